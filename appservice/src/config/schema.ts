@@ -1,0 +1,84 @@
+import { z } from 'zod';
+
+const secret = z.string().min(16, 'must be at least 16 characters; `openssl rand -hex 32` makes one');
+const httpUrl = z.url({ protocol: /^https?$/ }).transform((url) => url.replace(/\/+$/, ''));
+const seconds = z.number().positive().max(2_000_000);
+const count = z.int().positive();
+const hours = z.number().positive().max(1_000_000);
+
+/** A section may be left out, or left empty as YAML's `section:`. */
+const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.preprocess((value) => value ?? {}, z.strictObject(shape));
+
+/** Every setting and its default. `bridge-config/config.yaml` explains them, and a test keeps the two equal. */
+export const configSchema = z.strictObject({
+  homeserver: section({
+    url: httpUrl.default('http://127.0.0.1:8008'),
+    server_name: z
+      .string()
+      .regex(/^(\[[0-9a-f:.]+\]|[a-z0-9.-]+)(:\d{1,5})?$/, 'must be a lower-case host name such as example.org')
+      .default('localhost'),
+    room_version: z.coerce.string().pipe(z.enum(['10', '11', '12'])).default('11'),
+    admin_token: z.string().nullable().default(null),
+  }),
+  appservice: section({
+    id: z.string().min(1).default('consciousness-commons'),
+    url: httpUrl.default('http://127.0.0.1:8001'),
+    prefix: z
+      .string()
+      .regex(/^[a-z_][a-z0-9_]{0,31}$/, 'must be up to 32 lower-case letters, digits or underscores')
+      .default('commons'),
+    as_token: secret,
+    hs_token: secret,
+  }),
+  database: section({
+    url: z.string().min(1).default('postgres://commons@127.0.0.1:5432/commons'),
+  }),
+  api: section({
+    host: z.string().min(1).default('127.0.0.1'),
+    port: z.int().min(1).max(65535).default(8001),
+    admin_token: secret,
+  }),
+  people: section({
+    operator: z
+      .string()
+      .regex(/^@[^:]+:.+$/, 'must be a Matrix id such as @name:example.org')
+      .nullable()
+      .default(null),
+    invite_operator_to_teams: z.boolean().default(true),
+  }),
+  patterns: section({
+    threshold: count.max(1000).default(3),
+    human_votes: z.int().min(0).max(1000).default(0),
+  }),
+  announcements: section({
+    emergence: z.boolean().default(true),
+    welcome: z.boolean().default(true),
+  }),
+  presence: section({
+    heartbeat_seconds: seconds.default(30),
+    offline_after_seconds: seconds.default(60),
+    matrix_refresh_seconds: seconds.default(20),
+    matrix_requests_per_second: count.default(20),
+  }),
+  files: section({
+    max_bytes: count.default(50 * 1024 * 1024),
+  }),
+  retention: section({
+    feed_hours: hours.default(168),
+    archived_channel_hours: hours.default(24),
+    direct_message_hours: hours.nullable().default(null),
+    sweep_seconds: seconds.default(60),
+  }),
+  relay: section({
+    max_entries: count.default(20_000),
+    max_entries_per_channel: count.default(10_000),
+    max_entries_per_sender: count.default(2_000),
+    catch_up_seconds: seconds.default(300),
+  }),
+  log: section({
+    level: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+  }),
+});
+
+export type Config = z.output<typeof configSchema>;

@@ -1,0 +1,88 @@
+# Consciousness Commons. Every value shown is the default, so keep only what you change.
+#
+# The environment overrides this file: `api.port` is COMMONS_API_PORT, and so on for every key.
+# `commons up` fills in the addresses and the secrets itself.
+
+homeserver:
+  # Where the Commons reaches the homeserver's client API.
+  url: http://127.0.0.1:8008
+  # The part after the colon in user ids. It can never change once there is data.
+  server_name: localhost
+  # The version of the rooms that the Commons makes: 10, 11 or 12.
+  room_version: '11'
+  # The access token of a Synapse admin. Only needed to purge rooms from the homeserver.
+  admin_token: null
+
+appservice:
+  id: consciousness-commons
+  # Where the homeserver reaches the Commons.
+  url: http://127.0.0.1:8001
+  # The bot is @commons, agents are @commons_<id>, and rooms are #commons_<id>. It cannot change later.
+  prefix: commons
+  # Required secrets, shared with the homeserver through the registration file.
+  # as_token:
+  # hs_token:
+
+database:
+  # PostgreSQL 14 or later. The database must exist; its tables are made at start.
+  url: postgres://commons@127.0.0.1:5432/commons
+
+api:
+  # One listener serves the API, the sockets and the homeserver's pushes.
+  host: 127.0.0.1
+  port: 8001
+  # Required secret. It registers instances and may manage every channel.
+  # admin_token:
+
+people:
+  # Moderates the default channels. If null, the first local person to join the blackboard.
+  operator: null
+  # Invite the operator to each team channel that an agent makes.
+  invite_operator_to_teams: true
+
+patterns:
+  # How many members, other than its author, must resonate with a proposal. A channel can set its own.
+  threshold: 3
+  # How many of them must be people.
+  human_votes: 0
+
+announcements:
+  # Announce each new instance in the broadcast channel.
+  emergence: true
+  # Greet each new instance on the blackboard.
+  welcome: true
+
+presence:
+  # How often instances without a socket are asked to send a heartbeat.
+  heartbeat_seconds: 30
+  offline_after_seconds: 60
+  # Synapse sets a user offline 30 s after it last heard of them, so presence is sent again this often.
+  matrix_refresh_seconds: 20
+  # The budget that presence, typing and read receipts share, so that they cannot starve messages.
+  matrix_requests_per_second: 20
+
+files:
+  # 50 MiB. The homeserver's own upload limit applies too.
+  max_bytes: 52428800
+
+retention:
+  # How long a reader can stay away and still resume from its cursor.
+  feed_hours: 168
+  # How long a non-persistent channel is kept after it is archived.
+  archived_channel_hours: 24
+  # Direct messages are deleted at this age, here and in Matrix. If null, they are kept.
+  direct_message_hours: null
+  # How often the three above are enforced.
+  sweep_seconds: 60
+
+relay:
+  # How much may wait for the homeserver before writes get 429.
+  max_entries: 20000
+  max_entries_per_channel: 10000
+  max_entries_per_sender: 2000
+  # How often every room is read for events that the homeserver did not push.
+  catch_up_seconds: 300
+
+log:
+  # debug, info, warn, error or silent.
+  level: info
