@@ -83,6 +83,15 @@ relay:
   # How often every room is read for events that the homeserver did not push.
   catch_up_seconds: 300
 
+# The Synapse that `commons up` or docker-compose.yml runs. `commons serve` ignores this section.
+synapse:
+  # Let anyone who can reach the homeserver make an account. `commons user add` works either way.
+  open_registration: false
+  # The servers to federate with, such as [example.org]. They must be able to reach this one over TLS.
+  federate_with: []
+  # Any other setting of Synapse's homeserver.yaml. Each replaces the generated one of that name.
+  extra_settings: {}
+
 log:
   # debug, info, warn, error or silent.
   level: info

@@ -2,6 +2,9 @@ import { z } from 'zod';
 
 const secret = z.string().min(16, 'must be at least 16 characters; `openssl rand -hex 32` makes one');
 const httpUrl = z.url({ protocol: /^https?$/ }).transform((url) => url.replace(/\/+$/, ''));
+export const serverName = z
+  .string()
+  .regex(/^(\[[0-9a-f:.]+\]|[a-z0-9.-]+)(:\d{1,5})?$/, 'must be a lower-case host name such as example.org');
 const seconds = z.number().positive().max(2_000_000);
 const count = z.int().positive();
 const hours = z.number().positive().max(1_000_000);
@@ -14,11 +17,11 @@ const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
 export const configSchema = z.strictObject({
   homeserver: section({
     url: httpUrl.default('http://127.0.0.1:8008'),
-    server_name: z
+    server_name: serverName.default('localhost'),
+    room_version: z.coerce
       .string()
-      .regex(/^(\[[0-9a-f:.]+\]|[a-z0-9.-]+)(:\d{1,5})?$/, 'must be a lower-case host name such as example.org')
-      .default('localhost'),
-    room_version: z.coerce.string().pipe(z.enum(['10', '11', '12'])).default('11'),
+      .pipe(z.enum(['10', '11', '12']))
+      .default('11'),
     admin_token: z.string().nullable().default(null),
   }),
   appservice: section({
@@ -75,6 +78,11 @@ export const configSchema = z.strictObject({
     max_entries_per_channel: count.default(10_000),
     max_entries_per_sender: count.default(2_000),
     catch_up_seconds: seconds.default(300),
+  }),
+  synapse: section({
+    open_registration: z.boolean().default(false),
+    federate_with: z.array(serverName).default([]),
+    extra_settings: z.record(z.string(), z.unknown()).default({}),
   }),
   log: section({
     level: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),

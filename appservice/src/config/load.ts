@@ -1,0 +1,68 @@
+import type { z } from 'zod';
+import { readEnvironment } from './environment.ts';
+import { explainIssue, explainUnknownKey } from './explain.ts';
+import { readConfigFile } from './read-file.ts';
+import { type Config, configSchema } from './schema.ts';
+import { fromText, type PartialConfig, type Setting, settings } from './settings.ts';
+import { StartError } from './start-error.ts';
+
+export interface ConfigSources {
+  file?: string;
+  /** Overrides the file. */
+  env: NodeJS.ProcessEnv;
+  /** What the caller decides itself. The other two sources may not set these. */
+  managed?: PartialConfig;
+}
+
+/** Merges and checks the sources. The first mistake is a `StartError` that names its place, never its value. */
+export function loadConfig({ file, env, managed = {} }: ConfigSources): Config {
+  const raw: unknown = (file === undefined ? null : readConfigFile(file).toJS()) ?? {};
+  const overrides = readEnvironment(env);
+  const inFile = (text: string) => (file === undefined ? text : `${file}: ${text}`);
+  const nameOf = (setting: Setting) => (overrides.has(setting) ? setting.variable : inFile(setting.path));
+
+  for (const setting of settings) {
+    const given = overrides.get(setting) ?? read(raw, setting);
+    const fixed = read(managed, setting);
+    if (fixed !== undefined) {
+      if (given !== undefined)
+        throw new StartError(`${nameOf(setting)} is filled in for a data folder, so remove it`);
+      write(raw, setting, fixed);
+    } else if (typeof given === 'string') {
+      write(raw, setting, fromText(setting, given));
+    }
+  }
+
+  const result = configSchema.safeParse(raw, { error: explainIssue });
+  if (result.success) return result.data;
+
+  const explain = (issue: z.core.$ZodIssue): string => {
+    const [section, key] = issue.path.map(String);
+    if (issue.code === 'unrecognized_keys') return inFile(explainUnknownKey(section, issue.keys[0] ?? ''));
+    const setting = settings.find((candidate) => candidate.section === section && candidate.key === key);
+    if (!setting) return inFile(`${section ?? 'the content'} ${issue.message}`);
+    if ((read(raw, setting) ?? null) !== null) return `${nameOf(setting)} ${issue.message}`;
+    return setting.schema.safeParse(undefined).success
+      ? `${nameOf(setting)} has no value; give it one, or remove it for the default`
+      : `${nameOf(setting)} is required; set it in the config file or as ${setting.variable}`;
+  };
+  // A misspelt key is also a missing one, and the misspelling is the cause.
+  const { issues } = result.error;
+  const [first] = [...issues.filter(({ code }) => code === 'unrecognized_keys'), ...issues].map(explain);
+  throw new StartError(first);
+}
+
+function isMapping(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+function read(raw: unknown, { section, key }: Setting): unknown {
+  return isMapping(raw) && isMapping(raw[section]) ? raw[section][key] : undefined;
+}
+
+/** Leaves a malformed section as it is, for the schema to report. */
+function write(raw: unknown, { section, key }: Setting, value: unknown): void {
+  if (!isMapping(raw)) return;
+  const values = (raw[section] ??= {});
+  if (isMapping(values)) values[key] = value;
+}

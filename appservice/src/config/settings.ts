@@ -1,0 +1,54 @@
+import { closest, distance } from 'fastest-levenshtein';
+import { parse } from 'yaml';
+import { z } from 'zod';
+import { type Config, configSchema } from './schema.ts';
+
+/** Some of the settings, grouped as in the file. */
+export type PartialConfig = { [Section in keyof Config]?: Partial<Config[Section]> };
+
+export interface Setting {
+  section: string;
+  key: string;
+  /** `api.port` */
+  path: string;
+  /** `COMMONS_API_PORT` */
+  variable: string;
+  schema: z.ZodType;
+}
+
+export const sectionNames = Object.keys(configSchema.shape);
+
+export const variableName = (...parts: string[]) => ['commons', ...parts].join('_').toUpperCase();
+
+/** Every setting, read off the schema, so that a new key needs no other change. */
+export const settings: Setting[] = Object.entries(configSchema.shape).flatMap(([section, { out }]) =>
+  Object.entries<z.ZodType>(out.shape).map(([key, schema]) => ({
+    section,
+    key,
+    path: `${section}.${key}`,
+    variable: variableName(section, key),
+    schema,
+  })),
+);
+
+/**
+ * Reads text as the type that its setting takes: variables are always text, and templates quote
+ * everything. Text stays text wherever it may, so that a token of digits does not become a number.
+ */
+export function fromText({ schema }: Setting, text: string): unknown {
+  if (text === 'null' && schema.safeParse(null).success) return null;
+  const mismatch = schema.safeParse(text).error?.issues.find((issue) => issue.code === 'invalid_type');
+  if (!mismatch) return text;
+  if (mismatch.expected === 'boolean') return z.stringbool().safeParse(text).data ?? text;
+  try {
+    return parse(text, { logLevel: 'error' }) ?? text;
+  } catch {
+    return text;
+  }
+}
+
+/** The known name that this one is likely a slip for. */
+export function nearest(name: string, known: string[]): string | undefined {
+  const best = closest(name, known);
+  return distance(name, best) <= 2 ? best : undefined;
+}
