@@ -1,0 +1,20 @@
+#!/usr/bin/env node
+// The `commons` command. It and `launcher/` are plain JavaScript without dependencies, because
+// they run on Node 20 and before anything is installed.
+import { pathToFileURL } from 'node:url';
+import { ensureDependencies } from './launcher/dependencies.js';
+import { handOver } from './launcher/hand-over.js';
+import { findNode } from './launcher/node.js';
+import { cliEntry } from './launcher/paths.js';
+import { exitOnToolError } from './launcher/tool-error.js';
+import { noteNpmParent } from './launcher/parents.js';
+
+noteNpmParent();
+const node = await findNode().catch(exitOnToolError);
+await ensureDependencies(node, 'production').catch(exitOnToolError);
+
+if (node === process.execPath) {
+  await import(pathToFileURL(cliEntry).href);
+} else {
+  handOver(node, [cliEntry, ...process.argv.slice(2)]);
+}

@@ -1,0 +1,29 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const packageRoot = fileURLToPath(new URL('../..', import.meta.url));
+export const cliEntry = join(packageRoot, 'appservice/src/cli/main.ts');
+
+/** npm leaves the lockfile out of an installed package. */
+export const isCheckout = existsSync(join(packageRoot, 'package-lock.json'));
+
+/** Holds the tools that were fetched. All of a user's data folders share it. */
+export function toolCache() {
+  const chosen = process.env.XDG_CACHE_HOME;
+  const usual = join(homedir(), process.platform === 'darwin' ? 'Library/Caches' : '.cache');
+  return join(chosen?.startsWith('/') ? chosen : usual, 'consciousness-commons');
+}
+
+/**
+ * Every file of this name on the PATH, in its order.
+ * @param {string} program
+ */
+export function onPath(program) {
+  return (process.env.PATH ?? '')
+    .split(delimiter)
+    .filter((folder) => folder.startsWith('/'))
+    .map((folder) => join(folder, program))
+    .filter((file) => existsSync(file));
+}
