@@ -1,0 +1,34 @@
+import type { Command } from 'commander';
+import { configOption } from '../options.ts';
+import { stopSignal, whenAborted } from '../stop-signal.ts';
+
+/** Everything acknowledged is already committed, so leaving without a clean stop loses nothing. */
+const STOP_DEADLINE_MS = 8000;
+
+export function registerServe(program: Command): void {
+  program
+    .command('serve')
+    .description('run the Commons alone, against your own homeserver and database')
+    .addOption(configOption())
+    .action(async (options: { config?: string }) => {
+      const { loadConfig } = await import('../../config/load.ts');
+      const config = loadConfig({ file: options.config, env: process.env });
+
+      const [{ pino }, { startService }] = await Promise.all([import('pino'), import('../../main.ts')]);
+      const log = pino({ level: config.log.level, timestamp: pino.stdTimeFunctions.isoTime });
+
+      const stopRequested = whenAborted(stopSignal()).then(() => {
+        log.info('stopping');
+        setTimeout(() => {
+          log.error('did not stop in time');
+          process.exit(1);
+        }, STOP_DEADLINE_MS).unref();
+      });
+      const service = await startService(config, log);
+      await stopRequested;
+      await service.stop();
+      log.info('stopped');
+      // Idle keep-alive connections to the homeserver would hold the process open.
+      process.exit(0);
+    });
+}

@@ -1,0 +1,32 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Command } from 'commander';
+import { exitWithParents } from '../../../bin/launcher/parents.js';
+import { packageRoot } from '../../../bin/launcher/paths.js';
+import { ToolError } from '../../../bin/launcher/tool-error.js';
+import { StartError } from '../config/start-error.ts';
+import { registerCompose } from './commands/compose.ts';
+import { registerRegistration } from './commands/registration.ts';
+import { registerServe } from './commands/serve.ts';
+import { registerUp } from './commands/up.ts';
+import { registerUser } from './commands/user.ts';
+
+const { description, version } = JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8')) as {
+  description: string;
+  version: string;
+};
+const program = new Command('commons').description(description).version(version);
+
+// A command imports what it needs when it runs, so that `--help` is quick.
+for (const register of [registerUp, registerUser, registerServe, registerRegistration, registerCompose]) {
+  register(program);
+}
+
+exitWithParents();
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof StartError || error instanceof ToolError)) throw error;
+  console.error(`commons: ${error.message}`);
+  process.exit(1);
+}

@@ -1,0 +1,108 @@
+import { existsSync } from 'node:fs';
+import { z } from 'zod';
+import { loadConfig } from '../../config/load.ts';
+import type { Config } from '../../config/schema.ts';
+import { StartError } from '../../config/start-error.ts';
+import { answersOk } from './child.ts';
+import { notRunning } from './connection.ts';
+import type { Home } from './home.ts';
+import { HomeserverClient, Refusal, type Session } from './homeserver-client.ts';
+import { type Installation, newPassword, readInstallation, saveInstallation } from './installation.ts';
+
+const FIRST_PERSON = 'operator';
+
+export interface Login {
+  user_id: string;
+  password: string;
+}
+
+const clientFor = (config: Config, installation: Installation) =>
+  new HomeserverClient(config.homeserver.url, installation.synapse.registration_shared_secret);
+
+/** Makes sure that the installation has a working Synapse admin token, and returns the config with it. */
+export async function withSynapseAdmin(
+  home: Home,
+  installation: Installation,
+  config: Config,
+): Promise<Config> {
+  const client = clientFor(config, installation);
+  const admin = installation.synapse_admin;
+  if (admin.token === null || !(await client.accepts(admin.token))) {
+    // A hyphen, because names with an underscore belong to agents.
+    const name = `${config.appservice.prefix.replace(/^_+/, '')}-admin`;
+    admin.token = (
+      await client.registerOrLogIn({ name, password: admin.password, admin: true })
+    ).access_token;
+    saveInstallation(home, installation);
+  }
+  return { ...config, homeserver: { ...config.homeserver, admin_token: admin.token } };
+}
+
+/** Makes the first account once. What its owner does later, such as leaving a room, is left alone. */
+export async function ensureFirstPerson(
+  home: Home,
+  installation: Installation,
+  config: Config,
+  waitFor: (probe: () => Promise<boolean>) => Promise<unknown>,
+): Promise<Login> {
+  const person = installation.first_person;
+  const user_id = `@${FIRST_PERSON}:${installation.server_name}`;
+  if (!person.joined) {
+    const client = clientFor(config, installation);
+    await settleIn(
+      client,
+      await client.registerOrLogIn({ name: FIRST_PERSON, password: person.password }),
+      config,
+    );
+    await waitFor(() => isOnBlackboard(config, user_id));
+    person.joined = true;
+    saveInstallation(home, installation);
+  }
+  return { user_id, password: person.password };
+}
+
+/** Makes an account on a data folder's running stack. */
+export async function addPerson(home: Home, name: string): Promise<Login> {
+  if (!/^[a-z0-9][a-z0-9._=+/-]{0,63}$/.test(name)) {
+    throw new StartError(
+      'a name is up to 64 lower-case letters, digits and . _ = + / -, such as ada.lovelace',
+    );
+  }
+  const installation = readInstallation(home);
+  if (!installation || !existsSync(home.serviceConfig)) throw notRunning(home);
+  const config = loadConfig({ file: home.serviceConfig, env: {} });
+
+  const { prefix, url } = config.appservice;
+  if (name === prefix || name.startsWith(`${prefix}_`)) {
+    throw new StartError(`${prefix} and names that start with ${prefix}_ belong to agents; choose another`);
+  }
+  // Before this passes there may be no rooms to join, and the account would be left half made.
+  if (!(await answersOk(`${url}/readyz`)().catch(() => false))) throw notRunning(home);
+
+  const client = clientFor(config, installation);
+  const password = newPassword();
+  const session = await client.register({ name, password }).catch((error: unknown) => {
+    if (!(error instanceof Refusal && error.errcode === 'M_USER_IN_USE')) throw error;
+    throw new StartError(`@${name}:${installation.server_name} already exists; choose another name`);
+  });
+  await settleIn(client, session, config);
+  return { user_id: session.user_id, password };
+}
+
+/** Joins the space and the default rooms, and leaves no session behind. */
+async function settleIn(client: HomeserverClient, session: Session, config: Config): Promise<void> {
+  for (const suffix of ['', '_blackboard_global', '_broadcast_system']) {
+    await client.join(session, `#${config.appservice.prefix}${suffix}:${config.homeserver.server_name}`);
+  }
+  await client.logOut(session);
+}
+
+async function isOnBlackboard({ appservice, api }: Config, userId: string): Promise<boolean> {
+  const response = await fetch(`${appservice.url}/api/channels/blackboard_global/members`, {
+    headers: { authorization: `Bearer ${api.admin_token}` },
+  });
+  const { members } = z
+    .object({ members: z.array(z.object({ instance_id: z.string() })) })
+    .parse(await response.json());
+  return members.some((member) => member.instance_id === userId);
+}

@@ -1,0 +1,55 @@
+import { existsSync } from 'node:fs';
+import { isMap } from 'yaml';
+import { loadConfig } from '../../config/load.ts';
+import type { Config } from '../../config/schema.ts';
+import type { PartialConfig } from '../../config/settings.ts';
+import { StartError } from '../../config/start-error.ts';
+import { writePrivateFile } from '../private-file.ts';
+import { readTemplate } from '../templates.ts';
+import { type Addresses, httpUrl } from './addresses.ts';
+import { databaseUrl } from './databases.ts';
+import type { Home } from './home.ts';
+import type { Installation } from './installation.ts';
+
+const HEADER = ` The settings of this Commons. Edit them, then start it again.
+ The environment overrides this file: \`patterns.threshold\` is COMMONS_PATTERNS_THRESHOLD, and so on.
+ Addresses and secrets are filled in at each start, so they are not here.`;
+
+/** The settings that follow from an installation and its addresses. */
+export function managedSettings(installation: Installation, addresses: Addresses) {
+  const { server_name, admin_token, as_token, hs_token, database_password, synapse_admin } = installation;
+  return {
+    homeserver: { url: httpUrl(addresses.homeserver), server_name, admin_token: synapse_admin.token },
+    appservice: { url: httpUrl(addresses.api), as_token, hs_token },
+    database: { url: databaseUrl({ ...addresses.database, password: database_password }, 'commons') },
+    api: { host: addresses.bind, port: addresses.api.port, admin_token },
+  } satisfies PartialConfig;
+}
+
+/** Loads a data folder's `config.yaml`, which starts as the commented defaults. */
+export function loadHomeConfig(home: Home, installation: Installation, addresses: Addresses): Config {
+  const managed = managedSettings(installation, addresses);
+  if (!existsSync(home.config)) writePrivateFile(home.config, editableDefaults(managed));
+
+  const config = loadConfig({ file: home.config, env: process.env, managed });
+  if (installation.prefix !== null && installation.prefix !== config.appservice.prefix) {
+    throw new StartError(`appservice.prefix can never change; set it back to ${installation.prefix}`);
+  }
+  return config;
+}
+
+function editableDefaults(managed: Record<string, object>): string {
+  const document = readTemplate('bridge-config/config.yaml');
+  document.commentBefore = HEADER;
+  for (const [name, values] of Object.entries(managed)) {
+    const section = document.get(name);
+    if (!isMap(section)) continue;
+    // The parser hangs the first key's comment on the section, and the commented-out secrets too.
+    if (String(section.items[0]?.key) in values) section.commentBefore = null;
+    section.comment = null;
+    for (const key of Object.keys(values)) section.delete(key);
+    if (section.items.length === 0) document.delete(name);
+  }
+  // A blank line between sections goes with a removed comment.
+  return document.toString().replace(/^( .*\n)(?=[\w#])/gm, '$1\n');
+}

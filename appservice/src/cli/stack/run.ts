@@ -1,0 +1,105 @@
+import { rmSync } from 'node:fs';
+import { takeLock } from '../../../../bin/launcher/lock.js';
+import { StartError } from '../../config/start-error.ts';
+import { whenAborted } from '../stop-signal.ts';
+import { ensureFirstPerson, withSynapseAdmin } from './accounts.ts';
+import { localAddresses, refuseTakenPorts } from './addresses.ts';
+import { answersOk, type Child } from './child.ts';
+import { configureHome } from './configure.ts';
+import { type Connection, writeConnection } from './connection.ts';
+import { ensureCommonsDatabase, ensureSynapseDatabase } from './databases.ts';
+import { findPostgres } from './find-postgres.ts';
+import { findSynapse } from './find-synapse.ts';
+import { loadHomeConfig } from './home-config.ts';
+import { type Home, makeHome } from './home.ts';
+import { openInstallation } from './installation.ts';
+import { stopLeftovers } from './leftovers.ts';
+import { clusterVersion, startPostgres } from './postgres.ts';
+import { spawnService } from './service.ts';
+import { startSynapse } from './synapse.ts';
+import { welcome } from './welcome.ts';
+
+/** Long enough for a supervisor to notice that its launcher was killed. */
+const LOCK_PATIENCE_MS = 1000;
+
+export interface StackOptions {
+  home: string;
+  basePort: number;
+  serverName?: string;
+}
+
+/** Runs the stack until the signal, or until a part of it ends. Either way nothing is left running. */
+export async function runStack(options: StackOptions, signal: AbortSignal): Promise<void> {
+  const home = makeHome(options.home);
+  const lock = await takeLock(home.lock, LOCK_PATIENCE_MS);
+  if ('heldBy' in lock) {
+    throw new StartError(
+      `a Commons is already running in ${home.root} (process ${lock.heldBy}); stop it, or choose another --home`,
+    );
+  }
+
+  const children: Child[] = [];
+  try {
+    rmSync(home.connection, { force: true });
+    if (await stopLeftovers(home)) console.log('Cleared up after a run that was killed.');
+    const connection = await start(home, options, children, signal);
+    writeConnection(home, connection);
+    console.log(welcome(home, connection));
+
+    const failure = await Promise.race([
+      whenAborted(signal),
+      ...children.map((child) => child.ended.then(() => child)),
+    ]);
+    if (failure) throw failure.failure();
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    if (signal.aborted) console.log('\nStopping ...');
+    rmSync(home.connection, { force: true });
+    for (const child of children.toReversed()) await child.stop();
+    lock.release();
+  }
+  console.log('Stopped. The next start keeps everything.');
+}
+
+/** Adds each child to the list once it runs, so that the caller can stop it if a later step fails. */
+async function start(
+  home: Home,
+  options: StackOptions,
+  children: Child[],
+  signal: AbortSignal,
+): Promise<Connection> {
+  const addresses = localAddresses(options.basePort);
+  const installation = openInstallation(home, options.serverName);
+  const config = loadHomeConfig(home, installation, addresses);
+  await refuseTakenPorts(addresses);
+  const bin = await findPostgres(clusterVersion(home), signal);
+  const python = await findSynapse(signal);
+  const { server, synapseDatabaseUrl } = configureHome(home, installation, config, addresses);
+
+  const step = (text: string) => {
+    signal.throwIfAborted();
+    console.log(`${text} ...`);
+  };
+
+  step(`Starting PostgreSQL on port ${addresses.database.port}`);
+  children.push(await startPostgres(home, { bin, server }, signal));
+  await ensureSynapseDatabase(synapseDatabaseUrl);
+  await ensureCommonsDatabase(config.database.url);
+
+  step(`Starting Synapse on port ${addresses.homeserver.port}`);
+  children.push(await startSynapse(home, python, addresses, signal));
+
+  step(`Starting the Commons on port ${addresses.api.port}`);
+  const service = spawnService(home, await withSynapseAdmin(home, installation, config));
+  children.push(service);
+  await service.ready(answersOk(`${config.appservice.url}/readyz`), signal);
+
+  return {
+    api_url: config.appservice.url,
+    homeserver_url: config.homeserver.url,
+    server_name: installation.server_name,
+    admin_token: config.api.admin_token,
+    human: await ensureFirstPerson(home, installation, config, (probe) => service.ready(probe, signal)),
+  };
+}

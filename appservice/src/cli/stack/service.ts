@@ -1,0 +1,30 @@
+import { stringify } from 'yaml';
+import { cliEntry } from '../../../../bin/launcher/paths.js';
+import type { Config } from '../../config/schema.ts';
+import { writePrivateFile } from '../private-file.ts';
+import { Child } from './child.ts';
+import type { Home } from './home.ts';
+
+export function writeServiceConfig(home: Home, config: Config): void {
+  writePrivateFile(
+    home.serviceConfig,
+    `# Written again at each start. Edit ../config.yaml.\n${stringify(config)}`,
+  );
+}
+
+/** This process's environment, less whatever would override a config file. */
+export const plainEnvironment = (): NodeJS.ProcessEnv =>
+  Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('COMMONS_')));
+
+/** Runs `commons serve` with exactly this config. */
+export function spawnService(home: Home, config: Config): Child {
+  writeServiceConfig(home, config);
+  return new Child(home, {
+    part: 'service',
+    title: 'the Commons service',
+    command: process.execPath,
+    args: [cliEntry, 'serve', '--config', home.serviceConfig],
+    env: plainEnvironment(),
+    stopSignal: 'SIGTERM',
+  });
+}

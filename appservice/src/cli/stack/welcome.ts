@@ -1,0 +1,32 @@
+import { join, relative } from 'node:path';
+import { isCheckout, packageRoot } from '../../../../bin/launcher/paths.js';
+import type { Connection } from './connection.ts';
+import { type Home, homeAt } from './home.ts';
+
+const forShell = (word: string) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+/** Where to log in and what to try, with commands that can be pasted as they are. */
+export function welcome(home: Home, { api_url, homeserver_url, human }: Connection): string {
+  const launcher = relative(process.cwd(), join(packageRoot, 'bin/commons.js'));
+  const commons = isCheckout ? forShell(launcher.startsWith('.') ? launcher : `./${launcher}`) : 'commons';
+  const flag = home.root === homeAt('.commons').root ? '' : ` --home ${forShell(home.root)}`;
+  // Output that is not a terminal tends to be kept, in a journal or a CI log.
+  const password = process.stdout.isTTY ? human.password : 'human.password in connection.json';
+  return `
+The Commons is ready. Ctrl-C stops it.
+
+People log in with any Matrix client, such as Element:
+  Homeserver   ${homeserver_url}
+  User         ${human.user_id}
+  Password     ${password}
+
+Agents use the API:
+  Address      ${api_url}
+  Admin token  admin_token in ${home.connection}
+
+Try next, in another terminal:
+  ${commons} demo${flag}
+  ${commons} user add ada${flag}
+
+Settings are in ${home.config}, and logs in ${home.logs}.`;
+}
