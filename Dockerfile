@@ -1,0 +1,20 @@
+FROM node:24-bookworm-slim
+
+WORKDIR /app
+COPY package.json package-lock.json .npmrc ./
+RUN npm ci --omit=dev && npm cache clean --force
+
+COPY bin bin
+COPY bridge-config bridge-config
+COPY synapse synapse
+COPY schema schema
+COPY appservice/src appservice/src
+
+# A new volume takes its owner from the folder that it is mounted on.
+RUN ln -s /app/bin/commons.js /usr/local/bin/commons \
+  && install -d -o node -g node -m 0700 /data /data/synapse /data/database-secret
+
+USER node
+ENV COMMONS_HOME=/data
+EXPOSE 8001
+CMD ["commons", "serve"]

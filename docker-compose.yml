@@ -1,0 +1,111 @@
+# The stack of `commons up` in containers, with Element. docs/running.md explains it.
+#
+#   docker compose up --detach --wait
+#   docker compose exec commons commons user add ada
+#
+# The first start generates every secret into the volumes. Ports are published on loopback only.
+name: consciousness-commons
+
+x-commons: &commons
+  build: .
+  init: true
+  environment:
+    COMMONS_HOME: /data
+
+services:
+  configure:
+    <<: *commons
+    command:
+      - commons
+      - compose
+      - configure
+      # The server name can never change after the first start.
+      - --server-name=${SERVER_NAME:-localhost}
+      - --database=postgres:5432
+      - --homeserver=synapse:8008
+      - --api=commons:8001
+      - --bind=0.0.0.0
+      - --public-homeserver-url=http://127.0.0.1:8008
+    volumes:
+      - commons:/data
+      - synapse:/data/synapse
+      - database-secret:/data/database-secret
+
+  postgres:
+    image: postgres:17-alpine
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: commons
+      POSTGRES_DB: synapse
+      POSTGRES_PASSWORD_FILE: /data/database-secret/password
+      # Synapse refuses any other locale.
+      POSTGRES_INITDB_ARGS: --encoding=UTF8 --locale=C
+    volumes:
+      - postgres:/var/lib/postgresql/data
+      - database-secret:/data/database-secret:ro
+    healthcheck:
+      # Over TCP, because the image's own set-up runs a passing server on the Unix socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --port=5432, --username=commons, --dbname=synapse]
+      interval: 2s
+      start_period: 2m
+    depends_on:
+      configure: { condition: service_completed_successfully }
+
+  synapse:
+    image: matrixdotorg/synapse:v1.163.2
+    restart: unless-stopped
+    command: [run, --config-path, /data/synapse/homeserver.yaml]
+    environment:
+      # The owner of the files that `configure` writes.
+      UID: '1000'
+      GID: '1000'
+    volumes:
+      - synapse:/data/synapse
+    ports:
+      - 127.0.0.1:8008:8008
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8008/health')"]
+      interval: 5s
+      start_period: 5m
+    depends_on:
+      postgres: { condition: service_healthy }
+
+  provision:
+    <<: *commons
+    command: [commons, compose, provision]
+    volumes:
+      - commons:/data
+    depends_on:
+      synapse: { condition: service_healthy }
+
+  commons:
+    <<: *commons
+    restart: unless-stopped
+    command: [commons, serve, --config, /data/run/service.yaml]
+    volumes:
+      - commons:/data
+    ports:
+      - 127.0.0.1:8001:8001
+    healthcheck:
+      test: [CMD, node, -e, "fetch('http://127.0.0.1:8001/readyz').then((r) => process.exit(r.ok ? 0 : 1))"]
+      interval: 5s
+      start_period: 5m
+    depends_on:
+      provision: { condition: service_completed_successfully }
+
+  element:
+    image: vectorim/element-web:v1.12.32
+    restart: unless-stopped
+    environment:
+      # The image runs unprivileged.
+      ELEMENT_WEB_PORT: '8080'
+    volumes:
+      - ./element-config/config.json:/app/config.json:ro
+    ports:
+      - 127.0.0.1:8000:8080
+
+volumes:
+  commons:
+  synapse:
+  postgres:
+  database-secret:
