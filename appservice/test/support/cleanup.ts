@@ -1,0 +1,26 @@
+import { mkdirSync, mkdtempSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+const steps: (() => unknown)[] = [];
+
+/** Under jest, this runs after the file's last test. */
+export function onCleanup(step: () => unknown): void {
+  steps.push(step);
+}
+
+/** Newest first, and one that fails does not hold up the rest. */
+export async function cleanUp(): Promise<void> {
+  const errors: unknown[] = [];
+  for (const step of steps.splice(0).reverse()) {
+    await Promise.try(step).catch((error: unknown) => errors.push(error));
+  }
+  if (errors.length > 0) throw errors[0];
+}
+
+/** A new folder. Under jest it is removed if the file passes, and named if it fails. */
+export function scratchFolder(name = 'scratch'): string {
+  const parent = process.env.TEST_FILE_FOLDER ?? tmpdir();
+  mkdirSync(parent, { recursive: true });
+  return mkdtempSync(join(parent, `${name}-`));
+}

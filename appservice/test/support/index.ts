@@ -1,0 +1,11 @@
+// The test harness. docs/testing.md shows it in use.
+export type { Agent } from './agent.ts';
+export { type Answer, Api, type Fields, ok } from './api.ts';
+export { onCleanup, scratchFolder } from './cleanup.ts';
+export { type Cluster, emptyDatabase, startCluster } from './cluster.ts';
+export { commonsCommand } from './command.ts';
+export { type Commons, startCommons } from './commons.ts';
+export type { Fault, FaultProxy, ProxiedRequest } from './fault-proxy.ts';
+export type { Person, RoomEvent } from './person.ts';
+export { type Frame, Socket } from './socket.ts';
+export { eventually, until } from './until.ts';

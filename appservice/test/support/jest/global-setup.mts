@@ -1,0 +1,10 @@
+import { scratchFolder, onCleanup } from '../cleanup.ts';
+import { startCluster } from '../cluster.ts';
+
+/** Workers inherit the environment, which is how they learn of the cluster and the folder. */
+export default async function globalSetup(): Promise<void> {
+  const cluster = await startCluster({ durable: false });
+  onCleanup(() => cluster.stop());
+  process.env.TEST_CLUSTER = JSON.stringify(cluster);
+  process.env.TEST_RUN_FOLDER = scratchFolder('commons-test');
+}

@@ -1,0 +1,95 @@
+import pg from 'pg';
+import { type Addresses, httpUrl, localAddresses, LOOPBACK } from '../../src/cli/stack/addresses.ts';
+import { managedSettings } from '../../src/cli/stack/home-config.ts';
+import { type Home, makeHome } from '../../src/cli/stack/home.ts';
+import { type Installation, newInstallation } from '../../src/cli/stack/installation.ts';
+import { writeSynapseFiles } from '../../src/cli/stack/synapse.ts';
+import { type Config, configSchema } from '../../src/config/schema.ts';
+import type { PartialConfig } from '../../src/config/settings.ts';
+import { scratchFolder } from './cleanup.ts';
+import { type Cluster, dropDatabase, emptyDatabase, sharedCluster, synapseDatabase } from './cluster.ts';
+import { FaultProxy } from './fault-proxy.ts';
+import { reservePorts } from './ports.ts';
+
+export interface CommonsOptions {
+  /** Settings that differ from the defaults. `log.level` is debug unless it is given. */
+  config?: PartialConfig;
+  /** Top-level settings of Synapse's homeserver.yaml. */
+  synapse?: Record<string, unknown>;
+  /** Puts a fault proxy on each direction between the service and Synapse. */
+  faults?: boolean;
+  /** Needed outside jest. */
+  cluster?: Cluster;
+}
+
+/** All that one Commons stands on, before either of its processes runs. */
+export interface Stack {
+  cluster: Cluster;
+  home: Home;
+  installation: Installation;
+  addresses: Addresses;
+  config: Config;
+  pool: pg.Pool;
+  proxies: { toSynapse: FaultProxy; toService: FaultProxy } | undefined;
+  release(): Promise<void>;
+}
+
+const UNLIMITED = { per_second: 10_000, burst_count: 10_000 };
+const SYNAPSE_FOR_TESTS = {
+  bcrypt_rounds: 4,
+  rc_message: UNLIMITED,
+  rc_room_creation: UNLIMITED,
+  rc_presence: { per_user: UNLIMITED },
+};
+
+export function overrideConfig(base: PartialConfig, ...overrides: PartialConfig[]): Config {
+  const merged: Record<string, object> = {};
+  for (const [name, values] of [base, ...overrides].flatMap((layer) => Object.entries<object>(layer))) {
+    merged[name] = { ...merged[name], ...values };
+  }
+  return configSchema.parse(merged);
+}
+
+export async function prepareStack(options: CommonsOptions): Promise<Stack> {
+  const cluster = options.cluster ?? sharedCluster();
+  const [commonsUrl, synapseUrl] = await Promise.all([emptyDatabase(cluster), synapseDatabase(cluster)]);
+  const home = makeHome(scratchFolder('commons'));
+  const installation = newInstallation(options.config?.homeserver?.server_name ?? 'localhost');
+  const ports = await reservePorts();
+  const addresses = localAddresses(ports.base);
+
+  const [synapseProxyPort, serviceProxyPort] = [ports.base + 3, ports.base + 4];
+  const proxies = options.faults
+    ? {
+        toSynapse: await FaultProxy.start(synapseProxyPort, addresses.homeserver.port),
+        toService: await FaultProxy.start(serviceProxyPort, addresses.api.port),
+      }
+    : undefined;
+  const throughProxies = {
+    homeserver: { url: httpUrl({ host: LOOPBACK, port: synapseProxyPort }) },
+    appservice: { url: httpUrl({ host: LOOPBACK, port: serviceProxyPort }) },
+  };
+
+  const config = overrideConfig(
+    managedSettings(installation, addresses),
+    {
+      database: { url: commonsUrl },
+      synapse: { extra_settings: { ...SYNAPSE_FOR_TESTS, ...options.synapse } },
+      log: { level: 'debug' },
+    },
+    proxies ? throughProxies : {},
+    options.config ?? {},
+  );
+  writeSynapseFiles(home, { config, installation, addresses, databaseUrl: synapseUrl });
+
+  // A test may cut the database's connections on purpose; the pool then makes new ones.
+  const pool = new pg.Pool({ connectionString: config.database.url, max: 4 }).on('error', () => undefined);
+  const release = async () => {
+    await Promise.all([proxies?.toSynapse.stop(), proxies?.toService.stop()]);
+    // Dropping first cuts any connection that a failed test left inside a transaction.
+    await Promise.all([dropDatabase(commonsUrl), dropDatabase(synapseUrl)]);
+    void pool.end();
+    ports.release();
+  };
+  return { cluster, home, installation, addresses, config, pool, proxies, release };
+}

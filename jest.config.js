@@ -1,0 +1,16 @@
+/** @type {import('jest').Config} */
+export default {
+  roots: ['<rootDir>/appservice'],
+  testMatch: ['**/*.test.ts'],
+  extensionsToTreatAsEsm: ['.ts'],
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2024' } }] },
+  // Each story file runs a Synapse and a service of its own, so more workers only slow each other.
+  maxWorkers: 2,
+  // Longer than a wait in the harness, so that the wait fails first and says what was missing.
+  testTimeout: 180_000,
+  // As .mts, jest leaves these three to Node, which strips their types itself.
+  globalSetup: '<rootDir>/appservice/test/support/jest/global-setup.mts',
+  globalTeardown: '<rootDir>/appservice/test/support/jest/global-teardown.mts',
+  reporters: ['default', '<rootDir>/appservice/test/support/jest/log-reporter.mts'],
+  setupFilesAfterEnv: ['<rootDir>/appservice/test/support/jest/each-file.ts'],
+};
