@@ -1,0 +1,129 @@
+// Runs what docker-compose.yml tells each container to run, without containers: /data is a scratch
+// folder, every host is loopback, and the Commons runs from a copy of only what its image holds.
+import { copyFileSync, cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from '@jest/globals';
+import { parse } from 'yaml';
+import { packageRoot } from '../../../bin/launcher/paths.js';
+import { administer, DATABASE_USER, databaseUrl } from '../../src/cli/stack/databases.ts';
+import { findPostgres } from '../../src/cli/stack/find-postgres.ts';
+import { findSynapse, SYNAPSE_VERSION } from '../../src/cli/stack/find-synapse.ts';
+import { makeHome } from '../../src/cli/stack/home.ts';
+import { startPostgres } from '../../src/cli/stack/postgres.ts';
+import { Command } from '../support/command.ts';
+import { onCleanup, scratchFolder, until } from '../support/index.ts';
+import { reservePorts } from '../support/ports.ts';
+import { joinedRooms, logIn } from './local-stack.ts';
+
+interface Service {
+  image?: string;
+  command: string[];
+  environment: Record<string, string>;
+  ports?: string[];
+  healthcheck: { test: string[] };
+}
+type Services = Record<'configure' | 'postgres' | 'synapse' | 'provision' | 'commons' | 'element', Service>;
+
+const read = (path: string) => readFileSync(join(packageRoot, path), 'utf8');
+const servicesIn = (text: string) => (parse(text, { merge: true }) as { services: Services }).services;
+
+function copyOfImage(): string {
+  const app = scratchFolder('image');
+  for (const [, words = ''] of read('Dockerfile').matchAll(/^COPY (.+)$/gm)) {
+    const sources = words.split(' ');
+    const target = join(app, sources.pop() ?? '');
+    for (const source of sources) {
+      expect(read('.dockerignore').split('\n')).toContain(`!${source}`);
+      // Without the lockfile, the launcher never reinstalls the modules, which are shared.
+      if (source === 'package-lock.json') continue;
+      if (target.endsWith('/')) copyFileSync(join(packageRoot, source), join(target, source));
+      else cpSync(join(packageRoot, source), target, { recursive: true });
+    }
+  }
+  symlinkSync(join(packageRoot, 'node_modules'), join(app, 'node_modules'));
+  return app;
+}
+
+test('the file pins our Synapse, publishes on loopback only, and points Element at that port', () => {
+  const services = servicesIn(read('docker-compose.yml'));
+  expect(services.synapse.image).toBe(`matrixdotorg/synapse:v${SYNAPSE_VERSION}`);
+  expect(Object.values(services).flatMap(({ ports = [] }) => ports)).toEqual([
+    '127.0.0.1:8008:8008',
+    '127.0.0.1:8001:8001',
+    '127.0.0.1:8000:8080',
+  ]);
+  expect(JSON.parse(read('element-config/config.json'))).toMatchObject({
+    default_server_config: { 'm.homeserver': { base_url: 'http://127.0.0.1:8008' } },
+  });
+});
+
+test('its commands and health checks bring up a Commons that a person can enter', async () => {
+  const [data, app, { base }] = [join(scratchFolder(), 'data'), copyOfImage(), await reservePorts()];
+  mkdirSync(data);
+  const [bin, python] = [await findPostgres(undefined), await findSynapse()];
+  const { configure, postgres, synapse, provision, commons } = servicesIn(
+    read('docker-compose.yml')
+      .replace(/\$\{\w+:-(.*?)\}/g, '$1')
+      .replace(/(?<=[ :])\/data\b/g, data)
+      .replace(/(?<==)(\w+(?=:\d)|0\.0\.0\.0)/g, '127.0.0.1')
+      .replace(/\b(8001|5432|8008)\b/g, (port) => String(base + ['8001', '5432', '8008'].indexOf(port))),
+  );
+  const programs: Record<string, string[]> = {
+    commons: [process.execPath, join(app, 'bin/commons.js')],
+    node: [process.execPath],
+    python: [python],
+    pg_isready: [join(bin, 'pg_isready')],
+    // What the Synapse image's entry point makes of `run`.
+    run: [python, '-m', 'synapse.app.homeserver'],
+  };
+  const start = ({ environment }: Service, [program = '', ...args]: string[]) =>
+    new Command([...(programs[program] ?? [program]), ...args], { env: environment });
+  const finish = async (service: Service, command = service.command) => {
+    const outcome = await start(service, command).ended;
+    expect(outcome).toMatchObject({ code: 0, stderr: '' });
+    return outcome.stdout;
+  };
+  const isHealthy = async (service: Service) =>
+    (await start(service, service.healthcheck.test.slice(1)).ended).code === 0;
+
+  await finish(configure);
+  expect(await Promise.all([postgres, synapse, commons].map(isHealthy))).toEqual([false, false, false]);
+
+  // What the PostgreSQL image's entry point makes of its variables.
+  const {
+    POSTGRES_USER,
+    POSTGRES_DB = '',
+    POSTGRES_PASSWORD_FILE = '',
+    POSTGRES_INITDB_ARGS,
+  } = postgres.environment;
+  expect([POSTGRES_USER, POSTGRES_INITDB_ARGS]).toEqual([DATABASE_USER, '--encoding=UTF8 --locale=C']);
+  const server = {
+    host: '127.0.0.1',
+    port: base + 1,
+    password: readFileSync(POSTGRES_PASSWORD_FILE, 'utf8'),
+  };
+  const database = await startPostgres(makeHome(scratchFolder('postgres')), {
+    bin,
+    server,
+    settings: { fsync: 'off' },
+  });
+  onCleanup(() => database.stop());
+  await administer(databaseUrl(server, 'postgres'), `CREATE DATABASE ${POSTGRES_DB}`);
+  expect(await isHealthy(postgres)).toBe(true);
+
+  start(synapse, synapse.command);
+  await until("Synapse's health check", () => isHealthy(synapse), { timeoutMs: 120_000 });
+  await finish(provision);
+  // Every `docker compose up` runs both steps again, and they must keep the secrets.
+  await finish(configure);
+  await finish(provision);
+  start(commons, commons.command);
+  await until("the Commons' health check", () => isHealthy(commons), { timeoutMs: 120_000 });
+
+  const ada = await finish(commons, ['commons', 'user', 'add', 'ada', '--json']);
+  const client = await logIn(
+    `http://127.0.0.1:${base + 2}`,
+    JSON.parse(ada) as { user_id: string; password: string },
+  );
+  expect(await joinedRooms(client)).toHaveLength(3);
+});

@@ -1,0 +1,50 @@
+import { join } from 'node:path';
+import { identify } from '../../../bin/launcher/process-identity.js';
+import { homeAt } from '../../src/cli/stack/home.ts';
+import { readProcessRecord } from '../../src/cli/stack/leftovers.ts';
+import { Api, commonsCommand, ok, onCleanup, scratchFolder } from '../support/index.ts';
+import { reservePorts } from '../support/ports.ts';
+
+export const READY = /The Commons is ready[^]*logs in/;
+
+/** A data folder that does not exist yet, with ports of its own. */
+export async function localStack() {
+  // The scratch folder is private, as /root is, and the name has what tends to break scripts.
+  const home = homeAt(join(scratchFolder(), "ada's commons é"));
+  const ports = await reservePorts();
+  onCleanup(() => {
+    ports.release();
+  });
+  const flags = ['--home', home.root, '--base-port', String(ports.base), '--no-element'];
+  return {
+    home,
+    basePort: ports.base,
+    flags,
+    up: (more: string[] = [], env?: NodeJS.ProcessEnv) => commonsCommand(['up', ...flags, ...more], { env }),
+    /** The ids of PostgreSQL, Synapse and the service, as far as they have been started. */
+    pids: () =>
+      (['postgres', 'synapse', 'service'] as const).flatMap(
+        (part) => readProcessRecord(home, part)?.pid ?? [],
+      ),
+  };
+}
+
+export const stillRunning = (pids: number[]) => pids.filter((pid) => identify(pid) !== undefined);
+
+/** Logs in as a Matrix client would. */
+export async function logIn(
+  homeserverUrl: string,
+  { user_id, password }: { user_id: string; password: string },
+) {
+  const login = { type: 'm.login.password', identifier: { type: 'm.id.user', user: user_id }, password };
+  const session = await ok(
+    new Api(homeserverUrl).post<{ access_token: string }>('/_matrix/client/v3/login', login),
+  );
+  return new Api(homeserverUrl, session.access_token);
+}
+
+export async function joinedRooms(person: Api): Promise<string[]> {
+  return (
+    await ok(person.get<{ joined_rooms: string[] }>('/_matrix/client/v3/joined_rooms'))
+  ).joined_rooms.sort();
+}

@@ -1,0 +1,193 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { beforeAll, describe, expect, test } from '@jest/globals';
+import { packageRoot } from '../../../bin/launcher/paths.js';
+import { type Connection, readConnection } from '../../src/cli/stack/connection.ts';
+import { administer } from '../../src/cli/stack/databases.ts';
+import { loadConfig } from '../../src/config/load.ts';
+import { Command } from '../support/command.ts';
+import { Api, commonsCommand, ok, until } from '../support/index.ts';
+import { joinedRooms, localStack, logIn, READY, stillRunning } from './local-stack.ts';
+
+// One data folder's life, so these tests run in order.
+let stack: Awaited<ReturnType<typeof localStack>>;
+let running: Command;
+let first: Connection;
+let agent: Api;
+let rooms: string[];
+
+async function start(command = stack.up()): Promise<string> {
+  running = command;
+  return running.prints(READY);
+}
+
+async function expectEverythingKept(): Promise<void> {
+  expect(readConnection(stack.home.root)).toEqual(first);
+  expect((await agent.get('/api/channels/blackboard_global/members')).status).toBe(200);
+  expect(await joinedRooms(await logIn(first.homeserver_url, first.human))).toEqual(rooms);
+}
+
+const addUser = (name: string) =>
+  commonsCommand(['user', 'add', name, '--home', stack.home.root, '--json']).ended;
+const signUp = () =>
+  new Api(first.homeserver_url).post('/_matrix/client/v3/register', {
+    username: 'stranger',
+    password: 'a long enough password',
+    auth: { type: 'm.login.dummy' },
+  });
+const federationVersion = () => new Api(first.homeserver_url).get('/_matrix/federation/v1/version');
+
+describe('the first start', () => {
+  let output: string;
+
+  beforeAll(async () => {
+    stack = await localStack();
+    output = await start(stack.up(['--server-name', 'commons.test']));
+    first = readConnection(stack.home.root);
+    rooms = await joinedRooms(await logIn(first.homeserver_url, first.human));
+    const registration = { instance_id: 'keeper', instance_name: 'Keeper', instance_type: 'agent' };
+    const admin = new Api(first.api_url, first.admin_token);
+    agent = new Api(
+      first.api_url,
+      (await ok(admin.post<{ token: string }>('/api/instances', registration))).token,
+    );
+  });
+
+  test('says where to log in, and that the name is for good, and prints no secret', () => {
+    expect(first).toMatchObject({
+      api_url: `http://127.0.0.1:${stack.basePort + 1}`,
+      homeserver_url: `http://127.0.0.1:${stack.basePort + 8}`,
+      server_name: 'commons.test',
+    });
+    for (const fact of [
+      first.api_url,
+      first.homeserver_url,
+      first.human.user_id,
+      'commons.test, and can never change',
+    ]) {
+      expect(output).toContain(fact);
+    }
+    for (const secret of [first.admin_token, first.human.password]) expect(output).not.toContain(secret);
+  });
+
+  test('keeps its secrets from other users', async () => {
+    const { connection, installation, serviceConfig, synapseConfig } = stack.home;
+    for (const file of [connection, installation, serviceConfig, synapseConfig]) {
+      expect(statSync(file).mode & 0o777).toBe(0o600);
+    }
+    const guess = `postgres://commons:guess@127.0.0.1:${stack.basePort + 2}/commons`;
+    await expect(administer(guess, 'SELECT')).rejects.toThrow('password authentication failed');
+  });
+
+  test('puts the first person in the space and both rooms, as the operator', async () => {
+    expect(rooms).toHaveLength(3);
+    const { members } = await ok(agent.get('/api/channels/blackboard_global/members'));
+    expect(members).toContainEqual(
+      expect.objectContaining({ instance_id: first.human.user_id, role: 'moderator' }),
+    );
+  });
+
+  test("gives the service a Synapse admin's token", async () => {
+    const { admin_token } = loadConfig({ file: stack.home.serviceConfig, env: {} }).homeserver;
+    expect(
+      (await new Api(first.homeserver_url, admin_token ?? '').get('/_synapse/admin/v1/rooms')).status,
+    ).toBe(200);
+  });
+
+  test('has registration and federation closed', async () => {
+    expect((await signUp()).status).toBe(403);
+    expect((await federationVersion()).status).toBe(404);
+  });
+
+  test('`user add` makes a person who is in the same rooms', async () => {
+    const person = JSON.parse((await addUser('ada')).stdout) as Connection['human'];
+    expect(person).toEqual({ user_id: '@ada:commons.test', password: expect.any(String) });
+    expect(await joinedRooms(await logIn(first.homeserver_url, person))).toEqual(rooms);
+  });
+
+  test.each([
+    ['operator', /already exists/],
+    ['Ada Lovelace', /lower-case letters/],
+    ['commons_ada', /belong to agents/],
+  ])('`user add %s` is refused in one line', async (name, reason) => {
+    const outcome = await addUser(name);
+    expect(outcome).toEqual({ code: 1, stdout: '', stderr: expect.stringMatching(/^commons: .*\n$/) });
+    expect(outcome.stderr).toMatch(reason);
+  });
+
+  test('a second start on the folder is refused, and disturbs nothing', async () => {
+    const outcome = await stack.up().ended;
+    expect(outcome).toEqual({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/^commons: .*already running.*\n$/),
+    });
+    await expectEverythingKept();
+  });
+
+  test('Ctrl-C leaves no process', async () => {
+    const pids = stack.pids();
+    expect(stillRunning(pids)).toHaveLength(3);
+    expect(await running.ctrlC()).toMatchObject({ code: 0, stderr: '' });
+    expect(stillRunning(pids)).toEqual([]);
+    expect(existsSync(stack.home.connection)).toBe(false);
+    expect((await addUser('grace')).stderr).toMatch(/^commons: no Commons is running in .*\n$/);
+  });
+});
+
+describe('a later start', () => {
+  test('refuses another server name or prefix', async () => {
+    expect((await stack.up(['--server-name', 'other.test']).ended).stderr).toMatch(
+      /^commons: .* commons\.test, which can never change.*\n$/,
+    );
+    expect((await stack.up([], { COMMONS_APPSERVICE_PREFIX: 'hive' }).ended).stderr).toBe(
+      'commons: appservice.prefix can never change; set it back to commons\n',
+    );
+  });
+
+  test('by `npm start` keeps everything, and follows the edited config', async () => {
+    const edited = readFileSync(stack.home.config, 'utf8')
+      .replace('open_registration: false', 'open_registration: true')
+      .replace('federate_with: []', 'federate_with: [peer.test]');
+    writeFileSync(stack.home.config, edited);
+    await start(new Command(['npm', 'start', '--', ...stack.flags], { cwd: packageRoot }));
+    await expectEverythingKept();
+    expect((await signUp()).status).toBe(200);
+    expect((await federationVersion()).status).toBe(200);
+  });
+
+  test('leaves no process when npm is killed, and the next start keeps everything', async () => {
+    const pids = stack.pids();
+    await running.signal('SIGKILL');
+    await until('every process to end', () => stillRunning(pids).length === 0, {
+      seen: () => stillRunning(pids),
+    });
+    await start();
+    await expectEverythingKept();
+  });
+
+  test('ends the orphans of a killed run, and recovers a killed PostgreSQL', async () => {
+    const pids = stack.pids();
+    const children = execFileSync('pgrep', ['-P', String(running.pid)], { encoding: 'utf8' })
+      .trim()
+      .split('\n');
+    // The other children are the watchdogs, which would end the orphans themselves.
+    for (const pid of children.map(Number)) if (!pids.includes(pid)) process.kill(pid, 'SIGKILL');
+    await running.signal('SIGKILL');
+    for (const postgres of pids.slice(0, 1)) process.kill(postgres, 'SIGKILL');
+    expect(stillRunning(pids.slice(1))).toHaveLength(2);
+
+    expect(await start()).toContain('Cleared up after a run that was killed.');
+    expect(stillRunning(pids)).toEqual([]);
+    await expectEverythingKept();
+  });
+
+  test('stops the rest when a part dies, and names its log', async () => {
+    const pids = stack.pids();
+    for (const synapse of pids.slice(1, 2)) process.kill(synapse, 'SIGKILL');
+    const { code, stderr } = await running.ended;
+    expect(code).toBe(1);
+    expect(stderr).toBe(`commons: Synapse ended (SIGKILL); see ${stack.home.logs}/synapse.log\n`);
+    expect(stillRunning(pids)).toEqual([]);
+  });
+});
