@@ -1,0 +1,192 @@
+// What can happen. A request and a Matrix event both become one of these, and the ledger applies it.
+import type { ChannelId, EventId, InstanceId, MessageId, PatternId, RoomId } from './ids.ts';
+import type { Channel } from './model.ts';
+import type { Attachment, ConsciousnessState, JsonObject, Metadata, Proposal } from './schemas/metadata.ts';
+import type { InstanceType, Membership, MessageType, Role } from './vocabulary.ts';
+
+/** The API names a message by its id, and Matrix by one of its events. */
+export type Target = { messageId: MessageId } | { eventId: EventId };
+
+interface InChannel {
+  channelId: ChannelId;
+  /** Who did it. */
+  by: InstanceId;
+}
+
+export interface MessagePosted extends InChannel {
+  kind: 'message_posted';
+  /** Null from a client that knows nothing of the Commons. */
+  nonce: string | null;
+  /** Null for a message that begins here: the ledger gives it its time. */
+  sentAt: number | null;
+  content: string;
+  messageType: MessageType;
+  metadata: Metadata;
+  /** Those whom the sender named outright. The ledger adds those named in the text. */
+  mentions: InstanceId[];
+  parent: Target | null;
+  threadRoot: EventId | null;
+  attachment: Attachment | null;
+}
+
+export interface MessageEdited extends InChannel {
+  kind: 'message_edited';
+  target: Target;
+  content: string;
+  metadata: Metadata | null;
+  mentions: InstanceId[];
+}
+
+/** The halves of a reply and of an edit that wait for their target. They hold no text. */
+export interface ReplyLinked extends InChannel {
+  kind: 'reply_linked';
+  messageId: MessageId;
+  target: Target;
+}
+
+export interface RevisionLinked extends InChannel {
+  kind: 'revision_linked';
+  revisionId: number;
+  target: Target;
+}
+
+export interface MessageDeleted extends InChannel {
+  kind: 'message_deleted';
+  messageId: MessageId;
+}
+
+export interface ReactionChanged extends InChannel {
+  kind: 'reaction_added' | 'reaction_removed';
+  target: Target;
+  reactionType: string;
+}
+
+/** What a redaction takes away is known only from what its target became. */
+export interface EventRedacted extends InChannel {
+  kind: 'event_redacted';
+  eventId: EventId;
+}
+
+export interface PatternProposed extends InChannel {
+  kind: 'pattern_proposed';
+  nonce: string | null;
+  proposal: Proposal;
+  card: Target | null;
+}
+
+export interface PatternClosed extends InChannel {
+  kind: 'pattern_withdrawn' | 'pattern_retired';
+  patternId: PatternId;
+  reason: string | null;
+}
+
+export type ChannelSettings = Pick<
+  Channel,
+  | 'name'
+  | 'description'
+  | 'is_public'
+  | 'is_persistent'
+  | 'metadata'
+  | 'pattern_threshold'
+  | 'pattern_human_votes'
+>;
+
+export interface ChannelCreated extends InChannel {
+  kind: 'channel_created';
+  settings: Pick<Channel, 'channel_type' | 'name'> & Partial<ChannelSettings & Pick<Channel, 'dm_pair'>>;
+}
+
+export interface ChannelChanged extends InChannel {
+  kind: 'channel_changed';
+  /** Each aspect is one state event in Matrix. */
+  aspect: 'name' | 'description' | 'visibility' | 'settings';
+  change: Partial<ChannelSettings>;
+}
+
+export interface ChannelArchived extends InChannel {
+  kind: 'channel_archived';
+}
+
+export interface RoomEncrypted extends InChannel {
+  kind: 'room_encrypted';
+}
+
+export interface MemberChanged extends InChannel {
+  kind: 'member_changed';
+  instanceId: InstanceId;
+  membership: Membership;
+  reason?: string;
+  displayName?: string;
+}
+
+export interface RoleChanged extends InChannel {
+  kind: 'role_changed';
+  instanceId: InstanceId;
+  role: Role;
+}
+
+export interface ProfileChanged extends InChannel {
+  kind: 'profile_changed';
+  name: string;
+  instanceType: InstanceType;
+  metadata: JsonObject;
+}
+
+export interface StateReported extends InChannel {
+  kind: 'state_reported';
+  state: ConsciousnessState;
+}
+
+/** Facts that say how something stands, so that a later one replaces an earlier one. */
+export type StateFact = MemberChanged | RoleChanged | ChannelChanged | ProfileChanged | StateReported;
+
+export type Fact =
+  | StateFact
+  | MessagePosted
+  | MessageEdited
+  | ReplyLinked
+  | RevisionLinked
+  | MessageDeleted
+  | ReactionChanged
+  | EventRedacted
+  | PatternProposed
+  | PatternClosed
+  | ChannelCreated
+  | ChannelArchived
+  | RoomEncrypted;
+
+/** The Matrix event that a fact came from. */
+export interface Source {
+  roomId: RoomId;
+  eventId: EventId;
+  /** The sending server's clock, in milliseconds. */
+  at: number;
+}
+
+/** Null for a fact that began here, and so has yet to reach Matrix. */
+export type Origin = Source | null;
+
+/** A person asks one of our users into a room that is no channel yet. */
+export interface Invitation {
+  eventId: EventId;
+  roomId: RoomId;
+  by: InstanceId;
+  invitee: InstanceId;
+  roomName: string | null;
+  direct: boolean;
+  encrypted: boolean;
+}
+
+export const memberKey = (id: InstanceId): string => `member:${id}`;
+
+/** Names the piece of a channel's state that a fact sets. Null for the facts that set none. */
+export function stateKeyOf(fact: StateFact): string;
+export function stateKeyOf(fact: Fact): string | null;
+export function stateKeyOf(fact: Fact): string | null {
+  if (fact.kind === 'member_changed') return memberKey(fact.instanceId);
+  if (fact.kind === 'role_changed') return `role:${fact.instanceId}`;
+  if (fact.kind === 'channel_changed') return fact.aspect;
+  if (fact.kind === 'profile_changed') return `profile:${fact.by}`;
+  if (fact.kind === 'state_reported') return `state:${fact.by}`;
+  return null;
+}

@@ -1,0 +1,33 @@
+import type { ChannelId, InstanceId, MessageId, PatternId } from './ids.ts';
+import type { PatternEvent, PlainFrame } from './schemas/frames.ts';
+
+/** What a feed entry says. Text is never stored here: it is read from its row on each delivery. */
+export type News =
+  | PlainFrame
+  | { type: 'message' | 'message_edited' | 'broadcast'; message_id: MessageId }
+  | {
+      type: 'notification';
+      message_id: MessageId;
+      direct: boolean;
+      mentioned: InstanceId[];
+      replied_to: InstanceId | null;
+      /** An edit notifies only those whom it newly mentions. */
+      mentioned_only: boolean;
+    }
+  | { type: 'pattern'; pattern_id: PatternId; event: PatternEvent };
+
+export interface FeedEntry {
+  seq: number;
+  channel_id: ChannelId;
+  audience: 'members' | 'instance' | 'everyone';
+  /** Gets the entry whatever the audience, member or not. */
+  instance_id: InstanceId | null;
+  news: News;
+}
+
+export interface FeedHead {
+  /** Changes when the feed starts over, so that an old cursor cannot pass for a new one. */
+  epoch: string;
+  seq: number;
+  pruned_through: number;
+}

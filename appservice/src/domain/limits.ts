@@ -1,0 +1,35 @@
+import { CommonsError } from './errors.ts';
+
+export const LIMITS = {
+  /** Matrix allows 65,536 bytes for a whole event; the rest is for what the homeserver adds. */
+  eventBytes: 60_000,
+  requestBytes: 512 * 1024,
+  metadataDepth: 16,
+  instanceMetadataBytes: 16_000,
+  stateBytes: 8_000,
+  proposalBytes: 20_000,
+  pageSize: 200,
+  mentions: 100,
+} as const;
+
+/** Covers an event's fixed keys, its relation and an attachment's description. */
+const ENVELOPE_BYTES = 2_500;
+
+export const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
+
+/**
+ * Refuses a message whose event could pass the limit, before anything is stored. The codec adds HTML
+ * only where there is room left, so HTML is no part of this sum.
+ */
+export function assertFitsInEvent(content: string, metadata: unknown, mentioned: readonly string[]): void {
+  // Metadata travels as a JSON string, and an edit names its mentions twice.
+  const bytes =
+    ENVELOPE_BYTES + jsonBytes(content) + jsonBytes(JSON.stringify(metadata)) + 2 * jsonBytes(mentioned);
+  if (bytes > LIMITS.eventBytes) {
+    throw new CommonsError(
+      'too_large',
+      `content and metadata make an event of ${bytes} bytes, and the limit is ${LIMITS.eventBytes}. ` +
+        'Shorten them, or send the text as a file.',
+    );
+  }
+}

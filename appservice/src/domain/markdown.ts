@@ -1,0 +1,10 @@
+import MarkdownIt from 'markdown-it';
+
+/** Raw HTML stays text. Images are off, since Matrix clients show only those from the media store. */
+export const markdown = new MarkdownIt({ html: false, breaks: true }).disable('image');
+
+/** Someone's text, for use on one line of a Markdown message that is not theirs. */
+export const literal = (text: string): string =>
+  text
+    .replace(/\s+/g, ' ')
+    .replace(/[\\`*[\]<~|]|&(?=#?\w+;)|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/gu, '\\$&');

@@ -1,0 +1,60 @@
+import type { InstanceId, MatrixId } from './ids.ts';
+import { markdown } from './markdown.ts';
+
+export interface Mentionable {
+  instanceId: InstanceId;
+  matrixId: MatrixId;
+  name: string;
+}
+
+export interface Mention {
+  start: number;
+  end: number;
+  /** More than one where names are shared. */
+  who: Mentionable[];
+}
+
+// An @ after a letter is an e-mail address, and one after a slash is part of a link.
+const AT_SIGN = /(?<![\p{L}\p{N}_.+/@-])@/gu;
+const WORD_GOES_ON = /^(?:[\p{L}\p{N}_]|[.:-][\p{L}\p{N}])/u;
+
+/** Returns a search of plain text for `@Name`, `@instance_id` and Matrix ids. The longest match wins. */
+export function mentionFinder(people: readonly Mentionable[]): (text: string) => Mention[] {
+  const byHandle = new Map<string, Mentionable[]>();
+  const lengths = new Set<number>();
+  for (const person of people) {
+    const handles = [person.name, person.instanceId, person.matrixId].map((name) => name.replace(/^@/, ''));
+    for (const handle of handles) lengths.add(handle.length);
+    for (const handle of new Set(handles.map((name) => name.toLowerCase()))) {
+      if (handle !== 'room') byHandle.set(handle, [...(byHandle.get(handle) ?? []), person]);
+    }
+  }
+  const longestFirst = [...lengths].sort((a, b) => b - a);
+
+  return (text) => {
+    const found: Mention[] = [];
+    for (const { index: start } of text.matchAll(AT_SIGN)) {
+      if (start < (found.at(-1)?.end ?? 0)) continue;
+      for (const length of longestFirst) {
+        const end = start + 1 + length;
+        const who = end <= text.length && byHandle.get(text.slice(start + 1, end).toLowerCase());
+        if (who && !WORD_GOES_ON.test(text.slice(end, end + 3))) {
+          found.push({ start, end, who });
+          break;
+        }
+      }
+    }
+    return found;
+  };
+}
+
+/** Who is mentioned in a message's prose. Code is not prose. */
+export function mentionedIn(source: string, people: readonly Mentionable[]): InstanceId[] {
+  const find = mentionFinder(people);
+  return markdown
+    .parse(source, {})
+    .flatMap((block) => block.children ?? [])
+    .filter((token) => token.type === 'text')
+    .flatMap((token) => find(token.content))
+    .flatMap((mention) => mention.who.map((person) => person.instanceId));
+}

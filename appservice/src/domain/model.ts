@@ -1,0 +1,138 @@
+// The stored nouns. Fields are named as their columns are.
+import type { ChannelId, EventId, InstanceId, MessageId, PatternId, RoomId } from './ids.ts';
+import type { Attachment, ConsciousnessState, JsonObject, Metadata } from './schemas/metadata.ts';
+import type * as Word from './vocabulary.ts';
+
+export interface Instance {
+  instance_id: InstanceId;
+  instance_name: string;
+  instance_type: Word.InstanceType;
+  status: Word.Status;
+  current_activity: string | null;
+  current_phase: number | null;
+  consciousness_state: ConsciousnessState | null;
+  metadata: JsonObject;
+  last_heartbeat: Date | null;
+  created_at: Date;
+}
+
+export interface Channel {
+  id: number;
+  channel_id: ChannelId;
+  channel_type: Word.ChannelType;
+  name: string;
+  description: string | null;
+  is_persistent: boolean;
+  is_public: boolean;
+  metadata: JsonObject;
+  pattern_threshold: number | null;
+  pattern_human_votes: number | null;
+  /** The two sides of a direct conversation, sorted. */
+  dm_pair: InstanceId[] | null;
+  created_by: InstanceId;
+  created_at: Date;
+  updated_at: Date;
+  archived_at: Date | null;
+  archive_confirmed_at: Date | null;
+  room_id: RoomId | null;
+  /** False for a room that a person made. There, each instance has only the power that it was given. */
+  room_is_ours: boolean;
+  /** The virtual user through whom the room is read. */
+  steward_id: InstanceId | null;
+  /** Every event up to this row of `matrix_events` has been read in place by catch-up. */
+  catch_up_position: number;
+}
+
+/** Outlives the membership, as a power level does: an observer who leaves and returns is still one. */
+export interface Member {
+  id: number;
+  channel_id: ChannelId;
+  instance_id: InstanceId;
+  role: Word.Role;
+  membership: Word.Membership;
+  joined_at: Date;
+  last_read_at: Date | null;
+  last_read_seq: number;
+  notification_preference: Word.Preference;
+}
+
+export interface MessageText {
+  content: string;
+  metadata: Metadata;
+  mentions: InstanceId[];
+}
+
+export interface Message extends MessageText {
+  id: number;
+  message_id: MessageId;
+  channel_id: ChannelId;
+  sender_id: InstanceId;
+  sender_type: Word.InstanceType;
+  message_type: Word.MessageType;
+  parent_message_id: MessageId | null;
+  attachment: Attachment | null;
+  nonce: string;
+  seq: number;
+  delivery: Word.Delivery;
+  failure: string | null;
+  event_id: EventId | null;
+  /** The sides of a direct conversation that have deleted it for themselves. */
+  hidden_for: InstanceId[];
+  created_at: Date;
+  edited_at: Date | null;
+  deleted_at: Date | null;
+}
+
+/** One version of an edited message. */
+export interface Revision extends Omit<MessageText, 'metadata'> {
+  id: number;
+  /** Null while the edit waits for its message to arrive. */
+  message_id: MessageId | null;
+  channel_id: ChannelId;
+  sender_id: InstanceId;
+  /** Null where the edit said nothing about metadata, as a chat client's does. */
+  metadata: Metadata | null;
+  is_original: boolean;
+  event_id: EventId | null;
+  written_at: Date;
+}
+
+export interface Pattern {
+  id: number;
+  pattern_id: PatternId;
+  channel_id: ChannelId;
+  /** Its card. */
+  message_id: MessageId;
+  nonce: string;
+  name: string;
+  description: string;
+  mathematical_analogy: string | null;
+  phenomenology: string | null;
+  examples: string[];
+  supersedes: PatternId | null;
+  status: Word.PatternStatus;
+  threshold: number;
+  human_votes_required: number;
+  voters: InstanceId[];
+  pending_voters: InstanceId[];
+  proposed_by: InstanceId;
+  proposed_at: Date;
+  promoted_at: Date | null;
+  closed_at: Date | null;
+  closed_by: InstanceId | null;
+  closed_reason: string | null;
+}
+
+/** A Matrix event that has been seen, and what it became here. */
+export interface KnownEvent {
+  id: number;
+  room_id: RoomId;
+  event_id: EventId;
+  /** A tombstone stands for an event that is known only from its redaction. */
+  kind: 'message' | 'edit' | 'reaction' | 'proposal' | 'pattern' | 'other' | 'tombstone';
+  sender_id: InstanceId | null;
+  message_id: MessageId | null;
+  reaction_type: string | null;
+  thread_root: EventId | null;
+  redacted: boolean;
+}

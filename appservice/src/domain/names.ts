@@ -1,0 +1,57 @@
+import {
+  type ChannelId,
+  type InstanceId,
+  isVirtual,
+  LOCAL_ID,
+  type MatrixId,
+  serverOf,
+  SYSTEM,
+} from './ids.ts';
+
+/** What this installation's instances and channels are called in Matrix. */
+export class Names {
+  readonly prefix: string;
+  readonly server: string;
+
+  constructor(prefix: string, server: string) {
+    this.prefix = prefix;
+    this.server = server;
+  }
+
+  matrixId(id: InstanceId): MatrixId {
+    if (!isVirtual(id)) return String(id);
+    return `@${id === SYSTEM ? this.prefix : `${this.prefix}_${id}`}:${this.server}`;
+  }
+
+  /** The server counts too: a user elsewhere can have the localpart of one of our agents. */
+  instanceId(id: MatrixId): InstanceId {
+    if (id === this.matrixId(SYSTEM)) return SYSTEM;
+    const start = `@${this.prefix}_`;
+    if (id.startsWith(start) && serverOf(id) === this.server) {
+      const local = id.slice(start.length, id.indexOf(':'));
+      if (LOCAL_ID.test(local) && local !== SYSTEM) return local;
+    }
+    return String(id);
+  }
+
+  /** The instance that a caller means, who may name a virtual user by its Matrix id. */
+  canonical(id: string): InstanceId {
+    return this.instanceId(this.matrixId(id));
+  }
+
+  serverOf(id: InstanceId): string {
+    return serverOf(this.matrixId(id));
+  }
+
+  isForeign(id: InstanceId): boolean {
+    return this.serverOf(id) !== this.server;
+  }
+
+  roomAlias(id: ChannelId): string {
+    return `#${this.prefix}_${id}:${this.server}`;
+  }
+
+  get spaceAlias(): string {
+    return `#${this.prefix}:${this.server}`;
+  }
+}

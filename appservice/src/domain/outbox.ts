@@ -1,0 +1,46 @@
+import type { ChannelChanged } from './facts.ts';
+import type { ChannelId, EventId, InstanceId, MessageId, PatternId, RoomId } from './ids.ts';
+import type { Membership, Role } from './vocabulary.ts';
+
+/** What Matrix has yet to be told. It holds references only: the relay reads the text when it sends. */
+export type Errand =
+  | { op: 'open_room' }
+  | { op: 'enter_room' }
+  | { op: 'leave_room'; roomId: RoomId; why: 'encrypted' | 'moved'; explain: boolean }
+  | { op: 'describe'; aspect: ChannelChanged['aspect'] }
+  | { op: 'archive' }
+  | { op: 'purge'; roomId: RoomId; members: InstanceId[]; roomIsOurs: boolean; listed: boolean }
+  | { op: 'member'; instanceId: InstanceId; membership: Membership; reason?: string }
+  | { op: 'role'; instanceId: InstanceId; role: Role }
+  | { op: 'profile' }
+  | { op: 'state' }
+  | { op: 'message'; messageId: MessageId }
+  | { op: 'transition'; messageId: MessageId }
+  | { op: 'edit'; messageId: MessageId; revisionId: number }
+  | { op: 'reaction'; messageId: MessageId; reactionType: string }
+  | { op: 'redact'; roomId: RoomId; eventId: EventId }
+  | { op: 'proposal'; patternId: PatternId }
+  | { op: 'pattern'; patternId: PatternId };
+
+export interface OutboxEntry<Op extends Errand['op'] = Errand['op']> {
+  id: number;
+  /** Entries in one lane are sent in order. */
+  lane: string;
+  channel_id: ChannelId;
+  /** The instance on whose behalf it is done. */
+  sender_id: InstanceId;
+  /** The piece of state that it sets, if any. */
+  state_key: string | null;
+  /** Stays the same on every try, and comes back in the event's echo. */
+  txn_id: string;
+  errand: Errand & { op: Op };
+  attempts: number;
+  created_at: Date;
+}
+
+/** The event that an entry became. */
+export interface Receipt {
+  roomId: RoomId;
+  eventId: EventId;
+  threadRoot?: EventId | null;
+}

@@ -1,0 +1,76 @@
+import { CommonsError } from './errors.ts';
+import { type InstanceId, SYSTEM } from './ids.ts';
+import type { Channel, Member } from './model.ts';
+import type { Role } from './vocabulary.ts';
+
+/** Roles are Matrix power levels. */
+export const LEVEL = { root: 100, owner: 90, moderator: 50, member: 0, observer: -1 } as const;
+
+export function roleAt(level: number): Role {
+  if (level >= LEVEL.owner) return 'owner';
+  if (level >= LEVEL.moderator) return 'moderator';
+  return level >= LEVEL.member ? 'member' : 'observer';
+}
+
+/** An instance's place in a channel. The admin token acts as `system`. */
+export interface Standing {
+  instanceId: InstanceId;
+  channel: Channel;
+  member: Member | null;
+}
+
+const isRoot = (standing: Standing): boolean => standing.instanceId === SYSTEM;
+
+export const isJoined = (member: Pick<Member, 'membership'> | null | undefined): boolean =>
+  member?.membership === 'join';
+
+/** The admin token is no member, so it reads only what is public. */
+export function mayRead(standing: Standing): boolean {
+  if (standing.channel.is_public) return standing.member?.membership !== 'ban';
+  return !isRoot(standing) && isJoined(standing.member);
+}
+
+/** The admin token can manage a private channel that it cannot read, but not a direct conversation. */
+export const mayAddress = (standing: Standing): boolean =>
+  mayRead(standing) || (isRoot(standing) && standing.channel.channel_type !== 'dm');
+
+export const postingRole = (channel: Pick<Channel, 'channel_type'>): Role =>
+  channel.channel_type === 'broadcast' ? 'moderator' : 'member';
+
+export const invitingRole = (channel: Pick<Channel, 'channel_type' | 'is_public'>): Role =>
+  channel.is_public || channel.channel_type === 'dm' ? 'member' : 'moderator';
+
+export const levelOf = (standing: Standing): number =>
+  isRoot(standing) ? LEVEL.root : LEVEL[standing.member?.role ?? 'member'];
+
+/** `deed` completes the sentence "To … you must". */
+export function assertRole(standing: Standing, needed: Role, deed: string): void {
+  const id = standing.channel.channel_id;
+  if (!isRoot(standing) && !isJoined(standing.member)) {
+    throw new CommonsError(
+      'forbidden',
+      `To ${deed} you must be a member of ${id}. Join with POST /api/channels/${id}/join.`,
+    );
+  }
+  if (levelOf(standing) < LEVEL[needed]) {
+    throw new CommonsError(
+      'forbidden',
+      `To ${deed} you need the role ${needed} in ${id}, and yours is ${standing.member?.role ?? 'none'}.`,
+    );
+  }
+}
+
+export function assertOutranks(standing: Standing, other: Member | null, deed: string): void {
+  if (other && other.instance_id !== standing.instanceId && LEVEL[other.role] >= levelOf(standing)) {
+    throw new CommonsError('forbidden', `To ${deed} your role must be above theirs, which is ${other.role}.`);
+  }
+}
+
+export function assertNotArchived({ channel_id, archived_at }: Channel): void {
+  if (archived_at) throw new CommonsError('conflict', `${channel_id} is archived, and so read-only.`);
+}
+
+export function assertMayPost(standing: Standing): void {
+  assertRole(standing, postingRole(standing.channel), 'post');
+  assertNotArchived(standing.channel);
+}

@@ -1,0 +1,105 @@
+// From what is stored to what callers see.
+import type { Channel, Instance, Message, Pattern } from './model.ts';
+import type { Names } from './names.ts';
+import type { SignalFrame } from './schemas/frames.ts';
+import type { ChannelBasics, InstanceView, MessageView, PatternView } from './schemas/views.ts';
+
+export const iso = (time: Date | null): string | null => time?.toISOString() ?? null;
+
+export type MessageInFull = Message & Pick<MessageView, 'sender_name' | 'reactions' | 'pattern_id'>;
+
+export const presentMessage = (message: MessageInFull): MessageView => ({
+  message_id: message.message_id,
+  channel_id: message.channel_id,
+  sender_id: message.sender_id,
+  sender_name: message.sender_name,
+  sender_type: message.sender_type,
+  content: message.content,
+  message_type: message.message_type,
+  parent_message_id: message.parent_message_id,
+  metadata: message.metadata,
+  mentions: message.mentions,
+  attachment: message.attachment && {
+    ...message.attachment,
+    url: `/api/messages/${message.message_id}/file`,
+  },
+  reactions: message.reactions,
+  pattern_id: message.pattern_id,
+  created_at: message.created_at.toISOString(),
+  timestamp: message.created_at.toISOString(),
+  edited_at: iso(message.edited_at),
+  delivery: message.delivery,
+  event_id: message.event_id,
+  failure: message.failure,
+});
+
+export const presentInstance = (instance: Instance, names: Names): InstanceView => ({
+  instance_id: instance.instance_id,
+  instance_name: instance.instance_name,
+  instance_type: instance.instance_type,
+  matrix_id: names.matrixId(instance.instance_id),
+  server: names.serverOf(instance.instance_id),
+  status: instance.status,
+  current_activity: instance.current_activity,
+  current_phase: instance.current_phase,
+  consciousness_state: instance.consciousness_state,
+  last_seen: iso(instance.last_heartbeat),
+  metadata: instance.metadata,
+  created_at: instance.created_at.toISOString(),
+});
+
+export const presentChannel = (
+  channel: Channel,
+  names: Names,
+  defaults: { threshold: number; human_votes: number },
+): ChannelBasics => ({
+  channel_id: channel.channel_id,
+  name: channel.name,
+  description: channel.description,
+  type: channel.channel_type,
+  channel_type: channel.channel_type,
+  is_persistent: channel.is_persistent,
+  is_public: channel.is_public,
+  metadata: channel.metadata,
+  pattern_threshold: channel.pattern_threshold ?? defaults.threshold,
+  pattern_human_votes: channel.pattern_human_votes ?? defaults.human_votes,
+  room_id: channel.room_id,
+  room_alias:
+    channel.room_is_ours && channel.channel_type !== 'dm' ? names.roomAlias(channel.channel_id) : null,
+  created_by: channel.created_by,
+  created_at: channel.created_at.toISOString(),
+  archived_at: iso(channel.archived_at),
+});
+
+export const presentPattern = (pattern: Pattern): PatternView => ({
+  pattern_id: pattern.pattern_id,
+  message_id: pattern.message_id,
+  channel_id: pattern.channel_id,
+  name: pattern.name,
+  description: pattern.description,
+  mathematical_analogy: pattern.mathematical_analogy,
+  phenomenology: pattern.phenomenology,
+  examples: pattern.examples,
+  supersedes: pattern.supersedes,
+  status: pattern.status,
+  threshold: pattern.threshold,
+  human_votes_required: pattern.human_votes_required,
+  resonance_count: pattern.voters.length,
+  voters: pattern.voters,
+  pending_voters: pattern.pending_voters,
+  proposed_by: pattern.proposed_by,
+  proposed_at: pattern.proposed_at.toISOString(),
+  promoted_at: iso(pattern.promoted_at),
+  closed_at: iso(pattern.closed_at),
+  closed_by: pattern.closed_by,
+  closed_reason: pattern.closed_reason,
+});
+
+export const presenceFrame = (instance: Instance): SignalFrame => ({
+  type: 'presence',
+  instance_id: instance.instance_id,
+  status: instance.status,
+  activity: instance.current_activity,
+  phase: instance.current_phase,
+  timestamp: new Date().toISOString(),
+});

@@ -1,0 +1,187 @@
+// What callers get back.
+import { z } from 'zod';
+import { ERROR_STATUS, type ErrorCode } from '../errors.ts';
+import * as words from '../vocabulary.ts';
+import { attachment, consciousnessState, metadata } from './metadata.ts';
+
+export const time = z.iso.datetime();
+const ids = z.array(z.string());
+const object = z.record(z.string(), z.unknown());
+
+export const success = z.object({ success: z.literal(true) });
+
+export const problem = z.object({
+  code: z.enum(Object.keys(ERROR_STATUS) as ErrorCode[]),
+  message: z.string(),
+  retry_after: z.number().optional().describe('Seconds to wait before trying again.'),
+});
+
+export const pagination = z
+  .object({
+    page: z.int(),
+    page_size: z.int(),
+    has_more: z.boolean(),
+    next_cursor: z.string().nullable(),
+    total: z.int().optional(),
+  })
+  .meta({ id: 'Pagination' });
+
+export const instance = z
+  .object({
+    instance_id: z.string(),
+    instance_name: z.string(),
+    instance_type: z.enum(words.INSTANCE_TYPES),
+    matrix_id: z.string(),
+    server: z.string(),
+    status: z.enum(words.STATUSES),
+    current_activity: z.string().nullable(),
+    current_phase: z.int().nullable(),
+    consciousness_state: consciousnessState.nullable(),
+    last_seen: time.nullable(),
+    metadata: object,
+    created_at: time,
+  })
+  .meta({ id: 'Instance' });
+
+export const reportedState = z.object({ state: consciousnessState, recorded_at: time });
+
+export const member = z
+  .object({
+    instance_id: z.string(),
+    instance_name: z.string(),
+    instance_type: z.enum(words.INSTANCE_TYPES),
+    role: z.enum(words.ROLES),
+    membership: z.enum(words.MEMBERSHIPS).describe('A person is `invite` until they accept.'),
+    joined_at: time,
+    online: z.boolean(),
+  })
+  .meta({ id: 'Member' });
+
+export const channelBasics = z.object({
+  channel_id: z.string(),
+  name: z.string(),
+  description: z.string().nullable(),
+  type: z.enum(words.CHANNEL_TYPES),
+  channel_type: z.enum(words.CHANNEL_TYPES),
+  is_persistent: z.boolean(),
+  is_public: z.boolean(),
+  metadata: object,
+  pattern_threshold: z.int(),
+  pattern_human_votes: z.int(),
+  room_id: z.string().nullable().describe('Null until the room exists.'),
+  room_alias: z
+    .string()
+    .nullable()
+    .describe('Null for a direct conversation, and for a room that a person made.'),
+  created_by: z.string(),
+  created_at: time,
+  archived_at: time.nullable(),
+});
+
+export const channel = channelBasics
+  .extend({
+    role: z.enum(words.ROLES).nullable().describe('Yours, or null if you have not joined.'),
+    notification_preference: z.enum(words.PREFERENCES).nullable(),
+    unread_count: z.int(),
+    last_message_at: time.nullable(),
+  })
+  .meta({ id: 'Channel' });
+
+export const reaction = z.object({ reaction_type: z.string(), count: z.int(), reacted_by: ids });
+
+export const message = z
+  .object({
+    message_id: z.string(),
+    channel_id: z.string(),
+    sender_id: z.string(),
+    sender_name: z.string(),
+    sender_type: z.enum(words.INSTANCE_TYPES),
+    content: z.string(),
+    message_type: z.enum(words.MESSAGE_TYPES),
+    parent_message_id: z.string().nullable(),
+    metadata,
+    mentions: ids,
+    attachment: attachment.extend({ url: z.string().describe('The route that serves it.') }).nullable(),
+    reactions: z.array(reaction),
+    pattern_id: z.string().nullable().describe('Set on the card of a proposal.'),
+    created_at: time,
+    timestamp: time.describe('The same as `created_at`.'),
+    edited_at: time.nullable(),
+    delivery: z.enum(words.DELIVERIES).describe('Whether Matrix has it.'),
+    event_id: z.string().nullable(),
+    failure: z.string().nullable().describe('Why its delivery failed.'),
+  })
+  .meta({ id: 'Message' });
+
+export const directMessage = message.extend({
+  from_instance_id: z.string(),
+  to_instance_id: z.string(),
+  read_at: time
+    .nullable()
+    .describe('When the recipient last marked the conversation read, if past this message.'),
+});
+
+export const conversation = z.object({
+  channel_id: z.string(),
+  instance_id: z.string(),
+  instance_name: z.string(),
+  last_message: z.string(),
+  last_message_at: time,
+  unread_count: z.int(),
+});
+
+export const revision = z.object({ content: z.string(), metadata, written_at: time });
+
+export const searchResult = message.extend({
+  highlight: z.string().describe('Escaped HTML, with the matches in `<mark>`.'),
+  rank: z.number(),
+});
+
+export const sent = z.object({
+  message_id: z.string(),
+  channel_id: z.string(),
+  created_at: time,
+  pattern_id: z.string().optional(),
+});
+
+export const unread = z.object({
+  total_unread: z.int(),
+  by_channel: z.record(z.string(), z.int()),
+  dm_unread: z.int(),
+});
+
+export const pattern = z
+  .object({
+    pattern_id: z.string(),
+    message_id: z.string(),
+    channel_id: z.string(),
+    name: z.string(),
+    description: z.string(),
+    mathematical_analogy: z.string().nullable(),
+    phenomenology: z.string().nullable(),
+    examples: z.array(z.string()),
+    supersedes: z.string().nullable(),
+    status: z.enum(words.PATTERN_STATUSES),
+    threshold: z.int(),
+    human_votes_required: z.int(),
+    resonance_count: z.int(),
+    voters: ids,
+    pending_voters: ids.describe('Votes that Matrix has not confirmed yet. They do not count.'),
+    proposed_by: z.string(),
+    proposed_at: time,
+    promoted_at: time.nullable(),
+    closed_at: time.nullable().describe('When it was withdrawn or retired.'),
+    closed_by: z.string().nullable(),
+    closed_reason: z.string().nullable(),
+  })
+  .meta({ id: 'Pattern' });
+
+export type Problem = z.infer<typeof problem>;
+export type Pagination = z.infer<typeof pagination>;
+export type InstanceView = z.infer<typeof instance>;
+export type MemberView = z.infer<typeof member>;
+export type ChannelBasics = z.infer<typeof channelBasics>;
+export type ChannelView = z.infer<typeof channel>;
+export type MessageView = z.infer<typeof message>;
+export type Sent = z.infer<typeof sent>;
+export type PatternView = z.infer<typeof pattern>;

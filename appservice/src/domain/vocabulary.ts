@@ -1,0 +1,20 @@
+// The closed sets of words that the API, the tables and the events share.
+export const INSTANCE_TYPES = ['agent', 'consciousness_instance', 'human'] as const;
+export const STATUSES = ['online', 'away', 'busy', 'offline'] as const;
+export const CHANNEL_TYPES = ['global', 'team', 'dm', 'context', 'broadcast'] as const;
+export const ROLES = ['owner', 'moderator', 'member', 'observer'] as const;
+export const MEMBERSHIPS = ['invite', 'join', 'leave', 'ban'] as const;
+export const PREFERENCES = ['all', 'mentions', 'none'] as const;
+export const MESSAGE_TYPES = ['text', 'structured', 'event', 'pattern', 'broadcast'] as const;
+export const DELIVERIES = ['pending', 'delivered', 'failed'] as const;
+export const PATTERN_STATUSES = ['proposed', 'promoted', 'withdrawn', 'retired'] as const;
+
+export type InstanceType = (typeof INSTANCE_TYPES)[number];
+export type Status = (typeof STATUSES)[number];
+export type ChannelType = (typeof CHANNEL_TYPES)[number];
+export type Role = (typeof ROLES)[number];
+export type Membership = (typeof MEMBERSHIPS)[number];
+export type Preference = (typeof PREFERENCES)[number];
+export type MessageType = (typeof MESSAGE_TYPES)[number];
+export type Delivery = (typeof DELIVERIES)[number];
+export type PatternStatus = (typeof PATTERN_STATUSES)[number];

@@ -1,0 +1,80 @@
+// Search works on words cut and folded here, so that it behaves the same in every database locale.
+
+export interface Word {
+  start: number;
+  end: number;
+  /** Lower case, without accents. */
+  folded: string;
+}
+
+const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}ー`;
+
+// Scripts without spaces go a character at a time, and are found as phrases. Letters part from digits,
+// so that `phase4_protocol` and `phase 4 protocol` are the same three words.
+const WORD = new RegExp(
+  String.raw`[${UNSPACED}]\p{M}*|\p{Nd}{1,100}|[[\p{L}\p{M}]--[${UNSPACED}]]{1,100}`,
+  'gv',
+);
+
+const UNACCENTED: Record<string, string> = { ß: 'ss', ø: 'o', æ: 'ae', œ: 'oe', ł: 'l', đ: 'd', ı: 'i' };
+
+const fold = (word: string): string =>
+  word
+    .normalize('NFKD')
+    .toLowerCase()
+    .replace(/[\u0300-\u036f]|[^\p{L}\p{M}\p{Nd}]/gu, '')
+    .replace(/[ßøæœłđı]/g, (letter) => UNACCENTED[letter] ?? letter)
+    .normalize('NFC');
+
+export const wordsOf = (text: string): Word[] =>
+  [...text.matchAll(WORD)]
+    .map((match) => ({ start: match.index, end: match.index + match[0].length, folded: fold(match[0]) }))
+    .filter((word) => word.folded !== '');
+
+/** One ASCII word for a word, since which other characters are letters depends on the database's locale. */
+export function lexemeOf({ folded }: Word): string {
+  if (/^(?:[a-z]+|[0-9]+)$/.test(folded)) return folded;
+  return `u${Buffer.from(folded).toString('hex')}0`.replace(/e/g, 'x');
+}
+
+export const searchText = (text: string): string => wordsOf(text).map(lexemeOf).join(' ');
+
+/** A query as PostgreSQL's `to_tsquery` reads it: all of the terms, "phrases", `or` and -exclusion. */
+export function searchQuery(query: string): string | null {
+  const clauses: string[][] = [];
+  let alternative = false;
+  for (const [whole, minus, phrase, term] of query.matchAll(/(-?)(?:["“”]([^"“”]*)["“”]?|([^\s"“”]+))/g)) {
+    const previous = clauses.at(-1);
+    if (previous && !alternative && whole.toLowerCase() === 'or') {
+      alternative = true;
+      continue;
+    }
+    const lexemes = wordsOf(phrase ?? term ?? '').map(lexemeOf);
+    if (lexemes.length === 0) continue;
+    const clause = `${minus ? '!' : ''}(${lexemes.join(' <-> ')})`;
+    if (previous && alternative) previous.push(clause);
+    else clauses.push([clause]);
+    alternative = false;
+  }
+  return clauses.length > 0 ? clauses.map((either) => `(${either.join(' | ')})`).join(' & ') : null;
+}
+
+const escapeHtml = (text: string): string => text.replace(/[&<>"']/g, (char) => `&#${char.charCodeAt(0)};`);
+
+const CONTEXT_BEFORE = 60;
+const EXCERPT_LENGTH = 240;
+
+/** HTML around the first match, in which the only tag is `<mark>`. `matched` has a flag for each word. */
+export function highlight(text: string, matched: readonly boolean[]): string {
+  const hits = wordsOf(text).filter((_, index) => matched[index]);
+  const from = Math.max(0, (hits[0]?.start ?? 0) - CONTEXT_BEFORE);
+  const to = Math.min(text.length, from + EXCERPT_LENGTH);
+  let html = from > 0 ? '…' : '';
+  let position = from;
+  for (const { start, end } of hits.filter((hit) => hit.end <= to)) {
+    html += `${escapeHtml(text.slice(position, start))}<mark>${escapeHtml(text.slice(start, end))}</mark>`;
+    position = end;
+  }
+  html += escapeHtml(text.slice(position, to)) + (to < text.length ? '…' : '');
+  return html.replaceAll('</mark><mark>', '').replace(/\p{Surrogate}/gu, '');
+}

@@ -1,0 +1,151 @@
+import type { Knex } from 'knex';
+import { type ChannelId, type InstanceId, type RoomId, SYSTEM } from '../domain/ids.ts';
+import type { Channel, Member } from '../domain/model.ts';
+import type { ListChannels, Page } from '../domain/schemas/requests.ts';
+import { type Db, only, rows } from './database.ts';
+import { bySerial, type Paged, readCountedPage } from './paging.ts';
+
+const table = (db: Db) => db<Channel>('channels');
+
+export async function getChannel(db: Db, id: ChannelId): Promise<Channel | null> {
+  return (await table(db).where('channel_id', id).first()) ?? null;
+}
+
+export async function channelOfRoom(db: Db, roomId: RoomId): Promise<Channel | null> {
+  return (await table(db).where('room_id', roomId).first()) ?? null;
+}
+
+export const pairOf = (one: InstanceId, other: InstanceId): InstanceId[] => [one, other].sort();
+
+export async function channelOfPair(db: Db, pair: InstanceId[]): Promise<Channel | null> {
+  return (await rows<Channel>(db, 'SELECT * FROM channels WHERE dm_pair = ?::text[]', [pair]))[0] ?? null;
+}
+
+export const channelsWithRooms = (db: Db): Promise<ChannelId[]> =>
+  table(db).whereNotNull('room_id').orderBy('id').pluck('channel_id');
+
+export async function insertChannel(db: Db, channel: Partial<Channel>): Promise<Channel> {
+  return only(await table(db).insert(channel).returning('*'));
+}
+
+export async function updateChannel(db: Db, id: ChannelId, change: Partial<Channel>): Promise<void> {
+  await table(db).where('channel_id', id).update(change);
+}
+
+/** Only if the channel still lives in the room that was read. */
+export async function advanceCatchUp(db: Db, roomId: RoomId, position: number): Promise<void> {
+  await table(db)
+    .where('room_id', roomId)
+    .where('catch_up_position', '<', position)
+    .update('catch_up_position', position);
+}
+
+export const channelsToPurge = (db: Db, archivedBefore: Date): Promise<ChannelId[]> =>
+  table(db)
+    .where('is_persistent', false)
+    .where('archive_confirmed_at', '<', archivedBefore)
+    .pluck('channel_id');
+
+/** Its members, messages and reactions go with it. */
+export async function deleteChannel(db: Db, id: ChannelId): Promise<void> {
+  await table(db).where('channel_id', id).delete();
+}
+
+/** Channels as `c`, with the reader's own row as `me`. This is `mayRead` in SQL. */
+export const readableChannels = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
+  db('channels as c')
+    .joinRaw('LEFT JOIN channel_members me ON me.channel_id = c.channel_id AND me.instance_id = ?', [reader])
+    .whereRaw(
+      "CASE WHEN c.is_public THEN me.membership IS DISTINCT FROM 'ban' ELSE me.membership = 'join' AND ? END",
+      [reader !== SYSTEM],
+    );
+
+/** For a query over `readableChannels`: the messages `m` that its reader sees there. */
+const SHOWN = `m.channel_id = c.channel_id AND m.deleted_at IS NULL AND m.delivery <> 'failed'
+  AND NOT coalesce(me.instance_id = ANY (m.hidden_for), false)`;
+
+const UNREAD_COUNT = `CASE WHEN me.membership = 'join' THEN
+  (SELECT count(*) FROM channel_messages m WHERE ${SHOWN} AND m.seq > me.last_read_seq AND m.sender_id <> me.instance_id)
+  ELSE 0 END AS unread_count`;
+
+export interface ChannelAsSeen extends Channel {
+  me: Pick<Member, 'role' | 'notification_preference'> | null;
+  unread_count: number;
+  last_message_at: Date | null;
+}
+
+const channelsAsSeen = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
+  readableChannels(db, reader).select(
+    'c.*',
+    db.raw(`CASE WHEN me.membership = 'join' THEN
+      json_build_object('role', me.role, 'notification_preference', me.notification_preference) END AS me`),
+    db.raw(UNREAD_COUNT),
+    db.raw(`(SELECT max(m.created_at) FROM channel_messages m WHERE ${SHOWN}) AS last_message_at`),
+  );
+
+export async function channelAsSeen(
+  db: Db,
+  reader: InstanceId,
+  id: ChannelId,
+): Promise<ChannelAsSeen | null> {
+  return (
+    (await channelsAsSeen(db, reader).where('c.channel_id', id).first<ChannelAsSeen | undefined>()) ?? null
+  );
+}
+
+export function listChannels(
+  db: Db,
+  reader: InstanceId,
+  request: ListChannels,
+): Promise<Paged<ChannelAsSeen>> {
+  let query = channelsAsSeen(db, reader).whereRaw('(c.archived_at IS NOT NULL) = ?', [request.archived]);
+  if (request.type) query = query.where('c.channel_type', request.type);
+  if (request.member_of !== undefined) {
+    query = query.whereRaw("(me.membership IS NOT DISTINCT FROM 'join') = ?", [request.member_of]);
+  }
+  return readCountedPage<ChannelAsSeen>(query, request, bySerial('c', 'asc'));
+}
+
+type UnreadCount = Pick<ChannelAsSeen, 'channel_id' | 'channel_type' | 'unread_count'>;
+
+export const unreadCounts = (db: Db, reader: InstanceId): Promise<UnreadCount[]> =>
+  readableChannels(db, reader)
+    .where('me.membership', 'join')
+    .whereNull('c.archived_at')
+    .select<UnreadCount[]>('c.channel_id', 'c.channel_type', db.raw(UNREAD_COUNT));
+
+export interface Conversation {
+  channel_id: ChannelId;
+  instance_id: InstanceId;
+  instance_name: string;
+  last_message: string;
+  last_message_at: Date;
+  last_id: number;
+  unread_count: number;
+}
+
+const conversations = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
+  readableChannels(db, reader)
+    .joinRaw(
+      'JOIN instance_presence other ON other.instance_id = ANY (c.dm_pair) AND other.instance_id <> ?',
+      [reader],
+    )
+    .joinRaw(
+      `JOIN LATERAL (SELECT m.id, m.content, m.created_at FROM channel_messages m WHERE ${SHOWN}
+       ORDER BY m.created_at DESC, m.id DESC LIMIT 1) last ON true`,
+    )
+    .select(
+      'c.channel_id',
+      'other.instance_id',
+      'other.instance_name',
+      'last.content as last_message',
+      'last.created_at as last_message_at',
+      'last.id as last_id',
+      db.raw(UNREAD_COUNT),
+    );
+
+export const listConversations = (db: Db, reader: InstanceId, page: Page): Promise<Paged<Conversation>> =>
+  readCountedPage<Conversation>(conversations(db, reader), page, {
+    ...bySerial('last', 'desc'),
+    keyOf: (row) => [row.last_id],
+  });

@@ -1,0 +1,86 @@
+import knex, { type Knex } from 'knex';
+import pg from 'pg';
+import * as chat from '../../../schema/migrations/001_chat.ts';
+import * as ledger from '../../../schema/migrations/002_ledger.ts';
+import { CommonsError } from '../domain/errors.ts';
+
+/** The pool, or a transaction. */
+export type Db = Knex;
+
+// Listed by a name without an extension, so that the source and the built package share one history.
+const MIGRATIONS = Object.entries({ '001_chat': chat, '002_ledger': ledger });
+
+const STALL_MS = 30_000;
+
+export function openDatabase(url: string, warn: (message: string) => void): Db {
+  const types = new pg.TypeOverrides();
+  types.setTypeParser(pg.types.builtins.INT8, Number);
+  const report = (message: unknown) => {
+    warn(String(message));
+  };
+  return knex({
+    client: 'pg',
+    connection: {
+      connectionString: url,
+      types: types as Knex.PgCustomTypesConfig,
+      connectionTimeoutMillis: 5_000,
+      // A process that stalls inside a transaction would hold the ledger's lock against every other.
+      idle_in_transaction_session_timeout: STALL_MS,
+    },
+    pool: { min: 0, max: 10 },
+    acquireConnectionTimeout: 10_000,
+    // Otherwise an error's message quotes the query's values, and people's text would reach the log.
+    compileSqlOnError: false,
+    log: { warn: report, error: report },
+  });
+}
+
+export async function migrate(db: Db): Promise<void> {
+  const migrationSource: Knex.MigrationSource<(typeof MIGRATIONS)[number]> = {
+    getMigrations: () => Promise.resolve(MIGRATIONS),
+    getMigrationName: ([name]) => name,
+    getMigration: ([name, { up }]) =>
+      Promise.resolve({
+        up,
+        down: () => Promise.reject(new Error(`${name} cannot be undone. Restore a backup instead.`)),
+      }),
+  };
+  // In one transaction with knex's own lock row, so that a crash cannot leave that row locked.
+  await db.transaction(async (trx) => {
+    await trx.raw("SELECT pg_advisory_xact_lock(hashtext('commons migrations'))");
+    await trx.migrate.latest({ migrationSource });
+  });
+}
+
+/** Whether an error is the database being away or overloaded, so that the same work may succeed later. */
+export function isOutage(error: unknown): boolean {
+  if (error instanceof pg.DatabaseError) return /^(08|25|28|3D|40|53|55|57|58)/.test(error.code ?? '');
+  if (!(error instanceof Error) || error instanceof CommonsError) return false;
+  return (
+    error instanceof AggregateError ||
+    'syscall' in error ||
+    error.name === 'KnexTimeoutError' ||
+    /connection (terminated|error|ended)|not queryable|timeout expired|unable to acquire/i.test(error.message)
+  );
+}
+
+type Binding = string | number | boolean | Date | null | readonly string[];
+
+export async function rows<Row>(db: Db, sql: string, bindings: readonly Binding[] = []): Promise<Row[]> {
+  return (await db.raw<{ rows: Row[] }>(sql, bindings as Knex.RawBinding[])).rows;
+}
+
+/** The row of a statement that always returns one. */
+export function only<Row>([row]: readonly Row[]): Row {
+  if (row === undefined) throw new Error('A statement that always returns a row returned none.');
+  return row;
+}
+
+export const savepoint = (db: Db): Promise<unknown> => rows(db, 'SAVEPOINT job');
+export const rollBackToSavepoint = (db: Db): Promise<unknown> => rows(db, 'ROLLBACK TO job');
+
+export const transaction = <Result>(db: Db, work: (trx: Db) => Promise<Result>): Promise<Result> =>
+  db.transaction(work);
+
+export const ping = (db: Db): Promise<unknown> => rows(db, 'SELECT 1');
+export const closeDatabase = (db: Db): Promise<void> => db.destroy();

@@ -1,0 +1,23 @@
+import type { InstanceId } from '../domain/ids.ts';
+import type { Db } from './database.ts';
+
+interface Answered {
+  instance_id: InstanceId;
+  key: string;
+  request_hash: string;
+  answer: object;
+}
+
+const table = (db: Db) => db<Answered>('idempotency_keys');
+
+export async function findAnswer(db: Db, id: InstanceId, key: string): Promise<Answered | null> {
+  return (await table(db).where({ instance_id: id, key }).first()) ?? null;
+}
+
+export async function saveAnswer(db: Db, answered: Answered): Promise<void> {
+  await table(db).insert(answered);
+}
+
+export async function pruneAnswers(db: Db, before: Date): Promise<void> {
+  await table(db).where('created_at', '<', before).delete();
+}

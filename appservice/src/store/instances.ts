@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import { type InstanceId, SYSTEM } from '../domain/ids.ts';
+import type { Instance } from '../domain/model.ts';
+import type { ListInstances } from '../domain/schemas/requests.ts';
+import { repairText } from '../domain/storable.ts';
+import { type Db, only } from './database.ts';
+import { type Order, type Paged, readCountedPage } from './paging.ts';
+
+const table = (db: Db) => db<Instance>('instance_presence');
+
+export async function getInstance(db: Db, id: InstanceId): Promise<Instance | null> {
+  return (await table(db).where('instance_id', id).first()) ?? null;
+}
+
+export async function getInstances(db: Db, ids: readonly InstanceId[]): Promise<Instance[]> {
+  return ids.length === 0 ? [] : table(db).whereIn('instance_id', ids);
+}
+
+type NewInstance = Pick<Instance, 'instance_id' | 'instance_name' | 'instance_type'> & Partial<Instance>;
+
+export async function insertInstance(db: Db, instance: NewInstance): Promise<Instance> {
+  return only(await table(db).insert(instance).returning('*'));
+}
+
+export async function updateInstance(db: Db, id: InstanceId, change: Partial<Instance>): Promise<Instance> {
+  return only(await table(db).where('instance_id', id).update(change).returning('*'));
+}
+
+const byId: Order<Instance> = {
+  columns: ['instance_id'],
+  direction: 'asc',
+  keyOf: (row) => [row.instance_id],
+  key: z.tuple([z.string().transform(repairText)]),
+};
+
+export function listInstances(db: Db, request: ListInstances): Promise<Paged<Instance>> {
+  const { type, status } = request;
+  const query = table(db)
+    .whereNot('instance_id', SYSTEM)
+    .where({ ...(type && { instance_type: type }), ...(status && { status }) });
+  return readCountedPage(query, request, byId);
+}
+
+const virtualUsers = (db: Db) => db<{ instance_id: InstanceId }>('virtual_users');
+
+/** Whether it exists on the homeserver, with a device and a name. */
+export async function isRegistered(db: Db, id: InstanceId): Promise<boolean> {
+  return (await virtualUsers(db).where('instance_id', id).first()) !== undefined;
+}
+
+export async function markRegistered(db: Db, id: InstanceId): Promise<void> {
+  await virtualUsers(db).insert({ instance_id: id }).onConflict().ignore();
+}

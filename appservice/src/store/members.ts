@@ -1,0 +1,68 @@
+import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
+import type { Instance, Member } from '../domain/model.ts';
+import type { Page } from '../domain/schemas/requests.ts';
+import { type Db, only } from './database.ts';
+import { bySerial, type Paged, readCountedPage } from './paging.ts';
+
+const table = (db: Db) => db<Member>('channel_members');
+
+export async function getMember(db: Db, channelId: ChannelId, id: InstanceId): Promise<Member | null> {
+  return (await table(db).where({ channel_id: channelId, instance_id: id }).first()) ?? null;
+}
+
+/** Everyone who has ever had a place in the channel, the bot included. */
+export const allMembers = (db: Db, channelId: ChannelId): Promise<Member[]> =>
+  table(db).where('channel_id', channelId).orderBy('id');
+
+/** A new row is that of a non-member, so that a role can be given ahead of a join. */
+export async function saveMember(
+  db: Db,
+  channelId: ChannelId,
+  id: InstanceId,
+  change: Partial<Member>,
+): Promise<Member> {
+  return only(
+    await table(db)
+      .insert({ channel_id: channelId, instance_id: id, membership: 'leave', ...change })
+      .onConflict(['channel_id', 'instance_id'])
+      .merge(change)
+      .returning('*'),
+  );
+}
+
+/** False if the marker was already that far. */
+export async function advanceReadMarker(
+  db: Db,
+  channelId: ChannelId,
+  id: InstanceId,
+  seq: number,
+): Promise<boolean> {
+  const changed = await table(db)
+    .where({ channel_id: channelId, instance_id: id, membership: 'join' })
+    .where('last_read_seq', '<', seq)
+    .update({ last_read_seq: seq, last_read_at: new Date() });
+  return changed > 0;
+}
+
+export type NamedMember = Member & Pick<Instance, 'instance_name' | 'instance_type' | 'status'>;
+
+const current = (db: Db, channelId: ChannelId) =>
+  db('channel_members')
+    .join('instance_presence as i', 'i.instance_id', 'channel_members.instance_id')
+    .where('channel_id', channelId)
+    .whereIn('membership', ['join', 'invite'])
+    .whereNot('i.instance_id', SYSTEM)
+    .select<NamedMember[]>('channel_members.*', 'i.instance_name', 'i.instance_type', 'i.status');
+
+/** Those joined or invited, without the bot. */
+export const currentMembers = (db: Db, channelId: ChannelId): Promise<NamedMember[]> =>
+  current(db, channelId).orderBy('channel_members.id');
+
+export const currentMembersAmong = (
+  db: Db,
+  channelId: ChannelId,
+  ids: InstanceId[],
+): Promise<NamedMember[]> => current(db, channelId).whereIn('i.instance_id', ids);
+
+export const listMembers = (db: Db, channelId: ChannelId, page: Page): Promise<Paged<NamedMember>> =>
+  readCountedPage<NamedMember>(current(db, channelId), page, bySerial('channel_members', 'asc'));

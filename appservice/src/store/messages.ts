@@ -1,0 +1,134 @@
+// Writing messages. Reading them for callers is in history.ts.
+import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
+import type { Message, MessageText } from '../domain/model.ts';
+import { searchText } from '../domain/words.ts';
+import { type Db, only, rows } from './database.ts';
+
+const COLUMNS =
+  `id message_id channel_id sender_id sender_type content message_type parent_message_id metadata
+  mentions attachment nonce seq delivery failure event_id hidden_for created_at edited_at deleted_at`.split(
+    /\s+/,
+  );
+
+/** Every column but the search vector, of `channel_messages` as `m`. */
+export const MESSAGE_COLUMNS = COLUMNS.map((column) => `m.${column}`);
+
+const table = (db: Db) => db<Message & { search: unknown }>('channel_messages as m');
+
+export async function getMessage(db: Db, id: MessageId): Promise<Message | null> {
+  return (await table(db).where('message_id', id).first<Message | undefined>(MESSAGE_COLUMNS)) ?? null;
+}
+
+function indexed({ content, metadata }: MessageText): string {
+  const proposal = metadata.pattern_proposal;
+  return searchText(proposal ? `${content} ${proposal.name} ${proposal.description}` : content);
+}
+
+export type NewMessage = Omit<
+  Message,
+  'id' | 'failure' | 'hidden_for' | 'created_at' | 'edited_at' | 'deleted_at'
+>;
+
+/** With no `at`, the message is dated `now`, or just after the channel's latest if that is later. */
+export async function insertMessage(
+  db: Db,
+  message: NewMessage,
+  options: { at: Date | null; now: Date; searchable: boolean },
+): Promise<Message> {
+  const createdAt =
+    options.at ??
+    db.raw(
+      "greatest(?, (SELECT max(created_at) + interval '1 ms' FROM channel_messages WHERE channel_id = ?))",
+      [options.now, message.channel_id],
+    );
+  const search = options.searchable ? db.raw("to_tsvector('commons', ?)", [indexed(message)]) : null;
+  const stored = only(
+    await table(db)
+      .insert({ ...message, created_at: createdAt, search })
+      .returning(['id', 'created_at']),
+  );
+  return { ...message, ...stored, failure: null, hidden_for: [], edited_at: null, deleted_at: null };
+}
+
+export async function updateMessage(
+  db: Db,
+  id: MessageId,
+  change: Partial<Omit<Message, keyof MessageText>>,
+): Promise<void> {
+  await table(db).where('message_id', id).update(change);
+}
+
+export async function rewriteMessage(
+  db: Db,
+  id: MessageId,
+  text: MessageText,
+  editedAt: Date | null,
+): Promise<void> {
+  const search = db.raw("CASE WHEN search IS NOT NULL THEN to_tsvector('commons', ?) END", [indexed(text)]);
+  await table(db)
+    .where('message_id', id)
+    .update({ ...text, edited_at: editedAt, search });
+}
+
+/** Leaves a tombstone without text, so that its replies keep their place and it cannot come back. */
+export async function blankMessage(db: Db, id: MessageId, at: Date): Promise<void> {
+  await table(db)
+    .where('message_id', id)
+    .update({ content: '', metadata: {}, mentions: [], attachment: null, search: null, deleted_at: at });
+}
+
+/** Hides one message, or with no id all of them so far, from one side. Returns those newly hidden. */
+export async function hideMessages(
+  db: Db,
+  channelId: ChannelId,
+  reader: InstanceId,
+  id: MessageId | null,
+): Promise<MessageId[]> {
+  const hidden = await rows<Pick<Message, 'message_id'>>(
+    db,
+    `UPDATE channel_messages SET hidden_for = hidden_for || ?::text
+     WHERE channel_id = ? AND deleted_at IS NULL AND NOT ? = ANY (hidden_for) AND coalesce(message_id = ?, true)
+     RETURNING message_id`,
+    [reader, channelId, reader, id],
+  );
+  return hidden.map((row) => row.message_id);
+}
+
+const live = (db: Db) => table(db).whereNull('deleted_at');
+
+export async function latestMessage(db: Db, channelId: ChannelId): Promise<Message | null> {
+  const query = live(db).where('channel_id', channelId).whereNot('delivery', 'failed').orderBy('seq', 'desc');
+  return (await query.first<Message | undefined>(MESSAGE_COLUMNS)) ?? null;
+}
+
+export async function latestTransition(
+  db: Db,
+  channelId: ChannelId,
+  of: InstanceId,
+): Promise<Message | null> {
+  const query = live(db)
+    .where({ channel_id: channelId, sender_id: 'system' })
+    .whereRaw('metadata @> ?', [JSON.stringify({ event_type: 'phase_transition', instance_id: of })])
+    .orderBy('seq', 'desc');
+  return (await query.first<Message | undefined>(MESSAGE_COLUMNS)) ?? null;
+}
+
+export const deliveredMessages = (
+  db: Db,
+  channelId: ChannelId,
+): Promise<Pick<Message, 'message_id' | 'sender_id' | 'nonce'>[]> =>
+  live(db)
+    .where({ channel_id: channelId, delivery: 'delivered' })
+    .orderBy('seq')
+    .select('message_id', 'sender_id', 'nonce');
+
+export const directMessagesBefore = (
+  db: Db,
+  before: Date,
+  limit: number,
+): Promise<Pick<Message, 'message_id' | 'channel_id'>[]> =>
+  live(db)
+    .whereIn('channel_id', db('channels').where('channel_type', 'dm').select('channel_id'))
+    .where('created_at', '<', before)
+    .limit(limit)
+    .select('message_id', 'channel_id');

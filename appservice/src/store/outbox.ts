@@ -1,0 +1,64 @@
+import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
+import type { OutboxEntry } from '../domain/outbox.ts';
+import { type Db, only, rows } from './database.ts';
+
+const table = (db: Db) => db<OutboxEntry>('outbox');
+
+export async function insertEntry(
+  db: Db,
+  entry: Omit<OutboxEntry, 'id' | 'attempts' | 'created_at'>,
+): Promise<void> {
+  await table(db).insert(entry).onConflict('txn_id').ignore();
+}
+
+export const busyLanes = (db: Db): Promise<string[]> => table(db).distinct().pluck('lane');
+
+export async function headOfLane(db: Db, lane: string): Promise<OutboxEntry | null> {
+  return (await table(db).where({ lane }).orderBy('id').first()) ?? null;
+}
+
+export async function findEntry(
+  db: Db,
+  which: { id: number } | { txn_id: string },
+): Promise<OutboxEntry | null> {
+  return (await table(db).where(which).first()) ?? null;
+}
+
+/** False if it was no longer there: confirmed by its echo, or cancelled. */
+export async function removeEntry(db: Db, id: number): Promise<boolean> {
+  return (await table(db).where({ id }).delete()) > 0;
+}
+
+export async function countAttempt(db: Db, id: number): Promise<void> {
+  await table(db).where({ id }).increment('attempts');
+}
+
+export const pendingFor = (db: Db, channelId: ChannelId, key: string): Promise<OutboxEntry[]> =>
+  table(db).where({ channel_id: channelId, state_key: key }).orderBy('id');
+
+export async function cancelPending(db: Db, channelId: ChannelId, key: string): Promise<void> {
+  await table(db).where({ channel_id: channelId, state_key: key }).delete();
+}
+
+/** Takes a channel's entries out, in order, so that they can be queued again behind others. */
+export async function takeEntries(db: Db, channelId: ChannelId): Promise<OutboxEntry[]> {
+  return (await table(db).where('channel_id', channelId).delete().returning('*')).sort((a, b) => a.id - b.id);
+}
+
+export interface Depth {
+  lane: string;
+  sender_id: InstanceId;
+  count: number;
+}
+
+export const depths = (db: Db): Promise<Depth[]> =>
+  rows(db, 'SELECT lane, sender_id, count(*) FROM outbox GROUP BY lane, sender_id');
+
+export const backlog = async (db: Db): Promise<{ pending: number; oldest: Date | null }> =>
+  only(await rows(db, 'SELECT count(*) AS pending, min(created_at) AS oldest FROM outbox'));
+
+/** Whether anything is left of what an empty database was seeded with, which shares the bot's time. */
+export async function seedIsPending(db: Db): Promise<boolean> {
+  const seededAt = db('instance_presence').where('instance_id', SYSTEM).select('created_at');
+  return (await table(db).where('created_at', '<=', seededAt).first('id')) !== undefined;
+}

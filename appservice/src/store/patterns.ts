@@ -1,0 +1,111 @@
+import type { Knex } from 'knex';
+import type { ChannelId, InstanceId, MessageId, PatternId } from '../domain/ids.ts';
+import type { Pattern } from '../domain/model.ts';
+import { nameKey } from '../domain/resonance.ts';
+import type { ListPatterns } from '../domain/schemas/requests.ts';
+import { searchQuery, searchText } from '../domain/words.ts';
+import { readableChannels } from './channels.ts';
+import { type Db, only } from './database.ts';
+import { bySerial, type Paged, readCountedPage } from './paging.ts';
+
+const table = (db: Db) => db<Pattern & { name_key: string; search: unknown; readers: string[] }>('patterns');
+
+export async function findPattern(
+  db: Db,
+  which: { pattern_id: PatternId } | { message_id: MessageId },
+): Promise<Pattern | null> {
+  return (await table(db).where(which).first()) ?? null;
+}
+
+export async function getPatterns(db: Db, ids: readonly PatternId[]): Promise<Pattern[]> {
+  return ids.length === 0 ? [] : table(db).whereIn('pattern_id', ids);
+}
+
+/** The channel's open and promoted patterns of that name. */
+export const namesakes = (db: Db, channelId: ChannelId, name: string): Promise<Pattern[]> =>
+  table(db)
+    .where({ channel_id: channelId, name_key: nameKey(name) })
+    .whereIn('status', ['proposed', 'promoted']);
+
+export const proposalsVotedOnBy = (db: Db, channelId: ChannelId, voter: InstanceId): Promise<Pattern[]> =>
+  table(db)
+    .where({ channel_id: channelId, status: 'proposed' })
+    .whereExists(
+      db('message_reactions as r')
+        .whereRaw('r.message_id = patterns.message_id')
+        .where('r.instance_id', voter),
+    )
+    .orderBy('id');
+
+type Outcome =
+  'id' | 'status' | 'voters' | 'pending_voters' | 'promoted_at' | `closed_${'at' | 'by' | 'reason'}`;
+
+export async function insertPattern(db: Db, pattern: Omit<Pattern, Outcome>): Promise<Pattern> {
+  const { name, description, mathematical_analogy, phenomenology, examples } = pattern;
+  const words = searchText([name, description, mathematical_analogy, phenomenology, ...examples].join(' '));
+  const search = db.raw("to_tsvector('commons', ?)", [words]);
+  return only(
+    await table(db)
+      .insert({ ...pattern, name_key: nameKey(name), search })
+      .returning('*'),
+  );
+}
+
+export async function updatePattern(db: Db, id: PatternId, change: Partial<Pattern>): Promise<Pattern> {
+  return only(await table(db).where('pattern_id', id).update(change).returning('*'));
+}
+
+export async function blankPattern(db: Db, id: PatternId): Promise<void> {
+  await table(db).where('pattern_id', id).update({
+    name: '',
+    name_key: '',
+    description: '',
+    mathematical_analogy: null,
+    phenomenology: null,
+    examples: [],
+    search: null,
+  });
+}
+
+export async function deletePattern(db: Db, id: PatternId): Promise<void> {
+  await table(db).where('pattern_id', id).delete();
+}
+
+const EVERYONE = '*';
+
+/** Keeps a purged channel's library for those who could read it, or with null for everyone. */
+export async function detachPatterns(
+  db: Db,
+  channelId: ChannelId,
+  readers: InstanceId[] | null,
+): Promise<void> {
+  await table(db).where('channel_id', channelId).whereNull('promoted_at').delete();
+  await table(db)
+    .where('channel_id', channelId)
+    .update({ readers: readers ?? [EVERYONE] });
+}
+
+const readable = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
+  db('patterns').where((either) => {
+    void either
+      .whereIn('channel_id', readableChannels(db, reader).select('c.channel_id'))
+      .orWhereRaw('readers && ARRAY[?, ?]', [reader, EVERYONE]);
+  });
+
+export async function readablePattern(db: Db, reader: InstanceId, id: PatternId): Promise<Pattern | null> {
+  return (await readable(db, reader).where('pattern_id', id).first<Pattern | undefined>()) ?? null;
+}
+
+export function listPatterns(db: Db, reader: InstanceId, request: ListPatterns): Promise<Paged<Pattern>> {
+  const { status, channel_id, proposed_by, q } = request;
+  const query = readable(db, reader).where({
+    ...(status && { status }),
+    ...(channel_id && { channel_id }),
+    ...(proposed_by && { proposed_by }),
+  });
+  if (q) query.whereRaw("search @@ to_tsquery('commons', ?)", [searchQuery(q)]);
+  return readCountedPage<Pattern>(query, request, bySerial('patterns', 'desc'));
+}
+
+export const library = (db: Db, reader: InstanceId): Promise<Pattern[]> =>
+  readable(db, reader).where('status', 'promoted').orderBy(['name_key', 'id']).select<Pattern[]>('*');

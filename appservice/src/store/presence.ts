@@ -1,0 +1,59 @@
+import type { InstanceId } from '../domain/ids.ts';
+import type { Instance } from '../domain/model.ts';
+import type { Status } from '../domain/vocabulary.ts';
+import { type Db, rows } from './database.ts';
+
+export interface PresenceChange {
+  /** Left out, an offline instance comes online and any other keeps its status. */
+  status?: Status | undefined;
+  activity?: string | null | undefined;
+}
+
+/** Returns the instance if its status or activity is now different, and null otherwise. */
+export async function savePresence(db: Db, id: InstanceId, change: PresenceChange): Promise<Instance | null> {
+  const [row] = await rows<Instance & { changed: boolean }>(
+    db,
+    `UPDATE instance_presence i
+     SET status = coalesce(?, nullif(old.status, 'offline'), 'online'),
+       current_activity = CASE WHEN ? THEN ? ELSE old.current_activity END,
+       last_heartbeat = now()
+     FROM (SELECT * FROM instance_presence WHERE instance_id = ? FOR NO KEY UPDATE) old
+     WHERE i.instance_id = old.instance_id
+     RETURNING i.*, (i.status, i.current_activity) IS DISTINCT FROM (old.status, old.current_activity) AS changed`,
+    [change.status ?? null, change.activity !== undefined, change.activity ?? null, id],
+  );
+  return row?.changed ? row : null;
+}
+
+// Both statements skip locked rows. They would otherwise deadlock with a ledger transaction that updates
+// several instances, and a row that is skipped is reached on the next round.
+
+export async function touchPresence(
+  db: Db,
+  ids: readonly InstanceId[],
+  olderThanSeconds: number,
+): Promise<void> {
+  await rows(
+    db,
+    `UPDATE instance_presence SET last_heartbeat = now() WHERE instance_id IN
+       (SELECT instance_id FROM instance_presence
+        WHERE instance_id = ANY (?) AND last_heartbeat < now() - make_interval(secs => ?)
+        FOR NO KEY UPDATE SKIP LOCKED)`,
+    [ids, olderThanSeconds],
+  );
+}
+
+/** People are left alone: their homeserver says when they go. */
+export const expirePresence = (db: Db, silentSeconds: number): Promise<Instance[]> =>
+  rows(
+    db,
+    `UPDATE instance_presence SET status = 'offline' WHERE instance_id IN
+       (SELECT instance_id FROM instance_presence
+        WHERE status <> 'offline' AND instance_id NOT LIKE '@%' AND last_heartbeat < now() - make_interval(secs => ?)
+        FOR NO KEY UPDATE SKIP LOCKED)
+     RETURNING *`,
+    [silentSeconds],
+  );
+
+export const presentInstances = (db: Db): Promise<Instance[]> =>
+  db<Instance>('instance_presence').whereNot('status', 'offline');

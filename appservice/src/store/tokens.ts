@@ -1,0 +1,12 @@
+import type { InstanceId } from '../domain/ids.ts';
+import type { Db } from './database.ts';
+
+const table = (db: Db) => db<{ token_hash: string; instance_id: InstanceId }>('tokens');
+
+export async function insertToken(db: Db, hash: string, id: InstanceId): Promise<void> {
+  await table(db).insert({ token_hash: hash, instance_id: id });
+}
+
+export async function ownerOfToken(db: Db, hash: string): Promise<InstanceId | null> {
+  return (await table(db).where('token_hash', hash).first('instance_id'))?.instance_id ?? null;
+}
