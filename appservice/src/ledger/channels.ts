@@ -1,0 +1,120 @@
+import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import type { ChannelArchived, ChannelChanged, ChannelCreated, Origin } from '../domain/facts.ts';
+import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
+import type { Channel } from '../domain/model.ts';
+import { isJoined } from '../domain/permissions.ts';
+import { clip } from '../domain/storable.ts';
+import {
+  channelOfPair,
+  deleteChannel,
+  getChannel,
+  insertChannel,
+  pairOf,
+  updateChannel,
+} from '../store/channels.ts';
+import { forgetRoom } from '../store/events.ts';
+import { allMembers, getMember, saveMember } from '../store/members.ts';
+import { takeEntries } from '../store/outbox.ts';
+import { detachPatterns } from '../store/patterns.ts';
+import { admit } from './members.ts';
+import { ensureInstance } from './people.ts';
+import { channelOf } from './targets.ts';
+import type { Tx } from './tx.ts';
+
+export const newChannelId = (): ChannelId => `channel_${randomUUID()}`;
+
+/** The bot makes every room but a direct conversation's, which its virtual side makes. */
+export async function createChannel(tx: Tx, fact: ChannelCreated): Promise<Channel> {
+  const { channelId: channel_id, by, settings } = fact;
+  const maker = settings.dm_pair ? [by, ...settings.dm_pair].find(isVirtual) : SYSTEM;
+  if (maker === undefined) throw new Error('A direct conversation needs a virtual user to make its room.');
+  const channel = await insertChannel(tx.db, {
+    ...settings,
+    channel_id,
+    created_by: by,
+    created_at: tx.now,
+    steward_id: maker,
+  });
+  await saveMember(tx.db, channel_id, maker, { membership: 'join', role: 'owner' });
+  await tx.enqueue({ channelId: channel_id, by: maker }, { op: 'open_room' });
+  if (maker !== SYSTEM) {
+    const joined = { membership: 'join', role: 'owner', by } as const;
+    tx.tellInstance(channel_id, maker, { type: 'member', channel_id, instance_id: maker, ...joined });
+  }
+  for (const owner of settings.dm_pair ?? [by])
+    await admit(tx, { channelId: channel_id, by: maker }, owner, 'owner');
+  const news = { type: 'channel', channel_id, event: 'created' } as const;
+  if (channel.is_public) tx.tellEveryone(channel_id, news);
+  else tx.tellMembers(channel_id, news);
+  return channel;
+}
+
+export async function directSettings(
+  tx: Tx,
+  one: InstanceId,
+  other: InstanceId,
+): Promise<ChannelCreated['settings']> {
+  const names = [
+    (await ensureInstance(tx, one)).instance_name,
+    (await ensureInstance(tx, other)).instance_name,
+  ];
+  return { channel_type: 'dm', name: clip(names.join(' and '), 255), dm_pair: pairOf(one, other) };
+}
+
+/** The pair's one conversation, with a side that had left it brought back. */
+export async function ensureConversation(tx: Tx, by: InstanceId, other: InstanceId): Promise<Channel> {
+  const existing = await channelOfPair(tx.db, pairOf(by, other));
+  if (!existing) {
+    const settings = await directSettings(tx, by, other);
+    return createChannel(tx, { kind: 'channel_created', channelId: newChannelId(), by, settings });
+  }
+  for (const side of [by, other]) {
+    const banned = (await getMember(tx.db, existing.channel_id, side))?.membership === 'ban';
+    if (!banned) await admit(tx, { channelId: existing.channel_id, by }, side);
+  }
+  return existing;
+}
+
+export async function changeChannel(tx: Tx, fact: ChannelChanged, origin: Origin): Promise<void> {
+  const channel = await channelOf(tx, fact);
+  const { channel_id } = channel;
+  if (isDeepStrictEqual(channel, { ...channel, ...fact.change })) return;
+  if (channel.dm_pair && fact.aspect === 'visibility') return;
+  await updateChannel(tx.db, channel_id, { ...fact.change, updated_at: tx.now });
+  tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
+  if (!origin) await tx.enqueue(fact, { op: 'describe', aspect: fact.aspect }, { stateKey: fact.aspect });
+}
+
+export async function archiveChannel(tx: Tx, fact: ChannelArchived): Promise<void> {
+  const { channel_id, archived_at } = await channelOf(tx, fact);
+  if (archived_at) return;
+  await updateChannel(tx.db, channel_id, { archived_at: tx.now, updated_at: tx.now });
+  tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'archived' });
+  await tx.enqueue(fact, { op: 'archive' });
+}
+
+/** Removes a channel and all that was said in it. Its promoted patterns stay in the library. */
+export async function purgeChannel(tx: Tx, channel_id: ChannelId): Promise<void> {
+  const channel = await getChannel(tx.db, channel_id);
+  if (!channel) return;
+  const members = (await allMembers(tx.db, channel_id)).filter(isJoined).map((member) => member.instance_id);
+  const readers = members.filter((id) => id !== SYSTEM);
+  for (const reader of readers)
+    tx.tellInstance(channel_id, reader, { type: 'channel', channel_id, event: 'purged' });
+  await detachPatterns(tx.db, channel_id, channel.is_public ? null : readers);
+  await takeEntries(tx.db, channel_id);
+  await deleteChannel(tx.db, channel_id);
+  if (channel.room_id === null) return;
+  await forgetRoom(tx.db, channel.room_id);
+  await tx.enqueue(
+    { channelId: channel_id, by: SYSTEM },
+    {
+      op: 'purge',
+      roomId: channel.room_id,
+      members: members.filter(isVirtual),
+      roomIsOurs: channel.room_is_ours,
+      listed: channel.is_public,
+    },
+  );
+}

@@ -1,0 +1,148 @@
+// What becomes of an outbox entry: Matrix confirms it, or refuses it and it is undone.
+import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
+import type { KnownEvent, Message } from '../domain/model.ts';
+import type { OutboxEntry, Receipt } from '../domain/outbox.ts';
+import type { PlainFrame } from '../domain/schemas/frames.ts';
+import { updateChannel } from '../store/channels.ts';
+import { describeEvent, getEvent } from '../store/events.ts';
+import { setMark } from '../store/marks.ts';
+import { getMessage, updateMessage } from '../store/messages.ts';
+import { removeEntry } from '../store/outbox.ts';
+import { deletePattern, findPattern } from '../store/patterns.ts';
+import { getReaction, saveReaction } from '../store/reactions.ts';
+import { deleteRevisions, getRevision, updateRevision } from '../store/revisions.ts';
+import { releaseParked } from './apply.ts';
+import { showLatestRevision } from './edits.ts';
+import { republish } from './messages.ts';
+import { withdraw } from './patterns.ts';
+import { proposeFromCard } from './posting.ts';
+import { dropReaction, recountVotes } from './reactions.ts';
+import { undo } from './removals.ts';
+import { redact } from './targets.ts';
+import type { Tx } from './tx.ts';
+
+/** The answer or the echo, whichever is first. Returns whether the entry was still pending. */
+export async function confirm(tx: Tx, entry: OutboxEntry, receipt: Receipt | null): Promise<boolean> {
+  if (!(await removeEntry(tx.db, entry.id))) return false;
+  const { channel_id: channelId, errand } = entry;
+  if (entry.state_key !== null)
+    await setMark(tx.db, channelId, entry.state_key, { event_time: 0, touched_at: tx.now });
+  if (errand.op === 'archive') await updateChannel(tx.db, channelId, { archive_confirmed_at: tx.now });
+  if (receipt) await recordEvent(tx, entry, receipt);
+  return true;
+}
+
+async function recordEvent(tx: Tx, entry: OutboxEntry, receipt: Receipt): Promise<void> {
+  const { channel_id: channelId, sender_id: by, errand } = entry;
+  const became = async (what: Pick<KnownEvent, 'kind'> & Partial<KnownEvent>, stillWanted: boolean) => {
+    await settle(tx, { channelId, by }, receipt, what, stillWanted);
+  };
+  if (errand.op === 'message') {
+    const message = await getMessage(tx.db, errand.messageId);
+    if (message) await confirmMessage(tx, message, receipt);
+  } else if (errand.op === 'edit') {
+    const wanted = (await getRevision(tx.db, errand.revisionId)) !== null;
+    await updateRevision(tx.db, errand.revisionId, { event_id: receipt.eventId });
+    await became({ kind: 'edit', message_id: errand.messageId }, wanted);
+  } else if (errand.op === 'reaction') {
+    const { messageId: message_id, reactionType: reaction_type } = errand;
+    const key = { message_id, instance_id: by, reaction_type };
+    const wanted = (await getReaction(tx.db, key)) !== null;
+    if (wanted) await saveReaction(tx.db, key, true);
+    await became({ kind: 'reaction', message_id, reaction_type }, wanted);
+    await recountVotes(tx, key);
+  } else if (errand.op === 'proposal' || errand.op === 'pattern') {
+    const pattern = await findPattern(tx.db, { pattern_id: errand.patternId });
+    if (pattern)
+      await became({ kind: errand.op, message_id: pattern.message_id }, pattern.status !== 'withdrawn');
+  } else {
+    await became({ kind: 'other' }, true);
+  }
+}
+
+/** Records our event, and catches up with what happened while it was on its way. */
+async function settle(
+  tx: Tx,
+  who: { channelId: ChannelId; by: InstanceId },
+  receipt: Receipt,
+  what: Pick<KnownEvent, 'kind'> & Partial<KnownEvent>,
+  stillWanted: boolean,
+): Promise<void> {
+  const redacted = (await getEvent(tx.db, receipt))?.redacted ?? false;
+  const event = await describeEvent(tx.db, receipt, { ...what, sender_id: who.by, redacted });
+  if (redacted) await undo(tx, event, { ...who, by: SYSTEM });
+  else if (!stillWanted) await redact(tx, event, who);
+  else if (event.kind === 'message' || event.kind === 'proposal') await releaseParked(tx, receipt);
+}
+
+/** Also for a message given up as failed or deleted, whose echo shows that Matrix took it after all. */
+export async function confirmMessage(tx: Tx, message: Message, receipt: Receipt): Promise<void> {
+  const { channel_id, message_id, sender_id } = message;
+  if (message.delivery === 'failed' && !message.deleted_at) await republish(tx, message);
+  if (message.delivery !== 'delivered') {
+    await updateMessage(tx.db, message_id, { delivery: 'delivered', event_id: receipt.eventId });
+    if (sender_id !== SYSTEM) {
+      tx.tellInstance(channel_id, sender_id, {
+        type: 'delivered',
+        channel_id,
+        message_id,
+        event_id: receipt.eventId,
+      });
+    }
+  }
+  const what = { kind: 'message', message_id, thread_root: receipt.threadRoot ?? null } as const;
+  await settle(tx, { channelId: channel_id, by: sender_id }, receipt, what, !message.deleted_at);
+}
+
+type Failure = Extract<PlainFrame, { type: 'delivery_failed' }>;
+
+/** Frees the lane and undoes the entry. Membership and state are put right by reading the room afterwards. */
+export async function fail(tx: Tx, entry: OutboxEntry, reason: string): Promise<void> {
+  if (!(await removeEntry(tx.db, entry.id))) return;
+  const { channel_id, sender_id, errand } = entry;
+  const tell = (what: Failure['what'], message_id: Failure['message_id'] = null, instance_id = sender_id) => {
+    tx.tellMembers(
+      channel_id,
+      { type: 'delivery_failed', channel_id, instance_id, what, message_id, reason },
+      sender_id,
+    );
+  };
+
+  if (errand.op === 'message') {
+    const { messageId: message_id } = errand;
+    await updateMessage(tx.db, message_id, { delivery: 'failed', failure: reason });
+    // A proposal that nobody can see gives up its name. A retry makes it again from the card.
+    const pattern = await findPattern(tx.db, { message_id });
+    if (pattern?.status === 'proposed') await deletePattern(tx.db, pattern.pattern_id);
+    tell('message', message_id);
+  } else if (errand.op === 'edit') {
+    await deleteRevisions(tx.db, { id: errand.revisionId });
+    const message = await getMessage(tx.db, errand.messageId);
+    if (message) await showLatestRevision(tx, message);
+    tell('edit', errand.messageId);
+  } else if (errand.op === 'reaction') {
+    const key = { message_id: errand.messageId, instance_id: sender_id, reaction_type: errand.reactionType };
+    await dropReaction(tx, channel_id, key);
+    if (sender_id !== SYSTEM) tell('reaction', errand.messageId);
+  } else if (errand.op === 'proposal') {
+    const pattern = await findPattern(tx.db, { pattern_id: errand.patternId });
+    if (pattern) await withdraw(tx, pattern, SYSTEM, reason);
+    tell('proposal', pattern?.message_id);
+  } else if (errand.op === 'member' || errand.op === 'role') {
+    tell(errand.op === 'member' ? 'membership' : 'role', null, errand.instanceId);
+  } else if (errand.op === 'archive') {
+    await updateChannel(tx.db, channel_id, { archived_at: null });
+    tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
+    tell('channel');
+  } else if (errand.op === 'open_room' || errand.op === 'enter_room' || errand.op === 'describe') {
+    tell('channel');
+  }
+}
+
+/** Queues a failed message again, under the transaction id that it had. */
+export async function retryMessage(tx: Tx, message: Message): Promise<void> {
+  const { channel_id: channelId, sender_id: by, message_id: messageId } = message;
+  await republish(tx, message);
+  await tx.enqueue({ channelId, by }, { op: 'message', messageId }, { txnId: message.nonce });
+  if (!(await findPattern(tx.db, { message_id: messageId }))) await proposeFromCard(tx, message);
+}

@@ -1,0 +1,109 @@
+import type { MessageEdited, Origin, RevisionLinked } from '../domain/facts.ts';
+import { isVirtual } from '../domain/ids.ts';
+import { assertFitsInEvent } from '../domain/limits.ts';
+import type { Message } from '../domain/model.ts';
+import { describeEvent, getEvent } from '../store/events.ts';
+import { rewriteMessage } from '../store/messages.ts';
+import { findPattern } from '../store/patterns.ts';
+import {
+  deleteRevisions,
+  getRevision,
+  insertRevision,
+  revisionsOf,
+  updateRevision,
+} from '../store/revisions.ts';
+import { mentionsOf } from './messages.ts';
+import { redact, resolve } from './targets.ts';
+import type { Tx } from './tx.ts';
+
+/** Stores the new text at once, so that only a reference has to wait if the message is not here yet. */
+export async function editMessage(tx: Tx, fact: MessageEdited, origin: Origin): Promise<void> {
+  const { channelId, by, target, content, metadata } = fact;
+  const mentions = await mentionsOf(tx, fact, { ...fact, metadata: metadata ?? {} });
+  if (!origin)
+    assertFitsInEvent(
+      content,
+      metadata,
+      mentions.map((id) => tx.names.matrixId(id)),
+    );
+  const revisionId = await insertRevision(tx.db, {
+    message_id: null,
+    channel_id: channelId,
+    sender_id: by,
+    content,
+    metadata,
+    mentions,
+    is_original: false,
+    event_id: origin?.eventId ?? null,
+    written_at: origin ? new Date(origin.at) : tx.now,
+  });
+  if (origin) await describeEvent(tx.db, origin, { kind: 'edit' });
+  await linkRevision(tx, { kind: 'revision_linked', channelId, by, revisionId, target }, origin);
+}
+
+export async function linkRevision(tx: Tx, fact: RevisionLinked, origin: Origin): Promise<void> {
+  const message = await resolve(tx, fact.target, ['message'], [fact, origin]);
+  const revision = await getRevision(tx.db, fact.revisionId);
+  if (!message || !revision) return;
+  const { message_id: messageId } = message;
+
+  // Synapse passes on anyone's edit of anything. And votes belong to the text that they were cast on.
+  if (
+    message.sender_id !== fact.by ||
+    message.deleted_at ||
+    (await findPattern(tx.db, { message_id: messageId }))
+  ) {
+    await deleteRevisions(tx.db, { id: revision.id });
+    const ownEdit = origin && message.deleted_at && isVirtual(fact.by) && (await getEvent(tx.db, origin));
+    if (ownEdit) await redact(tx, ownEdit, fact);
+    return;
+  }
+
+  if (!message.edited_at) {
+    const { channel_id, sender_id, content, metadata, mentions, created_at } = message;
+    const original = { channel_id, sender_id, content, metadata, mentions, written_at: created_at };
+    await insertRevision(tx.db, { ...original, message_id: messageId, is_original: true, event_id: null });
+  }
+  // Edits that begin here keep their order, also within one millisecond.
+  const previous = origin ? undefined : (await revisionsOf(tx.db, messageId)).at(-1);
+  const written_at = new Date(
+    Math.max(revision.written_at.getTime(), (previous?.written_at.getTime() ?? 0) + 1),
+  );
+  await updateRevision(tx.db, revision.id, { message_id: messageId, written_at });
+  if (origin) await describeEvent(tx.db, origin, { kind: 'edit', message_id: messageId });
+  else await tx.enqueue(fact, { op: 'edit', messageId, revisionId: revision.id });
+  await showLatestRevision(tx, message);
+}
+
+/** Makes a message read as its latest revision, after one was added or taken away. */
+export async function showLatestRevision(tx: Tx, message: Message): Promise<void> {
+  const { channel_id: channelId, message_id } = message;
+  const revisions = await revisionsOf(tx.db, message_id);
+  const latest = revisions.at(-1);
+  if (!latest) return;
+  const metadata = latest.metadata ?? revisions[0]?.metadata ?? {};
+  const editedAt = latest.is_original
+    ? null
+    : new Date(Math.min(latest.written_at.getTime(), tx.now.getTime()));
+  await rewriteMessage(
+    tx.db,
+    message_id,
+    { content: latest.content, metadata, mentions: latest.mentions },
+    editedAt,
+  );
+  if (latest.is_original) await deleteRevisions(tx.db, { id: latest.id });
+  tx.tellMembers(channelId, { type: 'message_edited', message_id });
+
+  const before = new Set(revisions.slice(0, -1).flatMap((revision) => revision.mentions));
+  const mentioned = latest.mentions.filter((id) => !before.has(id) && !message.mentions.includes(id));
+  if (mentioned.length > 0 && !latest.is_original) {
+    tx.tellMembers(channelId, {
+      type: 'notification',
+      message_id,
+      direct: false,
+      mentioned,
+      replied_to: null,
+      mentioned_only: true,
+    });
+  }
+}

@@ -1,0 +1,41 @@
+import type { Config } from '../config/schema.ts';
+import { CommonsError } from '../domain/errors.ts';
+import type { InstanceId } from '../domain/ids.ts';
+import type { Db } from '../store/database.ts';
+import { type Depth, depths } from '../store/outbox.ts';
+
+const RETRY_AFTER_SECONDS = 5;
+
+/** Keeps the outbox within its bounds. It counts once for a whole batch of jobs. */
+export class OutboxGauge {
+  readonly #db: Db;
+  readonly #limits: Config['relay'];
+  #depths: Depth[] | undefined;
+
+  constructor(db: Db, limits: Config['relay']) {
+    this.#db = db;
+    this.#limits = limits;
+  }
+
+  async assertRoom(lane: string, sender: InstanceId): Promise<void> {
+    const all = (this.#depths ??= await depths(this.#db));
+    const bounds: [string, number, Depth[]][] = [
+      ['of yours', this.#limits.max_entries_per_sender, all.filter((depth) => depth.sender_id === sender)],
+      ['in this channel', this.#limits.max_entries_per_channel, all.filter((depth) => depth.lane === lane)],
+      ['in all', this.#limits.max_entries, all],
+    ];
+    for (const [whose, limit, counted] of bounds) {
+      if (counted.reduce((sum, depth) => sum + depth.count, 0) >= limit) {
+        throw new CommonsError(
+          'rate_limited',
+          `${limit} events ${whose} are waiting for the homeserver, which is the limit. Try again shortly.`,
+          RETRY_AFTER_SECONDS,
+        );
+      }
+    }
+  }
+
+  added(lane: string, sender: InstanceId): void {
+    this.#depths?.push({ lane, sender_id: sender, count: 1 });
+  }
+}

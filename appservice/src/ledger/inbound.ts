@@ -1,0 +1,84 @@
+// Matrix's side of the ledger. Events come twice, late and out of order, and our own come back.
+import { type Fact, type Source, type StateFact, stateKeyOf } from '../domain/facts.ts';
+import { type InstanceId, isVirtual, messageIdOf } from '../domain/ids.ts';
+import type { OutboxEntry } from '../domain/outbox.ts';
+import { getChannel } from '../store/channels.ts';
+import { claimEvent } from '../store/events.ts';
+import { getMark, setMark } from '../store/marks.ts';
+import { getMessage } from '../store/messages.ts';
+import { cancelPending, findEntry, pendingFor } from '../store/outbox.ts';
+import { apply, releaseParked } from './apply.ts';
+import { confirm, confirmMessage } from './delivery.ts';
+import type { Tx } from './tx.ts';
+
+export interface Inbound {
+  source: Source;
+  sender: InstanceId;
+  /** The outbox transaction id that it carries, which means something only from one of our users. */
+  txnId: string | null;
+  facts: Fact[];
+}
+
+/** Returns whether the event was new. */
+export async function receive(tx: Tx, inbound: Inbound): Promise<boolean> {
+  const { source, sender, facts } = inbound;
+  const ours = isVirtual(sender);
+  const posted = facts.find((fact) => fact.kind === 'message_posted');
+  const receipt = { ...source, threadRoot: posted?.threadRoot ?? null };
+
+  const entry = ours && inbound.txnId !== null ? await findEntry(tx.db, { txn_id: inbound.txnId }) : null;
+  if (entry?.sender_id === sender) {
+    await confirm(tx, entry, receipt);
+    return true;
+  }
+  if (!(await claimEvent(tx.db, source, sender))) return false;
+
+  const row =
+    ours && posted?.nonce
+      ? await getMessage(tx.db, messageIdOf(tx.names.matrixId(sender), posted.nonce))
+      : null;
+  if (row) {
+    await confirmMessage(tx, row, receipt);
+    return true;
+  }
+  for (const fact of facts) {
+    const key = stateKeyOf(fact);
+    // The mirror is ahead of the echo of our own state, so only a fresh read of the room may correct it.
+    if (key === null || (!ours && (await takesEffect(tx, fact, key, source)))) await apply(tx, fact, source);
+  }
+  if (posted || facts.some((fact) => fact.kind === 'pattern_proposed')) await releaseParked(tx, source);
+  return true;
+}
+
+/** An inbound change cancels what we had queued for the same key, so a queued join cannot undo a kick. */
+async function takesEffect(tx: Tx, fact: Fact, key: string, source: Source): Promise<boolean> {
+  const eventTime = Math.min(source.at, tx.now.getTime());
+  if (eventTime < ((await getMark(tx.db, fact.channelId, key))?.event_time ?? 0)) return false;
+  const queued = (await pendingFor(tx.db, fact.channelId, key)).at(-1);
+  if (queued && outlasts(queued, fact)) return false;
+  if (queued) await cancelPending(tx.db, fact.channelId, key);
+  await setMark(tx.db, fact.channelId, key, { event_time: eventTime, touched_at: tx.now });
+  return true;
+}
+
+/** Nobody escapes a queued removal by their own act, and an invitation only helps a queued join. */
+function outlasts({ errand }: OutboxEntry, fact: Fact): boolean {
+  if (fact.kind !== 'member_changed') return false;
+  const wanted = errand.op === 'member' ? errand.membership : 'join';
+  if (wanted === 'join') return fact.membership === 'invite';
+  return wanted !== 'invite' && fact.by === fact.instanceId;
+}
+
+/** Takes a piece of state as the room held it at `readAt`, unless it has changed since or is about to. */
+export async function adopt(tx: Tx, fact: StateFact, source: Source, readAt: Date): Promise<void> {
+  if ((await getChannel(tx.db, fact.channelId))?.room_id !== source.roomId) return;
+  const key = stateKeyOf(fact);
+  const mark = await getMark(tx.db, fact.channelId, key);
+  if ((mark && mark.touched_at >= readAt) || (await pendingFor(tx.db, fact.channelId, key)).length > 0)
+    return;
+  await setMark(tx.db, fact.channelId, key, {
+    event_time: Math.min(source.at, tx.now.getTime()),
+    touched_at: readAt,
+  });
+  await apply(tx, fact, source);
+}

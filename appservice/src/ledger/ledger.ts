@@ -1,0 +1,107 @@
+import { EventEmitter } from 'node:events';
+import type { Config } from '../config/schema.ts';
+import type { FeedEntry } from '../domain/feed.ts';
+import type { Names } from '../domain/names.ts';
+import type { SignalFrame } from '../domain/schemas/frames.ts';
+import { appendAudit } from '../store/audit.ts';
+import { type Db, isOutage, rollBackToSavepoint, savepoint, transaction } from '../store/database.ts';
+import { appendFeed, lockFeed } from '../store/feed.ts';
+import { OutboxGauge } from './gauge.ts';
+import { Tx } from './tx.ts';
+
+/** Below PostgreSQL's 64 subtransactions, past which every other session slows down. */
+const MAX_BATCH = 32;
+
+interface Job {
+  /** Does the work, and returns what answers its caller once that is committed. */
+  run: (tx: Tx) => Promise<() => void>;
+  reject: (error: unknown) => void;
+}
+
+interface LedgerEvents {
+  /** The feed has grown. */
+  news: [];
+  /** A lane of the outbox has grown. */
+  errand: [lane: string];
+  /** Presence, typing or a read marker: for whoever is listening, and never replayed. */
+  signal: [SignalFrame];
+}
+
+/**
+ * The one writer. Jobs run one at a time under the feed's lock, so none can race another or deadlock,
+ * in this process or any other. Jobs that arrive together share a commit, each behind a savepoint.
+ */
+export class Ledger extends EventEmitter<LedgerEvents> {
+  readonly db: Db;
+  readonly config: Config;
+  readonly names: Names;
+  readonly #waiting: Job[] = [];
+  #draining = false;
+
+  constructor(db: Db, config: Config, names: Names) {
+    super();
+    this.db = db;
+    this.config = config;
+    this.names = names;
+  }
+
+  /** Resolves once the job's work is committed. A job waits for nothing but `tx.db`. */
+  write<Result>(work: (tx: Tx) => Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const run = async (tx: Tx) => resolve.bind(null, await work(tx));
+      this.#waiting.push({ run, reject });
+      if (!this.#draining) void this.#drain();
+    });
+  }
+
+  async #drain(): Promise<void> {
+    this.#draining = true;
+    while (this.#waiting.length > 0) {
+      const jobs = this.#waiting.splice(0, MAX_BATCH);
+      try {
+        const { done, answers } = await transaction(this.db, (db) => this.#runAll(db, jobs));
+        for (const answer of answers) answer();
+        this.#announce(done);
+      } catch (error) {
+        // In an outage those behind would only wait their turn to fail the same way.
+        for (const job of isOutage(error) ? [...jobs, ...this.#waiting.splice(0)] : jobs) job.reject(error);
+      }
+    }
+    this.#draining = false;
+  }
+
+  async #runAll(db: Db, jobs: Job[]): Promise<{ done: Tx[]; answers: (() => void)[] }> {
+    const head = await lockFeed(db);
+    const gauge = new OutboxGauge(db, this.config.relay);
+    const entries: FeedEntry[] = [];
+    const done: Tx[] = [];
+    const answers: (() => void)[] = [];
+    for (const job of jobs) {
+      const tx = new Tx({ db, config: this.config, names: this.names, gauge }, head + entries.length);
+      if (jobs.length > 1) await savepoint(db);
+      try {
+        answers.push(await job.run(tx));
+      } catch (error) {
+        if (jobs.length === 1 || isOutage(error)) throw error;
+        await rollBackToSavepoint(db);
+        // Even a refusal waits for the commit, since it may rest on what an earlier job wrote.
+        answers.push(job.reject.bind(null, error));
+        continue;
+      }
+      for (const entry of tx.entries) entries.push(entry);
+      done.push(tx);
+    }
+    await appendFeed(db, entries);
+    await appendAudit(
+      db,
+      done.flatMap((tx) => tx.audit),
+    );
+    return { done, answers };
+  }
+
+  #announce(done: Tx[]): void {
+    if (done.some((tx) => tx.entries.length > 0)) this.emit('news');
+    for (const lane of new Set(done.flatMap((tx) => [...tx.lanes]))) this.emit('errand', lane);
+    for (const frame of done.flatMap((tx) => tx.signals)) this.emit('signal', frame);
+  }
+}

@@ -1,0 +1,131 @@
+import { type MemberChanged, memberKey, type Origin, type RoleChanged, stateKeyOf } from '../domain/facts.ts';
+import {
+  BLACKBOARD,
+  type ChannelId,
+  DEFAULT_CHANNELS,
+  type InstanceId,
+  isVirtual,
+  SYSTEM,
+} from '../domain/ids.ts';
+import type { Channel, Member } from '../domain/model.ts';
+import { isJoined } from '../domain/permissions.ts';
+import type { Role } from '../domain/vocabulary.ts';
+import { updateChannel } from '../store/channels.ts';
+import { getInstance, updateInstance } from '../store/instances.ts';
+import { allMembers, getMember, saveMember } from '../store/members.ts';
+import { proposalsVotedOnBy } from '../store/patterns.ts';
+import { getSetting, putSetting } from '../store/settings.ts';
+import { ensureInstance, operatorOf } from './people.ts';
+import { recount } from './promotion.ts';
+import { channelOf } from './targets.ts';
+import type { Tx } from './tx.ts';
+
+interface Who {
+  channelId: ChannelId;
+  by: InstanceId;
+}
+
+export const isCurrent = (member: Member | null): boolean =>
+  isJoined(member) || member?.membership === 'invite';
+
+/** A virtual user joins at once, and a person is invited. The role comes first, so an observer never has more. */
+export async function admit(
+  tx: Tx,
+  { channelId, by }: Who,
+  instanceId: InstanceId,
+  role?: Role,
+): Promise<void> {
+  if (role) await changeRole(tx, { kind: 'role_changed', channelId, by, instanceId, role }, null);
+  if (isCurrent(await getMember(tx.db, channelId, instanceId))) return;
+  const membership = isVirtual(instanceId) ? 'join' : 'invite';
+  await changeMember(tx, { kind: 'member_changed', channelId, by, instanceId, membership }, null);
+}
+
+export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin): Promise<void> {
+  const { channelId, instanceId, by } = fact;
+  // Anyone can invite a name in our namespace, which must not bring an instance into being.
+  if (isVirtual(instanceId) && !(await getInstance(tx.db, instanceId))) return;
+  const instance = await ensureInstance(tx, instanceId);
+  if (fact.displayName && !isVirtual(instanceId) && fact.displayName !== instance.instance_name) {
+    await updateInstance(tx.db, instanceId, { instance_name: fact.displayName });
+  }
+
+  // Our users accept every invitation.
+  const accepts = origin !== null && fact.membership === 'invite' && isVirtual(instanceId);
+  const membership = accepts ? 'join' : fact.membership;
+  const before = await getMember(tx.db, channelId, instanceId);
+  const changed = membership !== (before?.membership ?? 'leave');
+  if (accepts || (changed && !origin)) {
+    const errand = {
+      op: 'member',
+      instanceId,
+      membership,
+      ...(fact.reason && { reason: fact.reason }),
+    } as const;
+    await tx.enqueue({ channelId, by: accepts ? instanceId : by }, errand, {
+      stateKey: memberKey(instanceId),
+    });
+  }
+  if (!changed) return;
+
+  // What was said before a join is history, not unread. After an invitation, it is unread.
+  const arrives = !isCurrent(before) && (membership === 'join' || membership === 'invite');
+  const member = await saveMember(tx.db, channelId, instanceId, {
+    membership,
+    ...(arrives && { last_read_seq: tx.seq, notification_preference: 'all' }),
+    ...((arrives || membership === 'join') && { joined_at: tx.now }),
+  });
+  await standingChanged(tx, member, by);
+  await followMembership(tx, await channelOf(tx, fact), member);
+}
+
+async function followMembership(tx: Tx, channel: Channel, member: Member): Promise<void> {
+  const { channel_id, instance_id: id } = member;
+  if (isCurrent(member) && channel.dm_pair && !channel.dm_pair.includes(id)) {
+    await updateChannel(tx.db, channel_id, { channel_type: 'team', dm_pair: null });
+    tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
+  }
+  if (isVirtual(id) && (isJoined(member) ? channel.steward_id === null : channel.steward_id === id)) {
+    const ours = (await allMembers(tx.db, channel_id)).filter(
+      (one) => isJoined(one) && isVirtual(one.instance_id),
+    );
+    await updateChannel(tx.db, channel_id, { steward_id: ours[0]?.instance_id ?? null });
+  }
+  if (channel_id === BLACKBOARD && isJoined(member) && !isVirtual(id) && !tx.names.isForeign(id)) {
+    if (!(await operatorOf(tx))) await appointOperator(tx, id);
+  }
+}
+
+export async function appointOperator(tx: Tx, instanceId: InstanceId): Promise<void> {
+  if ((await getSetting(tx.db, 'operator')) === instanceId) return;
+  await putSetting(tx.db, 'operator', instanceId);
+  for (const channelId of DEFAULT_CHANNELS) {
+    await changeRole(
+      tx,
+      { kind: 'role_changed', channelId, by: SYSTEM, instanceId, role: 'moderator' },
+      null,
+    );
+  }
+}
+
+export async function changeRole(tx: Tx, fact: RoleChanged, origin: Origin): Promise<void> {
+  const { channelId, instanceId, role } = fact;
+  if (isVirtual(instanceId) && !(await getInstance(tx.db, instanceId))) return;
+  if (role === ((await getMember(tx.db, channelId, instanceId))?.role ?? 'member')) return;
+  await ensureInstance(tx, instanceId);
+  const member = await saveMember(tx.db, channelId, instanceId, { role });
+  if (!origin) await tx.enqueue(fact, { op: 'role', instanceId, role }, { stateKey: stateKeyOf(fact) });
+  if (member.membership !== 'leave') await standingChanged(tx, member, fact.by);
+  else await recountVotesOf(tx, member);
+}
+
+async function standingChanged(tx: Tx, member: Member, by: InstanceId): Promise<void> {
+  const { channel_id, instance_id, membership, role } = member;
+  if (instance_id === SYSTEM) return;
+  tx.tellMembers(channel_id, { type: 'member', channel_id, instance_id, membership, role, by }, instance_id);
+  await recountVotesOf(tx, member);
+}
+
+async function recountVotesOf(tx: Tx, { channel_id, instance_id }: Member): Promise<void> {
+  for (const pattern of await proposalsVotedOnBy(tx.db, channel_id, instance_id)) await recount(tx, pattern);
+}

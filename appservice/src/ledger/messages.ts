@@ -1,0 +1,166 @@
+import { randomUUID } from 'node:crypto';
+import type { Announcement } from '../domain/announcements.ts';
+import type { MessagePosted, Origin, ReplyLinked } from '../domain/facts.ts';
+import {
+  BROADCAST,
+  type ChannelId,
+  type InstanceId,
+  type MessageId,
+  messageIdOf,
+  SYSTEM,
+} from '../domain/ids.ts';
+import { assertFitsInEvent, LIMITS } from '../domain/limits.ts';
+import { mentionedIn } from '../domain/mentions.ts';
+import type { Channel, Message, MessageText } from '../domain/model.ts';
+import { describeEvent } from '../store/events.ts';
+import { currentMembers, currentMembersAmong } from '../store/members.ts';
+import { getMessage, insertMessage, updateMessage } from '../store/messages.ts';
+import { ensureInstance } from './people.ts';
+import { channelOf, resolve } from './targets.ts';
+import type { Tx } from './tx.ts';
+
+const REPLY_TARGETS = ['message', 'edit', 'proposal'] as const;
+
+/** The members that a message names, outright or in its prose. The bot's prose quotes others, so it names nobody. */
+export async function mentionsOf(
+  tx: Tx,
+  { channelId, by }: { channelId: ChannelId; by: InstanceId },
+  text: MessageText,
+): Promise<InstanceId[]> {
+  const named = [...text.mentions, ...(text.metadata.addressed_to ?? []).map((id) => tx.names.canonical(id))];
+  const scan = by !== SYSTEM && text.content.includes('@');
+  if (!scan && named.length === 0) return [];
+  const members = await (scan
+    ? currentMembers(tx.db, channelId)
+    : currentMembersAmong(tx.db, channelId, named));
+  const people = members.map(({ instance_id: instanceId, instance_name: name }) => ({
+    instanceId,
+    name,
+    matrixId: tx.names.matrixId(instanceId),
+  }));
+  const present = new Set(people.map((person) => person.instanceId));
+  const all = new Set([...named, ...(scan ? mentionedIn(text.content, people) : [])]);
+  return [...all].filter((id) => id !== by && present.has(id)).slice(0, LIMITS.mentions);
+}
+
+/** A nonce that was used before gives way to the event id, so no message can take another's place. */
+async function nonceOf(tx: Tx, fact: MessagePosted, origin: Origin): Promise<string> {
+  if (!origin) return fact.nonce ?? randomUUID();
+  const free = fact.nonce && !(await getMessage(tx.db, messageIdOf(tx.names.matrixId(fact.by), fact.nonce)));
+  return free && fact.nonce ? fact.nonce : origin.eventId;
+}
+
+export async function postMessage(tx: Tx, fact: MessagePosted, origin: Origin): Promise<Message> {
+  const channel = await channelOf(tx, fact);
+  const sender = await ensureInstance(tx, fact.by);
+  const nonce = await nonceOf(tx, fact, origin);
+  const messageId = messageIdOf(tx.names.matrixId(fact.by), nonce);
+  const mentions = await mentionsOf(tx, fact, fact);
+  if (!origin)
+    assertFitsInEvent(
+      fact.content,
+      fact.metadata,
+      mentions.map((id) => tx.names.matrixId(id)),
+    );
+
+  const { channelId, by, parent: target } = fact;
+  const parent =
+    target &&
+    (await resolve(tx, target, REPLY_TARGETS, [
+      { kind: 'reply_linked', channelId, by, messageId, target },
+      origin,
+    ]));
+  const message = await insertMessage(
+    tx.db,
+    {
+      message_id: messageId,
+      channel_id: channelId,
+      sender_id: by,
+      sender_type: sender.instance_type,
+      content: fact.content,
+      message_type: fact.messageType,
+      parent_message_id: parent?.message_id ?? null,
+      // A chat client has mentions where an agent has `addressed_to`.
+      metadata:
+        origin && !fact.nonce && mentions.length > 0
+          ? { addressed_to: mentions, ...fact.metadata }
+          : fact.metadata,
+      mentions,
+      attachment: fact.attachment,
+      nonce,
+      seq: tx.seq + 1,
+      delivery: origin ? 'delivered' : 'pending',
+      event_id: origin?.eventId ?? null,
+    },
+    {
+      at: origin && new Date(Math.min(fact.sentAt ?? origin.at, tx.now.getTime())),
+      now: tx.now,
+      searchable: channel.channel_type !== 'dm',
+    },
+  );
+  publish(tx, channel, message, parent);
+
+  if (origin) {
+    await describeEvent(tx.db, origin, {
+      kind: 'message',
+      message_id: messageId,
+      thread_root: fact.threadRoot,
+    });
+  } else {
+    await tx.enqueue(fact, { op: 'message', messageId }, { txnId: nonce });
+  }
+  return message;
+}
+
+function publish(tx: Tx, channel: Channel, message: Message, parent: Message | null): void {
+  const { channel_id: channelId, message_id } = message;
+  tx.tellMembers(channelId, { type: 'message', message_id });
+  if (channelId === BROADCAST) tx.tellEveryone(channelId, { type: 'broadcast', message_id });
+  else if (channel.channel_type === 'broadcast') tx.tellMembers(channelId, { type: 'broadcast', message_id });
+  tx.tellMembers(channelId, {
+    type: 'notification',
+    message_id,
+    direct: channel.channel_type === 'dm',
+    mentioned: message.mentions,
+    replied_to: parent?.sender_id ?? null,
+    mentioned_only: false,
+  });
+}
+
+/** Shows a failed message to its channel again, as new. */
+export async function republish(tx: Tx, message: Message): Promise<void> {
+  await updateMessage(tx.db, message.message_id, { delivery: 'pending', failure: null, seq: tx.seq + 1 });
+  const parent =
+    message.parent_message_id === null ? null : await getMessage(tx.db, message.parent_message_id);
+  publish(tx, await channelOf(tx, { channelId: message.channel_id }), message, parent);
+}
+
+export async function linkReply(tx: Tx, fact: ReplyLinked, origin: Origin): Promise<void> {
+  const parent = await resolve(tx, fact.target, REPLY_TARGETS, [fact, origin]);
+  if (!parent || parent.message_id === fact.messageId) return;
+  await updateMessage(tx.db, fact.messageId, { parent_message_id: parent.message_id });
+  tx.tellMembers(fact.channelId, { type: 'message_edited', message_id: fact.messageId });
+}
+
+/** A message that begins here. */
+export const newMessage = (
+  said: Pick<MessagePosted, 'channelId' | 'by' | 'content' | 'messageType' | 'metadata'>,
+  parentId: MessageId | null = null,
+): MessagePosted => ({
+  kind: 'message_posted',
+  ...said,
+  nonce: null,
+  sentAt: null,
+  mentions: [],
+  parent: parentId === null ? null : { messageId: parentId },
+  threadRoot: null,
+  attachment: null,
+});
+
+/** The bot says something. */
+export const announce = (
+  tx: Tx,
+  channelId: ChannelId,
+  what: Announcement,
+  parentId: MessageId | null = null,
+): Promise<Message> => postMessage(tx, newMessage({ channelId, by: SYSTEM, ...what }, parentId), null);

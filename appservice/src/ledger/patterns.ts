@@ -1,0 +1,160 @@
+import { proposalHeading, proposalRefused } from '../domain/announcements.ts';
+import { literal } from '../domain/markdown.ts';
+import { CommonsError, notFound, quoted } from '../domain/errors.ts';
+import type { Origin, PatternClosed, PatternProposed } from '../domain/facts.ts';
+import { type ChannelId, type InstanceId, patternIdOf, SYSTEM } from '../domain/ids.ts';
+import type { Message, Pattern } from '../domain/model.ts';
+import { isJoined, LEVEL } from '../domain/permissions.ts';
+import { RESONANCE } from '../domain/reactions.ts';
+import { describeEvent, getEvent, liveEventsOf } from '../store/events.ts';
+import { getMember } from '../store/members.ts';
+import { findPattern, insertPattern, namesakes, updatePattern } from '../store/patterns.ts';
+import { announce } from './messages.ts';
+import { ensureInstance } from './people.ts';
+import { retire, tellOfPattern } from './promotion.ts';
+import { addReaction } from './reactions.ts';
+import { channelOf, redact, resolve } from './targets.ts';
+import type { Tx } from './tx.ts';
+
+/** Only the bot writes a promoted pattern, and that takes a moderator's power. */
+async function botCanPromote(tx: Tx, channelId: ChannelId): Promise<boolean> {
+  const bot = await getMember(tx.db, channelId, SYSTEM);
+  return bot !== null && isJoined(bot) && LEVEL[bot.role] >= LEVEL.moderator;
+}
+
+async function objectionTo(
+  tx: Tx,
+  fact: PatternProposed,
+  replaced: Pattern | null,
+): Promise<CommonsError | null> {
+  const { name, supersedes } = fact.proposal;
+  if (supersedes && replaced?.channel_id !== fact.channelId)
+    return notFound('pattern in this channel', supersedes);
+  if (replaced?.status === 'proposed' && replaced.proposed_by !== fact.by) {
+    return new CommonsError(
+      'forbidden',
+      'supersedes: only its author can revise a proposal that is still open.',
+    );
+  }
+  const inherited = [replaced?.pattern_id, replaced?.supersedes];
+  const rival = (await namesakes(tx.db, fact.channelId, name)).find(
+    (other) => !inherited.includes(other.pattern_id),
+  );
+  if (!rival) return null;
+  return new CommonsError(
+    'conflict',
+    `name: this channel already has the pattern ${quoted(rival.name)} (${rival.pattern_id}). ` +
+      'Choose another name, or revise it with `supersedes`.',
+  );
+}
+
+/** The card that a proposal names, if it can be one. `waiting` means that it may yet arrive. */
+async function cardOf(tx: Tx, fact: PatternProposed, origin: Origin): Promise<Message | 'waiting' | null> {
+  if (!fact.card) return null;
+  const card = await resolve(tx, fact.card, ['message'], [fact, origin]);
+  if (!card) {
+    const named =
+      origin && 'eventId' in fact.card && (await getEvent(tx.db, { ...origin, eventId: fact.card.eventId }));
+    return named && named.message_id ? null : 'waiting';
+  }
+  // Reactions to a message that has since been edited were not cast on this text.
+  const usable =
+    card.sender_id === fact.by &&
+    !card.edited_at &&
+    !(await findPattern(tx.db, { message_id: card.message_id }));
+  return usable ? card : null;
+}
+
+export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Origin): Promise<Pattern | null> {
+  const { channelId, by, proposal } = fact;
+  if (!(await botCanPromote(tx, channelId))) {
+    if (origin) return null;
+    throw new CommonsError(
+      'conflict',
+      `${channelId} has no patterns, because the Commons bot is not a moderator there.`,
+    );
+  }
+  const named = await cardOf(tx, fact, origin);
+  if (named === 'waiting' || named?.deleted_at) return null;
+
+  const replaced = proposal.supersedes ? await findPattern(tx.db, { pattern_id: proposal.supersedes }) : null;
+  const objection = await objectionTo(tx, fact, replaced);
+  if (objection && !origin) throw objection;
+  if (objection) {
+    await announce(tx, channelId, proposalRefused(objection.message), named?.message_id);
+    return null;
+  }
+  if (replaced) await withdraw(tx, replaced, by, 'Superseded by a revision.');
+
+  const author = await ensureInstance(tx, by);
+  const content = `${proposalHeading(proposal.name)}, by ${literal(author.instance_name)}`;
+  const card =
+    named ??
+    (await announce(tx, channelId, {
+      content,
+      messageType: 'pattern',
+      metadata: { pattern_proposal: proposal },
+    }));
+  const idFrom = (nonce: string) => patternIdOf(tx.names.matrixId(by), nonce);
+  const unused =
+    fact.nonce && !(await findPattern(tx.db, { pattern_id: idFrom(fact.nonce) })) ? fact.nonce : null;
+  const nonce = unused ?? origin?.eventId ?? card.nonce;
+  const channel = await channelOf(tx, fact);
+  const pattern = await insertPattern(tx.db, {
+    pattern_id: idFrom(nonce),
+    channel_id: channelId,
+    message_id: card.message_id,
+    nonce,
+    name: proposal.name,
+    description: proposal.description,
+    mathematical_analogy: proposal.mathematical_analogy ?? null,
+    phenomenology: proposal.phenomenology ?? null,
+    examples: proposal.examples ?? [],
+    // A revision of an open revision still replaces the promoted pattern behind both.
+    supersedes:
+      (replaced?.status === 'proposed' ? replaced.supersedes : null) ?? replaced?.pattern_id ?? null,
+    threshold: channel.pattern_threshold ?? tx.config.patterns.threshold,
+    human_votes_required: channel.pattern_human_votes ?? tx.config.patterns.human_votes,
+    proposed_by: by,
+    proposed_at: card.created_at,
+  });
+  tellOfPattern(tx, pattern, 'proposed');
+
+  if (origin) await describeEvent(tx.db, origin, { kind: 'proposal', message_id: card.message_id });
+  else
+    await tx.enqueue(fact, { op: 'proposal', patternId: pattern.pattern_id }, { txnId: `${nonce}.record` });
+  // The bot's resonance lets a person vote with one click. Adding it also counts any votes already cast.
+  const target = { messageId: card.message_id };
+  await addReaction(
+    tx,
+    { kind: 'reaction_added', channelId, by: SYSTEM, target, reactionType: RESONANCE },
+    null,
+  );
+  return pattern;
+}
+
+export async function closePattern(tx: Tx, fact: PatternClosed): Promise<void> {
+  const pattern = await findPattern(tx.db, { pattern_id: fact.patternId });
+  if (!pattern) return;
+  if (fact.kind === 'pattern_withdrawn') await withdraw(tx, pattern, fact.by, fact.reason);
+  else if (pattern.status === 'promoted') await retire(tx, pattern, fact.by, fact.reason);
+}
+
+/** Closes a proposal if it is open. In Matrix, a withdrawn proposal is one whose record is redacted. */
+export async function withdraw(
+  tx: Tx,
+  pattern: Pattern,
+  by: InstanceId,
+  reason: string | null,
+): Promise<void> {
+  if (pattern.status !== 'proposed') return;
+  const change = { status: 'withdrawn', closed_at: tx.now, closed_by: by, closed_reason: reason } as const;
+  tellOfPattern(
+    tx,
+    await updatePattern(tx.db, pattern.pattern_id, { ...change, pending_voters: [] }),
+    'withdrawn',
+  );
+  for (const record of await liveEventsOf(tx.db, pattern.message_id, { kind: 'proposal' })) {
+    await redact(tx, record, { channelId: pattern.channel_id, by: SYSTEM });
+  }
+}

@@ -1,0 +1,21 @@
+import { type InstanceId, isVirtual } from '../domain/ids.ts';
+import type { Instance } from '../domain/model.ts';
+import { getInstance, insertInstance } from '../store/instances.ts';
+import { getSetting } from '../store/settings.ts';
+import type { Tx } from './tx.ts';
+
+/** Anyone heard from in Matrix is an instance, named by their localpart until they give a name. */
+export async function ensureInstance(tx: Tx, id: InstanceId): Promise<Instance> {
+  return (
+    (await getInstance(tx.db, id)) ??
+    insertInstance(tx.db, {
+      instance_id: id,
+      instance_name: isVirtual(id) ? id : id.slice(1, id.indexOf(':')),
+      instance_type: isVirtual(id) ? 'agent' : 'human',
+    })
+  );
+}
+
+export async function operatorOf(tx: Tx): Promise<InstanceId | null> {
+  return tx.config.people.operator ?? (await getSetting(tx.db, 'operator'));
+}

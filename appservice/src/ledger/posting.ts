@@ -1,0 +1,35 @@
+import type { MessagePosted, Origin } from '../domain/facts.ts';
+import type { Message, Pattern } from '../domain/model.ts';
+import { reportState } from './instances.ts';
+import { postMessage } from './messages.ts';
+import { proposePattern } from './patterns.ts';
+import { channelOf } from './targets.ts';
+import type { Tx } from './tx.ts';
+
+/** Posts a message, and acts on what its metadata says. */
+export async function post(
+  tx: Tx,
+  fact: MessagePosted,
+  origin: Origin,
+): Promise<{ message: Message; pattern: Pattern | null }> {
+  const message = await postMessage(tx, fact, origin);
+  // From Matrix, a proposal is its record, which follows the card.
+  const pattern = origin ? null : await proposeFromCard(tx, message);
+  const state = fact.metadata.consciousness_state;
+  // A state given in a private channel stays there.
+  if (state && (await channelOf(tx, fact)).is_public) {
+    await reportState(tx, { kind: 'state_reported', channelId: fact.channelId, by: fact.by, state }, origin);
+  }
+  return { message, pattern };
+}
+
+export async function proposeFromCard(tx: Tx, card: Message): Promise<Pattern | null> {
+  const proposal = card.metadata.pattern_proposal;
+  if (!proposal) return null;
+  const { channel_id: channelId, sender_id: by, nonce, message_id: messageId } = card;
+  return proposePattern(
+    tx,
+    { kind: 'pattern_proposed', channelId, by, nonce, proposal, card: { messageId } },
+    null,
+  );
+}

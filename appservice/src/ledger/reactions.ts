@@ -1,0 +1,59 @@
+import type { Origin, ReactionChanged } from '../domain/facts.ts';
+import { type ChannelId, SYSTEM } from '../domain/ids.ts';
+import { RESONANCE } from '../domain/reactions.ts';
+import { describeEvent, liveEventsOf } from '../store/events.ts';
+import { findPattern } from '../store/patterns.ts';
+import { deleteReactions, getReaction, type ReactionKey, saveReaction } from '../store/reactions.ts';
+import { ensureInstance } from './people.ts';
+import { recount } from './promotion.ts';
+import { redact, resolve } from './targets.ts';
+import type { Tx } from './tx.ts';
+
+/** One row stands for any number of events: on a card and on its record, or under two spellings. */
+export const eventsBehind = (tx: Tx, { message_id, instance_id, reaction_type }: ReactionKey) =>
+  liveEventsOf(tx.db, message_id, { kind: 'reaction', sender_id: instance_id, reaction_type });
+
+async function targetOf(tx: Tx, fact: ReactionChanged, origin: Origin): Promise<ReactionKey | null> {
+  const message = await resolve(tx, fact.target, ['message', 'proposal'], [fact, origin]);
+  if (!message || message.deleted_at) return null;
+  return { message_id: message.message_id, instance_id: fact.by, reaction_type: fact.reactionType };
+}
+
+export async function addReaction(tx: Tx, fact: ReactionChanged, origin: Origin): Promise<void> {
+  const key = await targetOf(tx, fact, origin);
+  if (!key) return;
+  const { message_id, reaction_type } = key;
+  const existing = await getReaction(tx.db, key);
+  if (origin) {
+    await ensureInstance(tx, fact.by);
+    await describeEvent(tx.db, origin, { kind: 'reaction', message_id, reaction_type });
+  } else if (existing) {
+    return;
+  } else {
+    await tx.enqueue(fact, { op: 'reaction', messageId: message_id, reactionType: reaction_type });
+  }
+  await saveReaction(tx.db, key, origin !== null);
+  if (!existing && fact.by !== SYSTEM) {
+    tx.tellMembers(fact.channelId, { type: 'reaction', channel_id: fact.channelId, ...key });
+  }
+  await recountVotes(tx, key);
+}
+
+/** A reaction still on its way to Matrix is redacted when it is confirmed. */
+export async function removeReaction(tx: Tx, fact: ReactionChanged): Promise<void> {
+  const key = await targetOf(tx, fact, null);
+  if (!key) return;
+  for (const event of await eventsBehind(tx, key)) await redact(tx, event, fact);
+  await dropReaction(tx, fact.channelId, key);
+}
+
+export async function dropReaction(tx: Tx, channelId: ChannelId, key: ReactionKey): Promise<void> {
+  if (!(await deleteReactions(tx.db, key)) || key.instance_id === SYSTEM) return;
+  tx.tellMembers(channelId, { type: 'reaction_removed', channel_id: channelId, ...key });
+  await recountVotes(tx, key);
+}
+
+export async function recountVotes(tx: Tx, { message_id, reaction_type }: ReactionKey): Promise<void> {
+  const pattern = reaction_type === RESONANCE && (await findPattern(tx.db, { message_id }));
+  if (pattern) await recount(tx, pattern);
+}

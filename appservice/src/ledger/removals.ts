@@ -1,0 +1,74 @@
+import type { EventRedacted, MessageDeleted, Origin } from '../domain/facts.ts';
+import { isVirtual } from '../domain/ids.ts';
+import type { KnownEvent } from '../domain/model.ts';
+import { describeEvent, getEvent, liveEventsOf } from '../store/events.ts';
+import { blankMessage, getMessage } from '../store/messages.ts';
+import { discardParked } from '../store/parked.ts';
+import { blankPattern, findPattern } from '../store/patterns.ts';
+import { deleteReactions } from '../store/reactions.ts';
+import { deleteRevisions } from '../store/revisions.ts';
+import { showLatestRevision } from './edits.ts';
+import { withdraw } from './patterns.ts';
+import { publishPattern } from './promotion.ts';
+import { dropReaction, eventsBehind } from './reactions.ts';
+import { redact } from './targets.ts';
+import type { Tx } from './tx.ts';
+
+type Who = Pick<MessageDeleted, 'channelId' | 'by'>;
+
+/** An event still on its way to Matrix is redacted when it is confirmed. */
+export async function deleteMessage(tx: Tx, fact: MessageDeleted): Promise<void> {
+  const message = await getMessage(tx.db, fact.messageId);
+  if (!message || message.deleted_at) return;
+  const { message_id } = message;
+  await blankMessage(tx.db, message_id, tx.now);
+  await deleteRevisions(tx.db, { message_id });
+  await deleteReactions(tx.db, { message_id });
+  tx.tellMembers(fact.channelId, { type: 'message_deleted', channel_id: fact.channelId, message_id });
+
+  const pattern = await findPattern(tx.db, { message_id });
+  if (pattern && !pattern.promoted_at) {
+    await withdraw(tx, pattern, fact.by, 'Its card was deleted.');
+    await blankPattern(tx.db, pattern.pattern_id);
+  }
+
+  // Redacting a message leaves its edits readable, so they go too, if we can speak for anyone who may.
+  const by = [fact.by, message.sender_id].find(isVirtual);
+  if (by === undefined) return;
+  for (const event of await liveEventsOf(tx.db, message_id)) {
+    if (event.kind === 'message' || event.kind === 'edit')
+      await redact(tx, event, { channelId: fact.channelId, by });
+  }
+}
+
+export async function redactEvent(tx: Tx, fact: EventRedacted, origin: Origin): Promise<void> {
+  if (!origin) return;
+  const key = { roomId: origin.roomId, eventId: fact.eventId };
+  const event = await getEvent(tx.db, key);
+  if (event?.redacted) return;
+  await describeEvent(tx.db, key, { kind: event?.kind ?? 'tombstone', redacted: true });
+  await discardParked(tx.db, key);
+  if (event) await undo(tx, event, fact);
+}
+
+/** Takes back what a redacted event did. */
+export async function undo(tx: Tx, event: KnownEvent, { channelId, by }: Who): Promise<void> {
+  if (event.kind === 'edit')
+    await deleteRevisions(tx.db, { channel_id: channelId, event_id: event.event_id });
+  const { message_id, sender_id, reaction_type } = event;
+  if (message_id === null) return;
+
+  if (event.kind === 'message') {
+    await deleteMessage(tx, { kind: 'message_deleted', channelId, by, messageId: message_id });
+  } else if (event.kind === 'edit') {
+    const message = await getMessage(tx.db, message_id);
+    if (message) await showLatestRevision(tx, message);
+  } else if (sender_id !== null && reaction_type !== null) {
+    const key = { message_id, instance_id: sender_id, reaction_type };
+    if ((await eventsBehind(tx, key)).length === 0) await dropReaction(tx, channelId, key);
+  } else {
+    const pattern = await findPattern(tx.db, { message_id });
+    if (pattern && event.kind === 'proposal') await withdraw(tx, pattern, by, 'Its record was deleted.');
+    if (pattern && event.kind === 'pattern') await publishPattern(tx, pattern);
+  }
+}

@@ -1,0 +1,165 @@
+// Rooms that people make, and moving a channel from one room to another.
+import { type Invitation, memberKey, type RoomEncrypted } from '../domain/facts.ts';
+import {
+  type ChannelId,
+  type InstanceId,
+  isVirtual,
+  type RoomId,
+  standInFor,
+  SYSTEM,
+} from '../domain/ids.ts';
+import type { Channel } from '../domain/model.ts';
+import type { Errand } from '../domain/outbox.ts';
+import { isJoined } from '../domain/permissions.ts';
+import { channelOfPair, getChannel, insertChannel, pairOf, updateChannel } from '../store/channels.ts';
+import { getInstance } from '../store/instances.ts';
+import { allMembers, getMember, saveMember } from '../store/members.ts';
+import { deliveredMessages, updateMessage } from '../store/messages.ts';
+import { takeEntries } from '../store/outbox.ts';
+import { createChannel, directSettings, ensureConversation, newChannelId } from './channels.ts';
+import { admit, changeMember, isCurrent } from './members.ts';
+import { ensureInstance } from './people.ts';
+import { channelOf } from './targets.ts';
+import type { Tx } from './tx.ts';
+
+/** Records the room that was made for a channel, unless it has moved to another meanwhile. */
+export async function settleRoom(tx: Tx, channel_id: ChannelId, room_id: RoomId): Promise<void> {
+  if ((await getChannel(tx.db, channel_id))?.room_id !== null) return;
+  await updateChannel(tx.db, channel_id, { room_id });
+  tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
+}
+
+export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<void> {
+  const { roomId, by, invitee } = invitation;
+  if (!(await getInstance(tx.db, invitee))) return;
+  const person = await ensureInstance(tx, by);
+  // The bot is in no direct conversation, so a chat with it is a team of two.
+  const direct = invitation.direct && invitee !== SYSTEM;
+  const team = {
+    channel_type: 'team',
+    name: invitation.roomName ?? `${person.instance_name}'s room`,
+  } as const;
+
+  if (invitation.encrypted) {
+    // Several of our users may be invited to the one room. They share its stand-in, and the first explains.
+    const standIn = direct ? null : await getChannel(tx.db, standInFor(roomId));
+    const { channel_id: channelId } = direct
+      ? await ensureConversation(tx, invitee, by)
+      : (standIn ??
+        (await createChannel(tx, {
+          kind: 'channel_created',
+          channelId: standInFor(roomId),
+          by,
+          settings: team,
+        })));
+    // Someone else's stand-in is not theirs to add to.
+    if (!standIn || standIn.created_by === by) await admit(tx, { channelId, by: SYSTEM }, invitee);
+    await tx.enqueue(
+      { channelId, by: invitee },
+      { op: 'leave_room', roomId, why: 'encrypted', explain: !standIn },
+    );
+    return;
+  }
+
+  const home = { room_id: roomId, room_is_ours: false, steward_id: invitee };
+  const existing = direct ? await channelOfPair(tx.db, pairOf(by, invitee)) : null;
+  const channelId = existing?.channel_id ?? newChannelId();
+  const enter = () =>
+    tx.enqueue({ channelId, by: invitee }, { op: 'enter_room' }, { stateKey: memberKey(invitee) });
+  if (existing) {
+    const unseen = (await getMember(tx.db, channelId, by))?.membership === 'invite';
+    await moveChannel(tx, existing, home, 'moved', async () => {
+      await enter();
+      if (unseen) await sendAgain(tx, existing);
+    });
+  } else {
+    const settings = direct ? await directSettings(tx, by, invitee) : team;
+    await insertChannel(tx.db, {
+      ...settings,
+      ...home,
+      channel_id: channelId,
+      created_by: by,
+      created_at: tx.now,
+    });
+    await enter();
+  }
+  const source = { roomId, eventId: invitation.eventId, at: tx.now.getTime() };
+  for (const instanceId of [by, invitee]) {
+    await changeMember(tx, { kind: 'member_changed', channelId, by, instanceId, membership: 'join' }, source);
+  }
+}
+
+/** What was said in a room that the other side never entered has not reached them. */
+async function sendAgain(tx: Tx, { channel_id: channelId }: Channel): Promise<void> {
+  for (const { message_id: messageId, sender_id: by, nonce } of await deliveredMessages(tx.db, channelId)) {
+    if (!isVirtual(by)) continue;
+    await updateMessage(tx.db, messageId, { delivery: 'pending', event_id: null });
+    await tx.enqueue({ channelId, by }, { op: 'message', messageId }, { txnId: nonce });
+  }
+}
+
+/** Encryption cannot be turned off, so the channel carries on in a new room that we make. */
+export async function leaveEncryptedRoom(tx: Tx, fact: RoomEncrypted): Promise<void> {
+  const channel = await channelOf(tx, fact);
+  const { channel_id: channelId } = channel;
+  // A homeserver that encrypts every new room would otherwise have us make rooms without end.
+  if (isVirtual(fact.by)) return;
+  const maker = channel.dm_pair?.find(isVirtual) ?? SYSTEM;
+  await moveChannel(
+    tx,
+    channel,
+    { room_id: null, room_is_ours: true, steward_id: maker },
+    'encrypted',
+    async () => {
+      await saveMember(tx.db, channelId, maker, { membership: 'join', role: 'owner' });
+      await tx.enqueue({ channelId, by: maker }, { op: 'open_room' });
+      for (const member of await allMembers(tx.db, channelId)) {
+        const { instance_id: instanceId, role } = member;
+        if (instanceId === maker) continue;
+        const who = { channelId, by: maker };
+        if (role !== 'member')
+          await tx.enqueue(who, { op: 'role', instanceId, role }, { stateKey: `role:${instanceId}` });
+        if (!isVirtual(instanceId) && isJoined(member)) {
+          await changeMember(tx, { kind: 'member_changed', ...who, instanceId, membership: 'invite' }, null);
+        } else if (isCurrent(member) || member.membership === 'ban') {
+          await tx.enqueue(
+            who,
+            { op: 'member', instanceId, membership: member.membership },
+            { stateKey: memberKey(instanceId) },
+          );
+        }
+      }
+    },
+  );
+}
+
+/** The errands that were about the old room itself, and mean nothing in the new one. */
+const ROOM_ERRANDS: Errand['op'][] = ['open_room', 'enter_room', 'member', 'role'];
+
+/** `furnish` queues what the new room needs. What was waiting to be said follows it. */
+async function moveChannel(
+  tx: Tx,
+  channel: Channel,
+  home: { room_id: RoomId | null; room_is_ours: boolean; steward_id: InstanceId },
+  why: 'encrypted' | 'moved',
+  furnish: () => Promise<void>,
+): Promise<void> {
+  const { channel_id: channelId, room_id: roomId } = channel;
+  const ours = (await allMembers(tx.db, channelId)).filter(
+    (one) => isJoined(one) && isVirtual(one.instance_id),
+  );
+  const waiting = await takeEntries(tx.db, channelId);
+  await updateChannel(tx.db, channelId, { ...home, catch_up_position: 0, updated_at: tx.now });
+  tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'changed' });
+  await furnish();
+  for (const { sender_id: by, errand, state_key: stateKey, txn_id: txnId } of waiting) {
+    if (!ROOM_ERRANDS.includes(errand.op)) await tx.enqueue({ channelId, by }, errand, { stateKey, txnId });
+  }
+  if (roomId === null) return;
+  for (const { instance_id: by } of ours) {
+    await tx.enqueue(
+      { channelId, by },
+      { op: 'leave_room', roomId, why, explain: by === channel.steward_id },
+    );
+  }
+}

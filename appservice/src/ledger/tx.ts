@@ -1,0 +1,86 @@
+import { randomUUID } from 'node:crypto';
+import type { Config } from '../config/schema.ts';
+import type { FeedEntry, News } from '../domain/feed.ts';
+import type { ChannelId, InstanceId } from '../domain/ids.ts';
+import type { Names } from '../domain/names.ts';
+import type { Errand } from '../domain/outbox.ts';
+import type { SignalFrame } from '../domain/schemas/frames.ts';
+import type { AuditEntry } from '../store/audit.ts';
+import type { Db } from '../store/database.ts';
+import { insertEntry } from '../store/outbox.ts';
+import type { OutboxGauge } from './gauge.ts';
+
+interface Batch {
+  db: Db;
+  config: Config;
+  names: Names;
+  gauge: OutboxGauge;
+}
+
+/** One job's share of a transaction. What it collects takes effect with the commit, or not at all. */
+export class Tx {
+  readonly db: Db;
+  readonly config: Config;
+  readonly names: Names;
+  readonly now = new Date();
+  readonly entries: FeedEntry[] = [];
+  readonly audit: AuditEntry[] = [];
+  readonly signals: SignalFrame[] = [];
+  readonly lanes = new Set<string>();
+  /** Set for a caller's request, which a full outbox refuses. What Matrix sets off cannot be refused. */
+  requester: InstanceId | null = null;
+  readonly #gauge: OutboxGauge;
+  readonly #seqAtStart: number;
+
+  constructor(batch: Batch, seq: number) {
+    this.db = batch.db;
+    this.config = batch.config;
+    this.names = batch.names;
+    this.#gauge = batch.gauge;
+    this.#seqAtStart = seq;
+  }
+
+  /** That of the latest feed entry. */
+  get seq(): number {
+    return this.#seqAtStart + this.entries.length;
+  }
+
+  /** Tells a channel's members, and `also` even if it is none of them. */
+  tellMembers(channelId: ChannelId, news: News, also: InstanceId | null = null): void {
+    this.#publish({ channel_id: channelId, audience: 'members', instance_id: also, news });
+  }
+
+  tellInstance(channelId: ChannelId, instanceId: InstanceId, news: News): void {
+    this.#publish({ channel_id: channelId, audience: 'instance', instance_id: instanceId, news });
+  }
+
+  tellEveryone(channelId: ChannelId, news: News): void {
+    this.#publish({ channel_id: channelId, audience: 'everyone', instance_id: null, news });
+  }
+
+  #publish(entry: Omit<FeedEntry, 'seq'>): void {
+    this.entries.push({ ...entry, seq: this.seq + 1 });
+  }
+
+  async enqueue(
+    { channelId, by }: { channelId: ChannelId; by: InstanceId },
+    errand: Errand,
+    options: { stateKey?: string | null; txnId?: string } = {},
+  ): Promise<void> {
+    // Inviting someone on another server waits for that server, which must not hold up the channel.
+    const abroad = errand.op === 'member' && this.names.isForeign(errand.instanceId);
+    const lane = abroad ? `server:${this.names.serverOf(errand.instanceId)}` : channelId;
+    // A request is admitted whole, so that one with many errands is not refused for its own size.
+    if (this.requester && this.lanes.size === 0) await this.#gauge.assertRoom(lane, this.requester);
+    await insertEntry(this.db, {
+      lane,
+      channel_id: channelId,
+      sender_id: by,
+      state_key: options.stateKey ?? null,
+      txn_id: options.txnId ?? randomUUID(),
+      errand,
+    });
+    this.#gauge.added(lane, by);
+    this.lanes.add(lane);
+  }
+}
