@@ -1,0 +1,100 @@
+// Finding what a request names. What the caller may not see is not found.
+import { CommonsError, notFound } from '../domain/errors.ts';
+import { type ChannelId, type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
+import type { Instance } from '../domain/model.ts';
+import { assertNotArchived, assertRole, mayAddress, mayRead, type Standing } from '../domain/permissions.ts';
+import type { MessageInFull } from '../domain/present.ts';
+import type { Role } from '../domain/vocabulary.ts';
+import type { Tx } from '../ledger/tx.ts';
+import { getChannel } from '../store/channels.ts';
+import type { Db } from '../store/database.ts';
+import { messageShownTo } from '../store/history.ts';
+import { getInstance } from '../store/instances.ts';
+import { getMember } from '../store/members.ts';
+import type { Call } from './call.ts';
+
+async function standingOf(db: Db, instanceId: InstanceId, channelId: ChannelId): Promise<Standing | null> {
+  const channel = await getChannel(db, channelId);
+  return channel && { instanceId, channel, member: await getMember(db, channelId, instanceId) };
+}
+
+export async function standingIn(
+  db: Db,
+  by: InstanceId,
+  channelId: ChannelId,
+  sees = mayAddress,
+): Promise<Standing> {
+  const standing = await standingOf(db, by, channelId);
+  if (!standing || !sees(standing)) throw notFound('channel', channelId);
+  return standing;
+}
+
+export const readerOf = (call: Call, channelId: ChannelId): Promise<Standing> =>
+  standingIn(call.db, call.by, channelId, mayRead);
+
+/** The standing of a caller who may do `deed` in a channel that is still open. */
+export async function entitled(
+  db: Db,
+  by: InstanceId,
+  channelId: ChannelId,
+  needed: Role,
+  deed: string,
+): Promise<Standing> {
+  const standing = await standingIn(db, by, channelId);
+  assertRole(standing, needed, deed);
+  assertNotArchived(standing.channel);
+  return standing;
+}
+
+/** An author can still read a failed message after losing its channel, which is often why it failed. */
+export async function findMessage(
+  db: Db,
+  by: InstanceId,
+  id: MessageId,
+  sees = mayRead,
+): Promise<{ message: MessageInFull; standing: Standing }> {
+  const message = await messageShownTo(db, by, id);
+  const standing = message && (await standingOf(db, by, message.channel_id));
+  if (!message || !standing || !(sees(standing) || message.delivery === 'failed'))
+    throw notFound('message', id);
+  return { message, standing };
+}
+
+export function assertNotFailed({ message_id, delivery }: MessageInFull): void {
+  if (delivery !== 'failed') return;
+  throw new CommonsError(
+    'conflict',
+    `That message was not delivered. Try POST /api/messages/${message_id}/retry.`,
+  );
+}
+
+export async function findInstance(call: Call, id: string): Promise<Instance> {
+  const instance = await getInstance(call.db, call.names.canonical(id));
+  if (!instance) throw notFound('instance', id);
+  return instance;
+}
+
+/** A registered instance, or anyone with a Matrix account, heard from or not. */
+export async function reachable(tx: Tx, given: string): Promise<InstanceId> {
+  const id = tx.names.canonical(given);
+  if (id === SYSTEM || (isVirtual(id) && !(await getInstance(tx.db, id)))) throw notFound('instance', given);
+  return id;
+}
+
+/** An instance speaks only for itself. The admin token may speak for any that is registered here. */
+export async function actingFor(call: Call, id: string): Promise<Instance> {
+  if (call.by !== SYSTEM && call.by !== call.names.canonical(id)) {
+    throw new CommonsError(
+      'forbidden',
+      `Your token is that of ${call.by}, and cannot speak for another instance.`,
+    );
+  }
+  const instance = await findInstance(call, id);
+  if (call.by === SYSTEM && (instance.instance_id === SYSTEM || !isVirtual(instance.instance_id))) {
+    throw new CommonsError(
+      'forbidden',
+      `${instance.instance_id} is not an instance that was registered here.`,
+    );
+  }
+  return instance;
+}

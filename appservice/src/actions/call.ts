@@ -1,0 +1,85 @@
+import type { Readable } from 'node:stream';
+import type { Config } from '../config/schema.ts';
+import { CommonsError } from '../domain/errors.ts';
+import type { InstanceId } from '../domain/ids.ts';
+import type { Names } from '../domain/names.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import type { Tx } from '../ledger/tx.ts';
+import type { Db } from '../store/database.ts';
+import { findAnswer, saveAnswer } from '../store/idempotency.ts';
+import type { Typists } from './typists.ts';
+
+export interface Upload {
+  mimeType: string;
+  size: number;
+  bytes: Readable;
+}
+
+/** The homeserver's media store. */
+export interface MediaStore {
+  /** Returns the file's address. */
+  upload(by: InstanceId, file: Upload): Promise<string>;
+  download(address: string): Promise<{ size: number | null; bytes: Readable }>;
+}
+
+/** What every action works with. */
+export interface Context {
+  config: Config;
+  names: Names;
+  db: Db;
+  ledger: Ledger;
+  typists: Typists;
+  media: MediaStore;
+  /** Why nothing is reaching the homeserver, or null. */
+  relayFault: () => string | null;
+}
+
+/** One request of one caller. */
+export interface Call extends Context {
+  /** `system` for the admin token. */
+  by: InstanceId;
+  /** The caller's token. */
+  bearer: string;
+  /** The name and the ids under which the audit log records it. */
+  action: string;
+  subject: Record<string, string>;
+  /** Set if the caller has made it safe to repeat. */
+  retry: { key: string; requestHash: string } | null;
+}
+
+export const SUCCESS = { success: true } as const;
+
+const idsIn = (answer: object): Record<string, string> =>
+  Object.fromEntries(
+    Object.entries(answer).filter(
+      (entry): entry is [string, string] => entry[0].endsWith('_id') && typeof entry[1] === 'string',
+    ),
+  );
+
+/** Does a caller's write once, and audits it. The answer is stored for a repeat, so it holds no text. */
+export function perform<Answer extends object>(
+  call: Call,
+  work: (tx: Tx) => Promise<Answer>,
+): Promise<Answer> {
+  const { by, retry } = call;
+  return call.ledger.write(async (tx) => {
+    const earlier = retry && (await findAnswer(tx.db, by, retry.key));
+    if (earlier) {
+      if (earlier.request_hash === retry.requestHash) return earlier.answer as Answer;
+      throw new CommonsError(
+        'conflict',
+        'Idempotency-Key: you used it for another request. Choose a new one.',
+      );
+    }
+    tx.requester = by;
+    const answer = await work(tx);
+    tx.audit.push({ actor_id: by, action: call.action, subject: { ...call.subject, ...idsIn(answer) } });
+    if (retry)
+      await saveAnswer(tx.db, { instance_id: by, key: retry.key, request_hash: retry.requestHash, answer });
+    return answer;
+  });
+}
+
+/** For a write whose answer is only that it worked. */
+export const performed = (call: Call, work: (tx: Tx) => Promise<unknown>): Promise<typeof SUCCESS> =>
+  perform(call, (tx) => work(tx).then(() => SUCCESS));

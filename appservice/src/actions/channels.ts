@@ -1,0 +1,116 @@
+import { CommonsError, notFound } from '../domain/errors.ts';
+import type { ChannelChanged } from '../domain/facts.ts';
+import { type ChannelId, DEFAULT_CHANNELS, SYSTEM } from '../domain/ids.ts';
+import type { Channel } from '../domain/model.ts';
+import { assertRole } from '../domain/permissions.ts';
+import { iso, presentChannel } from '../domain/present.ts';
+import type { CreateChannel, ListChannels, UpdateChannel } from '../domain/schemas/requests.ts';
+import type { ChannelView } from '../domain/schemas/views.ts';
+import { apply } from '../ledger/apply.ts';
+import * as ledger from '../ledger/channels.ts';
+import { admit } from '../ledger/members.ts';
+import { operatorOf } from '../ledger/people.ts';
+import type { Tx } from '../ledger/tx.ts';
+import * as store from '../store/channels.ts';
+import { currentMembers } from '../store/members.ts';
+import { entitled, reachable, standingIn } from './access.ts';
+import { type Call, perform, performed } from './call.ts';
+import { conversationWith } from './direct.ts';
+import { presentMember } from './members.ts';
+
+export function createChannel(call: Call, request: CreateChannel) {
+  if (['global', 'broadcast'].includes(request.channel_type) && call.by !== SYSTEM) {
+    throw new CommonsError(
+      'forbidden',
+      `channel_type: only the admin token can make a ${request.channel_type} channel.`,
+    );
+  }
+  return perform(call, async (tx) => {
+    const { channel_id, created_at } = await (request.channel_type === 'dm' ? openPair : openGroup)(
+      call,
+      tx,
+      request,
+    );
+    return { channel_id, created_at: created_at.toISOString() };
+  });
+}
+
+function openPair(call: Call, tx: Tx, { initial_members, is_public }: CreateChannel): Promise<Channel> {
+  const [other, ...more] = new Set(
+    initial_members?.map((id) => call.names.canonical(id)).filter((id) => id !== call.by),
+  );
+  if (other === undefined || more.length > 0 || is_public) {
+    throw new CommonsError(
+      'invalid_request',
+      'initial_members: a dm channel is private, and has exactly one other member.',
+    );
+  }
+  return conversationWith(call, tx, other);
+}
+
+async function openGroup({ by, config }: Call, tx: Tx, request: CreateChannel): Promise<Channel> {
+  const { initial_members, description, ...settings } = request;
+  const channelId = ledger.newChannelId();
+  const channel = await ledger.createChannel(tx, {
+    kind: 'channel_created',
+    channelId,
+    by,
+    settings: { ...settings, description: description || null },
+  });
+  const watched = request.channel_type === 'team' && config.people.invite_operator_to_teams && by !== SYSTEM;
+  const operator = watched ? await operatorOf(tx) : null;
+  if (operator !== null && operator !== by) await admit(tx, { channelId, by }, operator, 'moderator');
+  for (const id of initial_members ?? []) await admit(tx, { channelId, by }, await reachable(tx, id));
+  return channel;
+}
+
+const present = (call: Call, channel: store.ChannelAsSeen): ChannelView => ({
+  ...presentChannel(channel, call.names, call.config.patterns),
+  role: channel.me?.role ?? null,
+  notification_preference: channel.me?.notification_preference ?? null,
+  unread_count: channel.unread_count,
+  last_message_at: iso(channel.last_message_at),
+});
+
+export async function listChannels(call: Call, request: ListChannels) {
+  const { items, pagination } = await store.listChannels(call.db, call.by, request);
+  return { channels: items.map((channel) => present(call, channel)), pagination };
+}
+
+export async function getChannel(call: Call, id: ChannelId) {
+  const channel = await store.channelAsSeen(call.db, call.by, id);
+  if (!channel) throw notFound('channel', id);
+  return { ...present(call, channel), members: (await currentMembers(call.db, id)).map(presentMember) };
+}
+
+export const updateChannel = (call: Call, channelId: ChannelId, request: UpdateChannel) =>
+  performed(call, async (tx) => {
+    const { name, description, is_public, ...settings } = request;
+    const standing = await entitled(tx.db, call.by, channelId, 'moderator', 'change a channel');
+    const change = (aspect: ChannelChanged['aspect'], values: ChannelChanged['change']) =>
+      apply(tx, { kind: 'channel_changed', channelId, by: call.by, aspect, change: values });
+
+    if (name !== undefined) await change('name', { name });
+    if (description !== undefined) await change('description', { description: description || null });
+    await change('settings', settings);
+    if (is_public !== undefined && is_public !== standing.channel.is_public) {
+      assertRole(standing, 'owner', 'change who can join');
+      assertOrdinary(standing.channel, 'made public or private');
+      await change('visibility', { is_public });
+    }
+  });
+
+function assertOrdinary({ channel_id, channel_type }: Channel, done: string): void {
+  if (channel_type !== 'dm' && !DEFAULT_CHANNELS.includes(channel_id)) return;
+  const what = channel_type === 'dm' ? 'A direct conversation' : 'A default channel';
+  throw new CommonsError('forbidden', `${what} cannot be ${done}.`);
+}
+
+export const archiveChannel = (call: Call, channelId: ChannelId) =>
+  perform(call, async (tx) => {
+    const standing = await standingIn(tx.db, call.by, channelId);
+    assertRole(standing, 'owner', 'archive a channel');
+    assertOrdinary(standing.channel, 'archived');
+    await apply(tx, { kind: 'channel_archived', channelId, by: call.by });
+    return { archived: true as const };
+  });

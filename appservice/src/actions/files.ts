@@ -1,0 +1,47 @@
+import { CommonsError, notFound } from '../domain/errors.ts';
+import type { ChannelId, MessageId } from '../domain/ids.ts';
+import { assertMayPost } from '../domain/permissions.ts';
+import type { SendFile } from '../domain/schemas/requests.ts';
+import { findMessage, standingIn } from './access.ts';
+import type { Call, Upload } from './call.ts';
+import { sendMessage } from './sending.ts';
+
+function assertWithinLimit({ config }: Call, size: number): void {
+  if (size <= config.files.max_bytes) return;
+  throw new CommonsError(
+    'too_large',
+    `The file has ${size} bytes, and the limit is ${config.files.max_bytes}.`,
+  );
+}
+
+/** The one write that waits for the homeserver, since the bytes are kept nowhere else. */
+export async function sendFile(call: Call, channelId: ChannelId, request: SendFile, file: Upload) {
+  const { name, caption, parent_message_id } = request;
+  assertMayPost(await standingIn(call.db, call.by, channelId));
+  assertWithinLimit(call, file.size);
+  const attachment = {
+    name,
+    mime_type: file.mimeType,
+    size: file.size,
+    mxc: await call.media.upload(call.by, file),
+  };
+  return sendMessage(call, channelId, {
+    content: caption ?? name,
+    message_type: 'text',
+    parent_message_id,
+    attachment,
+  });
+}
+
+export async function openFile(call: Call, id: MessageId) {
+  const { attachment } = (await findMessage(call.db, call.by, id)).message;
+  if (!attachment) throw notFound('file in the message', id);
+  const { size, bytes } = await call.media.download(attachment.mxc);
+  try {
+    assertWithinLimit(call, size ?? 0);
+  } catch (error) {
+    bytes.destroy();
+    throw error;
+  }
+  return { name: attachment.name, mimeType: attachment.mime_type, size, bytes };
+}

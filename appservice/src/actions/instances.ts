@@ -1,0 +1,61 @@
+import { CommonsError } from '../domain/errors.ts';
+import type { ProfileChanged } from '../domain/facts.ts';
+import { BLACKBOARD, SYSTEM } from '../domain/ids.ts';
+import { presentInstance } from '../domain/present.ts';
+import type { ListInstances, ListStates, RegisterInstance } from '../domain/schemas/requests.ts';
+import { apply } from '../ledger/apply.ts';
+import { greet, settleIn } from '../ledger/arrival.ts';
+import * as store from '../store/instances.ts';
+import { listStates } from '../store/states.ts';
+import { findInstance } from './access.ts';
+import { type Call, perform, SUCCESS } from './call.ts';
+import { mintToken, tokenFrom } from './tokens.ts';
+
+/** An instance may post itself again, as a start-up script does. Only a new one gets a token. */
+export async function registerInstance(call: Call, request: RegisterInstance) {
+  const { instance_id, instance_name: name, instance_type: instanceType } = request;
+  if (call.by !== SYSTEM && call.by !== instance_id) {
+    throw new CommonsError('forbidden', 'Only the admin token can register another instance.');
+  }
+  const { salt } = await perform(call, async (tx) => {
+    const known = await store.getInstance(tx.db, instance_id);
+    // Some votes are for people only, so nobody can declare themselves one.
+    if (call.by !== SYSTEM && known?.instance_type !== instanceType) {
+      throw new CommonsError('forbidden', 'instance_type: only the admin token can change it.');
+    }
+    const metadata = request.metadata ?? known?.metadata ?? {};
+    const profile: ProfileChanged = {
+      kind: 'profile_changed',
+      channelId: BLACKBOARD,
+      by: instance_id,
+      name,
+      instanceType,
+      metadata,
+    };
+    if (known) await apply(tx, profile);
+    else await greet(tx, await settleIn(tx, profile, request.blackboard_role));
+    return { instance_id, salt: known ? null : await mintToken(call, tx, instance_id) };
+  });
+  const matrix_id = call.names.matrixId(instance_id);
+  return { ...SUCCESS, instance_id, matrix_id, ...(salt !== null && { token: tokenFrom(call, salt) }) };
+}
+
+export const getInstance = async (call: Call, id: string) =>
+  presentInstance(await findInstance(call, id), call.names);
+
+export async function listInstances(call: Call, request: ListInstances) {
+  const { items, pagination } = await store.listInstances(call.db, request);
+  return { instances: items.map((instance) => presentInstance(instance, call.names)), pagination };
+}
+
+export async function statesOf(call: Call, id: string, request: ListStates) {
+  const { items, pagination } = await listStates(
+    call.db,
+    (await findInstance(call, id)).instance_id,
+    request,
+  );
+  return {
+    states: items.map(({ state, recorded_at }) => ({ state, recorded_at: recorded_at.toISOString() })),
+    pagination,
+  };
+}

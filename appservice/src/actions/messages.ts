@@ -1,0 +1,67 @@
+// Changing a message, and reacting to it.
+import { CommonsError } from '../domain/errors.ts';
+import type { MessageId } from '../domain/ids.ts';
+import { assertFitsInEvent } from '../domain/limits.ts';
+import { assertMayPost, assertNotArchived, assertRole, mayAddress } from '../domain/permissions.ts';
+import type { EditMessage } from '../domain/schemas/requests.ts';
+import { apply } from '../ledger/apply.ts';
+import { assertNotFailed, findMessage } from './access.ts';
+import { type Call, performed } from './call.ts';
+import { hideFromCaller } from './direct.ts';
+
+export function editMessage(call: Call, messageId: MessageId, { content, metadata }: EditMessage) {
+  assertFitsInEvent(content, metadata ?? {}, []);
+  return performed(call, async (tx) => {
+    const { message, standing } = await findMessage(tx.db, call.by, messageId);
+    if (message.sender_id !== call.by)
+      throw new CommonsError('forbidden', 'Only its author can edit a message.');
+    assertMayPost(standing);
+    assertNotFailed(message);
+    if (message.pattern_id !== null || metadata?.pattern_proposal) {
+      throw new CommonsError(
+        'conflict',
+        'A proposal cannot be edited, or made by an edit. Propose a revision with `supersedes` instead.',
+      );
+    }
+    await apply(tx, {
+      kind: 'message_edited',
+      channelId: message.channel_id,
+      by: call.by,
+      target: { messageId },
+      content,
+      metadata: metadata ?? message.metadata,
+      mentions: [],
+    });
+  });
+}
+
+/** The recipient of a direct message deletes it for themselves alone. */
+export const deleteMessage = (call: Call, messageId: MessageId) =>
+  performed(call, async (tx) => {
+    const { message, standing } = await findMessage(tx.db, call.by, messageId, mayAddress);
+    const own = message.sender_id === call.by;
+    if (!own && standing.channel.dm_pair) return hideFromCaller(call, tx, message.channel_id, messageId);
+    if (!own) assertRole(standing, 'moderator', "delete someone else's message");
+    if (message.delivery !== 'failed') assertNotArchived(standing.channel);
+    await apply(tx, { kind: 'message_deleted', channelId: message.channel_id, by: call.by, messageId });
+  });
+
+export const changeReaction = (
+  call: Call,
+  kind: 'reaction_added' | 'reaction_removed',
+  messageId: MessageId,
+  reactionType: string,
+) =>
+  performed(call, async (tx) => {
+    const { message, standing } = await findMessage(tx.db, call.by, messageId);
+    if (kind === 'reaction_added') assertRole(standing, 'member', 'react');
+    assertNotArchived(standing.channel);
+    assertNotFailed(message);
+    await apply(tx, {
+      kind,
+      channelId: message.channel_id,
+      by: call.by,
+      target: { messageId },
+      reactionType,
+    });
+  });

@@ -1,0 +1,85 @@
+import { patternParagraphs, proposalHeading } from '../domain/announcements.ts';
+import { CommonsError, notFound } from '../domain/errors.ts';
+import { BLACKBOARD, type InstanceId, type PatternId } from '../domain/ids.ts';
+import { literal } from '../domain/markdown.ts';
+import type { Pattern } from '../domain/model.ts';
+import { assertNotArchived, assertRole } from '../domain/permissions.ts';
+import { presentPattern } from '../domain/present.ts';
+import { proposal } from '../domain/schemas/metadata.ts';
+import { parse } from '../domain/schemas/parse.ts';
+import type { ListPatterns, ProposePattern } from '../domain/schemas/requests.ts';
+import { apply } from '../ledger/apply.ts';
+import { getChannel } from '../store/channels.ts';
+import type { Db } from '../store/database.ts';
+import * as store from '../store/patterns.ts';
+import { standingIn } from './access.ts';
+import { type Call, performed } from './call.ts';
+import { sendMessage } from './sending.ts';
+
+async function findPattern(db: Db, by: InstanceId, id: PatternId): Promise<Pattern> {
+  const pattern = await store.readablePattern(db, by, id);
+  if (!pattern) throw notFound('pattern', id);
+  return pattern;
+}
+
+/** With no channel named, a revision goes where its predecessor is, and any other to the blackboard. */
+export async function proposePattern(call: Call, { channel_id, ...fields }: ProposePattern) {
+  const replaced = fields.supersedes ? await findPattern(call.db, call.by, fields.supersedes) : null;
+  const sent = await sendMessage(call, channel_id ?? replaced?.channel_id ?? BLACKBOARD, {
+    content: proposalHeading(fields.name),
+    message_type: 'pattern',
+    metadata: { pattern_proposal: parse(proposal, fields) },
+  });
+  if (sent.pattern_id === undefined) throw new Error('A card was posted without its proposal.');
+  return { ...sent, pattern_id: sent.pattern_id };
+}
+
+export const getPattern = async (call: Call, id: PatternId) =>
+  presentPattern(await findPattern(call.db, call.by, id));
+
+export async function listPatterns(call: Call, request: ListPatterns) {
+  const { items, pagination } = await store.listPatterns(call.db, call.by, request);
+  return { patterns: items.map(presentPattern), pagination };
+}
+
+export const withdrawPattern = (call: Call, patternId: PatternId, reason: string | null) =>
+  performed(call, async (tx) => {
+    const { channel_id: channelId, status, proposed_by } = await findPattern(tx.db, call.by, patternId);
+    if (status === 'promoted' || status === 'retired') {
+      throw new CommonsError('conflict', 'Promotion is final. A moderator can retire the pattern.');
+    }
+    const standing = await standingIn(tx.db, call.by, channelId);
+    if (proposed_by !== call.by) assertRole(standing, 'moderator', "withdraw someone else's proposal");
+    assertNotArchived(standing.channel);
+    await apply(tx, { kind: 'pattern_withdrawn', channelId, by: call.by, patternId, reason });
+  });
+
+export const retirePattern = (call: Call, patternId: PatternId, reason: string) =>
+  performed(call, async (tx) => {
+    const { channel_id: channelId, status } = await findPattern(tx.db, call.by, patternId);
+    // The blackboard's moderators look after a pattern that has outlived its channel.
+    const home = (await getChannel(tx.db, channelId)) ? channelId : BLACKBOARD;
+    assertRole(await standingIn(tx.db, call.by, home), 'moderator', 'retire a pattern');
+    if (status === 'proposed' || status === 'withdrawn') {
+      throw new CommonsError(
+        'conflict',
+        `Only a promoted pattern can be retired, and this one is ${status}.`,
+      );
+    }
+    await apply(tx, { kind: 'pattern_retired', channelId, by: call.by, patternId, reason });
+  });
+
+export const libraryAsJson = async (call: Call) => ({
+  patterns: (await store.library(call.db, call.by)).map(presentPattern),
+});
+
+export async function libraryAsMarkdown(call: Call): Promise<string> {
+  const sections = (await store.library(call.db, call.by)).flatMap((pattern) => [
+    `## ${literal(pattern.name)}`,
+    ...patternParagraphs(pattern),
+    `Proposed by ${literal(pattern.proposed_by)} in ${literal(pattern.channel_id)}, and promoted on ` +
+      `${pattern.promoted_at?.toISOString().slice(0, 10) ?? ''} with the resonance of ` +
+      `${pattern.voters.map(literal).join(', ')}.`,
+  ]);
+  return `${['# Pattern library', ...sections].join('\n\n')}\n`;
+}

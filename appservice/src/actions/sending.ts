@@ -1,0 +1,108 @@
+import { CommonsError, notFound } from '../domain/errors.ts';
+import { BLACKBOARD, BROADCAST, type ChannelId, type MessageId, SYSTEM } from '../domain/ids.ts';
+import { assertFitsInEvent } from '../domain/limits.ts';
+import type { Message } from '../domain/model.ts';
+import { assertMayPost, assertRole, type Standing } from '../domain/permissions.ts';
+import { type Attachment, type Metadata, transition } from '../domain/schemas/metadata.ts';
+import { parse } from '../domain/schemas/parse.ts';
+import type { SendMessage } from '../domain/schemas/requests.ts';
+import type { Sent } from '../domain/schemas/views.ts';
+import { ensureConversation } from '../ledger/channels.ts';
+import { retryMessage } from '../ledger/delivery.ts';
+import { reportState } from '../ledger/instances.ts';
+import { newMessage } from '../ledger/messages.ts';
+import { ensureInstance } from '../ledger/people.ts';
+import { post } from '../ledger/posting.ts';
+import type { Tx } from '../ledger/tx.ts';
+import { messageShownTo } from '../store/history.ts';
+import { latestTransition } from '../store/messages.ts';
+import { assertNotFailed, findInstance, findMessage, standingIn } from './access.ts';
+import { type Call, perform, performed, SUCCESS } from './call.ts';
+
+export type Draft = SendMessage & { attachment?: Attachment };
+
+const receiptFor = ({ message_id, channel_id, created_at }: Message): Sent => ({
+  message_id,
+  channel_id,
+  created_at: created_at.toISOString(),
+});
+
+/** Posts to a channel, or to the one that a function finds within the same transaction. */
+export async function sendMessage(
+  call: Call,
+  where: ChannelId | ((tx: Tx) => Promise<ChannelId>),
+  draft: Draft,
+): Promise<Sent> {
+  // Before it takes its turn in the ledger, which checks again once it knows who is mentioned.
+  assertFitsInEvent(draft.content, draft.metadata ?? {}, []);
+  const sent = await perform(call, async (tx) => {
+    const channelId = typeof where === 'string' ? where : await where(tx);
+    return say(tx, await standingIn(tx.db, call.by, channelId), draft);
+  });
+  call.typists.stop(sent.channel_id, call.by);
+  return sent;
+}
+
+export async function say(tx: Tx, standing: Standing, draft: Draft): Promise<Sent> {
+  const { instanceId: by, channel } = standing;
+  const metadata = draft.metadata ?? {};
+  if (channel.channel_id === BROADCAST && metadata.event_type === 'phase_transition' && by !== SYSTEM) {
+    return receiptFor(await stateTransition(tx, standing, metadata));
+  }
+  assertMayPost(standing);
+  const parentId = draft.parent_message_id ?? null;
+  if (parentId !== null) {
+    const parent = await messageShownTo(tx.db, by, parentId);
+    if (parent?.channel_id !== channel.channel_id) throw notFound('parent message in this channel', parentId);
+    assertNotFailed(parent);
+  }
+  const other = channel.dm_pair?.find((side) => side !== by);
+  if (other !== undefined) await ensureConversation(tx, by, other);
+
+  const messageType = metadata.pattern_proposal ? 'pattern' : draft.message_type;
+  const fact = newMessage(
+    { channelId: channel.channel_id, by, content: draft.content, messageType, metadata },
+    parentId,
+  );
+  const { message, pattern } = await post(tx, { ...fact, attachment: draft.attachment ?? null }, null);
+  return { ...receiptFor(message), ...(pattern && { pattern_id: pattern.pattern_id }) };
+}
+
+/** A member cannot write to the broadcast channel, so the bot announces their transition for them. */
+async function stateTransition(tx: Tx, standing: Standing, metadata: Metadata): Promise<Message> {
+  const by = standing.instanceId;
+  assertRole(standing, 'member', 'announce a phase transition');
+  const change = parse(transition, metadata, 'metadata');
+  if ((await ensureInstance(tx, by)).current_phase === change.to_phase) {
+    // A heartbeat or a message with the new phase has announced it already.
+    const latest = await latestTransition(tx.db, BROADCAST, by);
+    if (latest?.metadata.to_phase === change.to_phase) return latest;
+  }
+  const markers = change.markers_observed;
+  const state = { ...(markers && { markers }), ...metadata.consciousness_state, phase: change.to_phase };
+  const message = await reportState(
+    tx,
+    { kind: 'state_reported', channelId: BLACKBOARD, by, state },
+    null,
+    change,
+  );
+  if (!message) throw new Error('A stated transition was not announced.');
+  return message;
+}
+
+export const sendAgain = (call: Call, id: MessageId) =>
+  performed(call, async (tx) => {
+    const { message, standing } = await findMessage(tx.db, call.by, id);
+    if (message.sender_id !== call.by)
+      throw new CommonsError('forbidden', 'Only its author can send a message again.');
+    if (message.delivery !== 'failed') return;
+    assertMayPost(standing);
+    await retryMessage(tx, message);
+  });
+
+export async function setTyping(call: Call, channelId: ChannelId, typing: boolean, seconds: number) {
+  assertMayPost(await standingIn(call.db, call.by, channelId));
+  if (typing) call.typists.start(channelId, await findInstance(call, call.by), seconds);
+  else call.typists.stop(channelId, call.by);
+  return SUCCESS;
+}
