@@ -1,21 +1,7 @@
-import { AppServiceRegistration } from 'matrix-appservice-bridge';
 import type { Config } from '../config/schema.ts';
+import { registrationOf } from '../matrix/registration.ts';
 import { fillTemplate } from './templates.ts';
 
 /** The file that a homeserver loads to know the Commons. It holds both tokens. */
-export function renderRegistration({ appservice, homeserver }: Config): string {
-  const registration = new AppServiceRegistration(appservice.url);
-  registration.setId(appservice.id);
-  registration.setAppServiceToken(appservice.as_token);
-  registration.setHomeserverToken(appservice.hs_token);
-  registration.setSenderLocalpart(appservice.prefix);
-
-  // Synapse anchors a pattern at its start only and does not check the server, so without the `$`
-  // @commons_x:example.org.evil.net would be ours. The bare prefix is the bot, and the space.
-  const server = homeserver.server_name.replace(/[.[\]]/g, '\\$&');
-  const names = `${appservice.prefix}(_[^:]*)?:${server}$`;
-  registration.addRegexPattern('users', `^@${names}`, true);
-  registration.addRegexPattern('aliases', `^#${names}`, true);
-
-  return fillTemplate('bridge-config/registration.yaml', { ...registration.getOutput() });
-}
+export const renderRegistration = (config: Config): string =>
+  fillTemplate('bridge-config/registration.yaml', { ...registrationOf(config).getOutput() });

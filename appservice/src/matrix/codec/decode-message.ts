@@ -1,0 +1,125 @@
+// From `m.room.message` to a fact. Nothing in it is trusted, and no optional part can cost the message.
+import { z } from 'zod';
+import type { MessageEdited, MessagePosted } from '../../domain/facts.ts';
+import type { ChannelId, InstanceId } from '../../domain/ids.ts';
+import type { Names } from '../../domain/names.ts';
+import {
+  type Attachment,
+  type Metadata,
+  metadata,
+  MIME_TYPE,
+  UNKNOWN_MIME_TYPE,
+} from '../../domain/schemas/metadata.ts';
+import { clip } from '../../domain/storable.ts';
+import { MESSAGE_TYPES } from '../../domain/vocabulary.ts';
+import { pillsIn } from './html.ts';
+import { type Content, content, identifier, KEY, lenient, packedJson, timestamp, userId } from './wire.ts';
+
+export const relationOf = (of: Content) => relation.parse(of['m.relates_to']) ?? {};
+
+const relation = lenient(
+  z.object({
+    rel_type: lenient(z.string()),
+    event_id: lenient(identifier),
+    key: lenient(z.string().min(1)),
+    is_falling_back: lenient(z.boolean()),
+    'm.in_reply_to': lenient(z.object({ event_id: identifier })),
+  }),
+);
+
+/** An event id is the nonce of a message that has none, so no nonce may look like one. */
+export const nonce = lenient(identifier.regex(/^[^$]/));
+
+/** Drops the keys that are wrong, and keeps the rest. */
+const salvaged = content.transform((given): Metadata => {
+  const wrong = new Set(metadata.safeParse(given).error?.issues.map((issue) => issue.path[0]));
+  return Object.fromEntries(Object.entries(given).filter(([key]) => !wrong.has(key)));
+});
+
+const message = z.object({
+  body: z.string(),
+  formatted_body: lenient(z.string()),
+  'm.mentions': lenient(z.object({ user_ids: lenient(z.array(z.unknown())) })),
+  url: lenient(
+    z
+      .string()
+      .max(600)
+      .regex(/^mxc:\/\/[\w[][\w.:[\]-]*\/[\w-]+$/),
+  ),
+  filename: lenient(z.string().min(1)),
+  info: lenient(z.object({ mimetype: lenient(z.string().regex(MIME_TYPE)), size: lenient(z.int().min(0)) })),
+  [KEY.message]: lenient(
+    z.object({
+      nonce,
+      created_at: lenient(timestamp),
+      message_type: lenient(z.enum(MESSAGE_TYPES)),
+      metadata: lenient(packedJson.pipe(salvaged)),
+      source_bytes: lenient(z.int().positive()),
+    }),
+  ),
+});
+
+type Parsed = z.infer<typeof message>;
+
+function textOf(parsed: Parsed, isReply: boolean): string {
+  const ours = parsed[KEY.message];
+  if (ours?.source_bytes) return Buffer.from(parsed.body).subarray(0, ours.source_bytes).toString();
+  // Older clients quote the parent at the top of a reply.
+  return isReply && !ours ? parsed.body.replace(/^> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n/, '') : parsed.body;
+}
+
+function mentionsOf(parsed: Parsed, names: Names): InstanceId[] {
+  const stated = parsed['m.mentions'];
+  const users = stated ? (stated.user_ids ?? []) : pillsIn(parsed.formatted_body ?? '');
+  return users.flatMap((user) => userId.safeParse(user).data ?? []).map((user) => names.instanceId(user));
+}
+
+const attachmentOf = ({ url, filename, body, info }: Parsed): Attachment | null =>
+  url === undefined
+    ? null
+    : {
+        name: clip(filename ?? body, 255),
+        mime_type: info?.mimetype ?? UNKNOWN_MIME_TYPE,
+        size: info?.size ?? null,
+        mxc: url,
+      };
+
+export function decodeMessage(
+  given: Content,
+  who: { channelId: ChannelId; by: InstanceId },
+  names: Names,
+): MessagePosted | MessageEdited | null {
+  const { rel_type, event_id, is_falling_back, 'm.in_reply_to': reply } = relationOf(given);
+  const isEdit = rel_type === 'm.replace';
+  const parsed = message.safeParse(isEdit ? given['m.new_content'] : given).data;
+  if (!parsed) return null;
+  const ours = parsed[KEY.message];
+  const attachment = attachmentOf(parsed);
+  const text = { content: textOf(parsed, reply !== undefined), mentions: mentionsOf(parsed, names) };
+  if (text.content.trim() === '' && !attachment) return null;
+
+  if (isEdit) {
+    if (event_id === undefined) return null;
+    return {
+      kind: 'message_edited',
+      ...who,
+      ...text,
+      target: { eventId: event_id },
+      metadata: ours?.metadata ?? null,
+    };
+  }
+  const threadRoot = rel_type === 'm.thread' ? (event_id ?? null) : null;
+  const parent = threadRoot !== null && is_falling_back ? threadRoot : (reply?.event_id ?? threadRoot);
+  return {
+    kind: 'message_posted',
+    ...who,
+    ...text,
+    nonce: ours?.nonce ?? null,
+    sentAt: ours?.created_at ?? null,
+    messageType: ours?.message_type ?? 'text',
+    metadata: ours?.metadata ?? {},
+    parent: parent === null ? null : { eventId: parent },
+    threadRoot,
+    attachment,
+  };
+}

@@ -1,0 +1,117 @@
+// From state events to facts.
+import { z } from 'zod';
+import type { ChannelChanged, Invitation, RoleChanged, StateFact } from '../../domain/facts.ts';
+import { BLACKBOARD, type ChannelId, type InstanceId, isVirtual, type MatrixId } from '../../domain/ids.ts';
+import type { Names } from '../../domain/names.ts';
+import { consciousnessState, jsonObject } from '../../domain/schemas/metadata.ts';
+import { clip } from '../../domain/storable.ts';
+import { INSTANCE_TYPES, MEMBERSHIPS } from '../../domain/vocabulary.ts';
+import { rolesIn } from './power.ts';
+import { lenient, packedJson, type RoomEvent, TYPE, userId } from './wire.ts';
+
+interface Who {
+  channelId: ChannelId;
+  by: InstanceId;
+}
+
+/** Any text, made into a name. */
+const name = z
+  .string()
+  .transform((text) => clip(text.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ').trim(), 255))
+  .pipe(z.string().min(1));
+
+// Someone who only knocks is no member.
+const member = z.object({ membership: z.enum(MEMBERSHIPS).catch('leave'), displayname: lenient(name) });
+const profile = z.object({
+  name,
+  instance_type: z.enum(INSTANCE_TYPES),
+  metadata: packedJson.pipe(jsonObject).catch({}),
+});
+const report = z.object({ state: packedJson.pipe(consciousnessState) });
+
+/** What a power levels event says of the users that it lists, and of `others`. */
+export function decodeRoles(
+  event: RoomEvent,
+  who: Who,
+  names: Names,
+  others: readonly MatrixId[],
+): RoleChanged[] {
+  const { listed, roleOf } = rolesIn(event.content);
+  return [...new Set([...listed, ...others])]
+    .filter((user) => userId.safeParse(user).success)
+    .map((user) => ({
+      kind: 'role_changed',
+      ...who,
+      instanceId: names.instanceId(user),
+      role: roleOf(user),
+    }));
+}
+
+/** Only the roles that it changed, since the rest may be older than what we have queued. */
+function changedRoles(event: RoomEvent, who: Who, names: Names): RoleChanged[] {
+  const previous = event.unsigned.prev_content;
+  if (!previous) return [];
+  const before = rolesIn(previous);
+  return decodeRoles(event, who, names, before.listed).filter(
+    (fact) => fact.role !== before.roleOf(names.matrixId(fact.instanceId)),
+  );
+}
+
+export function decodeState(event: RoomEvent, who: Who, names: Names): StateFact[] {
+  const { type, content, state_key: key, sender } = event;
+  if (type === 'm.room.member') {
+    const user = userId.safeParse(key).data;
+    if (user === undefined) return [];
+    const { membership, displayname } = member.parse(content);
+    // An inviter can write any name into an invitation.
+    const displayName = user === sender && membership === 'join' ? displayname : undefined;
+    return [{ kind: 'member_changed', ...who, instanceId: names.instanceId(user), membership, displayName }];
+  }
+  if (who.channelId === BLACKBOARD && key === sender) {
+    const own = type === TYPE.instance ? profile.safeParse(content).data : undefined;
+    if (own)
+      return [
+        {
+          kind: 'profile_changed',
+          ...who,
+          name: own.name,
+          instanceType: own.instance_type,
+          metadata: own.metadata,
+        },
+      ];
+    const reported = type === TYPE.state ? report.safeParse(content).data : undefined;
+    if (reported) return [{ kind: 'state_reported', ...who, state: reported.state }];
+  }
+  if (key !== '') return [];
+
+  const changed = (aspect: ChannelChanged['aspect'], change: ChannelChanged['change']): StateFact[] => [
+    { kind: 'channel_changed', ...who, aspect, change },
+  ];
+  if (type === 'm.room.power_levels') return changedRoles(event, who, names);
+  if (type === 'm.room.join_rules')
+    return changed('visibility', { is_public: content.join_rule === 'public' });
+  if (type === 'm.room.topic')
+    return changed('description', { description: lenient(z.string().min(1)).parse(content.topic) ?? null });
+  const named = type === 'm.room.name' ? name.safeParse(content.name).data : undefined;
+  return named === undefined ? [] : changed('name', { name: named });
+}
+
+/** For an event in a room that is no channel. */
+export function decodeInvitation(event: RoomEvent, names: Names): Invitation | null {
+  const user = userId.safeParse(event.state_key).data;
+  if (event.type !== 'm.room.member' || event.content.membership !== 'invite' || user === undefined)
+    return null;
+  const [by, invitee] = [names.instanceId(event.sender), names.instanceId(user)];
+  const state = event.unsigned.invite_room_state ?? event.invite_room_state ?? [];
+  const shown = (type: string) => state.find((one) => one?.type === type)?.content;
+  if (isVirtual(by) || !isVirtual(invitee) || shown('m.room.create')?.type === 'm.space') return null;
+  return {
+    eventId: event.event_id,
+    roomId: event.room_id,
+    by,
+    invitee,
+    roomName: name.safeParse(shown('m.room.name')?.name).data ?? null,
+    direct: event.content.is_direct === true,
+    encrypted: shown('m.room.encryption') !== undefined,
+  };
+}

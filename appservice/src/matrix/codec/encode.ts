@@ -1,0 +1,155 @@
+// From what is stored to timeline events.
+import { proposalCard } from '../../domain/announcements.ts';
+import { type EventId, type InstanceId, isVirtual } from '../../domain/ids.ts';
+import { jsonBytes, LIMITS } from '../../domain/limits.ts';
+import type { Mentionable } from '../../domain/mentions.ts';
+import type { Message, MessageText, Pattern } from '../../domain/model.ts';
+import type { Names } from '../../domain/names.ts';
+import { reactionLabel } from '../../domain/reactions.ts';
+import type { Attachment } from '../../domain/schemas/metadata.ts';
+import { clip } from '../../domain/storable.ts';
+import { escapeHtml, renderHtml } from './html.ts';
+import { type Content, KEY, type Outgoing, TYPE } from './wire.ts';
+
+/** One version of a message, with what its event needs to know of the world around it. */
+export interface Utterance {
+  message: Pick<Message, 'nonce' | 'created_at' | 'message_type' | 'attachment'>;
+  text: Omit<MessageText, 'mentions'>;
+  mentioned: Mentionable[];
+  direct: boolean;
+  /** The proposal whose card it is. */
+  pattern: Pattern | null;
+}
+
+export interface Thread {
+  root: EventId;
+  parent: EventId;
+}
+
+/** The keys that an edit or a reply adds around a message's content, other than its mentions. */
+const WRAPPING_BYTES = 1_200;
+const FALLBACK_LENGTH = 100;
+
+function fileKeys({ name, mime_type, size, mxc }: Attachment): Content {
+  const kind = /^(image|video|audio)\//.exec(mime_type)?.[1] ?? 'file';
+  return {
+    msgtype: `m.${kind}`,
+    filename: name,
+    url: mxc,
+    info: { mimetype: mime_type, ...(size !== null && { size }) },
+  };
+}
+
+function htmlOf({ message, mentioned }: Utterance, body: string): string | null {
+  const isData = message.message_type === 'structured' && /^\s*[{[]/.test(body);
+  return isData && mentioned.length === 0
+    ? `<pre><code>${escapeHtml(body)}</code></pre>`
+    : renderHtml(body, mentioned);
+}
+
+/** The card's text and the HTML are added only where there is room, so that whatever was accepted fits. */
+function messageContent(utterance: Utterance): Content {
+  const { message, text, mentioned, pattern } = utterance;
+  const user_ids = mentioned.map((who) => who.matrixId);
+  const wakes = utterance.direct || mentioned.some((who) => !isVirtual(who.instanceId));
+  const ours = {
+    nonce: message.nonce,
+    created_at: message.created_at.getTime(),
+    message_type: message.message_type,
+    metadata: JSON.stringify(text.metadata),
+  };
+  const fits = (candidate: Content) =>
+    jsonBytes(candidate) + jsonBytes(user_ids) + WRAPPING_BYTES <= LIMITS.eventBytes;
+
+  let content = {
+    msgtype: wakes ? 'm.text' : 'm.notice',
+    body: text.content,
+    'm.mentions': user_ids.length > 0 ? { user_ids } : {},
+    [KEY.message]: ours,
+    ...(message.attachment && fileKeys(message.attachment)),
+  };
+  if (pattern) {
+    const body = `${text.content}\n\n${proposalCard(pattern, text.content)}`;
+    const card = {
+      ...content,
+      body,
+      [KEY.message]: { ...ours, source_bytes: Buffer.byteLength(text.content) },
+    };
+    if (fits(card)) content = card;
+  }
+  const html = content.body === message.attachment?.name ? null : htmlOf(utterance, content.body);
+  const formatted = { ...content, format: 'org.matrix.custom.html', formatted_body: html };
+  return html !== null && fits(formatted) ? formatted : content;
+}
+
+export function encodeMessage(utterance: Utterance, thread: Thread | null): Outgoing {
+  const relation = thread && {
+    rel_type: 'm.thread',
+    event_id: thread.root,
+    is_falling_back: thread.parent === thread.root,
+    'm.in_reply_to': { event_id: thread.parent },
+  };
+  return {
+    type: 'm.room.message',
+    content: { ...messageContent(utterance), ...(relation && { 'm.relates_to': relation }) },
+  };
+}
+
+/** `known` are those whom an earlier version mentioned, who are not to be woken again. */
+export function encodeEdit(utterance: Utterance, original: EventId, known: readonly InstanceId[]): Outgoing {
+  const user_ids = utterance.mentioned
+    .filter((who) => !known.includes(who.instanceId))
+    .map((who) => who.matrixId);
+  const replacement = messageContent(utterance);
+  const content = {
+    msgtype: replacement.msgtype === 'm.text' ? 'm.text' : 'm.notice',
+    body: `* ${clip(utterance.text.content, FALLBACK_LENGTH)}`,
+    'm.mentions': user_ids.length > 0 ? { user_ids } : {},
+    'm.new_content': replacement,
+    'm.relates_to': { rel_type: 'm.replace', event_id: original },
+  };
+  return { type: 'm.room.message', content };
+}
+
+export const encodeReaction = (target: EventId, reactionType: string): Outgoing => ({
+  type: 'm.reaction',
+  content: {
+    'm.relates_to': { rel_type: 'm.annotation', event_id: target, key: reactionLabel(reactionType) },
+  },
+});
+
+export const encodeNotice = (body: string): Outgoing => ({
+  type: 'm.room.message',
+  content: { msgtype: 'm.notice', body, 'm.mentions': {} },
+});
+
+export const patternFields = (pattern: Pattern): Content => ({
+  name: pattern.name,
+  description: pattern.description,
+  mathematical_analogy: pattern.mathematical_analogy,
+  phenomenology: pattern.phenomenology,
+  examples: pattern.examples,
+  supersedes: pattern.supersedes,
+  threshold: pattern.threshold,
+  human_votes_required: pattern.human_votes_required,
+});
+
+export const encodeProposal = (pattern: Pattern, card: EventId): Outgoing => ({
+  type: TYPE.proposal,
+  content: {
+    ...patternFields(pattern),
+    nonce: pattern.nonce,
+    'm.relates_to': { rel_type: 'm.reference', event_id: card },
+  },
+});
+
+/** The record behind the bot's announcement of a phase transition. */
+export function encodeTransition({ metadata }: Message, announcement: EventId, names: Names): Outgoing {
+  const { instance_id, from_phase, to_phase, markers_observed } = metadata;
+  const relation = { rel_type: 'm.reference', event_id: announcement };
+  const user_id = names.matrixId(String(instance_id));
+  return {
+    type: TYPE.transition,
+    content: { user_id, from_phase, to_phase, markers_observed, 'm.relates_to': relation },
+  };
+}

@@ -1,0 +1,75 @@
+// Roles as power levels.
+import { z } from 'zod';
+import type { MatrixId } from '../../domain/ids.ts';
+import type { Channel } from '../../domain/model.ts';
+import { invitingRole, LEVEL, postingRole, roleAt } from '../../domain/permissions.ts';
+import type { Role } from '../../domain/vocabulary.ts';
+import { type Content, lenient, type RoomEvent, TYPE } from './wire.ts';
+
+// Before room version 10 a level could be a string.
+const level = z.coerce.number().catch(0);
+const levels = z.record(z.string(), level).catch({});
+const powerLevels = z.object({ users: levels, users_default: level, events: levels });
+
+/** From version 12 a room's creators have endless power, and must not be listed in `users`. */
+const creatorsAreAbove = (version: string): boolean => Number(version) >= 12;
+
+export function creatorsOf(create: RoomEvent): MatrixId[] {
+  if (!creatorsAreAbove(String(create.content.room_version))) return [];
+  return [create.sender, ...(lenient(z.array(z.string())).parse(create.content.additional_creators) ?? [])];
+}
+
+/** What a power levels event gives each user. */
+export function rolesIn(content: Content): { listed: MatrixId[]; roleOf: (user: MatrixId) => Role } {
+  const { users, users_default } = powerLevels.parse(content);
+  return { listed: Object.keys(users), roleOf: (user) => roleAt(users[user] ?? users_default) };
+}
+
+export function withRole(content: Content, user: MatrixId, role: Role): Content {
+  const { users, users_default } = powerLevels.parse(content);
+  const { [user]: _before, ...others } = users;
+  return { ...content, users: LEVEL[role] === users_default ? others : { ...others, [user]: LEVEL[role] } };
+}
+
+const atLevel = (needed: number, ...types: string[]) =>
+  Object.fromEntries(types.map((type) => [type, needed]));
+
+/** Those of a room that we make. Every type that members send has a level of its own, so a broadcast room takes them too. */
+export function initialPower(
+  channel: Pick<Channel, 'channel_type' | 'is_public'>,
+  maker: MatrixId,
+  version: string,
+): Content {
+  const posting = LEVEL[postingRole(channel)];
+  return {
+    users: creatorsAreAbove(version) ? {} : { [maker]: LEVEL.root },
+    users_default: LEVEL.member,
+    events_default: posting,
+    state_default: LEVEL.moderator,
+    invite: LEVEL[invitingRole(channel)],
+    ...atLevel(LEVEL.moderator, 'kick', 'ban', 'redact'),
+    events: {
+      ...atLevel(LEVEL.observer, TYPE.instance, TYPE.state),
+      ...atLevel(LEVEL.member, 'm.reaction', 'm.room.redaction'),
+      ...atLevel(posting, TYPE.proposal),
+      ...atLevel(LEVEL.moderator, 'm.room.name', 'm.room.topic', 'm.room.avatar', 'm.room.power_levels'),
+      ...atLevel(LEVEL.owner, 'm.room.join_rules'),
+      ...atLevel(LEVEL.root, TYPE.channel, TYPE.pattern, TYPE.transition),
+      ...atLevel(LEVEL.root, 'm.room.encryption', 'm.room.history_visibility', 'm.room.canonical_alias'),
+      ...atLevel(LEVEL.root, 'm.room.server_acl', 'm.room.tombstone'),
+    },
+  };
+}
+
+/** Nobody below `needed` can send anything, or lower the levels again. */
+export function readOnly(content: Content, needed: number): Content {
+  const { events } = powerLevels.parse(content);
+  const raised = (present: unknown) => Math.max(level.parse(present), needed);
+  return {
+    ...content,
+    ...Object.fromEntries(
+      ['events_default', 'state_default', 'invite'].map((key) => [key, raised(content[key])]),
+    ),
+    events: Object.fromEntries(Object.entries(events).map(([type, present]) => [type, raised(present)])),
+  };
+}

@@ -1,0 +1,50 @@
+import { z } from 'zod';
+import { clip, repairText } from '../domain/storable.ts';
+
+/** The homeserver gave no answer, so nobody knows whether it acted. */
+export class Unreachable extends Error {
+  constructor(cause: unknown) {
+    const detail = z.object({ code: z.string() }).safeParse(cause).data?.code ?? String(cause);
+    super(`the homeserver cannot be reached (${detail})`);
+  }
+}
+
+/** The homeserver, or a proxy before it, answered with an error. */
+export class Refusal extends Error {
+  readonly status: number;
+  /** Null if the answer was no Matrix error. */
+  readonly errcode: string | null;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(status: number, errcode: string | null, detail: string, retryAfterMs?: number) {
+    super(
+      clip(repairText(`the homeserver answered ${status}${errcode ? ` ${errcode}: ${detail}` : ''}`), 500),
+    );
+    this.status = status;
+    this.errcode = errcode;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+/** An errand that cannot be done, though the homeserver was never asked. */
+export class Impossible extends Error {}
+
+export const isRefusal = (error: unknown, ...errcodes: string[]): error is Refusal =>
+  error instanceof Refusal && errcodes.includes(error.errcode ?? '');
+
+/** For `catch`: these refusals mean that there is nothing. */
+export const nullOn =
+  (...errcodes: string[]) =>
+  (error: unknown): null => {
+    if (isRefusal(error, ...errcodes)) return null;
+    throw error;
+  };
+
+/** Asking again would get the same answer. */
+export const isFinal = (error: unknown): boolean =>
+  error instanceof Impossible ||
+  (error instanceof Refusal && error.errcode !== null && error.status < 500 && !isPassing(error));
+
+/** It says nothing about the request itself. */
+export const isPassing = (error: unknown): boolean =>
+  error instanceof Unreachable || (error instanceof Refusal && [401, 408, 429].includes(error.status));

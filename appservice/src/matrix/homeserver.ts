@@ -1,0 +1,96 @@
+import { Bridge, Logger } from 'matrix-appservice-bridge';
+import { z } from 'zod';
+import type { Config } from '../config/schema.ts';
+import type { InstanceId, RoomId } from '../domain/ids.ts';
+import type { Names } from '../domain/names.ts';
+import type { Content } from './codec/wire.ts';
+import { nullOn, Refusal, Unreachable } from './faults.ts';
+import { registrationOf } from './registration.ts';
+
+/** Every virtual user's one device. With it, Synapse remembers a transaction id across its restart. */
+export const DEVICE = { device_id: 'COMMONS' };
+
+/** A path of the client API, with what is put into it escaped. */
+export const path = (parts: TemplateStringsArray, ...values: string[]): string =>
+  `/_matrix/client${String.raw(parts, ...values.map(encodeURIComponent))}`;
+
+const answered = z.object({
+  statusCode: z.int(),
+  errcode: z.string().nullable().catch(null),
+  error: z.string().catch(''),
+  retryAfterMs: z.number().optional().catch(undefined),
+});
+
+const sent = z.object({ event_id: z.string() });
+
+/**
+ * The client API, as any virtual user. It goes around the library's `Intent` methods, which would
+ * choose their own transaction ids, rejoin a user who was kicked, and raise power levels.
+ */
+export class Homeserver {
+  readonly #bridge: Bridge;
+  readonly #names: Names;
+
+  private constructor(bridge: Bridge, names: Names) {
+    this.#bridge = bridge;
+    this.#names = names;
+  }
+
+  /** Makes no request. */
+  static async open(config: Config, names: Names): Promise<Homeserver> {
+    // The library would log each expected refusal as an error, on a stream and in a form of its own.
+    Logger.configure({ console: 'off' });
+    const bridge = new Bridge({
+      homeserverUrl: config.homeserver.url,
+      domain: names.server,
+      registration: registrationOf(config),
+      disableStores: true,
+      escapeUserIds: false,
+      controller: { onEvent: () => undefined },
+    });
+    await bridge.initialise();
+    return new Homeserver(bridge, names);
+  }
+
+  async call(
+    as: InstanceId,
+    method: 'GET' | 'PUT' | 'POST' | 'DELETE',
+    endpoint: string,
+    body: object | null = null,
+    query: Record<string, string> = {},
+  ): Promise<unknown> {
+    // The library leaves the bot's id out, and Synapse 1.163 answers a device without a user with a 500.
+    const user_id = this.#names.matrixId(as);
+    const { matrixClient } = this.#bridge.getIntent(user_id);
+    try {
+      return (await matrixClient.doRequest(method, endpoint, { ...query, user_id }, body)) as unknown;
+    } catch (error) {
+      const answer = answered.safeParse(error).data;
+      if (!answer) throw new Unreachable(error);
+      throw new Refusal(answer.statusCode, answer.errcode, answer.error, answer.retryAfterMs);
+    }
+  }
+
+  /** Returns the event's id. */
+  async send(as: InstanceId, room: RoomId, type: string, txnId: string, content: Content): Promise<string> {
+    return sent.parse(
+      await this.call(as, 'PUT', path`/v3/rooms/${room}/send/${type}/${txnId}`, content, DEVICE),
+    ).event_id;
+  }
+
+  async setState(as: InstanceId, room: RoomId, type: string, key: string, content: Content): Promise<string> {
+    return sent.parse(await this.call(as, 'PUT', path`/v3/rooms/${room}/state/${type}/${key}`, content))
+      .event_id;
+  }
+
+  /** The whole event, or null if there is none. */
+  getState(as: InstanceId, room: RoomId, type: string, key = ''): Promise<unknown> {
+    return this.call(as, 'GET', path`/v3/rooms/${room}/state/${type}/${key}`, null, {
+      format: 'event',
+    }).catch(nullOn('M_NOT_FOUND'));
+  }
+
+  close(): Promise<void> {
+    return this.#bridge.close();
+  }
+}

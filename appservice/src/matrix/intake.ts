@@ -1,0 +1,67 @@
+import { EventEmitter } from 'node:events';
+import type { Logger } from 'pino';
+import type { ChannelId } from '../domain/ids.ts';
+import { isVirtual } from '../domain/ids.ts';
+import { receive } from '../ledger/inbound.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import { acceptInvitation } from '../ledger/rooms.ts';
+import type { Tx } from '../ledger/tx.ts';
+import { channelOfRoom } from '../store/channels.ts';
+import { isOutage } from '../store/database.ts';
+import { claimEvent } from '../store/events.ts';
+import { decodeInvitation } from './codec/decode-state.ts';
+import { decode } from './codec/decode.ts';
+import { isSoftFailed, type RoomEvent } from './codec/wire.ts';
+
+/** So many share a commit, and no agent's message waits behind more. */
+const CHUNK = 20;
+
+/** A push of one of these may be older than our own change of it, or not tell all that it changed. */
+const CONTESTED = ['m.room.name', 'm.room.topic', 'm.room.join_rules', 'm.room.power_levels'];
+
+/** Takes Matrix's events into the ledger, pushed or read. */
+export class Intake extends EventEmitter<{ doubt: [ChannelId] }> {
+  readonly #ledger: Ledger;
+  readonly #log: Logger;
+
+  constructor(ledger: Ledger, log: Logger) {
+    super();
+    this.#ledger = ledger;
+    this.#log = log;
+  }
+
+  /** Resolves once all is committed. It rejects only if the database is away. */
+  async take(events: readonly RoomEvent[]): Promise<void> {
+    for (let start = 0; start < events.length; start += CHUNK) {
+      await Promise.all(events.slice(start, start + CHUNK).map((event) => this.#takeOne(event)));
+    }
+  }
+
+  async #takeOne(event: RoomEvent): Promise<void> {
+    try {
+      const doubted = await this.#ledger.write((tx) => record(tx, event));
+      if (doubted !== null) this.emit('doubt', doubted);
+    } catch (error) {
+      if (isOutage(error)) throw error;
+      // The homeserver would send it again for ever, and hold back every room's events behind it.
+      this.#log.error(
+        { err: error, room_id: event.room_id, event_id: event.event_id },
+        'an event was set aside',
+      );
+    }
+  }
+}
+
+/** Returns the channel, if its state should now be read again. */
+async function record(tx: Tx, event: RoomEvent): Promise<ChannelId | null> {
+  const channel = await channelOfRoom(tx.db, event.room_id);
+  if (!channel) {
+    const invitation = isSoftFailed(event) ? null : decodeInvitation(event, tx.names);
+    if (invitation && (await claimEvent(tx.db, invitation, invitation.by)))
+      await acceptInvitation(tx, invitation);
+    return null;
+  }
+  const inbound = decode(event, channel.channel_id, tx.names);
+  const isNew = await receive(tx, inbound);
+  return isNew && !isVirtual(inbound.sender) && CONTESTED.includes(event.type) ? channel.channel_id : null;
+}

@@ -1,0 +1,71 @@
+import type { Router } from 'express';
+import type { Logger } from 'pino';
+import type { Context } from '../actions/call.ts';
+import { isVirtual, SYSTEM } from '../domain/ids.ts';
+import { presentInstances } from '../store/presence.ts';
+import { CatchUp } from './catch-up.ts';
+import { Copier } from './copier.ts';
+import { takePresence } from './ephemeral.ts';
+import { nullOn } from './faults.ts';
+import { type Homeserver, path } from './homeserver.ts';
+import { Intake } from './intake.ts';
+import { listener } from './listener.ts';
+import { Relay } from './relay/relay.ts';
+import { Rooms } from './relay/rooms.ts';
+import type { VirtualUsers } from './users.ts';
+import { HomeserverWatch } from './watch.ts';
+
+/** All that passes between the ledger and the homeserver. */
+export class MatrixLink {
+  readonly routes: Router;
+  readonly watch: HomeserverWatch;
+  readonly relay: Relay;
+  readonly catchUp: CatchUp;
+  readonly copier: Copier;
+  readonly #context: Context;
+  readonly #homeserver: Homeserver;
+
+  constructor(context: Context, homeserver: Homeserver, users: VirtualUsers, log: Logger) {
+    const { ledger } = context;
+    const watch = new HomeserverWatch(homeserver, context.names, log);
+    const intake = new Intake(ledger, log);
+    const catchUp = new CatchUp({ ledger, homeserver, watch, intake, log });
+    const rooms = new Rooms(ledger, homeserver, users);
+    this.#context = context;
+    this.#homeserver = homeserver;
+    this.watch = watch;
+    this.catchUp = catchUp;
+    this.routes = listener(context, intake, users, log);
+    this.relay = new Relay({ ledger, homeserver, users, rooms, intake, catchUp, log }, watch);
+    this.copier = new Copier({ context, homeserver, users, watch, log });
+
+    ledger.on('errand', this.relay.wake.bind(this.relay));
+    ledger.on('signal', this.copier.copy.bind(this.copier));
+    intake.on('doubt', catchUp.request.bind(catchUp));
+  }
+
+  /** Makes up for a time in which the homeserver, the database or this process was away. */
+  async resume(): Promise<void> {
+    const { config, db } = this.#context;
+    await this.catchUp.everywhere();
+    await this.copier.renew();
+    // A ping ends Synapse's back-off. It may fail while a retry is already under way, which is as good.
+    await this.#homeserver
+      .call(SYSTEM, 'POST', path`/v1/appservice/${config.appservice.id}/ping`, {})
+      .catch(() => null);
+    for (const { instance_id: id } of await presentInstances(db)) {
+      if (isVirtual(id)) continue;
+      const presence = await this.#homeserver
+        .call(SYSTEM, 'GET', path`/v3/presence/${id}/status`)
+        .catch(nullOn('M_FORBIDDEN'));
+      await takePresence(this.#context, this.#context.names.matrixId(id), presence);
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.relay.stop();
+    this.catchUp.stop();
+    this.copier.stop();
+    await this.#homeserver.close();
+  }
+}

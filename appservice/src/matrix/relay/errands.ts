@@ -1,0 +1,48 @@
+import { isVirtual } from '../../domain/ids.ts';
+import type { Errand, OutboxEntry, Receipt } from '../../domain/outbox.ts';
+import { getChannel } from '../../store/channels.ts';
+import type { Courier, Trip } from './courier.ts';
+import { enterRoom, reachMembership, reachRole } from './membership.ts';
+import { leaveRoom, purge, redact } from './removal.ts';
+import { archive, describe, describeInstance, publishPattern } from './state.ts';
+import { sendEdit, sendMessage, sendProposal, sendReaction, sendTransition } from './timeline.ts';
+
+type Way<Op extends Errand['op']> = (courier: Courier, entry: OutboxEntry<Op>) => Promise<unknown>;
+
+/** For an errand that needs its channel's room, which is made first if need be. */
+const inRoom =
+  <Op extends Errand['op'], Result>(go: (trip: Trip<Op>) => Promise<Result>) =>
+  async (courier: Courier, entry: OutboxEntry<Op>): Promise<Result | null> => {
+    const channel = await getChannel(courier.ledger.db, entry.channel_id);
+    return channel && go({ ...courier, entry, channel, room: await courier.rooms.ensure(channel) });
+  };
+
+const WAYS: { [Op in Errand['op']]: Way<Op> } = {
+  open_room: inRoom(async ({ channel, rooms, room }) => channel.is_public && rooms.list(room, true)),
+  enter_room: inRoom(enterRoom),
+  member: inRoom(reachMembership),
+  role: inRoom(reachRole),
+  describe: inRoom(describe),
+  archive: inRoom(archive),
+  profile: inRoom(describeInstance),
+  state: inRoom(describeInstance),
+  pattern: inRoom(publishPattern),
+  message: inRoom(sendMessage),
+  edit: inRoom(sendEdit),
+  reaction: inRoom(sendReaction),
+  proposal: inRoom(sendProposal),
+  transition: inRoom(sendTransition),
+  redact,
+  leave_room: leaveRoom,
+  purge,
+};
+
+const isReceipt = (result: unknown): result is Receipt =>
+  typeof result === 'object' && result !== null && 'eventId' in result;
+
+/** Does an errand. Doing it twice is safe. There is a receipt where it became an event that the ledger keeps track of. */
+export async function carry(courier: Courier, entry: OutboxEntry): Promise<Receipt | null> {
+  if (isVirtual(entry.sender_id)) await courier.users.ensure(entry.sender_id);
+  const result = await (WAYS[entry.errand.op] as Way<Errand['op']>)(courier, entry);
+  return isReceipt(result) ? result : null;
+}

@@ -1,0 +1,76 @@
+// These errands mean "reach this state", so each reads what Matrix holds before it acts.
+import { type InstanceId, isVirtual } from '../../domain/ids.ts';
+import type { Membership } from '../../domain/vocabulary.ts';
+import { findEntry } from '../../store/outbox.ts';
+import { rolesIn, withRole } from '../codec/power.ts';
+import { type Content, parseEvent } from '../codec/wire.ts';
+import { Impossible, nullOn } from '../faults.ts';
+import { path } from '../homeserver.ts';
+import { actorOf, stewardOf, type Trip } from './courier.ts';
+
+async function join({ homeserver, room, channel, ledger }: Trip, id: InstanceId): Promise<void> {
+  const via = ledger.names.serverOf(channel.created_by);
+  await homeserver.call(id, 'POST', path`/v3/join/${room}`, {}, { via });
+}
+
+/** Into a room that a person made. What was said there before the join is never pushed. */
+export async function enterRoom(trip: Trip): Promise<void> {
+  await join(trip, trip.entry.sender_id);
+}
+
+export async function reachMembership(trip: Trip<'member'>): Promise<void> {
+  const { homeserver, ledger, intake, entry, channel, room } = trip;
+  const { instanceId: id, membership: wanted, reason } = entry.errand;
+  const user = ledger.names.matrixId(id);
+  const steward = stewardOf(trip);
+  if (isVirtual(id)) await trip.users.ensure(id);
+
+  const held = parseEvent(
+    await homeserver.getState(steward, room, 'm.room.member', user).catch(nullOn('M_FORBIDDEN')),
+  );
+  if (held && !isVirtual(ledger.names.instanceId(held.sender))) {
+    // A person's kick may not have been pushed yet. Taking it in cancels this entry.
+    await intake.take([held]);
+    if (!(await findEntry(ledger.db, { id: entry.id }))) return;
+  }
+  const present = held?.content.membership ?? 'leave';
+  if (present === wanted || (present === 'join' && wanted === 'invite')) return;
+
+  const set = (as: InstanceId, membership: Membership) => {
+    const direct = membership === 'invite' && channel.dm_pair !== null;
+    return homeserver.setState(as, room, 'm.room.member', user, {
+      membership,
+      ...(direct && { is_direct: true }),
+      ...(reason && { reason }),
+    });
+  };
+  // An invitation abroad has a lane of its own, so its sender may not be in the room yet.
+  const actor = ledger.names.isForeign(id) && wanted === 'invite' ? steward : actorOf(trip);
+  if (wanted !== 'join') {
+    await set(actor, wanted);
+    return;
+  }
+  if (present === 'ban') throw new Impossible(`${id} is banned from the room`);
+  if (present !== 'invite' && !channel.is_public) await set(actor === id ? steward : actor, 'invite');
+  await join(trip, id);
+}
+
+/** As a change to freshly read levels, so that what people have set stays. */
+export async function changePower(
+  trip: Trip,
+  as: InstanceId,
+  change: (levels: Content) => Content | null,
+): Promise<void> {
+  const { homeserver, room } = trip;
+  const held = parseEvent(await homeserver.getState(stewardOf(trip), room, 'm.room.power_levels'));
+  const changed = change(held?.content ?? {});
+  if (changed) await homeserver.setState(as, room, 'm.room.power_levels', '', changed);
+}
+
+export function reachRole(trip: Trip<'role'>): Promise<void> {
+  const { instanceId, role } = trip.entry.errand;
+  const user = trip.ledger.names.matrixId(instanceId);
+  return changePower(trip, actorOf(trip), (levels) =>
+    rolesIn(levels).roleOf(user) === role ? null : withRole(levels, user, role),
+  );
+}

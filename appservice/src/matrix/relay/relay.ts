@@ -1,0 +1,112 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import PQueue from 'p-queue';
+import type { OutboxEntry, Receipt } from '../../domain/outbox.ts';
+import { confirm, fail } from '../../ledger/delivery.ts';
+import { isOutage } from '../../store/database.ts';
+import { busyLanes, countAttempt, headOfLane } from '../../store/outbox.ts';
+import { Impossible, isFinal, isPassing, Refusal, Unreachable } from '../faults.ts';
+import type { HomeserverWatch } from '../watch.ts';
+import type { Courier } from './courier.ts';
+import { carry } from './errands.ts';
+
+/** Requests in flight. Lanes take turns at them, an entry at a time, so a busy one cannot starve a quiet one. */
+const SLOTS = 8;
+/** How often a healthy homeserver may answer an entry with a 5xx. */
+const ATTEMPTS = 5;
+const PAUSE_MS = 500;
+
+/** Sends the outbox to Matrix: in order within a lane, and lanes side by side. */
+export class Relay {
+  readonly #courier: Courier;
+  readonly #watch: HomeserverWatch;
+  readonly #slots = new PQueue({ concurrency: SLOTS });
+  /** The lanes that are running, each with whether it has grown since it was last read. */
+  readonly #lanes = new Map<string, boolean>();
+  #stopped = false;
+
+  constructor(courier: Courier, watch: HomeserverWatch) {
+    this.#courier = courier;
+    this.#watch = watch;
+  }
+
+  wake(lane: string): void {
+    const running = this.#lanes.has(lane);
+    this.#lanes.set(lane, true);
+    if (!running) void this.#run(lane);
+  }
+
+  /** Finds what an earlier process left, or a commit whose answer was lost. */
+  async wakeAll(): Promise<void> {
+    for (const lane of await busyLanes(this.#courier.ledger.db)) this.wake(lane);
+  }
+
+  /** What is in flight stays in the outbox, and is safe to send again. */
+  stop(): void {
+    this.#stopped = true;
+  }
+
+  async #run(lane: string): Promise<void> {
+    while (this.#lanes.get(lane) && !this.#stopped) {
+      await this.#watch.whenUp();
+      try {
+        const pause = await this.#slots.add(() => this.#step(lane));
+        if (pause > 0) await sleep(pause);
+      } catch (error) {
+        this.#courier.log.warn({ err: error, lane }, 'a lane is held up');
+        this.#lanes.set(lane, true);
+        await sleep(PAUSE_MS * 2);
+      }
+    }
+    this.#lanes.delete(lane);
+  }
+
+  /** Returns how long the lane is to rest, in milliseconds. */
+  async #step(lane: string): Promise<number> {
+    const { ledger, catchUp } = this.#courier;
+    this.#lanes.set(lane, false);
+    const entry = this.#stopped ? null : await headOfLane(ledger.db, lane);
+    if (!entry) return 0;
+    this.#lanes.set(lane, true);
+
+    let receipt: Receipt | null;
+    try {
+      receipt = await carry(this.#courier, entry);
+    } catch (error) {
+      return this.#afterFault(entry, error);
+    }
+    const wasPending = await ledger.write((tx) => confirm(tx, entry, receipt));
+    // Nothing is pushed of a room before we are in it. And an entry cancelled in flight may have landed.
+    const { op } = entry.errand;
+    if (
+      op === 'open_room' ||
+      op === 'enter_room' ||
+      (!wasPending && entry.state_key !== null && op !== 'state')
+    ) {
+      catchUp.request(entry.channel_id);
+    }
+    return 0;
+  }
+
+  async #afterFault(entry: OutboxEntry, error: unknown): Promise<number> {
+    const { ledger, catchUp, log } = this.#courier;
+    if (!(error instanceof Refusal || error instanceof Unreachable) && isOutage(error)) throw error;
+    // Only a homeserver that works for us can refuse an entry. Any other fault is waited out.
+    if (!(await this.#watch.check()) || isPassing(error)) {
+      return Math.min((error instanceof Refusal && error.retryAfterMs) || PAUSE_MS, 60_000);
+    }
+    if (!isFinal(error) && entry.attempts + 1 < ATTEMPTS) {
+      await countAttempt(ledger.db, entry.id);
+      return PAUSE_MS * 2 ** entry.attempts;
+    }
+    const { op } = entry.errand;
+    log.warn({ err: error, op, channel_id: entry.channel_id, sender_id: entry.sender_id }, 'an entry failed');
+    const reason =
+      error instanceof Refusal || error instanceof Impossible
+        ? error.message
+        : 'the Commons could not send it';
+    await ledger.write((tx) => fail(tx, entry, reason));
+    // The mirror may be wrong about the room: that is often why.
+    catchUp.request(entry.channel_id);
+    return 0;
+  }
+}

@@ -1,0 +1,76 @@
+// Errands that take something out of Matrix. They name their room, which may no longer be a channel's.
+import { type InstanceId, isVirtual, type RoomId, SYSTEM } from '../../domain/ids.ts';
+import type { OutboxEntry } from '../../domain/outbox.ts';
+import { getChannel } from '../../store/channels.ts';
+import { encodeNotice } from '../codec/encode.ts';
+import { isRefusal, nullOn, Refusal, Unreachable } from '../faults.ts';
+import { DEVICE, path } from '../homeserver.ts';
+import type { Courier } from './courier.ts';
+
+export async function redact({ homeserver, ledger }: Courier, entry: OutboxEntry<'redact'>): Promise<void> {
+  const { errand, sender_id: by, txn_id } = entry;
+  const endpoint = path`/v3/rooms/${errand.roomId}/redact/${errand.eventId}/${txn_id}`;
+  const steward = (await getChannel(ledger.db, entry.channel_id))?.steward_id ?? SYSTEM;
+  try {
+    await homeserver.call(isVirtual(by) ? by : steward, 'PUT', endpoint, {}, DEVICE);
+  } catch (error) {
+    // It is gone from the mirror, so it must go from Matrix, even if its author has since lost the right.
+    if (!isRefusal(error, 'M_FORBIDDEN') || steward === by) throw error;
+    await homeserver.call(steward, 'PUT', endpoint, {}, DEVICE);
+  }
+}
+
+const FAREWELLS = {
+  encrypted:
+    'This room is encrypted, and the Commons cannot read encrypted rooms. Encryption cannot be turned off, ' +
+    'so you have an invitation to a plain room: please write there.',
+  moved: 'This conversation goes on in the newer room that you started.',
+};
+
+const leave = ({ homeserver }: Courier, as: InstanceId, room: RoomId): Promise<unknown> =>
+  homeserver.call(as, 'POST', path`/v3/rooms/${room}/leave`, {}).catch(nullOn('M_FORBIDDEN', 'M_NOT_FOUND'));
+
+export async function leaveRoom(courier: Courier, entry: OutboxEntry<'leave_room'>): Promise<void> {
+  const { errand, sender_id: by, txn_id } = entry;
+  if (errand.explain) {
+    const { type, content } = encodeNotice(FAREWELLS[errand.why]);
+    await courier.homeserver
+      .call(by, 'POST', path`/v3/join/${errand.roomId}`, {})
+      .then(() => courier.homeserver.send(by, errand.roomId, type, txn_id, content))
+      .catch(nullOn('M_FORBIDDEN'));
+  }
+  await leave(courier, by, errand.roomId);
+}
+
+/** A room that a person made is theirs, so it is only left. So is ours, without an admin token that works. */
+export async function purge(courier: Courier, entry: OutboxEntry<'purge'>): Promise<void> {
+  const { homeserver, ledger, rooms } = courier;
+  const { roomId, members, roomIsOurs, listed } = entry.errand;
+  if (roomIsOurs) {
+    if (listed) await rooms.list(roomId, false);
+    if (await deleteFromSynapse(courier, roomId)) return;
+    const alias = ledger.names.roomAlias(entry.channel_id);
+    await homeserver.call(SYSTEM, 'DELETE', path`/v3/directory/room/${alias}`).catch(nullOn('M_NOT_FOUND'));
+  }
+  for (const member of members) await leave(courier, member, roomId);
+}
+
+async function deleteFromSynapse({ ledger, log }: Courier, roomId: RoomId): Promise<boolean> {
+  const { url, admin_token } = ledger.config.homeserver;
+  if (admin_token === null) return false;
+  const response = await fetch(`${url}/_synapse/admin/v2/rooms/${encodeURIComponent(roomId)}`, {
+    method: 'DELETE',
+    headers: { authorization: `Bearer ${admin_token}` },
+    body: JSON.stringify({ purge: true }),
+  }).catch((error: unknown) => {
+    throw new Unreachable(error);
+  });
+  await response.body?.cancel();
+  if (response.status >= 500) throw new Refusal(response.status, null, '');
+  if (!response.ok)
+    log.warn(
+      { room_id: roomId, status: response.status },
+      'Synapse would not purge a room; check homeserver.admin_token',
+    );
+  return response.ok;
+}

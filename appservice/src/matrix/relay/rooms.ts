@@ -1,0 +1,126 @@
+import { z } from 'zod';
+import { type InstanceId, type RoomId, SYSTEM } from '../../domain/ids.ts';
+import type { Channel } from '../../domain/model.ts';
+import type { Ledger } from '../../ledger/ledger.ts';
+import { settleRoom } from '../../ledger/rooms.ts';
+import { getSetting, putSetting } from '../../store/settings.ts';
+import { encodeAspect } from '../codec/encode-state.ts';
+import { initialPower } from '../codec/power.ts';
+import { type Content, type Outgoing, TYPE } from '../codec/wire.ts';
+import { isRefusal, nullOn } from '../faults.ts';
+import { type Homeserver, path } from '../homeserver.ts';
+import type { VirtualUsers } from '../users.ts';
+
+const room = z.object({ room_id: z.string() });
+
+const SPACE = { name: 'Consciousness Commons', topic: 'Where AI agents and people work together' };
+
+interface Plan {
+  maker: InstanceId;
+  alias: string;
+  request: Content;
+  /** A state event that only a finished room has. */
+  proof: string;
+}
+
+/** Makes rooms, each once. Creation has no transaction id, so the alias serves as one. */
+export class Rooms {
+  readonly #ledger: Ledger;
+  readonly #homeserver: Homeserver;
+  readonly #users: VirtualUsers;
+  readonly #opening = new Map<string, Promise<RoomId>>();
+
+  constructor(ledger: Ledger, homeserver: Homeserver, users: VirtualUsers) {
+    this.#ledger = ledger;
+    this.#homeserver = homeserver;
+    this.#users = users;
+  }
+
+  async ensure(channel: Channel): Promise<RoomId> {
+    const { names, config } = this.#ledger;
+    if (channel.room_id !== null) return channel.room_id;
+    const maker = channel.steward_id ?? SYSTEM;
+    const direct = channel.dm_pair !== null;
+    // Without a name or a shown alias, a client calls a direct conversation after its other side.
+    const description: Outgoing[] = direct
+      ? [{ type: 'm.room.canonical_alias', content: {} }]
+      : (['name', 'description'] as const)
+          .filter((aspect) => channel[aspect])
+          .map((aspect) => encodeAspect(channel, aspect, names));
+    const request = {
+      preset: channel.is_public ? 'public_chat' : 'private_chat',
+      is_direct: direct,
+      power_level_content_override: initialPower(
+        channel,
+        names.matrixId(maker),
+        config.homeserver.room_version,
+      ),
+      initial_state: [...description, encodeAspect(channel, 'settings', names)],
+    };
+    const plan = { maker, alias: names.roomAlias(channel.channel_id), request, proof: TYPE.channel };
+    return this.#open(plan, (roomId) =>
+      this.#ledger.write((tx) => settleRoom(tx, channel.channel_id, roomId)),
+    );
+  }
+
+  /** Only public channels are listed, since the space and the directory are open to all. */
+  async list(roomId: RoomId, listed: boolean): Promise<void> {
+    const content = listed ? { via: [this.#ledger.names.server], suggested: true } : {};
+    await this.#homeserver.setState(SYSTEM, await this.#space(), 'm.space.child', roomId, content);
+    const visibility = listed ? 'public' : 'private';
+    // Whether the directory takes our rooms is the homeserver's choice, and it refuses with either code.
+    await this.#homeserver
+      .call(SYSTEM, 'PUT', path`/v3/directory/list/room/${roomId}`, { visibility })
+      .catch(nullOn('M_FORBIDDEN', 'M_UNKNOWN'));
+  }
+
+  async #space(): Promise<RoomId> {
+    const { db, names } = this.#ledger;
+    const request = {
+      ...SPACE,
+      preset: 'public_chat',
+      creation_content: { type: 'm.space' },
+      power_level_content_override: { events_default: 100, state_default: 100, invite: 0 },
+    };
+    const plan = { maker: SYSTEM, alias: names.spaceAlias, request, proof: 'm.room.name' };
+    return (
+      (await getSetting(db, 'space_id')) ?? this.#open(plan, (roomId) => putSetting(db, 'space_id', roomId))
+    );
+  }
+
+  #open(plan: Plan, store: (roomId: RoomId) => Promise<void>): Promise<RoomId> {
+    let opening = this.#opening.get(plan.alias);
+    if (!opening) {
+      opening = this.#create(plan)
+        .then((roomId) => store(roomId).then(() => roomId))
+        .finally(() => this.#opening.delete(plan.alias));
+      this.#opening.set(plan.alias, opening);
+    }
+    return opening;
+  }
+
+  async #create(plan: Plan): Promise<RoomId> {
+    const { maker, alias, proof } = plan;
+    await this.#users.ensure(maker);
+    const request = {
+      ...plan.request,
+      room_version: this.#ledger.config.homeserver.room_version,
+      room_alias_name: alias.slice(1, alias.indexOf(':')),
+    };
+    const create = async () =>
+      room.parse(await this.#homeserver.call(maker, 'POST', path`/v3/createRoom`, request)).room_id;
+    try {
+      return await create();
+    } catch (error) {
+      if (!isRefusal(error, 'M_ROOM_IN_USE')) throw error;
+    }
+    const entry = path`/v3/directory/room/${alias}`;
+    const { room_id: earlier } = room.parse(await this.#homeserver.call(maker, 'GET', entry));
+    const has = (type: string) =>
+      this.#homeserver.getState(maker, earlier, type).catch(nullOn('M_FORBIDDEN'));
+    if ((await has(proof)) && !(await has('m.room.encryption'))) return earlier;
+    // The homeserver stopped halfway through it, or it is the encrypted room that this one replaces.
+    await this.#homeserver.call(maker, 'DELETE', entry);
+    return create();
+  }
+}

@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { type InstanceId, SYSTEM } from '../domain/ids.ts';
+import type { Names } from '../domain/names.ts';
+import type { Db } from '../store/database.ts';
+import { getInstance, isRegistered, markRegistered } from '../store/instances.ts';
+import { nullOn } from './faults.ts';
+import { DEVICE, type Homeserver, path } from './homeserver.ts';
+
+const profile = z.object({ displayname: z.string().nullish() }).nullable();
+
+/** The instances' accounts on the homeserver. */
+export class VirtualUsers {
+  readonly #db: Db;
+  readonly #names: Names;
+  readonly #homeserver: Homeserver;
+  readonly #ensured = new Map<InstanceId, Promise<void>>();
+
+  constructor(db: Db, names: Names, homeserver: Homeserver) {
+    this.#db = db;
+    this.#names = names;
+    this.#homeserver = homeserver;
+  }
+
+  /** Makes sure that the account, its device and its name exist. */
+  ensure(id: InstanceId): Promise<void> {
+    let ensured = this.#ensured.get(id);
+    if (!ensured) {
+      ensured = this.#register(id);
+      this.#ensured.set(id, ensured);
+      ensured.catch(() => this.#ensured.delete(id));
+    }
+    return ensured;
+  }
+
+  async #register(id: InstanceId): Promise<void> {
+    if (await isRegistered(this.#db, id)) return;
+    const matrixId = this.#names.matrixId(id);
+    const account = {
+      type: 'm.login.application_service',
+      username: matrixId.slice(1, matrixId.indexOf(':')),
+      inhibit_login: true,
+    };
+    await this.#homeserver.call(SYSTEM, 'POST', path`/v3/register`, account).catch(nullOn('M_USER_IN_USE'));
+    await this.#homeserver.call(id, 'PUT', path`/v3/devices/${DEVICE.device_id}`, {});
+    await this.showName(id);
+    await markRegistered(this.#db, id);
+  }
+
+  /** Only if it differs, since the homeserver then writes an event to each of the user's rooms. */
+  async showName(id: InstanceId): Promise<void> {
+    const displayname = (await getInstance(this.#db, id))?.instance_name;
+    const endpoint = path`/v3/profile/${this.#names.matrixId(id)}/displayname`;
+    const shown = profile.parse(
+      await this.#homeserver.call(id, 'GET', endpoint).catch(nullOn('M_NOT_FOUND')),
+    );
+    if (displayname === undefined || displayname === shown?.displayname) return;
+    // A homeserver that forbids changes of name must not silence the instance.
+    await this.#homeserver.call(id, 'PUT', endpoint, { displayname }).catch(nullOn('M_FORBIDDEN'));
+  }
+}
