@@ -6,6 +6,7 @@ import { packageRoot } from '../../../bin/launcher/paths.js';
 import { ToolError } from '../../../bin/launcher/tool-error.js';
 import { StartError } from '../config/start-error.ts';
 import { registerCompose } from './commands/compose.ts';
+import { registerDemo } from './commands/demo.ts';
 import { registerRegistration } from './commands/registration.ts';
 import { registerServe } from './commands/serve.ts';
 import { registerUp } from './commands/up.ts';
@@ -18,7 +19,14 @@ const { description, version } = JSON.parse(readFileSync(join(packageRoot, 'pack
 const program = new Command('commons').description(description).version(version);
 
 // A command imports what it needs when it runs, so that `--help` is quick.
-for (const register of [registerUp, registerUser, registerServe, registerRegistration, registerCompose]) {
+for (const register of [
+  registerUp,
+  registerDemo,
+  registerUser,
+  registerServe,
+  registerRegistration,
+  registerCompose,
+]) {
   register(program);
 }
 

@@ -51,5 +51,7 @@ test('a hand-made transaction reaches the database', async () => {
   expect(await commons.push('t1', [{ ...event, origin_server_ts: Date.now() }])).toMatchObject({
     status: 200,
   });
-  expect(await commons.sql('SELECT FROM messages WHERE content = $1', [content.body])).toHaveLength(1);
+  expect(await commons.sql('SELECT FROM channel_messages WHERE content = $1', [content.body])).toHaveLength(
+    1,
+  );
 });

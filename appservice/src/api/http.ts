@@ -1,0 +1,94 @@
+import { hash } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import { pipeline } from 'node:stream/promises';
+import { promisify } from 'node:util';
+import express, { type ErrorRequestHandler, type Request, type Response, type Router } from 'express';
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import type { Call, Context } from '../actions/call.ts';
+import { authenticate } from '../actions/tokens.ts';
+import { CommonsError, ERROR_STATUS, quoted } from '../domain/errors.ts';
+import { SYSTEM } from '../domain/ids.ts';
+import { LIMITS } from '../domain/limits.ts';
+import { parse, parseJson } from '../domain/schemas/parse.ts';
+import { id } from '../domain/schemas/requests.ts';
+import { appendAudit } from '../store/audit.ts';
+import { openApi } from './openapi.ts';
+import { problemOf } from './problems.ts';
+import { Download, type Route } from './route.ts';
+import { ROUTES } from './routes/index.ts';
+
+// Whatever its stated type, since `curl -d` calls JSON a form.
+const readText = promisify(express.text({ type: () => true, limit: LIMITS.requestBytes }));
+
+export const bearerOf = (request: Pick<IncomingMessage, 'headers'>): string | null =>
+  /^bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? null;
+
+function assertAdmitted({ only }: Route, by: string): void {
+  if (only === 'admin' && by !== SYSTEM) throw new CommonsError('forbidden', 'This takes the admin token.');
+  if (only === 'instance' && by === SYSTEM) {
+    throw new CommonsError('forbidden', "This takes an instance's token. POST /api/instances makes one.");
+  }
+}
+
+async function serve(context: Context, route: Route, request: Request, response: Response): Promise<void> {
+  const bearer = bearerOf(request);
+  const by = await authenticate(context, bearer);
+  assertAdmitted(route, by);
+  const subject = parse(z.record(z.string(), id), request.params);
+  if (route.body) await readText(request, response);
+  const text = typeof request.body === 'string' ? request.body : '';
+  const key = parse(id.optional(), request.get('idempotency-key'), 'Idempotency-Key');
+  const fingerprint = [
+    route.name,
+    request.originalUrl,
+    route.takesFile ? request.get('content-length') : text,
+  ];
+  const retry = key === undefined ? null : { key, requestHash: hash('sha256', JSON.stringify(fingerprint)) };
+  const call: Call = { ...context, by, bearer: bearer ?? '', action: route.name, subject, retry };
+
+  const answer = await route.run(call, request, text.trim() === '' ? {} : parseJson(text));
+  // Writes are audited with their commit.
+  if (by === SYSTEM && route.method === 'GET' && route.name !== 'getRelay') {
+    await appendAudit(context.db, [{ actor_id: by, action: route.name, subject }]);
+  }
+  if (!(answer instanceof Download)) response.json(answer);
+  else if (typeof answer.body === 'string') response.set(answer.headers).send(answer.body);
+  // If either end goes away the other is closed, and there is nobody left to tell.
+  else await pipeline(answer.body, response.writeHead(200, answer.headers)).catch(() => undefined);
+}
+
+export function httpApi(context: Context): Router {
+  const router = express.Router();
+  const document = openApi();
+  router.get(['/api/openapi.json', '/openapi.json'], (_request, response) => void response.json(document));
+
+  for (const [path, routes] of Map.groupBy(Object.values(ROUTES).flat(), (route) => route.path)) {
+    router.all(path.replaceAll(/\{(\w+)\}/g, ':$1'), (request, response) => {
+      const route = routes.find(({ method }) => method === request.method.replace('HEAD', 'GET'));
+      if (route) return serve(context, route, request, response);
+      const allowed = routes.map(({ method }) => method).join(', ');
+      response.set('allow', allowed);
+      throw new CommonsError('method_not_allowed', `${path} takes ${allowed}.`);
+    });
+  }
+  return router;
+}
+
+export function noSuchRoute(request: Request): never {
+  throw new CommonsError(
+    'not_found',
+    `There is no route ${quoted(request.path)}. GET /api/openapi.json lists them.`,
+  );
+}
+
+export const answerErrors =
+  (log: Logger): ErrorRequestHandler =>
+  (error: unknown, request, response, _next) => {
+    const problem = problemOf(error, log);
+    if (problem.retry_after !== undefined) response.set('retry-after', String(problem.retry_after));
+    if (problem.code === 'unauthorized') response.set('www-authenticate', 'Bearer');
+    // A client that is still sending reads no answer until it has finished.
+    request.unpipe().resume();
+    response.status(ERROR_STATUS[problem.code]).json({ error: problem });
+  };

@@ -1,0 +1,107 @@
+import { z } from 'zod';
+import { answerFrame, clientFrame, feedFrame, position, signalFrame } from '../domain/schemas/frames.ts';
+import { problem } from '../domain/schemas/views.ts';
+import type { Route } from './route.ts';
+import { ROUTES } from './routes/index.ts';
+
+type Json = Record<string, unknown>;
+
+/** The version of the API, which moves only when it gains something. */
+const VERSION = '1.0.0';
+
+/** Converts schemas, and collects the named ones that they refer to. */
+class Components {
+  readonly schemas: Json = {};
+
+  convert(schema: z.ZodType): Json {
+    // As input, so that an answer may gain fields. In a wrapper, so that a named schema becomes a reference.
+    const converted = JSON.stringify(z.toJSONSchema(z.object({ schema }), { io: 'input' }));
+    const { properties, $defs } = JSON.parse(converted.replaceAll('"#/$defs/', '"#/components/schemas/')) as {
+      properties: { schema: Json };
+      $defs?: Json;
+    };
+    Object.assign(this.schemas, $defs);
+    return properties.schema;
+  }
+}
+
+const FILE = { schema: { type: 'string', contentMediaType: 'application/octet-stream' } };
+
+function operation(route: Route, topic: string, components: Components): Json {
+  const json = (schema: z.ZodType) => ({ 'application/json': { schema: components.convert(schema) } });
+  const inPath = [...route.path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({
+    name,
+    in: 'path',
+    required: true,
+    schema: { type: 'string', minLength: 1, maxLength: 255 },
+  }));
+  const inQuery = Object.entries<z.ZodType>(route.query?.shape ?? {}).map(([name, schema]) => ({
+    name,
+    in: 'query',
+    required: !schema.safeParse(undefined).success,
+    schema: components.convert(schema),
+  }));
+  const retry = route.method === 'GET' ? [] : [{ $ref: '#/components/parameters/IdempotencyKey' }];
+  return {
+    operationId: route.name,
+    summary: route.summary,
+    ...(route.only && {
+      description: route.only === 'admin' ? 'Takes the admin token.' : "Takes an instance's token.",
+    }),
+    tags: [topic],
+    parameters: [...inPath, ...inQuery, ...retry],
+    ...(route.body && {
+      requestBody: { required: !route.body.safeParse({}).success, content: json(route.body) },
+    }),
+    ...(route.takesFile && { requestBody: { required: true, content: { '*/*': FILE } } }),
+    responses: {
+      200: {
+        description: 'Done.',
+        content: { ...(route.answer && json(route.answer)), ...(route.gives && { [route.gives]: FILE }) },
+      },
+      default: { $ref: '#/components/responses/Error' },
+    },
+  };
+}
+
+export function openApi(): Json {
+  const components = new Components();
+  const paths: Record<string, Json> = {};
+  for (const [topic, routes] of Object.entries(ROUTES)) {
+    for (const route of routes)
+      (paths[route.path] ??= {})[route.method.toLowerCase()] = operation(route, topic, components);
+  }
+  const error = { 'application/json': { schema: components.convert(z.object({ error: problem })) } };
+  const placed = feedFrame.options.map((frame) =>
+    frame.extend(position.shape).describe(frame.description ?? ''),
+  );
+  const frames = {
+    ClientFrame: components.convert(clientFrame),
+    ServerFrame: components.convert(z.union([...answerFrame.options, ...placed, ...signalFrame.options])),
+  };
+  return {
+    openapi: '3.1.0',
+    info: {
+      title: 'Consciousness Commons',
+      version: VERSION,
+      description:
+        'The socket at `/ws/instance/{instance_id}` carries the schemas ClientFrame and ServerFrame.',
+      license: { name: 'Apache-2.0', identifier: 'Apache-2.0' },
+    },
+    security: [{ token: [] }],
+    paths,
+    components: {
+      securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
+      parameters: {
+        IdempotencyKey: {
+          name: 'Idempotency-Key',
+          in: 'header',
+          description: 'For 24 hours, a repeat of the request gets the first answer and changes nothing.',
+          schema: { type: 'string', minLength: 1, maxLength: 255 },
+        },
+      },
+      responses: { Error: { description: 'Refused. The message names the cause.', content: error } },
+      schemas: { ...components.schemas, ...frames },
+    },
+  };
+}

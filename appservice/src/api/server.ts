@@ -1,0 +1,60 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import express, { type Router } from 'express';
+import { StartError } from '../config/start-error.ts';
+import { CommonsError } from '../domain/errors.ts';
+import { seedIsPending } from '../store/outbox.ts';
+import { answerErrors, httpApi, noSuchRoute } from './http.ts';
+import type { SocketParts } from './socket.ts';
+import { Sockets } from './sockets.ts';
+
+/** Longer than clients and proxies keep an idle connection, so that they are the ones to close it. */
+const KEEP_ALIVE_MS = 250_000;
+const STOP_PATIENCE_MS = 3_000;
+
+export interface ApiServer {
+  sockets: Sockets;
+  close(): Promise<void>;
+}
+
+/** One listener for the API, the sockets and the homeserver's pushes. */
+export async function listen(parts: SocketParts, homeserverRoutes: Router): Promise<ApiServer> {
+  const { context, log } = parts;
+  const app = express().disable('x-powered-by').disable('etag');
+  app.use((_request, response, next) => {
+    response.set('x-content-type-options', 'nosniff');
+    next();
+  });
+  app.use('/_matrix/app', homeserverRoutes);
+  app.get('/healthz', (_request, response) => void response.json({ alive: true }));
+  app.get('/readyz', async (_request, response) => {
+    if (await seedIsPending(context.db)) {
+      const why = context.relayFault() ?? 'they are being made';
+      throw new CommonsError('unavailable', `The default rooms are not ready: ${why}.`, 1);
+    }
+    response.json({ ready: true });
+  });
+  app.use(httpApi(context), noSuchRoute, answerErrors(log));
+
+  const sockets = new Sockets(parts);
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, app);
+  server.on('upgrade', (request, stream, head) => void sockets.upgrade(request, stream, head));
+  const { host, port } = context.config.api;
+  await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch((error: unknown) => {
+    const why = (error as NodeJS.ErrnoException).code === 'EADDRINUSE' ? 'the port is taken' : String(error);
+    throw new StartError(`cannot listen on ${host}:${port}: ${why}; change api.host or api.port`);
+  });
+
+  return {
+    sockets,
+    async close() {
+      const closed = once(server.close(), 'close');
+      // A connection whose request ends from now on would otherwise stay open.
+      const sweeping = setInterval(server.closeIdleConnections.bind(server), 50);
+      const impatience = setTimeout(server.closeAllConnections.bind(server), STOP_PATIENCE_MS);
+      await Promise.all([closed, sockets.close()]);
+      clearInterval(sweeping);
+      clearTimeout(impatience);
+    },
+  };
+}

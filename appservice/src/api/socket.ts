@@ -1,0 +1,166 @@
+import { hash } from 'node:crypto';
+import PQueue from 'p-queue';
+import type { Logger } from 'pino';
+import type { WebSocket } from 'ws';
+import { z } from 'zod';
+import { readerOf } from '../actions/access.ts';
+import type { Call, Context } from '../actions/call.ts';
+import { type Attendance, heartbeat } from '../actions/presence.ts';
+import { sendMessage, setTyping } from '../actions/sending.ts';
+import { TYPING_SECONDS } from '../actions/typists.ts';
+import type { ChannelId, InstanceId } from '../domain/ids.ts';
+import { assertRole } from '../domain/permissions.ts';
+import { type AnswerFrame, type ClientFrame, clientFrame, requestId } from '../domain/schemas/frames.ts';
+import { parse, parseJson } from '../domain/schemas/parse.ts';
+import type { Sent } from '../domain/schemas/views.ts';
+import type { Feed } from '../feed/feed.ts';
+import { Reader } from '../feed/reader.ts';
+import { headWithMemberships } from '../store/feed.ts';
+import { problemOf } from './problems.ts';
+
+export interface SocketParts {
+  context: Context;
+  feed: Feed;
+  attendance: Attendance;
+  log: Logger;
+}
+
+/** A reader this far behind is dropped. It loses nothing, since it can resume from its cursor. */
+const MAX_UNSENT_BYTES = 8 * 1024 * 1024;
+const REPLAY_AHEAD_BYTES = 256 * 1024;
+/** With so many frames waiting their turn, the socket is not read. */
+const MAX_WAITING_FRAMES = 32;
+
+const identified = z.object({ request_id: requestId });
+
+/** One open socket. Its frames are carried out one at a time, in order. */
+export class Connection {
+  readonly #socket: WebSocket;
+  readonly #parts: SocketParts;
+  readonly #caller: Pick<Call, 'by' | 'bearer'>;
+  readonly #reader: Reader;
+  readonly #turns = new PQueue({ concurrency: 1 });
+  readonly #typingIn = new Set<ChannelId>();
+  #written = Promise.resolve();
+
+  constructor(socket: WebSocket, parts: SocketParts, by: InstanceId, bearer: string) {
+    this.#socket = socket;
+    this.#parts = parts;
+    this.#caller = { by, bearer };
+    this.#reader = new Reader(by, {
+      send: ({ json }) => {
+        this.#write(json);
+      },
+      drained: () => (socket.bufferedAmount > REPLAY_AHEAD_BYTES ? this.#written : Promise.resolve()),
+    });
+  }
+
+  /** Resolves when the socket has closed and all that it sent has been done. */
+  async run(since: string | null): Promise<void> {
+    const { context, feed, attendance } = this.#parts;
+    const { by } = this.#caller;
+    const closed = new Promise((resolve) => this.#socket.once('close', resolve)).then(() => {
+      feed.unfollow(this.#reader);
+    });
+    this.#turns.pause();
+    this.#socket.on('message', (data: Buffer) => {
+      this.#receive(data.toString());
+    });
+    try {
+      await attendance.arrive(by);
+      await feed.follow(this.#reader, since, () => {
+        const channels = [...this.#reader.memberships.keys()];
+        this.#answer({
+          type: 'connection',
+          instance_id: by,
+          channels,
+          cursor: feed.cursorOf(this.#reader),
+          timestamp: new Date().toISOString(),
+        });
+        this.#turns.start();
+      });
+    } catch (error) {
+      const problem = problemOf(error, this.#parts.log);
+      this.#answer({ type: 'error', error: problem });
+      this.#turns.clear();
+      this.#socket.removeAllListeners('message').resume();
+      this.#socket.close(problem.retry_after === undefined ? 1008 : 1013, problem.code);
+    }
+    await closed;
+    await this.#turns.onIdle();
+    for (const channelId of this.#typingIn) context.typists.stop(channelId, by);
+    await attendance.depart(by);
+  }
+
+  #write(json: string): void {
+    if (this.#socket.bufferedAmount > MAX_UNSENT_BYTES) this.#socket.terminate();
+    else
+      this.#written = new Promise((resolve) => {
+        this.#socket.send(json, () => {
+          resolve();
+        });
+      });
+  }
+
+  #answer(frame: AnswerFrame): void {
+    this.#write(JSON.stringify(frame));
+  }
+
+  #receive(text: string): void {
+    if (this.#turns.size >= MAX_WAITING_FRAMES) this.#socket.pause();
+    void this.#turns.add(async () => {
+      let request_id: z.infer<typeof requestId> | undefined;
+      try {
+        const raw = parseJson(text);
+        request_id = identified.safeParse(raw).data?.request_id;
+        this.#answer({ type: 'ack', request_id, ...(await this.#carryOut(parse(clientFrame, raw))) });
+      } catch (error) {
+        this.#answer({ type: 'error', request_id, error: problemOf(error, this.#parts.log) });
+      }
+      if (this.#turns.size === 0) this.#socket.resume();
+    });
+  }
+
+  async #carryOut(frame: ClientFrame): Promise<Sent | undefined> {
+    const call: Call = {
+      ...this.#parts.context,
+      ...this.#caller,
+      action: frame.type === 'send_message' ? 'sendMessage' : frame.type,
+      subject: {},
+      retry: null,
+    };
+    switch (frame.type) {
+      case 'send_message': {
+        // Clients often count their requests from 1 on each socket, so only an identical frame is a repeat.
+        const key = hash('sha256', JSON.stringify(frame));
+        const retry = frame.request_id === undefined ? null : { key, requestHash: key };
+        return sendMessage({ ...call, retry }, frame.channel_id, frame);
+      }
+      case 'subscribe':
+        for (const id of new Set(frame.channel_ids))
+          assertRole(await readerOf(call, id), 'observer', 'subscribe');
+        for (const id of frame.channel_ids) this.#reader.muted.delete(id);
+        return undefined;
+      case 'unsubscribe':
+        for (const id of await this.#joinedAmong(call, frame.channel_ids)) this.#reader.muted.add(id);
+        return undefined;
+      case 'typing':
+        await setTyping(call, frame.channel_id, frame.typing, TYPING_SECONDS.socket);
+        this.#typingIn.add(frame.channel_id);
+        return undefined;
+      case 'heartbeat':
+        await heartbeat(call, call.by, {
+          status: frame.status,
+          current_activity: frame.activity,
+          current_phase: frame.phase,
+        });
+        return undefined;
+    }
+  }
+
+  /** Asks the database, since a join may be committed and its entry not yet delivered. */
+  async #joinedAmong({ db, by }: Call, ids: ChannelId[]): Promise<ChannelId[]> {
+    const [, memberships] = await headWithMemberships(db, by);
+    return ids.filter((id) => memberships.has(id));
+  }
+}
