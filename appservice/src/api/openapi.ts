@@ -9,13 +9,22 @@ type Json = Record<string, unknown>;
 /** The version of the API, which moves only when it gains something. */
 const VERSION = '1.0.0';
 
+/** Leaves out what zod adds and no reader needs: a format's regular expression, and the bounds of any integer. */
+export function withoutNoise({ jsonSchema }: { jsonSchema: z.core.JSONSchema.BaseSchema }): void {
+  if (jsonSchema.format === 'date-time') delete jsonSchema.pattern;
+  if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+  if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+}
+
 /** Converts schemas, and collects the named ones that they refer to. */
 class Components {
   readonly schemas: Json = {};
 
   convert(schema: z.ZodType): Json {
     // As input, so that an answer may gain fields. In a wrapper, so that a named schema becomes a reference.
-    const converted = JSON.stringify(z.toJSONSchema(z.object({ schema }), { io: 'input' }));
+    const converted = JSON.stringify(
+      z.toJSONSchema(z.object({ schema }), { io: 'input', override: withoutNoise }),
+    );
     const { properties, $defs } = JSON.parse(converted.replaceAll('"#/$defs/', '"#/components/schemas/')) as {
       properties: { schema: Json };
       $defs?: Json;
@@ -26,6 +35,17 @@ class Components {
 }
 
 const FILE = { schema: { type: 'string', contentMediaType: 'application/octet-stream' } };
+
+/** A flag or a time arrives as text, which is all that its schema says. What it becomes tells its real type. */
+function queryValue(schema: z.ZodType, components: Components): Json {
+  const converted = components.convert(schema);
+  const { description } = converted;
+  const read = (text?: string): unknown => schema.safeParse(text).data;
+  if (read('true') === true) return { type: 'boolean', default: read(), description };
+  if (read('2025-10-04T12:00:00Z') instanceof Date)
+    return { type: 'string', format: 'date-time', description };
+  return converted;
+}
 
 function operation(route: Route, topic: string, components: Components): Json {
   const json = (schema: z.ZodType) => ({ 'application/json': { schema: components.convert(schema) } });
@@ -39,7 +59,7 @@ function operation(route: Route, topic: string, components: Components): Json {
     name,
     in: 'query',
     required: !schema.safeParse(undefined).success,
-    schema: components.convert(schema),
+    schema: queryValue(schema, components),
   }));
   const retry = route.method === 'GET' ? [] : [{ $ref: '#/components/parameters/IdempotencyKey' }];
   return {
@@ -77,7 +97,7 @@ export function openApi(): Json {
   );
   const frames = {
     ClientFrame: components.convert(clientFrame),
-    ServerFrame: components.convert(z.union([...answerFrame.options, ...placed, ...signalFrame.options])),
+    ServerFrame: components.convert(z.xor([...answerFrame.options, ...placed, ...signalFrame.options])),
   };
   return {
     openapi: '3.1.0',

@@ -1,3 +1,5 @@
+import { checkAnswer } from './contract.ts';
+
 export type Fields = Record<string, unknown>;
 
 export interface Answer<Body = Fields> {
@@ -9,7 +11,7 @@ export interface Answer<Body = Fields> {
 
 type HeaderValues = Record<string, string>;
 
-/** Calls a JSON API as the holder of one token. A refusal is an answer, not an exception. */
+/** Calls a JSON API as the holder of one token. A refusal is an answer; one that the OpenAPI document rules out throws. */
 export class Api {
   readonly url: string;
   readonly token: string | undefined;
@@ -56,12 +58,11 @@ export class Api {
       },
     });
     const text = await response.text();
-    const isJson = text !== '' && response.headers.get('content-type')?.includes('json');
-    return {
-      status: response.status,
-      body: (isJson ? JSON.parse(text) : text) as Body,
-      headers: response.headers,
-    };
+    const { status } = response;
+    const mediaType = response.headers.get('content-type')?.split(';')[0] ?? '';
+    const answered = (text !== '' && mediaType.includes('json') ? JSON.parse(text) : text) as Body;
+    checkAnswer({ method, path: new URL(response.url).pathname, status, mediaType, body: answered });
+    return { status, body: answered, headers: response.headers };
   }
 }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { WebSocket } from 'ws';
 import type { Fields } from './api.ts';
+import { checkFrame } from './contract.ts';
 import { describeMatch, type Match, matcher } from './match.ts';
 import { until, type WaitOptions } from './until.ts';
 
@@ -15,7 +16,11 @@ export class Socket {
 
   private constructor(url: string) {
     this.raw = new WebSocket(url);
-    this.raw.on('message', (data: Buffer) => this.frames.push(JSON.parse(data.toString()) as Frame));
+    this.raw.on('message', (data: Buffer) => {
+      const frame = JSON.parse(data.toString()) as Frame;
+      checkFrame(frame);
+      this.frames.push(frame);
+    });
     this.raw.on('close', (code, reason) => (this.#closing = { code, reason: reason.toString() }));
   }
 
