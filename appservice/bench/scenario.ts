@@ -1,0 +1,67 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { BLACKBOARD } from '../src/domain/ids.ts';
+import { type Agent, type Commons, ok, until } from '../test/support/index.ts';
+
+export type Figure = [measure: string, result: string];
+
+/** Gets a Commons of its own. It throws rather than report a run that lost anything. */
+export type Scenario = (commons: Commons) => Promise<Figure[]>;
+
+export const PATIENCE = { timeoutMs: 300_000 };
+
+/** About 200 bytes, with Markdown and metadata for the service to work on. */
+export const sample = (label: string) => ({
+  content: `${label} The **third** run agrees with the first two, so the drift comes from the clock and not from the sensor. I will repeat it with a longer window, and post the \`residuals\` here.`,
+  metadata: { tags: ['bench'], context: 'calibration' },
+});
+
+export async function registerAgents(commons: Commons, name: string, count: number): Promise<Agent[]> {
+  const agents: Agent[] = [];
+  for (let index = 0; index < count; index++) agents.push(await commons.agent(`${name}_${index}`));
+  return agents;
+}
+
+/** Waits until Matrix has all that was sent, and has pushed it back. It pushes in order, so a marker tells. */
+export async function drain(commons: Commons): Promise<void> {
+  await commons.relayed(PATIENCE);
+  const body = randomUUID();
+  await ok(commons.bot.put(`${await blackboardSendPath(commons)}/${body}`, { msgtype: 'm.notice', body }));
+  const isBack = async () =>
+    (await commons.sql('SELECT FROM channel_messages WHERE content = $1', [body])).length;
+  await until("Synapse's pushes to catch up", isBack, PATIENCE);
+}
+
+/** Synapse's route for a message to the blackboard's room, less the transaction id. */
+export async function blackboardSendPath(commons: Commons): Promise<string> {
+  const { room_id } = await ok(commons.admin.get<{ room_id: string }>(`/api/channels/${BLACKBOARD}`));
+  return `/_matrix/client/v3/rooms/${encodeURIComponent(room_id)}/send/m.room.message`;
+}
+
+/**
+ * Starts each step when it is due, whether or not the earlier ones have finished. Timed from `due`,
+ * a stall then counts against every step that it delays.
+ */
+export async function onSchedule(
+  { count, perSecond }: { count: number; perSecond: number },
+  step: (index: number, due: number) => Promise<void>,
+): Promise<void> {
+  const start = performance.now();
+  const run = async (index: number) => {
+    const due = start + (index * 1000) / perSecond;
+    // A timer can fire early, which would flatter the step.
+    while (performance.now() < due) await sleep(Math.ceil(due - performance.now()));
+    await step(index, due);
+  };
+  await Promise.all(Array.from({ length: count }, (_, index) => run(index)));
+}
+
+/** By nearest rank. */
+export function percentiles(milliseconds: readonly number[]): string {
+  const sorted = milliseconds.toSorted((a, b) => a - b);
+  const at = (percent: number) => sorted[Math.ceil((sorted.length * percent) / 100) - 1] ?? NaN;
+  return `p50 ${at(50).toFixed(1)} ms, p99 ${at(99).toFixed(1)} ms`;
+}
+
+export const rate = (count: number, milliseconds: number): string =>
+  `${((count * 1000) / milliseconds).toFixed(0)} a second (${count} in ${(milliseconds / 1000).toFixed(1)} s)`;
