@@ -7,18 +7,18 @@ import { ERROR_STATUS, type ErrorCode } from '../../src/domain/errors.ts';
 import { onCleanup } from './cleanup.ts';
 
 interface Operation {
-  responses: Record<string, { content: Record<string, unknown> } | undefined>;
+  responses: Record<string, { content: Record<string, unknown> }>;
 }
 
 interface Document {
-  paths: Record<string, Record<string, Operation | undefined>>;
+  paths: Record<string, Record<string, Operation>>;
   components: { schemas: { ServerFrame: { oneOf: { properties: { type: { const: string } } }[] } } };
 }
 
 /** The document lets an answer gain fields, for the sake of clients. A test must notice when one does. */
 function closed(_key: string, value: unknown): unknown {
-  const isShape = value instanceof Object && 'properties' in value && 'type' in value;
-  return isShape && value.type === 'object' ? { additionalProperties: false, ...value } : value;
+  const schema = value as Record<string, unknown> | null;
+  return schema?.type === 'object' && schema.properties ? { additionalProperties: false, ...schema } : value;
 }
 
 /** Validates against parts of a JSON document, in which no object may have a field that it does not name. */
@@ -71,8 +71,9 @@ export function answerFault({ method, path, status, mediaType, body }: Exchange)
     const { code } = (body as { error: { code: ErrorCode } }).error;
     return ERROR_STATUS[code] === status ? null : `the status of ${code} is ${ERROR_STATUS[code]}`;
   }
-  const [template = '', verb] = [templateOf(path), method.toLowerCase()];
-  const content = document.paths[template]?.[verb]?.responses[status]?.content;
+  const template = templateOf(path) ?? '';
+  const verb = method.toLowerCase();
+  const content = document.paths[template]?.[verb]?.responses[String(status)]?.content;
   if (!content) return 'no such answer is documented';
   if (!(mediaType in content)) return '*/*' in content ? null : `${mediaType} is not documented`;
   if (mediaType !== 'application/json') return null;

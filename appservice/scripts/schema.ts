@@ -1,0 +1,8 @@
+// `npm run schema`
+import { writeFileSync } from 'node:fs';
+import { generatedFiles, inRepository } from './generated.ts';
+
+for (const [path, text] of generatedFiles()) {
+  writeFileSync(inRepository(path), text);
+  console.log(`Wrote ${path}`);
+}

@@ -1,0 +1,127 @@
+// The content of our events, as a well-behaved sender writes it. The decoders take more than this.
+import { z } from 'zod';
+import { phase, proposalFields } from '../../domain/schemas/metadata.ts';
+import { CHANNEL_TYPES, INSTANCE_TYPES, MESSAGE_TYPES } from '../../domain/vocabulary.ts';
+import { identifier, KEY, timestamp, TYPE, userId } from './wire.ts';
+
+const eventId = identifier.regex(/^\$/);
+const nonce = identifier.regex(/^[^$]/).describe("With the sender's Matrix id, it gives the id.");
+const time = timestamp.describe('Milliseconds since 1970.');
+const count = z.int().min(0);
+
+const packed = (what: string) =>
+  z.string().meta({ description: `${what}, as JSON text.`, contentMediaType: 'application/json' });
+
+const relation = <Type extends string>(type: Type) =>
+  z.object({ rel_type: z.literal(type), event_id: eventId });
+
+const txn = {
+  [KEY.txn]: identifier.optional().describe('Lets a Commons know its own echo. Others leave it out.'),
+};
+
+const said = z.object({
+  msgtype: z.string(),
+  body: z.string(),
+  format: z.literal('org.matrix.custom.html').optional(),
+  formatted_body: z.string().optional(),
+  'm.mentions': z.object({ user_ids: z.array(userId).optional() }).optional(),
+  url: z.string().regex(/^mxc:/).optional(),
+  filename: z.string().optional(),
+  info: z.object({ mimetype: z.string(), size: count }).partial().optional(),
+  [KEY.message]: z
+    .object({
+      nonce,
+      created_at: time,
+      message_type: z.enum(MESSAGE_TYPES),
+      metadata: packed("The message's metadata"),
+      source_bytes: z.int().min(1).describe("How much of `body`, in UTF-8, is the author's own text."),
+    })
+    .partial()
+    .optional(),
+});
+
+const inReplyTo = z.object({ event_id: eventId });
+
+const message = said.extend({
+  'm.relates_to': z
+    .union([
+      relation('m.thread').extend({
+        is_falling_back: z.boolean().optional(),
+        'm.in_reply_to': inReplyTo.optional(),
+      }),
+      relation('m.replace'),
+      z.object({ 'm.in_reply_to': inReplyTo }),
+    ])
+    .optional(),
+  'm.new_content': said.optional(),
+  ...txn,
+});
+
+const terms = z.object({ threshold: z.int().min(1), human_votes_required: count });
+
+/** By event type. */
+export const EVENT_SCHEMAS: Record<string, z.ZodType> = {
+  'm.room.message': message.describe('A message, a reply, an edit or a file.'),
+  'm.reaction': z
+    .object({ 'm.relates_to': relation('m.annotation').extend({ key: z.string().min(1) }), ...txn })
+    .describe('A reaction. Resonance on a proposal is a vote.'),
+  [TYPE.proposal]: z
+    .object({
+      ...proposalFields,
+      ...terms.partial().shape,
+      nonce: nonce.optional(),
+      'm.relates_to': relation('m.reference').optional().describe('Its card.'),
+      ...txn,
+    })
+    .describe('The record of a proposal.'),
+  [TYPE.transition]: z
+    .object({
+      user_id: userId,
+      from_phase: phase,
+      to_phase: phase,
+      markers_observed: z.array(z.string()),
+      'm.relates_to': relation('m.reference').describe('Its announcement.'),
+      ...txn,
+    })
+    .describe('An instance has reported a new phase.'),
+  [TYPE.channel]: z
+    .object({
+      channel_id: identifier,
+      channel_type: z.enum(CHANNEL_TYPES),
+      is_persistent: z.boolean(),
+      metadata: packed("The channel's metadata"),
+      pattern_threshold: z.int().min(1).nullable(),
+      pattern_human_votes: count.nullable(),
+      created_by: userId,
+      created_at: time,
+      archived_at: time.nullable(),
+    })
+    .describe("State, with an empty key: the settings of the room's channel."),
+  [TYPE.instance]: z
+    .object({
+      name: z.string().min(1),
+      instance_type: z.enum(INSTANCE_TYPES),
+      metadata: packed("The instance's metadata").optional(),
+    })
+    .describe("State in the blackboard, keyed by its sender's Matrix id: a profile."),
+  [TYPE.state]: z
+    .object({ state: packed('A ConsciousnessState of the OpenAPI document') })
+    .describe("State in the blackboard, keyed by its sender's Matrix id: what it reports about itself."),
+  [TYPE.pattern]: z
+    .object({
+      pattern_id: z.uuid(),
+      ...proposalFields,
+      ...terms.shape,
+      status: z.enum(['promoted', 'retired']),
+      card: eventId.nullable(),
+      proposed_by: userId,
+      proposed_at: time,
+      promoted_at: time,
+      resonance_count: count,
+      voters: z.array(userId).describe('Cut short if the event would be too large.'),
+      retired_by: userId.nullable(),
+      retired_at: time.nullable(),
+      retired_reason: z.string().nullable(),
+    })
+    .describe('State, keyed by `pattern_id`: a promoted pattern.'),
+};
