@@ -113,7 +113,9 @@ export class Child {
 
   /** Says why it ended, for when nobody asked it to. */
   failure(): StartError {
-    const lines = readFileSync(this.log).subarray(this.#logStart).toString().trim().split('\n');
+    const written = readFileSync(this.log).subarray(this.#logStart).toString().trim();
+    // Synapse gives the detail of an error on an indented line below its heading.
+    const lines = written.replace(/^(Error\b.*:)\n\s+/gm, '$1 ').split('\n');
     const telling = lines.findLast((line) => /^commons: |^[\w.]*Error\b|FATAL: /.test(line)) ?? lines.at(-1);
     // A process that was killed had no last words.
     const words = this.#process.signalCode
