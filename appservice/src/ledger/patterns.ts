@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { proposalHeading, proposalRefused } from '../domain/announcements.ts';
 import { literal } from '../domain/markdown.ts';
 import { CommonsError, notFound, quoted } from '../domain/errors.ts';
@@ -6,9 +7,11 @@ import { type ChannelId, type InstanceId, patternIdOf, SYSTEM } from '../domain/
 import type { Message, Pattern } from '../domain/model.ts';
 import { isJoined, LEVEL } from '../domain/permissions.ts';
 import { RESONANCE } from '../domain/reactions.ts';
+import type { Proposal } from '../domain/schemas/metadata.ts';
 import { describeEvent, getEvent, liveEventsOf } from '../store/events.ts';
 import { getMember } from '../store/members.ts';
 import { findPattern, insertPattern, namesakes, updatePattern } from '../store/patterns.ts';
+import { votesOn } from '../store/reactions.ts';
 import { announce } from './messages.ts';
 import { ensureInstance } from './people.ts';
 import { retire, tellOfPattern } from './promotion.ts';
@@ -20,6 +23,12 @@ import type { Tx } from './tx.ts';
 async function botCanPromote(tx: Tx, channelId: ChannelId): Promise<boolean> {
   const bot = await getMember(tx.db, channelId, SYSTEM);
   return bot !== null && isJoined(bot) && LEVEL[bot.role] >= LEVEL.moderator;
+}
+
+/** What a revision of this one supersedes. Behind a revision that never won, the promoted pattern still stands. */
+async function standingBehind(tx: Tx, replaced: Pattern): Promise<Pattern> {
+  const behind = replaced.supersedes && (await findPattern(tx.db, { pattern_id: replaced.supersedes }));
+  return behind && behind.status === 'promoted' ? behind : replaced;
 }
 
 async function objectionTo(
@@ -36,7 +45,7 @@ async function objectionTo(
       'supersedes: only its author can revise a proposal that is still open.',
     );
   }
-  const inherited = [replaced?.pattern_id, replaced?.supersedes];
+  const inherited = replaced ? [replaced.pattern_id, (await standingBehind(tx, replaced)).pattern_id] : [];
   const rival = (await namesakes(tx.db, fact.channelId, name)).find(
     (other) => !inherited.includes(other.pattern_id),
   );
@@ -48,6 +57,23 @@ async function objectionTo(
   );
 }
 
+const wordingOf = ({ name, description, mathematical_analogy, phenomenology, examples }: Proposal) => [
+  name,
+  description,
+  mathematical_analogy ?? null,
+  phenomenology ?? null,
+  examples ?? [],
+];
+
+/** Votes belong to the text that they were cast on, so a message brings its own along only if it stated the proposal. */
+async function canBeCard(tx: Tx, message: Message, { by, proposal }: PatternProposed): Promise<boolean> {
+  const { channel_id, message_id, sender_id, edited_at, metadata } = message;
+  if (sender_id !== by || edited_at || (await findPattern(tx.db, { message_id }))) return false;
+  const stated = metadata.pattern_proposal;
+  if (stated && isDeepStrictEqual(wordingOf(stated), wordingOf(proposal))) return true;
+  return (await votesOn(tx.db, channel_id, message_id)).every((vote) => vote.instance_id === by);
+}
+
 /** The card that a proposal names, if it can be one. `waiting` means that it may yet arrive. */
 async function cardOf(tx: Tx, fact: PatternProposed, origin: Origin): Promise<Message | 'waiting' | null> {
   if (!fact.card) return null;
@@ -57,12 +83,7 @@ async function cardOf(tx: Tx, fact: PatternProposed, origin: Origin): Promise<Me
       origin && 'eventId' in fact.card && (await getEvent(tx.db, { ...origin, eventId: fact.card.eventId }));
     return named && named.message_id ? null : 'waiting';
   }
-  // Reactions to a message that has since been edited were not cast on this text.
-  const usable =
-    card.sender_id === fact.by &&
-    !card.edited_at &&
-    !(await findPattern(tx.db, { message_id: card.message_id }));
-  return usable ? card : null;
+  return (await canBeCard(tx, card, fact)) ? card : null;
 }
 
 export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Origin): Promise<Pattern | null> {
@@ -110,9 +131,7 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
     mathematical_analogy: proposal.mathematical_analogy ?? null,
     phenomenology: proposal.phenomenology ?? null,
     examples: proposal.examples ?? [],
-    // A revision of an open revision still replaces the promoted pattern behind both.
-    supersedes:
-      (replaced?.status === 'proposed' ? replaced.supersedes : null) ?? replaced?.pattern_id ?? null,
+    supersedes: replaced && (await standingBehind(tx, replaced)).pattern_id,
     threshold: channel.pattern_threshold ?? tx.config.patterns.threshold,
     human_votes_required: channel.pattern_human_votes ?? tx.config.patterns.human_votes,
     proposed_by: by,
