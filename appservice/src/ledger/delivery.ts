@@ -1,4 +1,5 @@
 // What becomes of an outbox entry: Matrix confirms it, or refuses it and it is undone.
+import { CommonsError } from '../domain/errors.ts';
 import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { KnownEvent, Message } from '../domain/model.ts';
 import type { OutboxEntry, Receipt } from '../domain/outbox.ts';
@@ -78,7 +79,13 @@ async function settle(
 /** Also for a message given up as failed or deleted, whose echo shows that Matrix took it after all. */
 export async function confirmMessage(tx: Tx, message: Message, receipt: Receipt): Promise<void> {
   const { channel_id, message_id, sender_id } = message;
-  if (message.delivery === 'failed' && !message.deleted_at) await republish(tx, message);
+  if (message.delivery === 'failed' && !message.deleted_at) {
+    await republish(tx, message);
+    // Its proposal's name may have been taken meanwhile, and Matrix has the message all the same.
+    await reopenProposal(tx, message).catch((error: unknown) => {
+      if (!(error instanceof CommonsError)) throw error;
+    });
+  }
   if (message.delivery !== 'delivered') {
     await updateMessage(tx.db, message_id, { delivery: 'delivered', event_id: receipt.eventId });
     if (sender_id !== SYSTEM) {
@@ -144,5 +151,11 @@ export async function retryMessage(tx: Tx, message: Message): Promise<void> {
   const { channel_id: channelId, sender_id: by, message_id: messageId } = message;
   await republish(tx, message);
   await tx.enqueue({ channelId, by }, { op: 'message', messageId }, { txnId: message.nonce });
-  if (!(await findPattern(tx.db, { message_id: messageId }))) await proposeFromCard(tx, message);
+  await reopenProposal(tx, message);
+}
+
+/** Makes a failed card's proposal again. A card of the bot's stood for someone else's, which is theirs to make. */
+async function reopenProposal(tx: Tx, card: Message): Promise<void> {
+  if (card.sender_id === SYSTEM || (await findPattern(tx.db, { message_id: card.message_id }))) return;
+  await proposeFromCard(tx, card);
 }
