@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
-import type { OutboxEntry, Receipt } from '../../domain/outbox.ts';
+import type { OutboxEntry } from '../../domain/outbox.ts';
 import { confirm, fail } from '../../ledger/delivery.ts';
 import { isOutage } from '../../store/database.ts';
 import { busyLanes, countAttempt, headOfLane } from '../../store/outbox.ts';
@@ -68,13 +68,14 @@ export class Relay {
     if (!entry) return 0;
     this.#lanes.set(lane, true);
 
-    let receipt: Receipt | null;
+    let wasPending: boolean;
     try {
-      receipt = await carry(this.#courier, entry);
+      const receipt = await carry(this.#courier, entry);
+      // An entry that cannot be recorded uses up its attempts too, or it would hold its lane for ever.
+      wasPending = await ledger.write((tx) => confirm(tx, entry, receipt));
     } catch (error) {
       return this.#afterFault(entry, error);
     }
-    const wasPending = await ledger.write((tx) => confirm(tx, entry, receipt));
     // Nothing is pushed of a room before we are in it. And an entry cancelled in flight may have landed.
     const { op } = entry.errand;
     if (
