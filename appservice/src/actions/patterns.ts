@@ -38,7 +38,8 @@ export const getPattern = async (call: Call, id: PatternId) =>
   presentPattern(await findPattern(call.db, call.by, id));
 
 export async function listPatterns(call: Call, request: ListPatterns) {
-  const { items, pagination } = await store.listPatterns(call.db, call.by, request);
+  const proposed_by = request.proposed_by && call.names.canonical(request.proposed_by);
+  const { items, pagination } = await store.listPatterns(call.db, call.by, { ...request, proposed_by });
   return { patterns: items.map(presentPattern), pagination };
 }
 
