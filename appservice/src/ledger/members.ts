@@ -55,16 +55,20 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
   const membership = accepts ? 'join' : fact.membership;
   const before = await getMember(tx.db, channelId, instanceId);
   const changed = membership !== (before?.membership ?? 'leave');
-  if (accepts || (changed && !origin)) {
+  const channel = await channelOf(tx, fact);
+  const stateKey = memberKey(instanceId);
+  const hasErrand = accepts || (changed && !origin);
+  if (hasErrand && membership === 'join' && channel.steward_id === null) {
+    // None of our users is in the room to look at it first, and nothing was pushed while they were away.
+    await tx.enqueue({ channelId, by: instanceId }, { op: 'enter_room' }, { stateKey });
+  } else if (hasErrand) {
     const errand = {
       op: 'member',
       instanceId,
       membership,
       ...(fact.reason && { reason: fact.reason }),
     } as const;
-    await tx.enqueue({ channelId, by: accepts ? instanceId : by }, errand, {
-      stateKey: memberKey(instanceId),
-    });
+    await tx.enqueue({ channelId, by: accepts ? instanceId : by }, errand, { stateKey });
   }
   if (!changed) return;
 
@@ -76,7 +80,7 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
     ...((arrives || membership === 'join') && { joined_at: tx.now }),
   });
   await standingChanged(tx, member, by);
-  await followMembership(tx, await channelOf(tx, fact), member);
+  await followMembership(tx, channel, member);
 }
 
 async function followMembership(tx: Tx, channel: Channel, member: Member): Promise<void> {

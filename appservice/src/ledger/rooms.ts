@@ -52,11 +52,14 @@ export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<
           by,
           settings: team,
         })));
-    // Someone else's stand-in is not theirs to add to.
-    if (!standIn || standIn.created_by === by) await admit(tx, { channelId, by: SYSTEM }, invitee);
+    // Someone else's stand-in is not theirs to add to. One that they have left, they are asked back into.
+    const theirs = !standIn || standIn.created_by === by;
+    const returns = theirs && (await getMember(tx.db, channelId, by))?.membership === 'leave';
+    if (returns) await admit(tx, { channelId, by: SYSTEM }, by);
+    if (theirs) await admit(tx, { channelId, by: SYSTEM }, invitee);
     await tx.enqueue(
       { channelId, by: invitee },
-      { op: 'leave_room', roomId, why: 'encrypted', explain: !standIn },
+      { op: 'leave_room', roomId, why: 'encrypted', explain: !standIn || returns },
     );
     return;
   }
