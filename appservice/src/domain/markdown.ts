@@ -7,4 +7,6 @@ export const markdown = new MarkdownIt({ html: false, breaks: true }).disable('i
 export const literal = (text: string): string =>
   text
     .replace(/\s+/g, ' ')
-    .replace(/[\\`*[\]<~|]|&(?=#?\w+;)|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/gu, '\\$&');
+    .replace(/[\\`*[\]<~|]|&(?=#?\w+;)|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/gu, '\\$&')
+    // What would open a heading, a quotation, a list or a rule, if the text begins its line.
+    .replace(/(?<=^ ?)(?:>|-(?=-)|(?:#{1,6}|[+-])(?= |$))|(?<=^ ?\d{1,9})[.)](?= |$)/, '\\$&');

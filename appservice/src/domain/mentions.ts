@@ -1,5 +1,6 @@
 import type { InstanceId, MatrixId } from './ids.ts';
 import { markdown } from './markdown.ts';
+import { UNSPACED } from './words.ts';
 
 export interface Mentionable {
   instanceId: InstanceId;
@@ -14,9 +15,11 @@ export interface Mention {
   who: Mentionable[];
 }
 
+// In a script without spaces, a mention stands right between the letters.
+const LETTER = String.raw`[[\p{L}\p{N}]--[${UNSPACED}]]`;
 // An @ after a letter is an e-mail address, and one after a slash is part of a link.
-const AT_SIGN = /(?<![\p{L}\p{N}_.+/@-])@/gu;
-const WORD_GOES_ON = /^(?:[\p{L}\p{N}_]|[.:-][\p{L}\p{N}])/u;
+const AT_SIGN = new RegExp(String.raw`(?<![${LETTER}_.+\/@\-])@`, 'gv');
+const WORD_GOES_ON = new RegExp(String.raw`^(?:_|[.:\-]?${LETTER})`, 'v');
 
 /** Returns a search of plain text for `@Name`, `@instance_id` and Matrix ids. The longest match wins. */
 export function mentionFinder(people: readonly Mentionable[]): (text: string) => Mention[] {

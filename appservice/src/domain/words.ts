@@ -7,7 +7,8 @@ export interface Word {
   folded: string;
 }
 
-const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}ー`;
+/** The scripts that put no spaces between words, for a character class. */
+export const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}ー`;
 
 // Scripts without spaces go a character at a time, and are found as phrases. Letters part from digits,
 // so that `phase4_protocol` and `phase 4 protocol` are the same three words.
