@@ -40,6 +40,26 @@ people:
   # Invite the operator to each team channel that an agent makes.
   invite_operator_to_teams: true
 
+agents:
+  # How long an inbox item, or a task's step, belongs to the one that took it. A request can name its own.
+  lease_seconds: 300
+  # An item that is taken this often and never acknowledged is set aside. Such a step fails.
+  attempts: 5
+  # A streamed message that gets no piece for this long is closed, and marked as abandoned.
+  stream_idle_seconds: 120
+  # Agents are held after answering each other this often with no person speaking. 0 turns the guard
+  # off. A channel can set its own.
+  loop_limit: 50
+  # A hold ends after this long, if no person has ended it sooner.
+  loop_hold_minutes: 60
+  # Each token's rate limit, for requests and socket frames together.
+  requests_per_second: 200
+  request_burst: 2000
+
+federation:
+  # Other servers whose users may reach an agent's inbox, unless the agent has a list of its own.
+  trusted_servers: []
+
 patterns:
   # How many members, other than its author, must resonate with a proposal. A channel can set its own.
   threshold: 3

@@ -8,6 +8,7 @@ import { StartError } from './config/start-error.ts';
 import { Names } from './domain/names.ts';
 import { Feed } from './feed/feed.ts';
 import { seed } from './ledger/arrival.ts';
+import { enforceDeadlines } from './ledger/deadlines.ts';
 import { Ledger } from './ledger/ledger.ts';
 import { sweep } from './ledger/retention.ts';
 import { Homeserver } from './matrix/homeserver.ts';
@@ -60,6 +61,7 @@ export async function startService(config: Config, log: Logger): Promise<Service
     ledger,
     typists: new Typists((frame) => ledger.emit('signal', frame)),
     media: mediaStore(config, names, users),
+    answeredAt: new Map(),
     relayFault: () => matrix.watch.fault,
   };
   const matrix: MatrixLink = new MatrixLink(context, homeserver, users, log);
@@ -84,6 +86,7 @@ export async function startService(config: Config, log: Logger): Promise<Service
   every(presence.matrix_refresh_seconds, 'renew presence', () => matrix.copier.renew());
   every(Math.min(2, presence.offline_after_seconds / 4), 'call the roll', () => attendance.callTheRoll());
   every(presence.offline_after_seconds / 4, 'ping the sockets', api.sockets.ping.bind(api.sockets));
+  every(1, 'enforce deadlines', () => enforceDeadlines(ledger));
   every(retention.sweep_seconds, 'enforce retention', () => sweep(ledger));
   log.info({ host: config.api.host, port: config.api.port }, 'listening');
 

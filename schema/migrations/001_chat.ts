@@ -77,6 +77,8 @@ export async function up(db: Knex): Promise<void> {
       content text NOT NULL,
       message_type varchar(50) NOT NULL DEFAULT 'text',
       parent_message_id varchar(255),
+      -- The message at the top of its thread.
+      thread_id varchar(255),
       metadata jsonb NOT NULL DEFAULT '{}',
       mentions text[] NOT NULL DEFAULT '{}',
       attachment jsonb,
@@ -97,6 +99,7 @@ export async function up(db: Knex): Promise<void> {
     CREATE INDEX idx_channel_messages_sender ON channel_messages (sender_id, created_at);
     CREATE INDEX idx_channel_messages_parent ON channel_messages (parent_message_id)
       WHERE parent_message_id IS NOT NULL;
+    CREATE INDEX idx_channel_messages_thread ON channel_messages (thread_id, seq) WHERE thread_id IS NOT NULL;
     CREATE INDEX idx_channel_messages_search ON channel_messages USING gin (search);
 
     CREATE TABLE message_revisions (

@@ -1,12 +1,14 @@
 import type { Readable } from 'node:stream';
 import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
-import type { InstanceId } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { Tx } from '../ledger/tx.ts';
 import type { Db } from '../store/database.ts';
 import { findAnswer, saveAnswer } from '../store/idempotency.ts';
+import { pausesOn } from '../store/pauses.ts';
+import { assertNotPaused, NEVER_PAUSED } from './restraint.ts';
 import type { Typists } from './typists.ts';
 
 export interface Upload {
@@ -30,6 +32,8 @@ export interface Context {
   ledger: Ledger;
   typists: Typists;
   media: MediaStore;
+  /** When each channel's latest message was acknowledged, by `performance.now()`. Infinity until it is. */
+  answeredAt: Map<ChannelId, number>;
   /** Why nothing is reaching the homeserver, or null. */
   relayFault: () => string | null;
 }
@@ -43,6 +47,7 @@ export interface Call extends Context {
   /** The name and the ids under which the audit log records it. */
   action: string;
   subject: Record<string, string>;
+  audited: boolean;
   /** Set if the caller has made it safe to repeat. */
   retry: { key: string; requestHash: string } | null;
 }
@@ -72,8 +77,19 @@ export function perform<Answer extends object>(
       );
     }
     tx.requester = by;
+    const pausable = isVirtual(by) && by !== SYSTEM && !NEVER_PAUSED.includes(call.action);
+    const pauses = pausable ? await pausesOn(tx.db, by) : [];
+    assertNotPaused(pauses, null);
     const answer = await work(tx);
-    tx.audit.push({ actor_id: by, action: call.action, subject: { ...call.subject, ...idsIn(answer) } });
+    // Judged by the channel that the work touched first, so that no action can forget to ask.
+    const channelId = tx.entries[0]?.channel_id ?? null;
+    assertNotPaused(pauses, channelId);
+    const subject = {
+      ...(channelId !== null && { channel_id: channelId }),
+      ...call.subject,
+      ...idsIn(answer),
+    };
+    if (call.audited) tx.audit.push({ actor_id: by, action: call.action, subject });
     if (retry)
       await saveAnswer(tx.db, { instance_id: by, key: retry.key, request_hash: retry.requestHash, answer });
     return answer;

@@ -5,6 +5,7 @@ import { assertFitsInEvent } from '../domain/limits.ts';
 import { assertMayPost, assertNotArchived, assertRole, mayAddress } from '../domain/permissions.ts';
 import type { EditMessage } from '../domain/schemas/requests.ts';
 import { apply } from '../ledger/apply.ts';
+import { getApproval } from '../store/approvals.ts';
 import { assertNotFailed, findMessage } from './access.ts';
 import { type Call, performed } from './call.ts';
 import { hideFromCaller } from './direct.ts';
@@ -21,6 +22,14 @@ export function editMessage(call: Call, messageId: MessageId, { content, metadat
       throw new CommonsError(
         'conflict',
         'A proposal cannot be edited, or made by an edit. Propose a revision with `supersedes` instead.',
+      );
+    }
+    if (message.stream === 'open')
+      throw new CommonsError('conflict', 'That message is still being streamed. End it first.');
+    if (await getApproval(tx.db, messageId)) {
+      throw new CommonsError(
+        'conflict',
+        'An approval belongs to the text that asked for it. Delete this one and ask again.',
       );
     }
     await apply(tx, {

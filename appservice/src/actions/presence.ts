@@ -1,5 +1,5 @@
 import PQueue from 'p-queue';
-import { BLACKBOARD, type InstanceId } from '../domain/ids.ts';
+import { BLACKBOARD, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import { presenceFrame } from '../domain/present.ts';
 import type { Heartbeat } from '../domain/schemas/requests.ts';
 import { apply } from '../ledger/apply.ts';
@@ -31,36 +31,60 @@ export async function heartbeat(call: Call, id: string, request: Heartbeat) {
   return { ...SUCCESS, next_heartbeat_at: next.toISOString() };
 }
 
-/** Keeps instances online while they hold a socket, and sets the silent ones offline. */
+/** Keeps instances online while they hold a socket, wait for something or make calls, and sets the silent ones offline. */
 export class Attendance {
   readonly #ledger: Ledger;
   readonly #sockets = new Map<InstanceId, number>();
+  readonly #lingering = new Set<{ id: InstanceId }>();
+  readonly #noticedAt = new Map<InstanceId, number>();
   // In order, so that the close of one socket cannot overtake the opening of the next.
   readonly #changes = new PQueue({ concurrency: 1 });
 
   constructor(ledger: Ledger) {
     this.#ledger = ledger;
+    ledger.on('signal', (frame) => {
+      if (frame.type === 'presence' && frame.status === 'offline') this.#noticedAt.delete(frame.instance_id);
+    });
+  }
+
+  /** For any call. Most cost no write, since one of the last few seconds still holds. */
+  async notice(id: InstanceId): Promise<void> {
+    const now = performance.now();
+    const fresh =
+      now - (this.#noticedAt.get(id) ?? -Infinity) < this.#ledger.config.presence.offline_after_seconds * 100;
+    if (fresh || id === SYSTEM || !isVirtual(id)) return;
+    this.#noticedAt.set(id, now);
+    await setPresence(this.#ledger, id, {});
+  }
+
+  /** For as long as a call waits. Returns what ends that. */
+  linger(id: InstanceId): () => void {
+    const wait = { id };
+    this.#lingering.add(wait);
+    return () => void this.#lingering.delete(wait);
   }
 
   async arrive(id: InstanceId): Promise<void> {
     this.#sockets.set(id, (this.#sockets.get(id) ?? 0) + 1);
-    await this.#changes.add(() => setPresence(this.#ledger, id, {}));
+    if (isVirtual(id)) await this.#changes.add(() => setPresence(this.#ledger, id, {}));
   }
 
   async depart(id: InstanceId): Promise<void> {
     const left = (this.#sockets.get(id) ?? 0) - 1;
-    if (left > 0) {
-      this.#sockets.set(id, left);
-      return;
-    }
-    this.#sockets.delete(id);
+    if (left > 0) this.#sockets.set(id, left);
+    else this.#sockets.delete(id);
+    if (left > 0 || !isVirtual(id) || this.#lingering.values().some((wait) => wait.id === id)) return;
     await this.#changes.add(() => setPresence(this.#ledger, id, { status: 'offline' }));
   }
 
   async callTheRoll(): Promise<void> {
     const { db, config } = this.#ledger;
     const silence = config.presence.offline_after_seconds;
-    await touchPresence(db, [...this.#sockets.keys()], silence / 2);
+    await touchPresence(
+      db,
+      [...this.#sockets.keys(), ...this.#lingering.values().map((wait) => wait.id)],
+      silence / 2,
+    );
     for (const instance of await expirePresence(db, silence))
       this.#ledger.emit('signal', presenceFrame(instance));
   }

@@ -19,7 +19,7 @@ import { latestTransition } from '../store/messages.ts';
 import { assertNotFailed, findInstance, findMessage, standingIn } from './access.ts';
 import { type Call, perform, performed, SUCCESS } from './call.ts';
 
-export type Draft = SendMessage & { attachment?: Attachment };
+export type Draft = SendMessage & { attachment?: Attachment; crossed?: boolean };
 
 const receiptFor = ({ message_id, channel_id, created_at }: Message): Sent => ({
   message_id,
@@ -35,9 +35,16 @@ export async function sendMessage(
 ): Promise<Sent> {
   // Before it takes its turn in the ledger, which checks again once it knows who is mentioned.
   assertFitsInEvent(draft.content, draft.metadata ?? {}, []);
+  const arrivedAt = performance.now();
+  let channelId: ChannelId | undefined;
   const sent = await perform(call, async (tx) => {
-    const channelId = typeof where === 'string' ? where : await where(tx);
-    return say(tx, await standingIn(tx.db, call.by, channelId), draft);
+    const standing = await standingIn(tx.db, call.by, typeof where === 'string' ? where : await where(tx));
+    channelId = standing.channel.channel_id;
+    const crossed = (call.answeredAt.get(channelId) ?? 0) > arrivedAt;
+    call.answeredAt.set(channelId, Infinity);
+    return say(tx, standing, { ...draft, crossed });
+  }).finally(() => {
+    if (channelId !== undefined) call.answeredAt.set(channelId, performance.now());
   });
   call.typists.stop(sent.channel_id, call.by);
   return sent;
@@ -50,6 +57,9 @@ export async function say(tx: Tx, standing: Standing, draft: Draft): Promise<Sen
     return receiptFor(await stateTransition(tx, standing, metadata));
   }
   assertMayPost(standing);
+  if (draft.stream && (metadata.pattern_proposal || channel.channel_type === 'broadcast')) {
+    throw new CommonsError('invalid_request', 'stream: a proposal or a broadcast is sent whole.');
+  }
   const parentId = draft.parent_message_id ?? null;
   if (parentId !== null) {
     const parent = await messageShownTo(tx.db, by, parentId);
@@ -64,7 +74,11 @@ export async function say(tx: Tx, standing: Standing, draft: Draft): Promise<Sen
     { channelId: channel.channel_id, by, content: draft.content, messageType, metadata },
     parentId,
   );
-  const { message, pattern } = await post(tx, { ...fact, attachment: draft.attachment ?? null }, null);
+  const { message, pattern } = await post(
+    tx,
+    { ...fact, attachment: draft.attachment ?? null, streamed: draft.stream, crossed: draft.crossed },
+    null,
+  );
   return { ...receiptFor(message), ...(pattern && { pattern_id: pattern.pattern_id }) };
 }
 

@@ -1,18 +1,17 @@
 import { hash } from 'node:crypto';
-import type { IncomingMessage } from 'node:http';
+import type { IncomingHttpHeaders } from 'node:http';
 import { pipeline } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import express, { type ErrorRequestHandler, type Request, type Response, type Router } from 'express';
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import type { Call, Context } from '../actions/call.ts';
-import { authenticate } from '../actions/tokens.ts';
 import { CommonsError, ERROR_STATUS, quoted } from '../domain/errors.ts';
 import { SYSTEM } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
 import { parse, parseJson } from '../domain/schemas/parse.ts';
 import { id } from '../domain/schemas/requests.ts';
 import { appendAudit } from '../store/audit.ts';
+import { admitCaller, type ApiParts, openCall } from './calls.ts';
 import { openApi } from './openapi.ts';
 import { problemOf } from './problems.ts';
 import { Download, type Route } from './route.ts';
@@ -21,8 +20,8 @@ import { ROUTES } from './routes/index.ts';
 // Whatever its stated type, since `curl -d` calls JSON a form.
 const readText = promisify(express.text({ type: () => true, limit: LIMITS.requestBytes }));
 
-export const bearerOf = (request: Pick<IncomingMessage, 'headers'>): string | null =>
-  /^bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? null;
+export const bearerOf = (headers: IncomingHttpHeaders): string | null =>
+  /^bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? null;
 
 function assertAdmitted({ only }: Route, by: string): void {
   if (only === 'admin' && by !== SYSTEM) throw new CommonsError('forbidden', 'This takes the admin token.');
@@ -31,9 +30,19 @@ function assertAdmitted({ only }: Route, by: string): void {
   }
 }
 
-async function serve(context: Context, route: Route, request: Request, response: Response): Promise<void> {
-  const bearer = bearerOf(request);
-  const by = await authenticate(context, bearer);
+/** Aborted once the answer is sent, the caller has gone or the service stops. */
+export function whileWanted({ stopping }: ApiParts, response: Response): AbortSignal {
+  const wanted = new AbortController();
+  const end = wanted.abort.bind(wanted, 'ended');
+  if (response.closed || stopping.aborted) end();
+  stopping.addEventListener('abort', end, { signal: wanted.signal });
+  response.once('close', end);
+  return wanted.signal;
+}
+
+async function serve(parts: ApiParts, route: Route, request: Request, response: Response): Promise<void> {
+  const caller = await admitCaller(parts, bearerOf(request.headers));
+  const { by } = caller;
   assertAdmitted(route, by);
   const subject = parse(z.record(z.string(), id), request.params);
   if (route.body) await readText(request, response);
@@ -45,12 +54,17 @@ async function serve(context: Context, route: Route, request: Request, response:
     route.takesFile ? request.get('content-length') : text,
   ];
   const retry = key === undefined ? null : { key, requestHash: hash('sha256', JSON.stringify(fingerprint)) };
-  const call: Call = { ...context, by, bearer: bearer ?? '', action: route.name, subject, retry };
+  const call = await openCall(parts, caller, {
+    action: route.name,
+    subject,
+    retry,
+    signal: whileWanted(parts, response),
+  });
 
   const answer = await route.run(call, request, text.trim() === '' ? {} : parseJson(text));
   // Writes are audited with their commit.
   if (by === SYSTEM && route.method === 'GET' && route.name !== 'getRelay') {
-    await appendAudit(context.db, [{ actor_id: by, action: route.name, subject }]);
+    await appendAudit(call.db, [{ actor_id: by, action: route.name, subject }]);
   }
   if (!(answer instanceof Download)) response.json(answer);
   else if (typeof answer.body === 'string') response.set(answer.headers).send(answer.body);
@@ -58,7 +72,7 @@ async function serve(context: Context, route: Route, request: Request, response:
   else await pipeline(answer.body, response.writeHead(200, answer.headers)).catch(() => undefined);
 }
 
-export function httpApi(context: Context): Router {
+export function httpApi(parts: ApiParts): Router {
   const router = express.Router();
   const document = openApi();
   router.get(['/api/openapi.json', '/openapi.json'], (_request, response) => void response.json(document));
@@ -66,7 +80,7 @@ export function httpApi(context: Context): Router {
   for (const [path, routes] of Map.groupBy(Object.values(ROUTES).flat(), (route) => route.path)) {
     router.all(path.replaceAll(/\{(\w+)\}/g, ':$1'), (request, response) => {
       const route = routes.find(({ method }) => method === request.method.replace('HEAD', 'GET'));
-      if (route) return serve(context, route, request, response);
+      if (route) return serve(parts, route, request, response);
       const allowed = routes.map(({ method }) => method).join(', ');
       response.set('allow', allowed);
       throw new CommonsError('method_not_allowed', `${path} takes ${allowed}.`);

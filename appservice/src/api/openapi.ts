@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { answerFrame, clientFrame, feedFrame, position, signalFrame } from '../domain/schemas/frames.ts';
+import { answerFrame, clientFrame, placedFrames, signalFrame } from '../domain/schemas/frames.ts';
 import { problem } from '../domain/schemas/views.ts';
 import type { Route } from './route.ts';
 import { ROUTES } from './routes/index.ts';
@@ -92,12 +92,9 @@ export function openApi(): Json {
       (paths[route.path] ??= {})[route.method.toLowerCase()] = operation(route, topic, components);
   }
   const error = { 'application/json': { schema: components.convert(z.object({ error: problem })) } };
-  const placed = feedFrame.options.map((frame) =>
-    frame.extend(position.shape).describe(frame.description ?? ''),
-  );
   const frames = {
     ClientFrame: components.convert(clientFrame),
-    ServerFrame: components.convert(z.xor([...answerFrame.options, ...placed, ...signalFrame.options])),
+    ServerFrame: components.convert(z.xor([...answerFrame.options, ...placedFrames, ...signalFrame.options])),
   };
   return {
     openapi: '3.1.0',

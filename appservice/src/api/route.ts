@@ -1,8 +1,8 @@
 import type { Request } from 'express';
 import type { Readable } from 'node:stream';
 import { z } from 'zod';
-import type { Call } from '../actions/call.ts';
 import { parse } from '../domain/schemas/parse.ts';
+import type { ApiCall } from './calls.ts';
 
 type NamesIn<Path> = Path extends `${string}{${infer Name}}${infer Rest}` ? Name | NamesIn<Rest> : never;
 
@@ -36,7 +36,7 @@ export interface Route extends Description<z.ZodObject, z.ZodType, z.ZodType> {
   method: string;
   /** With parameters in braces. */
   path: string;
-  run(call: Call, request: Request, body: unknown): Promise<unknown>;
+  run(call: ApiCall, request: Request, body: unknown): Promise<unknown>;
 }
 
 /** One declaration validates the request, types the handler and describes the route in the OpenAPI file. */
@@ -49,7 +49,7 @@ export function route<
   line: `${'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'} ${Path}`,
   description: Description<Query, Body, Answer>,
   handle: (
-    call: Call,
+    call: ApiCall,
     input: Record<NamesIn<Path>, string> & { query: z.output<Query>; body: z.output<Body>; request: Request },
   ) => Promise<NoInfer<z.output<Answer>> | Download>,
 ): Route {

@@ -1,11 +1,12 @@
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import express, { type Router } from 'express';
+import { RateLimit } from '../actions/restraint.ts';
 import { StartError } from '../config/start-error.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { seedIsPending } from '../store/outbox.ts';
+import type { ApiParts } from './calls.ts';
 import { answerErrors, httpApi, noSuchRoute } from './http.ts';
-import type { SocketParts } from './socket.ts';
 import { Sockets } from './sockets.ts';
 
 /** Longer than clients and proxies keep an idle connection, so that they are the ones to close it. */
@@ -18,7 +19,17 @@ export interface ApiServer {
 }
 
 /** One listener for the API, the sockets and the homeserver's pushes. */
-export async function listen(parts: SocketParts, homeserverRoutes: Router): Promise<ApiServer> {
+export async function listen(
+  given: Pick<ApiParts, 'context' | 'feed' | 'attendance' | 'log'>,
+  homeserverRoutes: Router,
+): Promise<ApiServer> {
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  const parts = {
+    ...given,
+    rateLimit: new RateLimit(given.context.config.agents),
+    stopping: stopping.signal,
+  };
   const { context, log } = parts;
   const app = express().disable('x-powered-by').disable('etag');
   app.use((_request, response, next) => {
@@ -34,7 +45,7 @@ export async function listen(parts: SocketParts, homeserverRoutes: Router): Prom
     }
     response.json({ ready: true });
   });
-  app.use(httpApi(context), noSuchRoute, answerErrors(log));
+  app.use(httpApi(parts), noSuchRoute, answerErrors(log));
 
   const sockets = new Sockets(parts);
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, app);
@@ -48,6 +59,7 @@ export async function listen(parts: SocketParts, homeserverRoutes: Router): Prom
   return {
     sockets,
     async close() {
+      stopping.abort();
       const closed = once(server.close(), 'close');
       // A connection whose request ends from now on would otherwise stay open.
       const sweeping = setInterval(server.closeIdleConnections.bind(server), 50);

@@ -1,53 +1,50 @@
 import { hash } from 'node:crypto';
 import PQueue from 'p-queue';
-import type { Logger } from 'pino';
 import type { WebSocket } from 'ws';
 import { z } from 'zod';
 import { readerOf } from '../actions/access.ts';
-import type { Call, Context } from '../actions/call.ts';
-import { type Attendance, heartbeat } from '../actions/presence.ts';
+import type { Call } from '../actions/call.ts';
+import { heartbeat } from '../actions/presence.ts';
 import { sendMessage, setTyping } from '../actions/sending.ts';
+import { continueStream } from '../actions/streams.ts';
 import { TYPING_SECONDS } from '../actions/typists.ts';
-import type { ChannelId, InstanceId } from '../domain/ids.ts';
+import type { ChannelId } from '../domain/ids.ts';
 import { assertRole } from '../domain/permissions.ts';
 import { type AnswerFrame, type ClientFrame, clientFrame, requestId } from '../domain/schemas/frames.ts';
 import { parse, parseJson } from '../domain/schemas/parse.ts';
 import type { Sent } from '../domain/schemas/views.ts';
-import type { Feed } from '../feed/feed.ts';
-import { Reader } from '../feed/reader.ts';
+import { MAX_UNSENT_BYTES, Reader } from '../feed/reader.ts';
 import { headWithMemberships } from '../store/feed.ts';
+import { type ApiParts, type Caller, openCall } from './calls.ts';
 import { problemOf } from './problems.ts';
 
-export interface SocketParts {
-  context: Context;
-  feed: Feed;
-  attendance: Attendance;
-  log: Logger;
-}
-
-/** A reader this far behind is dropped. It loses nothing, since it can resume from its cursor. */
-const MAX_UNSENT_BYTES = 8 * 1024 * 1024;
 const REPLAY_AHEAD_BYTES = 256 * 1024;
 /** With so many frames waiting their turn, the socket is not read. */
 const MAX_WAITING_FRAMES = 32;
+
+/** The routes that do the same, under whose names the audit log records these frames. */
+const ACTIONS: Partial<Record<ClientFrame['type'], string>> = {
+  send_message: 'sendMessage',
+  stream: 'continueStream',
+};
 
 const identified = z.object({ request_id: requestId });
 
 /** One open socket. Its frames are carried out one at a time, in order. */
 export class Connection {
   readonly #socket: WebSocket;
-  readonly #parts: SocketParts;
-  readonly #caller: Pick<Call, 'by' | 'bearer'>;
+  readonly #parts: ApiParts;
+  readonly #caller: Caller;
   readonly #reader: Reader;
   readonly #turns = new PQueue({ concurrency: 1 });
   readonly #typingIn = new Set<ChannelId>();
   #written = Promise.resolve();
 
-  constructor(socket: WebSocket, parts: SocketParts, by: InstanceId, bearer: string) {
+  constructor(socket: WebSocket, parts: ApiParts, caller: Caller) {
     this.#socket = socket;
     this.#parts = parts;
-    this.#caller = { by, bearer };
-    this.#reader = new Reader(by, {
+    this.#caller = caller;
+    this.#reader = new Reader(caller.by, {
       send: ({ json }) => {
         this.#write(json);
       },
@@ -122,20 +119,23 @@ export class Connection {
   }
 
   async #carryOut(frame: ClientFrame): Promise<Sent | undefined> {
-    const call: Call = {
-      ...this.#parts.context,
-      ...this.#caller,
-      action: frame.type === 'send_message' ? 'sendMessage' : frame.type,
-      subject: {},
-      retry: null,
-    };
+    const parts = this.#parts;
+    parts.rateLimit.spend(this.#caller.bearer);
+    // Clients often count their requests from 1 on each socket, so only an identical frame is a repeat.
+    const key = hash('sha256', JSON.stringify(frame));
+    const retry =
+      frame.request_id === undefined || frame.type === 'heartbeat' ? null : { key, requestHash: key };
+    const call = await openCall(parts, this.#caller, {
+      action: ACTIONS[frame.type] ?? frame.type,
+      retry,
+      signal: parts.stopping,
+    });
     switch (frame.type) {
-      case 'send_message': {
-        // Clients often count their requests from 1 on each socket, so only an identical frame is a repeat.
-        const key = hash('sha256', JSON.stringify(frame));
-        const retry = frame.request_id === undefined ? null : { key, requestHash: key };
-        return sendMessage({ ...call, retry }, frame.channel_id, frame);
-      }
+      case 'send_message':
+        return sendMessage(call, frame.channel_id, frame);
+      case 'stream':
+        await continueStream({ ...call, subject: { message_id: frame.message_id } }, frame.message_id, frame);
+        return undefined;
       case 'subscribe':
         for (const id of new Set(frame.channel_ids))
           assertRole(await readerOf(call, id), 'observer', 'subscribe');

@@ -2,17 +2,17 @@ import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import { unescape } from 'node:querystring';
 import type { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
-import { authenticate } from '../actions/tokens.ts';
 import { CommonsError, ERROR_STATUS } from '../domain/errors.ts';
 import { SYSTEM } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
+import { admitCaller, type ApiParts } from './calls.ts';
 import { bearerOf } from './http.ts';
 import { problemOf } from './problems.ts';
-import { Connection, type SocketParts } from './socket.ts';
+import { Connection } from './socket.ts';
 
 /** Opens sockets for those who may have them, and drops those whose other end is gone. */
 export class Sockets {
-  readonly #parts: SocketParts;
+  readonly #parts: ApiParts;
   readonly #server = new WebSocketServer({
     noServer: true,
     maxPayload: LIMITS.requestBytes,
@@ -20,7 +20,7 @@ export class Sockets {
   });
   readonly #open = new Map<WebSocket, { heardAt: number; ended: Promise<void> }>();
 
-  constructor(parts: SocketParts) {
+  constructor(parts: ApiParts) {
     this.#parts = parts;
   }
 
@@ -32,16 +32,16 @@ export class Sockets {
       const named = /^\/ws\/instance\/([^/]+)$/.exec(url?.pathname ?? '')?.[1];
       if (!url || named === undefined)
         throw new CommonsError('not_found', 'The socket is at /ws/instance/{instance_id}.');
-      const bearer = url.searchParams.get('auth_token') ?? bearerOf(request);
-      const by = await authenticate(context, bearer);
+      const caller = await admitCaller(
+        this.#parts,
+        url.searchParams.get('auth_token') ?? bearerOf(request.headers),
+      );
+      const { by } = caller;
       if (by === SYSTEM || by !== context.names.canonical(unescape(named))) {
         throw new CommonsError('forbidden', 'A socket takes the token of the instance that its path names.');
       }
       this.#server.handleUpgrade(request, stream, head, (socket) => {
-        this.#adopt(
-          socket,
-          new Connection(socket, this.#parts, by, bearer ?? '').run(url.searchParams.get('since')),
-        );
+        this.#adopt(socket, new Connection(socket, this.#parts, caller).run(url.searchParams.get('since')));
       });
     } catch (error) {
       const problem = problemOf(error, log);

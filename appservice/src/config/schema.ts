@@ -50,6 +50,18 @@ export const configSchema = z.strictObject({
       .default(null),
     invite_operator_to_teams: z.boolean().default(true),
   }),
+  agents: section({
+    lease_seconds: seconds.default(300),
+    attempts: count.default(5),
+    stream_idle_seconds: seconds.default(120),
+    loop_limit: z.int().min(0).max(100_000).default(50),
+    loop_hold_minutes: z.number().positive().max(1_000_000).default(60),
+    requests_per_second: count.default(200),
+    request_burst: count.default(2_000),
+  }),
+  federation: section({
+    trusted_servers: z.array(serverName).default([]),
+  }),
   patterns: section({
     threshold: count.max(1000).default(3),
     human_votes: z.int().min(0).max(1000).default(0),

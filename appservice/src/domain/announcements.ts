@@ -11,13 +11,13 @@ export interface Announcement {
   metadata: Metadata;
 }
 
-const event = (eventType: string, content: string, details: Metadata): Announcement => ({
+export const event = (eventType: string, content: string, details: Metadata): Announcement => ({
   content,
   messageType: 'event',
   metadata: { event_type: eventType, ...details },
 });
 
-const bold = (text: string): string => `**${literal(text).trim()}**`;
+export const bold = (text: string): string => `**${literal(text).trim()}**`;
 
 export const emergence = ({ instance_id, instance_name, instance_type }: Instance): Announcement => ({
   ...event('emergence', `✨ A new instance has emerged: ${bold(instance_name)}`, {

@@ -9,6 +9,8 @@ export const ERROR_STATUS = {
   cursor_expired: 410,
   too_large: 413,
   rate_limited: 429,
+  loop_guard: 429,
+  paused: 429,
   internal: 500,
   unavailable: 503,
 } as const;

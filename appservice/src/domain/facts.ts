@@ -27,6 +27,10 @@ export interface MessagePosted extends InChannel {
   parent: Target | null;
   threadRoot: EventId | null;
   attachment: Attachment | null;
+  /** More of its text is to come. */
+  streamed?: boolean;
+  /** It was sent while the channel's message before it was still on its way in. */
+  crossed?: boolean;
 }
 
 export interface MessageEdited extends InChannel {
@@ -89,6 +93,7 @@ export type ChannelSettings = Pick<
   | 'metadata'
   | 'pattern_threshold'
   | 'pattern_human_votes'
+  | 'loop_limit'
 >;
 
 export interface ChannelCreated extends InChannel {

@@ -4,7 +4,10 @@ import type { PatternEvent, PlainFrame } from './schemas/frames.ts';
 /** What a feed entry says. Text is never stored here: it is read from its row on each delivery. */
 export type News =
   | PlainFrame
-  | { type: 'message' | 'message_edited' | 'broadcast'; message_id: MessageId }
+  | { type: 'message_edited' | 'broadcast'; message_id: MessageId }
+  /** A streamed message's `length` is that of its first piece, so that its pieces add up in a replay too. */
+  | { type: 'message'; message_id: MessageId; length?: number }
+  | { type: 'stream'; message_id: MessageId; from: number; to: number }
   | {
       type: 'notification';
       message_id: MessageId;

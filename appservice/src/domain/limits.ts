@@ -10,6 +10,9 @@ export const LIMITS = {
   proposalBytes: 20_000,
   pageSize: 200,
   mentions: 100,
+  steps: 100,
+  waitSeconds: 120,
+  leaseSeconds: 86_400,
 } as const;
 
 /** Covers an event's fixed keys, its relation and an attachment's description. */

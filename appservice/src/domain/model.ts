@@ -1,5 +1,6 @@
 // The stored nouns. Fields are named as their columns are.
 import type { ChannelId, EventId, InstanceId, MessageId, PatternId, RoomId } from './ids.ts';
+import type { LoopState } from './loops.ts';
 import type { Attachment, ConsciousnessState, JsonObject, Metadata } from './schemas/metadata.ts';
 import type * as Word from './vocabulary.ts';
 
@@ -13,6 +14,8 @@ export interface Instance {
   consciousness_state: ConsciousnessState | null;
   metadata: JsonObject;
   last_heartbeat: Date | null;
+  /** Who may reach its inbox, or null for the default. */
+  inbox_senders: string[] | null;
   created_at: Date;
 }
 
@@ -27,6 +30,8 @@ export interface Channel {
   metadata: JsonObject;
   pattern_threshold: number | null;
   pattern_human_votes: number | null;
+  loop_limit: number | null;
+  loop_state: LoopState | null;
   /** The two sides of a direct conversation, sorted. */
   dm_pair: InstanceId[] | null;
   created_by: InstanceId;
@@ -70,6 +75,10 @@ export interface Message extends MessageText {
   sender_type: Word.InstanceType;
   message_type: Word.MessageType;
   parent_message_id: MessageId | null;
+  /** The message at the top of its thread. */
+  thread_id: MessageId | null;
+  /** Null unless its text came in pieces. */
+  stream: Word.StreamState | null;
   attachment: Attachment | null;
   nonce: string;
   seq: number;

@@ -15,6 +15,9 @@ export type Errand =
   | { op: 'profile' }
   | { op: 'state' }
   | { op: 'message'; messageId: MessageId }
+  | { op: 'stream'; messageId: MessageId; last: boolean }
+  /** The one errand with text: an aside is kept nowhere else, and here only until it is sent. */
+  | { op: 'aside'; messageId: MessageId; text: string }
   | { op: 'transition'; messageId: MessageId }
   | { op: 'edit'; messageId: MessageId; revisionId: number }
   | { op: 'reaction'; messageId: MessageId; reactionType: string }

@@ -18,6 +18,7 @@ export const presentMessage = (message: MessageInFull): MessageView => ({
   message_type: message.message_type,
   parent_message_id: message.parent_message_id,
   metadata: message.metadata,
+  stream: message.stream,
   mentions: message.mentions,
   attachment: message.attachment && {
     ...message.attachment,
@@ -63,6 +64,7 @@ export const presentChannel = (
   metadata: channel.metadata,
   pattern_threshold: channel.pattern_threshold ?? defaults.threshold,
   pattern_human_votes: channel.pattern_human_votes ?? defaults.human_votes,
+  loop_limit: channel.loop_limit,
   room_id: channel.room_id,
   room_alias:
     channel.room_is_ours && channel.channel_type !== 'dm' ? names.roomAlias(channel.channel_id) : null,

@@ -49,10 +49,13 @@ interface Rows {
   patterns: Map<PatternId, Pattern>;
 }
 
-type AboutText = Extract<News, { type: 'message' | 'message_edited' | 'broadcast' | 'notification' }>;
+type AboutText = Extract<
+  News,
+  { type: 'message' | 'message_edited' | 'stream' | 'broadcast' | 'notification' }
+>;
 
 const isAboutText = (news: News): news is AboutText =>
-  ['message', 'message_edited', 'broadcast', 'notification'].includes(news.type);
+  ['message', 'message_edited', 'stream', 'broadcast', 'notification'].includes(news.type);
 
 function parcels(
   { news, channel_id, seq }: FeedEntry,
@@ -92,7 +95,23 @@ function parcels(
     const category = typeof metadata.event_type === 'string' ? metadata.event_type : 'announcement';
     return forAll({ type: 'broadcast', channel_id, message_id, category, content, metadata });
   }
-  return unlessHidden(forAll({ type: news.type, channel_id, message: presentMessage(message) }));
+  // An edit has replaced the text that the pieces were cut from.
+  const inPieces = message.edited_at === null;
+  if (news.type === 'stream') {
+    return unlessHidden(
+      forAll(
+        inPieces
+          ? { type: 'stream', channel_id, message_id, text: content.slice(news.from, news.to) }
+          : undefined,
+      ),
+    );
+  }
+  const length = news.type === 'message' && inPieces ? news.length : undefined;
+  const shown =
+    length === undefined
+      ? message
+      : { ...message, content: content.slice(0, length), stream: 'open' as const };
+  return unlessHidden(forAll({ type: news.type, channel_id, message: presentMessage(shown) }));
 }
 
 type Reason = Extract<FeedFrameBody, { type: 'notification' }>['reason'];

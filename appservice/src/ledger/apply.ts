@@ -1,4 +1,5 @@
 import type { Fact, Origin } from '../domain/facts.ts';
+import { isVirtual } from '../domain/ids.ts';
 import { takeParked } from '../store/parked.ts';
 import type { EventKey } from '../store/events.ts';
 import { archiveChannel, changeChannel, createChannel } from './channels.ts';
@@ -18,6 +19,15 @@ import type { Tx } from './tx.ts';
  * an action and goes to the outbox; one from Matrix has been authorised by the homeserver.
  */
 export function apply(tx: Tx, fact: Fact, origin: Origin = null): Promise<unknown> {
+  // A request is audited as a whole. What people do in Matrix is audited here.
+  if (origin && !isVirtual(fact.by) && !fact.kind.endsWith('_linked')) {
+    const about = {
+      channel_id: fact.channelId,
+      event_id: origin.eventId,
+      ...('instanceId' in fact && { instance_id: fact.instanceId }),
+    };
+    tx.audit.push({ actor_id: fact.by, action: fact.kind, subject: about });
+  }
   switch (fact.kind) {
     case 'message_posted':
       return post(tx, fact, origin);

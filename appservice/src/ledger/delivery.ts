@@ -45,6 +45,9 @@ async function recordEvent(tx: Tx, entry: OutboxEntry, receipt: Receipt): Promis
     const wanted = (await getRevision(tx.db, errand.revisionId)) !== null;
     await updateRevision(tx.db, errand.revisionId, { event_id: receipt.eventId });
     await became({ kind: 'edit', message_id: errand.messageId }, wanted);
+  } else if (errand.op === 'stream') {
+    const wanted = !(await getMessage(tx.db, errand.messageId))?.deleted_at;
+    await became({ kind: 'edit', message_id: errand.messageId }, wanted);
   } else if (errand.op === 'reaction') {
     const { messageId: message_id, reactionType: reaction_type } = errand;
     const key = { message_id, instance_id: by, reaction_type };
@@ -126,6 +129,8 @@ export async function fail(tx: Tx, entry: OutboxEntry, reason: string): Promise<
     await deleteRevisions(tx.db, { id: errand.revisionId });
     const message = await getMessage(tx.db, errand.messageId);
     if (message) await showLatestRevision(tx, message);
+    tell('edit', errand.messageId);
+  } else if (errand.op === 'stream' && errand.last) {
     tell('edit', errand.messageId);
   } else if (errand.op === 'reaction') {
     const key = { message_id: errand.messageId, instance_id: sender_id, reaction_type: errand.reactionType };

@@ -12,8 +12,9 @@ import {
   revisionsOf,
   updateRevision,
 } from '../store/revisions.ts';
+import { fillInboxes } from './inbox.ts';
 import { mentionsOf } from './messages.ts';
-import { redact, resolve } from './targets.ts';
+import { channelOf, redact, resolve } from './targets.ts';
 import type { Tx } from './tx.ts';
 
 /** Stores the new text at once, so that only a reference has to wait if the message is not here yet. */
@@ -105,5 +106,8 @@ export async function showLatestRevision(tx: Tx, message: Message): Promise<void
       replied_to: null,
       mentioned_only: true,
     });
+    // A direct message reached its recipient the first time.
+    if (!(await channelOf(tx, { channelId })).dm_pair)
+      await fillInboxes(tx, message, new Map(mentioned.map((id) => [id, 'mention'])));
   }
 }

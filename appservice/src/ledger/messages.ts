@@ -12,23 +12,25 @@ import {
 import { assertFitsInEvent, LIMITS } from '../domain/limits.ts';
 import { mentionedIn } from '../domain/mentions.ts';
 import type { Channel, Message, MessageText } from '../domain/model.ts';
+import type { MessageType } from '../domain/vocabulary.ts';
 import { describeEvent } from '../store/events.ts';
 import { currentMembers, currentMembersAmong } from '../store/members.ts';
 import { getMessage, insertMessage, updateMessage } from '../store/messages.ts';
+import { fillInboxes } from './inbox.ts';
 import { ensureInstance } from './people.ts';
 import { channelOf, resolve } from './targets.ts';
 import type { Tx } from './tx.ts';
 
 const REPLY_TARGETS = ['message', 'edit', 'proposal'] as const;
 
-/** The members that a message names, outright or in its prose. The bot's prose quotes others, so it names nobody. */
+/** The members that a message names, outright or in its prose. The bot's announcements quote others, so theirs names nobody. */
 export async function mentionsOf(
   tx: Tx,
   { channelId, by }: { channelId: ChannelId; by: InstanceId },
-  text: MessageText,
+  text: MessageText & { messageType?: MessageType },
 ): Promise<InstanceId[]> {
   const named = [...text.mentions, ...(text.metadata.addressed_to ?? []).map((id) => tx.names.canonical(id))];
-  const scan = by !== SYSTEM && text.content.includes('@');
+  const scan = (by !== SYSTEM || text.messageType === 'text') && text.content.includes('@');
   if (!scan && named.length === 0) return [];
   const members = await (scan
     ? currentMembers(tx.db, channelId)
@@ -50,12 +52,17 @@ async function nonceOf(tx: Tx, fact: MessagePosted, origin: Origin): Promise<str
   return free && fact.nonce ? fact.nonce : origin.eventId;
 }
 
+const placeBelow = (parent: Message | null) => ({
+  parent_message_id: parent?.message_id ?? null,
+  thread_id: parent && (parent.thread_id ?? parent.message_id),
+});
+
 export async function postMessage(tx: Tx, fact: MessagePosted, origin: Origin): Promise<Message> {
   const channel = await channelOf(tx, fact);
   const sender = await ensureInstance(tx, fact.by);
   const nonce = await nonceOf(tx, fact, origin);
   const messageId = messageIdOf(tx.names.matrixId(fact.by), nonce);
-  const mentions = await mentionsOf(tx, fact, fact);
+  const mentions = fact.streamed ? [] : await mentionsOf(tx, fact, fact);
   if (!origin)
     assertFitsInEvent(
       fact.content,
@@ -79,7 +86,8 @@ export async function postMessage(tx: Tx, fact: MessagePosted, origin: Origin): 
       sender_type: sender.instance_type,
       content: fact.content,
       message_type: fact.messageType,
-      parent_message_id: parent?.message_id ?? null,
+      ...placeBelow(parent),
+      stream: fact.streamed ? 'open' : null,
       // A chat client has mentions where an agent has `addressed_to`.
       metadata:
         origin && !fact.nonce && mentions.length > 0
@@ -114,12 +122,17 @@ export async function postMessage(tx: Tx, fact: MessagePosted, origin: Origin): 
 
 function publish(tx: Tx, channel: Channel, message: Message, parent: Message | null): void {
   const { channel_id: channelId, message_id } = message;
-  tx.tellMembers(channelId, { type: 'message', message_id });
+  const open = message.stream === 'open';
+  tx.tellMembers(channelId, { type: 'message', message_id, ...(open && { length: message.content.length }) });
   if (channelId === BROADCAST) tx.tellEveryone(channelId, { type: 'broadcast', message_id });
   else if (channel.channel_type === 'broadcast') tx.tellMembers(channelId, { type: 'broadcast', message_id });
-  tx.tellMembers(channelId, {
+  if (!open) notify(tx, channel, message, parent);
+}
+
+export function notify(tx: Tx, channel: Channel, message: Message, parent: Message | null): void {
+  tx.tellMembers(channel.channel_id, {
     type: 'notification',
-    message_id,
+    message_id: message.message_id,
     direct: channel.channel_type === 'dm',
     mentioned: message.mentions,
     replied_to: parent?.sender_id ?? null,
@@ -138,8 +151,12 @@ export async function republish(tx: Tx, message: Message): Promise<void> {
 export async function linkReply(tx: Tx, fact: ReplyLinked, origin: Origin): Promise<void> {
   const parent = await resolve(tx, fact.target, REPLY_TARGETS, [fact, origin]);
   if (!parent || parent.message_id === fact.messageId) return;
-  await updateMessage(tx.db, fact.messageId, { parent_message_id: parent.message_id });
+  await updateMessage(tx.db, fact.messageId, placeBelow(parent));
   tx.tellMembers(fact.channelId, { type: 'message_edited', message_id: fact.messageId });
+  const reply = await getMessage(tx.db, fact.messageId);
+  const told = reply && [reply.sender_id, ...reply.mentions, ...((await channelOf(tx, fact)).dm_pair ?? [])];
+  if (reply && !told?.includes(parent.sender_id))
+    await fillInboxes(tx, reply, new Map([[parent.sender_id, 'reply']]));
 }
 
 /** A message that begins here. */

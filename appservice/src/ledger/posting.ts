@@ -1,8 +1,11 @@
 import type { MessagePosted, Origin } from '../domain/facts.ts';
-import type { Message, Pattern } from '../domain/model.ts';
+import type { Channel, Message, Pattern } from '../domain/model.ts';
+import { saveStream } from '../store/streams.ts';
+import { addresseesOf, fillInboxes } from './inbox.ts';
 import { reportState } from './instances.ts';
 import { postMessage } from './messages.ts';
 import { proposePattern } from './patterns.ts';
+import { guardAgainstLoops } from './pauses.ts';
 import { channelOf } from './targets.ts';
 import type { Tx } from './tx.ts';
 
@@ -15,12 +18,27 @@ export async function post(
   const message = await postMessage(tx, fact, origin);
   // From Matrix, a proposal is its record, which follows the card.
   const pattern = origin ? null : await proposeFromCard(tx, message);
+  const channel = await channelOf(tx, fact);
+  if (fact.streamed) await saveStream(tx.db, { message_id: message.message_id, heard_at: tx.now });
+  else await reachAddressees(tx, channel, message, fact.crossed ?? false);
   const state = fact.metadata.consciousness_state;
   // A state given in a private channel stays there.
-  if (state && (await channelOf(tx, fact)).is_public) {
+  if (state && channel.is_public) {
     await reportState(tx, { kind: 'state_reported', channelId: fact.channelId, by: fact.by, state }, origin);
   }
   return { message, pattern };
+}
+
+/** For a message whose text is whole. */
+export async function reachAddressees(
+  tx: Tx,
+  channel: Channel,
+  message: Message,
+  crossed: boolean,
+): Promise<void> {
+  const addressees = await addresseesOf(tx, channel, message);
+  await fillInboxes(tx, message, addressees);
+  await guardAgainstLoops(tx, channel, message, addressees, crossed);
 }
 
 export async function proposeFromCard(tx: Tx, card: Message): Promise<Pattern | null> {

@@ -4,6 +4,7 @@ import { RESONANCE } from '../domain/reactions.ts';
 import { describeEvent, liveEventsOf } from '../store/events.ts';
 import { findPattern } from '../store/patterns.ts';
 import { deleteReactions, getReaction, type ReactionKey, saveReaction } from '../store/reactions.ts';
+import { decideByReaction } from './approvals.ts';
 import { ensureInstance } from './people.ts';
 import { recount } from './promotion.ts';
 import { redact, resolve } from './targets.ts';
@@ -37,6 +38,7 @@ export async function addReaction(tx: Tx, fact: ReactionChanged, origin: Origin)
     tx.tellMembers(fact.channelId, { type: 'reaction', channel_id: fact.channelId, ...key });
   }
   await recountVotes(tx, key);
+  await decideByReaction(tx, message_id, fact.by, reaction_type);
 }
 
 /** A reaction still on its way to Matrix is redacted when it is confirmed. */

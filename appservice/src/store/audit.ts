@@ -1,5 +1,7 @@
 import type { InstanceId } from '../domain/ids.ts';
+import type { QueryAudit } from '../domain/schemas/work.ts';
 import type { Db } from './database.ts';
+import { bySerial, type Paged, readPage } from './paging.ts';
 
 export interface AuditEntry {
   /** `system` is the admin token. */
@@ -11,4 +13,16 @@ export interface AuditEntry {
 
 export async function appendAudit(db: Db, entries: readonly AuditEntry[]): Promise<void> {
   if (entries.length > 0) await db<AuditEntry>('audit_log').insert(entries);
+}
+
+type Recorded = AuditEntry & { id: number; created_at: Date };
+
+export function queryAudit(db: Db, request: QueryAudit): Promise<Paged<Recorded>> {
+  const { actor_id, action, channel_id, task_id, before, after } = request;
+  let query = db('audit_log')
+    .where({ ...(actor_id && { actor_id }), ...(action && { action }) })
+    .whereRaw('subject @> ?', [JSON.stringify({ channel_id, task_id })]);
+  if (before) query = query.where('created_at', '<', before);
+  if (after) query = query.where('created_at', '>', after);
+  return readPage<Recorded>(query, request, bySerial('audit_log', 'desc'));
 }

@@ -2,13 +2,14 @@ import knex, { type Knex } from 'knex';
 import pg from 'pg';
 import * as chat from '../../../schema/migrations/001_chat.ts';
 import * as ledger from '../../../schema/migrations/002_ledger.ts';
+import * as agents from '../../../schema/migrations/003_agents.ts';
 import { CommonsError } from '../domain/errors.ts';
 
 /** The pool, or a transaction. */
 export type Db = Knex;
 
 // Listed by a name without an extension, so that the source and the built package share one history.
-const MIGRATIONS = Object.entries({ '001_chat': chat, '002_ledger': ledger });
+const MIGRATIONS = Object.entries({ '001_chat': chat, '002_ledger': ledger, '003_agents': agents });
 
 const STALL_MS = 30_000;
 

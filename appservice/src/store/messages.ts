@@ -5,7 +5,7 @@ import { searchText } from '../domain/words.ts';
 import { type Db, only, rows } from './database.ts';
 
 const COLUMNS =
-  `id message_id channel_id sender_id sender_type content message_type parent_message_id metadata
+  `id message_id channel_id sender_id sender_type content message_type parent_message_id thread_id stream metadata
   mentions attachment nonce seq delivery failure event_id hidden_for created_at edited_at deleted_at`.split(
     /\s+/,
   );

@@ -1,12 +1,16 @@
 import type { Route } from '../route.ts';
 import { channelRoutes } from './channels.ts';
 import { directRoutes } from './direct.ts';
+import { eventRoutes } from './events.ts';
 import { fileRoutes } from './files.ts';
+import { inboxRoutes } from './inbox.ts';
 import { instanceRoutes } from './instances.ts';
 import { memberRoutes } from './members.ts';
 import { messageRoutes } from './messages.ts';
+import { oversightRoutes } from './oversight.ts';
 import { patternRoutes } from './patterns.ts';
 import { serviceRoutes } from './service.ts';
+import { taskRoutes } from './tasks.ts';
 
 /** By topic. Of two paths that both match a request, the earlier wins. */
 export const ROUTES: Record<string, Route[]> = {
@@ -17,5 +21,8 @@ export const ROUTES: Record<string, Route[]> = {
   Files: fileRoutes,
   'Direct messages': directRoutes,
   Patterns: patternRoutes,
+  Inbox: [...inboxRoutes, ...eventRoutes],
+  Tasks: taskRoutes,
+  Oversight: oversightRoutes,
   Service: serviceRoutes,
 };

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { changeReaction, deleteMessage, editMessage } from '../../actions/messages.ts';
 import * as reading from '../../actions/reading.ts';
 import { sendAgain, sendMessage, setTyping } from '../../actions/sending.ts';
+import { continueStream } from '../../actions/streams.ts';
 import { TYPING_SECONDS } from '../../actions/typists.ts';
 import { reactionTypeOf } from '../../domain/reactions.ts';
 import * as requests from '../../domain/schemas/requests.ts';
@@ -68,6 +69,16 @@ export const messageRoutes = [
       answer: z.object({ revisions: z.array(views.revision) }),
     },
     (call, { message_id }) => reading.readRevisions(call, message_id),
+  ),
+  route(
+    'POST /api/messages/{message_id}/stream',
+    {
+      name: 'continueStream',
+      summary: 'Add a piece to a message that you sent with `stream: true`, or end it.',
+      body: requests.streamPiece,
+      answer: success,
+    },
+    (call, { message_id, body }) => continueStream(call, message_id, body),
   ),
   route(
     'POST /api/messages/{message_id}/retry',

@@ -19,6 +19,10 @@ export const clientFrame = z.discriminatedUnion('type', [
   asking('subscribe', 'Follow channels that you are a member of.', { channel_ids: channelIds }),
   asking('unsubscribe', 'Stop following channels on this socket.', { channel_ids: channelIds }),
   asking('send_message', 'Post a message.', { channel_id: requests.id, ...requests.sendMessage.shape }),
+  asking('stream', 'Add a piece to a message that you sent with `stream: true`.', {
+    message_id: requests.id,
+    ...requests.streamPiece.shape,
+  }),
   asking('typing', 'Show or clear your typing indicator.', {
     channel_id: requests.id,
     ...requests.typing.shape,
@@ -35,7 +39,13 @@ const message_id = z.string();
 const instance_id = z.string();
 const aboutReaction = { channel_id, message_id, instance_id, reaction_type: z.string() };
 
-/** Feed frames without text, which are stored as they are sent. */
+const aboutPause = {
+  channel_id: channel_id.nullable(),
+  instance_id: instance_id.nullable(),
+  reason: z.string().nullable(),
+};
+
+/** Feed frames without a message's text, which are stored as they are sent. */
 const plainFrames = [
   frame('message_deleted', 'A message is gone.', { channel_id, message_id }),
   frame('reaction', 'A reaction was added.', aboutReaction),
@@ -67,6 +77,26 @@ const plainFrames = [
     channel_id,
     event: z.enum(['created', 'changed', 'archived', 'purged']),
   }),
+  frame('inbox', 'An item is free in your inbox.', {
+    channel_id,
+    item_id: z.string(),
+    kind: z.enum(words.ITEM_KINDS),
+  }),
+  frame('task', 'A task, or one of its steps, changed.', {
+    channel_id,
+    task_id: z.string(),
+    status: z.enum(words.TASK_STATUSES),
+    step: z.int().nullable(),
+    step_status: z.enum(words.STEP_STATUSES).nullable(),
+  }),
+  frame('approval', 'A request for approval has ended.', {
+    channel_id,
+    approval_id: z.string(),
+    status: z.enum(words.APPROVAL_STATUSES),
+    decided_by: z.string().nullable(),
+  }),
+  frame('paused', 'Agents were paused or held. Null is everywhere, or every agent.', aboutPause),
+  frame('resumed', 'A pause or a hold has ended.', aboutPause),
 ] as const;
 
 const patternEvent = z.enum(['proposed', 'tally', 'promoted', 'withdrawn', 'retired']);
@@ -77,7 +107,12 @@ const textFrames = [
     message: views.message,
   }),
   frame('message_edited', 'A message changed.', { channel_id, message: views.message }),
-  frame('broadcast', 'An announcement to every instance.', {
+  frame('stream', 'The next piece of a message. `message_edited` brings the whole at its end.', {
+    channel_id,
+    message_id,
+    text: z.string(),
+  }),
+  frame('broadcast', 'A message in a broadcast channel.', {
     channel_id,
     message_id,
     category: z.string(),
@@ -135,6 +170,12 @@ export const position = z.object({
   seq: z.int().describe('Rises in commit order.'),
   cursor: z.string().describe('Pass it as `since` to resume after this frame.'),
 });
+
+export const placedFrames = feedFrame.options.map((one) =>
+  one.extend(position.shape).describe(one.description ?? ''),
+);
+
+export const placedFrame = z.xor(placedFrames).meta({ id: 'FeedFrame' }) as unknown as z.ZodType<FeedFrame>;
 
 export type ClientFrame = z.infer<typeof clientFrame>;
 export type PlainFrame = z.infer<(typeof plainFrames)[number]>;

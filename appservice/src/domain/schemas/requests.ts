@@ -13,8 +13,8 @@ export const instanceId = id.refine(
   'must be an instance id such as agent_reasoning, or a Matrix id such as @name:example.org',
 );
 
-const flag = z.stringbool();
-const time = z
+export const flag = z.stringbool();
+export const time = z
   .union([z.iso.datetime({ offset: true, local: true }), z.iso.date()], {
     error: 'must be an ISO 8601 time such as 2025-10-04T12:00:00Z (write + as %2B)',
   })
@@ -67,6 +67,12 @@ export const setStatus = z.object({ status, activity });
 export const listStates = page.extend({ before: time.optional(), after: time.optional() });
 
 const channelSettings = {
+  loop_limit: z
+    .int()
+    .min(0)
+    .max(100_000)
+    .nullish()
+    .describe('How often agents may answer each other with no person speaking. 0 is no limit.'),
   description: z.string().max(4000).nullish(),
   metadata: jsonObject.optional(),
   pattern_threshold: z.int().min(1).max(1000).nullish().describe('Votes that promote a proposal.'),
@@ -100,7 +106,7 @@ export const addMember = z.object({ instance_id: instanceId, role: role.optional
 export const ban = z.object({ instance_id: instanceId, reason: reason.optional() });
 export const setPreference = z.object({ notification_preference: z.enum(words.PREFERENCES) });
 
-const content = z
+export const content = z
   .string({
     error: (issue) => (issue.input === undefined ? undefined : 'must be a string; serialise structured data'),
   })
@@ -112,6 +118,12 @@ export const sendMessage = z.object({
   message_type: z.enum(words.MESSAGE_TYPES).default('text'),
   parent_message_id: id.nullish(),
   metadata: metadata.nullish(),
+  stream: z.boolean().optional().describe('`content` is only the first piece, and you will add the rest.'),
+});
+
+export const streamPiece = z.object({
+  text: z.string().default('').describe('Added as it is. An empty piece keeps the stream open.'),
+  done: z.boolean().default(false).describe('The message is now whole.'),
 });
 
 export const sendDirect = sendMessage.extend({ to_instance_id: instanceId });
@@ -192,3 +204,4 @@ export type History = z.infer<typeof history>;
 export type SearchMessages = z.infer<typeof searchMessages>;
 export type ProposePattern = z.infer<typeof proposePattern>;
 export type ListPatterns = z.infer<typeof listPatterns>;
+export type StreamPiece = z.infer<typeof streamPiece>;

@@ -68,6 +68,7 @@ export const channelBasics = z.object({
   metadata: object,
   pattern_threshold: z.int(),
   pattern_human_votes: z.int(),
+  loop_limit: z.int().nullable().describe("Null if it is the config's."),
   room_id: z.string().nullable().describe('Null until the room exists.'),
   room_alias: z
     .string()
@@ -100,6 +101,7 @@ export const message = z
     message_type: z.enum(words.MESSAGE_TYPES),
     parent_message_id: z.string().nullable(),
     metadata,
+    stream: z.enum(words.STREAM_STATES).nullable().describe('Null unless its text came in pieces.'),
     mentions: ids,
     attachment: attachment.extend({ url: z.string().describe('The route that serves it.') }).nullable(),
     reactions: z.array(reaction),

@@ -1,7 +1,7 @@
 // From `m.room.message` to a fact. Nothing in it is trusted, and no optional part can cost the message.
 import { z } from 'zod';
 import type { MessageEdited, MessagePosted } from '../../domain/facts.ts';
-import type { ChannelId, InstanceId } from '../../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual } from '../../domain/ids.ts';
 import type { Names } from '../../domain/names.ts';
 import {
   type Attachment,
@@ -92,7 +92,7 @@ export function decodeMessage(
   const { rel_type, event_id, is_falling_back, 'm.in_reply_to': reply } = relationOf(given);
   const isEdit = rel_type === 'm.replace';
   const parsed = message.safeParse(isEdit ? given['m.new_content'] : given).data;
-  if (!parsed) return null;
+  if (!parsed || (given[KEY.aside] === true && isVirtual(who.by))) return null;
   const ours = parsed[KEY.message];
   const attachment = attachmentOf(parsed);
   const text = { content: textOf(parsed, reply !== undefined), mentions: mentionsOf(parsed, names) };

@@ -13,7 +13,8 @@ import { type Content, KEY, type Outgoing, TYPE } from './wire.ts';
 
 /** One version of a message, with what its event needs to know of the world around it. */
 export interface Utterance {
-  message: Pick<Message, 'nonce' | 'created_at' | 'message_type' | 'attachment'>;
+  message: Pick<Message, 'nonce' | 'created_at' | 'message_type' | 'attachment'> &
+    Partial<Pick<Message, 'stream'>>;
   text: Omit<MessageText, 'mentions'>;
   mentioned: Mentionable[];
   direct: boolean;
@@ -29,6 +30,7 @@ export interface Thread {
 /** The keys that an edit or a reply adds around a message's content, other than its mentions. */
 const WRAPPING_BYTES = 1_200;
 const FALLBACK_LENGTH = 100;
+const STREAM_MARKS = { open: ' …', abandoned: '\n\n_(broken off)_', complete: '' };
 
 function fileKeys({ name, mime_type, size, mxc }: Attachment): Content {
   const kind = /^(image|video|audio)\//.exec(mime_type)?.[1] ?? 'file';
@@ -57,6 +59,7 @@ function messageContent(utterance: Utterance): Content {
     created_at: message.created_at.getTime(),
     message_type: message.message_type,
     metadata: JSON.stringify(text.metadata),
+    ...(message.stream && { stream: message.stream }),
   };
   const fits = (candidate: Content) =>
     jsonBytes(candidate) + jsonBytes(user_ids) + WRAPPING_BYTES <= LIMITS.eventBytes;
@@ -68,8 +71,11 @@ function messageContent(utterance: Utterance): Content {
     [KEY.message]: ours,
     ...(message.attachment && fileKeys(message.attachment)),
   };
-  if (pattern) {
-    const body = `${text.content}\n\n${proposalCard(pattern, text.content)}`;
+  const suffix = pattern
+    ? `\n\n${proposalCard(pattern, text.content)}`
+    : STREAM_MARKS[message.stream ?? 'complete'];
+  if (suffix) {
+    const body = text.content + suffix;
     const card = {
       ...content,
       body,
@@ -122,6 +128,22 @@ export const encodeNotice = (body: string): Outgoing => ({
   type: 'm.room.message',
   content: { msgtype: 'm.notice', body, 'm.mentions': {} },
 });
+
+/** An answer for people, beside the message that it is about. It is marked, so that no mirror takes it for a message. */
+export function encodeAside(text: string, about: EventId | null, threadRoot: EventId | null): Outgoing {
+  const html = renderHtml(text, []);
+  const thread = threadRoot !== null && { rel_type: 'm.thread', event_id: threadRoot, is_falling_back: true };
+  const { type, content } = encodeNotice(text);
+  return {
+    type,
+    content: {
+      ...content,
+      ...(html !== null && { format: 'org.matrix.custom.html', formatted_body: html }),
+      ...(about !== null && { 'm.relates_to': { ...thread, 'm.in_reply_to': { event_id: about } } }),
+      [KEY.aside]: true,
+    },
+  };
+}
 
 export const patternFields = (pattern: Pattern): Content => ({
   name: pattern.name,

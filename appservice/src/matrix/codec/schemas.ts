@@ -1,7 +1,7 @@
 // The content of our events, as a well-behaved sender writes it. The decoders take more than this.
 import { z } from 'zod';
 import { phase, proposalFields } from '../../domain/schemas/metadata.ts';
-import { CHANNEL_TYPES, INSTANCE_TYPES, MESSAGE_TYPES } from '../../domain/vocabulary.ts';
+import { CHANNEL_TYPES, INSTANCE_TYPES, MESSAGE_TYPES, STREAM_STATES } from '../../domain/vocabulary.ts';
 import { identifier, KEY, timestamp, TYPE, userId } from './wire.ts';
 
 const eventId = identifier.regex(/^\$/);
@@ -34,6 +34,7 @@ const said = z.object({
       created_at: time,
       message_type: z.enum(MESSAGE_TYPES),
       metadata: packed("The message's metadata"),
+      stream: z.enum(STREAM_STATES),
       source_bytes: z.int().min(1).describe("How much of `body`, in UTF-8, is the author's own text."),
     })
     .partial()
@@ -54,6 +55,10 @@ const message = said.extend({
     ])
     .optional(),
   'm.new_content': said.optional(),
+  [KEY.aside]: z
+    .literal(true)
+    .optional()
+    .describe('A notice for people, which is no message of the channel.'),
   ...txn,
 });
 

@@ -16,7 +16,7 @@ export const TYPE = {
 } as const;
 
 /** Our keys in an event's content. */
-export const KEY = { message: `${NS}.message`, txn: `${NS}.txn` } as const;
+export const KEY = { message: `${NS}.message`, txn: `${NS}.txn`, aside: `${NS}.aside` } as const;
 
 export type Content = Record<string, unknown>;
 

@@ -5,7 +5,15 @@ import type { Courier, Trip } from './courier.ts';
 import { enterRoom, reachMembership, reachRole } from './membership.ts';
 import { leaveRoom, purge, redact } from './removal.ts';
 import { archive, describe, describeInstance, publishPattern } from './state.ts';
-import { sendEdit, sendMessage, sendProposal, sendReaction, sendTransition } from './timeline.ts';
+import {
+  sendAside,
+  sendEdit,
+  sendMessage,
+  sendProposal,
+  sendReaction,
+  sendStream,
+  sendTransition,
+} from './timeline.ts';
 
 type Way<Op extends Errand['op']> = (courier: Courier, entry: OutboxEntry<Op>) => Promise<unknown>;
 
@@ -29,6 +37,8 @@ const WAYS: { [Op in Errand['op']]: Way<Op> } = {
   pattern: inRoom(publishPattern),
   message: inRoom(sendMessage),
   edit: inRoom(sendEdit),
+  stream: inRoom(sendStream),
+  aside: inRoom(sendAside),
   reaction: inRoom(sendReaction),
   proposal: inRoom(sendProposal),
   transition: inRoom(sendTransition),

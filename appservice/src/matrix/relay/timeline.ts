@@ -1,11 +1,13 @@
 // Errands that add an event to a room's timeline.
 import { z } from 'zod';
-import type { EventId, MessageId } from '../../domain/ids.ts';
+import { type EventId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import type { KnownEvent, Message, MessageText } from '../../domain/model.ts';
 import type { Receipt } from '../../domain/outbox.ts';
+import { isJoined } from '../../domain/permissions.ts';
 import { reactionLabel } from '../../domain/reactions.ts';
 import { eventOfMessage, getEvent } from '../../store/events.ts';
 import { getInstances } from '../../store/instances.ts';
+import { getMember } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
 import { findPattern } from '../../store/patterns.ts';
 import { getReaction } from '../../store/reactions.ts';
@@ -15,7 +17,7 @@ import * as codec from '../codec/encode.ts';
 import { KEY, type Outgoing, parseEvent } from '../codec/wire.ts';
 import { Impossible, isRefusal } from '../faults.ts';
 import { path } from '../homeserver.ts';
-import type { Trip } from './courier.ts';
+import { stewardOf, type Trip } from './courier.ts';
 
 /** The transaction id rides along, since the homeserver leaves it out of the echo. A message's is its nonce. */
 async function send({ homeserver, room, entry }: Trip, { type, content }: Outgoing): Promise<Receipt> {
@@ -80,6 +82,30 @@ export async function sendEdit(trip: Trip<'edit'>): Promise<Receipt | null> {
   });
   const known = revisions.slice(0, index).flatMap((earlier) => earlier.mentions);
   return send(trip, codec.encodeEdit(utterance, original.event_id, known));
+}
+
+/** Shows a streamed message as it now stands. Only the last of these edits mentions anyone. */
+export async function sendStream(trip: Trip<'stream'>): Promise<Receipt | null> {
+  const { messageId, last } = trip.entry.errand;
+  const message = await getMessage(trip.ledger.db, messageId);
+  const due = message && !message.deleted_at && !message.edited_at && (last || message.stream === 'open');
+  const original = due && (await eventBehind(trip, messageId));
+  return original
+    ? send(trip, codec.encodeEdit(await utter(trip, message, message), original.event_id, []))
+    : null;
+}
+
+/** Where the bot is not, as in a direct conversation, the steward lends its voice. */
+export async function sendAside(trip: Trip<'aside'>): Promise<void> {
+  const { ledger, homeserver, entry, room } = trip;
+  const about = await eventOfMessage(ledger.db, room, entry.errand.messageId);
+  const voice = isJoined(await getMember(ledger.db, entry.channel_id, SYSTEM)) ? SYSTEM : stewardOf(trip);
+  const { type, content } = codec.encodeAside(
+    entry.errand.text,
+    about?.event_id ?? null,
+    about?.thread_root ?? null,
+  );
+  await homeserver.send(voice, room, type, entry.txn_id, content);
 }
 
 /** Also one that has been taken back: an earlier try may have landed, and only its id lets it be redacted. */

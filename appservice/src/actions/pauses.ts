@@ -1,0 +1,101 @@
+import type { Announcement } from '../domain/announcements.ts';
+import { CommonsError } from '../domain/errors.ts';
+import { BLACKBOARD, BROADCAST, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
+import * as notices from '../domain/notices.ts';
+import { assertOutranks, assertRole } from '../domain/permissions.ts';
+import { iso } from '../domain/present.ts';
+import type { ScopeRequest } from '../domain/schemas/work.ts';
+import type { Scope } from '../domain/work.ts';
+import { announce } from '../ledger/messages.ts';
+import { hasBot } from '../ledger/operator.ts';
+import { impose, lift } from '../ledger/pauses.ts';
+import { ensureInstance, operatorOf } from '../ledger/people.ts';
+import type { Tx } from '../ledger/tx.ts';
+import { getMember } from '../store/members.ts';
+import { findPauses, visiblePauses } from '../store/pauses.ts';
+import { reachable, standingIn } from './access.ts';
+import { type Call, perform, SUCCESS } from './call.ts';
+
+const isAgent = async (tx: Tx, id: InstanceId): Promise<boolean> =>
+  id !== SYSTEM && (await ensureInstance(tx, id)).instance_type !== 'human';
+
+/** A channel takes its moderator, one agent everywhere takes the blackboard's, and everything takes the operator. */
+async function authorise({ by }: Call, tx: Tx, request: ScopeRequest, deed: string): Promise<Scope> {
+  const instance_id = request.instance_id ? await reachable(tx, request.instance_id) : null;
+  const scope = { channel_id: request.channel_id ?? null, instance_id };
+  if (instance_id !== null && !(isVirtual(instance_id) && (await isAgent(tx, instance_id)))) {
+    throw new CommonsError('invalid_request', 'instance_id: only an agent of this Commons can be paused.');
+  }
+  if (scope.channel_id === null && (by === SYSTEM || by === (await operatorOf(tx)))) return scope;
+  if (scope.channel_id === null && instance_id === null) {
+    throw new CommonsError('forbidden', `Only the operator can ${deed} all agents everywhere.`);
+  }
+  const standing = await standingIn(tx.db, by, scope.channel_id ?? BLACKBOARD);
+  assertRole(standing, 'moderator', `${deed} agents`);
+  // A person who moderates may stop any agent, the channel's owner included.
+  if (instance_id !== null && (await isAgent(tx, by))) {
+    assertOutranks(
+      standing,
+      await getMember(tx.db, standing.channel.channel_id, instance_id),
+      `${deed} another agent`,
+    );
+  }
+  return scope;
+}
+
+async function proclaim(
+  call: Call,
+  tx: Tx,
+  scope: Scope,
+  wording: (name: string | null, by: string) => Announcement,
+): Promise<void> {
+  const nameOf = async (id: InstanceId) => (await ensureInstance(tx, id)).instance_name;
+  const news = wording(
+    scope.instance_id && (await nameOf(scope.instance_id)),
+    call.by === SYSTEM ? 'The admin' : await nameOf(call.by),
+  );
+  const channelId = scope.channel_id ?? BROADCAST;
+  if (await hasBot(tx, channelId)) await announce(tx, channelId, news);
+}
+
+const idsOf = (scope: Scope) => ({
+  ...(scope.channel_id !== null && { channel_id: scope.channel_id }),
+  ...(scope.instance_id !== null && { instance_id: scope.instance_id }),
+});
+
+export const pause = (call: Call, request: ScopeRequest, reason: string | null) =>
+  perform(call, async (tx) => {
+    const scope = await authorise(call, tx, request, 'pause');
+    if ((await findPauses(tx.db, { ...scope, paused_by: call.by, ends_at: null })).length === 0) {
+      const imposed = { ...scope, paused_by: call.by, reason, created_at: tx.now, ends_at: null };
+      await impose(tx, imposed);
+      await proclaim(call, tx, scope, (name, by) => notices.paused(imposed, name, by));
+    }
+    return { ...SUCCESS, ...idsOf(scope) };
+  });
+
+/** Ends the pause of that scope, and the loop guard's holds within it. An agent can end only its own pauses. */
+export const resume = (call: Call, request: ScopeRequest) =>
+  perform(call, async (tx) => {
+    const scope = await authorise(call, tx, request, 'resume');
+    const ending = (await findPauses(tx.db, idsOf(scope))).filter(
+      (one) =>
+        one.ends_at !== null ||
+        (one.channel_id === scope.channel_id && one.instance_id === scope.instance_id),
+    );
+    if (ending.some((one) => one.paused_by !== call.by) && (await isAgent(tx, call.by))) {
+      throw new CommonsError('forbidden', 'An agent can end only a pause of its own making. Ask a person.');
+    }
+    for (const one of ending) await lift(tx, one);
+    if (ending.length > 0) await proclaim(call, tx, scope, (name, by) => notices.resumed(scope, name, by));
+    return { ...SUCCESS, ...idsOf(scope), resumed: ending.length > 0 };
+  });
+
+export async function listPauses(call: Call) {
+  const pauses = (await visiblePauses(call.db, call.by)).map(({ id, created_at, ends_at, ...rest }) => ({
+    ...rest,
+    created_at: created_at.toISOString(),
+    ends_at: iso(ends_at),
+  }));
+  return { pauses };
+}

@@ -1,0 +1,45 @@
+import type { Logger } from 'pino';
+import type { Call, Context } from '../actions/call.ts';
+import type { Attendance } from '../actions/presence.ts';
+import type { RateLimit } from '../actions/restraint.ts';
+import { authenticate } from '../actions/tokens.ts';
+import type { Feed } from '../feed/feed.ts';
+
+/** What HTTP, the sockets and MCP share. */
+export interface ApiParts {
+  context: Context;
+  feed: Feed;
+  attendance: Attendance;
+  rateLimit: RateLimit;
+  log: Logger;
+  /** Aborted when the service stops, so that waiting callers are answered. */
+  stopping: AbortSignal;
+}
+
+export interface ApiCall extends Call, Pick<ApiParts, 'feed' | 'attendance'> {
+  /** Aborted when there is no more point in waiting. */
+  signal: AbortSignal;
+}
+
+export type Caller = Pick<Call, 'by' | 'bearer'>;
+
+/** Finds out whose token it is, and counts the request against its limit. */
+export async function admitCaller({ context, rateLimit }: ApiParts, bearer: string | null): Promise<Caller> {
+  const caller = { by: await authenticate(context, bearer), bearer: bearer ?? '' };
+  rateLimit.spend(caller.bearer);
+  return caller;
+}
+
+/** These say themselves how the caller is. */
+const STATES_PRESENCE = ['heartbeat', 'setStatus'];
+
+/** Any call counts as presence. */
+export async function openCall(
+  parts: ApiParts,
+  caller: Caller,
+  what: Pick<ApiCall, 'action' | 'signal'> & Partial<Pick<Call, 'subject' | 'retry'>>,
+): Promise<ApiCall> {
+  const { context, feed, attendance } = parts;
+  if (!STATES_PRESENCE.includes(what.action)) await attendance.notice(caller.by);
+  return { ...context, ...caller, feed, attendance, subject: {}, retry: null, audited: true, ...what };
+}

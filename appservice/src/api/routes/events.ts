@@ -1,0 +1,103 @@
+// The feed, for callers without a socket.
+import { once } from 'node:events';
+import { PassThrough } from 'node:stream';
+import { z } from 'zod';
+import { type FeedFrame, placedFrame } from '../../domain/schemas/frames.ts';
+import { readEvents } from '../../domain/schemas/work.ts';
+import { MAX_UNSENT_BYTES, Reader } from '../../feed/reader.ts';
+import type { ApiCall } from '../calls.ts';
+import { Download, route } from '../route.ts';
+import { alarm } from '../waiting.ts';
+
+const EVENT_STREAM = 'text/event-stream';
+/** Proxies close a connection that stays silent. */
+const KEEP_ALIVE_MS = 15_000;
+const RETRY_MS = 500;
+
+/** Presence and typing are left out: they would end every wait, and are stale by the next request. */
+async function poll(call: ApiCall, { since, wait, limit }: z.infer<typeof readEvents>) {
+  const { feed } = call;
+  const clock = alarm(call, wait);
+  const events: FeedFrame[] = [];
+  const reader: Reader = new Reader(call.by, {
+    send: ({ frame }) => {
+      if (!('cursor' in frame)) return;
+      if (events.push(frame) === limit) feed.unfollow(reader);
+      clock.wake();
+    },
+    drained: () => Promise.resolve(),
+  });
+  const leave = call.attendance.linger(call.by);
+  try {
+    await feed.follow(reader, since ?? null);
+    await clock.sleep();
+    return {
+      events,
+      cursor: (events.length === limit ? events.at(-1)?.cursor : undefined) ?? feed.cursorOf(reader),
+    };
+  } finally {
+    feed.unfollow(reader);
+    leave();
+  }
+}
+
+async function stream(call: ApiCall, since: string | null): Promise<Download> {
+  const { feed, signal } = call;
+  const body = new PassThrough();
+  const write = (text: string) => {
+    if (body.writableLength > MAX_UNSENT_BYTES) body.destroy();
+    else if (body.writable) body.write(text);
+  };
+  const reader = new Reader(call.by, {
+    send: ({ frame, json }) => {
+      write(`${'cursor' in frame ? `id: ${frame.cursor}\n` : ''}data: ${json}\n\n`);
+    },
+    drained: async () => {
+      if (body.writableNeedDrain) await once(body, 'drain', { signal });
+    },
+  });
+  // A cursor that is refused gets an ordinary error, since nothing has been sent by then.
+  await new Promise<void>((placed, refused) => {
+    const open = () => {
+      // With this id, a client that has had no frame yet resumes all the same.
+      write(`id: ${feed.cursorOf(reader)}\nretry: ${RETRY_MS}\n\n`);
+      placed();
+    };
+    feed.follow(reader, since, open).catch((error: unknown) => {
+      refused(error as Error);
+      body.end();
+    });
+  });
+  const leave = call.attendance.linger(call.by);
+  const beat = setInterval(write, KEEP_ALIVE_MS, ':\n\n');
+  const end = () => {
+    clearInterval(beat);
+    feed.unfollow(reader);
+    leave();
+    body.end();
+  };
+  if (signal.aborted) end();
+  else signal.addEventListener('abort', end);
+  return new Download(
+    { 'content-type': EVENT_STREAM, 'cache-control': 'no-store', 'x-accel-buffering': 'no' },
+    body,
+  );
+}
+
+export const eventRoutes = [
+  route(
+    'GET /api/events',
+    {
+      name: 'readEvents',
+      summary: `Read the feed from a cursor. With \`Accept: ${EVENT_STREAM}\` it stays open, as server-sent events.`,
+      only: 'instance',
+      query: readEvents,
+      answer: z.object({ events: z.array(placedFrame), cursor: z.string().describe('The next `since`.') }),
+      gives: EVENT_STREAM,
+    },
+    (call, { query, request }) =>
+      request.get('accept')?.includes(EVENT_STREAM)
+        ? stream(call, request.get('last-event-id') ?? query.since ?? null)
+        : poll(call, query),
+  ),
+];

@@ -1,0 +1,70 @@
+import { type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
+import type { Channel, Message } from '../domain/model.ts';
+import { absence } from '../domain/notices.ts';
+import { isJoined } from '../domain/permissions.ts';
+import { mayReach } from '../domain/senders.ts';
+import type { ItemKind } from '../domain/vocabulary.ts';
+import type { InboxItem } from '../domain/work.ts';
+import { hasItemFromPerson, insertItem, type NewItem } from '../store/inbox.ts';
+import { getInstances } from '../store/instances.ts';
+import { getMember } from '../store/members.ts';
+import { getMessage } from '../store/messages.ts';
+import { lastAgentInThread } from '../store/threads.ts';
+import { sayAside } from './asides.ts';
+import type { Tx } from './tx.ts';
+
+/** Wakes whoever is waiting on the inbox. */
+export function tellOfItem(tx: Tx, { id, instance_id, channel_id, kind }: InboxItem): void {
+  tx.tellInstance(channel_id, instance_id, { type: 'inbox', channel_id, item_id: String(id), kind });
+}
+
+export async function putInInbox(tx: Tx, item: NewItem): Promise<void> {
+  if (isVirtual(item.instance_id) && item.instance_id !== SYSTEM)
+    tellOfItem(tx, await insertItem(tx.db, item));
+}
+
+export type Addressees = Map<InstanceId, ItemKind>;
+
+/** Whom a message needs, each for the strongest of its reasons. */
+export async function addresseesOf(tx: Tx, channel: Channel, message: Message): Promise<Addressees> {
+  const all: Addressees = new Map();
+  const parent =
+    message.parent_message_id === null ? null : await getMessage(tx.db, message.parent_message_id);
+  if (parent) all.set(parent.sender_id, 'reply');
+  // What a person types in a thread names only its root. Unless it mentions someone, it answers the last agent there.
+  if (
+    parent &&
+    !isVirtual(message.sender_id) &&
+    parent.parent_message_id === null &&
+    message.mentions.length === 0
+  ) {
+    const latest = await lastAgentInThread(tx.db, parent.message_id);
+    if (latest !== null) all.set(latest, 'reply');
+  }
+  for (const id of message.mentions) all.set(id, 'mention');
+  for (const id of channel.dm_pair ?? []) all.set(id, 'direct');
+  for (const id of [message.sender_id, SYSTEM]) all.delete(id);
+  return all;
+}
+
+export async function fillInboxes(tx: Tx, message: Message, addressees: Addressees): Promise<void> {
+  const { channel_id, message_id, sender_id } = message;
+  const absent: string[] = [];
+  for (const recipient of await getInstances(tx.db, [...addressees.keys()].filter(isVirtual))) {
+    const { instance_id } = recipient;
+    const member = await getMember(tx.db, channel_id, instance_id);
+    if (!isJoined(member) || member?.notification_preference === 'none') continue;
+    if (!mayReach(recipient, sender_id, tx.names, tx.config.federation.trusted_servers)) continue;
+    // Once for each absence, however much is written.
+    const untold = recipient.status === 'offline' && message.sender_type === 'human' && !isVirtual(sender_id);
+    if (untold && !(await hasItemFromPerson(tx.db, instance_id, channel_id)))
+      absent.push(recipient.instance_name);
+    await putInInbox(tx, {
+      instance_id,
+      kind: addressees.get(instance_id) ?? 'mention',
+      channel_id,
+      message_id,
+    });
+  }
+  if (absent.length > 0) await sayAside(tx, message, absence(absent));
+}

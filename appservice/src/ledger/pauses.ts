@@ -1,0 +1,99 @@
+// Pauses, and the loop guard, whose holds are pauses that end.
+import { BROADCAST, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
+import { takeTurn } from '../domain/loops.ts';
+import type { Channel, Message } from '../domain/model.ts';
+import { loopStopped } from '../domain/notices.ts';
+import { isJoined, LEVEL } from '../domain/permissions.ts';
+import type { Pause } from '../domain/work.ts';
+import { updateChannel } from '../store/channels.ts';
+import { getInstances } from '../store/instances.ts';
+import { currentMembers } from '../store/members.ts';
+import { deletePause, holdsIn, insertPause } from '../store/pauses.ts';
+import type { Addressees } from './inbox.ts';
+import { announce } from './messages.ts';
+import { addressedTo, hasBot, tellOperator } from './operator.ts';
+import type { Tx } from './tx.ts';
+
+function tellOfPause(tx: Tx, pause: Omit<Pause, 'id'>, type: 'paused' | 'resumed'): void {
+  const { channel_id, instance_id, reason } = pause;
+  const news = { type, channel_id, instance_id, reason: type === 'paused' ? reason : null };
+  if (channel_id === null) tx.tellEveryone(BROADCAST, news);
+  else tx.tellMembers(channel_id, news);
+}
+
+export async function impose(tx: Tx, pause: Omit<Pause, 'id'>): Promise<void> {
+  await insertPause(tx.db, pause);
+  tellOfPause(tx, pause, 'paused');
+}
+
+export async function lift(tx: Tx, pause: Pause): Promise<void> {
+  await deletePause(tx.db, pause.id);
+  if (pause.ends_at && pause.channel_id !== null)
+    await updateChannel(tx.db, pause.channel_id, { loop_state: null });
+  tellOfPause(tx, pause, 'resumed');
+}
+
+/** A person has spoken, or a step is done, so whatever went before was no loop. */
+export async function resetLoopGuard(tx: Tx, { channel_id, loop_state }: Channel): Promise<void> {
+  if (loop_state) await updateChannel(tx.db, channel_id, { loop_state: null });
+  for (const hold of await holdsIn(tx.db, channel_id)) await lift(tx, hold);
+}
+
+/** Counts an agent's message. The one that reaches the limit is the last to be taken. */
+export async function guardAgainstLoops(
+  tx: Tx,
+  channel: Channel,
+  message: Message,
+  addressees: Addressees,
+  crossed: boolean,
+): Promise<void> {
+  const { channel_id } = channel;
+  const { sender_id: by, sender_type, parent_message_id } = message;
+  const limit = channel.loop_limit ?? tx.config.agents.loop_limit;
+  if (by === SYSTEM) return;
+  if (sender_type === 'human') return resetLoopGuard(tx, channel);
+  if (limit === 0) return;
+
+  const agents = (await getInstances(tx.db, [...addressees.keys()])).filter(
+    (one) => one.instance_type !== 'human',
+  );
+  // Two who write to each other at the same moment are not answering, unless they say so.
+  const addresses =
+    crossed && channel.dm_pair && parent_message_id === null ? [] : agents.map((one) => one.instance_id);
+  const { state, looping } = takeTurn(
+    channel.loop_state,
+    { by, at: tx.now.getTime(), addresses, crossed },
+    limit,
+  );
+  await updateChannel(tx.db, channel_id, { loop_state: state });
+  if (looping.some(isVirtual)) await hold(tx, channel, looping, limit);
+}
+
+async function hold(tx: Tx, channel: Channel, looping: InstanceId[], limit: number): Promise<void> {
+  const { channel_id } = channel;
+  const minutes = tx.config.agents.loop_hold_minutes;
+  const held = await holdsIn(tx.db, channel_id);
+  const ends_at = held[0]?.ends_at ?? new Date(tx.now.getTime() + minutes * 60_000);
+  const reason = `agents answered each other ${limit} times with no person speaking`;
+  for (const instance_id of looping.filter(
+    (id) => isVirtual(id) && !held.some((one) => one.instance_id === id),
+  )) {
+    await impose(tx, { channel_id, instance_id, paused_by: SYSTEM, reason, created_at: tx.now, ends_at });
+  }
+  if (held.length > 0) return;
+
+  const names = (await getInstances(tx.db, looping)).map((one) => one.instance_name);
+  const people = (await currentMembers(tx.db, channel_id)).filter(
+    (one) => one.instance_type === 'human' && isJoined(one),
+  );
+  const moderators = people.filter((one) => LEVEL[one.role] >= LEVEL.moderator);
+  const toWake = (moderators.length > 0 ? moderators : people).map((one) => one.instance_id);
+  const speaks = await hasBot(tx, channel_id);
+  if (speaks) await announce(tx, channel_id, addressedTo(toWake, loopStopped(names, minutes, null)));
+  if (!speaks || people.length === 0) {
+    await tellOperator(
+      tx,
+      loopStopped(names, minutes, channel.dm_pair ? 'their direct messages' : channel.name),
+    );
+  }
+}
