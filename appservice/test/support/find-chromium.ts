@@ -1,0 +1,37 @@
+import { existsSync } from 'node:fs';
+import { installOnce } from '../../../bin/launcher/install.js';
+import { onPath } from '../../../bin/launcher/paths.js';
+import { exitOnToolError, ToolError } from '../../../bin/launcher/tool-error.js';
+
+const PROGRAMS = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
+const MAC_APPS = ['Chromium', 'Google Chrome'].map((app) => `/Applications/${app}.app/Contents/MacOS/${app}`);
+const DEBIAN_PACKAGES = ['chromium', 'fonts-dejavu-core', 'fonts-noto-color-emoji'];
+
+const installed = () => [...PROGRAMS.flatMap(onPath), ...MAC_APPS].find((file) => existsSync(file));
+
+/** The browser that `CHROMIUM` names, or one on this machine. Root on Debian gets it installed. */
+export async function findChromium(): Promise<string> {
+  const chosen = process.env.CHROMIUM;
+  if (chosen && !existsSync(chosen)) throw new ToolError(`CHROMIUM names ${chosen}, which does not exist`);
+  if (chosen) return chosen;
+
+  if (process.getuid?.() === 0 && onPath('apt-get').length > 0) {
+    await installOnce({
+      title: 'Chromium from Debian',
+      name: 'chromium',
+      isDone: () => installed() !== undefined,
+      steps: async (run) => {
+        const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+        await run('apt-get', ['update'], { env });
+        await run('apt-get', ['install', '--yes', '--no-install-recommends', ...DEBIAN_PACKAGES], { env });
+      },
+    });
+  }
+  const found = installed();
+  if (found) return found;
+  const line = process.platform === 'darwin' ? 'brew install --cask chromium' : 'sudo apt install chromium';
+  throw new ToolError(`the browser tests need Chromium; name one in CHROMIUM, or run: ${line}`);
+}
+
+// CI runs this file before the tests, so that no test's timeout covers a download.
+if (import.meta.main) await findChromium().catch(exitOnToolError);
