@@ -2,14 +2,23 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Context } from '../actions/call.ts';
 import { memberKey } from '../domain/facts.ts';
-import { type ChannelId, type InstanceId, isVirtual, type MessageId, type RoomId } from '../domain/ids.ts';
+import {
+  type ChannelId,
+  type InstanceId,
+  isVirtual,
+  type MessageId,
+  type RoomId,
+  SYSTEM,
+} from '../domain/ids.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
 import type { Status } from '../domain/vocabulary.ts';
 import { getChannel } from '../store/channels.ts';
 import { getInstance } from '../store/instances.ts';
+import { peopleJoinedSince } from '../store/members.ts';
 import { getMessage } from '../store/messages.ts';
 import { pendingFor } from '../store/outbox.ts';
 import { presentInstances } from '../store/presence.ts';
+import { takePresence } from './ephemeral.ts';
 import { DEVICE, type Homeserver, path } from './homeserver.ts';
 import type { VirtualUsers } from './users.ts';
 import type { HomeserverWatch } from './watch.ts';
@@ -64,10 +73,15 @@ export class Copier {
 
   /** The homeserver forgets presence and typing that it does not keep hearing of. */
   async renew(): Promise<void> {
-    const { db, typists } = this.#parts.context;
+    const { config, db, typists } = this.#parts.context;
     for (const typist of typists.all) this.copy({ type: 'typing', ...typist });
     for (const { instance_id: id } of await presentInstances(db)) {
       if (isVirtual(id)) this.#offer(this.#renewals, `presence ${id}`, () => this.#presence(id));
+    }
+    // It pushes only changes, so a person who was already online when they joined has to be asked about.
+    const twoRoundsAgo = new Date(Date.now() - config.presence.matrix_refresh_seconds * 2000);
+    for (const id of await peopleJoinedSince(db, twoRoundsAgo)) {
+      this.#offer(this.#renewals, `presence ${id}`, () => this.#askAbout(id));
     }
   }
 
@@ -116,9 +130,21 @@ export class Copier {
     return true;
   }
 
+  async #askAbout(person: InstanceId): Promise<boolean> {
+    const { context, homeserver } = this.#parts;
+    const user = context.names.matrixId(person);
+    await takePresence(
+      context,
+      user,
+      await homeserver.call(SYSTEM, 'GET', path`/v3/presence/${user}/status`),
+    );
+    return true;
+  }
+
   #typing(channelId: ChannelId, id: InstanceId, typing: boolean): Promise<boolean> {
     const { context, homeserver } = this.#parts;
-    const timeout = Math.ceil(context.config.presence.matrix_refresh_seconds * 1500);
+    // Two rounds of renewal, so that a late one does not make the indicator flicker.
+    const timeout = Math.ceil(context.config.presence.matrix_refresh_seconds * 2000);
     return this.#inRoom(channelId, id, (room) =>
       homeserver.call(id, 'PUT', path`/v3/rooms/${room}/typing/${context.names.matrixId(id)}`, {
         typing,

@@ -44,6 +44,15 @@ export async function advanceReadMarker(
   return changed > 0;
 }
 
+/** Those with accounts of their own who have joined a channel since then. */
+export const peopleJoinedSince = (db: Db, since: Date): Promise<InstanceId[]> =>
+  table(db)
+    .where('membership', 'join')
+    .where('joined_at', '>', since)
+    .whereRaw("instance_id LIKE '@%'")
+    .distinct()
+    .pluck('instance_id');
+
 export type NamedMember = Member & Pick<Instance, 'instance_name' | 'instance_type' | 'status'>;
 
 const current = (db: Db, channelId: ChannelId) =>
