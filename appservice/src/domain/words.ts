@@ -8,12 +8,14 @@ export interface Word {
 }
 
 /** The scripts that put no spaces between words, for a character class. */
-export const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}ー`;
+export const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}ーｰ`;
+/** Half-width kana have their voicing marks as letters of their own. */
+const MARK = String.raw`[\p{M}ﾞﾟ]`;
 
 // Scripts without spaces go a character at a time, and are found as phrases. Letters part from digits,
 // so that `phase4_protocol` and `phase 4 protocol` are the same three words.
 const WORD = new RegExp(
-  String.raw`[${UNSPACED}]\p{M}*|\p{Nd}{1,100}|[[\p{L}\p{M}]--[${UNSPACED}]]{1,100}`,
+  String.raw`[${UNSPACED}]${MARK}*|\p{Nd}{1,100}|[[\p{L}\p{M}]--[${UNSPACED}]]{1,100}`,
   'gv',
 );
 
