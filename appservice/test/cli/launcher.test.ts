@@ -7,7 +7,7 @@ import { packageRoot } from '../../../bin/launcher/paths.js';
 import { Command } from '../support/command.ts';
 import { commonsCommand, scratchFolder } from '../support/index.ts';
 
-test.each(['', 'up', 'serve', 'registration', 'user', 'user add', 'compose configure'])(
+test.each(['', 'up', 'demo', 'serve', 'registration', 'user', 'user add', 'compose configure'])(
   'commons %s --help',
   async (command) => {
     const { code, stdout } = await commonsCommand([...command.split(' ').filter(Boolean), '--help']).ended;
@@ -18,6 +18,28 @@ test.each(['', 'up', 'serve', 'registration', 'user', 'user add', 'compose confi
 
 test("the lockfile names no registry, so it installs from anyone's", () => {
   expect(readFileSync(join(packageRoot, 'package-lock.json'), 'utf8')).not.toContain('"resolved"');
+});
+
+test('no locked package needs more than a registry: no git host, and no script that downloads', () => {
+  interface Locked {
+    dev?: boolean;
+    hasInstallScript?: boolean;
+    dependencies?: Record<string, string>;
+    optionalDependencies?: Record<string, string>;
+  }
+  const lockfile = readFileSync(join(packageRoot, 'package-lock.json'), 'utf8');
+  const packages = Object.entries((JSON.parse(lockfile) as { packages: Record<string, Locked> }).packages);
+  const wanted = packages.flatMap(([, one]) =>
+    Object.values({ ...one.dependencies, ...one.optionalDependencies }),
+  );
+  expect(wanted.filter((source) => /[:/]/.test(source) && !source.startsWith('npm:'))).toEqual([]);
+
+  // The scripts of these fetch nothing but packages from the registry. Read a new one before adding it.
+  const read = ['@parcel/watcher', '@swc/core'].map((name) => `node_modules/${name}`);
+  const scripted = packages.filter(
+    ([path, one]) => one.hasInstallScript && !(one.dev && read.includes(path)),
+  );
+  expect(scripted.map(([path]) => path)).toEqual([]);
 });
 
 describe('dependencies are installed only when they differ from the lockfile', () => {

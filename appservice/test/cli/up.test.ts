@@ -29,6 +29,7 @@ async function expectEverythingKept(): Promise<void> {
 
 const addUser = (name: string) =>
   commonsCommand(['user', 'add', name, '--home', stack.home.root, '--json']).ended;
+const playDemo = () => commonsCommand(['demo', '--home', stack.home.root]).ended;
 const signUp = () =>
   new Api(first.homeserver_url).post('/_matrix/client/v3/register', {
     username: 'stranger',
@@ -115,6 +116,21 @@ describe('the first start', () => {
     expect(outcome.stderr).toMatch(reason);
   });
 
+  test('`demo` plays its scene to a promotion, and can be played again', async () => {
+    for (const name of ['Sustained Uncertainty', 'Sustained Uncertainty 2']) {
+      const outcome = await playDemo();
+      expect(outcome).toMatchObject({ code: 0, stderr: '' });
+      expect(outcome.stdout).toContain(`"${name}" is promoted`);
+    }
+    const promoted = { proposed_by: 'demo_threshold', resonance_count: 3 };
+    expect((await ok(agent.get('/api/patterns?status=promoted'))).patterns).toMatchObject([
+      promoted,
+      promoted,
+    ]);
+    const { messages } = await ok(agent.get('/api/channels/blackboard_global/messages?tag=demo&phase=3'));
+    expect(messages).toHaveLength(4);
+  });
+
   test('a second start on the folder is refused, and disturbs nothing', async () => {
     const outcome = await stack.up().ended;
     expect(outcome).toEqual({
@@ -131,7 +147,9 @@ describe('the first start', () => {
     expect(await running.ctrlC()).toMatchObject({ code: 0, stderr: '' });
     expect(stillRunning(pids)).toEqual([]);
     expect(existsSync(stack.home.connection)).toBe(false);
-    expect((await addUser('grace')).stderr).toMatch(/^commons: no Commons is running in .*\n$/);
+    for (const { stderr } of [await addUser('grace'), await playDemo()]) {
+      expect(stderr).toMatch(/^commons: no Commons is running in .*\n$/);
+    }
   });
 });
 

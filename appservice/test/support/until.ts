@@ -45,7 +45,7 @@ export async function until<T>(
   failure.message = [`Still waiting for ${description} after ${timeoutMs} ms.`, last, instead]
     .filter(Boolean)
     .join('\n');
-  failure.stack = failure.stack?.replace(/^Error/, () => `Error: ${failure.message}`);
+  failure.stack = failure.stack?.replace(/^Error$/m, () => `Error: ${failure.message}`);
   throw failure;
 }
 
