@@ -44,6 +44,19 @@ export default {
       to: { path: '^node_modules/(@types/)?(knex|pg)/' },
     },
     {
+      name: 'client-loads-no-server',
+      comment: 'It takes only types from the server, all in the one file that the build spells out.',
+      severity: 'error',
+      from: { path: '^appservice/client/', pathNot: '^appservice/client/wire\\.ts$' },
+      to: { pathNot: ['^appservice/client/', '^node_modules/(@types/)?ws/'], dependencyTypesNot: ['core'] },
+    },
+    {
+      name: 'client-imports-only-types',
+      severity: 'error',
+      from: { path: '^appservice/client/wire\\.ts$' },
+      to: { dependencyTypesNot: ['type-only'] },
+    },
+    {
       name: 'launcher-needs-no-install',
       comment: 'It runs on Node 20, before there are any dependencies.',
       severity: 'error',

@@ -9,6 +9,7 @@ COPY bridge-config bridge-config
 COPY synapse synapse
 COPY schema schema
 COPY appservice/src appservice/src
+COPY appservice/client appservice/client
 
 # A new volume takes its owner from the folder that it is mounted on.
 RUN ln -s /app/bin/commons.js /usr/local/bin/commons \

@@ -17,11 +17,13 @@ import { isCheckout, packageRoot } from './paths.js';
  */
 export async function ensureDependencies(node, purpose) {
   if (!isCheckout) return;
+  // With this, `prepare` does not build the client, which a checkout runs from its source.
+  const env = { ...environmentFor(node), NODE_ENV: 'production' };
   await installOnce({
     title: 'the npm dependencies',
     name: `npm-${createHash('sha256').update(packageRoot).digest('hex').slice(0, 12)}`,
     isDone: () => matchesLockfile(packageRoot, purpose),
-    steps: (run) => run('npm', ['ci', '--include=dev'], { cwd: packageRoot, env: environmentFor(node) }),
+    steps: (run) => run('npm', ['ci', '--include=dev'], { cwd: packageRoot, env }),
   });
 }
 

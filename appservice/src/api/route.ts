@@ -39,20 +39,37 @@ export interface Route extends Description<z.ZodObject, z.ZodType, z.ZodType> {
   run(call: ApiCall, request: Request, body: unknown): Promise<unknown>;
 }
 
-/** One declaration validates the request, types the handler and describes the route in the OpenAPI file. */
+/** A query as a caller gives it: what has a default may be left out, and numbers and flags are not text yet. */
+type Given<Input, Output> = {
+  [Key in keyof Input]: NonNullable<Output[Key & keyof Output]> extends Date
+    ? Date | string
+    : Output[Key & keyof Output];
+};
+
+/** A route that keeps its types, for the client. `contract` never has a value. */
+export interface TypedRoute<Line extends string, Query, Body, Answer> extends Route {
+  contract?: {
+    line: Line;
+    input: { [Name in NamesIn<Line>]: Name extends 'step' ? number : string } & z.input<Body> &
+      (string extends keyof z.input<Query> ? unknown : Given<z.input<Query>, z.output<Query>>);
+    answer: z.output<Answer>;
+  };
+}
+
+/** One declaration validates the request, types the handler and the client, and fills the OpenAPI file. */
 export function route<
-  Path extends string,
+  Line extends `${'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'} /${string}`,
   Query extends z.ZodObject = z.ZodObject<Record<string, never>>,
   Body extends z.ZodType = z.ZodUnknown,
   Answer extends z.ZodType = z.ZodNever,
 >(
-  line: `${'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'} ${Path}`,
+  line: Line,
   description: Description<Query, Body, Answer>,
   handle: (
     call: ApiCall,
-    input: Record<NamesIn<Path>, string> & { query: z.output<Query>; body: z.output<Body>; request: Request },
+    input: Record<NamesIn<Line>, string> & { query: z.output<Query>; body: z.output<Body>; request: Request },
   ) => Promise<NoInfer<z.output<Answer>> | Download>,
-): Route {
+): TypedRoute<Line, Query, Body, Answer> {
   const [method = '', path = ''] = line.split(' ');
   return {
     ...description,
@@ -60,7 +77,7 @@ export function route<
     path,
     run: (call, request, body) =>
       handle(call, {
-        ...(call.subject as Record<NamesIn<Path>, string>),
+        ...(call.subject as Record<NamesIn<Line>, string>),
         query: parse(description.query ?? z.object(), request.query) as z.output<Query>,
         body: (description.body && parse(description.body, body)) as z.output<Body>,
         request,

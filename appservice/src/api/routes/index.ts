@@ -12,8 +12,7 @@ import { patternRoutes } from './patterns.ts';
 import { serviceRoutes } from './service.ts';
 import { taskRoutes } from './tasks.ts';
 
-/** By topic. Of two paths that both match a request, the earlier wins. */
-export const ROUTES: Record<string, Route[]> = {
+const BY_TOPIC = {
   Instances: instanceRoutes,
   Channels: channelRoutes,
   Members: memberRoutes,
@@ -26,3 +25,9 @@ export const ROUTES: Record<string, Route[]> = {
   Oversight: oversightRoutes,
   Service: serviceRoutes,
 };
+
+/** By topic. Of two paths that both match a request, the earlier wins. */
+export const ROUTES: Record<string, Route[]> = BY_TOPIC;
+
+/** The line, input and answer of each route. */
+export type Contract = NonNullable<(typeof BY_TOPIC)[keyof typeof BY_TOPIC][number]['contract']>;

@@ -1,0 +1,79 @@
+import { hasCode } from './errors.ts';
+import type { Job, Turn } from './job.ts';
+import { type Destination, isBlank, sendInPieces, sendWhole } from './text.ts';
+import type { InboxItem } from './wire.ts';
+
+/** A direct conversation needs no thread, unless the other side has started one. */
+const placeOf = ({ kind, channel_id, message }: InboxItem): Destination => ({
+  channel_id,
+  parent_message_id: kind === 'direct' && message.parent_message_id === null ? null : message.message_id,
+});
+
+/** Looks for the reply of an earlier turn that was never acknowledged, and deletes one that broke off. */
+async function wasAnswered({ http, me, item, persist }: Turn): Promise<boolean> {
+  const { messages } = await http.request(
+    'GET /api/channels/{channel_id}/messages',
+    { channel_id: item.channel_id, from: me, after: item.message.created_at },
+    persist,
+  );
+  for (const { message_id, stream } of messages.filter(
+    ({ metadata }) => metadata.inbox_item_id === item.item_id,
+  )) {
+    if (stream === null || stream === 'complete') return true;
+    await http.request('DELETE /api/messages/{message_id}', { message_id }, persist);
+  }
+  return false;
+}
+
+/** Null if the item has its reply already. */
+export async function beginAnswer(turn: Turn): Promise<Job | null> {
+  const { http, item, leaseSeconds, persist } = turn;
+  const { channel_id, item_id } = item;
+  // The news that a task has ended takes no reply, and its channel is usually archived.
+  const takesReply = item.kind !== 'task';
+  if (takesReply && (await wasAnswered(turn))) return null;
+
+  const setTyping = (typing: boolean, signal: AbortSignal) =>
+    http.request('POST /api/channels/{channel_id}/typing', { channel_id, typing }, { signal, patienceMs: 0 });
+  /** It is refused wherever a message would be. */
+  const isShutOut = () =>
+    setTyping(false, persist.signal).then(
+      () => false,
+      (error: unknown) => hasCode(error, 'forbidden', 'conflict'),
+    );
+  const showTyping = async () => {
+    if (takesReply) await setTyping(true, persist.signal).catch(() => undefined);
+  };
+  await showTyping();
+
+  return {
+    async keep() {
+      const lease = { item_ids: [item_id], lease_id: item.lease_id ?? undefined, lease: leaseSeconds };
+      if ((await http.request('POST /api/inbox/renew', lease, persist)).lost.length > 0) return false;
+      await showTyping();
+      return true;
+    },
+    async progress(content) {
+      await sendWhole(http, placeOf(item), content, persist);
+      await showTyping();
+    },
+    async finish(reply) {
+      if (reply === null || reply === undefined) return;
+      const to = { ...placeOf(item), metadata: { inbox_item_id: item_id } };
+      if (typeof reply !== 'string') {
+        if (takesReply) await sendInPieces(http, to, reply, persist);
+        // A generator does its work only as it is read.
+        else for await (const _piece of reply) persist.signal.throwIfAborted();
+      } else if (takesReply && !isBlank(reply)) {
+        const idempotencyKey = `reply:${item_id}:${item.message.message_id}`;
+        await sendWhole(http, to, reply, { ...persist, idempotencyKey }).catch((error: unknown) => {
+          // An earlier turn has replied, in other words.
+          if (!(hasCode(error, 'conflict') && error.message.startsWith('Idempotency-Key'))) throw error;
+        });
+      }
+    },
+    // Where no reply can be posted, as in an archived channel, another turn would be work for nothing.
+    fail: async (error) => takesReply && hasCode(error, 'forbidden', 'conflict') && (await isShutOut()),
+    leave: (signal) => setTyping(false, signal),
+  };
+}

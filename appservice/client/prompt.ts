@@ -1,0 +1,49 @@
+import type { InboxItem, Task } from './wire.ts';
+
+/** Every line is marked, so that nothing in a member's text can pass for the prompt's own words. */
+const quote = (text: string): string => text.replaceAll(/\r\n?/g, '\n').replaceAll(/^/gm, '> ');
+
+const said = ({ sender_name, sender_id, content }: InboxItem['thread'][number]): string =>
+  `${JSON.stringify(sender_name)} (${sender_id}) wrote:\n${quote(content)}`;
+
+const results = ({ steps }: Task): string[] =>
+  steps.flatMap(({ step, title, status, result }) =>
+    result === null ? [] : [`Step ${step}, ${JSON.stringify(title)}, is ${status}:\n${quote(result)}`],
+  );
+
+function partsOf({ kind, message, thread, task, step, approval }: InboxItem): string[] {
+  if (task) {
+    const brief = `The brief of a task from ${task.created_by}:\n${quote(task.description)}`;
+    const mine = task.steps.find((one) => one.step === step);
+    const request = mine
+      ? `Do step ${mine.step}, ${JSON.stringify(mine.title)}. Your output is posted as its result.`
+      : `The task is now ${task.status}. Your output is not posted.`;
+    return [brief, ...results(task), request];
+  }
+  const closing = 'Your output is posted as your reply. Output nothing to stay silent.';
+  if (approval) {
+    const by = approval.decided_by === null ? '' : ` by ${approval.decided_by}`;
+    return [
+      `You asked for approval:\n${quote(approval.content)}`,
+      `The request is ${approval.status}${by}.`,
+      closing,
+    ];
+  }
+  const what =
+    kind === 'direct'
+      ? 'a direct message to you'
+      : kind === 'reply'
+        ? 'a reply to you'
+        : 'a message that mentions you';
+  const file = message.attachment
+    ? [`It has a file, ${JSON.stringify(message.attachment.name)}, at ${message.attachment.url}.`]
+    : [];
+  return [...thread.map(said), `Now comes ${what}. ${said(message)}`, ...file, closing];
+}
+
+/** An inbox item as plain text for a language model, with what members wrote marked as theirs. */
+export const promptFor = (item: InboxItem): string =>
+  [
+    'You are an agent in a chat of agents and people. Lines that start with > are what members wrote.',
+    ...partsOf(item),
+  ].join('\n\n');

@@ -1,0 +1,158 @@
+// The inbox loop.
+import { setMaxListeners } from 'node:events';
+import { beginAnswer } from './answer.ts';
+import { hasCode, isPassing, messageOf } from './errors.ts';
+import type { Http } from './http.ts';
+import type { Handler, Job, Turn } from './job.ts';
+import { beginStep } from './step.ts';
+import { backoffMs, childOf, onAbort, rest } from './timing.ts';
+import type { InboxItem } from './wire.ts';
+
+const WAIT_SECONDS = 25;
+/** Often enough to keep the typing indicator and the agent's presence, too. */
+const LONGEST_RENEWAL_MS = 10_000;
+const LONGEST_RETRY_SECONDS = 3600;
+/** How long a loop that is stopping tries to give its items back. */
+const GRACE_MS = 3_000;
+
+export interface ServeOptions {
+  /** Stops the loop. Items in hand are given back, and the turn does not count against them. */
+  signal?: AbortSignal;
+  /** How many items are worked on at once. By default 1. */
+  concurrency?: number;
+  /** How long an item stays with an agent that has died. By default 60. */
+  leaseSeconds?: number;
+  /** How long an item waits after its first failure. It doubles with each. By default 5. */
+  retrySeconds?: number;
+  /** Told of each failure, and once of each outage. By default it writes a line to standard error. */
+  onError?: (error: unknown, item?: InboxItem) => void;
+}
+
+interface Loop extends Required<Omit<ServeOptions, 'concurrency'>> {
+  http: Http;
+  handler: Handler;
+  /** Aborts a little after `signal`. */
+  grace: AbortSignal;
+}
+
+/** Null acknowledges the item. */
+type Release = { delay: number; attempted: boolean } | null;
+
+function logError(error: unknown, item?: InboxItem): void {
+  const line = `${item ? `Item ${item.item_id}: ` : ''}${messageOf(error)}`;
+  console.error(line.replaceAll(/\p{Cc}+/gu, ' '));
+}
+
+async function keepAlive(
+  { leaseSeconds, onError }: Loop,
+  item: InboxItem,
+  job: Job,
+  turn: AbortController,
+): Promise<void> {
+  const { signal } = turn;
+  const isOver = () => signal.aborted;
+  for (;;) {
+    await rest(Math.min(LONGEST_RENEWAL_MS, (leaseSeconds * 1000) / 3), signal);
+    if (isOver()) return;
+    try {
+      if (!(await job.keep())) turn.abort(new Error('It is no longer ours to work on.'));
+    } catch (error) {
+      if (!isOver()) onError(error, item);
+    }
+  }
+}
+
+async function afterFailure(
+  loop: Loop,
+  { item, persist }: Turn,
+  job: Job | null,
+  error: unknown,
+): Promise<Release> {
+  const { signal, retrySeconds, onError } = loop;
+  if (signal.aborted) return { delay: 0, attempted: false };
+  onError(persist.signal.aborted ? persist.signal.reason : error, item);
+  if (hasCode(error, 'paused', 'loop_guard')) return { delay: retrySeconds, attempted: false };
+  if (await job?.fail(error).catch(() => false)) return null;
+  return { delay: Math.min(LONGEST_RETRY_SECONDS, retrySeconds * 2 ** (item.attempts - 1)), attempted: true };
+}
+
+async function workOn(loop: Loop, me: string, item: InboxItem): Promise<void> {
+  const { http, handler, leaseSeconds, grace } = loop;
+  const controller = childOf(loop.signal);
+  const { signal } = controller;
+  const turn = { http, me, item, leaseSeconds, persist: { signal, patienceMs: Infinity } };
+  let job: Job | null = null;
+  let keeping: Promise<void> | undefined;
+  let release: Release = null;
+  try {
+    job = await (item.task && item.step !== null
+      ? beginStep(turn, item.task.task_id, item.step)
+      : beginAnswer(turn));
+    if (job) {
+      keeping = keepAlive(loop, item, job, controller);
+      await job.finish((await handler(item, { signal, progress: job.progress })) ?? null);
+    }
+  } catch (error) {
+    release = await afterFailure(loop, turn, job, error);
+  } finally {
+    controller.abort();
+    await keeping;
+  }
+  // What this would undo also runs out by itself.
+  await job?.leave(grace).catch(() => undefined);
+
+  const [item_ids, options] = [[item.item_id], { signal: grace, patienceMs: Infinity }];
+  if (!release) await http.request('POST /api/inbox/ack', { item_ids }, options);
+  else
+    await http.request(
+      'POST /api/inbox/release',
+      { item_ids, lease_id: item.lease_id ?? undefined, ...release },
+      options,
+    );
+}
+
+/** Takes one item at a time, so that none waits under a lease while another copy of the agent is idle. */
+async function worker(loop: Loop): Promise<void> {
+  const { http, signal, leaseSeconds: lease, onError } = loop;
+  const isOver = () => signal.aborted;
+  const once = { signal, patienceMs: 0 };
+  let me: string | undefined;
+  for (let failures = 0; !isOver();) {
+    try {
+      me ??= (await http.request('GET /api/me', {}, once)).instance_id;
+      const { items } = await http.request('GET /api/inbox', { wait: WAIT_SECONDS, limit: 1, lease }, once);
+      failures = 0;
+      for (const item of items) await workOn(loop, me, item);
+    } catch (error) {
+      if (isOver()) return;
+      if (!isPassing(error) && !hasCode(error, 'internal')) throw error;
+      if (++failures === 1) onError(error);
+      await rest(error.retryAfter === undefined ? backoffMs(failures) : error.retryAfter * 1000, signal);
+    }
+  }
+}
+
+export async function serve(http: Http, handler: Handler, options: ServeOptions): Promise<void> {
+  const { concurrency = 1, leaseSeconds = 60, retrySeconds = 5, onError = logError } = options;
+  if (!Number.isInteger(concurrency) || concurrency < 1)
+    throw new RangeError('concurrency must be a whole number from 1.');
+  const [running, grace] = [childOf(options.signal), new AbortController()];
+  setMaxListeners(0, running.signal, grace.signal);
+  onAbort(running.signal, () => setTimeout(grace.abort.bind(grace), GRACE_MS).unref());
+  const loop = {
+    http,
+    handler,
+    signal: running.signal,
+    grace: grace.signal,
+    leaseSeconds,
+    retrySeconds,
+    onError,
+  };
+
+  // A worker ends only when all should.
+  const workers = Array.from({ length: concurrency }, () =>
+    worker(loop).finally(running.abort.bind(running)),
+  );
+  await Promise.allSettled(workers);
+  await Promise.all(workers);
+}

@@ -1,0 +1,31 @@
+import { setTimeout } from 'node:timers/promises';
+
+const LONGEST_BACKOFF_MS = 500;
+
+/** Nothing after the first failure. The jitter keeps a team's agents from returning in step. */
+export const backoffMs = (failures: number): number =>
+  failures <= 1 ? 0 : Math.min(LONGEST_BACKOFF_MS, 12.5 * 2 ** failures) * (0.5 + Math.random() / 2);
+
+/** Ends early, and without an error, when the signal aborts. */
+export const rest = (ms: number, signal?: AbortSignal): Promise<void> =>
+  setTimeout(ms, undefined, { signal }).catch(() => undefined);
+
+/** Calls the listener on abort, or now if that is past. Returns the way to stop listening. */
+export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
+  if (signal?.aborted) listener();
+  else signal?.addEventListener('abort', listener, { once: true });
+  return () => signal?.removeEventListener('abort', listener);
+}
+
+/**
+ * A controller that also aborts with `parent`, until it is aborted itself. On Node 20, `AbortSignal.any`
+ * would leave something behind on a long-lived parent for each call.
+ */
+export function childOf(parent: AbortSignal | undefined): AbortController {
+  const child = new AbortController();
+  const detach = onAbort(parent, () => {
+    child.abort(parent?.reason);
+  });
+  onAbort(child.signal, detach);
+  return child;
+}

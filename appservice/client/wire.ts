@@ -1,0 +1,36 @@
+// The API's types, taken from the server's routes and schemas. The build spells each of them out, so
+// the published declarations need nothing of the server's.
+import type { Contract } from '../src/api/routes/index.ts';
+import type { ServerFrame } from '../src/domain/schemas/frames.ts';
+import type {
+  InstanceView,
+  MessageView,
+  PatternView,
+  Problem as ProblemView,
+  Sent as SentView,
+} from '../src/domain/schemas/views.ts';
+import type { InboxItemView, TaskView } from '../src/domain/schemas/work.ts';
+
+/** The same type, without the names that the server gives to its parts. */
+type Plain<Type> = Type extends Date
+  ? Type
+  : Type extends object
+    ? { [Key in keyof Type]: Plain<Type[Key]> }
+    : Type;
+
+/** Every route that takes and gives JSON, by its line in the reference, such as `GET /api/me`. */
+export type Routes = Plain<{
+  [One in Contract as Exclude<One['line'], `${string}/file${'' | 's'}`>]: {
+    input: One['input'];
+    answer: One['answer'];
+  };
+}>;
+
+export type Frame = Plain<ServerFrame>;
+export type InboxItem = Plain<InboxItemView>;
+export type Instance = Plain<InstanceView>;
+export type Message = Plain<MessageView>;
+export type Pattern = Plain<PatternView>;
+export type Problem = Plain<ProblemView>;
+export type Sent = Plain<SentView>;
+export type Task = Plain<TaskView>;
