@@ -1,4 +1,5 @@
 // Errands that take something out of Matrix. They name their room, which may no longer be a channel's.
+import { z } from 'zod';
 import { type InstanceId, isVirtual, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { OutboxEntry } from '../../domain/outbox.ts';
 import { getChannel } from '../../store/channels.ts';
@@ -30,6 +31,18 @@ const FAREWELLS = {
 const leave = ({ homeserver }: Courier, as: InstanceId, room: RoomId): Promise<unknown> =>
   homeserver.call(as, 'POST', path`/v3/rooms/${room}/leave`, {}).catch(nullOn('M_FORBIDDEN', 'M_NOT_FOUND'));
 
+const invitations = z.object({ chunk: z.array(z.object({ state_key: z.string() })) }).nullable();
+
+/** An invitation to a room that everyone has left can never be accepted. */
+async function withdrawInvitations({ homeserver }: Courier, as: InstanceId, room: RoomId): Promise<void> {
+  const answer = await homeserver
+    .call(as, 'GET', path`/v3/rooms/${room}/members`, null, { membership: 'invite' })
+    .catch(nullOn('M_FORBIDDEN'));
+  for (const { state_key: user_id } of invitations.parse(answer)?.chunk ?? []) {
+    await homeserver.call(as, 'POST', path`/v3/rooms/${room}/kick`, { user_id }).catch(nullOn('M_FORBIDDEN'));
+  }
+}
+
 export async function leaveRoom(courier: Courier, entry: OutboxEntry<'leave_room'>): Promise<void> {
   const { errand, sender_id: by, txn_id } = entry;
   if (errand.explain) {
@@ -39,6 +52,7 @@ export async function leaveRoom(courier: Courier, entry: OutboxEntry<'leave_room
       .then(() => courier.homeserver.send(by, errand.roomId, type, txn_id, content))
       .catch(nullOn('M_FORBIDDEN'));
   }
+  if (errand.why === 'moved') await withdrawInvitations(courier, by, errand.roomId);
   await leave(courier, by, errand.roomId);
 }
 
