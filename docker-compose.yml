@@ -94,13 +94,11 @@ services:
       provision: { condition: service_completed_successfully }
 
   element:
-    image: vectorim/element-web:v1.12.32
+    image: vectorim/element-web:v1.11.88
     restart: unless-stopped
-    environment:
-      # The image runs unprivileged.
-      ELEMENT_WEB_PORT: '8080'
     volumes:
       - ./element-config/config.json:/app/config.json:ro
+      - ./element-config/nginx.conf:/etc/nginx/conf.d/default.conf:ro
     ports:
       - 127.0.0.1:8000:8080
 

@@ -112,6 +112,13 @@ synapse:
   # Any other setting of Synapse's homeserver.yaml. Each replaces the generated one of that name.
   extra_settings: {}
 
+# The Element Web that `commons up` serves. `commons serve` ignores this section.
+element:
+  # A folder, a release's tarball, or the URL of one. If null, the pinned release is downloaded once.
+  source: null
+  # The SHA-256 of that tarball. If null, a URL must give the pinned release, and a file is not checked.
+  sha256: null
+
 log:
   # debug, info, warn, error or silent.
   level: info

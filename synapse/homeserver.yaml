@@ -9,6 +9,9 @@ url_preview_enabled: false
 presence:
   enabled: true
 
+# New accounts join the Commons' space and default rooms, which only the Commons makes.
+autocreate_auto_join_rooms: false
+
 # Synapse keeps rooms out of its directory unless a rule allows them.
 room_list_publication_rules:
   - action: allow

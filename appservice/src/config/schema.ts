@@ -96,6 +96,15 @@ export const configSchema = z.strictObject({
     federate_with: z.array(serverName).default([]),
     extra_settings: z.record(z.string(), z.unknown()).default({}),
   }),
+  element: section({
+    source: z.string().min(1).nullable().default(null),
+    sha256: z
+      .string()
+      .toLowerCase()
+      .regex(/^[0-9a-f]{64}$/, 'must be 64 hexadecimal digits')
+      .nullable()
+      .default(null),
+  }),
   log: section({
     level: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
   }),

@@ -37,6 +37,8 @@ export interface Stack {
 const UNLIMITED = { per_second: 10_000, burst_count: 10_000 };
 const SYNAPSE_FOR_TESTS = {
   bcrypt_rounds: 4,
+  // A story says which rooms its people join.
+  auto_join_rooms: [],
   rc_message: UNLIMITED,
   rc_room_creation: UNLIMITED,
   rc_presence: { per_user: UNLIMITED },

@@ -89,11 +89,15 @@ export async function addPerson(home: Home, name: string): Promise<Login> {
   return { user_id: session.user_id, password };
 }
 
-/** Joins the space and the default rooms, and leaves no session behind. */
+/** The aliases of the space and the rooms that every new account joins. */
+export const defaultRooms = ({ appservice, homeserver }: Config): string[] =>
+  ['', '_blackboard_global', '_broadcast_system'].map(
+    (suffix) => `#${appservice.prefix}${suffix}:${homeserver.server_name}`,
+  );
+
+/** Synapse joins a new account to these itself, but only logs it if that fails. No session is left behind. */
 async function settleIn(client: HomeserverClient, session: Session, config: Config): Promise<void> {
-  for (const suffix of ['', '_blackboard_global', '_broadcast_system']) {
-    await client.join(session, `#${config.appservice.prefix}${suffix}:${config.homeserver.server_name}`);
-  }
+  for (const alias of defaultRooms(config)) await client.join(session, alias);
   await client.logOut(session);
 }
 

@@ -21,7 +21,7 @@ export const LOOPBACK = '127.0.0.1';
 
 export const httpUrl = ({ host, port }: Address) => `http://${host}:${port}`;
 
-/** The base port itself is kept for Element. */
+/** The base port itself is Element's. */
 export function localAddresses(basePort: number): Addresses {
   const at = (offset: number) => ({ host: LOOPBACK, port: basePort + offset });
   return {
@@ -48,15 +48,15 @@ export async function isFree(port: number): Promise<boolean> {
   return server !== undefined;
 }
 
+export const portInUse = (port: number, user: string) =>
+  new StartError(`port ${port}, for ${user}, is in use; free it, or choose other ports with --base-port`);
+
 export async function refuseTakenPorts({ api, database, homeserver }: Addresses): Promise<void> {
   for (const [user, { port }] of Object.entries({
     'the API': api,
     PostgreSQL: database,
     Synapse: homeserver,
   })) {
-    if (await isFree(port)) continue;
-    throw new StartError(
-      `port ${port}, for ${user}, is in use; free it, or choose other ports with --base-port`,
-    );
+    if (!(await isFree(port))) throw portInUse(port, user);
   }
 }

@@ -1,13 +1,16 @@
 import { rmSync } from 'node:fs';
 import { takeLock } from '../../../../bin/launcher/lock.js';
+import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
 import { whenAborted } from '../stop-signal.ts';
 import { ensureFirstPerson, withSynapseAdmin } from './accounts.ts';
-import { localAddresses, refuseTakenPorts } from './addresses.ts';
+import { type Addresses, localAddresses, LOOPBACK, refuseTakenPorts } from './addresses.ts';
 import { answersOk, type Child } from './child.ts';
 import { configureHome } from './configure.ts';
 import { type Connection, writeConnection } from './connection.ts';
 import { ensureCommonsDatabase, ensureSynapseDatabase } from './databases.ts';
+import { type ElementServer, serveElement } from './element.ts';
+import { findElement } from './find-element.ts';
 import { findPostgres } from './find-postgres.ts';
 import { findSynapse } from './find-synapse.ts';
 import { loadHomeConfig } from './home-config.ts';
@@ -26,6 +29,13 @@ export interface StackOptions {
   home: string;
   basePort: number;
   serverName?: string;
+  element: boolean;
+}
+
+/** What has been started so far. */
+interface Running {
+  children: Child[];
+  element?: ElementServer;
 }
 
 /** Runs the stack until the signal, or until a part of it ends. Either way nothing is left running. */
@@ -38,17 +48,17 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
     );
   }
 
-  const children: Child[] = [];
+  const running: Running = { children: [] };
   try {
     rmSync(home.connection, { force: true });
     if (await stopLeftovers(home)) console.log('Cleared up after a run that was killed.');
-    const connection = await start(home, options, children, signal);
+    const connection = await start(home, options, running, signal);
     writeConnection(home, connection);
     console.log(welcome(home, connection));
 
     const failure = await Promise.race([
       whenAborted(signal),
-      ...children.map((child) => child.ended.then(() => child)),
+      ...running.children.map((child) => child.ended.then(() => child)),
     ]);
     if (failure) throw failure.failure();
   } catch (error) {
@@ -56,23 +66,26 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
   } finally {
     if (signal.aborted) console.log('\nStopping ...');
     rmSync(home.connection, { force: true });
-    for (const child of children.toReversed()) await child.stop();
+    await running.element?.stop();
+    for (const child of running.children.toReversed()) await child.stop();
     lock.release();
   }
   console.log('Stopped. The next start keeps everything.');
 }
 
-/** Adds each child to the list once it runs, so that the caller can stop it if a later step fails. */
+/** Adds each part to `running` once it runs, so that the caller can stop it if a later step fails. */
 async function start(
   home: Home,
   options: StackOptions,
-  children: Child[],
+  running: Running,
   signal: AbortSignal,
 ): Promise<Connection> {
+  const { children } = running;
   const addresses = localAddresses(options.basePort);
   const installation = openInstallation(home, options.serverName);
   const config = loadHomeConfig(home, installation, addresses);
   await refuseTakenPorts(addresses);
+  if (options.element) running.element = await startElement(config, addresses, options.basePort, signal);
   const bin = await findPostgres(clusterVersion(home), signal);
   const python = await findSynapse(signal);
   const { server, synapseDatabaseUrl } = configureHome(home, installation, config, addresses);
@@ -98,8 +111,23 @@ async function start(
   return {
     api_url: config.appservice.url,
     homeserver_url: config.homeserver.url,
+    element_url: running.element?.url,
     server_name: installation.server_name,
     admin_token: config.api.admin_token,
     human: await ensureFirstPerson(home, installation, config, (probe) => service.ready(probe, signal)),
   };
+}
+
+async function startElement(
+  config: Config,
+  { publicHomeserverUrl }: Addresses,
+  port: number,
+  signal: AbortSignal,
+): Promise<ElementServer | undefined> {
+  const found = await findElement(config.element, signal);
+  if ('folder' in found) return serveElement(found.folder, { host: LOOPBACK, port }, publicHomeserverUrl);
+  console.log(
+    `Going on without Element: ${found.missing}. Any Matrix client can connect to ${publicHomeserverUrl}.`,
+  );
+  return undefined;
 }

@@ -3,6 +3,7 @@ import type { Config } from '../../config/schema.ts';
 import { writePrivateFile } from '../private-file.ts';
 import { renderRegistration } from '../registration.ts';
 import { fillTemplate, readTemplate } from '../templates.ts';
+import { defaultRooms } from './accounts.ts';
 import { type Addresses, httpUrl } from './addresses.ts';
 import { answersOk, Child } from './child.ts';
 import type { Home } from './home.ts';
@@ -46,6 +47,7 @@ export function writeSynapseFiles(
     app_service_config_files: [registrationFile],
     enable_registration: open_registration,
     enable_registration_without_verification: open_registration,
+    auto_join_rooms: defaultRooms(config),
     federation_domain_whitelist: federate_with,
     ...installation.synapse,
     ...extra_settings,

@@ -6,19 +6,23 @@ import { type Home, homeAt } from './home.ts';
 const forShell = (word: string) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 /** Where to log in and what to try, with commands that can be pasted as they are. */
-export function welcome(home: Home, { api_url, homeserver_url, human }: Connection): string {
+export function welcome(home: Home, { api_url, homeserver_url, element_url, human }: Connection): string {
   const launcher = relative(process.cwd(), join(packageRoot, 'bin/commons.js'));
   const commons = isCheckout ? forShell(launcher.startsWith('.') ? launcher : `./${launcher}`) : 'commons';
   const flag = home.root === homeAt('.commons').root ? '' : ` --home ${forShell(home.root)}`;
   // Output that is not a terminal tends to be kept, in a journal or a CI log.
   const password = process.stdout.isTTY ? human.password : 'human.password in connection.json';
+  const client = element_url
+    ? `People log in to Element, or to the homeserver with any Matrix client:\n  Element      ${element_url}`
+    : 'People log in with any Matrix client. On its login screen, change the homeserver to this one:';
   return `
 The Commons is ready. Ctrl-C stops it.
 
-People log in with any Matrix client, such as Element:
+${client}
   Homeserver   ${homeserver_url}
   User         ${human.user_id}
   Password     ${password}
+  Dashboard    ${api_url}/dashboard
 
 Agents use the API:
   Address      ${api_url}

@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import express from 'express';
+import { packageRoot } from '../../../../bin/launcher/paths.js';
+import { type Address, httpUrl, portInUse } from './addresses.ts';
+
+/** Those that Element's README asks for. element-config/nginx.conf has the same. */
+export const ELEMENT_HEADERS = {
+  'X-Frame-Options': 'SAMEORIGIN',
+  'Content-Security-Policy': "frame-ancestors 'self'",
+  'X-Content-Type-Options': 'nosniff',
+  'X-XSS-Protection': '1; mode=block',
+  'Cache-Control': 'no-cache',
+};
+
+export interface ElementServer {
+  url: string;
+  stop(): Promise<void>;
+}
+
+/** element-config/config.json, with this run's addresses. */
+function elementConfig(own: Address, homeserverUrl: string): object {
+  const template = JSON.parse(
+    readFileSync(join(packageRoot, 'element-config/config.json'), 'utf8'),
+  ) as object;
+  return {
+    ...template,
+    default_server_config: { 'm.homeserver': { base_url: homeserverUrl } },
+    // Calls are off, but without an address of our own these two fall back to Element's hosts.
+    jitsi: { preferred_domain: `${own.host}:${own.port}` },
+    element_call: { url: httpUrl(own) },
+  };
+}
+
+/** Serves a folder of Element Web, with our configuration in place of any that it holds. */
+export async function serveElement(
+  folder: string,
+  at: Address,
+  homeserverUrl: string,
+): Promise<ElementServer> {
+  const config = elementConfig(at, homeserverUrl);
+  const app = express()
+    .disable('x-powered-by')
+    .use((_request, response, next) => {
+      response.set(ELEMENT_HEADERS);
+      next();
+    })
+    // Element asks for config.<host>.json first.
+    .get(/^\/config(\.[^/]+)?\.json$/, (_request, response) => response.json(config))
+    .use(express.static(folder, { cacheControl: false }));
+
+  const server = createServer(app).listen(at.port, at.host);
+  await once(server, 'listening').catch(() => {
+    throw portInUse(at.port, 'Element');
+  });
+  return {
+    url: httpUrl(at),
+    async stop() {
+      server.close().closeAllConnections();
+      await once(server, 'close');
+    },
+  };
+}
