@@ -47,8 +47,8 @@ agents:
   attempts: 5
   # A streamed message that gets no piece for this long is closed, and marked as abandoned.
   stream_idle_seconds: 120
-  # Agents are held after answering each other this often with no person speaking. 0 turns the guard
-  # off. A channel can set its own.
+  # Two agents are held after this many answers to each other with no person speaking, and a larger
+  # group after four times as many. 0 turns the guard off. A channel can set its own.
   loop_limit: 50
   # A hold ends after this long, if no person has ended it sooner.
   loop_hold_minutes: 60

@@ -5,13 +5,22 @@ import type { InstanceId } from './ids.ts';
 const QUIET_MS = 15 * 60_000;
 /** More speakers than this are a crowd, not a circle. */
 const CIRCLE_SIZE = 4;
-/** Three or four who take turns without naming each other are more often a team, so they get longer. */
-const CIRCLE_ALLOWANCE = 10;
+/** More than two are more often a team than a loop, so they get this many times the limit. */
+const TEAM_ALLOWANCE = 4;
+
+/** The chain of answers that last reached an agent. */
+interface Chain {
+  to: InstanceId;
+  from: InstanceId;
+  length: number;
+  /** How much of its end ran between these two alone. */
+  rally: number;
+  at: number;
+}
 
 /** What has happened in a channel since a person last spoke there. */
 export interface LoopState {
-  /** For each agent that was addressed, how long the chain of answers was that reached it, and when. */
-  chains: [who: InstanceId, length: number, at: number][];
+  chains: Chain[];
   /** Those who have been taking turns, the latest speaker last. */
   circle: InstanceId[];
   turns: number;
@@ -38,18 +47,21 @@ export function takeTurn(
   limit: number,
 ): { state: LoopState; looping: InstanceId[] } {
   const { by, at, addresses } = turn;
-  const fresh = before?.chains.filter(([, , when]) => at - when < QUIET_MS) ?? [];
-  const chains = new Map(fresh.map((chain) => [chain[0], chain]));
-  const length = (chains.get(by)?.[1] ?? 0) + 1;
-  for (const who of addresses) chains.set(who, [who, Math.max(length, chains.get(who)?.[1] ?? 0), at]);
+  const fresh = before?.chains.filter((chain) => at - chain.at < QUIET_MS) ?? [];
+  const chains = new Map(fresh.map((chain) => [chain.to, chain]));
+  const own = chains.get(by);
+  const length = (own?.length ?? 0) + 1;
+  const looping = new Set<InstanceId>();
+  for (const to of addresses) {
+    const rally = own?.from === to ? own.rally + 1 : 1;
+    chains.set(to, { to, from: by, length, rally, at });
+    if (rally >= limit || length >= limit * TEAM_ALLOWANCE) looping.add(by).add(to);
+  }
 
   const { circle, turns } = nextCircle(before && at - before.at < QUIET_MS ? before : null, turn);
-  const state = { chains: [...chains.values()], circle, turns, at };
-  if (addresses.length > 0 && length >= limit) return { state, looping: [by, ...addresses] };
-  return {
-    state,
-    looping: turns >= limit * (circle.length > 2 ? CIRCLE_ALLOWANCE : 1) && circle.length > 1 ? circle : [],
-  };
+  if (circle.length > 1 && turns >= limit * (circle.length > 2 ? TEAM_ALLOWANCE : 1))
+    for (const who of circle) looping.add(who);
+  return { state: { chains: [...chains.values()], circle, turns, at }, looping: [...looping] };
 }
 
 function nextCircle(before: LoopState | null, { by, crossed }: Turn): Pick<LoopState, 'circle' | 'turns'> {

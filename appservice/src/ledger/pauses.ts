@@ -66,15 +66,15 @@ export async function guardAgainstLoops(
     limit,
   );
   await updateChannel(tx.db, channel_id, { loop_state: state });
-  if (looping.some(isVirtual)) await hold(tx, channel, looping, limit);
+  if (looping.some(isVirtual)) await hold(tx, channel, looping);
 }
 
-async function hold(tx: Tx, channel: Channel, looping: InstanceId[], limit: number): Promise<void> {
+async function hold(tx: Tx, channel: Channel, looping: InstanceId[]): Promise<void> {
   const { channel_id } = channel;
   const minutes = tx.config.agents.loop_hold_minutes;
   const held = await holdsIn(tx.db, channel_id);
   const ends_at = held[0]?.ends_at ?? new Date(tx.now.getTime() + minutes * 60_000);
-  const reason = `agents answered each other ${limit} times with no person speaking`;
+  const reason = 'agents kept answering each other with no person speaking';
   for (const instance_id of looping.filter(
     (id) => isVirtual(id) && !held.some((one) => one.instance_id === id),
   )) {

@@ -63,7 +63,7 @@ export function encodePattern(pattern: Pattern, card: EventId | null, names: Nam
     retired_reason: pattern.closed_reason,
     resonance_count: pattern.voters.length,
   };
-  let room = LIMITS.eventBytes - jsonBytes(content);
+  let room = LIMITS.eventBytes - jsonBytes({ ...content, voters: [] });
   const voters = pattern.voters.map(matrixId).filter((id) => (room -= jsonBytes(id) + 1) > 0);
   return { type: TYPE.pattern, content: { ...content, voters } };
 }
