@@ -11,6 +11,7 @@ import { seed } from './ledger/arrival.ts';
 import { enforceDeadlines } from './ledger/deadlines.ts';
 import { Ledger } from './ledger/ledger.ts';
 import { sweep } from './ledger/retention.ts';
+import { answerCommands } from './matrix/commands/bot.ts';
 import { Homeserver } from './matrix/homeserver.ts';
 import { MatrixLink } from './matrix/link.ts';
 import { mediaStore } from './matrix/media.ts';
@@ -80,6 +81,7 @@ export async function startService(config: Config, log: Logger): Promise<Service
   ledger.on('news', every(1, 'deliver the feed', () => feed.deliver()).wake);
   ledger.on('signal', feed.signal.bind(feed));
   matrix.watch.on('up', every(null, 'resume with the homeserver', () => matrix.resume()).wake);
+  ledger.on('command', every(5, 'answer commands', () => answerCommands(context, log)).wake);
   every(2, 'wake the relay', () => matrix.relay.wakeAll()).wake();
   every(1, 'probe the homeserver', () => matrix.watch.probe()).wake();
   every(relay.catch_up_seconds, 'catch up', () => matrix.catchUp.everywhere());

@@ -86,5 +86,9 @@ export async function up(db: Knex): Promise<void> {
       created_at timestamptz(3) NOT NULL,
       ends_at timestamptz(3)
     );
+
+    CREATE TABLE pending_commands (
+      message_id varchar(255) PRIMARY KEY REFERENCES channel_messages (message_id) ON DELETE CASCADE
+    );
   `);
 }

@@ -1,19 +1,20 @@
 import { patternParagraphs, proposalHeading } from '../domain/announcements.ts';
 import { CommonsError, notFound } from '../domain/errors.ts';
-import { BLACKBOARD, type InstanceId, type PatternId } from '../domain/ids.ts';
+import { BLACKBOARD, type ChannelId, type InstanceId, isVirtual, type PatternId } from '../domain/ids.ts';
 import { literal } from '../domain/markdown.ts';
 import type { Pattern } from '../domain/model.ts';
-import { assertNotArchived, assertRole } from '../domain/permissions.ts';
+import { assertMayPost, assertNotArchived, assertRole } from '../domain/permissions.ts';
 import { presentPattern } from '../domain/present.ts';
-import { proposal } from '../domain/schemas/metadata.ts';
+import { type Proposal, proposal } from '../domain/schemas/metadata.ts';
 import { parse } from '../domain/schemas/parse.ts';
 import type { ListPatterns, ProposePattern } from '../domain/schemas/requests.ts';
 import { apply } from '../ledger/apply.ts';
+import { proposePattern as openProposal } from '../ledger/patterns.ts';
 import { getChannel } from '../store/channels.ts';
 import type { Db } from '../store/database.ts';
 import * as store from '../store/patterns.ts';
 import { standingIn } from './access.ts';
-import { type Call, performed } from './call.ts';
+import { type Call, perform, performed } from './call.ts';
 import { sendMessage } from './sending.ts';
 
 async function findPattern(db: Db, by: InstanceId, id: PatternId): Promise<Pattern> {
@@ -25,14 +26,32 @@ async function findPattern(db: Db, by: InstanceId, id: PatternId): Promise<Patte
 /** With no channel named, a revision goes where its predecessor is, and any other to the blackboard. */
 export async function proposePattern(call: Call, { channel_id, ...fields }: ProposePattern) {
   const replaced = fields.supersedes ? await findPattern(call.db, call.by, fields.supersedes) : null;
-  const sent = await sendMessage(call, channel_id ?? replaced?.channel_id ?? BLACKBOARD, {
+  const channelId = channel_id ?? replaced?.channel_id ?? BLACKBOARD;
+  const pattern_proposal = parse(proposal, fields);
+  if (!isVirtual(call.by)) return proposeThroughBot(call, channelId, pattern_proposal);
+  const sent = await sendMessage(call, channelId, {
     content: proposalHeading(fields.name),
     message_type: 'pattern',
-    metadata: { pattern_proposal: parse(proposal, fields) },
+    metadata: { pattern_proposal },
   });
   if (sent.pattern_id === undefined) throw new Error('A card was posted without its proposal.');
   return { ...sent, pattern_id: sent.pattern_id };
 }
+
+/** The Commons cannot speak as a person, so the bot posts their card and its record. */
+const proposeThroughBot = (call: Call, channelId: ChannelId, proposed: Proposal) =>
+  perform(call, async (tx) => {
+    const { by } = call;
+    assertMayPost(await standingIn(tx.db, by, channelId));
+    const pattern = await openProposal(
+      tx,
+      { kind: 'pattern_proposed', channelId, by, nonce: null, proposal: proposed, card: null },
+      null,
+    );
+    if (!pattern) throw new Error('A proposal that began here was dropped.');
+    const { pattern_id, message_id, proposed_at } = pattern;
+    return { pattern_id, message_id, channel_id: channelId, created_at: proposed_at.toISOString() };
+  });
 
 export const getPattern = async (call: Call, id: PatternId) =>
   presentPattern(await findPattern(call.db, call.by, id));

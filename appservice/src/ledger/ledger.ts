@@ -23,6 +23,8 @@ interface LedgerEvents {
   news: [];
   /** A lane of the outbox has grown. */
   errand: [lane: string];
+  /** A person's command waits for the bot. */
+  command: [];
   /** Presence, typing or a read marker: for whoever is listening, and never replayed. */
   signal: [SignalFrame];
 }
@@ -101,6 +103,7 @@ export class Ledger extends EventEmitter<LedgerEvents> {
 
   #announce(done: Tx[]): void {
     if (done.some((tx) => tx.entries.length > 0)) this.emit('news');
+    if (done.some((tx) => tx.hasCommand)) this.emit('command');
     for (const lane of new Set(done.flatMap((tx) => [...tx.lanes]))) this.emit('errand', lane);
     for (const frame of done.flatMap((tx) => tx.signals)) this.emit('signal', frame);
   }

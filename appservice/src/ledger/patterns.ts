@@ -141,7 +141,11 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
 
   if (origin) await describeEvent(tx.db, origin, { kind: 'proposal', message_id: card.message_id });
   else
-    await tx.enqueue(fact, { op: 'proposal', patternId: pattern.pattern_id }, { txnId: `${nonce}.record` });
+    await tx.enqueue(
+      { channelId, by: card.sender_id },
+      { op: 'proposal', patternId: pattern.pattern_id },
+      { txnId: `${nonce}.record` },
+    );
   // The bot's resonance lets a person vote with one click. Adding it also counts any votes already cast.
   const target = { messageId: card.message_id };
   await addReaction(

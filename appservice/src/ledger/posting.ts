@@ -1,5 +1,8 @@
-import type { MessagePosted, Origin } from '../domain/facts.ts';
+import { isCommand } from '../domain/commands.ts';
+import type { MessagePosted, Origin, Source } from '../domain/facts.ts';
+import { isVirtual } from '../domain/ids.ts';
 import type { Channel, Message, Pattern } from '../domain/model.ts';
+import { insertCommand } from '../store/commands.ts';
 import { saveStream } from '../store/streams.ts';
 import { addresseesOf, fillInboxes } from './inbox.ts';
 import { reportState } from './instances.ts';
@@ -20,6 +23,8 @@ export async function post(
   const pattern = origin ? null : await proposeFromCard(tx, message);
   const channel = await channelOf(tx, fact);
   if (fact.streamed) await saveStream(tx.db, { message_id: message.message_id, heard_at: tx.now });
+  else if (origin && !isVirtual(fact.by) && isCommand(fact.content))
+    await takeCommand(tx, channel, message, origin);
   else await reachAddressees(tx, channel, message, fact.crossed ?? false);
   const state = fact.metadata.consciousness_state;
   // A state given in a private channel stays there.
@@ -27,6 +32,13 @@ export async function post(
     await reportState(tx, { kind: 'state_reported', channelId: fact.channelId, by: fact.by, state }, origin);
   }
   return { message, pattern };
+}
+
+/** What was said in a room long before it became a channel was said to nobody. */
+async function takeCommand(tx: Tx, channel: Channel, message: Message, { at }: Source): Promise<void> {
+  if (at < channel.created_at.getTime() - 60_000) return;
+  await insertCommand(tx.db, message.message_id);
+  tx.hasCommand = true;
 }
 
 /** For a message whose text is whole. */

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Config } from '../config/schema.ts';
+import { CommonsError } from '../domain/errors.ts';
 import type { FeedEntry, News } from '../domain/feed.ts';
-import type { ChannelId, InstanceId } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import type { Errand } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
@@ -9,6 +10,9 @@ import type { AuditEntry } from '../store/audit.ts';
 import type { Db } from '../store/database.ts';
 import { insertEntry } from '../store/outbox.ts';
 import type { OutboxGauge } from './gauge.ts';
+
+/** The errands that nobody can do for someone else. */
+const IN_PERSON: Errand['op'][] = ['message', 'edit', 'reaction'];
 
 interface Batch {
   db: Db;
@@ -29,6 +33,8 @@ export class Tx {
   readonly lanes = new Set<string>();
   /** Set for a caller's request, which a full outbox refuses. What Matrix sets off cannot be refused. */
   requester: InstanceId | null = null;
+  /** A person's command now waits for the bot. */
+  hasCommand = false;
   readonly #gauge: OutboxGauge;
   readonly #seqAtStart: number;
 
@@ -67,6 +73,12 @@ export class Tx {
     errand: Errand,
     options: { stateKey?: string | null; txnId?: string } = {},
   ): Promise<void> {
+    if (!isVirtual(by) && IN_PERSON.includes(errand.op)) {
+      throw new CommonsError(
+        'forbidden',
+        'The Commons cannot speak as you in Matrix. Do this in your Matrix client.',
+      );
+    }
     // Inviting someone on another server waits for that server, which must not hold up the channel.
     const abroad = errand.op === 'member' && this.names.isForeign(errand.instanceId);
     const lane = abroad ? `server:${this.names.serverOf(errand.instanceId)}` : channelId;

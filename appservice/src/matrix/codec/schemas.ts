@@ -75,6 +75,7 @@ export const EVENT_SCHEMAS: Record<string, z.ZodType> = {
       ...proposalFields,
       ...terms.partial().shape,
       nonce: nonce.optional(),
+      proposed_by: userId.optional().describe('The person for whom the bot sends it. Others leave it out.'),
       'm.relates_to': relation('m.reference').optional().describe('Its card.'),
       ...txn,
     })

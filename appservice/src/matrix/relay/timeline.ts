@@ -157,7 +157,15 @@ async function findReaction(
 export async function sendProposal(trip: Trip<'proposal'>): Promise<Receipt | null> {
   const pattern = await findPattern(trip.ledger.db, { pattern_id: trip.entry.errand.patternId });
   const card = pattern && pattern.status !== 'withdrawn' && (await eventBehind(trip, pattern.message_id));
-  return card ? send(trip, codec.encodeProposal(pattern, card.event_id)) : null;
+  if (!card) return null;
+  const { type, content } = codec.encodeProposal(pattern, card.event_id);
+  const forPerson = pattern.proposed_by !== trip.entry.sender_id;
+  return send(trip, {
+    type,
+    content: forPerson
+      ? { ...content, proposed_by: trip.ledger.names.matrixId(pattern.proposed_by) }
+      : content,
+  });
 }
 
 export async function sendTransition(trip: Trip<'transition'>): Promise<Receipt | null> {

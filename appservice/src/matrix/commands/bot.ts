@@ -1,0 +1,92 @@
+import { closest, distance } from 'fastest-levenshtein';
+import type { Logger } from 'pino';
+import type { Call, Context } from '../../actions/call.ts';
+import { splitCommand } from '../../domain/commands.ts';
+import { CommonsError, quoted } from '../../domain/errors.ts';
+import { literal } from '../../domain/markdown.ts';
+import type { Message } from '../../domain/model.ts';
+import { clip } from '../../domain/storable.ts';
+import { sayAside } from '../../ledger/asides.ts';
+import { deleteCommand, pendingCommands, publicToAllIn } from '../../store/commands.ts';
+import { isOutage } from '../../store/database.ts';
+import { getMessage } from '../../store/messages.ts';
+import { bullets, type Command, type Order } from './command.ts';
+import { patterns, propose, search } from './library.ts';
+import { dm, phase, who, world } from './meeting.ts';
+import { pause, pending, resume, task } from './overseeing.ts';
+
+/** At four bytes a character it still fits in an event. */
+const ANSWER_LENGTH = 12_000;
+
+const help: Command = {
+  takes: '[COMMAND]',
+  does: 'this list',
+  run({ rest }) {
+    const asked = [...COMMANDS].filter(([name]) => name === rest.toLowerCase());
+    return Promise.resolve(
+      bullets((asked.length > 0 ? asked : [...COMMANDS]).map(([name, command]) => usage(name, command))),
+    );
+  },
+};
+
+const COMMANDS = new Map(
+  Object.entries({ help, who, dm, propose, patterns, search, phase, world, task, pending, pause, resume }),
+);
+
+const usage = (name: string, { takes, does }: Command): string =>
+  `\`${`!commons ${name} ${takes}`.trim()}\`: ${does}`;
+
+async function orderOf(context: Context, message: Message, rest: string): Promise<Order> {
+  const { message_id, channel_id: channelId, sender_id: by } = message;
+  const open = new Set([channelId, ...(await publicToAllIn(context.db, channelId))]);
+  let calls = 0;
+  const as = (action: string): Call => {
+    const key = `command ${message_id} ${++calls}`;
+    return {
+      ...context,
+      by,
+      bearer: '',
+      action,
+      subject: {},
+      audited: true,
+      retry: { key, requestHash: action },
+    };
+  };
+  return { as, channelId, rest, mayShow: (id) => open.has(id) };
+}
+
+async function answerTo(context: Context, message: Message, log: Logger): Promise<string> {
+  const { name, rest } = splitCommand(message.content);
+  const command = COMMANDS.get(name || 'help');
+  const order = await orderOf(context, message, rest);
+  if (!command) {
+    const near = closest(name.slice(0, 20), [...COMMANDS.keys()]);
+    const guess = distance(name.slice(0, 20), near) <= 2 ? ` Did you mean \`${near}\`?` : '';
+    return `There is no command ${literal(quoted(name))}.${guess}\n\n${await help.run({ ...order, rest: guess && near })}`;
+  }
+  try {
+    return await command.run(order);
+  } catch (error) {
+    if (error instanceof CommonsError) {
+      return (
+        literal(error.message) +
+        (error.code === 'invalid_request' ? `\n\nUsage: ${usage(name, command)}` : '')
+      );
+    }
+    if (isOutage(error)) throw error;
+    log.error({ err: error, command: name }, 'a command failed');
+    return 'Something went wrong in the Commons. Its log has the details.';
+  }
+}
+
+/** Answers the commands that intake has stored, in order. One whose result shows by itself gets no answer. */
+export async function answerCommands(context: Context, log: Logger): Promise<void> {
+  for (const id of await pendingCommands(context.db)) {
+    const message = await getMessage(context.db, id);
+    const answer = message && !message.deleted_at ? await answerTo(context, message, log) : '';
+    await context.ledger.write(async (tx) => {
+      if ((await deleteCommand(tx.db, id)) && message && answer !== '')
+        await sayAside(tx, message, clip(answer, ANSWER_LENGTH));
+    });
+  }
+}

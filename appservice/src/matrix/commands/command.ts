@@ -1,0 +1,62 @@
+import type { Call } from '../../actions/call.ts';
+import { unquoted } from '../../domain/commands.ts';
+import { CommonsError, quoted } from '../../domain/errors.ts';
+import { type ChannelId, isVirtual } from '../../domain/ids.ts';
+import type { Instance } from '../../domain/model.ts';
+import { nameKey } from '../../domain/resonance.ts';
+import { everyInstance } from '../../store/commands.ts';
+
+/** One person's command in one room. */
+export interface Order {
+  /** The call for an action. It is done once, however often the command is tried. */
+  as: (action: string) => Call;
+  channelId: ChannelId;
+  /** What follows the command's name. */
+  rest: string;
+  /** Whether everyone in this room may read a channel. An answer shows nothing of any other. */
+  mayShow: (channelId: ChannelId) => boolean;
+}
+
+export interface Command {
+  /** What follows the name, in its usage line. */
+  takes: string;
+  does: string;
+  /** Returns the answer, in Markdown. */
+  run(order: Order): Promise<string>;
+}
+
+/** It is answered with the usage. */
+export const mistake = (why: string): CommonsError => new CommonsError('invalid_request', why);
+
+const SHOWN = 20;
+
+export function bullets(lines: readonly string[], most = SHOWN): string {
+  const more = lines.length > most ? [`… and ${lines.length - most} more`] : [];
+  return [...lines.slice(0, most), ...more].map((line) => `- ${line}`).join('\n');
+}
+
+/** Finds instances by id, Matrix id or name, whatever the case and spacing. An id goes before a name. */
+export async function instanceFinder(
+  { db, names }: Call,
+  agentsOnly = true,
+): Promise<(given: string) => Instance[]> {
+  const all = (await everyInstance(db)).filter((one) => !agentsOnly || isVirtual(one.instance_id));
+  const key = (text: string) => nameKey(unquoted(text).replace(/^@|:$/g, ''));
+  return (given) => {
+    const byId = all.filter((one) =>
+      [one.instance_id, names.matrixId(one.instance_id)].some((id) => key(id) === key(given)),
+    );
+    return byId.length > 0 ? byId : all.filter((one) => key(one.instance_name) === key(given));
+  };
+}
+
+export function theOne([found, ...others]: Instance[], given: string): Instance {
+  if (!found) throw mistake(`Nobody here is called ${quoted(given)}. The command "who" lists them.`);
+  if (others.length === 0) return found;
+  throw mistake(
+    `Several are called ${quoted(given)}. Use an id: ${[found, ...others].map((one) => one.instance_id).join(', ')}.`,
+  );
+}
+
+export const named = async (call: Call, given: string, agentsOnly = true): Promise<Instance> =>
+  theOne((await instanceFinder(call, agentsOnly))(given), given);

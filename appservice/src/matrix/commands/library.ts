@@ -1,0 +1,107 @@
+// Patterns, and search.
+import { listPatterns, proposePattern } from '../../actions/patterns.ts';
+import { searchMessages } from '../../actions/reading.ts';
+import { bold } from '../../domain/announcements.ts';
+import { headAndTail, isCommand } from '../../domain/commands.ts';
+import { SYSTEM } from '../../domain/ids.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { literal } from '../../domain/markdown.ts';
+import { parse } from '../../domain/schemas/parse.ts';
+import * as requests from '../../domain/schemas/requests.ts';
+import type { MessageView, PatternView } from '../../domain/schemas/views.ts';
+import { clip } from '../../domain/storable.ts';
+import { getChannel } from '../../store/channels.ts';
+import { bullets, type Command, mistake, type Order } from './command.ts';
+
+const RESULTS = 5;
+
+export const propose: Command = {
+  takes: 'NAME: DESCRIPTION',
+  does: 'propose a pattern in this channel',
+  async run({ as, rest, channelId }) {
+    const [name, description] = headAndTail(rest);
+    if (name === '' || description === '') throw mistake('A proposal needs a name and a description.');
+    const request = { name: name.replace(/\s+/g, ' '), description, channel_id: channelId };
+    await proposePattern(as('proposePattern'), parse(requests.proposePattern, request));
+    return '';
+  },
+};
+
+export async function patternsFor(
+  { as, mayShow }: Order,
+  status: PatternView['status'],
+  q?: string,
+): Promise<PatternView[]> {
+  const { patterns } = await listPatterns(
+    as('listPatterns'),
+    parse(requests.listPatterns, { status, q, page_size: LIMITS.pageSize }),
+  );
+  return patterns.filter((pattern) => mayShow(pattern.channel_id));
+}
+
+export const progress = ({ name, resonance_count, threshold }: PatternView): string =>
+  `${bold(name)}: ${resonance_count} of ${threshold} votes`;
+
+export const patterns: Command = {
+  takes: '[WORDS]',
+  does: 'list or search the pattern library and the open proposals',
+  async run(order) {
+    const q = order.rest || undefined;
+    const [promoted, open] = [
+      await patternsFor(order, 'promoted', q),
+      await patternsFor(order, 'proposed', q),
+    ];
+    const parts = [
+      ...(promoted.length > 0
+        ? [
+            'In the library:',
+            bullets(promoted.map((one) => `${bold(one.name)}: ${literal(clip(one.description, 160))}`)),
+          ]
+        : []),
+      ...(open.length > 0 ? ['Open proposals:', bullets(open.map(progress))] : []),
+    ];
+    return (
+      parts.join('\n\n') ||
+      (q
+        ? 'No pattern matches that.'
+        : 'There are no patterns yet. `!commons propose NAME: DESCRIPTION` makes the first.')
+    );
+  },
+};
+
+/** A link that a Matrix client opens in place. */
+export async function linkTo(
+  { as }: Order,
+  { channel_id, event_id }: Pick<MessageView, 'channel_id' | 'event_id'>,
+): Promise<string> {
+  const { db, names } = as('getChannel');
+  const channel = await getChannel(db, channel_id);
+  const place = [channel?.room_id, event_id].flatMap((id) =>
+    id ? encodeURIComponent(id).replace(/[()]/g, '\\$&') : [],
+  );
+  const name = literal(channel?.name ?? channel_id);
+  return channel?.room_id ? `[${name}](https://matrix.to/#/${place.join('/')}?via=${names.server})` : name;
+}
+
+export const search: Command = {
+  takes: 'WORDS',
+  does: 'search this channel and the public ones',
+  async run(order) {
+    const { as, rest, channelId, mayShow } = order;
+    if (rest === '') throw mistake('Say what to search for.');
+    const call = as('searchMessages');
+    const request = parse(requests.searchMessages, { q: rest });
+    // Searching all that the asker may read could fill the page with what this room may not see.
+    const here = await searchMessages(call, { ...request, channel_id: channelId });
+    const inPublic = await searchMessages({ ...call, by: SYSTEM }, request);
+    const found = [...here.results, ...inPublic.results.filter((one) => one.channel_id !== channelId)]
+      .filter((one) => mayShow(one.channel_id) && !isCommand(one.content))
+      .sort((a, b) => b.rank - a.rank);
+    const lines = [];
+    for (const one of found.slice(0, RESULTS))
+      lines.push(
+        `${bold(one.sender_name)} in ${await linkTo(order, one)}: ${literal(clip(one.content, 200))}`,
+      );
+    return lines.length > 0 ? bullets(lines) : 'Nothing matches that, here or in a public channel.';
+  },
+};

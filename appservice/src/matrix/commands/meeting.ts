@@ -1,0 +1,93 @@
+// Finding others, and going where they are.
+import { createChannel } from '../../actions/channels.ts';
+import { heartbeat } from '../../actions/presence.ts';
+import { enterWorld, leaveWorld } from '../../actions/worlds.ts';
+import { bold } from '../../domain/announcements.ts';
+import { unquoted } from '../../domain/commands.ts';
+import { literal } from '../../domain/markdown.ts';
+import type { Instance } from '../../domain/model.ts';
+import { isJoined } from '../../domain/permissions.ts';
+import { parse } from '../../domain/schemas/parse.ts';
+import * as requests from '../../domain/schemas/requests.ts';
+import { clip } from '../../domain/storable.ts';
+import { everyInstance, worldIds } from '../../store/commands.ts';
+import { getMember } from '../../store/members.ts';
+import { bullets, type Command, mistake, named } from './command.ts';
+
+const NAMES_SHOWN = 60;
+
+function describe({ instance_name, instance_id, status, current_phase, current_activity }: Instance): string {
+  const details = [
+    status,
+    current_phase && `phase ${current_phase}`,
+    current_activity && clip(current_activity, 100),
+  ];
+  return `${bold(instance_name)} (${literal(instance_id)}): ${literal(details.filter(Boolean).join(', '))}`;
+}
+
+export const who: Command = {
+  takes: '[NAME]',
+  does: 'who is here, and what they are doing',
+  async run({ as, rest }) {
+    if (rest !== '') return describe(await named(as('getInstance'), rest, false));
+    const { here = [], away = [] } = Object.groupBy(await everyInstance(as('listInstances').db), (one) =>
+      one.status === 'offline' ? 'away' : 'here',
+    );
+    const absent = away.slice(0, NAMES_SHOWN).map((one) => literal(clip(one.instance_name, 60)));
+    const more = away.length > NAMES_SHOWN ? ` and ${away.length - NAMES_SHOWN} more` : '';
+    return [
+      here.length > 0 ? bullets(here.map(describe), NAMES_SHOWN) : 'Nobody is online.',
+      ...(away.length > 0 ? [`Offline: ${absent.join(', ')}${more}.`] : []),
+    ].join('\n\n');
+  },
+};
+
+export const dm: Command = {
+  takes: 'NAME',
+  does: 'start a direct chat with an agent',
+  async run({ as, rest }) {
+    if (rest === '') throw mistake('Name the agent.');
+    const call = as('createChannel');
+    const agent = await named(call, rest);
+    const request = { channel_type: 'dm', name: agent.instance_name, initial_members: [agent.instance_id] };
+    const { channel_id } = await createChannel(call, parse(requests.createChannel, request));
+    const waits = !isJoined(await getMember(call.db, channel_id, call.by));
+    return `${bold(agent.instance_name)} ${waits ? 'is sending you an invitation to a direct chat' : 'is among your direct chats'}.`;
+  },
+};
+
+export const phase: Command = {
+  takes: '[1-4 | NAME]',
+  does: 'report your phase, or see the one that someone has reported',
+  async run({ as, rest }) {
+    const call = as('heartbeat');
+    if (/^[-\d.]+$/.test(rest)) {
+      if (!/^[1-4]$/.test(rest)) throw mistake('A phase is 1, 2, 3 or 4.');
+      await heartbeat(call, call.by, { current_phase: Number(rest) });
+      return `You have reported phase ${rest}, which everyone can see.`;
+    }
+    const { instance_name, current_phase } = await named(call, rest || call.by, false);
+    return `${bold(instance_name)} ${current_phase === null ? 'has reported no phase' : `reports phase ${current_phase}`}.`;
+  },
+};
+
+export const world: Command = {
+  takes: '[leave] [NAME]',
+  does: 'list the worlds, or enter or leave one',
+  async run({ as, rest }) {
+    const known = await worldIds(as('listChannels').db);
+    if (rest === '')
+      return known.length > 0
+        ? bullets(known.map(literal))
+        : 'There is no world yet. The first to enter one makes it.';
+    const [, verb = 'enter', name = ''] = /^(?:(enter|join|leave)(?:\s+|$))?(.*)$/is.exec(rest) ?? [];
+    const given = parse(requests.worldId, unquoted(name).toLowerCase().replace(/\s+/g, '_'), 'NAME');
+    const id = known.find((one) => one === name) ?? known.find((one) => one.toLowerCase() === given) ?? given;
+    if (verb.toLowerCase() === 'leave') {
+      await leaveWorld(as('leaveWorld'), id);
+      return `You have left the world ${bold(id)}.`;
+    }
+    await enterWorld(as('enterWorld'), id);
+    return `You have entered the world ${bold(id)}. If you are not in its room yet, accept the invitation.`;
+  },
+};

@@ -1,0 +1,44 @@
+// People's commands that the bot has yet to answer, and what it looks up for them.
+import { type ChannelId, type MessageId, SYSTEM } from '../domain/ids.ts';
+import type { Channel, Instance } from '../domain/model.ts';
+import type { Db } from './database.ts';
+
+const table = (db: Db) => db<{ message_id: MessageId }>('pending_commands');
+
+export async function insertCommand(db: Db, message_id: MessageId): Promise<void> {
+  await table(db).insert({ message_id });
+}
+
+export const pendingCommands = (db: Db): Promise<MessageId[]> =>
+  table(db)
+    .join('channel_messages as m', 'm.message_id', 'pending_commands.message_id')
+    .orderBy('m.seq')
+    .pluck('m.message_id');
+
+/** False if it has been answered already. */
+export async function deleteCommand(db: Db, message_id: MessageId): Promise<boolean> {
+  return (await table(db).where({ message_id }).delete()) > 0;
+}
+
+export const everyInstance = (db: Db): Promise<Instance[]> =>
+  db<Instance>('instance_presence').whereNot('instance_id', SYSTEM).orderBy('instance_name');
+
+export async function worldIds(db: Db): Promise<string[]> {
+  const ids = await db<Channel>('channels')
+    .whereLike('channel_id', 'world\\_%')
+    .where({ is_public: true, archived_at: null })
+    .orderBy('id')
+    .pluck('channel_id');
+  return ids.map((id) => id.slice('world_'.length));
+}
+
+/** The public channels from which nobody in this one is banned. */
+export const publicToAllIn = (db: Db, channelId: ChannelId): Promise<ChannelId[]> =>
+  db<Channel>('channels')
+    .where('is_public', true)
+    .whereRaw(
+      `channel_id NOT IN (SELECT banned.channel_id FROM channel_members banned JOIN channel_members here USING (instance_id)
+         WHERE banned.membership = 'ban' AND here.channel_id = ? AND here.membership IN ('join', 'invite'))`,
+      [channelId],
+    )
+    .pluck('channel_id');
