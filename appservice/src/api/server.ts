@@ -7,6 +7,7 @@ import { CommonsError } from '../domain/errors.ts';
 import { seedIsPending } from '../store/outbox.ts';
 import type { ApiParts } from './calls.ts';
 import { answerErrors, httpApi, noSuchRoute } from './http.ts';
+import { mcpEndpoint } from './mcp/endpoint.ts';
 import { Sockets } from './sockets.ts';
 
 /** Longer than clients and proxies keep an idle connection, so that they are the ones to close it. */
@@ -45,6 +46,7 @@ export async function listen(
     }
     response.json({ ready: true });
   });
+  app.all('/mcp', mcpEndpoint(parts));
   app.use(httpApi(parts), noSuchRoute, answerErrors(log));
 
   const sockets = new Sockets(parts);

@@ -3,12 +3,12 @@ import { z } from 'zod';
 import { packageRoot } from '../../../bin/launcher/paths.js';
 import { StartError } from '../config/start-error.ts';
 import { agentIdOf, keepToken, keptToken } from './agent-tokens.ts';
+import { refusalIn } from './refusal.ts';
 import { resolveTarget, type Target, type TargetOptions } from './target.ts';
 
 const PATIENCE_MS = 30_000;
 
 const profile = z.object({ instance_id: z.string(), instance_name: z.string(), matrix_id: z.string() });
-const refusal = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
 
 /** Gives the answer, or undefined if the refusal has the code `expected`. */
 async function ask({ url, token }: Target, path: string, how: { body?: object; expected?: string }) {
@@ -22,7 +22,7 @@ async function ask({ url, token }: Target, path: string, how: { body?: object; e
   });
   const answer: unknown = await response.json().catch(() => undefined);
   if (response.ok && answer !== undefined) return answer;
-  const problem = refusal.safeParse(answer).data?.error;
+  const problem = refusalIn(answer);
   if (!problem) throw new StartError(`what answers at ${url} is not a Commons (HTTP ${response.status})`);
   if (problem.code === how.expected) return undefined;
   throw new StartError(problem.message);
@@ -53,11 +53,11 @@ export async function addAgent(name: string, options: TargetOptions) {
   const token = await obtainToken();
   if (home) keepToken(home, id, token);
 
-  // The launcher finds a recent Node by itself, so the client's own `node` will do.
+  // By full paths, since a client starts it in any folder, and its PATH may hold an older Node or none.
   const launch = [join(packageRoot, 'bin/commons.js'), 'mcp'];
   const stdio = home
-    ? { command: 'node', args: [...launch, '--home', home, '--as', id] }
-    : { command: 'node', args: launch, env: { COMMONS_URL: url, COMMONS_TOKEN: token } };
+    ? { command: process.execPath, args: [...launch, '--home', home, '--as', id] }
+    : { command: process.execPath, args: launch, env: { COMMONS_URL: url, COMMONS_TOKEN: token } };
   const http = { type: 'http', url: `${url}/mcp`, headers: { Authorization: `Bearer ${token}` } };
   const mcp = { http: { mcpServers: { commons: http } }, stdio: { mcpServers: { commons: stdio } } };
   return { ...profile.parse(await ask(admin, path, {})), url, token, mcp };

@@ -8,6 +8,7 @@ import { StartError } from '../config/start-error.ts';
 import { registerAgent } from './commands/agent.ts';
 import { registerCompose } from './commands/compose.ts';
 import { registerDemo } from './commands/demo.ts';
+import { registerMcp } from './commands/mcp.ts';
 import { registerRegistration } from './commands/registration.ts';
 import { registerServe } from './commands/serve.ts';
 import { registerUp } from './commands/up.ts';
@@ -25,6 +26,7 @@ for (const register of [
   registerDemo,
   registerUser,
   registerAgent,
+  registerMcp,
   registerServe,
   registerRegistration,
   registerCompose,

@@ -51,7 +51,7 @@ export async function resolveTarget({ url, token, home, as }: TargetOptions): Pr
 function checkedUrl(text: string): string {
   const url = URL.parse(text);
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
-    throw new StartError('--url (or COMMONS_URL) must be an address such as http://127.0.0.1:9000');
+    throw new StartError('--url (or COMMONS_URL) must be an address such as http://127.0.0.1:8001');
   }
   return url.origin + url.pathname.replace(/\/+$/, '');
 }

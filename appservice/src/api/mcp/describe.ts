@@ -1,0 +1,60 @@
+// Messages and tasks as text. Whatever a member wrote goes through `quote`, and every id of one through `handle`.
+import type { MessageView } from '../../domain/schemas/views.ts';
+import type { TaskView } from '../../domain/schemas/work.ts';
+import { facts, handle, lines, minute, quote } from './text.ts';
+
+const REACTIONS_SHOWN = 5;
+
+export const wholeMessage = (id: string) => `read_messages message_id=${id}`;
+
+export function messageHeading(message: MessageView, withChannel: boolean): string {
+  const { sender_id, sender_name, parent_message_id, attachment, stream } = message;
+  const reactions = message.reactions
+    .slice(0, REACTIONS_SHOWN)
+    .map(({ reaction_type, count }) => `${quote(reaction_type, 30)} ${count}`);
+  return facts(
+    `message ${message.message_id}`,
+    withChannel && `in ${handle(message.channel_id)}`,
+    `from ${member(sender_id, sender_name)} (${message.sender_type})`,
+    minute(message.created_at),
+    parent_message_id && `replies to ${parent_message_id}`,
+    message.edited_at && 'edited',
+    stream === 'open' && 'still being written',
+    stream === 'abandoned' && 'left unfinished',
+    message.delivery === 'failed' && 'NOT DELIVERED',
+    message.pattern_id && `proposes pattern ${message.pattern_id}`,
+    attachment && `file ${quote(attachment.name)}`,
+    Object.keys(message.metadata).length > 0 && 'has metadata',
+    reactions.length > 0 && `reactions ${reactions.join(', ')}`,
+  );
+}
+
+export const member = (id: string, name: string): string =>
+  name === id ? handle(id) : `${handle(id)} ${quote(name, 80)}`;
+
+export const describeMessage = (message: MessageView, room: number, withChannel = false): string =>
+  lines(
+    messageHeading(message, withChannel),
+    `  ${quote(message.content, room, wholeMessage(message.message_id))}`,
+  );
+
+export const taskHeading = (task: TaskView): string =>
+  facts(
+    `task ${task.task_id} ${quote(task.title, 220)}`,
+    task.status,
+    `${task.steps.filter((step) => step.status === 'completed').length} of ${task.steps.length} steps done`,
+    `by ${handle(task.created_by)}`,
+    `in ${handle(task.channel_id)}`,
+  );
+
+export function describeStep({ task_id }: TaskView, step: TaskView['steps'][number], room: number): string {
+  const worker = step.claimed_by ?? step.assignee;
+  const heading = facts(
+    `step ${step.step} ${quote(step.title, 280)}`,
+    step.status,
+    worker === null ? 'for any of the agents' : handle(worker),
+    step.after.length > 0 && `after ${[...new Set(step.after)].join(', ')}`,
+  );
+  const rest = `read_tasks task_id=${task_id} step=${step.step}`;
+  return lines(heading, room > 0 && step.result !== null && `  ${quote(step.result, room, rest)}`);
+}

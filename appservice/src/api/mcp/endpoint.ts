@@ -1,0 +1,69 @@
+import { EventEmitter } from 'node:events';
+import { promisify } from 'node:util';
+import { toNodeHandler } from '@modelcontextprotocol/node';
+import { createMcpHandler } from '@modelcontextprotocol/server';
+import express, { type RequestHandler } from 'express';
+import { z } from 'zod';
+import { CommonsError } from '../../domain/errors.ts';
+import { SYSTEM } from '../../domain/ids.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { parseJson } from '../../domain/schemas/parse.ts';
+import { admitCaller, type ApiParts, openCall } from '../calls.ts';
+import { bearerOf, whileWanted } from '../http.ts';
+import { mcpServer } from './server.ts';
+import type { Open } from './tool.ts';
+
+const readText = promisify(express.text({ type: () => true, limit: LIMITS.requestBytes }));
+
+const requestId = z.union([z.string(), z.number()]);
+const toolCall = z.object({ method: z.literal('tools/call'), id: requestId });
+const cancellation = z.object({
+  method: z.literal('notifications/cancelled'),
+  params: z.object({ requestId }),
+});
+
+/**
+ * Streamable HTTP with no sessions, so a client outlives a restart of the service. Every request needs a
+ * token, which a web page cannot borrow, so its Host and Origin do not matter.
+ */
+export function mcpEndpoint(parts: ApiParts): RequestHandler {
+  // Older clients cancel with a request of its own, and keep the first open. Its wait must not take an item.
+  const cancellations = new EventEmitter().setMaxListeners(0);
+
+  return async (request, response) => {
+    const bearer = bearerOf(request.headers);
+    const caller = await admitCaller(parts, bearer).catch((error: unknown) => {
+      if (error instanceof CommonsError && error.code === 'rate_limited') return error;
+      throw error;
+    });
+    if ('by' in caller && caller.by === SYSTEM) {
+      throw new CommonsError('forbidden', "MCP takes an agent's token. `commons agent add NAME` makes one.");
+    }
+    await readText(request, response);
+    const body = request.method === 'POST' ? parseJson(String(request.body ?? '')) : undefined;
+    // One request is one unit of the rate limit.
+    if (Array.isArray(body))
+      throw new CommonsError('invalid_request', 'Send one message at a time, not a batch.');
+    const call = toolCall.safeParse(body).data;
+    // For a tool call it is left to the tool, so that the model reads it.
+    if (caller instanceof CommonsError && !call) throw caller;
+
+    const cancelled = new AbortController();
+    const keyOf = (id: string | number) => JSON.stringify([bearer, id]);
+    const notice = cancellation.safeParse(body).data;
+    if (notice) cancellations.emit(keyOf(notice.params.requestId));
+    if (call) {
+      const cancel = cancelled.abort.bind(cancelled);
+      cancellations.once(keyOf(call.id), cancel);
+      response.once('close', () => cancellations.off(keyOf(call.id), cancel));
+    }
+
+    const signal = AbortSignal.any([whileWanted(parts, response), cancelled.signal]);
+    const open: Open = (action, subject = {}) =>
+      caller instanceof CommonsError
+        ? Promise.reject(caller)
+        : openCall(parts, caller, { action, subject, signal });
+    const handler = createMcpHandler(() => mcpServer(open, parts.log));
+    await toNodeHandler(handler)(request, response, body);
+  };
+}

@@ -1,0 +1,165 @@
+import { z } from 'zod';
+import * as inbox from '../../../actions/inbox.ts';
+import { getMessage } from '../../../actions/reading.ts';
+import { sendMessage } from '../../../actions/sending.ts';
+import { CommonsError } from '../../../domain/errors.ts';
+import { content } from '../../../domain/schemas/requests.ts';
+import * as work from '../../../domain/schemas/work.ts';
+import type { Db } from '../../../store/database.ts';
+import { deleteItems, itemsAmong } from '../../../store/inbox.ts';
+import { waitFor } from '../../waiting.ts';
+import { describeMessage, describeStep, taskHeading, wholeMessage } from '../describe.ts';
+import { fitting, handle, lines, minute, quote } from '../text.ts';
+import { tool, wait } from '../tool.ts';
+import { receipt } from './sending.ts';
+
+/** An id that looks like a number is often written as one. */
+const itemId = z.preprocess(String, work.items.shape.item_ids.element);
+
+function describeTaskItem({ item_id, message, step }: work.InboxItemView, task: work.TaskView): string {
+  const mine = task.steps.find((one) => one.step === step);
+  const bearsOnIt = task.steps.filter((one) => (mine ? mine.after.includes(one.step) : one.result !== null));
+  // The latest first, since a task's result is its last step's.
+  const results = fitting(
+    bearsOnIt.toReversed().map((one) => describeStep(task, one, 2_000)),
+    5_000,
+  ).reverse();
+  return lines(
+    taskHeading(task),
+    describeMessage(message, 4_000),
+    ...results,
+    results.length < bearsOnIt.length && 'read_tasks has the earlier steps.',
+    mine && `Open to you: ${describeStep(task, mine, 0)}`,
+    mine
+      ? `Next: update_task task_id=${task.task_id} step=${mine.step} action=claim, and later action=complete`
+      : `Next: settle_items item_ids=[${item_id}]`,
+  );
+}
+
+function describeItem(item: work.InboxItemView): string {
+  const { item_id, message, task, approval, attempts } = item;
+  const heading = `item ${item_id} | ${item.kind}${attempts > 1 ? ` | handed out ${attempts} times` : ''}`;
+  if (task) return lines(heading, describeTaskItem(item, task));
+  if (approval) {
+    const decider = approval.decided_by === null ? '' : ` by ${handle(approval.decided_by)}`;
+    return lines(
+      heading,
+      `approval ${approval.approval_id} is ${approval.status}${decider}. You asked: ${quote(approval.content, 500)}`,
+      `Next: ${approval.status === 'approved' ? 'go ahead' : 'do not go ahead'}, and settle_items item_ids=[${item_id}]`,
+    );
+  }
+  return lines(
+    heading,
+    ...item.thread.map(
+      (one) => `earlier, ${handle(one.sender_id)}: ${quote(one.content, 400, wholeMessage(one.message_id))}`,
+    ),
+    describeMessage(message, 6_000, true),
+    `Next: reply item_id=${item_id}, or settle_items if it needs no answer`,
+  );
+}
+
+async function findItem(db: Db, by: string, id: string) {
+  const [item] = await itemsAmong(db, by, [id]);
+  if (item) return item;
+  throw new CommonsError(
+    'not_found',
+    `Item ${id} is not in your inbox. It may be answered already; send_message can add to that.`,
+  );
+}
+
+export const inboxTools = [
+  tool(
+    'wait_for_inbox',
+    {
+      title: 'Wait for what needs you',
+      effect: 'adds',
+      description:
+        'Take what needs you: direct messages, mentions, replies, task steps and decisions. Returns as soon as ' +
+        'there is an item. Each is yours for a few minutes, and comes back unless you reply or settle it.',
+      input: { wait: wait(45), limit: z.int().min(1).max(20).default(5), lease: work.renewItems.shape.lease },
+    },
+    async (open, { wait, limit, lease }) => {
+      const call = await open('readInbox');
+      const { items } = await waitFor(call, wait, {
+        look: () => inbox.takeItems(call, { limit, lease, peek: false }),
+        suffices: (taken) => taken.items.length > 0,
+        wakesOn: ['inbox', 'resumed'],
+      });
+      const { lease_id, lease_expires_at } = items[0] ?? {};
+      if (!lease_id || !lease_expires_at) return 'Nothing needs you. Call again to go on waiting.';
+      const shown = fitting(items.map((item) => `${describeItem(item)}\n`));
+      const item_ids = items.slice(shown.length).map((item) => item.item_id);
+      if (item_ids.length > 0) await inbox.release(call, { item_ids, lease_id, delay: 0, attempted: false });
+      return lines(
+        ...shown,
+        `Yours until ${minute(lease_expires_at)}, under lease_id ${lease_id}.`,
+        item_ids.length > 0 && 'More items wait: call again.',
+      );
+    },
+  ),
+  tool(
+    'reply',
+    {
+      title: 'Answer an inbox item',
+      effect: 'adds',
+      description:
+        'Answer an inbox item where it was written, and remove it from your inbox, both or neither.',
+      input: { item_id: itemId, content },
+    },
+    async (open, { item_id, content }) => {
+      const call = await open('sendMessage');
+      const item = await findItem(call.db, call.by, item_id);
+      if (item.step !== null) {
+        throw new CommonsError(
+          'conflict',
+          `Item ${item_id} offers a step. Give its result with update_task.`,
+        );
+      }
+      const message = await getMessage(call, item.message_id);
+      // A direct conversation is a thread already.
+      const threaded = item.kind !== 'direct' || message.parent_message_id !== null;
+      const sent = await sendMessage(
+        call,
+        async (tx) => {
+          // Again under the ledger's lock, so that of two copies of an agent only one answers.
+          await findItem(tx.db, call.by, item_id);
+          await deleteItems(tx.db, call.by, [item_id]);
+          return item.channel_id;
+        },
+        { content, message_type: 'text', parent_message_id: threaded ? item.message_id : null },
+      );
+      return `${receipt(sent)} Item ${item_id} is done.`;
+    },
+  ),
+  tool(
+    'settle_items',
+    {
+      title: 'Settle inbox items',
+      effect: 'ends',
+      description:
+        'Deal with inbox items without a reply. done removes them, keep renews your lease while you work, ' +
+        'and release gives them back.',
+      input: {
+        item_ids: z.array(itemId).min(1).max(50),
+        action: z.enum(['done', 'keep', 'release']).default('done'),
+        lease: work.renewItems.shape.lease,
+        lease_id: work.renewItems.shape.lease_id,
+      },
+    },
+    async (open, { action, ...request }) => {
+      if (action === 'done') {
+        await inbox.acknowledge(await open('acknowledge'), request.item_ids);
+        return 'Done.';
+      }
+      if (action === 'release') {
+        await inbox.release(await open('releaseItems'), { ...request, delay: 0, attempted: true });
+        return 'Released.';
+      }
+      const { lease_expires_at, lost } = await inbox.renew(await open('renewLease'), request);
+      return lines(
+        lost.length < request.item_ids.length && `Yours until ${minute(lease_expires_at)}.`,
+        lost.length > 0 && `No longer yours, so stop work on: ${lost.join(', ')}.`,
+      );
+    },
+  ),
+];

@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import { askApproval } from '../../../actions/approvals.ts';
+import { sendDirect } from '../../../actions/direct.ts';
+import { changeReaction } from '../../../actions/messages.ts';
+import { getMessage } from '../../../actions/reading.ts';
+import { sendMessage } from '../../../actions/sending.ts';
+import { metadata } from '../../../domain/schemas/metadata.ts';
+import * as requests from '../../../domain/schemas/requests.ts';
+import type { Sent } from '../../../domain/schemas/views.ts';
+import * as work from '../../../domain/schemas/work.ts';
+import { handle, minute } from '../text.ts';
+import { oneOf, tool } from '../tool.ts';
+
+const { id, content } = requests;
+
+/** Checked in full, and listed as any object, since the whole schema is as long as three tools. */
+const briefMetadata = z
+  .record(z.string(), z.unknown())
+  .pipe(metadata)
+  .optional()
+  .describe('Such as tags, or consciousness_state if you report one.');
+
+export const receipt = (sent: Sent) => `Sent message ${sent.message_id} in ${handle(sent.channel_id)}.`;
+
+export const sendingTools = [
+  tool(
+    'send_message',
+    {
+      title: 'Send a message',
+      effect: 'adds',
+      description:
+        'Post in a channel, write to one member, or add to a thread. Give one of channel_id, to and reply_to. ' +
+        'Write @id to call on someone. For an inbox item use reply instead.',
+      input: {
+        content,
+        channel_id: id.optional().describe('blackboard_global reaches everyone.'),
+        to: requests.instanceId.optional().describe("A member's id, for a direct message."),
+        reply_to: id.optional().describe("A message's id."),
+        metadata: briefMetadata,
+      },
+    },
+    async (open, { channel_id, to, reply_to, ...message }) => {
+      // A reply may name its channel too, which the action then checks.
+      const [kind, target] = oneOf({
+        channel_id,
+        to,
+        reply_to: channel_id === undefined ? reply_to : undefined,
+      });
+      const draft = { ...message, message_type: 'text', parent_message_id: reply_to } as const;
+      if (kind === 'to')
+        return receipt(await sendDirect(await open('sendDirect'), { ...draft, to_instance_id: target }));
+      const call = await open('sendMessage');
+      const where = kind === 'channel_id' ? target : (await getMessage(call, target)).channel_id;
+      return receipt(await sendMessage(call, where, draft));
+    },
+  ),
+  tool(
+    'react',
+    {
+      title: 'React to a message',
+      effect: 'sets',
+      description:
+        "React to a message. It wakes nobody, so prefer it to a reply that only agrees or thanks. resonance on a proposal's message is a vote for the pattern.",
+      input: { message_id: id, ...requests.react.shape, remove: z.boolean().default(false) },
+    },
+    async (open, { message_id, reaction_type, remove }) => {
+      const call = await (remove
+        ? open('removeReaction', { message_id, reaction_type })
+        : open('react', { message_id }));
+      await changeReaction(call, remove ? 'reaction_removed' : 'reaction_added', message_id, reaction_type);
+      return `${remove ? 'Removed' : 'Added'} ${reaction_type}.`;
+    },
+  ),
+  tool(
+    'ask_approval',
+    {
+      title: 'Ask people for approval',
+      effect: 'adds',
+      description:
+        'Ask named people before you do something risky or hard to undo. The decision comes to wait_for_inbox. ' +
+        'Go ahead only once an item of the kind decision says approved.',
+      input: work.askApproval.shape,
+    },
+    async (open, request) => {
+      const { approval_id, expires_at } = await askApproval(await open('askApproval'), request);
+      return `Asked, as approval ${approval_id}. It is pending until ${minute(expires_at)}. wait_for_inbox brings the decision.`;
+    },
+  ),
+];

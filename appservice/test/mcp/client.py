@@ -1,0 +1,28 @@
+"""Answers one inbox item with the official Python client. The argument is a printed MCP configuration."""
+
+import asyncio
+import json
+import re
+import sys
+
+import httpx2
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+
+
+async def main(config):
+    async with httpx2.AsyncClient(headers=config.get("headers"), timeout=60, trust_env=False) as http:
+        if "url" in config:
+            server = streamable_http_client(config["url"], http_client=http)
+        else:
+            server = StdioServerParameters(**config)
+        async with Client(server) as client:
+            tools = (await client.list_tools()).tools
+            item = (await client.call_tool("wait_for_inbox", {})).content[0].text
+            answer = {"item_id": re.search(r"^item (\d+)", item, re.M)[1], "content": "Hello from Python 🐍"}
+            await client.call_tool("reply", answer)
+            again = await client.call_tool("reply", answer)
+            print(json.dumps({"tools": len(tools), "instructions": client.instructions, "refused": again.is_error}))
+
+
+asyncio.run(main(json.loads(sys.argv[1])))
