@@ -22,8 +22,8 @@ const AWKWARD = [
 ];
 const awkward = fc.string({ unit: fc.constantFrom(...AWKWARD), maxLength: 60 });
 
-test('no text gets out of its quotes, or past its room', () => {
-  fc.assert(
+test('no text gets out of its quotes, or past its room', async () => {
+  await fc.assert(
     fc.property(awkward, fc.integer({ min: 2, max: 200 }), (text, room) => {
       const shown = quote(text, room);
       const [start = ''] = quotedIn(shown);
@@ -36,8 +36,8 @@ test('no text gets out of its quotes, or past its room', () => {
   );
 });
 
-test('long texts come whole, in bounded parts', () => {
-  fc.assert(
+test('long texts come whole, in bounded parts', async () => {
+  await fc.assert(
     fc.property(awkward, awkward, (one, other) => {
       const texts = { first: `a${one.repeat(400)}`, none: null, second: other.repeat(400) };
       let read = '';
@@ -67,9 +67,9 @@ test.each([
   expect(agentIdOf(name)).toBe(id);
 });
 
-test('any name gives an id that gives itself, and names in other scripts stay apart', () => {
+test('any name gives an id that gives itself, and names in other scripts stay apart', async () => {
   const names = fc.string({ unit: 'grapheme', minLength: 1, maxLength: 100, size: 'max' });
-  fc.assert(
+  await fc.assert(
     fc.property(names, (name) => {
       const id = agentIdOf(`${name}!`);
       expect(id).toMatch(LOCAL_ID);

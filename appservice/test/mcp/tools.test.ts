@@ -203,7 +203,7 @@ test('a person approves with a reaction, and the decision comes to the inbox', a
   });
   const question = await grace.waitFor({ content: { body: /Drop the table/ } });
   const placed = await grace.waitFor({ type: 'm.reaction', sender: careful.api.matrixId });
-  await grace.react(room, String(question.event_id), (placed.content['m.relates_to'] as { key: string }).key);
+  await grace.react(room, question.event_id, (placed.content['m.relates_to'] as { key: string }).key);
   expect(await careful.call('wait_for_inbox')).toContain(
     `is approved by ${grace.id}. You asked: "Drop the table?"\nNext: go ahead`,
   );

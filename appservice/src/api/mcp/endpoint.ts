@@ -2,7 +2,7 @@ import { EventEmitter } from 'node:events';
 import { promisify } from 'node:util';
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler } from '@modelcontextprotocol/server';
-import express, { type RequestHandler } from 'express';
+import express, { type Request, type Response } from 'express';
 import { z } from 'zod';
 import { CommonsError } from '../../domain/errors.ts';
 import { SYSTEM } from '../../domain/ids.ts';
@@ -26,11 +26,11 @@ const cancellation = z.object({
  * Streamable HTTP with no sessions, so a client outlives a restart of the service. Every request needs a
  * token, which a web page cannot borrow, so its Host and Origin do not matter.
  */
-export function mcpEndpoint(parts: ApiParts): RequestHandler {
+export function mcpEndpoint(parts: ApiParts) {
   // Older clients cancel with a request of its own, and keep the first open. Its wait must not take an item.
   const cancellations = new EventEmitter().setMaxListeners(0);
 
-  return async (request, response) => {
+  return async (request: Request, response: Response): Promise<void> => {
     const bearer = bearerOf(request.headers);
     const caller = await admitCaller(parts, bearer).catch((error: unknown) => {
       if (error instanceof CommonsError && error.code === 'rate_limited') return error;
