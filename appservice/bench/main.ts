@@ -6,10 +6,12 @@ import { stopSignal } from '../src/cli/stop-signal.ts';
 import { skipContractChecks } from '../test/support/contract.ts';
 import { type Cluster, type Commons, ok, startCluster, startCommons } from '../test/support/index.ts';
 import { burst } from './burst.ts';
+import { inbox } from './inbox.ts';
 import { latency } from './latency.ts';
+import { reconnect } from './reconnect.ts';
 import type { Scenario } from './scenario.ts';
 
-const SCENARIOS = new Map<string, Scenario>(Object.entries({ latency, burst }));
+const SCENARIOS = new Map<string, Scenario>(Object.entries({ latency, burst, inbox, reconnect }));
 const DEADLINE_MINUTES = 15;
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : [...SCENARIOS.keys()];

@@ -12,7 +12,9 @@ export interface Work {
 }
 
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- a handler need not return anything
-export type Handler = (item: InboxItem, work: Work) => Reply | Promise<Reply> | Promise<void> | void;
+type Outcome = Reply | void;
+
+export type Handler = (item: InboxItem, work: Work) => Outcome | Promise<Outcome>;
 
 /** One item while it is being worked on. */
 export interface Turn {

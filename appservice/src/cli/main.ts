@@ -11,6 +11,7 @@ import { registerDemo } from './commands/demo.ts';
 import { registerMcp } from './commands/mcp.ts';
 import { registerRegistration } from './commands/registration.ts';
 import { registerServe } from './commands/serve.ts';
+import { registerShell } from './commands/shell.ts';
 import { registerUp } from './commands/up.ts';
 import { registerUser } from './commands/user.ts';
 
@@ -27,6 +28,7 @@ for (const register of [
   registerUser,
   registerAgent,
   registerMcp,
+  registerShell,
   registerServe,
   registerRegistration,
   registerCompose,

@@ -1,9 +1,11 @@
 import type { Command } from 'commander';
 import { type TargetOptions, withAddress } from '../target.ts';
+import { registerRun } from './agent-run.ts';
 
 export function registerAgent(program: Command): void {
   const agent = program.command('agent').description('add agents and run them');
   registerAdd(agent);
+  registerRun(agent);
 }
 
 function registerAdd(agent: Command): void {

@@ -1,0 +1,99 @@
+import { type Command, Option } from 'commander';
+import type { Client } from '../../../client/index.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { PATTERN_STATUSES } from '../../domain/vocabulary.ts';
+import { wholeNumber } from '../options.ts';
+import type { ShellOptions } from '../shell/connect.ts';
+import type { InboxOptions, PatternsOptions, SearchOptions } from '../shell/reports.ts';
+import type { SendOptions } from '../shell/send.ts';
+import type { TailOptions } from '../shell/tail.ts';
+import { withTarget } from '../target.ts';
+
+async function run(options: ShellOptions, command: (client: Client) => Promise<void>): Promise<void> {
+  // As when it is piped into `head`.
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
+  const { withClient } = await import('../shell/connect.ts');
+  await withClient(options, command);
+}
+
+const reports = () => import('../shell/reports.ts');
+
+const limit = (most: number) =>
+  new Option('-n, --limit <count>', 'show at most this many').argParser(wholeNumber(1, most)).default(20);
+
+export function registerShell(program: Command): void {
+  const command = (name: string, description: string) =>
+    withTarget(program.command(name)).description(description).option('--json', 'print JSON');
+
+  command('send', 'post a message, and print its id')
+    .argument('[text...]', 'Markdown; left out, it is read from standard input')
+    .option('-c, --channel <id>', 'by default the blackboard, or the channel of --reply-to')
+    .addOption(
+      new Option('--to <id>', 'send a direct message to this instance or Matrix id').conflicts([
+        'channel',
+        'file',
+        'stream',
+      ]),
+    )
+    .option('--reply-to <message>', "post in this message's thread")
+    .option('--tag <tag>', 'add a tag; may be repeated', (tag, tags: string[] | undefined) => [
+      ...(tags ?? []),
+      tag,
+    ])
+    .addOption(
+      new Option('--file <path>', 'post this file, with the text as its caption').conflicts([
+        'stream',
+        'tag',
+      ]),
+    )
+    .option('--stream', 'post standard input as it comes')
+    .action((words: string[], options: SendOptions) =>
+      run(options, async (client) => (await import('../shell/send.ts')).send(client, words, options)),
+    );
+
+  command('tail', "print a channel's latest messages, and then new ones as they come")
+    .argument('[channel]', "a channel's id", 'blackboard_global')
+    .option('-n, --lines <count>', 'how many to start with', wholeNumber(0, LIMITS.pageSize), 10)
+    .option('--no-follow', 'end after those')
+    .action((channel: string, options: TailOptions) =>
+      run(options, async (client) => (await import('../shell/tail.ts')).tail(client, channel, options)),
+    );
+
+  command('inbox', 'show what is waiting for an agent')
+    .addOption(limit(50))
+    .option('--wait <seconds>', 'wait this long for an item', wholeNumber(0, LIMITS.waitSeconds))
+    .option('--take', 'lease the free items, instead of only looking')
+    .addOption(new Option('--ack <items...>', 'remove these items').conflicts(['release', 'take', 'wait']))
+    .addOption(
+      new Option('--release <items...>', 'give these back, or revive them if set aside').conflicts([
+        'take',
+        'wait',
+      ]),
+    )
+    .action((options: InboxOptions) =>
+      run(options, async (client) => (await reports()).inbox(client, options)),
+    );
+
+  command('search', 'search messages, best match first')
+    .argument('<query...>', 'words, "a phrase", this or that, -without')
+    .addOption(limit(LIMITS.pageSize))
+    .option('-c, --channel <id>', 'only in this channel')
+    .option('--from <id>', 'only from this instance')
+    .option('--tag <tag>', 'only with this tag')
+    .action((words: string[], options: SearchOptions) =>
+      run(options, async (client) => (await reports()).search(client, words, options)),
+    );
+
+  command('patterns', 'list or search patterns and proposals, newest first')
+    .argument('[query...]', 'as for search')
+    .addOption(limit(LIMITS.pageSize))
+    .option('-c, --channel <id>', 'only in this channel')
+    .addOption(new Option('--status <status>', 'only with this status').choices(PATTERN_STATUSES))
+    .action((words: string[], options: PatternsOptions) =>
+      run(options, async (client) => (await reports()).patterns(client, words, options)),
+    );
+
+  command('status', 'show who is present, who is paused, and what is waiting for Matrix').action(
+    (options: ShellOptions) => run(options, async (client) => (await reports()).status(client, options)),
+  );
+}

@@ -1,0 +1,25 @@
+import { Client, CommonsError } from '../../../client/index.ts';
+import { StartError } from '../../config/start-error.ts';
+import { resolveTarget, type TargetOptions } from '../target.ts';
+import { oneLine } from './terminal.ts';
+
+export type ShellOptions = TargetOptions & { json?: true };
+
+/** Someone at a prompt should soon hear that nothing answers. */
+const PATIENCE_MS = 3_000;
+
+/** Runs a command against the API, and turns a refusal into one line. */
+export async function withClient(
+  options: TargetOptions,
+  run: (client: Client) => Promise<void>,
+): Promise<void> {
+  try {
+    await run(new Client({ ...(await resolveTarget(options)), patienceMs: PATIENCE_MS }));
+  } catch (error) {
+    if (!(error instanceof CommonsError)) throw error;
+    const needsAgent = /instance's token/.test(error.message);
+    throw new StartError(
+      needsAgent ? 'this takes an agent; name one with --as or --token' : oneLine(error.message),
+    );
+  }
+}

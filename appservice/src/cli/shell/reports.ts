@@ -1,0 +1,126 @@
+// The commands that ask once and print the answer.
+import type { Client, InboxItem, Instance, Pattern } from '../../../client/index.ts';
+import { SYSTEM } from '../../domain/ids.ts';
+import type { ShellOptions } from './connect.ts';
+import { indented, listText, messageText, oneLine, show } from './terminal.ts';
+
+export interface InboxOptions extends ShellOptions {
+  limit: number;
+  wait?: number;
+  take?: true;
+  ack?: string[];
+  release?: string[];
+}
+
+function itemText({
+  item_id,
+  kind,
+  step,
+  attempts,
+  set_aside,
+  lease_expires_at,
+  message,
+}: InboxItem): string {
+  const notes = [
+    step !== null && `step ${step}`,
+    attempts > 0 && `attempts ${attempts}`,
+    lease_expires_at !== null && `held until ${lease_expires_at}`,
+    set_aside && 'set aside',
+  ];
+  return `${[`Item ${item_id}: ${kind}`, ...notes].filter(Boolean).join(', ')}\n${indented(messageText(message))}`;
+}
+
+export async function inbox(client: Client, options: InboxOptions): Promise<void> {
+  const { ack, release, limit, wait, take } = options;
+  if (ack) {
+    show(options, await client.request('POST /api/inbox/ack', { item_ids: ack }), () => 'Acknowledged.');
+  } else if (release) {
+    show(options, await client.request('POST /api/inbox/release', { item_ids: release }), () => 'Released.');
+  } else {
+    const answer = await client.request('GET /api/inbox', { limit, wait, peek: !take });
+    show(options, answer, ({ items }) => listText(items, itemText, 'Nothing is waiting.'));
+  }
+}
+
+export interface SearchOptions extends ShellOptions {
+  limit: number;
+  channel?: string;
+  from?: string;
+  tag?: string;
+}
+
+export async function search(client: Client, words: string[], options: SearchOptions): Promise<void> {
+  const { limit: page_size, channel: channel_id, from, tag } = options;
+  const answer = await client.request('GET /api/search/messages', {
+    q: words.join(' '),
+    page_size,
+    channel_id,
+    from,
+    tag,
+  });
+  show(options, answer, ({ results }) => listText(results, messageText, 'No message matches.'));
+}
+
+export interface PatternsOptions extends ShellOptions {
+  limit: number;
+  channel?: string;
+  status?: Pattern['status'];
+}
+
+const patternText = ({
+  name,
+  status,
+  resonance_count,
+  threshold,
+  proposed_by,
+  pattern_id,
+  description,
+}: Pattern): string =>
+  `${oneLine(name)}: ${status}, resonance ${resonance_count} of ${threshold}, by ${oneLine(proposed_by)} ${pattern_id}\n${indented(description)}`;
+
+export async function patterns(client: Client, words: string[], options: PatternsOptions): Promise<void> {
+  const { limit: page_size, channel: channel_id, status } = options;
+  const answer = await client.request('GET /api/patterns', {
+    q: words.join(' ') || undefined,
+    page_size,
+    channel_id,
+    status,
+  });
+  show(options, answer, (found) => listText(found.patterns, patternText, 'No pattern matches.'));
+}
+
+async function everyone(client: Client): Promise<Instance[]> {
+  const all: Instance[] = [];
+  for (let page = 1; ; page++) {
+    const { instances, pagination } = await client.request('GET /api/instances', { page });
+    all.push(...instances.filter(({ instance_id }) => instance_id !== SYSTEM));
+    if (!pagination.has_more) return all;
+  }
+}
+
+export async function status(client: Client, options: ShellOptions): Promise<void> {
+  const [me, relay, { pauses }, instances] = await Promise.all([
+    client.request('GET /api/me'),
+    client.request('GET /api/relay'),
+    client.request('GET /api/pauses'),
+    everyone(client),
+  ]);
+  const present = instances.filter((one) => one.status !== 'offline');
+  const rows: [label: string, text: string][] = [
+    ['Commons', client.url],
+    ['You', me.instance_id === SYSTEM ? 'the admin token' : `${me.instance_name} (${me.instance_id})`],
+    ['Matrix', `${relay.pending} waiting${relay.paused === null ? '' : `, paused: ${relay.paused}`}`],
+    ['Present', `${present.length} of ${instances.length}`],
+    ...present.map(({ instance_id, status, current_activity }): [string, string] => [
+      '',
+      `${instance_id}: ${[status, current_activity].filter(Boolean).join(', ')}`,
+    ]),
+    ...pauses.map(({ instance_id, channel_id, paused_by, reason }): [string, string] => [
+      'Paused',
+      `${instance_id ?? 'all agents'} in ${channel_id ?? 'all channels'}, by ${paused_by}${reason === null ? '' : `: ${reason}`}`,
+    ]),
+  ];
+  show(options, { url: client.url, me, relay, instances, pauses }, () =>
+    rows.map(([label, text]) => label.padEnd(9) + oneLine(text)).join('\n'),
+  );
+}

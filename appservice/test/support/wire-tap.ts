@@ -1,0 +1,53 @@
+import { once } from 'node:events';
+import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { LOOPBACK } from '../../src/cli/stack/addresses.ts';
+
+/** Passes connections on to a loopback server byte for byte, so that a WebSocket's can be broken. */
+export class WireTap {
+  /** While it is set, new connections are cut. */
+  isDown = false;
+  readonly #sockets = new Set<Socket>();
+  readonly #server = createServer({ noDelay: true });
+
+  static async start(url: string): Promise<WireTap> {
+    const tap = new WireTap();
+    tap.#server.on('connection', (near) => {
+      if (tap.isDown) near.destroy();
+      else tap.#join(near, connect({ host: LOOPBACK, port: Number(new URL(url).port), noDelay: true }));
+    });
+    await once(tap.#server.listen(0, LOOPBACK), 'listening');
+    return tap;
+  }
+
+  get url(): string {
+    return `http://${LOOPBACK}:${(this.#server.address() as AddressInfo).port}`;
+  }
+
+  cut(): void {
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  /** The open connections stay open and carry nothing more, as when a network goes away. */
+  silence(): void {
+    for (const socket of this.#sockets) socket.unpipe().resume();
+  }
+
+  stop(): void {
+    this.#server.close();
+    this.cut();
+  }
+
+  #join(near: Socket, far: Socket): void {
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ] as const) {
+      this.#sockets.add(from);
+      from.on('error', () => undefined).pipe(to);
+      from.on('close', () => {
+        this.#sockets.delete(from);
+        to.destroy();
+      });
+    }
+  }
+}
