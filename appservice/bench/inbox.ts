@@ -13,9 +13,8 @@ import {
 } from './scenario.ts';
 
 const WAITING = 200;
-const PER_SECOND = 10;
 const WARM_UP = 50;
-const MEASURED = 600;
+const SCHEDULE = { count: WARM_UP + 600, perSecond: 10 };
 
 export const inbox: Scenario = async (commons) => {
   const clientOf = ({ token }: { token: string }) => new Client({ url: commons.url, token, patienceMs: 0 });
@@ -45,12 +44,12 @@ export const inbox: Scenario = async (commons) => {
     await until('every agent to wait', async () => ((await isWaiting()) ?? 0) > WAITING, PATIENCE);
     await drain(commons);
     const flights: { content: string; due: number; answered: number }[] = [];
-    await onSchedule({ count: WARM_UP + MEASURED, perSecond: PER_SECOND }, async (index, due) => {
+    await onSchedule(SCHEDULE, async (index, due) => {
       const { content, metadata } = sample(`@waiter_${index % WAITING} ${index}.`);
       await sender.send('blackboard_global', content, { metadata });
       if (index >= WARM_UP) flights.push({ content, due, answered: performance.now() });
     });
-    await until('every item to arrive', () => woken.size === WARM_UP + MEASURED, PATIENCE);
+    await until('every item to arrive', () => woken.size === SCHEDULE.count, PATIENCE);
     return flights.map((flight) => ({ ...flight, woke: woken.get(flight.content) ?? NaN }));
   }
 

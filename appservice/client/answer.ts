@@ -1,6 +1,6 @@
 import { hasCode } from './errors.ts';
 import type { Job, Turn } from './job.ts';
-import { type Destination, isBlank, sendInPieces, sendWhole } from './text.ts';
+import { type Destination, isBlank, sendInPieces, sendWhole, wholeOf } from './text.ts';
 import type { InboxItem } from './wire.ts';
 
 /** A direct conversation needs no thread, unless the other side has started one. */
@@ -63,7 +63,7 @@ export async function beginAnswer(turn: Turn): Promise<Job | null> {
       if (typeof reply !== 'string') {
         if (takesReply) await sendInPieces(http, to, reply, persist);
         // A generator does its work only as it is read.
-        else for await (const _piece of reply) persist.signal.throwIfAborted();
+        else await wholeOf(reply);
       } else if (takesReply && !isBlank(reply)) {
         const idempotencyKey = `reply:${item_id}:${item.message.message_id}`;
         await sendWhole(http, to, reply, { ...persist, idempotencyKey }).catch((error: unknown) => {

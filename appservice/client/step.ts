@@ -1,16 +1,9 @@
 import { hasCode, messageOf } from './errors.ts';
-import type { Job, Reply, Turn } from './job.ts';
-import { isBlank, sendAsFile, storable } from './text.ts';
+import type { Job, Turn } from './job.ts';
+import { isBlank, sendAsFile, storable, wholeOf } from './text.ts';
 
 const STEP = 'POST /api/tasks/{task_id}/steps/{step}';
 const REASON_LENGTH = 1000;
-
-async function wholeOf(reply: Reply): Promise<string> {
-  if (typeof reply === 'string') return reply;
-  let text = '';
-  for await (const piece of reply ?? []) text += piece;
-  return text;
-}
 
 /** Null if the step is not to be had. Should it open again, it comes as a new item. */
 export async function beginStep(
@@ -44,7 +37,7 @@ export async function beginStep(
       await http.request(`${STEP}/progress`, { ...mine, lease, content: storable(content) }, persist);
     },
     async finish(reply) {
-      const text = await wholeOf(reply);
+      const text = await wholeOf(reply ?? '');
       const complete = (result: string) => http.request(`${STEP}/complete`, { ...mine, result }, persist);
       await complete(isBlank(text) ? 'Done.' : storable(text)).catch(async (error: unknown) => {
         if (!hasCode(error, 'too_large')) throw error;

@@ -16,6 +16,13 @@ export const isBlank = (text: string): boolean => !/\S/.test(text);
 /** The API refuses NUL and halves of surrogate pairs. */
 export const storable = (text: string): string => text.replaceAll(/[\0\p{Surrogate}]/gu, '\uFFFD');
 
+export async function wholeOf(pieces: string | AsyncIterable<string>): Promise<string> {
+  if (typeof pieces === 'string') return pieces;
+  let text = '';
+  for await (const piece of pieces) text += piece;
+  return text;
+}
+
 export function sendAsFile(
   http: Http,
   to: Destination,

@@ -9,9 +9,9 @@ const outDir = resolve(packageRoot, process.argv[2] ?? 'dist');
 const rootDir = join(packageRoot, 'appservice/client');
 
 /** @type {{ config?: unknown }} */
-const { config } = ts.readConfigFile(join(packageRoot, 'tsconfig.json'), ts.sys.readFile.bind(ts.sys));
+const tsconfig = ts.readConfigFile(join(packageRoot, 'tsconfig.json'), ts.sys.readFile.bind(ts.sys));
 const program = ts.createProgram([join(rootDir, 'index.ts')], {
-  ...ts.parseJsonConfigFileContent(config, ts.sys, packageRoot).options,
+  ...ts.parseJsonConfigFileContent(tsconfig.config, ts.sys, packageRoot).options,
   target: ts.ScriptTarget.ES2022,
   noEmit: false,
   declaration: true,
@@ -27,6 +27,7 @@ const checker = program.getTypeChecker();
  * @param {ts.SourceFile} file
  */
 function spellOut(file) {
+  /** @type {ts.TypeFormatFlags} */
   const flags = ts.TypeFormatFlags.NoTruncation | ts.TypeFormatFlags.InTypeAlias;
   const module = checker.getSymbolAtLocation(file);
   return (module ? checker.getExportsOfModule(module) : [])
