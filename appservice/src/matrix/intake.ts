@@ -63,5 +63,7 @@ async function record(tx: Tx, event: RoomEvent): Promise<ChannelId | null> {
   }
   const inbound = decode(event, channel.channel_id, tx.names);
   const isNew = await receive(tx, inbound);
-  return isNew && !isVirtual(inbound.sender) && CONTESTED.includes(event.type) ? channel.channel_id : null;
+  // We change one role at a time, so an echo that changes more has overwritten what a person set meanwhile.
+  const contested = !isVirtual(inbound.sender) || inbound.facts.length > 1;
+  return isNew && contested && CONTESTED.includes(event.type) ? channel.channel_id : null;
 }
