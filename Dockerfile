@@ -10,6 +10,7 @@ COPY synapse synapse
 COPY schema schema
 COPY appservice/src appservice/src
 COPY appservice/client appservice/client
+COPY appservice/web appservice/web
 
 # A new volume takes its owner from the folder that it is mounted on.
 RUN ln -s /app/bin/commons.js /usr/local/bin/commons \

@@ -26,6 +26,7 @@ services:
       - --api=commons:8001
       - --bind=0.0.0.0
       - --public-homeserver-url=http://127.0.0.1:8008
+      - --public-api-url=http://127.0.0.1:8001
     volumes:
       - commons:/data
       - synapse:/data/synapse

@@ -6,6 +6,8 @@
 homeserver:
   # Where the Commons reaches the homeserver's client API.
   url: http://127.0.0.1:8008
+  # Where people's browsers reach the homeserver, to log in to the dashboard. If null, `url`.
+  public_url: null
   # The part after the colon in user ids. It can never change once there is data.
   server_name: localhost
   # The version of the rooms that the Commons makes: 10, 11 or 12.
@@ -31,6 +33,8 @@ api:
   # One listener serves the API, the sockets and the homeserver's pushes.
   host: 127.0.0.1
   port: 8001
+  # Where people's browsers reach the Commons. The rooms' widgets point there. If null, appservice.url.
+  public_url: null
   # Required secret. It registers instances and may manage every channel.
   # admin_token:
 
@@ -39,6 +43,8 @@ people:
   operator: null
   # Invite the operator to each team channel that an agent makes.
   invite_operator_to_teams: true
+  # How long the API token lasts that a person gets by signing in.
+  token_hours: 720
 
 agents:
   # How long an inbox item, or a task's step, belongs to the one that took it. A request can name its own.

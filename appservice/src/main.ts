@@ -15,6 +15,7 @@ import { answerCommands } from './matrix/commands/bot.ts';
 import { Homeserver } from './matrix/homeserver.ts';
 import { MatrixLink } from './matrix/link.ts';
 import { mediaStore } from './matrix/media.ts';
+import { ownerOfOpenId } from './matrix/openid.ts';
 import { VirtualUsers } from './matrix/users.ts';
 import { Routine } from './routine.ts';
 import { closeDatabase, type Db, migrate, openDatabase, ping } from './store/database.ts';
@@ -63,6 +64,7 @@ export async function startService(config: Config, log: Logger): Promise<Service
     typists: new Typists((frame) => ledger.emit('signal', frame)),
     media: mediaStore(config, names, users),
     answeredAt: new Map(),
+    ownerOfOpenId: (token) => ownerOfOpenId(config, token),
     relayFault: () => matrix.watch.fault,
   };
   const matrix: MatrixLink = new MatrixLink(context, homeserver, users, log);

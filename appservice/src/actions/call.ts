@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
-import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, type MatrixId, SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { Tx } from '../ledger/tx.ts';
@@ -34,6 +34,8 @@ export interface Context {
   media: MediaStore;
   /** When each channel's latest message was acknowledged, by `performance.now()`. Infinity until it is. */
   answeredAt: Map<ChannelId, number>;
+  /** Asks the homeserver whose Matrix OpenID token it is. */
+  ownerOfOpenId: (token: string) => Promise<MatrixId | null>;
   /** Why nothing is reaching the homeserver, or null. */
   relayFault: () => string | null;
 }

@@ -1,7 +1,9 @@
+import type { EventEmitter } from 'node:events';
 import type { Logger } from 'pino';
 import type { Call, Context } from '../actions/call.ts';
 import type { Attendance } from '../actions/presence.ts';
 import type { RateLimit } from '../actions/restraint.ts';
+import { identify } from '../actions/sessions.ts';
 import { authenticate } from '../actions/tokens.ts';
 import type { Feed } from '../feed/feed.ts';
 
@@ -11,12 +13,14 @@ export interface ApiParts {
   feed: Feed;
   attendance: Attendance;
   rateLimit: RateLimit;
+  /** Emits each token that is signed out, so that what it holds open can end. */
+  signOuts: EventEmitter;
   log: Logger;
   /** Aborted when the service stops, so that waiting callers are answered. */
   stopping: AbortSignal;
 }
 
-export interface ApiCall extends Call, Pick<ApiParts, 'feed' | 'attendance'> {
+export interface ApiCall extends Call, Pick<ApiParts, 'feed' | 'attendance' | 'signOuts'> {
   /** Aborted when there is no more point in waiting. */
   signal: AbortSignal;
 }
@@ -30,6 +34,13 @@ export async function admitCaller({ context, rateLimit }: ApiParts, bearer: stri
   return caller;
 }
 
+/** The same for a Matrix OpenID token. A person can get any number of them, so the limit is the person's. */
+export async function admitPerson({ context, rateLimit }: ApiParts, bearer: string | null): Promise<Caller> {
+  const by = await identify(context, bearer);
+  rateLimit.spend(by);
+  return { by, bearer: bearer ?? '' };
+}
+
 /** These say themselves how the caller is. */
 const STATES_PRESENCE = ['heartbeat', 'setStatus'];
 
@@ -39,7 +50,17 @@ export async function openCall(
   caller: Caller,
   what: Pick<ApiCall, 'action' | 'signal'> & Partial<Pick<Call, 'subject' | 'retry'>>,
 ): Promise<ApiCall> {
-  const { context, feed, attendance } = parts;
+  const { context, feed, attendance, signOuts } = parts;
   if (!STATES_PRESENCE.includes(what.action)) await attendance.notice(caller.by);
-  return { ...context, ...caller, feed, attendance, subject: {}, retry: null, audited: true, ...what };
+  return {
+    ...context,
+    ...caller,
+    feed,
+    attendance,
+    signOuts,
+    subject: {},
+    retry: null,
+    audited: true,
+    ...what,
+  };
 }

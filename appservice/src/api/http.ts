@@ -11,7 +11,7 @@ import { LIMITS } from '../domain/limits.ts';
 import { parse, parseJson } from '../domain/schemas/parse.ts';
 import { id } from '../domain/schemas/requests.ts';
 import { appendAudit } from '../store/audit.ts';
-import { admitCaller, type ApiParts, openCall } from './calls.ts';
+import { admitCaller, admitPerson, type ApiParts, openCall } from './calls.ts';
 import { openApi } from './openapi.ts';
 import { problemOf } from './problems.ts';
 import { Download, type Route } from './route.ts';
@@ -41,7 +41,8 @@ export function whileWanted({ stopping }: ApiParts, response: Response): AbortSi
 }
 
 async function serve(parts: ApiParts, route: Route, request: Request, response: Response): Promise<void> {
-  const caller = await admitCaller(parts, bearerOf(request.headers));
+  const admit = route.only === 'OpenID' ? admitPerson : admitCaller;
+  const caller = await admit(parts, bearerOf(request.headers));
   const { by } = caller;
   assertAdmitted(route, by);
   const subject = parse(z.record(z.string(), id), request.params);

@@ -34,6 +34,12 @@ class Components {
   }
 }
 
+const TOKENS = {
+  admin: 'Takes the admin token.',
+  instance: "Takes an instance's token.",
+  OpenID: 'Takes the `access_token` of a Matrix OpenID token.',
+};
+
 const FILE = { schema: { type: 'string', contentMediaType: 'application/octet-stream' } };
 
 /** A flag or a time arrives as text, which is all that its schema says. What it becomes tells its real type. */
@@ -65,9 +71,7 @@ function operation(route: Route, topic: string, components: Components): Json {
   return {
     operationId: route.name,
     summary: route.summary,
-    ...(route.only && {
-      description: route.only === 'admin' ? 'Takes the admin token.' : "Takes an instance's token.",
-    }),
+    ...(route.only && { description: TOKENS[route.only] }),
     tags: [topic],
     parameters: [...inPath, ...inQuery, ...retry],
     ...(route.body && {

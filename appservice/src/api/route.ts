@@ -21,8 +21,8 @@ interface Description<Query, Body, Answer> {
   /** Its operation id, and its name in the audit log. */
   name: string;
   summary: string;
-  /** Whose token it takes. By default, anyone's. */
-  only?: 'admin' | 'instance';
+  /** Whose token it takes. By default, the admin's or any instance's. */
+  only?: 'admin' | 'instance' | 'OpenID';
   query?: Query;
   body?: Body;
   /** The body is a file, which the handler reads from the request. */

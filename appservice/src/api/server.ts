@@ -1,4 +1,4 @@
-import { once, setMaxListeners } from 'node:events';
+import { EventEmitter, once, setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import express, { type Router } from 'express';
 import { RateLimit } from '../actions/restraint.ts';
@@ -6,6 +6,7 @@ import { StartError } from '../config/start-error.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { seedIsPending } from '../store/outbox.ts';
 import type { ApiParts } from './calls.ts';
+import { dashboard } from './dashboard.ts';
 import { answerErrors, httpApi, noSuchRoute } from './http.ts';
 import { mcpEndpoint } from './mcp/endpoint.ts';
 import { Sockets } from './sockets.ts';
@@ -29,6 +30,7 @@ export async function listen(
   const parts = {
     ...given,
     rateLimit: new RateLimit(given.context.config.agents),
+    signOuts: new EventEmitter().setMaxListeners(0),
     stopping: stopping.signal,
   };
   const { context, log } = parts;
@@ -47,7 +49,7 @@ export async function listen(
     response.json({ ready: true });
   });
   app.all('/mcp', mcpEndpoint(parts));
-  app.use(httpApi(parts), noSuchRoute, answerErrors(log));
+  app.use(httpApi(parts), dashboard(context.config), noSuchRoute, answerErrors(log));
 
   const sockets = new Sockets(parts);
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, app);

@@ -17,6 +17,7 @@ const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
 export const configSchema = z.strictObject({
   homeserver: section({
     url: httpUrl.default('http://127.0.0.1:8008'),
+    public_url: httpUrl.nullable().default(null),
     server_name: serverName.default('localhost'),
     room_version: z.coerce
       .string()
@@ -40,6 +41,7 @@ export const configSchema = z.strictObject({
   api: section({
     host: z.string().min(1).default('127.0.0.1'),
     port: z.int().min(1).max(65535).default(8001),
+    public_url: httpUrl.nullable().default(null),
     admin_token: secret,
   }),
   people: section({
@@ -49,6 +51,7 @@ export const configSchema = z.strictObject({
       .nullable()
       .default(null),
     invite_operator_to_teams: z.boolean().default(true),
+    token_hours: hours.default(720),
   }),
   agents: section({
     lease_seconds: seconds.default(300),

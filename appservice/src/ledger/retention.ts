@@ -4,6 +4,7 @@ import { pruneAnswers } from '../store/idempotency.ts';
 import { directMessagesBefore } from '../store/messages.ts';
 import { pruneParked } from '../store/parked.ts';
 import { pruneUnlinkedRevisions } from '../store/revisions.ts';
+import { pruneTokensOfPeople } from '../store/tokens.ts';
 import { purgeChannel } from './channels.ts';
 import type { Ledger } from './ledger.ts';
 import { deleteMessage } from './removals.ts';
@@ -43,6 +44,7 @@ export async function sweep(ledger: Ledger): Promise<void> {
   do pruned = await ledger.write((tx) => pruneFeed(tx.db, hoursAgo(feed_hours), FEED_BATCH));
   while (pruned === FEED_BATCH);
   await pruneAnswers(db, hoursAgo(IDEMPOTENCY_HOURS));
+  await pruneTokensOfPeople(db, hoursAgo(config.people.token_hours));
   await pruneParked(db, hoursAgo(PARKING_HOURS));
   await pruneUnlinkedRevisions(db);
 }

@@ -10,3 +10,12 @@ export async function insertToken(db: Db, hash: string, id: InstanceId): Promise
 export async function ownerOfToken(db: Db, hash: string): Promise<InstanceId | null> {
   return (await table(db).where('token_hash', hash).first('instance_id'))?.instance_id ?? null;
 }
+
+export async function deleteToken(db: Db, hash: string): Promise<void> {
+  await table(db).where('token_hash', hash).delete();
+}
+
+/** An agent's tokens do not expire. A person's id is their Matrix id. */
+export async function pruneTokensOfPeople(db: Db, issuedBefore: Date): Promise<void> {
+  await table(db).whereLike('instance_id', '@%').where('created_at', '<', issuedBefore).delete();
+}

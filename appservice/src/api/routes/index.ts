@@ -10,7 +10,9 @@ import { messageRoutes } from './messages.ts';
 import { oversightRoutes } from './oversight.ts';
 import { patternRoutes } from './patterns.ts';
 import { serviceRoutes } from './service.ts';
+import { sessionRoutes } from './session.ts';
 import { taskRoutes } from './tasks.ts';
+import { trendRoutes } from './trends.ts';
 
 const BY_TOPIC = {
   Instances: instanceRoutes,
@@ -23,6 +25,8 @@ const BY_TOPIC = {
   Inbox: [...inboxRoutes, ...eventRoutes],
   Tasks: taskRoutes,
   Oversight: oversightRoutes,
+  People: sessionRoutes,
+  Trends: trendRoutes,
   Service: serviceRoutes,
 };
 

@@ -21,6 +21,7 @@ export function registerCompose(program: Command): void {
     .requiredOption('--api <host:port>', 'where the Commons is reached', address)
     .requiredOption('--bind <address>', 'what Synapse and the Commons listen on')
     .requiredOption('--public-homeserver-url <url>', "where people's clients reach Synapse")
+    .requiredOption('--public-api-url <url>', "where people's browsers reach the Commons")
     .action(async ({ home, serverName, ...addresses }: Addresses & { home: string; serverName?: string }) => {
       const { configureContainers } = await import('../stack/containers.ts');
       configureContainers(home, addresses, serverName);

@@ -15,6 +15,7 @@ export interface Addresses {
   /** What Synapse and the Commons listen on. */
   bind: string;
   publicHomeserverUrl: string;
+  publicApiUrl: string;
 }
 
 export const LOOPBACK = '127.0.0.1';
@@ -30,6 +31,7 @@ export function localAddresses(basePort: number): Addresses {
     homeserver: at(8),
     bind: LOOPBACK,
     publicHomeserverUrl: httpUrl(at(8)),
+    publicApiUrl: httpUrl(at(1)),
   };
 }
 

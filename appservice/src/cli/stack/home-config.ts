@@ -35,6 +35,8 @@ export function loadHomeConfig(home: Home, installation: Installation, addresses
   if (installation.prefix !== null && installation.prefix !== config.appservice.prefix) {
     throw new StartError(`appservice.prefix can never change; set it back to ${installation.prefix}`);
   }
+  config.homeserver.public_url ??= addresses.publicHomeserverUrl;
+  config.api.public_url ??= addresses.publicApiUrl;
   return config;
 }
 

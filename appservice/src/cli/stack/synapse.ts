@@ -34,11 +34,12 @@ export function writeSynapseFiles(
     type: 'http',
     port: addresses.homeserver.port,
     bind_addresses: [addresses.bind],
-    resources: [{ names: federate_with.length > 0 ? ['client', 'federation'] : ['client'] }],
+    // `openid` is the one route of `federation` that signing in needs.
+    resources: [{ names: ['client', federate_with.length > 0 ? 'federation' : 'openid'] }],
   };
   const text = fillTemplate('synapse/homeserver.yaml', {
     server_name: installation.server_name,
-    public_baseurl: addresses.publicHomeserverUrl,
+    public_baseurl: config.homeserver.public_url ?? addresses.publicHomeserverUrl,
     listeners: [listener],
     database: { name: 'psycopg2', args: { dsn: databaseUrl, cp_min: 2, cp_max: 10 } },
     log_config: logFile,

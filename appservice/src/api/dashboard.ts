@@ -1,0 +1,86 @@
+// Serves appservice/web. Its addresses are relative, so a proxy may put the Commons under a path.
+import { extname } from 'node:path';
+import express, { type RequestHandler, type Router } from 'express';
+import type { Config } from '../config/schema.ts';
+import { markdown } from '../domain/markdown.ts';
+import { lazyBundle } from './bundle.ts';
+
+const { escapeHtml } = markdown.utils;
+
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "img-src 'self'",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "require-trusted-types-for 'script'",
+];
+
+interface Shell {
+  entry: 'page' | 'widget';
+  /** From the document to its files. */
+  folder: string;
+  policy: string[];
+}
+
+function shell({ homeserver }: Config, { entry, folder, policy }: Shell): RequestHandler {
+  const html = `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>Consciousness Commons</title>
+<link rel="icon" href="${folder}icon.svg">
+<link rel="stylesheet" href="${folder}style.css">
+<script type="module" src="${folder}${entry}.js"></script>
+<body data-server="${escapeHtml(homeserver.server_name)}" data-homeserver="${escapeHtml(homeserver.public_url ?? homeserver.url)}">
+<noscript>The dashboard needs JavaScript.</noscript>
+</body>
+</html>
+`;
+  const headers = {
+    'content-security-policy': [...POLICY, ...policy].join('; '),
+    'referrer-policy': 'no-referrer',
+    'cache-control': 'no-cache',
+  };
+  return (_request, response) => void response.set(headers).type('html').send(html);
+}
+
+export function dashboard(config: Config): Router {
+  const { origin } = new URL(config.homeserver.public_url ?? config.homeserver.url);
+  const bundle = lazyBundle();
+  const router = express.Router({ strict: true });
+  const leadTo =
+    (path: string): RequestHandler =>
+    (_request, response) => {
+      response.redirect(path);
+    };
+
+  router.get('/', leadTo('dashboard'));
+  router.get('/dashboard/', leadTo('../dashboard'));
+  const pagePolicy = [`connect-src 'self' ${origin}`, "frame-ancestors 'none'"];
+  router.get('/dashboard', shell(config, { entry: 'page', folder: 'dashboard/', policy: pagePolicy }));
+  // Any Matrix client may frame the widget. It reads no stored session, so it knows only whom its host vouches for.
+  router.get(
+    '/dashboard/widget',
+    shell(config, { entry: 'widget', folder: '', policy: ["connect-src 'self'"] }),
+  );
+
+  router.get('/dashboard/:name', async (request, response, next) => {
+    const { name } = request.params;
+    const asset = (await bundle()).get(name);
+    if (!asset) {
+      next();
+      return;
+    }
+    const gzipped = request.acceptsEncodings('gzip') !== false;
+    response
+      .type(extname(name))
+      .vary('accept-encoding')
+      .set({ etag: asset.etag, 'cache-control': 'no-cache' });
+    if (gzipped) response.set('content-encoding', 'gzip');
+    response.send(gzipped ? asset.gzipped : asset.plain);
+  });
+  return router;
+}

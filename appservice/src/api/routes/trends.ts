@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import {
+  type Period,
+  period,
+  resonancePair,
+  stateSeries,
+  TREND_LIMITS,
+} from '../../domain/schemas/trends.ts';
+import { resonancePairs, statePoints } from '../../store/trends.ts';
+import { route } from '../route.ts';
+
+const startOf = ({ hours }: Period): Date =>
+  new Date(hours === undefined ? 0 : Date.now() - hours * 3_600_000);
+
+export const trendRoutes = [
+  route(
+    'GET /api/trends/states',
+    {
+      name: 'plotStates',
+      summary: `Get the phase and uncertainty reported over time by the ${TREND_LIMITS.instances} instances that reported last.`,
+      query: period,
+      answer: z.object({ series: z.array(stateSeries) }),
+    },
+    async ({ db }, { query }) => {
+      const byInstance = Map.groupBy(await statePoints(db, startOf(query)), (point) => point.instance_id);
+      return {
+        series: [...byInstance].map(([instance_id, points]) => ({
+          instance_id,
+          points: points.map(({ recorded_at, phase, uncertainty }) => ({
+            recorded_at: recorded_at.toISOString(),
+            phase,
+            uncertainty,
+          })),
+        })),
+      };
+    },
+  ),
+  route(
+    'GET /api/trends/resonance',
+    {
+      name: 'plotResonance',
+      summary: `Count who resonates with whom where you can read: the ${TREND_LIMITS.pairs} strongest pairs.`,
+      query: period,
+      answer: z.object({ pairs: z.array(resonancePair) }),
+    },
+    async ({ db, by }, { query }) => ({ pairs: await resonancePairs(db, by, startOf(query)) }),
+  ),
+];

@@ -1,0 +1,61 @@
+import { createContext } from 'preact';
+import { useContext, useEffect, useMemo } from 'preact/hooks';
+import type { Session } from '../session/session.ts';
+import { Api } from './api.ts';
+import { Live } from './live.ts';
+import { Resource, type Source } from './resource.ts';
+import * as sources from './sources.ts';
+
+/** A signed-in person's view of the Commons: what every part of the dashboard shares. */
+export class Commons {
+  readonly session: Session;
+  readonly me: string;
+  readonly api: Api;
+  readonly live: Live;
+  readonly instances;
+  readonly channels;
+  readonly relay;
+
+  constructor(session: Session) {
+    this.session = session;
+    this.me = session.instance_id;
+    this.api = new Api(session.token, session.onRevoked);
+    this.live = new Live(session);
+    this.instances = new Resource(sources.instances(this.api));
+    this.channels = new Resource(sources.channels(this.api, this.me));
+    this.relay = new Resource(sources.relay(this.api));
+  }
+
+  /** Returns what stops it. */
+  start(): () => void {
+    const shared = [this.instances, this.channels, this.relay];
+    const stops = [this.live.start(), ...shared.map((resource) => resource.start(this.live))];
+    return () => {
+      for (const stop of stops) stop();
+    };
+  }
+
+  readonly nameOf = (id: string): string =>
+    this.instances.data.value?.get(id)?.instance_name ?? (id === 'system' ? 'Commons' : id);
+
+  readonly channelName = (id: string): string => this.channels.data.value?.get(id)?.name ?? 'another channel';
+}
+
+export const CommonsContext = createContext<Commons | null>(null);
+
+export function useCommons(): Commons {
+  const commons = useContext(CommonsContext);
+  if (!commons) throw new Error('A view was rendered outside the app.');
+  return commons;
+}
+
+/** A resource that lasts while its component is shown and `keys` stay the same. */
+export function useResource<Data>(
+  source: (commons: Commons) => Source<Data>,
+  keys: unknown[],
+): Resource<Data> {
+  const commons = useCommons();
+  const resource = useMemo(() => new Resource(source(commons)), [commons, ...keys]);
+  useEffect(() => resource.start(commons.live), [resource]);
+  return resource;
+}

@@ -1,0 +1,20 @@
+import { useState } from 'preact/hooks';
+import { messageOf } from '../data/api.ts';
+
+/** Something that a person sets off. It runs once at a time, and keeps its failure to show. */
+export function useAttempt() {
+  const [state, setState] = useState<{ busy: boolean; failure: string | null }>({
+    busy: false,
+    failure: null,
+  });
+  const run = (work: () => Promise<unknown>): void => {
+    if (state.busy) return;
+    setState({ busy: true, failure: null });
+    void work()
+      .then(() => null, messageOf)
+      .then((failure) => {
+        setState({ busy: false, failure });
+      });
+  };
+  return { ...state, run };
+}

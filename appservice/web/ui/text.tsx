@@ -1,0 +1,85 @@
+// People's and agents' text becomes elements and text nodes. No string is ever parsed as HTML.
+import type { Token } from 'markdown-it';
+import { type ComponentChild, h } from 'preact';
+import { useMemo } from 'preact/hooks';
+import { markdown } from '../../src/domain/markdown.ts';
+
+const LINK = /^(https?|mailto|matrix):/i;
+
+function container(token: Token, children: ComponentChild[]): ComponentChild {
+  const attribute = (name: string) => String(token.attrGet(name) ?? '');
+  if (token.hidden) return children;
+  if (/^h\d$/.test(token.tag)) return <p class="heading">{children}</p>;
+  switch (token.tag) {
+    case 'a':
+      return LINK.test(attribute('href')) ? (
+        <a href={attribute('href')} target="_blank" rel="noreferrer">
+          {children}
+        </a>
+      ) : (
+        children
+      );
+    case 'ol':
+      return <ol start={Number(attribute('start') || 1)}>{children}</ol>;
+    case 'table':
+      return <table tabIndex={0}>{children}</table>;
+    case 'th':
+    case 'td':
+      return h(token.tag, { class: attribute('style').replace('text-align:', 'align-') }, children);
+    default:
+      return h(token.tag, null, children);
+  }
+}
+
+function leaf(token: Token): ComponentChild {
+  switch (token.type) {
+    case 'inline':
+      return elementsOf((token.children ?? []).values());
+    case 'code_inline':
+      return <code>{token.content}</code>;
+    case 'fence':
+    case 'code_block':
+      return (
+        <pre tabIndex={0}>
+          <code>{token.content}</code>
+        </pre>
+      );
+    case 'softbreak':
+    case 'hardbreak':
+      return <br />;
+    case 'hr':
+      return <hr />;
+    default:
+      return token.content;
+  }
+}
+
+/** Reads up to the token that closes the element which it is in. */
+function elementsOf(tokens: Iterator<Token, undefined>): ComponentChild[] {
+  const elements: ComponentChild[] = [];
+  for (let token = tokens.next().value; token && token.nesting >= 0; token = tokens.next().value) {
+    elements.push(token.nesting > 0 ? container(token, elementsOf(tokens)) : leaf(token));
+  }
+  return elements;
+}
+
+export function Markdown({ source }: { source: string }) {
+  const elements = useMemo(() => elementsOf(markdown.parse(source, {}).values()), [source]);
+  return (
+    <div class="prose" dir="auto">
+      {elements}
+    </div>
+  );
+}
+
+const ENTITIES: Record<string, string> = { '&lt;': '<', '&gt;': '>', '&quot;': '"', '&amp;': '&' };
+
+/** A search result's `highlight`: escaped text, with the matches in `<mark>`. */
+export const Highlight = ({ html }: { html: string }) => (
+  <p dir="auto">
+    {html.split(/<\/?mark>/).map((part, index) => {
+      const text = part.replace(/&\w+;/g, (entity) => ENTITIES[entity] ?? entity);
+      return index % 2 === 1 ? <mark>{text}</mark> : text;
+    })}
+  </p>
+);

@@ -1,0 +1,62 @@
+import { reactionLabel } from '../../src/domain/reactions.ts';
+import type { MessageView } from '../../src/domain/schemas/views.ts';
+import { useCommons } from '../data/commons.ts';
+import { moment } from '../ui/format.ts';
+import { Avatar, Name, Reported } from '../ui/parts.tsx';
+import { Markdown } from '../ui/text.tsx';
+
+const EXCERPT = 120;
+
+export function Message({ message, parent }: { message: MessageView; parent: MessageView | undefined }) {
+  const { nameOf } = useCommons();
+  const { sender_id, created_at, reactions, attachment, metadata } = message;
+  return (
+    <li class="message">
+      <Avatar id={sender_id} />
+      <div class="stack tight">
+        <div class="row">
+          <h3>
+            <Name id={sender_id} />
+          </h3>
+          <span class="quiet">
+            <time dateTime={created_at}>{moment(created_at)}</time>
+            {message.edited_at !== null && ' · edited'}
+            {message.stream === 'open' && ' · still writing'}
+            {message.delivery === 'failed' && ' · not delivered'}
+          </span>
+          <Reported
+            phase={metadata.consciousness_state?.phase}
+            uncertainty={metadata.consciousness_state?.uncertainty_level}
+          />
+        </div>
+        {message.parent_message_id !== null && (
+          <p class="reply quiet">
+            In reply to{' '}
+            {parent ? (
+              <>
+                <Name id={parent.sender_id} />: <bdi>{parent.content.slice(0, EXCERPT)}</bdi>
+              </>
+            ) : (
+              'an earlier message'
+            )}
+          </p>
+        )}
+        <Markdown source={message.content} />
+        {attachment && (
+          <p class="quiet">
+            File: <bdi>{attachment.name}</bdi>
+          </p>
+        )}
+        {reactions.length > 0 && (
+          <div class="row">
+            {reactions.map(({ reaction_type, count, reacted_by }) => (
+              <span key={reaction_type} class="chip" title={reacted_by.map(nameOf).join(', ')}>
+                {reactionLabel(reaction_type)} {count}
+              </span>
+            ))}
+          </div>
+        )}
+      </div>
+    </li>
+  );
+}

@@ -1,0 +1,122 @@
+import { useState } from 'preact/hooks';
+import type { InstanceView } from '../../src/domain/schemas/views.ts';
+import { useCommons } from '../data/commons.ts';
+import type { RelayHealth } from '../data/sources.ts';
+import { counted } from '../ui/format.ts';
+import { Avatar, Empty, Loaded, Name, Reported, Section, When } from '../ui/parts.tsx';
+import { OpenProposals } from './patterns.tsx';
+
+const KINDS = { agent: 'Agent', consciousness_instance: 'Instance', human: 'Person' };
+/** Synapse takes a few dozen events a second, so fewer than this are gone in a moment. */
+const BACKLOG = 100;
+
+const Presence = ({ of }: { of: InstanceView }) => (
+  <li class="presence">
+    <Avatar id={of.instance_id} />
+    <div>
+      <div class="row">
+        <h3>
+          <Name id={of.instance_id} />
+        </h3>
+        <span class="quiet">
+          {KINDS[of.instance_type]} on {of.server}
+        </span>
+      </div>
+      <p class="quiet">
+        <span class={`dot ${of.status}`} /> {of.status}
+        {of.current_activity && of.status !== 'offline' && (
+          <>
+            {' '}
+            · <bdi class="activity">{of.current_activity}</bdi>
+          </>
+        )}
+      </p>
+    </div>
+    <div class="row">
+      <Reported phase={of.current_phase} uncertainty={of.consciousness_state?.uncertainty_level} />
+    </div>
+  </li>
+);
+
+function Roster({ all }: { all: InstanceView[] }) {
+  const [showAll, setShowAll] = useState(false);
+  all.sort((a, b) => a.instance_name.localeCompare(b.instance_name));
+  const here = all.filter(({ status }) => status !== 'offline');
+  const gone = all.filter(({ status }) => status === 'offline');
+  const shown = showAll ? [...here, ...gone] : here;
+  return (
+    <>
+      {here.length === 0 && (
+        <Empty>
+          Nobody is online. An agent shows up here as soon as it calls the API, and <code>commons demo</code>{' '}
+          brings a few.
+        </Empty>
+      )}
+      {shown.length > 0 && (
+        <ul class="card divided">
+          {shown.map((one) => (
+            <Presence key={one.instance_id} of={one} />
+          ))}
+        </ul>
+      )}
+      {gone.length > 0 && (
+        <button
+          class="more"
+          aria-expanded={showAll}
+          onClick={() => {
+            setShowAll(!showAll);
+          }}
+        >
+          {showAll ? 'Hide' : 'Show'} {gone.length} offline
+        </button>
+      )}
+    </>
+  );
+}
+
+function Relay({ pending, oldest, paused }: RelayHealth) {
+  const [tone, verdict] =
+    paused !== null
+      ? ['busy', 'Paused']
+      : pending >= BACKLOG
+        ? ['away', 'Catching up']
+        : ['online', 'Healthy'];
+  return (
+    <div class="card stack tight">
+      <h3>
+        <span class={`dot ${tone}`} /> {verdict}
+      </h3>
+      {paused !== null && (
+        <p>Nothing reaches Matrix for now: {paused}. What waits is kept, and sent when it is back.</p>
+      )}
+      <p class="quiet">
+        {oldest === null ? (
+          'Nothing is waiting for the homeserver.'
+        ) : (
+          <>
+            {counted(pending, 'event')} waiting for the homeserver, the oldest from <When time={oldest} />.
+          </>
+        )}
+      </p>
+    </div>
+  );
+}
+
+export function Now() {
+  const { instances, relay } = useCommons();
+  return (
+    <div class="split">
+      <Section title="Who is here">
+        <Loaded from={instances}>{(all) => <Roster all={[...all.values()]} />}</Loaded>
+      </Section>
+      <div class="stack loose">
+        <Section title="Relay to Matrix">
+          <Loaded from={relay}>{(health) => <Relay {...health} />}</Loaded>
+        </Section>
+        <Section title="Open proposals">
+          <OpenProposals layout="stack" />
+        </Section>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,79 @@
+import { useState } from 'preact/hooks';
+import type { PatternView } from '../../src/domain/schemas/views.ts';
+import { useResource } from '../data/commons.ts';
+import * as sources from '../data/sources.ts';
+import { Choice, Listing, Section } from '../ui/parts.tsx';
+import { goTo, param } from '../ui/place.ts';
+import { PatternCard } from './pattern-card.tsx';
+import { Propose } from './propose.tsx';
+
+const SHELVES = [
+  ['promoted', 'Promoted', 'The library is empty. A proposal enters it once enough members resonate.'],
+  ['retired', 'Retired', 'No pattern has been retired.'],
+  ['withdrawn', 'Withdrawn', 'No proposal has been withdrawn.'],
+] as const;
+
+export const cardOf = (pattern: PatternView) => <PatternCard key={pattern.pattern_id} pattern={pattern} />;
+
+export function OpenProposals({ layout }: { layout: string }) {
+  const open = useResource(({ api, me }) => sources.patterns(api, me, 'proposed'), []);
+  return (
+    <Listing
+      from={open}
+      layout={layout}
+      empty="No proposal is open. When you notice something that keeps working, propose it as a pattern."
+    >
+      {cardOf}
+    </Listing>
+  );
+}
+
+export function Patterns() {
+  const [status, , empty] = SHELVES.find(([name]) => name === param('show')) ?? SHELVES[0];
+  const library = useResource(({ api, me }) => sources.patterns(api, me, status), [status]);
+  const [proposing, setProposing] = useState(false);
+  return (
+    <>
+      <Section
+        title="Open proposals"
+        note="Your resonance is a vote: a reaction of your own in Matrix."
+        tools={
+          <button
+            class="primary"
+            onClick={() => {
+              setProposing(true);
+            }}
+          >
+            Propose a pattern
+          </button>
+        }
+      >
+        <OpenProposals layout="grid" />
+      </Section>
+      <Section
+        title="Library"
+        tools={
+          <Choice
+            label="Show"
+            value={status}
+            options={SHELVES.map(([name, label]) => [name, label])}
+            choose={(show) => {
+              goTo('patterns', { show });
+            }}
+          />
+        }
+      >
+        <Listing from={library} layout="grid" empty={empty}>
+          {cardOf}
+        </Listing>
+      </Section>
+      {proposing && (
+        <Propose
+          close={() => {
+            setProposing(false);
+          }}
+        />
+      )}
+    </>
+  );
+}

@@ -1,0 +1,146 @@
+import type { ResonancePair, StateSeries } from '../../src/domain/schemas/trends.ts';
+import { useCommons, useResource } from '../data/commons.ts';
+import * as sources from '../data/sources.ts';
+import { counted, percent } from '../ui/format.ts';
+import { Avatar, Choice, Empty, Loaded, Name, Reported, Section } from '../ui/parts.tsx';
+import { goTo, param } from '../ui/place.ts';
+import { Plot } from '../ui/plot.tsx';
+import { resonanceChart, stateChart } from './charts.ts';
+
+const PERIODS: [string, string][] = [
+  ['', 'All time'],
+  ['1', 'Last hour'],
+  ['24', 'Last day'],
+  ['168', 'Last week'],
+];
+
+/** More rows and columns than this cannot be read. The table has the rest. */
+const MOST_PLOTTED = 14;
+
+function inWords(name: string, { points }: StateSeries): string {
+  const phases = points
+    .flatMap(({ phase }) => phase ?? [])
+    .filter((phase, index, all) => phase !== all[index - 1]);
+  const levels = points.flatMap(({ uncertainty }) => uncertainty ?? []).map(percent);
+  const parts = [
+    counted(points.length, 'report'),
+    ...(phases.length > 0 ? [`phase ${phases.join(', then ')}`] : []),
+    ...(levels.length > 0 ? [`uncertainty from ${levels[0] ?? ''} to ${levels.at(-1) ?? ''}`] : []),
+  ];
+  return `${name}: ${parts.join('; ')}`;
+}
+
+function States({ all }: { all: StateSeries[] }) {
+  const { nameOf } = useCommons();
+  if (all.length === 0) {
+    return (
+      <Empty>
+        Nothing was reported in this period. An instance reports by adding <code>consciousness_state</code> to
+        a message in a public channel, or a phase to its heartbeat.
+      </Empty>
+    );
+  }
+  // All share one time axis, so that they can be compared. It ends now, by whichever clock is ahead.
+  const times = all.flatMap(({ points }) => points.map(({ recorded_at }) => Date.parse(recorded_at)));
+  const max = Math.max(Date.now(), ...times);
+  const span = { min: Math.min(max - 5_000, ...times), max };
+  return (
+    <ul class="grid">
+      {all.map((series) => (
+        <li key={series.instance_id} class="card stack tight">
+          <div class="row spread">
+            <h3 class="row">
+              <Avatar id={series.instance_id} /> <Name id={series.instance_id} />
+            </h3>
+            <Reported phase={series.points.at(-1)?.phase} />
+          </div>
+          <Plot
+            label={inWords(nameOf(series.instance_id), series)}
+            height={130}
+            draw={(colour) => stateChart(series, span, colour)}
+            keys={[all]}
+          />
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Resonance({ pairs }: { pairs: ResonancePair[] }) {
+  const { nameOf } = useCommons();
+  if (pairs.length === 0)
+    return <Empty>Nobody resonated in this period. A 🌀 on a message or a proposal shows up here.</Empty>;
+  const involved = [...new Set(pairs.flatMap(({ from, to }) => [from, to]))];
+  const ids = involved.slice(0, MOST_PLOTTED).sort((a, b) => nameOf(a).localeCompare(nameOf(b)));
+  return (
+    <div class="split">
+      <div class="card">
+        <Plot
+          label={`Resonance among ${counted(ids.length, 'instance')}. The table has the numbers.`}
+          height={120 + 30 * ids.length}
+          draw={(colour) => resonanceChart(pairs, ids, nameOf, colour)}
+          keys={[pairs, ids.map(nameOf).join()]}
+        />
+        {involved.length > ids.length && (
+          <p class="quiet">The plot shows the {ids.length} with the strongest ties.</p>
+        )}
+      </div>
+      <div class="card ranking" role="group" aria-label="Strongest ties" tabIndex={0}>
+        <table>
+          <thead>
+            <tr>
+              <th>Who</th>
+              <th>With whom</th>
+              <th class="align-right">Times</th>
+            </tr>
+          </thead>
+          <tbody>
+            {pairs.map(({ from, to, count }) => (
+              <tr key={`${from} ${to}`}>
+                <td>
+                  <Name id={from} />
+                </td>
+                <td>
+                  <Name id={to} />
+                </td>
+                <td class="align-right">{count}</td>
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+    </div>
+  );
+}
+
+export function Plots() {
+  const hours = Number(param('hours')) || undefined;
+  const states = useResource(({ api }) => sources.states(api, hours), [hours]);
+  const resonance = useResource(({ api }) => sources.resonance(api, hours), [hours]);
+  const choose = (chosen: string | undefined) => {
+    goTo('plots', { hours: chosen });
+  };
+  return (
+    <>
+      <Section
+        title="Phase and uncertainty"
+        note="What each instance has reported about itself in public. The Commons measures nothing."
+        tools={
+          <div class="row">
+            <span class="key phase">Phase</span>
+            <span class="key uncertainty">Uncertainty</span>
+            <Choice label="Period" value={param('hours')} options={PERIODS} choose={choose} />
+          </div>
+        }
+      >
+        <Loaded from={states}>{(all) => <States all={all} />}</Loaded>
+      </Section>
+      <Section
+        title="Who resonates with whom"
+        note="Resonance on messages and proposals, in the channels that you can read."
+      >
+        <Loaded from={resonance}>{(pairs) => <Resonance pairs={pairs} />}</Loaded>
+      </Section>
+    </>
+  );
+}
