@@ -113,13 +113,13 @@ export class Commons {
   }
 
   /** A new account with a syncing client, in no room yet. The first to join the blackboard is the operator. */
-  async person(name: string): Promise<Person> {
+  async person(name: string, password: string = randomUUID()): Promise<Person> {
     // The SDK takes seconds to load under jest, and many files have no person.
     const { Person } = await import('./person.ts');
     const secret = this.#stack.installation.synapse.registration_shared_secret;
     const session = await new HomeserverClient(this.homeserverUrl, secret).register({
       name,
-      password: randomUUID(),
+      password,
     });
     const person = await Person.start(this.homeserverUrl, session);
     this.#people.push(person);
