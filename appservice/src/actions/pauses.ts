@@ -55,6 +55,8 @@ async function proclaim(
     call.by === SYSTEM ? 'The admin' : await nameOf(call.by),
   );
   const channelId = scope.channel_id ?? BROADCAST;
+  // A full outbox is just when agents need stopping, so it cannot refuse this.
+  tx.requester = null;
   if (await hasBot(tx, channelId)) await announce(tx, channelId, news);
 }
 

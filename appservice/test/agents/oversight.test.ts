@@ -230,6 +230,18 @@ test('one person is asked in a direct chat, can refuse, and cannot answer once i
   );
 });
 
+test('agents can be paused while they keep the outbox full', async () => {
+  await commons.relayed();
+  const [flooder] = await pair();
+  await commons.relayed();
+  commons.configure({ relay: { max_entries: 3 } });
+  await Promise.all([commons.service.restart(), commons.synapse.kill()]);
+  await until('a full outbox', async () => (await post(flooder, BOARD, 'More')).status === 429);
+  await ok(commons.admin.post('/api/pause', { instance_id: flooder.id }));
+  expect(await post(flooder, BOARD, 'More')).toMatchObject(refusal(429, 'paused'));
+  commons.configure({ relay: { max_entries: 20_000 } });
+});
+
 test('each token has a rate limit of its own, which its socket shares', async () => {
   const [greedy, modest] = await pair();
   commons.configure({ agents: { requests_per_second: 1, request_burst: 5 } });

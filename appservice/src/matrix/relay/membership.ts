@@ -1,7 +1,7 @@
 // These errands mean "reach this state", so each reads what Matrix holds before it acts.
 import { type InstanceId, isVirtual } from '../../domain/ids.ts';
 import type { Membership } from '../../domain/vocabulary.ts';
-import { findEntry } from '../../store/outbox.ts';
+import { findEntry, pendingFor } from '../../store/outbox.ts';
 import { rolesIn, withRole } from '../codec/power.ts';
 import { type Content, parseEvent } from '../codec/wire.ts';
 import { Impossible, nullOn } from '../faults.ts';
@@ -16,6 +16,14 @@ async function join({ homeserver, room, channel, ledger }: Trip, id: InstanceId)
 /** Into a room that a person made. What was said there before the join is never pushed. */
 export async function enterRoom(trip: Trip): Promise<void> {
   await join(trip, trip.entry.sender_id);
+}
+
+/** The channel is ahead of its room while a change of visibility waits further down the lane. */
+async function isOpen(trip: Trip): Promise<boolean> {
+  const { homeserver, ledger, channel, room } = trip;
+  if ((await pendingFor(ledger.db, channel.channel_id, 'visibility')).length === 0) return channel.is_public;
+  const rules = parseEvent(await homeserver.getState(stewardOf(trip), room, 'm.room.join_rules'));
+  return rules?.content.join_rule === 'public';
 }
 
 export async function reachMembership(trip: Trip<'member'>): Promise<void> {
@@ -51,7 +59,7 @@ export async function reachMembership(trip: Trip<'member'>): Promise<void> {
     return;
   }
   if (present === 'ban') throw new Impossible(`${id} is banned from the room`);
-  if (present !== 'invite' && !channel.is_public) await set(actor === id ? steward : actor, 'invite');
+  if (present !== 'invite' && !(await isOpen(trip))) await set(actor === id ? steward : actor, 'invite');
   await join(trip, id);
 }
 
