@@ -12,6 +12,7 @@ import { enforceDeadlines } from './ledger/deadlines.ts';
 import { Ledger } from './ledger/ledger.ts';
 import { sweep } from './ledger/retention.ts';
 import { answerCommands } from './matrix/commands/bot.ts';
+import { followAddress } from './ledger/widgets.ts';
 import { Homeserver } from './matrix/homeserver.ts';
 import { MatrixLink } from './matrix/link.ts';
 import { mediaStore } from './matrix/media.ts';
@@ -53,6 +54,7 @@ export async function startService(config: Config, log: Logger): Promise<Service
   const names = new Names(config.appservice.prefix, config.homeserver.server_name);
   const ledger = new Ledger(db, config, names);
   await ledger.write(seed);
+  await ledger.write(followAddress);
 
   const homeserver = await Homeserver.open(config, names);
   const users = new VirtualUsers(db, names, homeserver);

@@ -114,3 +114,6 @@ export const configSchema = z.strictObject({
 });
 
 export type Config = z.output<typeof configSchema>;
+
+/** Where people's browsers reach the Commons. */
+export const publicUrlOf = ({ api, appservice }: Config): string => api.public_url ?? appservice.url;

@@ -9,6 +9,7 @@ export type Errand =
   | { op: 'leave_room'; roomId: RoomId; why: 'encrypted' | 'moved'; explain: boolean }
   | { op: 'describe'; aspect: ChannelChanged['aspect'] }
   | { op: 'archive' }
+  | { op: 'widget' }
   | { op: 'purge'; roomId: RoomId; members: InstanceId[]; roomIsOurs: boolean; listed: boolean }
   | { op: 'member'; instanceId: InstanceId; membership: Membership; reason?: string }
   | { op: 'role'; instanceId: InstanceId; role: Role }

@@ -24,6 +24,13 @@ export async function channelOfPair(db: Db, pair: InstanceId[]): Promise<Channel
 export const channelsWithRooms = (db: Db): Promise<ChannelId[]> =>
   table(db).whereNotNull('room_id').orderBy('id').pluck('channel_id');
 
+export const channelsInRoomsOfBot = (db: Db): Promise<ChannelId[]> =>
+  table(db)
+    .whereNotNull('room_id')
+    .where({ room_is_ours: true, steward_id: SYSTEM })
+    .orderBy('id')
+    .pluck('channel_id');
+
 export async function insertChannel(db: Db, channel: Partial<Channel>): Promise<Channel> {
   return only(await table(db).insert(channel).returning('*'));
 }

@@ -6,6 +6,8 @@ import { Live } from './live.ts';
 import { Resource, type Source } from './resource.ts';
 import * as sources from './sources.ts';
 
+export const HOME_CHANNEL = 'blackboard_global';
+
 /** A signed-in person's view of the Commons: what every part of the dashboard shares. */
 export class Commons {
   readonly session: Session;

@@ -1,6 +1,5 @@
 import {
   BubbleController,
-  CategoryScale,
   Chart,
   type ChartConfiguration,
   Filler,
@@ -13,16 +12,7 @@ import {
 import { useEffect, useRef } from 'preact/hooks';
 import { theme } from './theme.ts';
 
-Chart.register(
-  BubbleController,
-  CategoryScale,
-  Filler,
-  LinearScale,
-  LineController,
-  LineElement,
-  PointElement,
-  Tooltip,
-);
+Chart.register(BubbleController, Filler, LinearScale, LineController, LineElement, PointElement, Tooltip);
 Chart.defaults.animation = false;
 Chart.defaults.maintainAspectRatio = false;
 Chart.defaults.font = { ...Chart.defaults.font, family: 'system-ui, sans-serif', size: 11 };

@@ -72,6 +72,12 @@ export function Markdown({ source }: { source: string }) {
   );
 }
 
+/** Without its markup. */
+export const firstLine = (source: string): string =>
+  (markdown.parseInline(source.trim().split('\n', 1).join(''), {})[0]?.children ?? [])
+    .map(({ content }) => content)
+    .join('');
+
 const ENTITIES: Record<string, string> = { '&lt;': '<', '&gt;': '>', '&quot;': '"', '&amp;': '&' };
 
 /** A search result's `highlight`: escaped text, with the matches in `<mark>`. */

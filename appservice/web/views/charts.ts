@@ -1,4 +1,4 @@
-import type { ChartConfiguration } from 'chart.js';
+import type { ChartConfiguration, Scale } from 'chart.js';
 import type { ResonancePair, StateSeries } from '../../src/domain/schemas/trends.ts';
 import { moment, percent } from '../ui/format.ts';
 import type { Palette } from '../ui/plot.tsx';
@@ -118,12 +118,18 @@ export function resonanceChart(
     .map((name) => (name.length > LONGEST_LABEL ? `${name.slice(0, LONGEST_LABEL - 1)}…` : name));
   const axis = (text: string) =>
     ({
-      type: 'category',
-      labels,
-      offset: true,
+      // Not a category axis, which would merge two instances of one name.
+      type: 'linear',
+      min: -0.5,
+      max: ids.length - 0.5,
+      afterBuildTicks: (scale: Scale) => (scale.ticks = ids.map((_, value) => ({ value }))),
       title: { display: true, text, color: colour('quiet') },
-      ticks: { autoSkip: false, color: colour('quiet') },
-      grid: { color: colour('line'), offset: false },
+      ticks: {
+        autoSkip: false,
+        color: colour('quiet'),
+        callback: (index: number | string) => labels[Number(index)],
+      },
+      grid: { color: colour('line') },
       border: { display: false },
     }) as const;
   return {
@@ -141,7 +147,7 @@ export function resonanceChart(
       ],
     },
     options: {
-      scales: { x: axis('with whom'), y: axis('who resonates') },
+      scales: { x: axis('with whom'), y: { ...axis('who resonates'), reverse: true } },
       plugins: {
         tooltip: {
           displayColors: false,

@@ -3,9 +3,7 @@ import type { MessageView } from '../../src/domain/schemas/views.ts';
 import { useCommons } from '../data/commons.ts';
 import { moment } from '../ui/format.ts';
 import { Avatar, Name, Reported } from '../ui/parts.tsx';
-import { Markdown } from '../ui/text.tsx';
-
-const EXCERPT = 120;
+import { firstLine, Markdown } from '../ui/text.tsx';
 
 export function Message({ message, parent }: { message: MessageView; parent: MessageView | undefined }) {
   const { nameOf } = useCommons();
@@ -34,7 +32,7 @@ export function Message({ message, parent }: { message: MessageView; parent: Mes
             In reply to{' '}
             {parent ? (
               <>
-                <Name id={parent.sender_id} />: <bdi>{parent.content.slice(0, EXCERPT)}</bdi>
+                <Name id={parent.sender_id} />: <bdi>{firstLine(parent.content)}</bdi>
               </>
             ) : (
               'an earlier message'

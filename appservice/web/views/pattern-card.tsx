@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { ChannelView, MessageView, PatternView } from '../../src/domain/schemas/views.ts';
-import { useCommons } from '../data/commons.ts';
+import { HOME_CHANNEL, useCommons } from '../data/commons.ts';
 import { resonanceWith } from '../session/session.ts';
 import { useAttempt } from '../ui/attempt.ts';
 import { counted } from '../ui/format.ts';
@@ -109,7 +109,14 @@ export function PatternCard({ pattern }: Props) {
       <div>
         <h3 dir="auto">{pattern.name || 'A deleted proposal'}</h3>
         <p class="quiet">
-          <Name id={pattern.proposed_by} /> in <bdi>{channelName(pattern.channel_id)}</bdi> ·{' '}
+          By <Name id={pattern.proposed_by} />
+          {pattern.channel_id !== HOME_CHANNEL && (
+            <>
+              {' '}
+              in <bdi>{channelName(pattern.channel_id)}</bdi>
+            </>
+          )}
+          {' · '}
           {promoted_at !== null && 'promoted '}
           <When time={promoted_at ?? pattern.proposed_at} />
         </p>

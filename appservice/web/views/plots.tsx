@@ -44,9 +44,10 @@ function States({ all }: { all: StateSeries[] }) {
   const times = all.flatMap(({ points }) => points.map(({ recorded_at }) => Date.parse(recorded_at)));
   const max = Math.max(Date.now(), ...times);
   const span = { min: Math.min(max - 5_000, ...times), max };
+  const byName = all.toSorted((a, b) => nameOf(a.instance_id).localeCompare(nameOf(b.instance_id)));
   return (
     <ul class="grid">
-      {all.map((series) => (
+      {byName.map((series) => (
         <li key={series.instance_id} class="card stack tight">
           <div class="row spread">
             <h3 class="row">
@@ -77,7 +78,7 @@ function Resonance({ pairs }: { pairs: ResonancePair[] }) {
       <div class="card">
         <Plot
           label={`Resonance among ${counted(ids.length, 'instance')}. The table has the numbers.`}
-          height={120 + 30 * ids.length}
+          height={130 + 32 * ids.length}
           draw={(colour) => resonanceChart(pairs, ids, nameOf, colour)}
           keys={[pairs, ids.map(nameOf).join()]}
         />

@@ -1,7 +1,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { ChannelView, MessageView } from '../../src/domain/schemas/views.ts';
 import type { List } from '../data/api.ts';
-import { useCommons, useResource } from '../data/commons.ts';
+import { HOME_CHANNEL, useCommons, useResource } from '../data/commons.ts';
 import * as sources from '../data/sources.ts';
 import { Choice, Empty, Loaded, Section } from '../ui/parts.tsx';
 import { goTo, linkTo, param } from '../ui/place.ts';
@@ -111,7 +111,7 @@ const optionOf = ({ channel_id, name, archived_at }: ChannelView) =>
 
 export function Replay() {
   const all = [...(useCommons().channels.data.value?.values() ?? [])];
-  const channelId = param('channel') ?? 'blackboard_global';
+  const channelId = param('channel') ?? HOME_CHANNEL;
   return (
     <Section
       title="Replay"

@@ -14,6 +14,7 @@ import {
   sendStream,
   sendTransition,
 } from './timeline.ts';
+import { pointWidget } from './widget.ts';
 
 type Way<Op extends Errand['op']> = (courier: Courier, entry: OutboxEntry<Op>) => Promise<unknown>;
 
@@ -32,6 +33,7 @@ const WAYS: { [Op in Errand['op']]: Way<Op> } = {
   role: inRoom(reachRole),
   describe: inRoom(describe),
   archive: inRoom(archive),
+  widget: inRoom(pointWidget),
   profile: inRoom(describeInstance),
   state: inRoom(describeInstance),
   pattern: inRoom(publishPattern),

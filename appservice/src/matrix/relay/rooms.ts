@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { publicUrlOf } from '../../config/schema.ts';
 import { type InstanceId, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
@@ -6,6 +7,7 @@ import { settleRoom } from '../../ledger/rooms.ts';
 import { getSetting, putSetting } from '../../store/settings.ts';
 import { encodeAspect } from '../codec/encode-state.ts';
 import { initialPower } from '../codec/power.ts';
+import { encodeWidget } from '../codec/widget.ts';
 import { type Content, type Outgoing, TYPE } from '../codec/wire.ts';
 import { isRefusal, nullOn } from '../faults.ts';
 import { type Homeserver, path } from '../homeserver.ts';
@@ -47,6 +49,7 @@ export class Rooms {
       : (['name', 'description'] as const)
           .filter((aspect) => channel[aspect])
           .map((aspect) => encodeAspect(channel, aspect, names));
+    const widgets = maker === SYSTEM ? [encodeWidget(publicUrlOf(config), names)] : [];
     const request = {
       preset: channel.is_public ? 'public_chat' : 'private_chat',
       is_direct: direct,
@@ -55,7 +58,7 @@ export class Rooms {
         names.matrixId(maker),
         config.homeserver.room_version,
       ),
-      initial_state: [...description, encodeAspect(channel, 'settings', names)],
+      initial_state: [...description, ...widgets, encodeAspect(channel, 'settings', names)],
     };
     const plan = { maker, alias: names.roomAlias(channel.channel_id), request, proof: TYPE.channel };
     return this.#open(plan, (roomId) =>
