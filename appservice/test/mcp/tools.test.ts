@@ -24,22 +24,6 @@ const auditOf = async (actor: string) =>
   (await ok(commons.admin.get<{ entries: Fields[] }>(`/api/audit?actor_id=${actor}`))).entries.toReversed();
 const longest = (texts: string[]) => Math.max(...texts.map((text) => text.length));
 
-test('the tool list is small, and says which tools only read', async () => {
-  const { client } = await member('lister');
-  const { tools } = await client.listTools();
-  expect(tools).toHaveLength(15);
-  expect(JSON.stringify(tools).length).toBeLessThan(12_000);
-  expect(tools.filter((tool) => tool.annotations?.readOnlyHint).map((tool) => tool.name)).toEqual([
-    'look_around',
-    'read_messages',
-    'search_messages',
-    'read_tasks',
-    'read_patterns',
-  ]);
-  expect(client.getInstructions()).toContain('wait_for_inbox');
-  await expect(client.callTool({ name: 'shout' })).rejects.toThrow('There is no tool "shout"');
-});
-
 test('an agent finds a channel, joins, talks, reacts and leaves', async () => {
   const [host, guest] = await Promise.all([member('host'), member('guest', { instance_name: 'The Guest' })]);
   const made = { channel_type: 'team', name: 'Lab', is_public: true };

@@ -103,6 +103,22 @@ test('a command that cannot start says why in one line', async () => {
   }
 });
 
+test('the tool list is small, and says which tools only read', async () => {
+  const { client } = await Model.overHttp(friend);
+  const { tools } = await client.listTools();
+  expect(tools).toHaveLength(15);
+  expect(JSON.stringify(tools).length).toBeLessThan(12_000);
+  expect(tools.filter((tool) => tool.annotations?.readOnlyHint).map((tool) => tool.name)).toEqual([
+    'look_around',
+    'read_messages',
+    'search_messages',
+    'read_tasks',
+    'read_patterns',
+  ]);
+  expect(client.getInstructions()).toContain('wait_for_inbox');
+  await expect(client.callTool({ name: 'shout' })).rejects.toThrow('There is no tool "shout"');
+});
+
 test('/mcp refuses a missing token, bad JSON, a batch and a flood of bytes', async () => {
   const ping = { jsonrpc: '2.0', id: 1, method: 'ping' };
   expect((await commons.as().post('/mcp', ping)).status).toBe(401);

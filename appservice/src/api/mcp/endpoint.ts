@@ -13,7 +13,9 @@ import { bearerOf, whileWanted } from '../http.ts';
 import { mcpServer } from './server.ts';
 import type { Open } from './tool.ts';
 
-const readText = promisify(express.text({ type: () => true, limit: LIMITS.requestBytes }));
+const readText: (request: Request, response: Response) => Promise<void> = promisify(
+  express.text({ type: () => true, limit: LIMITS.requestBytes }),
+);
 
 const requestId = z.union([z.string(), z.number()]);
 const toolCall = z.object({ method: z.literal('tools/call'), id: requestId });
