@@ -18,7 +18,9 @@ import { Download, type Route } from './route.ts';
 import { ROUTES } from './routes/index.ts';
 
 // Whatever its stated type, since `curl -d` calls JSON a form.
-const readText = promisify(express.text({ type: () => true, limit: LIMITS.requestBytes }));
+export const readText: (request: Request, response: Response) => Promise<void> = promisify(
+  express.text({ type: () => true, limit: LIMITS.requestBytes }),
+);
 
 export const bearerOf = (headers: IncomingHttpHeaders): string | null =>
   /^bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? null;

@@ -1,21 +1,15 @@
 import { EventEmitter } from 'node:events';
-import { promisify } from 'node:util';
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler } from '@modelcontextprotocol/server';
-import express, { type Request, type Response } from 'express';
+import type { Request, Response } from 'express';
 import { z } from 'zod';
 import { CommonsError } from '../../domain/errors.ts';
 import { SYSTEM } from '../../domain/ids.ts';
-import { LIMITS } from '../../domain/limits.ts';
 import { parseJson } from '../../domain/schemas/parse.ts';
 import { admitCaller, type ApiParts, openCall } from '../calls.ts';
-import { bearerOf, whileWanted } from '../http.ts';
+import { bearerOf, readText, whileWanted } from '../http.ts';
 import { mcpServer } from './server.ts';
 import type { Open } from './tool.ts';
-
-const readText: (request: Request, response: Response) => Promise<void> = promisify(
-  express.text({ type: () => true, limit: LIMITS.requestBytes }),
-);
 
 const requestId = z.union([z.string(), z.number()]);
 const toolCall = z.object({ method: z.literal('tools/call'), id: requestId });
