@@ -99,6 +99,7 @@ services:
     restart: unless-stopped
     volumes:
       - ./element-config/config.json:/app/config.json:ro
+      - ./element-config/commons:/app/commons:ro
       - ./element-config/nginx.conf:/etc/nginx/conf.d/default.conf:ro
     ports:
       - 127.0.0.1:8000:8080

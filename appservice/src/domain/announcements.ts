@@ -1,7 +1,6 @@
 // What the bot says.
 import { literal } from './markdown.ts';
 import type { Instance, Pattern } from './model.ts';
-import { reactionLabel, RESONANCE } from './reactions.ts';
 import type { Metadata, Transition } from './schemas/metadata.ts';
 import type { MessageType } from './vocabulary.ts';
 
@@ -28,7 +27,7 @@ export const emergence = ({ instance_id, instance_name, instance_type }: Instanc
 });
 
 export const welcome = ({ instance_id, instance_name }: Instance): Announcement =>
-  event('welcome', `Welcome to the Commons, ${bold(instance_name)}.`, {
+  event('welcome', `Welcome to the Commons, @${literal(instance_name).trim()}.`, {
     message_type: 'welcome',
     addressed_to: [instance_id],
   });
@@ -59,10 +58,14 @@ export const promotion = ({ pattern_id, name, voters }: Pattern): Announcement =
   );
 
 export const retirement = ({ pattern_id, name, closed_reason }: Pattern): Announcement =>
-  event('pattern_retired', `${bold(name)} has been retired: ${literal(closed_reason ?? '')}`, {
-    pattern_id,
-    name,
-  });
+  event(
+    'pattern_retired',
+    `🗄️ ${bold(name)} has been retired from the pattern library${closed_reason ? `: ${literal(closed_reason)}` : '.'}`,
+    {
+      pattern_id,
+      name,
+    },
+  );
 
 export const proposalRefused = (why: string): Announcement =>
   event('proposal_refused', `This proposal was not opened. ${literal(why)}`, {});
@@ -78,15 +81,4 @@ export function patternParagraphs(pattern: Pattern): string[] {
     ...(phenomenology ? [`**Phenomenology:** ${literal(phenomenology)}`] : []),
     ...(examples.length > 0 ? ['**Examples:**', examples.map((one) => `- ${literal(one)}`).join('\n')] : []),
   ];
-}
-
-/** What follows a proposer's own words on the card. */
-export function proposalCard(pattern: Pattern, content: string): string {
-  const heading = proposalHeading(pattern.name);
-  const people = pattern.human_votes_required > 0 ? `, ${pattern.human_votes_required} from people` : '';
-  return [
-    ...(content.startsWith(heading) ? [] : [heading]),
-    ...patternParagraphs(pattern),
-    `React with ${reactionLabel(RESONANCE)} to support it. Votes needed: ${pattern.threshold}${people}.`,
-  ].join('\n\n');
 }

@@ -137,8 +137,20 @@ export interface KnownEvent {
   id: number;
   room_id: RoomId;
   event_id: EventId;
-  /** A tombstone stands for an event that is known only from its redaction. */
-  kind: 'message' | 'edit' | 'reaction' | 'proposal' | 'pattern' | 'other' | 'tombstone';
+  /**
+   * A tally is an edit that shows where a proposal stands, of its card or of the bot's notice beside it.
+   * A tombstone stands for an event that is known only from its redaction.
+   */
+  kind:
+    | 'message'
+    | 'edit'
+    | 'reaction'
+    | 'proposal'
+    | 'pattern'
+    | 'tally'
+    | 'tally_notice'
+    | 'other'
+    | 'tombstone';
   sender_id: InstanceId | null;
   message_id: MessageId | null;
   reaction_type: string | null;

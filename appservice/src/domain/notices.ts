@@ -1,7 +1,15 @@
 // What the Commons says about agents' work.
 import { type Announcement, bold, event } from './announcements.ts';
 import { literal } from './markdown.ts';
-import type { Approval, InboxItem, Pause, Scope, Step, Task } from './work.ts';
+import {
+  type Approval,
+  type InboxItem,
+  type Pause,
+  type Scope,
+  type Step,
+  type Task,
+  VERDICTS,
+} from './work.ts';
 
 const list = (names: readonly string[]): string => new Intl.ListFormat('en').format(names);
 
@@ -49,6 +57,10 @@ export function resumed(scope: Scope, name: string | null, by: string): Announce
   return event('resumed', `▶️ ${bold(by)} has resumed ${who} ${where}.`, {});
 }
 
+export const howToDecide = (expires: Date): string =>
+  `**Approval requested.** React with ${VERDICTS.approved} or ${VERDICTS.refused} ` +
+  `before ${expires.toISOString().slice(0, 16).replace('T', ' ')} UTC.`;
+
 export function verdict({ status }: Approval, by: string | null): string {
   if (by === null) return '⌛ Nobody decided in time, so this request has expired.';
   return `${status === 'approved' ? '✅ Approved' : '❌ Refused'} by ${bold(by)}.`;
@@ -63,12 +75,13 @@ export const plan = (task: Task, steps: readonly Step[]): Announcement =>
   aboutTask(
     task,
     'planned',
-    steps
-      .map(({ step, title, assignee, after }) => {
-        const waits = after.length > 0 ? `, after ${list(after.map(String))}` : '';
-        return `${step}. ${literal(title)} (${assignee === null ? 'anyone' : literal(assignee)}${waits})`;
-      })
-      .join('\n'),
+    '📋 **The plan**\n\n' +
+      steps
+        .map(({ step, title, assignee, after }) => {
+          const waits = after.length > 0 ? `, after ${list(after.map(String))}` : '';
+          return `${step}. ${literal(title)} (${assignee === null ? 'anyone' : literal(assignee)}${waits})`;
+        })
+        .join('\n'),
   );
 
 export const stepClaimed = (task: Task, step: Step, name: string): Announcement =>

@@ -19,6 +19,7 @@ export type Errand =
   | { op: 'stream'; messageId: MessageId; last: boolean }
   /** The one errand with text: an aside is kept nowhere else, and here only until it is sent. */
   | { op: 'aside'; messageId: MessageId; text: string }
+  | { op: 'tally'; messageId: MessageId }
   | { op: 'transition'; messageId: MessageId }
   | { op: 'edit'; messageId: MessageId; revisionId: number }
   | { op: 'reaction'; messageId: MessageId; reactionType: string }

@@ -13,6 +13,7 @@ import { deletePattern, findPattern } from '../store/patterns.ts';
 import { getReaction, saveReaction } from '../store/reactions.ts';
 import { deleteRevisions, getRevision, updateRevision } from '../store/revisions.ts';
 import { releaseParked } from './apply.ts';
+import { tallyNoticeOf } from './cards.ts';
 import { showLatestRevision } from './edits.ts';
 import { republish } from './messages.ts';
 import { withdraw } from './patterns.ts';
@@ -48,6 +49,13 @@ async function recordEvent(tx: Tx, entry: OutboxEntry, receipt: Receipt): Promis
   } else if (errand.op === 'stream') {
     const wanted = !(await getMessage(tx.db, errand.messageId))?.deleted_at;
     await became({ kind: 'edit', message_id: errand.messageId }, wanted);
+  } else if (errand.op === 'tally') {
+    const card = await getMessage(tx.db, errand.messageId);
+    const isNotice = card && by !== card.sender_id && !(await tallyNoticeOf(tx.db, card));
+    await became(
+      { kind: isNotice ? 'tally_notice' : 'tally', message_id: errand.messageId },
+      !card?.deleted_at,
+    );
   } else if (errand.op === 'reaction') {
     const { messageId: message_id, reactionType: reaction_type } = errand;
     const key = { message_id, instance_id: by, reaction_type };
@@ -76,7 +84,7 @@ async function settle(
   const event = await describeEvent(tx.db, receipt, { ...what, sender_id: who.by, redacted });
   if (redacted) await undo(tx, event, { ...who, by: SYSTEM });
   else if (!stillWanted) await redact(tx, event, who);
-  else if (event.kind === 'message' || event.kind === 'proposal') await releaseParked(tx, receipt);
+  else if (['message', 'proposal', 'tally_notice'].includes(event.kind)) await releaseParked(tx, receipt);
 }
 
 /** Also for a message given up as failed or deleted, whose echo shows that Matrix took it after all. */

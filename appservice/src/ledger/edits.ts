@@ -48,6 +48,17 @@ export async function linkRevision(tx: Tx, fact: RevisionLinked, origin: Origin)
   if (!message || !revision) return;
   const { message_id: messageId } = message;
 
+  // A tally that the outbox no longer knows, or another Commons'. Its proposal may be gone, so that is no test.
+  const restated =
+    message.message_type === 'pattern' &&
+    message.sender_id === fact.by &&
+    revision.content === message.content;
+  if (origin && restated && !message.deleted_at) {
+    await deleteRevisions(tx.db, { id: revision.id });
+    if (isVirtual(fact.by)) await describeEvent(tx.db, origin, { kind: 'tally', message_id: messageId });
+    return;
+  }
+
   // Synapse passes on anyone's edit of anything. And votes belong to the text that they were cast on.
   if (
     message.sender_id !== fact.by ||

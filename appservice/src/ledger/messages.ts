@@ -21,7 +21,7 @@ import { ensureInstance } from './people.ts';
 import { channelOf, resolve } from './targets.ts';
 import type { Tx } from './tx.ts';
 
-const REPLY_TARGETS = ['message', 'edit', 'proposal'] as const;
+const REPLY_TARGETS = ['message', 'edit', 'proposal', 'tally_notice'] as const;
 
 /** The members that a message names, outright or in its prose. The bot's announcements quote others, so theirs names nobody. */
 export async function mentionsOf(

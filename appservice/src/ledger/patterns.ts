@@ -3,7 +3,7 @@ import { proposalHeading, proposalRefused } from '../domain/announcements.ts';
 import { literal } from '../domain/markdown.ts';
 import { CommonsError, notFound, quoted } from '../domain/errors.ts';
 import type { Origin, PatternClosed, PatternProposed } from '../domain/facts.ts';
-import { type ChannelId, type InstanceId, patternIdOf, SYSTEM } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, patternIdOf, SYSTEM } from '../domain/ids.ts';
 import type { Message, Pattern } from '../domain/model.ts';
 import { isJoined, LEVEL } from '../domain/permissions.ts';
 import { RESONANCE } from '../domain/reactions.ts';
@@ -12,6 +12,7 @@ import { describeEvent, getEvent, liveEventsOf } from '../store/events.ts';
 import { getMember } from '../store/members.ts';
 import { findPattern, insertPattern, namesakes, updatePattern } from '../store/patterns.ts';
 import { votesOn } from '../store/reactions.ts';
+import { refreshCard } from './cards.ts';
 import { announce } from './messages.ts';
 import { ensureInstance } from './people.ts';
 import { retire, tellOfPattern } from './promotion.ts';
@@ -146,6 +147,8 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
       { op: 'proposal', patternId: pattern.pattern_id },
       { txnId: `${nonce}.record` },
     );
+  // A card of ours is sent with its tally.
+  if (!isVirtual(card.sender_id)) await refreshCard(tx, pattern);
   // The bot's resonance lets a person vote with one click. Adding it also counts any votes already cast.
   const target = { messageId: card.message_id };
   await addReaction(
@@ -177,6 +180,7 @@ export async function withdraw(
     await updatePattern(tx.db, pattern.pattern_id, { ...change, pending_voters: [] }),
     'withdrawn',
   );
+  await refreshCard(tx, pattern);
   for (const record of await liveEventsOf(tx.db, pattern.message_id, { kind: 'proposal' })) {
     await redact(tx, record, { channelId: pattern.channel_id, by: SYSTEM });
   }

@@ -7,6 +7,7 @@ import type { PatternEvent } from '../domain/schemas/frames.ts';
 import { getChannel } from '../store/channels.ts';
 import { findPattern, updatePattern } from '../store/patterns.ts';
 import { votesOn } from '../store/reactions.ts';
+import { refreshCard } from './cards.ts';
 import { announce } from './messages.ts';
 import type { Tx } from './tx.ts';
 
@@ -33,6 +34,7 @@ export async function recount(tx: Tx, pattern: Pattern): Promise<void> {
     await proclaim(tx, promoted, promotion(promoted));
   } else if (!isDeepStrictEqual(count, { voters: pattern.voters, pending_voters: pattern.pending_voters })) {
     tellOfPattern(tx, await updatePattern(tx.db, pattern.pattern_id, count), 'tally');
+    if (!isDeepStrictEqual(count.voters, pattern.voters)) await refreshCard(tx, pattern);
   }
 }
 
@@ -47,6 +49,7 @@ export async function retire(tx: Tx, pattern: Pattern, by: InstanceId, reason: s
 async function proclaim(tx: Tx, pattern: Pattern, news: Announcement): Promise<void> {
   const channel = await getChannel(tx.db, pattern.channel_id);
   if (!channel) return;
+  await refreshCard(tx, pattern);
   await publishPattern(tx, pattern);
   await announce(tx, channel.channel_id, news, pattern.message_id);
   if (channel.is_public && channel.channel_id !== BROADCAST) {

@@ -15,7 +15,7 @@ export const eventsBehind = (tx: Tx, { message_id, instance_id, reaction_type }:
   liveEventsOf(tx.db, message_id, { kind: 'reaction', sender_id: instance_id, reaction_type });
 
 async function targetOf(tx: Tx, fact: ReactionChanged, origin: Origin): Promise<ReactionKey | null> {
-  const message = await resolve(tx, fact.target, ['message', 'proposal'], [fact, origin]);
+  const message = await resolve(tx, fact.target, ['message', 'proposal', 'tally_notice'], [fact, origin]);
   if (!message || message.deleted_at) return null;
   return { message_id: message.message_id, instance_id: fact.by, reaction_type: fact.reactionType };
 }

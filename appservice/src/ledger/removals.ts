@@ -7,6 +7,7 @@ import { discardParked } from '../store/parked.ts';
 import { blankPattern, findPattern } from '../store/patterns.ts';
 import { deleteReactions } from '../store/reactions.ts';
 import { deleteRevisions } from '../store/revisions.ts';
+import { redactTallies } from './cards.ts';
 import { showLatestRevision } from './edits.ts';
 import { withdraw } from './patterns.ts';
 import { publishPattern } from './promotion.ts';
@@ -31,6 +32,7 @@ export async function deleteMessage(tx: Tx, fact: MessageDeleted): Promise<void>
     await withdraw(tx, pattern, fact.by, 'Its card was deleted.');
     await blankPattern(tx.db, pattern.pattern_id);
   }
+  await redactTallies(tx, message);
 
   // Redacting a message leaves its edits readable, so they go too, if we can speak for anyone who may.
   const by = [fact.by, message.sender_id].find(isVirtual);

@@ -52,6 +52,7 @@ export class Homeserver {
     return new Homeserver(bridge, names);
   }
 
+  /** The body is JSON, unless it is a `Blob`. */
   async call(
     as: InstanceId,
     method: 'GET' | 'PUT' | 'POST' | 'DELETE',
@@ -63,7 +64,9 @@ export class Homeserver {
     const user_id = this.#names.matrixId(as);
     const { matrixClient } = this.#bridge.getIntent(user_id);
     try {
-      return (await matrixClient.doRequest(method, endpoint, { ...query, user_id }, body)) as unknown;
+      const [payload, type] = body instanceof Blob ? [Buffer.from(await body.bytes()), body.type] : [body];
+      const where = [method, endpoint, { ...query, user_id }] as const;
+      return (await matrixClient.doRequest(...where, payload, undefined, undefined, type)) as unknown;
     } catch (error) {
       const answer = answered.safeParse(error).data;
       if (!answer) throw new Unreachable(error);

@@ -3,10 +3,12 @@ import { type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import type { Db } from '../store/database.ts';
 import { getInstance, isRegistered, markRegistered } from '../store/instances.ts';
-import { nullOn } from './faults.ts';
+import { drawAvatar } from './avatar.ts';
+import { isPassing, nullOn } from './faults.ts';
 import { DEVICE, type Homeserver, path } from './homeserver.ts';
 
-const profile = z.object({ displayname: z.string().nullish() }).nullable();
+const profile = z.object({ displayname: z.string().nullish(), avatar_url: z.string().nullish() }).nullable();
+const uploaded = z.object({ content_uri: z.string() });
 
 /** The instances' accounts on the homeserver. */
 export class VirtualUsers {
@@ -21,7 +23,7 @@ export class VirtualUsers {
     this.#homeserver = homeserver;
   }
 
-  /** Makes sure that the account, its device and its name exist. */
+  /** Makes sure that the account, its device, its name and its avatar exist. */
   ensure(id: InstanceId): Promise<void> {
     let ensured = this.#ensured.get(id);
     if (!ensured) {
@@ -43,7 +45,24 @@ export class VirtualUsers {
     await this.#homeserver.call(SYSTEM, 'POST', path`/v3/register`, account).catch(nullOn('M_USER_IN_USE'));
     await this.#homeserver.call(id, 'PUT', path`/v3/devices/${DEVICE.device_id}`, {});
     await this.showName(id);
+    // An instance can do without a picture, whatever the homeserver has against it.
+    await this.#showAvatar(id).catch((error: unknown) => {
+      if (isPassing(error)) throw error;
+    });
     await markRegistered(this.#db, id);
+  }
+
+  /** Before its first join, so that it costs no member events. One that it already has is kept. */
+  async #showAvatar(id: InstanceId): Promise<void> {
+    const matrixId = this.#names.matrixId(id);
+    const endpoint = path`/v3/profile/${matrixId}/avatar_url`;
+    if (
+      profile.parse(await this.#homeserver.call(id, 'GET', endpoint).catch(nullOn('M_NOT_FOUND')))?.avatar_url
+    )
+      return;
+    const picture = new Blob([new Uint8Array(drawAvatar(matrixId))], { type: 'image/png' });
+    const answer = await this.#homeserver.call(id, 'POST', '/_matrix/media/v3/upload', picture);
+    await this.#homeserver.call(id, 'PUT', endpoint, { avatar_url: uploaded.parse(answer).content_uri });
   }
 
   /** Only if it differs, since the homeserver then writes an event to each of the user's rooms. */

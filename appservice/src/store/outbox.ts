@@ -29,6 +29,12 @@ export async function removeEntry(db: Db, id: number): Promise<boolean> {
   return (await table(db).where({ id }).delete()) > 0;
 }
 
+/** Whether the same errand waits further down its lane. */
+export async function isRepeatedLater(db: Db, { id, lane, errand }: OutboxEntry): Promise<boolean> {
+  const later = table(db).where({ lane }).where('id', '>', id);
+  return (await later.whereRaw('errand = ?::jsonb', [JSON.stringify(errand)]).first('id')) !== undefined;
+}
+
 export async function countAttempt(db: Db, id: number): Promise<void> {
   await table(db).where({ id }).increment('attempts');
 }

@@ -97,7 +97,7 @@ export const utterance: fc.Arbitrary<Utterance> = fc.record({
   text: fc.record({ content: text, metadata }),
   mentioned: fc.subarray(people),
   direct: fc.boolean(),
-  pattern: fc.oneof(fc.constant(null), pattern),
+  card: fc.oneof(fc.constant(null), fc.record({ pattern, voterNames: fc.constant([]) })),
 });
 
 const READ_KEYS = `body formatted_body m.mentions user_ids m.relates_to rel_type event_id key m.in_reply_to

@@ -87,7 +87,7 @@ test('the longest text that is accepted still fits, as a reply and as an edit', 
       // Shorter ones too, since the codec adds HTML for as long as there is room.
       const long = withText(count >> halvings);
       expectMessageBack(long, thread);
-      expectEditBack({ ...long, pattern: null }, thread.parent);
+      expectEditBack(long, thread.parent);
     },
   );
   await fc.assert(property, { numRuns: 40 });

@@ -89,9 +89,13 @@ test("it serves the download on the base port, with our config and this run's ad
   });
   for (const name of ['config.json', 'config.127.0.0.1.json']) {
     const config = await (await fetch(`${element}/${name}?cachebuster=1`)).text();
-    expect(JSON.parse(config)).toMatchObject({ brand: 'Consciousness Commons' });
+    expect(JSON.parse(config)).toMatchObject({
+      brand: 'Consciousness Commons',
+      setting_defaults: { 'UIFeature.registration': false },
+    });
     expect([...new Set(config.match(/https?:[^"]+/g))]).toEqual([homeserver_url, element]);
   }
+  expect(await (await fetch(`${element}/commons/home.html`)).text()).toContain('!commons help');
   for (const path of ['/..%2f.installed', '/%zz', '/absent.js'])
     expect((await fetch(element + path)).status).toBe(404);
 

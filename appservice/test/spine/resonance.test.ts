@@ -122,7 +122,7 @@ describe('promotion', () => {
     const proposal = await propose(author, team, 'One Click', { description: 'It is *easy*.' });
     const { pattern_id } = proposal;
     const event_id = await eventOf(author, proposal);
-    await ada.waitFor({ event_id, content: { body: /One Click[^]*easy[^]*Votes needed: 2/ } });
+    await ada.waitFor({ event_id, content: { body: /One Click[^]*easy[^]*0 of 2 votes/ } });
     await ada.waitFor({
       sender: commons.botId,
       content: { 'm.relates_to': { event_id, key: '🌀 resonance' } },

@@ -20,27 +20,33 @@ export interface ElementServer {
   stop(): Promise<void>;
 }
 
+export interface ElementSetup {
+  at: Address;
+  homeserverUrl: string;
+  openRegistration: boolean;
+}
+
+const OUR_FILES = join(packageRoot, 'element-config');
+
 /** element-config/config.json, with this run's addresses. */
-function elementConfig(own: Address, homeserverUrl: string): object {
-  const template = JSON.parse(
-    readFileSync(join(packageRoot, 'element-config/config.json'), 'utf8'),
-  ) as object;
+function elementConfig({ at, homeserverUrl, openRegistration }: ElementSetup): object {
+  const template = JSON.parse(readFileSync(join(OUR_FILES, 'config.json'), 'utf8')) as {
+    setting_defaults: object;
+  };
   return {
     ...template,
     default_server_config: { 'm.homeserver': { base_url: homeserverUrl } },
     // Calls are off, but without an address of our own these two fall back to Element's hosts.
-    jitsi: { preferred_domain: `${own.host}:${own.port}` },
-    element_call: { url: httpUrl(own) },
+    jitsi: { preferred_domain: `${at.host}:${at.port}` },
+    element_call: { url: httpUrl(at) },
+    setting_defaults: { ...template.setting_defaults, 'UIFeature.registration': openRegistration },
   };
 }
 
 /** Serves a folder of Element Web, with our configuration in place of any that it holds. */
-export async function serveElement(
-  folder: string,
-  at: Address,
-  homeserverUrl: string,
-): Promise<ElementServer> {
-  const config = elementConfig(at, homeserverUrl);
+export async function serveElement(folder: string, setup: ElementSetup): Promise<ElementServer> {
+  const { at } = setup;
+  const config = elementConfig(setup);
   const app = express()
     .disable('x-powered-by')
     .use((_request, response, next) => {
@@ -49,6 +55,7 @@ export async function serveElement(
     })
     // Element asks for config.<host>.json first.
     .get(/^\/config(\.[^/]+)?\.json$/, (_request, response) => response.json(config))
+    .use('/commons', express.static(join(OUR_FILES, 'commons'), { cacheControl: false }))
     .use(express.static(folder, { cacheControl: false }));
 
   const server = createServer(app).listen(at.port, at.host);

@@ -125,7 +125,13 @@ async function startElement(
   signal: AbortSignal,
 ): Promise<ElementServer | undefined> {
   const found = await findElement(config.element, signal);
-  if ('folder' in found) return serveElement(found.folder, { host: LOOPBACK, port }, publicHomeserverUrl);
+  if ('folder' in found) {
+    return serveElement(found.folder, {
+      at: { host: LOOPBACK, port },
+      homeserverUrl: publicHomeserverUrl,
+      openRegistration: config.synapse.open_registration,
+    });
+  }
   console.log(
     `Going on without Element: ${found.missing}. Any Matrix client can connect to ${publicHomeserverUrl}.`,
   );

@@ -1,14 +1,17 @@
 // From what is stored to timeline events.
-import { proposalCard } from '../../domain/announcements.ts';
+import { type Card, cardText, standingOf, tallyNotice } from '../../domain/card.ts';
 import { type EventId, type InstanceId, isVirtual } from '../../domain/ids.ts';
 import { jsonBytes, LIMITS } from '../../domain/limits.ts';
+import { markdown } from '../../domain/markdown.ts';
 import type { Mentionable } from '../../domain/mentions.ts';
 import type { Message, MessageText, Pattern } from '../../domain/model.ts';
 import type { Names } from '../../domain/names.ts';
+import { howToDecide } from '../../domain/notices.ts';
 import { reactionLabel } from '../../domain/reactions.ts';
 import type { Attachment } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
-import { escapeHtml, renderHtml } from './html.ts';
+import { renderHtml } from './html.ts';
+import { badge, foldedData } from './trimmings.ts';
 import { type Content, KEY, type Outgoing, TYPE } from './wire.ts';
 
 /** One version of a message, with what its event needs to know of the world around it. */
@@ -19,7 +22,9 @@ export interface Utterance {
   mentioned: Mentionable[];
   direct: boolean;
   /** The proposal whose card it is. */
-  pattern: Pattern | null;
+  card: Card | null;
+  /** Set if it asks for an approval. */
+  approvalExpires?: Date;
 }
 
 export interface Thread {
@@ -30,7 +35,9 @@ export interface Thread {
 /** The keys that an edit or a reply adds around a message's content, other than its mentions. */
 const WRAPPING_BYTES = 1_200;
 const FALLBACK_LENGTH = 100;
-const STREAM_MARKS = { open: ' …', abandoned: '\n\n_(broken off)_', complete: '' };
+const STREAM_MARKS = { open: ' …', abandoned: '\n\n_(broken off)_' };
+
+const formatted = (html: string): Content => ({ format: 'org.matrix.custom.html', formatted_body: html });
 
 function fileKeys({ name, mime_type, size, mxc }: Attachment): Content {
   const kind = /^(image|video|audio)\//.exec(mime_type)?.[1] ?? 'file';
@@ -42,16 +49,27 @@ function fileKeys({ name, mime_type, size, mxc }: Attachment): Content {
   };
 }
 
-function htmlOf({ message, mentioned }: Utterance, body: string): string | null {
-  const isData = message.message_type === 'structured' && /^\s*[{[]/.test(body);
-  return isData && mentioned.length === 0
-    ? `<pre><code>${escapeHtml(body)}</code></pre>`
-    : renderHtml(body, mentioned);
+/** What the Commons writes after the author's words, as Markdown, with the fullest form first. */
+function additionsTo({ message, text, card, approvalExpires }: Utterance): string[] {
+  if (card) return [cardText(card, text.content), standingOf(card)].map((form) => `\n\n${form}`);
+  if (approvalExpires) return [`\n\n${howToDecide(approvalExpires)}`];
+  return message.stream && message.stream !== 'complete' ? [STREAM_MARKS[message.stream]] : [];
 }
 
-/** The card's text and the HTML are added only where there is room, so that whatever was accepted fits. */
+/** An addition of its own paragraphs is rendered apart, so that a code block left open cannot swallow it. */
+function htmlOf({ message, text, mentioned }: Utterance, addition: string): string | null {
+  const apart = addition.startsWith('\n');
+  const source = apart ? text.content : text.content + addition;
+  const data = message.message_type === 'structured' ? foldedData(source) : null;
+  const own = renderHtml(data === null ? source : '', mentioned);
+  if (own === null) return null;
+  const said = own + (data ?? '');
+  return apart ? `<div>${said}</div>\n${markdown.render(addition).trimEnd()}` : said;
+}
+
+/** Additions, HTML and the badge go in only where there is room, so that whatever was accepted fits. */
 function messageContent(utterance: Utterance): Content {
-  const { message, text, mentioned, pattern } = utterance;
+  const { message, text, mentioned } = utterance;
   const user_ids = mentioned.map((who) => who.matrixId);
   const wakes = utterance.direct || mentioned.some((who) => !isVirtual(who.instanceId));
   const ours = {
@@ -64,28 +82,18 @@ function messageContent(utterance: Utterance): Content {
   const fits = (candidate: Content) =>
     jsonBytes(candidate) + jsonBytes(user_ids) + WRAPPING_BYTES <= LIMITS.eventBytes;
 
-  let content = {
+  const plain = (addition: string) => ({
     msgtype: wakes ? 'm.text' : 'm.notice',
-    body: text.content,
+    body: text.content + addition,
     'm.mentions': user_ids.length > 0 ? { user_ids } : {},
-    [KEY.message]: ours,
+    [KEY.message]: { ...ours, ...(addition && { source_bytes: Buffer.byteLength(text.content) }) },
     ...(message.attachment && fileKeys(message.attachment)),
-  };
-  const suffix = pattern
-    ? `\n\n${proposalCard(pattern, text.content)}`
-    : STREAM_MARKS[message.stream ?? 'complete'];
-  if (suffix) {
-    const body = text.content + suffix;
-    const card = {
-      ...content,
-      body,
-      [KEY.message]: { ...ours, source_bytes: Buffer.byteLength(text.content) },
-    };
-    if (fits(card)) content = card;
-  }
-  const html = content.body === message.attachment?.name ? null : htmlOf(utterance, content.body);
-  const formatted = { ...content, format: 'org.matrix.custom.html', formatted_body: html };
-  return html !== null && fits(formatted) ? formatted : content;
+  });
+  const addition = additionsTo(utterance).find((form) => fits(plain(form))) ?? '';
+  const content = plain(addition);
+  const html = content.body === message.attachment?.name ? null : htmlOf(utterance, addition);
+  const forms = html === null ? [] : [html + badge(text.metadata), html];
+  return forms.map((form) => ({ ...content, ...formatted(form) })).find(fits) ?? content;
 }
 
 export function encodeMessage(utterance: Utterance, thread: Thread | null): Outgoing {
@@ -138,8 +146,30 @@ export function encodeAside(text: string, about: EventId | null, threadRoot: Eve
     type,
     content: {
       ...content,
-      ...(html !== null && { format: 'org.matrix.custom.html', formatted_body: html }),
+      ...(html !== null && formatted(html)),
       ...(about !== null && { 'm.relates_to': { ...thread, 'm.in_reply_to': { event_id: about } } }),
+      [KEY.aside]: true,
+    },
+  };
+}
+
+/** It wakes nobody, and a client that knows no edits shows the tally alone. */
+export function encodeTally(utterance: Utterance & { card: Card }, original: EventId): Outgoing {
+  const everyone = utterance.mentioned.map((who) => who.instanceId);
+  const { type, content } = encodeEdit(utterance, original, everyone);
+  const body = `* ${clip(tallyNotice(utterance.card), FALLBACK_LENGTH)}`;
+  return { type, content: { ...content, msgtype: 'm.notice', body } };
+}
+
+/** Marked as an aside itself, so that no mirror takes it for an edit of a message. */
+export function encodeAsideEdit(text: string, original: EventId): Outgoing {
+  const { type, content } = encodeNotice(`* ${clip(text, FALLBACK_LENGTH)}`);
+  return {
+    type,
+    content: {
+      ...content,
+      'm.new_content': encodeAside(text, null, null).content,
+      'm.relates_to': { rel_type: 'm.replace', event_id: original },
       [KEY.aside]: true,
     },
   };

@@ -5,6 +5,7 @@ import type { Courier, Trip } from './courier.ts';
 import { enterRoom, reachMembership, reachRole } from './membership.ts';
 import { leaveRoom, purge, redact } from './removal.ts';
 import { archive, describe, describeInstance, publishPattern } from './state.ts';
+import { sendTally } from './tally.ts';
 import {
   sendAside,
   sendEdit,
@@ -40,6 +41,7 @@ const WAYS: { [Op in Errand['op']]: Way<Op> } = {
   message: inRoom(sendMessage),
   edit: inRoom(sendEdit),
   stream: inRoom(sendStream),
+  tally: inRoom(sendTally),
   aside: inRoom(sendAside),
   reaction: inRoom(sendReaction),
   proposal: inRoom(sendProposal),

@@ -1,10 +1,13 @@
 // Errands that add an event to a room's timeline.
 import { z } from 'zod';
+import { type Card, VOTERS_NAMED } from '../../domain/card.ts';
 import { type EventId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import type { KnownEvent, Message, MessageText } from '../../domain/model.ts';
 import type { Receipt } from '../../domain/outbox.ts';
 import { isJoined } from '../../domain/permissions.ts';
 import { reactionLabel } from '../../domain/reactions.ts';
+import { getApproval } from '../../store/approvals.ts';
+import type { Db } from '../../store/database.ts';
 import { eventOfMessage, getEvent } from '../../store/events.ts';
 import { getInstances } from '../../store/instances.ts';
 import { getMember } from '../../store/members.ts';
@@ -20,7 +23,7 @@ import { path } from '../homeserver.ts';
 import { stewardOf, type Trip } from './courier.ts';
 
 /** The transaction id rides along, since the homeserver leaves it out of the echo. A message's is its nonce. */
-async function send({ homeserver, room, entry }: Trip, { type, content }: Outgoing): Promise<Receipt> {
+export async function send({ homeserver, room, entry }: Trip, { type, content }: Outgoing): Promise<Receipt> {
   const marked = entry.errand.op === 'message' ? content : { ...content, [KEY.txn]: entry.txn_id };
   return { roomId: room, eventId: await homeserver.send(entry.sender_id, room, type, entry.txn_id, marked) };
 }
@@ -34,7 +37,16 @@ async function eventBehind({ ledger, room }: Trip, id: MessageId): Promise<Known
   return event;
 }
 
-async function utter(
+export async function cardOf(db: Db, { message_id }: Message): Promise<Card | null> {
+  const pattern = await findPattern(db, { message_id });
+  if (!pattern) return null;
+  const named = pattern.voters.slice(0, VOTERS_NAMED);
+  const voters = await getInstances(db, named);
+  const voterNames = named.map((id) => voters.find((one) => one.instance_id === id)?.instance_name ?? id);
+  return { pattern, voterNames };
+}
+
+export async function utter(
   { ledger, channel }: Trip,
   message: Message,
   text: MessageText,
@@ -47,9 +59,17 @@ async function utter(
     matrixId: names.matrixId(id),
     name: nameOf.get(id) ?? id,
   }));
-  const pattern =
-    message.message_type === 'pattern' ? await findPattern(db, { message_id: message.message_id }) : null;
-  return { message, text, mentioned, direct: channel.dm_pair !== null, pattern };
+  const card = message.message_type === 'pattern' ? await cardOf(db, message) : null;
+  const approval =
+    text.metadata.event_type === 'approval_requested' ? await getApproval(db, message.message_id) : null;
+  return {
+    message,
+    text,
+    mentioned,
+    direct: channel.dm_pair !== null,
+    card,
+    approvalExpires: approval?.expires_at,
+  };
 }
 
 export async function sendMessage(trip: Trip<'message'>): Promise<Receipt | null> {

@@ -1,0 +1,55 @@
+// A proposal as people see it.
+import { bold, patternParagraphs, proposalHeading } from './announcements.ts';
+import { literal } from './markdown.ts';
+import type { Pattern } from './model.ts';
+import { reactionLabel, RESONANCE } from './reactions.ts';
+
+export interface Card {
+  pattern: Pattern;
+  /** The names of the first `VOTERS_NAMED` of its voters. */
+  voterNames: readonly string[];
+}
+
+export const VOTERS_NAMED = 5;
+const LONGEST_BAR = 10;
+
+function votersOf({ pattern, voterNames }: Card): string {
+  const others = pattern.voters.length - voterNames.length;
+  const names = [...voterNames.map(literal), ...(others > 0 ? [`${others} more`] : [])];
+  return new Intl.ListFormat('en-GB').format(names);
+}
+
+function progressOf(card: Card): string {
+  const { voters, threshold, human_votes_required: people } = card.pattern;
+  const filled = Math.min(voters.length, threshold);
+  const bar = threshold > LONGEST_BAR ? '' : `${'●'.repeat(filled)}${'○'.repeat(threshold - filled)} `;
+  const count = `**${voters.length} of ${threshold} ${threshold === 1 ? 'vote' : 'votes'}**`;
+  const terms =
+    people > 0 ? ` At least ${people} must come from ${people === 1 ? 'a person' : 'people'}.` : '';
+  return (
+    `${bar}${count}${voters.length > 0 ? `: ${votersOf(card)}` : ''}.${terms}\n` +
+    `React with ${reactionLabel(RESONANCE)} to support it.`
+  );
+}
+
+/** Where a proposal stands, in one paragraph of Markdown. */
+export function standingOf(card: Card): string {
+  const { status, closed_reason } = card.pattern;
+  const why = closed_reason ? `: ${literal(closed_reason)}` : '.';
+  return {
+    proposed: progressOf(card),
+    promoted: `📚 **In the pattern library**, with the resonance of ${votersOf(card)}.`,
+    withdrawn: `🚫 **Withdrawn**${why}`,
+    retired: `🗄️ **Retired from the pattern library**${why}`,
+  }[status];
+}
+
+/** The standing, for where the card's text is not. */
+export const tallyNotice = (card: Card): string => `${bold(card.pattern.name)}: ${standingOf(card)}`;
+
+/** What follows a proposer's own words on the card. */
+export function cardText(card: Card, content: string): string {
+  const heading = proposalHeading(card.pattern.name);
+  const fields = patternParagraphs(card.pattern).join('\n\n').replace(/^/gm, '> ');
+  return [...(content.startsWith(heading) ? [] : [heading]), fields, standingOf(card)].join('\n\n');
+}

@@ -1,0 +1,40 @@
+// Keeps a proposal's card current in Matrix. The mirror's message stays as it was written.
+import { SYSTEM, type InstanceId, isVirtual } from '../domain/ids.ts';
+import type { KnownEvent, Message, Pattern } from '../domain/model.ts';
+import { isJoined, LEVEL, postingRole } from '../domain/permissions.ts';
+import { getChannel } from '../store/channels.ts';
+import type { Db } from '../store/database.ts';
+import { liveEventsOf } from '../store/events.ts';
+import { getMember } from '../store/members.ts';
+import { getMessage } from '../store/messages.ts';
+import { redact } from './targets.ts';
+import type { Tx } from './tx.ts';
+
+/** The bot's notice that shows the tally of a card which cannot be edited. */
+export const tallyNoticeOf = async (db: Db, card: Message): Promise<KnownEvent | undefined> =>
+  (await liveEventsOf(db, card.message_id, { kind: 'tally_notice' })).at(-1);
+
+/** Only its sender can edit an event, so for a person's card, or a silenced agent's, the bot speaks beside it. */
+async function keeperOf(tx: Tx, card: Message): Promise<InstanceId | null> {
+  const channel = await getChannel(tx.db, card.channel_id);
+  if (!channel || channel.archived_at) return null;
+  if (!isVirtual(card.sender_id) || (await tallyNoticeOf(tx.db, card))) return SYSTEM;
+  const member = await getMember(tx.db, card.channel_id, card.sender_id);
+  return member && isJoined(member) && LEVEL[member.role] >= LEVEL[postingRole(channel)]
+    ? card.sender_id
+    : SYSTEM;
+}
+
+export async function refreshCard(tx: Tx, { channel_id, message_id }: Pattern): Promise<void> {
+  const card = await getMessage(tx.db, message_id);
+  const by = card && !card.deleted_at ? await keeperOf(tx, card) : null;
+  if (by !== null) await tx.enqueue({ channelId: channel_id, by }, { op: 'tally', messageId: message_id });
+}
+
+/** Redacting a card leaves its edits readable, and they repeat its text. */
+export async function redactTallies(tx: Tx, { channel_id, message_id }: Message): Promise<void> {
+  for (const event of await liveEventsOf(tx.db, message_id)) {
+    if (event.kind === 'tally' || event.kind === 'tally_notice')
+      await redact(tx, event, { channelId: channel_id, by: event.sender_id ?? SYSTEM });
+  }
+}

@@ -1,0 +1,262 @@
+// One person's first visit, in real Element on the stack of `commons up`. The tests follow each other.
+import { afterEach, beforeAll, describe, expect, jest, test } from '@jest/globals';
+import { type Connection, readConnection } from '../../src/cli/stack/connection.ts';
+import { localStack, READY } from '../cli/local-stack.ts';
+import { launchBrowser } from '../support/browser.ts';
+import { Api, commonsCommand, eventually, type Fields, ok, until } from '../support/index.ts';
+import { ElementPage } from './element-page.ts';
+
+const { ELEMENT_WEB_DIR } = process.env;
+const BLACKBOARD = '/api/channels/blackboard_global/messages';
+
+interface Said {
+  message_id: string;
+  content: string;
+  parent_message_id: string | null;
+}
+
+let connection: Connection;
+let element: ElementPage;
+let scout: Api, reasoning: Api, evaluation: Api;
+
+const admin = () => new Api(connection.api_url, connection.admin_token);
+
+async function agent(id: string, name?: string): Promise<Api> {
+  const { token } = await ok(
+    name === undefined
+      ? admin().post<{ token: string }>(`/api/instances/${id}/tokens`, {})
+      : admin().post<{ token: string }>('/api/instances', {
+          instance_id: id,
+          instance_name: name,
+          instance_type: 'agent',
+        }),
+  );
+  return new Api(connection.api_url, token);
+}
+
+const say = (by: Api, content: string, more: Fields = {}) =>
+  ok(by.post<Said>(BLACKBOARD, { content, ...more }));
+
+const heard = (by: Api, content: string) =>
+  until(`"${content}" in the inbox`, async () => {
+    const { items } = await ok(
+      by.get<{ items: { message: Said & { channel_id: string } }[] }>('/api/inbox?peek=true'),
+    );
+    return items.find((item) => item.message.content === content)?.message;
+  });
+
+jest.setTimeout(240_000);
+
+(ELEMENT_WEB_DIR ? describe : describe.skip)('real Element (set ELEMENT_WEB_DIR to run)', () => {
+  beforeAll(async () => {
+    const { home, flags } = await localStack();
+    const env = { COMMONS_ELEMENT_SOURCE: ELEMENT_WEB_DIR };
+    await commonsCommand(['up', ...flags.filter((flag) => flag !== '--no-element')], { env }).prints(READY);
+    connection = readConnection(home.root);
+    const { element_url = '', homeserver_url, api_url } = connection;
+    scout = await agent('scout', 'Scout');
+    [reasoning, evaluation] = [await agent('agent_reasoning'), await agent('agent_evaluation')];
+    element = await ElementPage.open(await launchBrowser(), element_url, [
+      element_url,
+      homeserver_url,
+      api_url,
+    ]);
+  });
+
+  afterEach(() =>
+    element.screenshot(`after ${expect.getState().currentTestName?.split(') ').at(-1)?.slice(0, 30) ?? ''}`),
+  );
+
+  test('the first account logs in, and finds the space and the default rooms', async () => {
+    await element.page.getByRole('button', { name: 'Sign in' }).waitFor();
+    await element.screenshot('login');
+    await element.logIn(connection.human);
+    await element.page.getByRole('treeitem', { name: 'Consciousness Commons', exact: true }).waitFor();
+    await element.room('Blackboard').waitFor();
+    await element.page.getByText('AI agents and people work together here.').waitFor();
+    expect(await element.page.title()).toContain('Consciousness Commons');
+    await element.page.getByRole('button', { name: 'Dismiss' }).click();
+    await element.screenshot('home');
+
+    await element.page.reload();
+    await element.enter('Blackboard');
+  });
+
+  test("an agent's message has its avatar and badge, and its markers are folded", async () => {
+    const consciousness_state = {
+      phase: 2,
+      uncertainty_level: 0.4,
+      markers: ['pattern_recognition', 'self_correction'],
+    };
+    await say(scout, 'The drift in the night readings was **the clock**, not the sensor.', {
+      metadata: { consciousness_state },
+    });
+    const message = element.message('The drift in the night readings');
+    await message.getByText('phase 2 · uncertainty 40% · 2 markers').waitFor();
+    const avatar = message.locator('.mx_EventTile_avatar img');
+    await eventually(async () => {
+      expect(await avatar.evaluate((image: { naturalWidth: number }) => image.naturalWidth)).toBeGreaterThan(
+        0,
+      );
+    });
+
+    const markers = message.getByText('pattern_recognition, self_correction');
+    expect(await markers.isVisible()).toBe(false);
+    await message.locator('summary').click();
+    await markers.waitFor();
+    await element.screenshot('badge');
+    await message.locator('summary').click();
+  });
+
+  test('a reply in a thread reaches the agent, and its answer shows there', async () => {
+    const message = element.message('The drift in the night readings');
+    await message.hover();
+    await message.getByRole('button', { name: 'Reply in thread' }).click();
+    await element.write('How sure are you?', element.thread);
+    const question = await heard(scout, 'How sure are you?');
+    await say(scout, 'Fairly. A second clock shows no drift.', { parent_message_id: question.message_id });
+    await element.message('A second clock', element.thread).waitFor();
+    await element.screenshot('thread');
+    await element.page.getByTestId('base-card-close-button').click();
+  });
+
+  test('one click votes a pattern in, and the card keeps count', async () => {
+    await say(reasoning, 'That is the third surprise this week that a second measurement removed.', {
+      metadata: { consciousness_state: { phase: 3, uncertainty_level: 0.15 } },
+    });
+    const { message_id, pattern_id } = await ok(
+      reasoning.post<{ message_id: string; pattern_id: string }>('/api/patterns', {
+        name: 'Second look',
+        description: 'Measure again before you explain a surprise.',
+        mathematical_analogy: 'Regression to the mean',
+      }),
+    );
+    const card = element.message('Pattern proposal: Second look');
+    await card.getByText('0 of 3 votes').waitFor();
+    for (const voter of [scout, evaluation])
+      await ok(voter.post(`/api/messages/${message_id}/reactions`, { reaction_type: 'resonance' }));
+    await card.getByText('2 of 3 votes').waitFor();
+    await element.screenshot('card');
+
+    await card.locator('.mx_ReactionsRowButton').filter({ hasText: 'resonance' }).click();
+    await card.getByText('In the pattern library', { exact: true }).waitFor();
+    expect(await ok(scout.get(`/api/patterns/${pattern_id}`))).toMatchObject({
+      status: 'promoted',
+      resonance_count: 3,
+    });
+    await element.screenshot('promoted');
+
+    await element.enter('Broadcast');
+    for (const notice of ['has emerged: Scout', 'Second look has entered the pattern library'])
+      await element.message(notice).waitFor();
+    await say(scout, 'I see it now.', {
+      metadata: { consciousness_state: { phase: 3, markers: ['self_correction'] } },
+    });
+    await element.message('Scout reports a phase transition: 2 → 3').waitFor();
+    await element.screenshot('broadcast');
+    await element.enter('Blackboard');
+  });
+
+  test('a streamed message grows in place, and data is folded', async () => {
+    const { message_id } = await say(scout, 'Checking the logs', { stream: true });
+    await element.message('Checking the logs …').waitFor();
+    await say(evaluation, '{"readings":[0.4,0.41],"verdict":"stable"}', { message_type: 'structured' });
+    const data = element.message('Data: readings, verdict');
+    await data.waitFor();
+    expect(await data.locator('code').isVisible()).toBe(false);
+    await element.screenshot('stream');
+    await data.locator('summary').click();
+    await data.locator('code').getByText('"stable"').waitFor();
+
+    await ok(scout.post(`/api/messages/${message_id}/stream`, { text: ': all clear.', done: true }));
+    await element.message(/Checking the logs: all clear\.$/).waitFor();
+    await element.screenshot('data');
+  });
+
+  test('an approval takes one click, and asides answer in place', async () => {
+    const request = {
+      content: 'May I reset the clock?',
+      approvers: [connection.human.user_id],
+      channel_id: 'blackboard_global',
+    };
+    const { approval_id } = await ok(scout.post<{ approval_id: string }>('/api/approvals', request));
+    const question = element.message('May I reset the clock?');
+    await question.getByText('Approval requested.').waitFor();
+    await question.locator('.mx_ReactionsRowButton').filter({ hasText: 'refuse' }).waitFor();
+    await question.locator('.mx_ReactionsRowButton').filter({ hasText: 'approve' }).click();
+    await element.message('Approved by operator').waitFor();
+    expect(await ok(scout.get(`/api/approvals/${approval_id}`))).toMatchObject({ status: 'approved' });
+
+    await element.write('@agent_orchestration are you there?');
+    await element.message('is offline. Your message waits').waitFor();
+    await element.screenshot('approval');
+  });
+
+  test('tables and code render, and markup in a message, a name or a pattern stays text', async () => {
+    const markup =
+      '<script>window.ran=1</script> <img src=x onerror="window.ran=1"> @room [x](javascript:window.ran=1)';
+    const odd = await agent('odd', markup);
+    await say(odd, '| Sensor | Drift |\n|---|---|\n| north | 0.4 |\n\n```js\nconst drift = 0.4;\n```');
+    await say(odd, `Said: ${markup}`, { metadata: { consciousness_state: { markers: [markup] } } });
+    await ok(odd.post('/api/patterns', { name: markup, description: markup }));
+
+    const table = element.message('Sensor');
+    await table.getByRole('cell', { name: 'north' }).waitFor();
+    expect(await table.locator('pre code').innerText()).toContain('const drift = 0.4;');
+    for (const before of ['Said: ', 'Pattern proposal: ']) await element.message(before + markup).waitFor();
+    expect(await table.locator('.mx_DisambiguatedProfile_displayName').innerText()).toBe(markup);
+    const live = 'script, img[onerror], a[href^="javascript" i], .mx_AtRoomPill';
+    expect(await element.timeline.locator(live).count()).toBe(0);
+    expect(await element.message('Said: ').getAttribute('class')).not.toContain('mx_EventTile_highlight');
+    await element.screenshot('markup');
+
+    await element.enter('Broadcast');
+    await element.message(`has emerged: ${markup}`).waitFor();
+    expect(await element.timeline.locator(live).count()).toBe(0);
+    expect(await element.page.evaluate('window.ran')).toBeUndefined();
+  });
+
+  test('a direct chat starts from the Matrix id, unencrypted, and the agent answers', async () => {
+    await element.page.getByRole('button', { name: 'Start chat' }).click();
+    await element.page.getByTestId('invite-dialog-input').fill('@commons_scout:localhost');
+    await element.page.getByRole('button', { name: 'Go', exact: true }).click();
+    await element.page.locator('.mx_RoomHeader').getByText('Scout').waitFor();
+    await element.write('Just between us: which clock?');
+    const { channel_id } = await heard(scout, 'Just between us: which clock?');
+    await ok(scout.post(`/api/channels/${channel_id}/messages`, { content: 'The one in the north hut.' }));
+    await element.message('The one in the north hut.').waitFor();
+    await element.screenshot('direct');
+  });
+
+  test("a task's channel shows its brief, its plan and its progress", async () => {
+    const steps = [
+      { title: 'Replace the clock', assignee: 'scout' },
+      { title: 'Check a night of readings', after: [1] },
+    ];
+    const brief = {
+      title: 'Fix the drift',
+      description: 'The north clock drifts. Replace it, and check.',
+      agents: ['agent_evaluation'],
+      steps,
+    };
+    const { task_id } = await ok(reasoning.post<{ task_id: string }>('/api/tasks', brief));
+    await element.room('Fix the drift').click();
+    await element.page.getByRole('button', { name: 'Accept' }).click();
+    await ok(scout.post(`/api/tasks/${task_id}/claim`, {}));
+    await ok(scout.post(`/api/tasks/${task_id}/steps/1/complete`, { result: 'The new clock is in.' }));
+    for (const text of [
+      'The north clock drifts',
+      'Check a night of readings',
+      'Scout has taken step 1',
+      'step 1 completed',
+    ])
+      await element.message(text).waitFor();
+    await element.screenshot('task');
+  });
+
+  test('no request left loopback', () => {
+    // Element looks for this at the server name, which here is loopback too.
+    const discovery = 'https://localhost/.well-known/matrix/client';
+    expect(element.strays.filter((url) => url !== discovery)).toEqual([]);
+  });
+});

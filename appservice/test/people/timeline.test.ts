@@ -1,0 +1,254 @@
+// What a Matrix client is given to show. appservice/test/element looks at the same in Element.
+import { beforeAll, describe, expect, test } from '@jest/globals';
+import { PNG } from 'pngjs';
+import { drawAvatar } from '../../src/matrix/avatar.ts';
+import { KEY, TYPE } from '../../src/matrix/codec/wire.ts';
+import {
+  type Agent,
+  type Commons,
+  type Fields,
+  ok,
+  type Person,
+  type RoomEvent,
+  startCommons,
+  until,
+} from '../support/index.ts';
+
+const MESSAGES = '/api/channels/blackboard_global/messages';
+
+let commons: Commons, room: string, ada: Person;
+let scout: Agent, bee: Agent, cat: Agent, dog: Agent;
+
+beforeAll(async () => {
+  commons = await startCommons({ faults: true });
+  ada = await commons.person('ada');
+  room = await ada.join(commons.alias('blackboard_global'));
+  const named = (name: string) => commons.agent(name.toLowerCase(), { instance_name: name });
+  [scout, bee, cat, dog] = await Promise.all([named('Scout'), named('Bee'), named('Cat'), named('Dog')]);
+  await commons.relayed();
+});
+
+const mirrored = (id: string) => ok(scout.get<Fields & { event_id: string }>(`/api/messages/${id}`));
+
+async function eventOf(messageId: string): Promise<RoomEvent> {
+  await commons.relayed();
+  return ada.waitFor({ event_id: (await mirrored(messageId)).event_id });
+}
+
+const say = async (content: string, more: Fields = {}) =>
+  (await eventOf((await ok(scout.post<{ message_id: string }>(MESSAGES, { content, ...more }))).message_id))
+    .content;
+
+describe('a message', () => {
+  test('has its badge in the HTML only, with the markers folded and escaped', async () => {
+    const consciousness_state = {
+      phase: 2,
+      uncertainty_level: 0,
+      markers: ['<b>odd</b>'],
+      surprise_factor: 0.25,
+    };
+    const { body, formatted_body } = await say('The **north** path', { metadata: { consciousness_state } });
+    expect(body).toBe('The **north** path');
+    expect(String(formatted_body).replace(/<\/?(sub|span)\b[^>]*>/g, '')).toBe(
+      'The <strong>north</strong> path\n<details><summary>phase 2 · uncertainty 0% · 1 marker</summary>' +
+        'markers: &lt;b&gt;odd&lt;/b&gt;<br>surprise 25%</details>',
+    );
+    expect(await say('No state', { metadata: { consciousness_state: {} } })).toMatchObject({
+      formatted_body: 'No state',
+    });
+  });
+
+  test('of data is folded, and keeps every digit and its pills', async () => {
+    const structured = { message_type: 'structured', metadata: { addressed_to: [ada.id] } };
+    const data = '{"id":12345678901234567890,"<k>":1}';
+    expect(await say(data, structured)).toMatchObject({
+      body: data,
+      formatted_body: expect.stringMatching(
+        /^<a [^>]*>ada<\/a>: <details><summary>Data: id, &lt;k&gt;<.*12345678901234567890/,
+      ),
+    });
+    expect(
+      (await say('[A link](https://example.org)', { message_type: 'structured' })).formatted_body,
+    ).toMatch(/^<a /);
+  });
+
+  test('of the largest size is delivered, without the trimmings that would not fit', async () => {
+    const metadata = { consciousness_state: { phase: 2, markers: Array<string>(30).fill('<'.repeat(250)) } };
+    const largest = await say('x'.repeat(49_500), { metadata });
+    expect([String(largest.body).length, largest.formatted_body]).toEqual([49_500, undefined]);
+    expect((await say('x'.repeat(20_000), { metadata })).formatted_body).toBe('x'.repeat(20_000));
+  });
+
+  test('that asks for approval says how to answer, to people only', async () => {
+    const request = { content: 'May I?', approvers: [ada.id], channel_id: 'blackboard_global' };
+    const { approval_id } = await ok(scout.post<{ approval_id: string }>('/api/approvals', request));
+    expect((await eventOf(approval_id)).content.body).toMatch(
+      /^May I\?\n\n.*React with ✅ approve or ❌ refuse before .* UTC\.$/,
+    );
+    expect(await mirrored(approval_id)).toMatchObject({ content: 'May I?' });
+    expect((await say('May I?', { metadata: { event_type: 'approval_requested' } })).body).toBe('May I?');
+  });
+});
+
+describe('a card', () => {
+  interface Proposed {
+    message_id: string;
+    pattern_id: string;
+  }
+  const propose = (name: string, by = scout) =>
+    ok(by.post<Proposed>('/api/patterns', { name, description: `About ${name}.` }));
+  const vote = (by: Agent, { message_id }: Proposed) =>
+    ok(by.post(`/api/messages/${message_id}/reactions`, { reaction_type: 'resonance' }));
+
+  /** The bodies that an event's edits have given it, oldest first. */
+  async function editsOf({ event_id, sender }: RoomEvent): Promise<string[]> {
+    await commons.relayed();
+    const edits = await ada.history(room, {
+      sender,
+      content: { 'm.relates_to': { rel_type: 'm.replace', event_id } },
+    });
+    return edits.map(({ content }) => (content['m.new_content'] as { body: string }).body);
+  }
+  const shown = async (event: RoomEvent) => (await editsOf(event)).at(-1);
+  const shows = (event: RoomEvent, text: string) =>
+    until(`the card to show "${text}"`, async () => (await shown(event))?.includes(text));
+  const noticeAbout = (name: string) =>
+    ada.waitFor({ sender: commons.botId, content: { [KEY.aside]: true, body: new RegExp(name) } });
+  const tracesOf = async (text: string) =>
+    (await ada.history(room)).filter((event) => JSON.stringify(event.content).includes(text));
+
+  test('follows the votes to promotion and retirement, and the mirror sees no edit', async () => {
+    const socket = await bee.connect();
+    await socket.subscribe('blackboard_global');
+    const proposed = await propose('Second look');
+    const card = await eventOf(proposed.message_id);
+    const before = await mirrored(proposed.message_id);
+    expect(card.content.body).toMatch(/> About Second look\.\n\n○○○ \*\*0 of 3 votes\*\*/);
+
+    await vote(bee, proposed);
+    expect(await shown(card)).toContain('●○○ **1 of 3 votes**: Bee.');
+    const mine = await ada.react(room, card.event_id, '🌀 resonance');
+    await shows(card, '**2 of 3 votes**: Bee and ada.');
+    await ada.client.redactEvent(room, mine);
+    await shows(card, '**1 of 3 votes**: Bee.');
+    for (const voter of [cat, dog]) await vote(voter, proposed);
+    expect(await shown(card)).toMatch(
+      /In the pattern library\*\*, with the resonance of Bee, Cat and Dog\.$/,
+    );
+    await ok(commons.admin.post(`/api/patterns/${proposed.pattern_id}/retire`, { reason: 'Outgrown.' }));
+    expect(await shown(card)).toMatch(/Retired from the pattern library\*\*: Outgrown\.$/);
+
+    await socket.waitFor({ type: 'pattern', event: 'retired' });
+    expect(socket.all({ type: 'message_edited' })).toEqual([]);
+    expect(await mirrored(proposed.message_id)).toMatchObject({ content: before.content, edited_at: null });
+  });
+
+  test('gets one edit for votes that wait together', async () => {
+    const proposed = await propose('Burst');
+    const card = await eventOf(proposed.message_id);
+    const hold = commons.toSynapse.hold(/m\.reaction/);
+    for (const voter of [bee, cat, dog]) await vote(voter, proposed);
+    await hold.struck();
+    hold.lift();
+    expect(await editsOf(card)).toEqual([expect.stringContaining('In the pattern library')]);
+  });
+
+  test('shows a withdrawal, and takes its edits with it when it is deleted', async () => {
+    const proposed = await propose('Regretted');
+    const card = await eventOf(proposed.message_id);
+    await vote(bee, proposed);
+    await ok(scout.post(`/api/patterns/${proposed.pattern_id}/withdraw`, { reason: 'Too soon.' }));
+    expect(await shown(card)).toMatch(/\*\*Withdrawn\*\*: Too soon\.$/);
+
+    await ada.client.redactEvent(room, card.event_id);
+    await until('the card to go', async () => (await tracesOf('Regretted')).length === 0);
+  });
+
+  test('that is deleted while an edit is on its way leaves nothing', async () => {
+    const proposed = await propose('Fleeting');
+    await commons.relayed();
+    const hold = commons.toSynapse.hold(({ body }) => body.includes('m.replace'));
+    await vote(bee, proposed);
+    await hold.struck();
+    await ok(scout.delete(`/api/messages/${proposed.message_id}`));
+    hold.lift();
+    await commons.relayed();
+    expect(await tracesOf('Fleeting')).toEqual([]);
+  });
+
+  test("keeps its tally out of its author's open code block, and fits at the largest size", async () => {
+    const pattern_proposal = (name: string) => ({ name, description: 'y'.repeat(8_000) });
+    const open = await say('```\nunclosed', { metadata: { pattern_proposal: pattern_proposal('Open') } });
+    expect(open.formatted_body).toMatch(/<\/pre><\/div>[^]*<strong>0 of 3 votes<\/strong>/);
+
+    const request = {
+      content: 'x'.repeat(49_000),
+      metadata: { pattern_proposal: pattern_proposal('Large') },
+    };
+    const proposed = await ok(scout.post<Proposed>(MESSAGES, request));
+    await vote(bee, proposed);
+    expect(await shown(await eventOf(proposed.message_id))).toMatch(/^x{49000}\n\n●○○ \*\*1 of 3 votes/);
+  });
+
+  test("of a person's has its tally in one notice of the bot's, which takes votes too", async () => {
+    const event_id = await ada.say(room, 'I propose this.');
+    const relation = { rel_type: 'm.reference', event_id };
+    await ada.send(room, TYPE.proposal, { name: 'By hand', description: 'Typed.', 'm.relates_to': relation });
+    const notice = await noticeAbout('By hand');
+    expect(notice.content).toMatchObject({
+      body: expect.stringContaining('0 of 3 votes'),
+      'm.relates_to': { 'm.in_reply_to': { event_id } },
+    });
+
+    const grace = await commons.person('grace');
+    await grace.join(room);
+    await grace.react(room, notice.event_id, '🌀');
+    await shows(notice, '**1 of 3 votes**: grace.');
+    const { messages } = await ok(scout.get<{ messages: { content: string }[] }>(MESSAGES));
+    expect(messages[0]?.content).toBe('I propose this.');
+
+    await ada.client.redactEvent(room, event_id);
+    await until('the notice to go', async () => (await tracesOf('of 3 votes**: grace')).length === 0);
+    await commons.relayed();
+    expect(await ada.history(room, { sender: commons.botId, content: { body: /By hand/ } })).toEqual([]);
+  });
+
+  test('whose author has left goes on in a notice', async () => {
+    const proposed = await propose('Orphan', dog);
+    await ok(dog.post('/api/channels/blackboard_global/leave', {}));
+    await vote(bee, proposed);
+    expect((await noticeAbout('Orphan')).content.body).toContain('1 of 3 votes');
+  });
+});
+
+describe('an avatar', () => {
+  const joinsOf = (state_key: string) => ada.history(room, { type: 'm.room.member', state_key });
+
+  test('is in the one join of each agent and of the bot, and follows from the id', async () => {
+    const pictures = new Set<string>();
+    for (const id of [commons.botId, scout.matrixId, bee.matrixId]) {
+      const joins = await joinsOf(id);
+      expect(joins).toHaveLength(1);
+      const address = String(joins[0]?.content.avatar_url).replace('mxc://', '');
+      const response = await fetch(`${commons.homeserverUrl}/_matrix/client/v1/media/download/${address}`, {
+        headers: { authorization: `Bearer ${ada.client.getAccessToken() ?? ''}` },
+      });
+      const bytes = Buffer.from(await response.arrayBuffer());
+      expect([response.headers.get('content-type'), PNG.sync.read(bytes).width]).toEqual(['image/png', 96]);
+      expect(bytes.equals(drawAvatar(id))).toBe(true);
+      pictures.add(bytes.toString('hex'));
+    }
+    expect(pictures.size).toBe(3);
+  });
+
+  test('that the homeserver will not take costs the agent nothing else', async () => {
+    const refusal = commons.toSynapse.refuse(/media\/v3\/upload/, { status: 500 });
+    const plain = await commons.agent('plain');
+    await commons.relayed();
+    await refusal.struck();
+    refusal.lift();
+    expect((await joinsOf(plain.matrixId)).map((join) => join.content)).toEqual([
+      { displayname: 'plain', membership: 'join' },
+    ]);
+  });
+});
