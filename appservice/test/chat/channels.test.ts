@@ -144,9 +144,11 @@ test('the operator is invited to a team that an agent makes, as a moderator', as
   });
 });
 
-test('an owner opens a private channel to all, and closes it again', async () => {
+test('an owner opens a private channel before its own join has reached Matrix, and closes it again', async () => {
+  const fault = commons.toSynapse.hold(/^PUT .*power_levels/);
   const place = await openChannel(scout, [], { channel_type: 'context' });
   await ok(scout.patch(place.path, { is_public: true }));
+  fault.lift();
   await until('the room to be in the directory', async () => (await directory()).includes(place.room));
   await ada.join(place.room);
 

@@ -1,5 +1,13 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import { type Agent, type Commons, ok, type Person, startCommons } from '../support/index.ts';
+import {
+  type Agent,
+  type Commons,
+  eventually,
+  ok,
+  type Person,
+  startCommons,
+  until,
+} from '../support/index.ts';
 import {
   accept,
   appoint,
@@ -22,7 +30,7 @@ let scout: Agent, weaver: Agent, ada: Person, bob: Person;
 const FORBIDDEN = { errcode: 'M_FORBIDDEN' };
 
 beforeAll(async () => {
-  commons = await startCommons();
+  commons = await startCommons({ faults: true });
   [scout, weaver, ada, bob] = await Promise.all([
     commons.agent('scout'),
     commons.agent('weaver', { instance_name: 'Weaver' }),
@@ -64,6 +72,30 @@ test('a power level set by a person is a role', async () => {
     await socket.waitFor({ type: 'member', channel_id: place.id, instance_id: 'weaver', role, by: ada.id });
     expect(await membersOf(scout, place)).toMatchObject({ weaver: `${role} join` });
   }
+});
+
+test("when an agent's change of levels overwrites a person's, the roles still follow Matrix", async () => {
+  const place = await openChannel(scout, [weaver, ada, bob]);
+  await appoint(scout, place, ada, 'owner');
+  const fault = commons.toSynapse.hold(/^PUT .*power_levels/);
+  await ok(scout.patch(`${place.path}/members/weaver`, { role: 'observer' }));
+  await fault.struck();
+
+  const before = commons.toSynapse.requests.length;
+  await ok(setLevel(ada, place, bob.id, 50));
+  await until('the service to read the room', () =>
+    commons.toSynapse.requests.slice(before).some(({ path }) => path.includes(`${place.room}/messages`)),
+  );
+  fault.lift();
+  await commons.relayed();
+
+  const role = (await levelsOf(ada, place))[bob.id] === 50 ? 'moderator' : 'member';
+  await eventually(async () => {
+    expect(await membersOf(scout, place)).toMatchObject({
+      weaver: 'observer join',
+      [bob.id]: `${role} join`,
+    });
+  });
 });
 
 test('nobody gives more than their own role, or acts against an equal', async () => {
