@@ -20,6 +20,9 @@ export const inbox: Scenario = async (commons) => {
   const clientOf = ({ token }: { token: string }) => new Client({ url: commons.url, token, patienceMs: 0 });
   const sender = clientOf(await commons.agent('sender'));
   const agents = await registerAgents(commons, 'waiter', WAITING);
+  // Synapse takes minutes over so many new users and their joins.
+  await commons.relayed({ timeoutMs: 2 * PATIENCE.timeoutMs });
+  await drain(commons);
   const stop = new AbortController();
   const woken = new Map<string, number>();
 
@@ -42,7 +45,6 @@ export const inbox: Scenario = async (commons) => {
     const isWaiting = async () =>
       (await sender.request('GET /api/instances', { status: 'online' })).pagination.total;
     await until('every agent to wait', async () => ((await isWaiting()) ?? 0) > WAITING, PATIENCE);
-    await drain(commons);
     const flights: { content: string; due: number; answered: number }[] = [];
     await onSchedule(SCHEDULE, async (index, due) => {
       const { content, metadata } = sample(`@waiter_${index % WAITING} ${index}.`);
