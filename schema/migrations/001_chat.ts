@@ -114,7 +114,7 @@ export async function up(db: Knex): Promise<void> {
       event_id varchar(255),
       written_at timestamptz(3) NOT NULL
     );
-    CREATE INDEX idx_message_revisions_message ON message_revisions (message_id);
+    CREATE INDEX idx_message_revisions_message ON message_revisions (message_id, (NOT is_original), written_at);
     CREATE INDEX idx_message_revisions_event ON message_revisions (channel_id, event_id);
 
     CREATE TABLE message_reactions (

@@ -27,6 +27,7 @@ export async function up(db: Knex): Promise<void> {
       lane text NOT NULL,
       channel_id varchar(255) NOT NULL,
       sender_id varchar(255) NOT NULL,
+      payer_id varchar(255) NOT NULL,
       state_key text,
       txn_id varchar(255) UNIQUE NOT NULL,
       errand jsonb NOT NULL,

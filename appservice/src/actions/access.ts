@@ -77,7 +77,8 @@ export async function findInstance(call: Call, id: string): Promise<Instance> {
 /** A registered instance, or anyone with a Matrix account, heard from or not. */
 export async function reachable(tx: Tx, given: string): Promise<InstanceId> {
   const id = tx.names.canonical(given);
-  if (id === SYSTEM || (isVirtual(id) && !(await getInstance(tx.db, id)))) throw notFound('instance', given);
+  const exists = isVirtual(id) ? id !== SYSTEM && (await getInstance(tx.db, id)) : tx.names.isAccount(id);
+  if (!exists) throw notFound('instance', given);
   return id;
 }
 

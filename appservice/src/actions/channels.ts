@@ -96,6 +96,12 @@ export const updateChannel = (call: Call, channelId: ChannelId, request: UpdateC
     if (is_public !== undefined && is_public !== standing.channel.is_public) {
       assertRole(standing, 'owner', 'change who can join');
       assertOrdinary(standing.channel, 'made public or private');
+      if (!standing.channel.room_is_ours) {
+        throw new CommonsError(
+          'forbidden',
+          "is_public: the room is a person's, or began as a direct conversation, so only a person can change that, in Matrix.",
+        );
+      }
       await change('visibility', { is_public });
     }
   });

@@ -44,7 +44,7 @@ export const getInstance = async (call: Call, id: string) =>
   presentInstance(await findInstance(call, id), call.names);
 
 export async function listInstances(call: Call, request: ListInstances) {
-  const { items, pagination } = await store.listInstances(call.db, request);
+  const { items, pagination } = await store.listInstances(call.db, call.by, request);
   return { instances: items.map((instance) => presentInstance(instance, call.names)), pagination };
 }
 

@@ -1,6 +1,6 @@
 // Changing a message, and reacting to it.
 import { CommonsError } from '../domain/errors.ts';
-import type { MessageId } from '../domain/ids.ts';
+import { isVirtual, type MessageId } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import { assertMayPost, assertNotArchived, assertRole, mayAddress } from '../domain/permissions.ts';
 import type { EditMessage } from '../domain/schemas/requests.ts';
@@ -50,6 +50,7 @@ export const deleteMessage = (call: Call, messageId: MessageId) =>
     const { message, standing } = await findMessage(tx.db, call.by, messageId, mayAddress);
     const own = message.sender_id === call.by;
     if (!own && standing.channel.dm_pair) return hideFromCaller(call, tx, message.channel_id, messageId);
+    if (!isVirtual(call.by)) throw new CommonsError('forbidden', 'Delete it in your Matrix client.');
     if (!own) assertRole(standing, 'moderator', "delete someone else's message");
     if (message.delivery !== 'failed') assertNotArchived(standing.channel);
     await apply(tx, { kind: 'message_deleted', channelId: message.channel_id, by: call.by, messageId });

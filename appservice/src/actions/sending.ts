@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import { phaseTransition } from '../domain/announcements.ts';
 import { CommonsError, notFound } from '../domain/errors.ts';
 import { BLACKBOARD, BROADCAST, type ChannelId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
@@ -9,6 +11,7 @@ import type { SendMessage } from '../domain/schemas/requests.ts';
 import type { Sent } from '../domain/schemas/views.ts';
 import { ensureConversation } from '../ledger/channels.ts';
 import { retryMessage } from '../ledger/delivery.ts';
+import { editMessage } from '../ledger/edits.ts';
 import { reportState } from '../ledger/instances.ts';
 import { newMessage } from '../ledger/messages.ts';
 import { ensureInstance } from '../ledger/people.ts';
@@ -87,19 +90,26 @@ async function stateTransition(tx: Tx, standing: Standing, metadata: Metadata): 
   const by = standing.instanceId;
   assertRole(standing, 'member', 'announce a phase transition');
   const change = parse(transition, metadata, 'metadata');
-  if ((await ensureInstance(tx, by)).current_phase === change.to_phase) {
-    // A heartbeat or a message with the new phase has announced it already.
-    const latest = await latestTransition(tx.db, BROADCAST, by);
-    if (latest?.metadata.to_phase === change.to_phase) return latest;
-  }
   const markers = change.markers_observed;
   const state = { ...(markers && { markers }), ...metadata.consciousness_state, phase: change.to_phase };
-  const message = await reportState(
-    tx,
-    { kind: 'state_reported', channelId: BLACKBOARD, by, state },
-    null,
-    change,
-  );
+  const report = { kind: 'state_reported', channelId: BLACKBOARD, by, state } as const;
+  const instance = await ensureInstance(tx, by);
+  const latest =
+    instance.current_phase === change.to_phase ? await latestTransition(tx.db, BROADCAST, by) : null;
+  if (latest?.metadata.to_phase === change.to_phase) {
+    // A heartbeat or a message with the new phase has announced it already, but perhaps without these markers.
+    if (!markers?.length || isDeepStrictEqual(markers, latest.metadata.markers_observed)) return latest;
+    await reportState(tx, report, null);
+    const { content, metadata } = phaseTransition(instance, change);
+    const target = { messageId: latest.message_id };
+    await editMessage(
+      tx,
+      { kind: 'message_edited', channelId: BROADCAST, by: SYSTEM, target, content, metadata, mentions: [] },
+      null,
+    );
+    return latest;
+  }
+  const message = await reportState(tx, report, null, change);
   if (!message) throw new Error('A stated transition was not announced.');
   return message;
 }

@@ -3,6 +3,7 @@ import {
   type InstanceId,
   isVirtual,
   LOCAL_ID,
+  MATRIX_ID,
   type MatrixId,
   serverOf,
   SYSTEM,
@@ -37,6 +38,11 @@ export class Names {
   /** The instance that a caller means, who may name a virtual user by its Matrix id. */
   canonical(id: string): InstanceId {
     return this.instanceId(this.matrixId(id));
+  }
+
+  /** Whether anyone could have this id: it is well formed, and is not one that is kept for our users. */
+  isAccount(id: InstanceId): boolean {
+    return MATRIX_ID.test(id) && !(id.startsWith(`@${this.prefix}_`) && !this.isForeign(id));
   }
 
   serverOf(id: InstanceId): string {

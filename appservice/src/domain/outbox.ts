@@ -34,6 +34,8 @@ export interface OutboxEntry<Op extends Errand['op'] = Errand['op']> {
   channel_id: ChannelId;
   /** The instance on whose behalf it is done. */
   sender_id: InstanceId;
+  /** Whose bound it counts against. What the bot says because of a request is the requester's. */
+  payer_id: InstanceId;
   /** The piece of state that it sets, if any. */
   state_key: string | null;
   /** Stays the same on every try, and comes back in the event's echo. */
@@ -49,3 +51,9 @@ export interface Receipt {
   eventId: EventId;
   threadRoot?: EventId | null;
 }
+
+const ABROAD = 'server:';
+
+/** The lane of errands that wait for another server. */
+export const laneTo = (server: string): string => ABROAD + server;
+export const isAbroad = (lane: string): boolean => lane.startsWith(ABROAD);

@@ -19,7 +19,8 @@ export interface Standing {
   member: Member | null;
 }
 
-const isRoot = (standing: Standing): boolean => standing.instanceId === SYSTEM;
+/** In a room that is not ours, the admin token has only what the bot was given. */
+const isRoot = ({ instanceId, channel }: Standing): boolean => instanceId === SYSTEM && channel.room_is_ours;
 
 export const isJoined = (member: Pick<Member, 'membership'> | null | undefined): boolean =>
   member?.membership === 'join';
@@ -27,7 +28,7 @@ export const isJoined = (member: Pick<Member, 'membership'> | null | undefined):
 /** The admin token is no member, so it reads only what is public. */
 export function mayRead(standing: Standing): boolean {
   if (standing.channel.is_public) return standing.member?.membership !== 'ban';
-  return !isRoot(standing) && isJoined(standing.member);
+  return standing.instanceId !== SYSTEM && isJoined(standing.member);
 }
 
 /** The admin token can manage a private channel that it cannot read, but not a direct conversation. */

@@ -55,7 +55,7 @@ export function apply(tx: Tx, fact: Fact, origin: Origin = null): Promise<unknow
     case 'channel_changed':
       return changeChannel(tx, fact, origin);
     case 'channel_archived':
-      return archiveChannel(tx, fact);
+      return archiveChannel(tx, fact, origin);
     case 'room_encrypted':
       return leaveEncryptedRoom(tx, fact);
     case 'member_changed':

@@ -14,10 +14,10 @@ import {
   updateChannel,
 } from '../store/channels.ts';
 import { forgetRoom } from '../store/events.ts';
-import { allMembers, getMember, saveMember } from '../store/members.ts';
+import { allMembers, saveMember } from '../store/members.ts';
 import { takeEntries } from '../store/outbox.ts';
 import { detachPatterns } from '../store/patterns.ts';
-import { admit } from './members.ts';
+import { admit, dissolvePair } from './members.ts';
 import { ensureInstance } from './people.ts';
 import { channelOf } from './targets.ts';
 import type { Tx } from './tx.ts';
@@ -62,18 +62,23 @@ export async function directSettings(
   return { channel_type: 'dm', name: clip(names.join(' and '), 255), dm_pair: pairOf(one, other) };
 }
 
-/** The pair's one conversation, with a side that had left it brought back. */
+/** The pair's one conversation, with a person who had left it invited back. */
 export async function ensureConversation(tx: Tx, by: InstanceId, other: InstanceId): Promise<Channel> {
   const existing = await channelOfPair(tx.db, pairOf(by, other));
-  if (!existing) {
-    const settings = await directSettings(tx, by, other);
-    return createChannel(tx, { kind: 'channel_created', channelId: newChannelId(), by, settings });
+  if (existing) {
+    const channelId = existing.channel_id;
+    const gone = (await allMembers(tx.db, channelId)).filter(
+      (one) => one.membership === 'leave' && [by, other].includes(one.instance_id),
+    );
+    if (!gone.some((one) => isVirtual(one.instance_id))) {
+      for (const { instance_id } of gone) await admit(tx, { channelId, by }, instance_id);
+      return existing;
+    }
+    // An agent that was kicked does not let itself back in. It starts anew, with an invitation that can be declined.
+    await dissolvePair(tx, existing);
   }
-  for (const side of [by, other]) {
-    const banned = (await getMember(tx.db, existing.channel_id, side))?.membership === 'ban';
-    if (!banned) await admit(tx, { channelId: existing.channel_id, by }, side);
-  }
-  return existing;
+  const settings = await directSettings(tx, by, other);
+  return createChannel(tx, { kind: 'channel_created', channelId: newChannelId(), by, settings });
 }
 
 export async function changeChannel(tx: Tx, fact: ChannelChanged, origin: Origin): Promise<void> {
@@ -86,12 +91,19 @@ export async function changeChannel(tx: Tx, fact: ChannelChanged, origin: Origin
   if (!origin) await tx.enqueue(fact, { op: 'describe', aspect: fact.aspect }, { stateKey: fact.aspect });
 }
 
-export async function archiveChannel(tx: Tx, fact: ChannelArchived): Promise<void> {
-  const { channel_id, archived_at } = await channelOf(tx, fact);
-  if (archived_at) return;
-  await updateChannel(tx.db, channel_id, { archived_at: tx.now, updated_at: tx.now });
+/** From Matrix it is a room's upgrade, which has made the room read-only already. */
+export async function archiveChannel(tx: Tx, fact: ChannelArchived, origin: Origin = null): Promise<void> {
+  const channel = await channelOf(tx, fact);
+  const { channel_id } = channel;
+  if (channel.archived_at) return;
+  if (channel.dm_pair) await dissolvePair(tx, channel);
+  await updateChannel(tx.db, channel_id, {
+    archived_at: tx.now,
+    updated_at: tx.now,
+    ...(origin && { archive_confirmed_at: tx.now }),
+  });
   tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'archived' });
-  await tx.enqueue(fact, { op: 'archive' });
+  if (!origin) await tx.enqueue(fact, { op: 'archive' });
 }
 
 /** Removes a channel and all that was said in it. Its promoted patterns stay in the library. */

@@ -148,6 +148,9 @@ export async function fail(tx: Tx, entry: OutboxEntry, reason: string): Promise<
     const pattern = await findPattern(tx.db, { pattern_id: errand.patternId });
     if (pattern) await withdraw(tx, pattern, SYSTEM, reason);
     tell('proposal', pattern?.message_id);
+  } else if (errand.op === 'redact') {
+    // The text is gone here and cannot be brought back, so all that is left is to say that Matrix keeps it.
+    tell('deletion', (await getEvent(tx.db, errand))?.message_id);
   } else if (errand.op === 'member' || errand.op === 'role') {
     tell(errand.op === 'member' ? 'membership' : 'role', null, errand.instanceId);
   } else if (errand.op === 'archive') {

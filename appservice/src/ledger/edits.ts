@@ -9,7 +9,8 @@ import {
   deleteRevisions,
   getRevision,
   insertRevision,
-  revisionsOf,
+  mentionedBefore,
+  revisionAt,
   updateRevision,
 } from '../store/revisions.ts';
 import { fillInboxes } from './inbox.ts';
@@ -77,7 +78,7 @@ export async function linkRevision(tx: Tx, fact: RevisionLinked, origin: Origin)
     await insertRevision(tx.db, { ...original, message_id: messageId, is_original: true, event_id: null });
   }
   // Edits that begin here keep their order, also within one millisecond.
-  const previous = origin ? undefined : (await revisionsOf(tx.db, messageId)).at(-1);
+  const previous = origin ? undefined : await revisionAt(tx.db, messageId, 'last');
   const written_at = new Date(
     Math.max(revision.written_at.getTime(), (previous?.written_at.getTime() ?? 0) + 1),
   );
@@ -90,10 +91,9 @@ export async function linkRevision(tx: Tx, fact: RevisionLinked, origin: Origin)
 /** Makes a message read as its latest revision, after one was added or taken away. */
 export async function showLatestRevision(tx: Tx, message: Message): Promise<void> {
   const { channel_id: channelId, message_id } = message;
-  const revisions = await revisionsOf(tx.db, message_id);
-  const latest = revisions.at(-1);
+  const latest = await revisionAt(tx.db, message_id, 'last');
   if (!latest) return;
-  const metadata = latest.metadata ?? revisions[0]?.metadata ?? {};
+  const metadata = latest.metadata ?? (await revisionAt(tx.db, message_id, 'first'))?.metadata ?? {};
   const editedAt = latest.is_original
     ? null
     : new Date(Math.min(latest.written_at.getTime(), tx.now.getTime()));
@@ -106,7 +106,7 @@ export async function showLatestRevision(tx: Tx, message: Message): Promise<void
   if (latest.is_original) await deleteRevisions(tx.db, { id: latest.id });
   tx.tellMembers(channelId, { type: 'message_edited', message_id });
 
-  const before = new Set(revisions.slice(0, -1).flatMap((revision) => revision.mentions));
+  const before = new Set(await mentionedBefore(tx.db, latest));
   const mentioned = latest.mentions.filter((id) => !before.has(id) && !message.mentions.includes(id));
   if (mentioned.length > 0 && !latest.is_original) {
     tx.tellMembers(channelId, {

@@ -1,6 +1,6 @@
 import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
-import type { InstanceId } from '../domain/ids.ts';
+import { type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Db } from '../store/database.ts';
 import { type Depth, depths } from '../store/outbox.ts';
 
@@ -19,8 +19,13 @@ export class OutboxGauge {
 
   async assertRoom(lane: string, sender: InstanceId): Promise<void> {
     const all = (this.#depths ??= await depths(this.#db));
+    // The bot speaks for everyone, so it has no bound of its own.
     const bounds: [string, number, Depth[]][] = [
-      ['of yours', this.#limits.max_entries_per_sender, all.filter((depth) => depth.sender_id === sender)],
+      [
+        'of yours',
+        this.#limits.max_entries_per_sender,
+        all.filter((depth) => depth.payer_id === sender && sender !== SYSTEM),
+      ],
       ['in this channel', this.#limits.max_entries_per_channel, all.filter((depth) => depth.lane === lane)],
       ['in all', this.#limits.max_entries, all],
     ];
@@ -36,6 +41,6 @@ export class OutboxGauge {
   }
 
   added(lane: string, sender: InstanceId): void {
-    this.#depths?.push({ lane, sender_id: sender, count: 1 });
+    this.#depths?.push({ lane, payer_id: sender, count: 1 });
   }
 }

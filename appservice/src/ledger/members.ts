@@ -12,7 +12,7 @@ import { isJoined } from '../domain/permissions.ts';
 import type { Role } from '../domain/vocabulary.ts';
 import { updateChannel } from '../store/channels.ts';
 import { getInstance, updateInstance } from '../store/instances.ts';
-import { allMembers, getMember, saveMember } from '../store/members.ts';
+import { allMembers, getMember, isInPublic, saveMember } from '../store/members.ts';
 import { proposalsVotedOnBy } from '../store/patterns.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
 import { ensureInstance, operatorOf } from './people.ts';
@@ -46,8 +46,11 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
   // Anyone can invite a name in our namespace, which must not bring an instance into being.
   if (isVirtual(instanceId) && !(await getInstance(tx.db, instanceId))) return;
   const instance = await ensureInstance(tx, instanceId);
+  const channel = await channelOf(tx, fact);
   if (fact.displayName && !isVirtual(instanceId) && fact.displayName !== instance.instance_name) {
-    await updateInstance(tx.db, instanceId, { instance_name: fact.displayName });
+    // A name can be set for one room, and a private room's must not replace the one that is used in public.
+    const counts = channel.is_public || !(await isInPublic(tx.db, instanceId));
+    if (counts) await updateInstance(tx.db, instanceId, { instance_name: fact.displayName });
   }
 
   // Our users accept every invitation.
@@ -55,7 +58,6 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
   const membership = accepts ? 'join' : fact.membership;
   const before = await getMember(tx.db, channelId, instanceId);
   const changed = membership !== (before?.membership ?? 'leave');
-  const channel = await channelOf(tx, fact);
   const stateKey = memberKey(instanceId);
   const hasErrand = accepts || (changed && !origin);
   if (hasErrand && membership === 'join' && channel.steward_id === null) {
@@ -83,12 +85,15 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
   await followMembership(tx, channel, member);
 }
 
+/** Makes a direct conversation a team. The bot is not there, so from now on the room is its members' own. */
+export async function dissolvePair(tx: Tx, { channel_id }: Channel): Promise<void> {
+  await updateChannel(tx.db, channel_id, { channel_type: 'team', dm_pair: null, room_is_ours: false });
+  tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
+}
+
 async function followMembership(tx: Tx, channel: Channel, member: Member): Promise<void> {
   const { channel_id, instance_id: id } = member;
-  if (isCurrent(member) && channel.dm_pair && !channel.dm_pair.includes(id)) {
-    await updateChannel(tx.db, channel_id, { channel_type: 'team', dm_pair: null });
-    tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
-  }
+  if (isCurrent(member) && channel.dm_pair && !channel.dm_pair.includes(id)) await dissolvePair(tx, channel);
   if (isVirtual(id) && (isJoined(member) ? channel.steward_id === null : channel.steward_id === id)) {
     const ours = (await allMembers(tx.db, channel_id)).filter(
       (one) => isJoined(one) && isVirtual(one.instance_id),

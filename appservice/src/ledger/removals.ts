@@ -12,7 +12,7 @@ import { showLatestRevision } from './edits.ts';
 import { withdraw } from './patterns.ts';
 import { publishPattern } from './promotion.ts';
 import { dropReaction, eventsBehind } from './reactions.ts';
-import { redact } from './targets.ts';
+import { channelOf, redact } from './targets.ts';
 import type { Tx } from './tx.ts';
 
 type Who = Pick<MessageDeleted, 'channelId' | 'by'>;
@@ -35,7 +35,10 @@ export async function deleteMessage(tx: Tx, fact: MessageDeleted): Promise<void>
   await redactTallies(tx, message);
 
   // Redacting a message leaves its edits readable, so they go too, if we can speak for anyone who may.
-  const by = [fact.by, message.sender_id].find(isVirtual);
+  const { room_is_ours, steward_id } = await channelOf(tx, fact);
+  const by = [fact.by, message.sender_id, ...(room_is_ours && steward_id !== null ? [steward_id] : [])].find(
+    isVirtual,
+  );
   if (by === undefined) return;
   for (const event of await liveEventsOf(tx.db, message_id)) {
     if (event.kind === 'message' || event.kind === 'edit')

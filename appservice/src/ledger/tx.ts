@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
 import type { FeedEntry, News } from '../domain/feed.ts';
-import { type ChannelId, type InstanceId, isVirtual } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
-import type { Errand } from '../domain/outbox.ts';
+import { type Errand, laneTo } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
 import type { AuditEntry } from '../store/audit.ts';
 import type { Db } from '../store/database.ts';
@@ -12,7 +12,7 @@ import { insertEntry } from '../store/outbox.ts';
 import type { OutboxGauge } from './gauge.ts';
 
 /** The errands that nobody can do for someone else. */
-const IN_PERSON: Errand['op'][] = ['message', 'edit', 'reaction'];
+const IN_PERSON: Errand['op'][] = ['message', 'edit', 'reaction', 'redact'];
 
 interface Batch {
   db: Db;
@@ -81,18 +81,20 @@ export class Tx {
     }
     // Inviting someone on another server waits for that server, which must not hold up the channel.
     const abroad = errand.op === 'member' && this.names.isForeign(errand.instanceId);
-    const lane = abroad ? `server:${this.names.serverOf(errand.instanceId)}` : channelId;
+    const lane = abroad ? laneTo(this.names.serverOf(errand.instanceId)) : channelId;
     // A request is admitted whole, so that one with many errands is not refused for its own size.
     if (this.requester && this.lanes.size === 0) await this.#gauge.assertRoom(lane, this.requester);
+    const payer = by === SYSTEM ? (this.requester ?? by) : by;
     await insertEntry(this.db, {
       lane,
       channel_id: channelId,
       sender_id: by,
+      payer_id: payer,
       state_key: options.stateKey ?? null,
       txn_id: options.txnId ?? randomUUID(),
       errand,
     });
-    this.#gauge.added(lane, by);
+    this.#gauge.added(lane, payer);
     this.lanes.add(lane);
   }
 }

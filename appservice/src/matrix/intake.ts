@@ -8,7 +8,7 @@ import { acceptInvitation } from '../ledger/rooms.ts';
 import type { Tx } from '../ledger/tx.ts';
 import { channelOfRoom } from '../store/channels.ts';
 import { isOutage } from '../store/database.ts';
-import { claimEvent } from '../store/events.ts';
+import { claimEvent, getEvent } from '../store/events.ts';
 import { decodeInvitation } from './codec/decode-state.ts';
 import { decode } from './codec/decode.ts';
 import { isSoftFailed, type RoomEvent } from './codec/wire.ts';
@@ -63,6 +63,12 @@ async function record(tx: Tx, event: RoomEvent): Promise<ChannelId | null> {
   }
   const inbound = decode(event, channel.channel_id, tx.names);
   const isNew = await receive(tx, inbound);
+  // What was redacted may have been the topic, or another piece of state.
+  const [fact] = inbound.facts;
+  if (isNew && fact?.kind === 'event_redacted') {
+    const target = await getEvent(tx.db, { roomId: event.room_id, eventId: fact.eventId });
+    return target?.message_id ? null : channel.channel_id;
+  }
   // We change one role at a time, so an echo that changes more has overwritten what a person set meanwhile.
   const contested = !isVirtual(inbound.sender) || inbound.facts.length > 1;
   return isNew && contested && CONTESTED.includes(event.type) ? channel.channel_id : null;

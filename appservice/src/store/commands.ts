@@ -2,6 +2,7 @@
 import { type ChannelId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { Channel, Instance } from '../domain/model.ts';
 import type { Db } from './database.ts';
+import { listedFor } from './instances.ts';
 
 const table = (db: Db) => db<{ message_id: MessageId }>('pending_commands');
 
@@ -20,8 +21,8 @@ export async function deleteCommand(db: Db, message_id: MessageId): Promise<bool
   return (await table(db).where({ message_id }).delete()) > 0;
 }
 
-export const everyInstance = (db: Db): Promise<Instance[]> =>
-  db<Instance>('instance_presence').whereNot('instance_id', SYSTEM).orderBy('instance_name');
+/** Those whom anyone can see. */
+export const everyInstance = (db: Db): Promise<Instance[]> => listedFor(db, SYSTEM).orderBy('instance_name');
 
 export async function worldIds(db: Db): Promise<string[]> {
   const ids = await db<Channel>('channels')

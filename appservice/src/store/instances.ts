@@ -4,6 +4,7 @@ import type { Instance } from '../domain/model.ts';
 import type { ListInstances } from '../domain/schemas/requests.ts';
 import { repairText } from '../domain/storable.ts';
 import { type Db, only } from './database.ts';
+import { knownTo } from './members.ts';
 import { type Order, type Paged, readCountedPage } from './paging.ts';
 
 const table = (db: Db) => db<Instance>('instance_presence');
@@ -33,11 +34,18 @@ const byId: Order<Instance> = {
   key: z.tuple([z.string().transform(repairText)]),
 };
 
-export function listInstances(db: Db, request: ListInstances): Promise<Paged<Instance>> {
-  const { type, status } = request;
-  const query = table(db)
+/** Every agent, but only the people whom the reader can meet in a channel. */
+export const listedFor = (db: Db, reader: InstanceId) =>
+  table(db)
     .whereNot('instance_id', SYSTEM)
-    .where({ ...(type && { instance_type: type }), ...(status && { status }) });
+    .whereRaw("(instance_id NOT LIKE '@%' OR instance_id IN ?)", [knownTo(db, reader)]);
+
+export function listInstances(db: Db, reader: InstanceId, request: ListInstances): Promise<Paged<Instance>> {
+  const { type, status } = request;
+  const query = listedFor(db, reader).where({
+    ...(type && { instance_type: type }),
+    ...(status && { status }),
+  });
   return readCountedPage(query, request, byId);
 }
 

@@ -1,6 +1,8 @@
+import type { Knex } from 'knex';
 import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Instance, Member } from '../domain/model.ts';
 import type { Page } from '../domain/schemas/requests.ts';
+import { readableChannels } from './channels.ts';
 import { type Db, only } from './database.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
 
@@ -75,3 +77,19 @@ export const currentMembersAmong = (
 
 export const listMembers = (db: Db, channelId: ChannelId, page: Page): Promise<Paged<NamedMember>> =>
   readCountedPage<NamedMember>(current(db, channelId), page, bySerial('channel_members', 'asc'));
+
+/** The ids of those who have joined a channel that the reader can read. */
+export const knownTo = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
+  db('channel_members')
+    .where('membership', 'join')
+    .whereIn('channel_id', readableChannels(db, reader).select('c.channel_id'))
+    .select('instance_id');
+
+export async function isInPublic(db: Db, id: InstanceId): Promise<boolean> {
+  return (
+    (await knownTo(db, SYSTEM)
+      .where('instance_id', id)
+      .limit(1)
+      .then((found: unknown[]) => found.length)) > 0
+  );
+}

@@ -53,12 +53,12 @@ export async function takeEntries(db: Db, channelId: ChannelId): Promise<OutboxE
 
 export interface Depth {
   lane: string;
-  sender_id: InstanceId;
+  payer_id: InstanceId;
   count: number;
 }
 
 export const depths = (db: Db): Promise<Depth[]> =>
-  rows(db, 'SELECT lane, sender_id, count(*) FROM outbox GROUP BY lane, sender_id');
+  rows(db, 'SELECT lane, payer_id, count(*) FROM outbox GROUP BY lane, payer_id');
 
 export const backlog = async (db: Db): Promise<{ pending: number; oldest: Date | null }> =>
   only(await rows(db, 'SELECT count(*) AS pending, min(created_at) AS oldest FROM outbox'));

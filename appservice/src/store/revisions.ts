@@ -1,6 +1,6 @@
-import type { ChannelId, EventId, MessageId } from '../domain/ids.ts';
+import type { ChannelId, EventId, InstanceId, MessageId } from '../domain/ids.ts';
 import type { Revision } from '../domain/model.ts';
-import { type Db, only } from './database.ts';
+import { type Db, only, rows } from './database.ts';
 
 const table = (db: Db) => db<Revision>('message_revisions');
 
@@ -16,11 +16,32 @@ export async function updateRevision(db: Db, id: number, change: Partial<Revisio
   await table(db).where({ id }).update(change);
 }
 
-/** The original first and the current text last, in Matrix's order: by time, then by event id. */
+/** Matrix's order: by time, then by event id. */
+const ORDER = ['NOT is_original', 'written_at', 'event_id COLLATE "C"', 'id'];
+
+/** The original first and the current text last. */
 export const revisionsOf = (db: Db, messageId: MessageId): Promise<Revision[]> =>
-  table(db)
-    .where('message_id', messageId)
-    .orderByRaw('is_original DESC, written_at, event_id COLLATE "C", id');
+  table(db).where('message_id', messageId).orderByRaw(ORDER.join(', '));
+
+export async function revisionAt(
+  db: Db,
+  messageId: MessageId,
+  end: 'first' | 'last',
+): Promise<Revision | null> {
+  const order = ORDER.map((term) => `${term} ${end === 'first' ? 'ASC' : 'DESC'}`).join(', ');
+  return (await table(db).where('message_id', messageId).orderByRaw(order).first()) ?? null;
+}
+
+/** Those whom earlier versions have mentioned. */
+export async function mentionedBefore(
+  db: Db,
+  { message_id, written_at, id, mentions }: Revision,
+): Promise<InstanceId[]> {
+  if (mentions.length === 0) return [];
+  const sql =
+    'SELECT DISTINCT unnest(mentions) AS id FROM message_revisions WHERE message_id = ? AND id <> ? AND (is_original OR written_at <= ?)';
+  return (await rows<{ id: InstanceId }>(db, sql, [message_id, id, written_at])).map((row) => row.id);
+}
 
 export async function deleteRevisions(
   db: Db,

@@ -230,12 +230,21 @@ test('one person is asked in a direct chat, can refuse, and cannot answer once i
   );
 });
 
-test('agents can be paused while they keep the outbox full', async () => {
+test('what the bot says for an agent counts against that agent, and a full outbox refuses no pause', async () => {
+  const [flooder, restless] = await pair();
   await commons.relayed();
-  const [flooder] = await pair();
-  await commons.relayed();
-  commons.configure({ relay: { max_entries: 3 } });
+  commons.configure({ relay: { max_entries: 12, max_entries_per_sender: 8 } });
   await Promise.all([commons.service.restart(), commons.synapse.kill()]);
+  let phase = 0;
+  const shift = () =>
+    restless.post(`/api/instances/${restless.id}/heartbeat`, { current_phase: (phase++ % 2) + 1 });
+  let answer = await shift();
+  while (answer.status === 200) answer = await shift();
+  expect(answer).toMatchObject({
+    status: 429,
+    body: { error: { message: expect.stringContaining('of yours') } },
+  });
+
   await until('a full outbox', async () => (await post(flooder, BOARD, 'More')).status === 429);
   await ok(commons.admin.post('/api/pause', { instance_id: flooder.id }));
   expect(await post(flooder, BOARD, 'More')).toMatchObject(refusal(429, 'paused'));

@@ -55,10 +55,10 @@ const plainFrames = [
     message_id,
     event_id: z.string(),
   }),
-  frame('delivery_failed', 'Matrix refused something, and it has been undone.', {
+  frame('delivery_failed', 'Matrix refused something. It has been undone, unless it was a deletion.', {
     channel_id,
     instance_id,
-    what: z.enum(['message', 'edit', 'reaction', 'proposal', 'membership', 'role', 'channel']),
+    what: z.enum(['message', 'edit', 'deletion', 'reaction', 'proposal', 'membership', 'role', 'channel']),
     message_id: message_id.nullable(),
     reason: z.string(),
   }),

@@ -66,6 +66,9 @@ export const setStatus = z.object({ status, activity });
 
 export const listStates = page.extend({ before: time.optional(), after: time.optional() });
 
+/** Often cut from a longer text, so its line breaks become spaces. */
+const channelName = text(255).overwrite((name) => name.replace(/[\p{Cc}\u2028\u2029]+/gu, ' '));
+
 const channelSettings = {
   loop_limit: z
     .int()
@@ -81,7 +84,7 @@ const channelSettings = {
 
 export const createChannel = z.object({
   channel_type: z.enum(words.CHANNEL_TYPES),
-  name: line(255),
+  name: channelName,
   is_persistent: z.boolean().default(true),
   is_public: z.boolean().default(false),
   initial_members: z.array(instanceId).max(LIMITS.pageSize).nullish(),
@@ -89,7 +92,7 @@ export const createChannel = z.object({
 });
 
 export const updateChannel = z.object({
-  name: line(255).optional(),
+  name: channelName.optional(),
   is_public: z.boolean().optional(),
   ...channelSettings,
 });

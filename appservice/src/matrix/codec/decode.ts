@@ -39,6 +39,8 @@ function factsIn(event: RoomEvent, who: { channelId: ChannelId; by: InstanceId }
   const { type, content } = event;
   if (event.state_key !== undefined) {
     if (type === 'm.room.encryption' && event.state_key === '') return [{ kind: 'room_encrypted', ...who }];
+    if (type === 'm.room.tombstone' && event.state_key === '' && content.replacement_room)
+      return [{ kind: 'channel_archived', ...who }];
     return decodeState(event, who, names);
   }
   if (type === 'm.room.redaction') {

@@ -73,3 +73,22 @@ export function readOnly(content: Content, needed: number): Content {
     events: Object.fromEntries(Object.entries(events).map(([type, present]) => [type, raised(present)])),
   };
 }
+
+const demands = z.object({
+  state_default: level.default(LEVEL.moderator),
+  invite: level.default(LEVEL.member),
+  kick: level.default(LEVEL.moderator),
+  ban: level.default(LEVEL.moderator),
+});
+
+export type Deed = { membership: 'invite' | 'kick' | 'ban' } | { stateType: string };
+
+/** Whether the levels let a user do something. */
+export function permits(content: Content, user: MatrixId, deed: Deed): boolean {
+  const { users, users_default, events } = powerLevels.parse(content);
+  const needed = demands.parse(content);
+  return (
+    (users[user] ?? users_default) >=
+    ('membership' in deed ? needed[deed.membership] : (events[deed.stateType] ?? needed.state_default))
+  );
+}

@@ -1,4 +1,5 @@
 // Finding others, and going where they are.
+import { findInstance } from '../../actions/access.ts';
 import { createChannel } from '../../actions/channels.ts';
 import { heartbeat } from '../../actions/presence.ts';
 import { enterWorld, leaveWorld } from '../../actions/worlds.ts';
@@ -66,7 +67,9 @@ export const phase: Command = {
       await heartbeat(call, call.by, { current_phase: Number(rest) });
       return `You have reported phase ${rest}, which everyone can see.`;
     }
-    const { instance_name, current_phase } = await named(call, rest || call.by, false);
+    const { instance_name, current_phase } = await (rest
+      ? named(call, rest, false)
+      : findInstance(call, call.by));
     return `${bold(instance_name)} ${current_phase === null ? 'has reported no phase' : `reports phase ${current_phase}`}.`;
   },
 };

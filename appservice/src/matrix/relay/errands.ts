@@ -2,6 +2,7 @@ import { isVirtual } from '../../domain/ids.ts';
 import type { Errand, OutboxEntry, Receipt } from '../../domain/outbox.ts';
 import { getChannel } from '../../store/channels.ts';
 import type { Courier, Trip } from './courier.ts';
+import { assertMandate } from './mandate.ts';
 import { enterRoom, reachMembership, reachRole } from './membership.ts';
 import { leaveRoom, purge, redact } from './removal.ts';
 import { archive, describe, describeInstance, publishPattern } from './state.ts';
@@ -24,7 +25,10 @@ const inRoom =
   <Op extends Errand['op'], Result>(go: (trip: Trip<Op>) => Promise<Result>) =>
   async (courier: Courier, entry: OutboxEntry<Op>): Promise<Result | null> => {
     const channel = await getChannel(courier.ledger.db, entry.channel_id);
-    return channel && go({ ...courier, entry, channel, room: await courier.rooms.ensure(channel) });
+    if (!channel) return null;
+    const trip = { ...courier, entry, channel, room: await courier.rooms.ensure(channel) };
+    await assertMandate(trip);
+    return go(trip);
   };
 
 const WAYS: { [Op in Errand['op']]: Way<Op> } = {

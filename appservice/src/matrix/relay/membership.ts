@@ -1,10 +1,10 @@
 // These errands mean "reach this state", so each reads what Matrix holds before it acts.
-import { type InstanceId, isVirtual } from '../../domain/ids.ts';
+import { type InstanceId, isVirtual, type MatrixId, SYSTEM } from '../../domain/ids.ts';
 import type { Membership } from '../../domain/vocabulary.ts';
 import { findEntry, pendingFor } from '../../store/outbox.ts';
 import { rolesIn, withRole } from '../codec/power.ts';
 import { type Content, parseEvent } from '../codec/wire.ts';
-import { Impossible, nullOn } from '../faults.ts';
+import { Impossible, isRefusal, nullOn, Refusal } from '../faults.ts';
 import { path } from '../homeserver.ts';
 import { actorOf, stewardOf, type Trip } from './courier.ts';
 
@@ -24,6 +24,14 @@ async function isOpen(trip: Trip): Promise<boolean> {
   if ((await pendingFor(ledger.db, channel.channel_id, 'visibility')).length === 0) return channel.is_public;
   const rules = parseEvent(await homeserver.getState(stewardOf(trip), room, 'm.room.join_rules'));
   return rules?.content.join_rule === 'public';
+}
+
+/** Synapse would invite a user of its own who does not exist. */
+async function assertHasAccount({ homeserver }: Trip, user: MatrixId): Promise<void> {
+  await homeserver.call(SYSTEM, 'GET', path`/v3/profile/${user}`).catch((error: unknown) => {
+    if (error instanceof Refusal && error.status === 404) throw new Impossible(`there is no account ${user}`);
+    if (!isRefusal(error, 'M_FORBIDDEN')) throw error;
+  });
 }
 
 export async function reachMembership(trip: Trip<'member'>): Promise<void> {
@@ -54,6 +62,7 @@ export async function reachMembership(trip: Trip<'member'>): Promise<void> {
   };
   // An invitation abroad has a lane of its own, so its sender may not be in the room yet.
   const actor = ledger.names.isForeign(id) && wanted === 'invite' ? steward : actorOf(trip);
+  if (wanted === 'invite' && !ledger.names.isForeign(id)) await assertHasAccount(trip, user);
   if (wanted !== 'join') {
     await set(actor, wanted);
     return;

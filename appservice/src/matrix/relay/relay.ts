@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
-import type { OutboxEntry } from '../../domain/outbox.ts';
+import { isAbroad, type OutboxEntry } from '../../domain/outbox.ts';
 import { confirm, fail } from '../../ledger/delivery.ts';
 import { isOutage } from '../../store/database.ts';
 import { busyLanes, countAttempt, headOfLane } from '../../store/outbox.ts';
@@ -20,6 +20,8 @@ export class Relay {
   readonly #courier: Courier;
   readonly #watch: HomeserverWatch;
   readonly #slots = new PQueue({ concurrency: SLOTS });
+  /** Another server can keep a request waiting for a minute, which must cost no channel its turn. */
+  readonly #slotsAbroad = new PQueue({ concurrency: SLOTS });
   /** The lanes that are running, each with whether it has grown since it was last read. */
   readonly #lanes = new Map<string, boolean>();
   #stopped = false;
@@ -49,7 +51,7 @@ export class Relay {
     while (this.#lanes.get(lane) && !this.#stopped) {
       await this.#watch.whenUp();
       try {
-        const pause = await this.#slots.add(() => this.#step(lane));
+        const pause = await (isAbroad(lane) ? this.#slotsAbroad : this.#slots).add(() => this.#step(lane));
         if (pause > 0) await sleep(pause);
       } catch (error) {
         this.#courier.log.warn({ err: error, lane }, 'a lane is held up');
@@ -92,7 +94,8 @@ export class Relay {
     const { ledger, catchUp, log } = this.#courier;
     if (!(error instanceof Refusal || error instanceof Unreachable) && isOutage(error)) throw error;
     // Only a homeserver that works for us can refuse an entry. Any other fault is waited out.
-    if (!(await this.#watch.check()) || isPassing(error)) {
+    const silentAbroad = error instanceof Unreachable && isAbroad(entry.lane);
+    if (!(await this.#watch.check()) || (isPassing(error) && !silentAbroad)) {
       return Math.min((error instanceof Refusal && error.retryAfterMs) || PAUSE_MS, 60_000);
     }
     if (!isFinal(error) && entry.attempts + 1 < ATTEMPTS) {

@@ -1,8 +1,9 @@
 // Errands that take something out of Matrix. They name their room, which may no longer be a channel's.
 import { z } from 'zod';
-import { type InstanceId, isVirtual, type RoomId, SYSTEM } from '../../domain/ids.ts';
+import { type InstanceId, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { OutboxEntry } from '../../domain/outbox.ts';
 import { getChannel } from '../../store/channels.ts';
+import { getEvent } from '../../store/events.ts';
 import { encodeNotice } from '../codec/encode.ts';
 import { isRefusal, nullOn, Refusal, Unreachable } from '../faults.ts';
 import { DEVICE, path } from '../homeserver.ts';
@@ -13,10 +14,11 @@ export async function redact({ homeserver, ledger }: Courier, entry: OutboxEntry
   const endpoint = path`/v3/rooms/${errand.roomId}/redact/${errand.eventId}/${txn_id}`;
   const steward = (await getChannel(ledger.db, entry.channel_id))?.steward_id ?? SYSTEM;
   try {
-    await homeserver.call(isVirtual(by) ? by : steward, 'PUT', endpoint, {}, DEVICE);
+    await homeserver.call(by, 'PUT', endpoint, {}, DEVICE);
   } catch (error) {
     // It is gone from the mirror, so it must go from Matrix, even if its author has since lost the right.
-    if (!isRefusal(error, 'M_FORBIDDEN') || steward === by) throw error;
+    const entitled = by === SYSTEM || (await getEvent(ledger.db, errand))?.sender_id === by;
+    if (!isRefusal(error, 'M_FORBIDDEN') || steward === by || !entitled) throw error;
     await homeserver.call(steward, 'PUT', endpoint, {}, DEVICE);
   }
 }

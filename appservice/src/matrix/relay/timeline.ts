@@ -14,7 +14,7 @@ import { getMember } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
 import { findPattern } from '../../store/patterns.ts';
 import { getReaction } from '../../store/reactions.ts';
-import { revisionsOf } from '../../store/revisions.ts';
+import { getRevision, mentionedBefore, revisionsOf } from '../../store/revisions.ts';
 import { relationOf } from '../codec/decode-message.ts';
 import * as codec from '../codec/encode.ts';
 import { KEY, type Outgoing, parseEvent } from '../codec/wire.ts';
@@ -91,16 +91,14 @@ export async function sendMessage(trip: Trip<'message'>): Promise<Receipt | null
 export async function sendEdit(trip: Trip<'edit'>): Promise<Receipt | null> {
   const { db } = trip.ledger;
   const { messageId, revisionId } = trip.entry.errand;
-  const [message, revisions] = await Promise.all([getMessage(db, messageId), revisionsOf(db, messageId)]);
-  const index = revisions.findIndex((revision) => revision.id === revisionId);
-  const revision = revisions[index];
+  const [message, revision] = await Promise.all([getMessage(db, messageId), getRevision(db, revisionId)]);
   const original = revision && (await eventBehind(trip, messageId));
   if (!message || !revision || !original) return null;
   const utterance = await utter(trip, message, {
     ...revision,
     metadata: revision.metadata ?? message.metadata,
   });
-  const known = revisions.slice(0, index).flatMap((earlier) => earlier.mentions);
+  const known = await mentionedBefore(db, revision);
   return send(trip, codec.encodeEdit(utterance, original.event_id, known));
 }
 
