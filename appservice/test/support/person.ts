@@ -1,3 +1,5 @@
+// First, since parts of the SDK bind their logger's methods as they load.
+import './quiet-sdk.ts';
 import {
   ClientEvent,
   createClient,
@@ -8,7 +10,6 @@ import {
   MsgType,
   RelationType,
 } from 'matrix-js-sdk';
-import { logger } from 'matrix-js-sdk/lib/logger.js';
 import type { Session } from '../../src/cli/stack/homeserver-client.ts';
 import { Api, type Fields, ok } from './api.ts';
 import { describeMatch, type Match, matcher } from './match.ts';
@@ -30,13 +31,6 @@ interface Page {
   chunk: RoomEvent[];
   end?: string;
 }
-
-// The SDK logs every request to the console. Its loggers are loglevel's, which their type leaves
-// out, and each takes its methods from this one.
-// eslint-disable-next-line @typescript-eslint/no-deprecated -- parts of the SDK ignore a client's own logger
-const rootLogger = logger as unknown as { methodFactory: () => () => void; rebuild(): void };
-rootLogger.methodFactory = () => () => undefined;
-rootLogger.rebuild();
 
 /** Someone in a Matrix client: matrix-js-sdk, syncing as Element does. */
 export class Person {
