@@ -157,6 +157,24 @@ jest.setTimeout(240_000);
     await element.enter('Blackboard');
   });
 
+  test('the widget opens, knows who is looking, and shows the library', async () => {
+    const { page } = element;
+    await page.locator('.mx_RoomHeader').getByRole('button', { name: 'Room info' }).last().click();
+    await page.getByRole('menuitem', { name: 'Extensions' }).click();
+    await page.getByRole('button', { name: 'Commons dashboard' }).click();
+    // Element asks before it loads a widget, before it lets it react, and before it vouches for the person.
+    await page.locator('.mx_AppPermission').getByRole('button', { name: 'Continue' }).click();
+    await page.getByRole('dialog').getByRole('button', { name: 'Approve' }).click();
+    await page.getByRole('dialog').getByRole('button', { name: 'Continue' }).click();
+
+    const widget = page.frameLocator('iframe[title="Commons dashboard"]');
+    await widget.getByText('Scout').first().waitFor();
+    await element.screenshot('widget');
+    await widget.getByRole('link', { name: 'Patterns' }).click();
+    await widget.getByText('Second look').first().waitFor();
+    await page.getByTestId('base-card-close-button').click();
+  });
+
   test('a streamed message grows in place, and data is folded', async () => {
     const { message_id } = await say(scout, 'Checking the logs', { stream: true });
     await element.message('Checking the logs …').waitFor();
