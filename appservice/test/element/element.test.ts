@@ -1,7 +1,8 @@
 // One person's first visit, in real Element on the stack of `commons up`. The tests follow each other.
-import { afterEach, beforeAll, describe, expect, jest, test } from '@jest/globals';
+import { beforeAll, describe, expect, jest, test } from '@jest/globals';
 import { type Connection, readConnection } from '../../src/cli/stack/connection.ts';
-import { localStack, READY } from '../cli/local-stack.ts';
+import { TYPE } from '../../src/matrix/codec/wire.ts';
+import { localStack, logIn, READY } from '../cli/local-stack.ts';
 import { launchBrowser } from '../support/browser.ts';
 import { Api, commonsCommand, eventually, type Fields, ok, until } from '../support/index.ts';
 import { ElementPage } from './element-page.ts';
@@ -62,10 +63,6 @@ jest.setTimeout(240_000);
       api_url,
     ]);
   });
-
-  afterEach(() =>
-    element.screenshot(`after ${expect.getState().currentTestName?.split(') ').at(-1)?.slice(0, 30) ?? ''}`),
-  );
 
   test('the first account logs in, and finds the space and the default rooms', async () => {
     await element.page.getByRole('button', { name: 'Sign in' }).waitFor();
@@ -157,7 +154,7 @@ jest.setTimeout(240_000);
     await element.enter('Blackboard');
   });
 
-  test('the widget opens, knows who is looking, and shows the library', async () => {
+  test('the widget opens, signs the person in, and shows the library', async () => {
     const { page } = element;
     await page.locator('.mx_RoomHeader').getByRole('button', { name: 'Room info' }).last().click();
     await page.getByRole('menuitem', { name: 'Extensions' }).click();
@@ -210,6 +207,28 @@ jest.setTimeout(240_000);
     await element.screenshot('approval');
   });
 
+  test("a card that a person sent has its tally in the bot's reply", async () => {
+    await element.write('I propose that we log every reset.');
+    const card = element.message('I propose that we log every reset.');
+    const { message_id, event_id } = await until('the card in the mirror', async () => {
+      const { messages } = await ok(scout.get<{ messages: (Said & { event_id: string })[] }>(BLACKBOARD));
+      return messages.find((message) => message.content.startsWith('I propose that'));
+    });
+    // Element cannot send the record, so another client of the same account does.
+    const { room_id } = await ok(scout.get<{ room_id: string }>('/api/channels/blackboard_global'));
+    const record = {
+      name: 'Reset log',
+      description: 'Log every reset.',
+      'm.relates_to': { rel_type: 'm.reference', event_id },
+    };
+    const client = await logIn(connection.homeserver_url, connection.human);
+    await ok(client.put(`/_matrix/client/v3/rooms/${room_id}/send/${TYPE.proposal}/1`, record));
+    await card.locator('.mx_ReactionsRowButton').filter({ hasText: 'resonance' }).waitFor();
+    await ok(scout.post(`/api/messages/${message_id}/reactions`, { reaction_type: 'resonance' }));
+    await element.message(/Reset log.*1 of 3 votes: Scout/).waitFor();
+    await element.screenshot('tally-notice');
+  });
+
   test('tables and code render, and markup in a message, a name or a pattern stays text', async () => {
     const markup =
       '<script>window.ran=1</script> <img src=x onerror="window.ran=1"> @room [x](javascript:window.ran=1)';
@@ -218,7 +237,7 @@ jest.setTimeout(240_000);
     await say(odd, `Said: ${markup}`, { metadata: { consciousness_state: { markers: [markup] } } });
     await ok(odd.post('/api/patterns', { name: markup, description: markup }));
 
-    const table = element.message('Sensor');
+    const table = element.message('const drift');
     await table.getByRole('cell', { name: 'north' }).waitFor();
     expect(await table.locator('pre code').innerText()).toContain('const drift = 0.4;');
     for (const before of ['Said: ', 'Pattern proposal: ']) await element.message(before + markup).waitFor();

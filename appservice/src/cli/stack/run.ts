@@ -124,16 +124,17 @@ async function startElement(
   port: number,
   signal: AbortSignal,
 ): Promise<ElementServer | undefined> {
+  const homeserverUrl = config.homeserver.public_url ?? publicHomeserverUrl;
   const found = await findElement(config.element, signal);
   if ('folder' in found) {
     return serveElement(found.folder, {
       at: { host: LOOPBACK, port },
-      homeserverUrl: publicHomeserverUrl,
+      homeserverUrl,
       openRegistration: config.synapse.open_registration,
     });
   }
   console.log(
-    `Going on without Element: ${found.missing}. Any Matrix client can connect to ${publicHomeserverUrl}.`,
+    `Going on without Element: ${found.missing}. Any Matrix client can connect to ${homeserverUrl}.`,
   );
   return undefined;
 }

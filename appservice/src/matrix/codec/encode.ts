@@ -1,4 +1,5 @@
 // From what is stored to timeline events.
+import { proposalHeading } from '../../domain/announcements.ts';
 import { type Card, cardText, standingOf, tallyNotice } from '../../domain/card.ts';
 import { type EventId, type InstanceId, isVirtual } from '../../domain/ids.ts';
 import { jsonBytes, LIMITS } from '../../domain/limits.ts';
@@ -57,14 +58,17 @@ function additionsTo({ message, text, card, approvalExpires }: Utterance): strin
 }
 
 /** An addition of its own paragraphs is rendered apart, so that a code block left open cannot swallow it. */
-function htmlOf({ message, text, mentioned }: Utterance, addition: string): string | null {
+function htmlOf({ message, text, mentioned, card }: Utterance, addition: string): string | null {
   const apart = addition.startsWith('\n');
   const source = apart ? text.content : text.content + addition;
   const data = message.message_type === 'structured' ? foldedData(source) : null;
   const own = renderHtml(data === null ? source : '', mentioned);
   if (own === null) return null;
   const said = own + (data ?? '');
-  return apart ? `<div>${said}</div>\n${markdown.render(addition).trimEnd()}` : said;
+  if (!apart) return said;
+  const isHeading = card && source.startsWith(proposalHeading(card.pattern.name)) && !source.includes('\n');
+  const tag = isHeading ? 'h4' : 'div';
+  return `<${tag}>${said}</${tag}>\n${markdown.render(addition).trimEnd()}`;
 }
 
 /** Additions, HTML and the badge go in only where there is room, so that whatever was accepted fits. */
