@@ -4,7 +4,7 @@ import { type Connection, readConnection } from '../../src/cli/stack/connection.
 import { TYPE } from '../../src/matrix/codec/wire.ts';
 import { localStack, logIn, READY } from '../cli/local-stack.ts';
 import { launchBrowser } from '../support/browser.ts';
-import { Api, commonsCommand, eventually, type Fields, ok, until } from '../support/index.ts';
+import { Api, commonsCommand, type Fields, ok, until } from '../support/index.ts';
 import { ElementPage } from './element-page.ts';
 
 const { ELEMENT_WEB_DIR } = process.env;
@@ -91,10 +91,13 @@ jest.setTimeout(240_000);
     const message = element.message('The drift in the night readings');
     await message.getByText('phase 2 · uncertainty 40% · 2 markers').waitFor();
     const avatar = message.locator('.mx_EventTile_avatar img');
-    await eventually(async () => {
-      expect(await avatar.evaluate((image: { naturalWidth: number }) => image.naturalWidth)).toBeGreaterThan(
-        0,
-      );
+    // Element's service worker gives a busy tab one second to hand over its token, and then a letter stands in.
+    await until('the avatar', async () => {
+      await element.enter('Broadcast');
+      await element.enter('Blackboard');
+      await message.waitFor();
+      const loaded = (image: { decode(): Promise<void> }) => image.decode().then(() => true);
+      return avatar.evaluate(loaded, undefined, { timeout: 3_000 });
     });
 
     const markers = message.getByText('pattern_recognition, self_correction');
@@ -112,6 +115,9 @@ jest.setTimeout(240_000);
     await element.write('How sure are you?', element.thread);
     const question = await heard(scout, 'How sure are you?');
     await say(scout, 'Fairly. A second clock shows no drift.', { parent_message_id: question.message_id });
+    // An open panel can miss an answer that comes while Element is still setting up a new thread.
+    await element.page.getByTestId('base-card-close-button').click();
+    await message.getByText('2 replies').click();
     await element.message('A second clock', element.thread).waitFor();
     await element.screenshot('thread');
     await element.page.getByTestId('base-card-close-button').click();

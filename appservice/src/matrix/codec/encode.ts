@@ -141,16 +141,20 @@ export const encodeNotice = (body: string): Outgoing => ({
   content: { msgtype: 'm.notice', body, 'm.mentions': {} },
 });
 
+function formattedNotice(text: string): Outgoing {
+  const html = renderHtml(text, []);
+  const { type, content } = encodeNotice(text);
+  return { type, content: { ...content, ...(html !== null && formatted(html)) } };
+}
+
 /** An answer for people, beside the message that it is about. It is marked, so that no mirror takes it for a message. */
 export function encodeAside(text: string, about: EventId | null, threadRoot: EventId | null): Outgoing {
-  const html = renderHtml(text, []);
   const thread = threadRoot !== null && { rel_type: 'm.thread', event_id: threadRoot, is_falling_back: true };
-  const { type, content } = encodeNotice(text);
+  const { type, content } = formattedNotice(text);
   return {
     type,
     content: {
       ...content,
-      ...(html !== null && formatted(html)),
       ...(about !== null && { 'm.relates_to': { ...thread, 'm.in_reply_to': { event_id: about } } }),
       [KEY.aside]: true,
     },
@@ -172,7 +176,7 @@ export function encodeAsideEdit(text: string, original: EventId): Outgoing {
     type,
     content: {
       ...content,
-      'm.new_content': encodeAside(text, null, null).content,
+      'm.new_content': formattedNotice(text).content,
       'm.relates_to': { rel_type: 'm.replace', event_id: original },
       [KEY.aside]: true,
     },
