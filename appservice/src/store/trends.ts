@@ -37,7 +37,7 @@ export function resonancePairs(db: Db, reader: InstanceId, since: Date): Promise
     .leftJoin('patterns as p', 'p.message_id', 'm.message_id')
     .whereIn('m.channel_id', readableChannels(db, reader).select('c.channel_id'))
     .whereRaw('m.deleted_at IS NULL AND NOT ? = ANY (m.hidden_for)', [reader])
-    .where({ 'r.reaction_type': RESONANCE, 'r.confirmed': true })
+    .where('r.reaction_type', RESONANCE)
     .where('r.created_at', '>', since)
     .orderBy('r.id', 'desc')
     .limit(TREND_LIMITS.reactions)

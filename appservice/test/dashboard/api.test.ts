@@ -120,7 +120,6 @@ describe('trends', () => {
     await resonate(scout, first);
     await ok(sage.post(`/api/messages/${first}/reactions`, { reaction_type: 'insight' }));
     await resonate(scout, await say(sage, 'between us', {}, `/api/channels/${team}`));
-    await commons.relayed();
 
     const pairsFor = async (reader: Api) =>
       (await ok(reader.get<{ pairs: ResonancePair[] }>('/api/trends/resonance'))).pairs;

@@ -1,0 +1,171 @@
+// The dashboard inside a matrix-widget-api host of another origin, at the address in the room's state.
+import { once } from 'node:events';
+import type { AddressInfo } from 'node:net';
+import { fileURLToPath } from 'node:url';
+import { afterEach, beforeAll, expect, test } from '@jest/globals';
+import { build, stop } from 'esbuild';
+import express from 'express';
+import type { Browser, FrameLocator } from 'playwright-core';
+import { launchBrowser } from '../support/browser.ts';
+import {
+  type Agent,
+  type Commons,
+  eventually,
+  ok,
+  onCleanup,
+  type Person,
+  startCommons,
+} from '../support/index.ts';
+import {
+  button,
+  item,
+  join,
+  makeChannel,
+  newVisit,
+  open,
+  propose,
+  pulse,
+  region,
+  revealToken,
+  shows,
+  type Visit,
+  WIDGET_STATE,
+} from './scene.ts';
+
+let commons: Commons;
+let browser: Browser;
+let hostUrl: string;
+let ada: Person;
+let scout: Agent;
+let blackboard: string;
+let visit: Visit;
+
+async function serveHost(): Promise<string> {
+  const entry = fileURLToPath(new URL('host/client.ts', import.meta.url));
+  const { outputFiles } = await build({ entryPoints: [entry], bundle: true, write: false }).finally(stop);
+  const server = express()
+    .get(
+      '/',
+      (_request, response) => void response.send('<!doctype html><body><script src="client.js"></script>'),
+    )
+    .get('/client.js', (_request, response) => void response.type('js').send(outputFiles[0]?.text))
+    .listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onCleanup(() => server.close());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+beforeAll(async () => {
+  commons = await startCommons({ config: { patterns: { threshold: 1 } } });
+  [browser, hostUrl, ada, scout] = await Promise.all([
+    launchBrowser(),
+    serveHost(),
+    commons.person('ada'),
+    commons.agent('scout', { instance_name: 'Scout' }),
+  ]);
+  await scout.connect();
+  blackboard = await join(commons, ada, 'blackboard_global');
+});
+
+afterEach(async () => {
+  await visit.page.context().close();
+  expect(visit.mishaps).toEqual([]);
+});
+
+async function showWidget(theme = 'light'): Promise<FrameLocator> {
+  const widget = await ok(ada.http.get(`/_matrix/client/v3/rooms/${blackboard}/state/${WIDGET_STATE}`));
+  const client = {
+    homeserver: commons.homeserverUrl,
+    userId: ada.id,
+    accessToken: ada.http.token,
+    roomId: blackboard,
+    widget,
+    theme,
+  };
+  visit = await newVisit(browser);
+  await visit.page.goto(`${hostUrl}/#${encodeURIComponent(JSON.stringify(client))}`);
+  return visit.page.frameLocator('iframe');
+}
+
+const answer = (question: string, choice: 'Allow' | 'Decline') =>
+  button(visit.page.getByRole('group', { name: question }), choice).click();
+
+async function enter(theme?: string): Promise<FrameLocator> {
+  const widget = await showWidget(theme);
+  await answer('m.reaction', 'Allow');
+  await answer('identity', 'Allow');
+  await shows(pulse(widget), 'Live');
+  return widget;
+}
+
+test("it signs in by OpenID, takes the client's theme, and votes as the person", async () => {
+  const widget = await enter('dark');
+  expect(await widget.locator('html').getAttribute('data-theme')).toBe('dark');
+  await shows(item(region(widget, 'Who is here'), 'Scout'), 'online');
+
+  const { pattern_id } = await propose(commons, scout, 'Slow is smooth');
+  await open(widget, 'Patterns');
+  await button(item(region(widget, 'Open proposals'), 'Slow is smooth'), 'Resonate').click();
+
+  await shows(item(region(widget, 'Library'), 'Slow is smooth'), 'promoted', 'ada');
+  expect(await ok(scout.get(`/api/patterns/${pattern_id}`))).toMatchObject({
+    status: 'promoted',
+    voters: [ada.id],
+  });
+  expect(await ada.history(blackboard, { type: 'm.reaction', sender: ada.id })).toMatchObject([
+    { content: { 'm.relates_to': { key: '🌀 resonance' } } },
+  ]);
+});
+
+test('a vote in another room asks for that room first', async () => {
+  const channel_id = await makeChannel(scout, 'Annex', { is_public: true });
+  const annex = await join(commons, ada, channel_id);
+  await propose(commons, scout, 'Elsewhere', { channel_id });
+  const widget = await enter();
+  const card = item(region(widget, 'Open proposals'), 'Elsewhere');
+
+  await button(card, 'Resonate').click();
+  await answer(annex, 'Decline');
+  await shows(card.getByRole('alert'), 'did not let the widget vote');
+  await button(card, 'Resonate').click();
+  await answer(annex, 'Allow');
+
+  await ada.waitFor({ type: 'm.reaction', sender: ada.id, room_id: annex });
+});
+
+test('declining to be identified is explained and can be undone, and closing the widget revokes its token', async () => {
+  const widget = await showWidget();
+  await answer('m.reaction', 'Decline');
+  await answer('identity', 'Decline');
+  await shows(widget.getByRole('alert'), 'did not confirm who you are');
+  await button(widget, 'Try again').click();
+  await answer('identity', 'Allow');
+
+  const me = commons.as(await revealToken(widget));
+  expect(await ok(me.get('/api/me'))).toMatchObject({ instance_id: ada.id });
+  await visit.page.evaluate("document.querySelector('iframe').remove()");
+  await eventually(async () => {
+    expect((await me.get('/api/me')).status).toBe(401);
+  });
+});
+
+test("another server's account is told why it cannot sign in, and its token is not sent", async () => {
+  const widget = await showWidget();
+  await visit.page.route(/openid\/request_token/, (route) =>
+    route.fulfill({
+      json: { access_token: 'theirs', matrix_server_name: 'example.org' },
+      headers: { 'access-control-allow-origin': '*' },
+    }),
+  );
+  await answer('m.reaction', 'Allow');
+  await answer('identity', 'Allow');
+  await shows(widget.getByRole('alert'), 'Your account is on example.org', 'only accounts on localhost');
+  expect(visit.requests.filter(({ url }) => url.includes('/api/'))).toEqual([]);
+});
+
+test('opened outside a client, it leads to the page', async () => {
+  visit = await newVisit(browser);
+  await visit.page.goto(`${commons.url}/dashboard/widget?widgetId=commons_dashboard`);
+  await button(visit.page, 'Sign in').waitFor();
+  expect(visit.page.url()).toBe(`${commons.url}/dashboard`);
+});
