@@ -57,14 +57,14 @@ async function stream(call: ApiCall, since: string | null): Promise<Download> {
     },
   });
   // A cursor that is refused gets an ordinary error, since nothing has been sent by then.
-  await new Promise<void>((placed, refused) => {
+  await new Promise<void>((placed, refused: (error: unknown) => void) => {
     const open = () => {
       // With this id, a client that has had no frame yet resumes all the same.
       write(`id: ${feed.cursorOf(reader)}\nretry: ${RETRY_MS}\n\n`);
       placed();
     };
     feed.follow(reader, since, open).catch((error: unknown) => {
-      refused(error as Error);
+      refused(error);
       body.end();
     });
   });
