@@ -248,13 +248,16 @@ test('what the bot says for an agent counts against that agent, and a full outbo
   await until('a full outbox', async () => (await post(flooder, BOARD, 'More')).status === 429);
   await ok(commons.admin.post('/api/pause', { instance_id: flooder.id }));
   expect(await post(flooder, BOARD, 'More')).toMatchObject(refusal(429, 'paused'));
-  commons.configure({ relay: { max_entries: 20_000 } });
 });
 
 test('each token has a rate limit of its own, which its socket shares', async () => {
-  const [greedy, modest] = await pair();
-  commons.configure({ agents: { requests_per_second: 1, request_burst: 5 } });
+  // With the outbox's usual bounds again, since a full one refuses a registration.
+  commons.configure({
+    agents: { requests_per_second: 1, request_burst: 5 },
+    relay: { max_entries: 20_000, max_entries_per_sender: 2_000 },
+  });
   await commons.service.restart();
+  const [greedy, modest] = await pair();
   const socket = await greedy.connect();
   const answers = await Promise.all(Array.from({ length: 60 }, () => greedy.get('/api/me')));
   const refused = answers.find((answer) => answer.status !== 200);

@@ -265,7 +265,8 @@ test('name and topic follow both ways', async () => {
 });
 
 test("a member's new name follows both ways", async () => {
-  const place = await openChannel(scout, [ada]);
+  // Synapse renames a person one room at a time, and for one who is in public only a public room counts.
+  const place = await openChannel(scout, [ada], { is_public: true });
   await ok(
     scout.post('/api/instances', {
       instance_id: 'scout',
