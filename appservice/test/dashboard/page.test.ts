@@ -262,6 +262,35 @@ test('Markdown renders, and markup in a message, a name or a pattern stays text 
   await page.setViewportSize({ width: 1280, height: 720 });
 });
 
+test('an instance from another homeserver has that server beside its name in every view', async () => {
+  const sender = '@scout:far.example';
+  const event = (type: string, content: object, more?: object) => ({
+    event_id: `$far-${type}`,
+    room_id: blackboard,
+    origin_server_ts: Date.now(),
+    sender,
+    type,
+    content,
+    ...more,
+  });
+  const { message_id } = await propose(commons, sage, 'Far sight');
+  const card = await ok(sage.get<{ event_id: string }>(`/api/messages/${message_id}`));
+  await ok(
+    commons.push('far', [
+      event('m.room.member', { membership: 'join', displayname: 'Scout' }, { state_key: sender }),
+      event('m.room.message', { msgtype: 'm.text', body: 'Greetings, neighbours' }),
+      event('m.reaction', {
+        'm.relates_to': { rel_type: 'm.annotation', event_id: card.event_id, key: '🌀' },
+      }),
+    ]),
+  );
+  for (const view of ['patterns', 'plots', 'search?q=neighbours', 'now', 'replay']) {
+    await page.goto(`${commons.url}/dashboard#/${view}`);
+    await page.locator(`[aria-current][href="#/${view.replace(/\?.*/, '')}"]`).waitFor();
+    await shows(page.getByRole('main'), 'Scout far.example');
+  }
+});
+
 test('a replay at its end follows new messages, edits and deletions', async () => {
   const transcript = page.getByRole('group', { name: 'Messages' });
   const id = await say(scout, 'First thought');

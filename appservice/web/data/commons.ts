@@ -1,12 +1,17 @@
 import { createContext } from 'preact';
 import { useContext, useEffect, useMemo } from 'preact/hooks';
-import type { Session } from '../session/session.ts';
+import { isVirtual, serverOf } from '../../src/domain/ids.ts';
+import { SERVER, type Session } from '../session/session.ts';
 import { Api } from './api.ts';
 import { Live } from './live.ts';
 import { Resource, type Source } from './resource.ts';
 import * as sources from './sources.ts';
 
 export const HOME_CHANNEL = 'blackboard_global';
+
+/** The homeserver of an instance from elsewhere. It is read from the id, which that instance cannot choose. */
+export const foreignServerOf = (id: string): string | null =>
+  isVirtual(id) || serverOf(id) === SERVER ? null : serverOf(id);
 
 /** A signed-in person's view of the Commons: what every part of the dashboard shares. */
 export class Commons {
@@ -37,8 +42,19 @@ export class Commons {
     };
   }
 
-  readonly nameOf = (id: string): string =>
-    this.instances.data.value?.get(id)?.instance_name ?? (id === 'system' ? 'Commons' : id);
+  /** Anyone can take any name, so show it through `Name` or `labelOf`, which add a foreign server. */
+  readonly nameOf = (id: string): string => {
+    const name = this.instances.data.value?.get(id)?.instance_name ?? (id === 'system' ? 'Commons' : id);
+    // These could turn the text that follows the name around.
+    return name.replace(/\p{Bidi_Control}/gu, '');
+  };
+
+  /** For where there is only text. The name may be cut short, but never the server. */
+  readonly labelOf = (id: string, longest = Infinity): string => {
+    const [name, server] = [this.nameOf(id), foreignServerOf(id)];
+    const shown = name.length > longest ? `${name.slice(0, longest - 1)}…` : name;
+    return server === null ? shown : `${shown} (${server})`;
+  };
 
   readonly channelName = (id: string): string => this.channels.data.value?.get(id)?.name ?? 'another channel';
 }

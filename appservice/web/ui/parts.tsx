@@ -2,7 +2,7 @@
 import type { ComponentChildren } from 'preact';
 import { useId } from 'preact/hooks';
 import { type List, ROOT } from '../data/api.ts';
-import { useCommons } from '../data/commons.ts';
+import { foreignServerOf, useCommons } from '../data/commons.ts';
 import type { Resource } from '../data/resource.ts';
 import { ago, moment, percent } from './format.ts';
 
@@ -120,8 +120,25 @@ export const Choice = ({ label, value = '', options, choose }: ChoiceProps) => (
   </label>
 );
 
-/** Anyone can take any name, so the id is a hover away. */
-export const Name = ({ id }: { id: string }) => <bdi title={id}>{useCommons().nameOf(id)}</bdi>;
+/** Anyone can take any name, so another homeserver is always in view, and the id is a hover away. */
+export function Name({ id }: { id: string }) {
+  const server = foreignServerOf(id);
+  return (
+    <>
+      <bdi class="name" title={id}>
+        {useCommons().nameOf(id)}
+      </bdi>
+      {server !== null && (
+        <>
+          {' '}
+          <bdi class="server" title={`From the homeserver ${server}`}>
+            {server}
+          </bdi>
+        </>
+      )}
+    </>
+  );
+}
 
 export function Avatar({ id }: { id: string }) {
   const hue = new TextEncoder().encode(id).reduce((sum, byte) => (sum * 31 + byte) % 360, 7);

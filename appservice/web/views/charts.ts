@@ -108,14 +108,12 @@ const LONGEST_LABEL = 18;
 export function resonanceChart(
   pairs: ResonancePair[],
   ids: string[],
-  nameOf: (id: string) => string,
+  labelOf: (id: string, longest?: number) => string,
   colour: Palette,
 ): ChartConfiguration {
   const shown = pairs.filter(({ from, to }) => ids.includes(from) && ids.includes(to));
   const most = Math.max(...shown.map(({ count }) => count));
-  const labels = ids
-    .map(nameOf)
-    .map((name) => (name.length > LONGEST_LABEL ? `${name.slice(0, LONGEST_LABEL - 1)}…` : name));
+  const labels = ids.map((id) => labelOf(id, LONGEST_LABEL));
   const axis = (text: string) =>
     ({
       // Not a category axis, which would merge two instances of one name.
@@ -155,7 +153,7 @@ export function resonanceChart(
             title: () => '',
             label({ dataIndex }) {
               const pair = shown[dataIndex];
-              return pair && `${nameOf(pair.from)} with ${nameOf(pair.to)}: ${pair.count}`;
+              return pair && `${labelOf(pair.from)} with ${labelOf(pair.to)}: ${pair.count}`;
             },
           },
         },

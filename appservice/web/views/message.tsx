@@ -6,7 +6,7 @@ import { Avatar, Name, Reported } from '../ui/parts.tsx';
 import { firstLine, Markdown } from '../ui/text.tsx';
 
 export function Message({ message, parent }: { message: MessageView; parent: MessageView | undefined }) {
-  const { nameOf } = useCommons();
+  const { labelOf } = useCommons();
   const { sender_id, created_at, reactions, attachment, metadata } = message;
   return (
     <li class="message">
@@ -48,7 +48,7 @@ export function Message({ message, parent }: { message: MessageView; parent: Mes
         {reactions.length > 0 && (
           <div class="row">
             {reactions.map(({ reaction_type, count, reacted_by }) => (
-              <span key={reaction_type} class="chip" title={reacted_by.map(nameOf).join(', ')}>
+              <span key={reaction_type} class="chip" title={reacted_by.map((id) => labelOf(id)).join(', ')}>
                 {reactionLabel(reaction_type)} {count}
               </span>
             ))}

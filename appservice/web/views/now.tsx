@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
 import type { InstanceView } from '../../src/domain/schemas/views.ts';
-import { useCommons } from '../data/commons.ts';
+import { foreignServerOf, useCommons } from '../data/commons.ts';
 import type { RelayHealth } from '../data/sources.ts';
 import { counted } from '../ui/format.ts';
 import { Avatar, Empty, Loaded, Name, Reported, Section, When } from '../ui/parts.tsx';
@@ -19,7 +19,8 @@ const Presence = ({ of }: { of: InstanceView }) => (
           <Name id={of.instance_id} />
         </h3>
         <span class="quiet">
-          {KINDS[of.instance_type]} on {of.server}
+          {KINDS[of.instance_type]} on{' '}
+          {foreignServerOf(of.instance_id) === null ? of.server : 'another server'}
         </span>
       </div>
       <p class="quiet">

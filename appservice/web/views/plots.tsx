@@ -31,7 +31,7 @@ function inWords(name: string, { points }: StateSeries): string {
 }
 
 function States({ all }: { all: StateSeries[] }) {
-  const { nameOf } = useCommons();
+  const { labelOf } = useCommons();
   if (all.length === 0) {
     return (
       <Empty>
@@ -44,7 +44,7 @@ function States({ all }: { all: StateSeries[] }) {
   const times = all.flatMap(({ points }) => points.map(({ recorded_at }) => Date.parse(recorded_at)));
   const max = Math.max(Date.now(), ...times);
   const span = { min: Math.min(max - 5_000, ...times), max };
-  const byName = all.toSorted((a, b) => nameOf(a.instance_id).localeCompare(nameOf(b.instance_id)));
+  const byName = all.toSorted((a, b) => labelOf(a.instance_id).localeCompare(labelOf(b.instance_id)));
   return (
     <ul class="grid">
       {byName.map((series) => (
@@ -56,7 +56,7 @@ function States({ all }: { all: StateSeries[] }) {
             <Reported phase={series.points.at(-1)?.phase} />
           </div>
           <Plot
-            label={inWords(nameOf(series.instance_id), series)}
+            label={inWords(labelOf(series.instance_id), series)}
             height={130}
             draw={(colour) => stateChart(series, span, colour)}
             keys={[all]}
@@ -68,19 +68,19 @@ function States({ all }: { all: StateSeries[] }) {
 }
 
 function Resonance({ pairs }: { pairs: ResonancePair[] }) {
-  const { nameOf } = useCommons();
+  const { labelOf } = useCommons();
   if (pairs.length === 0)
     return <Empty>Nobody resonated in this period. A 🌀 on a message or a proposal shows up here.</Empty>;
   const involved = [...new Set(pairs.flatMap(({ from, to }) => [from, to]))];
-  const ids = involved.slice(0, MOST_PLOTTED).sort((a, b) => nameOf(a).localeCompare(nameOf(b)));
+  const ids = involved.slice(0, MOST_PLOTTED).sort((a, b) => labelOf(a).localeCompare(labelOf(b)));
   return (
     <div class="split">
       <div class="card">
         <Plot
           label={`Resonance among ${counted(ids.length, 'instance')}. The table has the numbers.`}
           height={130 + 32 * ids.length}
-          draw={(colour) => resonanceChart(pairs, ids, nameOf, colour)}
-          keys={[pairs, ids.map(nameOf).join()]}
+          draw={(colour) => resonanceChart(pairs, ids, labelOf, colour)}
+          keys={[pairs, ids.map((id) => labelOf(id)).join()]}
         />
         {involved.length > ids.length && (
           <p class="quiet">The plot shows the {ids.length} with the strongest ties.</p>
