@@ -18,7 +18,7 @@ async function signIn(host: Host): Promise<void> {
     const onRevoked = () => {
       if (session.peek()?.token === credentials.token) void signIn(host);
     };
-    session.value = { ...credentials, react: host.react, onRevoked };
+    session.value = { ...credentials, react: host.react, roomId: host.roomId, onRevoked };
   } catch (error) {
     failure.value = messageOf(error);
   }

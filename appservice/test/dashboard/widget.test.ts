@@ -72,13 +72,13 @@ afterEach(async () => {
   expect(visit.mishaps).toEqual([]);
 });
 
-async function showWidget(theme = 'light'): Promise<FrameLocator> {
-  const widget = await ok(ada.http.get(`/_matrix/client/v3/rooms/${blackboard}/state/${WIDGET_STATE}`));
+async function showWidget(theme = 'light', roomId = blackboard): Promise<FrameLocator> {
+  const widget = await ok(ada.http.get(`/_matrix/client/v3/rooms/${roomId}/state/${WIDGET_STATE}`));
   const client = {
     homeserver: commons.homeserverUrl,
     userId: ada.id,
     accessToken: ada.http.token,
-    roomId: blackboard,
+    roomId,
     widget,
     theme,
   };
@@ -90,8 +90,8 @@ async function showWidget(theme = 'light'): Promise<FrameLocator> {
 const answer = (question: string, choice: 'Allow' | 'Decline') =>
   button(visit.page.getByRole('group', { name: question }), choice).click();
 
-async function enter(theme?: string): Promise<FrameLocator> {
-  const widget = await showWidget(theme);
+async function enter(theme?: string, roomId?: string): Promise<FrameLocator> {
+  const widget = await showWidget(theme, roomId);
   await answer('m.reaction', 'Allow');
   await answer('identity', 'Allow');
   await shows(pulse(widget), 'Live');
@@ -131,6 +131,16 @@ test('a vote in another room asks for that room first', async () => {
   await answer(annex, 'Allow');
 
   await ada.waitFor({ type: 'm.reaction', sender: ada.id, room_id: annex });
+});
+
+test("a proposal and a replay start in the widget's own room", async () => {
+  const channel_id = await makeChannel(scout, 'Back room', { initial_members: [ada.id] });
+  const widget = await enter('light', await join(commons, ada, channel_id));
+  await open(widget, 'Replay');
+  await shows(widget.getByLabel('Channel').locator('option:checked'), 'Back room');
+  await open(widget, 'Patterns');
+  await button(widget, 'Propose a pattern').click();
+  await shows(widget.getByRole('dialog').locator('option:checked'), 'Back room (private)');
 });
 
 test('declining to be identified is explained and can be undone, and closing the widget revokes its token', async () => {

@@ -1,13 +1,11 @@
 import { createContext } from 'preact';
 import { useContext, useEffect, useMemo } from 'preact/hooks';
-import { isVirtual, serverOf } from '../../src/domain/ids.ts';
+import { BLACKBOARD, isVirtual, serverOf } from '../../src/domain/ids.ts';
 import { SERVER, type Session } from '../session/session.ts';
 import { Api } from './api.ts';
 import { Live } from './live.ts';
 import { Resource, type Source } from './resource.ts';
 import * as sources from './sources.ts';
-
-export const HOME_CHANNEL = 'blackboard_global';
 
 /** The homeserver of an instance from elsewhere. It is read from the id, which that instance cannot choose. */
 export const foreignServerOf = (id: string): string | null =>
@@ -40,6 +38,13 @@ export class Commons {
     return () => {
       for (const stop of stops) stop();
     };
+  }
+
+  /** The channel that views start with: the widget's own, or else the blackboard. */
+  get here(): string {
+    const { roomId } = this.session;
+    const all = roomId ? [...(this.channels.data.value?.values() ?? [])] : [];
+    return all.find(({ room_id }) => room_id === roomId)?.channel_id ?? BLACKBOARD;
   }
 
   /** Anyone can take any name, so show it through `Name` or `labelOf`, which add a foreign server. */

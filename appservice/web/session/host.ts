@@ -6,15 +6,15 @@ const SEND_REACTIONS = 'org.matrix.msc2762.send.event:m.reaction';
 
 /** The Matrix client that shows the widget. */
 export class Host {
+  readonly roomId: string | null;
   readonly #api: WidgetApi;
-  readonly #roomId: string | null;
   readonly #ready: Promise<unknown>;
   #approved: string[] | undefined;
 
   /** It must be made before the frame has loaded, which is when the client starts to talk. */
   constructor(widgetId: string, roomId: string | null) {
     this.#api = new WidgetApi(widgetId, '*');
-    this.#roomId = roomId;
+    this.roomId = roomId;
     this.#ready = new Promise((resolve) => this.#api.once('ready', resolve));
     // The library notes only the first of these.
     this.#api.on(NOTIFIED, ({ detail }: CustomEvent<INotifyCapabilitiesActionRequest>) => {
@@ -34,7 +34,7 @@ export class Host {
   }
 
   readonly react = async (roomId: string, content: object): Promise<unknown> => {
-    const elsewhere = roomId !== this.#roomId;
+    const elsewhere = roomId !== this.roomId;
     await this.#obtain([SEND_REACTIONS, ...(elsewhere ? [`org.matrix.msc2762.timeline:${roomId}`] : [])]);
     return this.#api.sendRoomEvent('m.reaction', content, elsewhere ? roomId : undefined);
   };

@@ -15,6 +15,8 @@ export interface Session extends Credentials {
   /** Sends the person's own `m.reaction`, which the Commons cannot send for them. */
   react: (roomId: string, content: object) => Promise<unknown>;
   onRevoked: () => void;
+  /** The room that shows the widget. */
+  roomId?: string | null;
   /** Missing in a widget, whose session ends when it closes. */
   signOut?: () => Promise<void>;
 }

@@ -1,6 +1,7 @@
 import { useEffect, useState } from 'preact/hooks';
+import { BLACKBOARD } from '../../src/domain/ids.ts';
 import type { ChannelView, MessageView, PatternView } from '../../src/domain/schemas/views.ts';
-import { HOME_CHANNEL, useCommons } from '../data/commons.ts';
+import { useCommons } from '../data/commons.ts';
 import { resonanceWith } from '../session/session.ts';
 import { useAttempt } from '../ui/attempt.ts';
 import { counted } from '../ui/format.ts';
@@ -110,7 +111,7 @@ export function PatternCard({ pattern }: Props) {
         <h3 dir="auto">{pattern.name || 'A deleted proposal'}</h3>
         <p class="quiet">
           By <Name id={pattern.proposed_by} />
-          {pattern.channel_id !== HOME_CHANNEL && (
+          {pattern.channel_id !== BLACKBOARD && (
             <>
               {' '}
               in <bdi>{channelName(pattern.channel_id)}</bdi>

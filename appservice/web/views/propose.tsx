@@ -26,7 +26,7 @@ function proposalIn(form: HTMLFormElement): ProposePattern {
 }
 
 export function Propose({ close }: { close: () => void }) {
-  const { api, channels } = useCommons();
+  const { api, channels, here } = useCommons();
   const { busy, failure, run } = useAttempt();
   const dialog = useRef<HTMLDialogElement>(null);
   useEffect(() => dialog.current?.showModal(), []);
@@ -53,9 +53,9 @@ export function Propose({ close }: { close: () => void }) {
         <label>
           Channel
           <select name="channel" required>
-            {places.map(({ channel_id, name }) => (
-              <option key={channel_id} value={channel_id}>
-                {name}
+            {places.map(({ channel_id, name, is_public }) => (
+              <option key={channel_id} value={channel_id} selected={channel_id === here}>
+                {name} ({is_public ? 'public' : 'private'})
               </option>
             ))}
           </select>

@@ -1,7 +1,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { ChannelView, MessageView } from '../../src/domain/schemas/views.ts';
 import type { List } from '../data/api.ts';
-import { HOME_CHANNEL, useCommons, useResource } from '../data/commons.ts';
+import { useCommons, useResource } from '../data/commons.ts';
 import * as sources from '../data/sources.ts';
 import { Choice, Empty, Loaded, Section } from '../ui/parts.tsx';
 import { goTo, linkTo, param } from '../ui/place.ts';
@@ -110,8 +110,9 @@ const optionOf = ({ channel_id, name, archived_at }: ChannelView) =>
   [channel_id, archived_at === null ? name : `${name} (archived)`] as const;
 
 export function Replay() {
-  const all = [...(useCommons().channels.data.value?.values() ?? [])];
-  const channelId = param('channel') ?? HOME_CHANNEL;
+  const { channels, here } = useCommons();
+  const all = [...(channels.data.value?.values() ?? [])];
+  const channelId = param('channel') ?? here;
   return (
     <Section
       title="Replay"
