@@ -39,9 +39,10 @@ export async function findSynapse(signal?: AbortSignal): Promise<string> {
 async function findPython(signal?: AbortSignal): Promise<string> {
   // Debian ships `venv` without `ensurepip`, which makes it useless.
   const check = 'import sys, venv, ensurepip; sys.exit(sys.version_info < (3, 10))';
-  const found = ['python3', 'python3.13', 'python3.12', 'python3.11', 'python3.10']
-    .flatMap(onPath)
-    .find((python) => spawnSync(python, ['-c', check]).status === 0);
+  const all = ['python3', 'python3.13', 'python3.12', 'python3.11', 'python3.10'].flatMap(onPath);
+  // A distribution's build is optimised, and one that pyenv compiles is not, which slows Synapse.
+  const packaged = all.filter((python) => process.platform === 'linux' && python.startsWith('/usr/bin/'));
+  const found = [...packaged, ...all].find((python) => spawnSync(python, ['-c', check]).status === 0);
   if (found) return found;
 
   const folder = join(toolCache(), 'python-3.12');
