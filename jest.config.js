@@ -1,11 +1,13 @@
+import { availableParallelism } from 'node:os';
+
 /** @type {import('jest').Config} */
 export default {
   roots: ['<rootDir>/appservice'],
   testMatch: ['**/*.test.ts'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2024' } }] },
-  // Each story file runs a Synapse and a service of its own, so more workers only slow each other.
-  maxWorkers: 2,
+  // A story keeps less than one core busy, since its processes mostly wait for each other.
+  maxWorkers: Math.min(availableParallelism() + 1, 8),
   // Longer than a wait in the harness, so that the wait fails first and says what was missing.
   testTimeout: 180_000,
   // As .mts, jest leaves these three to Node, which strips their types itself.

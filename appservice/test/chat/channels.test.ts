@@ -42,6 +42,8 @@ const directory = async () => (await ada.client.publicRooms()).chunk.map((room) 
 beforeAll(async () => {
   commons = await startCommons({
     faults: true,
+    // The room directory and a space's hierarchy are read from these.
+    synapse: { stats: { enabled: true } },
     config: { retention: { archived_channel_hours: 0.1 / 3600, sweep_seconds: 0.2 } },
   });
   [scout, weaver, operator, ada] = await Promise.all([

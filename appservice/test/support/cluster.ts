@@ -30,6 +30,17 @@ export interface Cluster {
 
 const TEMPLATE = 'synapse_template';
 
+/** For databases that hold little and are dropped within minutes. */
+const THROWAWAY = {
+  fsync: 'off',
+  synchronous_commit: 'off',
+  full_page_writes: 'off',
+  wal_level: 'minimal',
+  max_wal_senders: 0,
+  autovacuum: 'off',
+  jit: 'off',
+};
+
 /** With `durable: false` commits do not wait for the disk, which suits tests and no benchmark. */
 export async function startCluster({
   durable,
@@ -41,7 +52,7 @@ export async function startCluster({
   const home = makeHome(scratchFolder('commons-postgres'));
   const ports = await reservePorts();
   const server = { ...localAddresses(ports.base).database, password: newSecret() };
-  const settings = { max_connections: 300, fsync: durable ? 'on' : 'off' };
+  const settings = { max_connections: 300, ...(durable ? {} : THROWAWAY) };
   const postgres = await startPostgres(home, { bin, server, settings });
   return {
     folder: home.root,

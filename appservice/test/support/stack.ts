@@ -42,7 +42,18 @@ const SYNAPSE_FOR_TESTS = {
   rc_message: UNLIMITED,
   rc_room_creation: UNLIMITED,
   rc_presence: { per_user: UNLIMITED },
+  // Work that Synapse does for every event, and that few stories look at. `commons up` is tested with it all.
+  push: { enabled: false },
+  stats: { enabled: false },
+  update_user_directory_from_worker: 'nobody',
 };
+
+/** Settings that follow from a story's own. Each connection to PostgreSQL starts cold, so a few are quicker. */
+const synapseFor = ({ config }: CommonsOptions, dsn: string) => ({
+  ...SYNAPSE_FOR_TESTS,
+  database: { name: 'psycopg2', args: { dsn, cp_min: 1, cp_max: 3 } },
+  send_federation: Boolean(config?.synapse?.federate_with?.length),
+});
 
 export function overrideConfig(base: PartialConfig, ...overrides: PartialConfig[]): Config {
   const merged: Record<string, object> = {};
@@ -76,7 +87,7 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
     managedSettings(installation, addresses),
     {
       database: { url: commonsUrl },
-      synapse: { extra_settings: { ...SYNAPSE_FOR_TESTS, ...options.synapse } },
+      synapse: { extra_settings: { ...synapseFor(options, synapseUrl), ...options.synapse } },
       log: { level: 'debug' },
     },
     proxies ? throughProxies : {},
