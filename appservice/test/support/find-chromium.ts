@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { installOnce } from '../../../bin/launcher/install.js';
 import { onPath } from '../../../bin/launcher/paths.js';
-import { exitOnToolError, ToolError } from '../../../bin/launcher/tool-error.js';
+import { ToolError } from '../../../bin/launcher/tool-error.js';
 
 const PROGRAMS = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
 const MAC_APPS = ['Chromium', 'Google Chrome'].map((app) => `/Applications/${app}.app/Contents/MacOS/${app}`);
@@ -32,6 +32,3 @@ export async function findChromium(): Promise<string> {
   const line = process.platform === 'darwin' ? 'brew install --cask chromium' : 'sudo apt install chromium';
   throw new ToolError(`the browser tests need Chromium; name one in CHROMIUM, or run: ${line}`);
 }
-
-// CI runs this file before the tests, so that no test's timeout covers a download.
-if (import.meta.main) await findChromium().catch(exitOnToolError);

@@ -1,0 +1,8 @@
+// CI runs this before the tests, so that no test's timeout covers a download.
+import { exitOnToolError } from '../../../bin/launcher/tool-error.js';
+import { findPostgres } from '../../src/cli/stack/find-postgres.ts';
+import { findSynapse } from '../../src/cli/stack/find-synapse.ts';
+import { findChromium } from './find-chromium.ts';
+
+// PostgreSQL comes alone, since installing it changes the umask for a while.
+await findPostgres(undefined).then(() => Promise.all([findSynapse(), findChromium()])).catch(exitOnToolError);
