@@ -3,6 +3,12 @@ import MarkdownIt from 'markdown-it';
 /** Raw HTML stays text. Images are off, since Matrix clients show only those from the media store. */
 export const markdown = new MarkdownIt({ html: false, breaks: true }).disable('image');
 
+/** The words of a text, without its inline markup. */
+export const plainText = (source: string): string =>
+  (markdown.parseInline(source, {})[0]?.children ?? [])
+    .map(({ type, content }) => (type.endsWith('break') ? ' ' : content))
+    .join('');
+
 /** Someone's text, for use on one line of a Markdown message that is not theirs. */
 export const literal = (text: string): string =>
   text

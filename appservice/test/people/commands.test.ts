@@ -54,7 +54,8 @@ test('help lists every command, and a mistake is answered with the usage', async
     /needs a name and a description.*Usage: `!commons propose NAME/s,
   );
   expect(await command(ada, '!commons phase 7')).toMatch(/1, 2, 3 or 4.*Usage/s);
-  expect(await command(ada, '!commons dm nobody')).toMatch(/Nobody here is called "nobody".*Usage/s);
+  expect(await command(ada, '!commons dm grace')).toMatch(/No agent here is called "grace".*Usage/s);
+  expect(await command(ada, '!commons dm agent')).toMatch(/Several are called.*agent_reasoning/s);
 });
 
 test('who and phase show what instances report, as text, and a person can report their own', async () => {
@@ -77,7 +78,7 @@ test('who and phase show what instances report, as text, and a person can report
 test('dm opens a direct chat, in which commands are answered and do not reach the agent', async () => {
   expect(await command(grace, '!commons DM @path  finder')).toContain('invitation');
   const room = await acceptInvitation(grace, /Path Finder/);
-  expect(await command(grace, '!commons dm scout', room)).toContain('among your direct chats');
+  expect(await command(grace, '!commons dm finder', room)).toContain('among your direct chats');
   await grace.say(room, 'Hello');
   expect(await nextItem(scout)).toMatchObject({ kind: 'direct', message: { content: 'Hello' } });
 });
@@ -121,7 +122,7 @@ test('an answer shows a room nothing that one of its members may not read', asyn
   await ok(scout.post(`/api/channels/${exclusive}/bans`, { instance_id: grace.id }));
   await say(scout, secret, 'the heron is secret');
   await say(scout, exclusive, 'the heron is exclusive');
-  await say(scout, BOARD, 'the heron is public');
+  await say(scout, BOARD, 'the heron is **public**');
   await ok(
     scout.post('/api/patterns', { channel_id: secret, name: 'Secret stance', description: 'Stand still' }),
   );
@@ -149,7 +150,8 @@ test('an answer shows a room nothing that one of its members may not read', asyn
 
 test('a person enters and leaves a world', async () => {
   await ok(scout.post('/api/worlds/Red_Dunes/enter'));
-  expect(await command(grace, '!commons world')).toContain('Red_Dunes');
+  expect(await command(grace, '!commons world red dune')).toContain('There is no world');
+  expect(await command(grace, '!commons world list')).toBe('- Red_Dunes');
   await command(grace, '!commons world red dunes');
   const room = await acceptInvitation(grace, /Red_Dunes/);
   await grace.waitFor({ room_id: room, content: { body: 'grace has entered the world.' } });

@@ -2,7 +2,7 @@
 import type { Token } from 'markdown-it';
 import { type ComponentChild, h } from 'preact';
 import { useMemo } from 'preact/hooks';
-import { markdown } from '../../src/domain/markdown.ts';
+import { markdown, plainText } from '../../src/domain/markdown.ts';
 
 const LINK = /^(https?|mailto|matrix):/i;
 
@@ -72,11 +72,7 @@ export function Markdown({ source }: { source: string }) {
   );
 }
 
-/** Without its markup. */
-export const firstLine = (source: string): string =>
-  (markdown.parseInline(source.trim().split('\n', 1).join(''), {})[0]?.children ?? [])
-    .map(({ content }) => content)
-    .join('');
+export const firstLine = (source: string): string => plainText(source.trim().split('\n', 1).join(''));
 
 const ENTITIES: Record<string, string> = { '&lt;': '<', '&gt;': '>', '&quot;': '"', '&amp;': '&' };
 

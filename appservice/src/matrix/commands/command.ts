@@ -35,7 +35,7 @@ export function bullets(lines: readonly string[], most = SHOWN): string {
   return [...lines.slice(0, most), ...more].map((line) => `- ${line}`).join('\n');
 }
 
-/** Finds instances by id, Matrix id or name, whatever the case and spacing. An id goes before a name. */
+/** Finds instances whatever the case and spacing. An id goes before a name, and a name before one word of a name. */
 export async function instanceFinder(
   { db, names }: Call,
   agentsOnly = true,
@@ -43,15 +43,22 @@ export async function instanceFinder(
   const all = (await everyInstance(db)).filter((one) => !agentsOnly || isVirtual(one.instance_id));
   const key = (text: string) => nameKey(unquoted(text).replace(/^@|:$/g, ''));
   return (given) => {
-    const byId = all.filter((one) =>
-      [one.instance_id, names.matrixId(one.instance_id)].some((id) => key(id) === key(given)),
-    );
-    return byId.length > 0 ? byId : all.filter((one) => key(one.instance_name) === key(given));
+    const called = (forms: (one: Instance) => string[]) =>
+      all.filter((one) => forms(one).some((form) => key(form) === key(given)));
+    const tries = [
+      called((one) => [one.instance_id, names.matrixId(one.instance_id)]),
+      called((one) => [one.instance_name]),
+      called((one) => one.instance_name.split(/\s+/)),
+    ];
+    return tries.find((found) => found.length > 0) ?? [];
   };
 }
 
-export function theOne([found, ...others]: Instance[], given: string): Instance {
-  if (!found) throw mistake(`Nobody here is called ${quoted(given)}. The command "who" lists them.`);
+export function theOne([found, ...others]: Instance[], given: string, agentsOnly = true): Instance {
+  if (!found)
+    throw mistake(
+      `${agentsOnly ? 'No agent' : 'Nobody'} here is called ${quoted(given)}. The command "who" lists them.`,
+    );
   if (others.length === 0) return found;
   throw mistake(
     `Several are called ${quoted(given)}. Use an id: ${[found, ...others].map((one) => one.instance_id).join(', ')}.`,
@@ -59,4 +66,4 @@ export function theOne([found, ...others]: Instance[], given: string): Instance 
 }
 
 export const named = async (call: Call, given: string, agentsOnly = true): Promise<Instance> =>
-  theOne((await instanceFinder(call, agentsOnly))(given), given);
+  theOne((await instanceFinder(call, agentsOnly))(given), given, agentsOnly);

@@ -5,7 +5,7 @@ import { bold } from '../../domain/announcements.ts';
 import { headAndTail, isCommand } from '../../domain/commands.ts';
 import { SYSTEM } from '../../domain/ids.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { literal } from '../../domain/markdown.ts';
+import { literal, plainText } from '../../domain/markdown.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import * as requests from '../../domain/schemas/requests.ts';
 import type { MessageView, PatternView } from '../../domain/schemas/views.ts';
@@ -100,7 +100,7 @@ export const search: Command = {
     const lines = [];
     for (const one of found.slice(0, RESULTS))
       lines.push(
-        `${bold(one.sender_name)} in ${await linkTo(order, one)}: ${literal(clip(one.content, 200))}`,
+        `${bold(one.sender_name)} in ${await linkTo(order, one)}: ${literal(clip(plainText(one.content), 200))}`,
       );
     return lines.length > 0 ? bullets(lines) : 'Nothing matches that, here or in a public channel.';
   },

@@ -75,21 +75,25 @@ export const phase: Command = {
 };
 
 export const world: Command = {
-  takes: '[leave] [NAME]',
+  takes: '[enter | leave] [NAME]',
   does: 'list the worlds, or enter or leave one',
   async run({ as, rest }) {
     const known = await worldIds(as('listChannels').db);
-    if (rest === '')
+    if (/^(list)?$/i.test(rest))
       return known.length > 0
         ? bullets(known.map(literal))
-        : 'There is no world yet. The first to enter one makes it.';
-    const [, verb = 'enter', name = ''] = /^(?:(enter|join|leave)(?:\s+|$))?(.*)$/is.exec(rest) ?? [];
+        : 'There is no world yet. `!commons world enter NAME` makes the first.';
+    const [, verb = '', name = ''] = /^(?:(enter|join|leave)(?:\s+|$))?(.*)$/is.exec(rest) ?? [];
+    if (name === '') throw mistake('Name the world.');
     const given = parse(requests.worldId, unquoted(name).toLowerCase().replace(/\s+/g, '_'), 'NAME');
     const id = known.find((one) => one === name) ?? known.find((one) => one.toLowerCase() === given) ?? given;
     if (verb.toLowerCase() === 'leave') {
       await leaveWorld(as('leaveWorld'), id);
       return `You have left the world ${bold(id)}.`;
     }
+    // Entering makes a world for good, which a slip of the finger should not.
+    if (verb === '' && !known.includes(id))
+      return `There is no world ${bold(id)}. \`!commons world enter ${id}\` makes it.`;
     await enterWorld(as('enterWorld'), id);
     return `You have entered the world ${bold(id)}. If you are not in its room yet, accept the invitation.`;
   },

@@ -53,7 +53,7 @@ export const task: Command = {
       return '';
     }
     const [list, description] = headAndTail(rest);
-    if (description === '') throw mistake('A task needs agents and a brief.');
+    if (list === '' || description === '') throw mistake('A task needs agents and a brief.');
     const agents = await agentsIn(order, list);
     await createTask(as('createTask'), parse(work.createTask, { description, agents, sequential: true }));
     return 'The task has started. You have an invitation to its room, where its result will be.';
