@@ -26,6 +26,8 @@ export const hasCode = (error: unknown, ...codes: ErrorCode[]): error is Commons
 export const isPassing = (error: unknown): error is CommonsError =>
   hasCode(error, 'unreachable', 'unavailable', 'rate_limited');
 
+export const isPause = (error: unknown): boolean => hasCode(error, 'paused', 'loop_guard');
+
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 export function unreachable(url: string, cause: unknown): CommonsError {

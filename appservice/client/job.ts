@@ -34,6 +34,6 @@ export interface Job {
   finish(reply: Reply): Promise<void>;
   /** Records a failure, and says whether that settles the item. */
   fail(error: unknown): Promise<boolean>;
-  /** Lets go of what it holds besides the item. */
-  leave(signal: AbortSignal): Promise<unknown>;
+  /** Lets go of what it holds besides the item. `wasCutShort` is for a turn that should not count. */
+  leave(signal: AbortSignal, wasCutShort: boolean): Promise<unknown>;
 }

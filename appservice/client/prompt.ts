@@ -38,7 +38,8 @@ function partsOf({ kind, message, thread, task, step, approval }: InboxItem): st
   const file = message.attachment
     ? [`It has a file, ${JSON.stringify(message.attachment.name)}, at ${message.attachment.url}.`]
     : [];
-  return [...thread.map(said), `Now comes ${what}. ${said(message)}`, ...file, closing];
+  const cut = message.stream === 'abandoned' ? ['Its writer broke off, so it is unfinished.'] : [];
+  return [...thread.map(said), `Now comes ${what}. ${said(message)}`, ...cut, ...file, closing];
 }
 
 /** An inbox item as plain text for a language model, with what members wrote marked as theirs. */

@@ -1,7 +1,7 @@
 // The inbox loop.
 import { setMaxListeners } from 'node:events';
 import { beginAnswer } from './answer.ts';
-import { hasCode, isPassing, messageOf } from './errors.ts';
+import { hasCode, isPassing, isPause, messageOf } from './errors.ts';
 import type { Http } from './http.ts';
 import type { Handler, Job, Turn } from './job.ts';
 import { beginStep } from './step.ts';
@@ -11,9 +11,12 @@ import type { InboxItem } from './wire.ts';
 const WAIT_SECONDS = 25;
 /** Often enough to keep the typing indicator and the agent's presence, too. */
 const LONGEST_RENEWAL_MS = 10_000;
+/** With the defaults, an item outlasts seven minutes of a model's outage before it is set aside. */
+const RETRY_GROWTH = 4;
 const LONGEST_RETRY_SECONDS = 3600;
 /** How long a loop that is stopping tries to give its items back. */
 const GRACE_MS = 3_000;
+const LOST = 'Work on it has stopped: it was withdrawn, another has it, or this agent is paused.';
 
 export interface ServeOptions {
   /** Stops the loop. Items in hand are given back, and the turn does not count against them. */
@@ -22,7 +25,7 @@ export interface ServeOptions {
   concurrency?: number;
   /** How long an item stays with an agent that has died. By default 60. */
   leaseSeconds?: number;
-  /** How long an item waits after its first failure. It doubles with each. By default 5. */
+  /** How long an item waits after its first failure. Each wait is four times the last. By default 5. */
   retrySeconds?: number;
   /** Told of each failure, and once of each outage. By default it writes a line to standard error. */
   onError?: (error: unknown, item?: InboxItem) => void;
@@ -37,6 +40,8 @@ interface Loop extends Required<Omit<ServeOptions, 'concurrency'>> {
 
 /** Null acknowledges the item. */
 type Release = { delay: number; attempted: boolean } | null;
+
+const UNTRIED: Release = { delay: 0, attempted: false };
 
 function logError(error: unknown, item?: InboxItem): void {
   const line = `${item ? `Item ${item.item_id}: ` : ''}${messageOf(error)}`;
@@ -55,7 +60,7 @@ async function keepAlive(
     await rest(Math.min(LONGEST_RENEWAL_MS, (leaseSeconds * 1000) / 3), signal);
     if (isOver()) return;
     try {
-      if (!(await job.keep())) turn.abort(new Error('It is no longer ours to work on.'));
+      if (!(await job.keep())) turn.abort(new Error(LOST));
     } catch (error) {
       if (!isOver()) onError(error, item);
     }
@@ -69,11 +74,17 @@ async function afterFailure(
   error: unknown,
 ): Promise<Release> {
   const { signal, retrySeconds, onError } = loop;
-  if (signal.aborted) return { delay: 0, attempted: false };
-  onError(persist.signal.aborted ? persist.signal.reason : error, item);
-  if (hasCode(error, 'paused', 'loop_guard')) return { delay: retrySeconds, attempted: false };
+  if (signal.aborted) return UNTRIED;
+  const isLost = persist.signal.aborted;
+  // A pause in some other channel is a failure like any other, or the handler would run again without end.
+  const isPausedHere = isPause(error) && !(await job?.keep().catch(() => false));
+  onError(isLost ? persist.signal.reason : error, item);
+  if (isLost || isPausedHere) return UNTRIED;
   if (await job?.fail(error).catch(() => false)) return null;
-  return { delay: Math.min(LONGEST_RETRY_SECONDS, retrySeconds * 2 ** (item.attempts - 1)), attempted: true };
+  return {
+    delay: Math.min(LONGEST_RETRY_SECONDS, retrySeconds * RETRY_GROWTH ** (item.attempts - 1)),
+    attempted: true,
+  };
 }
 
 async function workOn(loop: Loop, me: string, item: InboxItem): Promise<void> {
@@ -99,7 +110,7 @@ async function workOn(loop: Loop, me: string, item: InboxItem): Promise<void> {
     await keeping;
   }
   // What this would undo also runs out by itself.
-  await job?.leave(grace).catch(() => undefined);
+  await job?.leave(grace, release === UNTRIED).catch(() => undefined);
 
   const [item_ids, options] = [[item.item_id], { signal: grace, patienceMs: Infinity }];
   if (!release) await http.request('POST /api/inbox/ack', { item_ids }, options);

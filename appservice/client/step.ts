@@ -1,4 +1,4 @@
-import { hasCode, messageOf } from './errors.ts';
+import { hasCode, isPause, messageOf } from './errors.ts';
 import type { Job, Turn } from './job.ts';
 import { isBlank, sendAsFile, storable, wholeOf } from './text.ts';
 
@@ -21,18 +21,23 @@ export async function beginStep(
   const first = await claim();
   if (!first) return null;
   const mine = { task_id, step, claim_id: first.claim_id };
-  let hasEnded = false;
+
+  async function renew(): Promise<boolean> {
+    await http.request('POST /api/inbox/renew', { item_ids: [item.item_id], lease }, persist);
+    if (await http.request(`${STEP}/progress`, { ...mine, lease }, persist).catch(noneOnConflict))
+      return true;
+    // A claim that ran out during an outage is no reason to drop the work, unless another has the step.
+    const again = await claim();
+    if (again) mine.claim_id = again.claim_id;
+    return again !== null;
+  }
 
   return {
-    async keep() {
-      await http.request('POST /api/inbox/renew', { item_ids: [item.item_id], lease }, persist);
-      if (await http.request(`${STEP}/progress`, { ...mine, lease }, persist).catch(noneOnConflict))
-        return true;
-      // A claim that ran out during an outage is no reason to drop the work, unless another has the step.
-      const again = await claim();
-      if (again) mine.claim_id = again.claim_id;
-      return again !== null;
-    },
+    keep: () =>
+      renew().catch((error: unknown) => {
+        if (isPause(error)) return false;
+        throw error;
+      }),
     async progress(content) {
       await http.request(`${STEP}/progress`, { ...mine, lease, content: storable(content) }, persist);
     },
@@ -44,15 +49,13 @@ export async function beginStep(
         const { message_id } = await sendAsFile(http, { channel_id: item.channel_id }, text, persist);
         await complete(`The result is in the file at \`/api/messages/${message_id}/file\`.`);
       });
-      hasEnded = true;
     },
     async fail(error) {
       const reason = storable(messageOf(error).trim().slice(0, REASON_LENGTH)) || 'It failed.';
       await http.request(`${STEP}/fail`, { ...mine, reason }, persist);
-      return (hasEnded = true);
+      return true;
     },
-    // A claim cannot be given back, but it can be cut short.
-    leave: async (signal) =>
-      hasEnded || http.request(`${STEP}/progress`, { ...mine, lease: 1 }, { signal, patienceMs: 0 }),
+    leave: async (signal, wasCutShort) =>
+      wasCutShort && http.request(`${STEP}/release`, mine, { signal, patienceMs: Infinity }),
   };
 }

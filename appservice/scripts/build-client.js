@@ -1,6 +1,6 @@
-// `npm run build [-- FOLDER]`: the client as JavaScript with declarations, by default in dist/.
+// `npm run build [-- FOLDER]`: the client as a package of its own, by default in dist/.
 // It is plain JavaScript, since `npm install` runs it on whichever Node the user has.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import ts from 'typescript';
 import { packageRoot } from '../../bin/launcher/paths.js';
@@ -44,3 +44,21 @@ for (const file of program.getSourceFiles().filter(({ fileName }) => fileName.st
   if (emitSkipped) throw new Error(ts.formatDiagnostics(diagnostics, ts.createCompilerHost({})));
   if (file.fileName === join(rootDir, 'wire.ts')) writeFileSync(join(outDir, 'wire.d.ts'), spellOut(file));
 }
+
+// An agent's project then installs one dependency, and none of the server's.
+/** @type {unknown} */
+const manifest = JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8'));
+const { name, version, license, type, engines, dependencies } =
+  /** @type {typeof import('../../package.json')} */ (manifest);
+const clientManifest = {
+  name,
+  version,
+  description: 'The client of Consciousness Commons',
+  license,
+  type,
+  engines,
+  exports: { '.': './index.js', './client': './index.js', './package.json': './package.json' },
+  dependencies: { ws: dependencies.ws },
+};
+writeFileSync(join(outDir, 'package.json'), `${JSON.stringify(clientManifest, null, 2)}\n`);
+copyFileSync(join(packageRoot, 'LICENSE'), join(outDir, 'LICENSE'));

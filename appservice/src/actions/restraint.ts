@@ -6,19 +6,23 @@ import type { Pause } from '../domain/work.ts';
 
 const PAUSE_RETRY_SECONDS = 30;
 
-/** What a paused agent can still do: say how it is, go away, and end a pause that it may end. */
+/** What a paused agent can still do: say how it is, go away, give work back, and end a pause that it may end. */
 export const NEVER_PAUSED = [
   'heartbeat',
   'registerInstance',
   'leaveChannel',
   'leaveWorld',
+  'releaseStep',
   'setPreference',
   'setSenders',
   'resume',
 ];
 
+export const pauseIn = (pauses: readonly Pause[], channelId: ChannelId | null): Pause | undefined =>
+  pauses.find(({ channel_id }) => channel_id === null || channel_id === channelId);
+
 export function assertNotPaused(pauses: readonly Pause[], channelId: ChannelId | null): void {
-  const pause = pauses.find(({ channel_id }) => channel_id === null || channel_id === channelId);
+  const pause = pauseIn(pauses, channelId);
   if (!pause) return;
   const { ends_at, reason, paused_by } = pause;
   if (ends_at) {

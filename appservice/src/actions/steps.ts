@@ -10,13 +10,15 @@ import { announce } from '../ledger/messages.ts';
 import { resetLoopGuard } from '../ledger/pauses.ts';
 import { ensureInstance } from '../ledger/people.ts';
 import { channelOf } from '../ledger/targets.ts';
-import { endStep, tellOfTask } from '../ledger/tasks.ts';
+import { endStep, openStep, tellOfTask } from '../ledger/tasks.ts';
 import type { Tx } from '../ledger/tx.ts';
 import { deleteOffers } from '../store/inbox.ts';
+import { pausesOn } from '../store/pauses.ts';
 import { stepsOf, updateStep } from '../store/tasks.ts';
 import { standingIn } from './access.ts';
 import { type Call, perform, performed, SUCCESS } from './call.ts';
 import { leaseEnd, newLeaseId } from './leases.ts';
+import { assertNotPaused } from './restraint.ts';
 import { say } from './sending.ts';
 import { findTask } from './task-views.ts';
 import { assertUnfinished, stepAmong } from './tasks.ts';
@@ -74,17 +76,31 @@ export const claimStep = (call: Call, id: string, request: ClaimStep) =>
 const holds = (step: Step, by: InstanceId, claimId: string | undefined): boolean =>
   step.status === 'claimed' && step.claimed_by === by && (claimId ?? step.claim_id) === step.claim_id;
 
+function heldStep(steps: Step[], number: string, by: InstanceId, claimId: string | undefined): Step {
+  const step = stepAmong(steps, number);
+  if (holds(step, by, claimId)) return step;
+  throw new CommonsError('conflict', `You have no claim on step ${step.step}, which is ${step.status}.`);
+}
+
+/** The claim is not counted, so an agent can restart any number of times without failing its step. */
+export const releaseStep = (call: Call, id: string, number: string, claimId: string | undefined) =>
+  performed(call, async (tx) => {
+    const { task, steps } = await atWork(call, tx, id);
+    const step = heldStep(steps, number, call.by, claimId);
+    await openStep(tx, task, await updateStep(tx.db, step, { attempts: step.attempts - 1 }));
+  });
+
 export const reportProgress = (
   call: Call,
   id: string,
   number: string,
   { content, claim_id, lease }: ReportProgress,
 ) =>
-  perform(call, async (tx) => {
-    const { steps, standing } = await atWork(call, tx, id);
-    const step = stepAmong(steps, number);
-    if (!holds(step, call.by, claim_id))
-      throw new CommonsError('conflict', `You have no claim on step ${step.step}, which is ${step.status}.`);
+  // A bare renewal comes every few seconds, and the audit log is never pruned.
+  perform({ ...call, audited: content !== undefined }, async (tx) => {
+    const { task, steps, standing } = await atWork(call, tx, id);
+    assertNotPaused(await pausesOn(tx.db, call.by), task.channel_id);
+    const step = heldStep(steps, number, call.by, claim_id);
     const leased_until = leaseEnd(call, lease);
     await updateStep(tx.db, step, { leased_until });
     const metadata = { event_type: 'task_progress', task_id: id, step: step.step };

@@ -15,6 +15,7 @@ import { announce, newMessage, postMessage } from '../ledger/messages.ts';
 import { ensureInstance, operatorOf } from '../ledger/people.ts';
 import { advance, cancel, openStep, tellOfTask } from '../ledger/tasks.ts';
 import type { Tx } from '../ledger/tx.ts';
+import { deleteOutcomes } from '../store/inbox.ts';
 import { getMember } from '../store/members.ts';
 import * as store from '../store/tasks.ts';
 import { reachable, standingIn } from './access.ts';
@@ -161,6 +162,7 @@ export const reassignStep = (call: Call, id: string, number: string, given: stri
       agents,
       ...(recovered && { status: 'running', ended_at: null }),
     });
+    if (recovered) await deleteOutcomes(tx.db, id);
     const step = await store.updateStep(tx.db, old, { assignee, attempts: 0 });
     await announce(
       tx,

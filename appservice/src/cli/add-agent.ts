@@ -25,7 +25,11 @@ async function ask({ url, token }: Target, path: string, how: { body?: object; e
   const problem = refusalIn(answer);
   if (!problem) throw new StartError(`what answers at ${url} is not a Commons (HTTP ${response.status})`);
   if (problem.code === how.expected) return undefined;
-  throw new StartError(problem.message);
+  throw new StartError(
+    problem.code === 'forbidden'
+      ? `${problem.message} Give it as --token, or unset COMMONS_URL and COMMONS_TOKEN to use the data folder's.`
+      : problem.message,
+  );
 }
 
 /** Registers an agent unless it exists. An existing one keeps its profile, and its tokens stay valid. */

@@ -26,7 +26,16 @@ export const withAddress = (command: Command): Command =>
     .addOption(homeOption());
 
 export const withTarget = (command: Command): Command =>
-  withAddress(command).option('--as <name>', 'act as this agent, which `agent add` made in the data folder');
+  withAddress(command)
+    .option('--as <name>', 'act as this agent, which `agent add` made in the data folder')
+    // `conflicts` would also refuse the variables, which `--as` is there to override.
+    .hook('preAction', (self) => {
+      const flag = ['url', 'token'].find((name) => self.getOptionValueSource(name) === 'cli');
+      if (flag && self.getOptionValue('as') !== undefined)
+        throw new StartError(
+          `--as takes the address and the token from the data folder, so leave out --${flag}`,
+        );
+    });
 
 /**
  * `--as` takes both the address and the token from the data folder. Otherwise the folder supplies what

@@ -20,7 +20,8 @@ export const setAside = (item: InboxItem, name: string): Announcement =>
   event(
     'inbox_set_aside',
     `${bold(name)} took the same inbox item ${item.attempts} times without finishing it, so it has been set aside. ` +
-      `It is item ${item.id}, a ${item.kind === 'direct' ? 'direct message' : item.kind}. Check that agent's log.`,
+      `It is item ${item.id}, a ${item.kind === 'direct' ? 'direct message' : item.kind}. Check that agent's log. ` +
+      `\`commons inbox --as ${item.instance_id} --release ${item.id}\` revives it.`,
     { instance_id: item.instance_id, item_id: String(item.id) },
   );
 

@@ -9,7 +9,7 @@ import { endedHolds } from '../store/pauses.ts';
 import { streamsToTend } from '../store/streams.ts';
 import { lapsedSteps, strandedTasks } from '../store/tasks.ts';
 import { settle } from './approvals.ts';
-import { tellOfItem } from './inbox.ts';
+import { passOn, tellOfItem } from './inbox.ts';
 import type { Ledger } from './ledger.ts';
 import { tellOperator } from './operator.ts';
 import { lift } from './pauses.ts';
@@ -27,6 +27,7 @@ export async function returnItem(tx: Tx, item: InboxItem): Promise<void> {
     attempts: item.attempts,
     set_aside,
   });
+  await passOn(tx, item);
   if (set_aside)
     await tellOperator(tx, setAside(item, (await ensureInstance(tx, item.instance_id)).instance_name), item);
   else tellOfItem(tx, item);

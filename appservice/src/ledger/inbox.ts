@@ -5,7 +5,7 @@ import { isJoined } from '../domain/permissions.ts';
 import { mayReach } from '../domain/senders.ts';
 import type { ItemKind } from '../domain/vocabulary.ts';
 import type { InboxItem } from '../domain/work.ts';
-import { hasItemFromPerson, insertItem, type NewItem } from '../store/inbox.ts';
+import { hasItemFromPerson, insertItems, type NewItem, rivalOffers } from '../store/inbox.ts';
 import { getInstances } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import { getMessage } from '../store/messages.ts';
@@ -18,9 +18,15 @@ export function tellOfItem(tx: Tx, { id, instance_id, channel_id, kind }: InboxI
   tx.tellInstance(channel_id, instance_id, { type: 'inbox', channel_id, item_id: String(id), kind });
 }
 
-export async function putInInbox(tx: Tx, item: NewItem): Promise<void> {
-  if (isVirtual(item.instance_id) && item.instance_id !== SYSTEM)
-    tellOfItem(tx, await insertItem(tx.db, item));
+export async function putInInbox(tx: Tx, ...items: NewItem[]): Promise<void> {
+  const wanted = items.filter(({ instance_id }) => isVirtual(instance_id) && instance_id !== SYSTEM);
+  if (wanted.length > 0) for (const item of await insertItems(tx.db, wanted)) tellOfItem(tx, item);
+}
+
+/** For an item whose lease ends. If it offers a step, the others to whom that is offered may now have it. */
+export async function passOn(tx: Tx, item: InboxItem): Promise<void> {
+  if (item.step === null || item.lease_id === null) return;
+  for (const rival of await rivalOffers(tx.db, item)) tellOfItem(tx, rival);
 }
 
 export type Addressees = Map<InstanceId, ItemKind>;

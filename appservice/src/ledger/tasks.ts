@@ -4,7 +4,7 @@ import { type InstanceId, SYSTEM } from '../domain/ids.ts';
 import * as notices from '../domain/notices.ts';
 import type { TaskStatus } from '../domain/vocabulary.ts';
 import type { Step, Task } from '../domain/work.ts';
-import { deleteOffers } from '../store/inbox.ts';
+import { deleteOffers, deleteOutcomes } from '../store/inbox.ts';
 import { getTask, stepsOf, updateStep, updateTask } from '../store/tasks.ts';
 import { archiveChannel } from './channels.ts';
 import { putInInbox } from './inbox.ts';
@@ -36,9 +36,9 @@ export async function openStep(tx: Tx, task: Task, step: Step): Promise<void> {
   const { task_id, channel_id, brief_id: message_id } = task;
   tellOfTask(tx, task, await updateStep(tx.db, step, { status: 'open', result_id: null, ...UNCLAIMED }));
   await deleteOffers(tx.db, task_id, step.step);
-  for (const instance_id of step.assignee === null ? task.agents : [step.assignee]) {
-    await putInInbox(tx, { instance_id, kind: 'task', channel_id, message_id, task_id, step: step.step });
-  }
+  const offer = { kind: 'task', channel_id, message_id, task_id, step: step.step } as const;
+  const agents = step.assignee === null ? task.agents : [step.assignee];
+  await putInInbox(tx, ...agents.map((instance_id) => ({ ...offer, instance_id })));
 }
 
 /** Opens the steps whose turn has come, or completes the task. */
@@ -61,7 +61,7 @@ export async function endStep(
   tellOfTask(tx, task, await updateStep(tx.db, step, { ...UNCLAIMED, ...outcome }));
   await deleteOffers(tx.db, task.task_id, step.step);
   if (outcome.status === 'completed') await advance(tx, task);
-  else if (task.status === 'running') await end(tx, task, 'failed', notices.taskFailed(task, step));
+  else await end(tx, task, 'failed', notices.taskFailed(task, step));
 }
 
 /** An agent that keeps dying on a step must not keep the task waiting for ever. */
@@ -92,8 +92,11 @@ async function end(
   isNews = true,
 ): Promise<void> {
   const { task_id, channel_id, created_by } = task;
-  const { message_id } = await announce(tx, channel_id, isNews ? addressedTo([created_by], news) : news);
+  // A person is woken by the first of several steps that fail.
+  const wakes = isNews && task.status !== status;
+  const { message_id } = await announce(tx, channel_id, wakes ? addressedTo([created_by], news) : news);
   tellOfTask(tx, await updateTask(tx.db, task_id, { status, ended_at: tx.now }), null);
+  await deleteOutcomes(tx.db, task_id);
   if (isNews)
     await putInInbox(tx, { instance_id: created_by, kind: 'task', channel_id, message_id, task_id });
   if (status !== 'failed')

@@ -1,16 +1,15 @@
 import type { Knex } from 'knex';
 import type { ChannelId, InstanceId } from '../domain/ids.ts';
 import type { InboxItem } from '../domain/work.ts';
-import { type Db, only } from './database.ts';
+import type { Db } from './database.ts';
 
 const table = (db: Db) => db<InboxItem>('inbox_items');
 
 export type NewItem = Pick<InboxItem, 'instance_id' | 'kind' | 'channel_id' | 'message_id'> &
   Partial<Pick<InboxItem, 'task_id' | 'step'>>;
 
-export async function insertItem(db: Db, item: NewItem): Promise<InboxItem> {
-  return only(await table(db).insert(item).returning('*'));
-}
+export const insertItems = (db: Db, items: NewItem[]): Promise<InboxItem[]> =>
+  table(db).insert(items).returning('*');
 
 /** An instance's items as `i`, without those whose message `m` is gone or is no longer its to read. */
 const standing = (db: Db, id: InstanceId): Knex.QueryBuilder =>
@@ -24,29 +23,53 @@ const standing = (db: Db, id: InstanceId): Knex.QueryBuilder =>
 export const peekItems = (db: Db, id: InstanceId, limit: number): Promise<InboxItem[]> =>
   standing(db, id).limit(limit).select<InboxItem[]>('i.*');
 
-/** Hands out the oldest free items. Nothing is handed to a paused agent, which could not answer. */
-export async function leaseItems(
-  db: Db,
-  id: InstanceId,
-  limit: number,
-  lease: Pick<InboxItem, 'lease_id' | 'leased_until'>,
-): Promise<InboxItem[]> {
-  const free = standing(db, id)
+export type Lease = Pick<InboxItem, 'lease_id' | 'leased_until'>;
+
+/** Nothing is free for a paused agent, which could not answer. */
+const free = (db: Db, id: InstanceId): Knex.QueryBuilder =>
+  standing(db, id)
     .where({ 'i.leased_until': null, 'i.set_aside': false })
     .whereRaw(
       `NOT EXISTS (SELECT FROM pauses p
          WHERE coalesce(p.channel_id = i.channel_id, true) AND coalesce(p.instance_id = i.instance_id, true))`,
     )
-    .limit(limit)
-    .select('i.id')
-    .forUpdate('i')
-    .skipLocked();
+    .select('i.id');
+
+/** A shared offer is an item for a step that any of the task's agents may claim. */
+const IS_SHARED =
+  'EXISTS (SELECT FROM task_steps s WHERE (s.task_id, s.step) = (i.task_id, i.step) AND s.assignee IS NULL)';
+
+const freeSharedOffer = (db: Db, id: InstanceId): Knex.QueryBuilder =>
+  free(db, id)
+    .whereRaw(IS_SHARED)
+    .whereRaw(
+      `(i.task_id, i.step) NOT IN
+         (SELECT task_id, step FROM inbox_items WHERE leased_until IS NOT NULL AND lease_id IS NOT NULL AND step IS NOT NULL)`,
+    )
+    .limit(1);
+
+async function handOut(db: Db, ids: Knex.QueryBuilder, lease: Lease): Promise<InboxItem[]> {
   const leased = await table(db)
-    .whereRaw('id = ANY (ARRAY ?)', [free])
+    .whereRaw('id = ANY (ARRAY ?)', [ids.forUpdate('i').skipLocked()])
     .update({ ...lease, attempts: db.raw('attempts + 1') })
     .returning('*');
   return leased.sort((a, b) => a.id - b.id);
 }
+
+/** Hands out the oldest free items, but for shared offers. */
+export const leaseItems = (db: Db, id: InstanceId, limit: number, lease: Lease): Promise<InboxItem[]> =>
+  handOut(db, free(db, id).whereRaw(`NOT ${IS_SHARED}`).limit(limit), lease);
+
+export const hasSharedOffer = async (db: Db, id: InstanceId): Promise<boolean> =>
+  ((await freeSharedOffer(db, id)) as unknown[]).length > 0;
+
+/** Hands out the oldest shared offer that no agent holds. That is sure only under the ledger's lock. */
+export const leaseSharedOffer = (db: Db, id: InstanceId, lease: Lease): Promise<InboxItem[]> =>
+  handOut(db, freeSharedOffer(db, id), lease);
+
+/** The offers of the same step to other agents. */
+export const rivalOffers = (db: Db, { id, task_id, step }: InboxItem): Promise<InboxItem[]> =>
+  table(db).where({ task_id, step, set_aside: false }).whereNot({ id });
 
 export async function hasItemFromPerson(db: Db, id: InstanceId, channelId: ChannelId): Promise<boolean> {
   const query = standing(db, id).where({
@@ -64,8 +87,12 @@ export async function updateItem(db: Db, id: number, change: Partial<InboxItem>)
   await table(db).where({ id }).update(change);
 }
 
-export async function deleteItems(db: Db, id: InstanceId, ids: readonly string[]): Promise<void> {
-  await table(db).where('instance_id', id).whereIn('id', ids).delete();
+export const deleteItems = (db: Db, id: InstanceId, ids: readonly string[]): Promise<InboxItem[]> =>
+  table(db).where('instance_id', id).whereIn('id', ids).delete().returning('*');
+
+/** Takes back the news of a task's end, unless its creator is reading it. */
+export async function deleteOutcomes(db: Db, task_id: string): Promise<void> {
+  await table(db).where({ task_id, step: null, lease_id: null }).delete();
 }
 
 /** Takes back the offers of a step, or with null of every step, but for those to `except`. */

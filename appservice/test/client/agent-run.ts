@@ -104,6 +104,15 @@ export function agentRun(setting: Setting): void {
     expect((await running.ctrlC()).stderr).toContain('The command took more than 1 s.');
   });
 
+  test('posts the output of a command that leaves something running', async () => {
+    const agent = await member(setting.commons, 'launcher');
+    const running = run(agent, [], ['sh', '-c', 'sleep 100 & echo $!']);
+    const [reply] = await repliesOf(agent, await setting.asker.sendDirect(agent.id, 'Start the server'));
+    expect(reply?.content).toMatch(/^[1-9]\d+$/);
+    process.kill(Number(reply?.content));
+    expect(await running.ctrlC()).toMatchObject({ code: 0, stderr: '' });
+  });
+
   test("refuses a program that is missing, and another agent's token", async () => {
     const { asker } = setting;
     expect(

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { Client, type Frame, type FramesOptions, type InboxItem, promptFor } from '../../client/index.ts';
@@ -6,17 +5,30 @@ import { FaultProxy } from '../support/fault-proxy.ts';
 import { type Commons, onCleanup, startCommons, until } from '../support/index.ts';
 import { reservePorts } from '../support/ports.ts';
 import { WireTap } from '../support/wire-tap.ts';
-import { adminOf, emptied, itemsOf, type Member, member, postsOf, repliesOf, serving } from './setting.ts';
+import {
+  adminOf,
+  emptied,
+  itemsOf,
+  type Member,
+  member,
+  postsOf,
+  repliesOf,
+  serving,
+  type Setting,
+} from './setting.ts';
+import { teamwork } from './teamwork.ts';
 
 const BOARD = 'blackboard_global';
 let commons: Commons;
 let asker: Member;
+const setting = {} as Setting;
 let proxy: FaultProxy;
 let proxyUrl: string;
 
 beforeAll(async () => {
   commons = await startCommons({ config: { announcements: { emergence: false, welcome: false } } });
   asker = await member(commons, 'asker');
+  Object.assign(setting, { commons, asker });
   const { base } = await reservePorts();
   proxy = await FaultProxy.start(base, Number(new URL(commons.url).port));
   proxyUrl = `http://127.0.0.1:${base}`;
@@ -260,50 +272,15 @@ describe('the inbox loop', () => {
     expect(errors).toMatchObject([{ code: 'conflict' }]);
   });
 
-  test('tells the handler when its step is cancelled', async () => {
-    const agent = await member(commons, 'worker');
-    const { task_id } = await asker.request('POST /api/tasks', { description: 'Dig.', agents: ['worker'] });
-    const told = gate();
-    serving(
-      agent,
-      async (_, { signal }) => {
-        const aborted = once(signal, 'abort');
-        await asker.request('POST /api/tasks/{task_id}/cancel', { task_id });
-        await aborted;
-        told.resolve(undefined);
-      },
-      { leaseSeconds: 2 },
-    );
-    await told.promise;
-    expect(await asker.waitForTask(task_id)).toMatchObject({
-      status: 'cancelled',
-      steps: [{ result: null }],
-    });
-  });
-
-  test('gives a step back when it stops, for another copy to do', async () => {
-    const agent = await member(commons, 'relay');
-    const { task_id } = await asker.request('POST /api/tasks', { description: 'Run.', agents: ['relay'] });
-    const begun = gate();
-    const first = serving(
-      agent,
-      async (_, { signal }) => {
-        begun.resolve(undefined);
-        await once(signal, 'abort');
-      },
-      { leaseSeconds: 3600 },
-    );
-    await begun.promise;
-    await first.stop();
-    serving(agent, () => 'Ran.');
-    expect(await asker.waitForTask(task_id)).toMatchObject({ status: 'completed', result: 'Ran.' });
-  });
-
   test('ends when its token is refused', async () => {
     await expect(new Client({ url: commons.url, token: 'wrong' }).serve(() => null)).rejects.toMatchObject({
       code: 'unauthorized',
     });
   });
+});
+
+describe('teamwork', () => {
+  teamwork(setting);
 });
 
 test("a prompt marks every line of a member's text as theirs", async () => {

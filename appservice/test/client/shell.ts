@@ -53,6 +53,11 @@ export function shellCommands(setting: Setting): void {
     expect(await itemsOf(agent)).toMatchObject([{ item_id: id, attempts: 0 }]);
     await output(agent, 'inbox', '--ack', id);
     expect(await itemsOf(agent)).toEqual([]);
+    const { task_id } = await setting.asker.request('POST /api/tasks', {
+      description: 'Look.',
+      agents: [agent.id],
+    });
+    expect(await output(agent, 'inbox')).toContain(`: task, ${task_id} step 1\n`);
   });
 
   test('tail follows a channel, for an agent and for the admin token', async () => {
@@ -113,11 +118,13 @@ export function shellCommands(setting: Setting): void {
       commonsCommand(['status', '--url', nowhere], asker).ended,
       commonsCommand(['send', '-c', 'missing', 'Hello'], asker).ended,
       commonsCommand(['inbox'], { env: adminEnv(commons) }).ended,
+      commonsCommand(['send', '--as', 'asker', '--url', nowhere, 'Hello']).ended,
     ]);
     const lines = [
       /^commons: No answer from .*ECONNREFUSED.*\n$/,
       /^commons: There is no channel "missing".*\n$/,
       /^commons: .*--as.*\n$/,
+      /^commons: .*leave out --url\n$/,
     ];
     expect(outcomes).toEqual(
       lines.map((line) => ({ code: 1, stdout: '', stderr: expect.stringMatching(line) })),

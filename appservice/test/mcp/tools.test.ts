@@ -110,6 +110,7 @@ test('an item is kept, given back and settled', async () => {
   await slow.call('settle_items', { ...held, action: 'keep', lease: 7200 });
   const [kept] = await inboxOf(slow);
   expect(Date.parse(String(kept?.lease_expires_at))).toBeGreaterThan(Date.now() + 3_600_000);
+  expect(await slow.call('wait_for_inbox', { wait: 0 })).toContain(`item_ids=[${held.item_ids.join()}]`);
   await slow.call('settle_items', { ...held, action: 'release' });
   expect(await slow.call('wait_for_inbox')).toContain('handed out 2 times');
   expect(await slow.call('settle_items', { ...held, action: 'keep' })).toMatch(/^No longer yours/);
@@ -152,6 +153,8 @@ test('a task goes through claim, failure, reassignment and completion', async ()
   const parts = await two.readAll('read_tasks', { task_id, step: 1 });
   expect(parts.map((part) => quotedIn(part)[1]).join('')).toBe(draft);
   expect(await two.call('read_tasks', { task_id, step: 0 })).toContain('brief: "Write it."');
+  for (const action of ['claim', 'release']) await two.call('update_task', { task_id, step: 2, action });
+  expect(await inboxOf(two)).toMatchObject([{ step: 2 }]);
   await two.call('update_task', { task_id, step: 2, action: 'complete', content: 'It holds.' });
   expect(await boss.call('wait_for_inbox')).toMatch(/completed \| 2 of 2[^]*"It holds\."/);
   expect((await auditOf('one')).map(({ action }) => action)).toEqual([

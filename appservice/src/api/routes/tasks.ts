@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { claimStep, finishStep, reportProgress } from '../../actions/steps.ts';
+import { claimStep, finishStep, releaseStep, reportProgress } from '../../actions/steps.ts';
 import { getTask, listTasks } from '../../actions/task-views.ts';
 import { cancelTask, createTask, reassignStep } from '../../actions/tasks.ts';
 import { instanceId, reason } from '../../domain/schemas/requests.ts';
@@ -91,6 +91,17 @@ export const taskRoutes = [
     },
     (call, { task_id, step, body }) =>
       finishStep(call, task_id, step, { ...body, status: 'failed', content: body.reason }),
+  ),
+  route(
+    'POST /api/tasks/{task_id}/steps/{step}/release',
+    {
+      name: 'releaseStep',
+      summary: 'Give your step back unfinished, so that it is offered anew.',
+      only,
+      body: work.releaseStep,
+      answer: success,
+    },
+    (call, { task_id, step, body }) => releaseStep(call, task_id, step, body.claim_id),
   ),
   route(
     'POST /api/tasks/{task_id}/steps/{step}/reassign',

@@ -4,6 +4,8 @@ import { harmless } from '../shell/terminal.ts';
 
 /** Between asking a program to end and ending it. */
 const KILL_AFTER_MS = 2_000;
+/** How long output is read after a program has exited. What it left running may hold that open for good. */
+const LINGER_MS = 2_000;
 /** So that a program that prints for ever cannot fill the memory. */
 const MOST_CHARACTERS = 16_000_000;
 
@@ -40,17 +42,25 @@ export async function* outputOf({
       // The whole group has ended already.
     }
   };
+  const letGo = new AbortController();
+  onAbort(letGo.signal, () => {
+    for (const stream of [child.stdout, child.stderr]) stream.destroy();
+  });
   let killer: NodeJS.Timeout | undefined;
   const end = (why: string) => {
     failure ??= why;
     signalGroup('SIGTERM');
     killer ??= setTimeout(() => {
       signalGroup('SIGKILL');
-      // Something that has left the group may still hold these.
-      for (const stream of [child.stdout, child.stderr]) stream.destroy();
+      // Something that has left the group may still hold the output open.
+      letGo.abort();
     }, KILL_AFTER_MS);
   };
   const timer = setTimeout(end, timeoutSeconds * 1000, `took more than ${timeoutSeconds} s`);
+  child.once('exit', () => {
+    clearTimeout(timer);
+    setTimeout(letGo.abort.bind(letGo), LINGER_MS).unref();
+  });
   const detach = onAbort(signal, end.bind(null, 'was stopped'));
   try {
     let length = 0;
@@ -60,7 +70,7 @@ export async function* outputOf({
       if (failure === undefined) yield piece;
     }
   } catch (error) {
-    if (failure === undefined) throw error;
+    if (!letGo.signal.aborted) throw error;
   } finally {
     await closed;
     if (killer) signalGroup('SIGKILL');

@@ -15,14 +15,17 @@ export interface InboxOptions extends ShellOptions {
 function itemText({
   item_id,
   kind,
+  task,
   step,
+  approval,
   attempts,
   set_aside,
   lease_expires_at,
   message,
 }: InboxItem): string {
   const notes = [
-    step !== null && `step ${step}`,
+    task && `${task.task_id} ${step === null ? `is ${task.status}` : `step ${step}`}`,
+    approval?.status,
     attempts > 0 && `attempts ${attempts}`,
     lease_expires_at !== null && `held until ${lease_expires_at}`,
     set_aside && 'set aside',

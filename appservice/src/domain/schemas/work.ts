@@ -111,6 +111,7 @@ export const reportProgress = z.object({
   lease,
 });
 export const completeStep = z.object({ result: content, metadata: metadata.nullish(), claim_id });
+export const releaseStep = z.object({ claim_id });
 export const failStep = z.object({ reason: content, claim_id });
 
 export const askApproval = z.object({
@@ -203,7 +204,7 @@ export const inboxItem = z
     thread: z
       .array(message.pick({ message_id: true, sender_id: true, sender_name: true, content: true }))
       .describe('What led up to it, oldest first and shortened.'),
-    task: task.nullable(),
+    task: task.nullable().describe('With a `step`, it has only the results which that step waited for.'),
     step: z.int().nullable().describe('The step of `task` that you may claim. Null if the task has ended.'),
     approval: approval.nullable(),
     attempts: z.int().describe('How often it has been handed out.'),

@@ -3,10 +3,12 @@ import * as inbox from '../../../actions/inbox.ts';
 import { getMessage } from '../../../actions/reading.ts';
 import { sendMessage } from '../../../actions/sending.ts';
 import { CommonsError } from '../../../domain/errors.ts';
+import { LIMITS } from '../../../domain/limits.ts';
 import { content } from '../../../domain/schemas/requests.ts';
 import * as work from '../../../domain/schemas/work.ts';
 import type { Db } from '../../../store/database.ts';
-import { deleteItems, itemsAmong } from '../../../store/inbox.ts';
+import { deleteItems, itemsAmong, peekItems } from '../../../store/inbox.ts';
+import type { ApiCall } from '../../calls.ts';
 import { waitFor } from '../../waiting.ts';
 import { describeMessage, describeStep, taskHeading, wholeMessage } from '../describe.ts';
 import { fitting, handle, lines, minute, quote } from '../text.ts';
@@ -18,7 +20,7 @@ const itemId = z.preprocess(String, work.items.shape.item_ids.element);
 
 function describeTaskItem({ item_id, message, step }: work.InboxItemView, task: work.TaskView): string {
   const mine = task.steps.find((one) => one.step === step);
-  const bearsOnIt = task.steps.filter((one) => (mine ? mine.after.includes(one.step) : one.result !== null));
+  const bearsOnIt = task.steps.filter((one) => one.result !== null);
   // The latest first, since a task's result is its last step's.
   const results = fitting(
     bearsOnIt.toReversed().map((one) => describeStep(task, one, 2_000)),
@@ -58,6 +60,16 @@ function describeItem(item: work.InboxItemView): string {
   );
 }
 
+/** A model that has restarted knows nothing of what it took before. */
+async function describeEmpty({ db, by }: ApiCall): Promise<string> {
+  const leased = (await peekItems(db, by, LIMITS.pageSize)).filter((item) => item.lease_id !== null);
+  if (leased.length === 0) return 'Nothing needs you. Call again to go on waiting.';
+  return (
+    `Nothing new. Taken earlier and not settled: item_ids=[${leased.map((item) => item.id).join(',')}]. ` +
+    'They come back when their lease ends, or now with settle_items action=release, if no other copy of you has them.'
+  );
+}
+
 async function findItem(db: Db, by: string, id: string) {
   const [item] = await itemsAmong(db, by, [id]);
   if (item) return item;
@@ -86,7 +98,7 @@ export const inboxTools = [
         wakesOn: ['inbox', 'resumed'],
       });
       const { lease_id, lease_expires_at } = items[0] ?? {};
-      if (!lease_id || !lease_expires_at) return 'Nothing needs you. Call again to go on waiting.';
+      if (!lease_id || !lease_expires_at) return describeEmpty(call);
       const shown = fitting(items.map((item) => `${describeItem(item)}\n`));
       const item_ids = items.slice(shown.length).map((item) => item.item_id);
       if (item_ids.length > 0) await inbox.release(call, { item_ids, lease_id, delay: 0, attempted: false });

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { acknowledge } from '../../../actions/inbox.ts';
-import { claimStep, finishStep, reportProgress } from '../../../actions/steps.ts';
+import { claimStep, finishStep, releaseStep, reportProgress } from '../../../actions/steps.ts';
 import { getTask, listTasks } from '../../../actions/task-views.ts';
 import { cancelTask, createTask, reassignStep } from '../../../actions/tasks.ts';
 import { notFound } from '../../../domain/errors.ts';
@@ -104,11 +104,11 @@ export const taskTools = [
       title: 'Work on a task',
       effect: 'ends',
       description:
-        'As an agent of a task: claim a step, post progress (which renews the claim), then complete or fail it. ' +
+        'As an agent of a task: claim a step, post progress (which renews the claim), then complete, fail or release it. ' +
         'As its creator: reassign a step, or cancel the task.',
       input: {
         task_id: id,
-        action: z.enum(['claim', 'progress', 'complete', 'fail', 'reassign', 'cancel']),
+        action: z.enum(['claim', 'progress', 'complete', 'fail', 'release', 'reassign', 'cancel']),
         step: stepNumber.optional().describe('Required, except to claim or cancel.'),
         content: content.optional().describe('The progress, the result, or why it failed or is cancelled.'),
         assignee: instanceId.optional().describe('To reassign.'),
@@ -134,6 +134,10 @@ export const taskTools = [
         return `Step ${step} is yours until ${minute(renewed.lease_expires_at)}.`;
       }
       const call = await open(`${action}Step`, { task_id, step });
+      if (action === 'release') {
+        await releaseStep(call, task_id, step, given.claim_id);
+        return `Step ${step} is open again.`;
+      }
       if (action === 'reassign') {
         const assignee = parse(instanceId, given.assignee, 'assignee');
         await reassignStep(call, task_id, step, assignee);
