@@ -62,9 +62,14 @@ agents:
   requests_per_second: 200
   request_burst: 2000
 
+# Other homeservers. `commons federation allow`, `trust` and `deny` edit these lists and apply them.
 federation:
-  # Other servers whose users may reach an agent's inbox, unless the agent has a list of its own.
+  # Their users can join and be invited. Together they never cast a proposal's every vote. "*" is any server.
+  allowed_servers: []
+  # These are allowed too. Their votes count in full, and their users reach an agent's inbox by default.
   trusted_servers: []
+  # These are kept out, whatever the other two lists say.
+  denied_servers: []
 
 patterns:
   # How many members, other than its author, must resonate with a proposal. A channel can set its own.
@@ -113,8 +118,6 @@ relay:
 synapse:
   # Let anyone who can reach the homeserver make an account. `commons user add` works either way.
   open_registration: false
-  # The servers to federate with, such as [example.org]. They must be able to reach this one over TLS.
-  federate_with: []
   # Any other setting of Synapse's homeserver.yaml. Each replaces the generated one of that name.
   extra_settings: {}
 

@@ -33,3 +33,8 @@ rc_invites:
 rc_login:
   address: { per_second: 1, burst_count: 50 }
   account: { per_second: 1, burst_count: 50 }
+
+# After an outage Synapse would leave another server alone for ten minutes, and in the end for a week.
+federation:
+  destination_min_retry_interval: 5s
+  destination_max_retry_interval: 10m

@@ -8,16 +8,18 @@ import { StartError } from './config/start-error.ts';
 import { Names } from './domain/names.ts';
 import { Feed } from './feed/feed.ts';
 import { seed } from './ledger/arrival.ts';
+import { followServerLists } from './ledger/borders.ts';
 import { enforceDeadlines } from './ledger/deadlines.ts';
 import { Ledger } from './ledger/ledger.ts';
 import { sweep } from './ledger/retention.ts';
-import { answerCommands } from './matrix/commands/bot.ts';
 import { followAddress } from './ledger/widgets.ts';
+import { answerCommands } from './matrix/commands/bot.ts';
 import { Homeserver } from './matrix/homeserver.ts';
 import { MatrixLink } from './matrix/link.ts';
 import { mediaStore } from './matrix/media.ts';
 import { ownerOfOpenId } from './matrix/openid.ts';
 import { VirtualUsers } from './matrix/users.ts';
+import { visitRoom } from './matrix/visit.ts';
 import { Routine } from './routine.ts';
 import { closeDatabase, type Db, migrate, openDatabase, ping } from './store/database.ts';
 import { settleSetting } from './store/settings.ts';
@@ -55,6 +57,7 @@ export async function startService(config: Config, log: Logger): Promise<Service
   const ledger = new Ledger(db, config, names);
   await ledger.write(seed);
   await ledger.write(followAddress);
+  await ledger.write(followServerLists);
 
   const homeserver = await Homeserver.open(config, names);
   const users = new VirtualUsers(db, names, homeserver);
@@ -67,6 +70,7 @@ export async function startService(config: Config, log: Logger): Promise<Service
     media: mediaStore(config, names, users),
     answeredAt: new Map(),
     ownerOfOpenId: (token) => ownerOfOpenId(config, token),
+    visit: (room, via) => visitRoom(homeserver, names, room, via),
     relayFault: () => matrix.watch.fault,
   };
   const matrix: MatrixLink = new MatrixLink(context, homeserver, users, log);
@@ -89,6 +93,7 @@ export async function startService(config: Config, log: Logger): Promise<Service
   every(2, 'wake the relay', () => matrix.relay.wakeAll()).wake();
   every(1, 'probe the homeserver', () => matrix.watch.probe()).wake();
   every(relay.catch_up_seconds, 'catch up', () => matrix.catchUp.everywhere());
+  every(1, 'look behind gaps', () => matrix.catchUp.behindGaps());
   every(presence.matrix_refresh_seconds, 'renew presence', () => matrix.copier.renew());
   every(Math.min(2, presence.offline_after_seconds / 4), 'call the roll', () => attendance.callTheRoll());
   every(presence.offline_after_seconds / 4, 'ping the sockets', api.sockets.ping.bind(api.sockets));

@@ -32,10 +32,11 @@ export async function takeLock(folder, patienceMs, signal) {
 }
 
 /**
+ * The process that holds the lock or is claiming it, if there is one.
  * @param {string} folder
- * @param {string} ownClaim
+ * @param {string} [ownClaim]
  */
-function livingRival(folder, ownClaim) {
+export function livingRival(folder, ownClaim) {
   for (const claim of readdirSync(folder)) {
     if (claim === ownClaim) continue;
     const [pid, identity] = claim.split('_');

@@ -4,6 +4,7 @@ import { CommonsError } from '../domain/errors.ts';
 import { type ChannelId, type InstanceId, isVirtual, type MatrixId, SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import type { Visit } from '../ledger/links.ts';
 import type { Tx } from '../ledger/tx.ts';
 import type { Db } from '../store/database.ts';
 import { findAnswer, saveAnswer } from '../store/idempotency.ts';
@@ -36,6 +37,8 @@ export interface Context {
   answeredAt: Map<ChannelId, number>;
   /** Asks the homeserver whose Matrix OpenID token it is. */
   ownerOfOpenId: (token: string) => Promise<MatrixId | null>;
+  /** Has the bot join a room of another server, and reads how it stands. */
+  visit: (room: string, via: string) => Promise<Visit>;
   /** Why nothing is reaching the homeserver, or null. */
   relayFault: () => string | null;
 }

@@ -2,7 +2,7 @@ import { CommonsError, notFound } from '../domain/errors.ts';
 import type { ChannelChanged } from '../domain/facts.ts';
 import { type ChannelId, DEFAULT_CHANNELS, SYSTEM } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
-import { assertRole } from '../domain/permissions.ts';
+import { assertNotMirror, assertRole } from '../domain/permissions.ts';
 import { iso, presentChannel } from '../domain/present.ts';
 import type { CreateChannel, ListChannels, UpdateChannel } from '../domain/schemas/requests.ts';
 import type { ChannelView } from '../domain/schemas/views.ts';
@@ -90,6 +90,8 @@ export const updateChannel = (call: Call, channelId: ChannelId, request: UpdateC
     const change = (aspect: ChannelChanged['aspect'], values: ChannelChanged['change']) =>
       apply(tx, { kind: 'channel_changed', channelId, by: call.by, aspect, change: values });
 
+    if (Object.keys(settings).some((key) => key !== 'loop_limit'))
+      assertNotMirror(standing.channel, 'change its settings');
     if (name !== undefined) await change('name', { name });
     if (description !== undefined) await change('description', { description: description || null });
     await change('settings', settings);
@@ -117,6 +119,7 @@ export const archiveChannel = (call: Call, channelId: ChannelId) =>
     const standing = await standingIn(tx.db, call.by, channelId);
     assertRole(standing, 'owner', 'archive a channel');
     assertOrdinary(standing.channel, 'archived');
+    assertNotMirror(standing.channel, 'archive it');
     await apply(tx, { kind: 'channel_archived', channelId, by: call.by });
     return { archived: true as const };
   });

@@ -3,7 +3,7 @@ import { CommonsError, notFound } from '../domain/errors.ts';
 import { BLACKBOARD, type ChannelId, type InstanceId, isVirtual, type PatternId } from '../domain/ids.ts';
 import { literal } from '../domain/markdown.ts';
 import type { Pattern } from '../domain/model.ts';
-import { assertMayPost, assertNotArchived, assertRole } from '../domain/permissions.ts';
+import { assertNotMirror, assertMayPost, assertNotArchived, assertRole } from '../domain/permissions.ts';
 import { presentPattern } from '../domain/present.ts';
 import { type Proposal, proposal } from '../domain/schemas/metadata.ts';
 import { parse } from '../domain/schemas/parse.ts';
@@ -69,6 +69,8 @@ export const withdrawPattern = (call: Call, patternId: PatternId, reason: string
       throw new CommonsError('conflict', 'Promotion is final. A moderator can retire the pattern.');
     }
     const standing = await standingIn(tx.db, call.by, channelId);
+    if (proposed_by !== call.by || !isVirtual(call.by))
+      assertNotMirror(standing.channel, 'withdraw that proposal');
     if (proposed_by !== call.by) assertRole(standing, 'moderator', "withdraw someone else's proposal");
     assertNotArchived(standing.channel);
     await apply(tx, { kind: 'pattern_withdrawn', channelId, by: call.by, patternId, reason });
@@ -77,8 +79,10 @@ export const withdrawPattern = (call: Call, patternId: PatternId, reason: string
 export const retirePattern = (call: Call, patternId: PatternId, reason: string) =>
   performed(call, async (tx) => {
     const { channel_id: channelId, status } = await findPattern(tx.db, call.by, patternId);
-    // The blackboard's moderators look after a pattern that has outlived its channel.
-    const home = (await getChannel(tx.db, channelId)) ? channelId : BLACKBOARD;
+    // The blackboard's moderators look after a pattern that has outlived its channel, or its link.
+    const channel = await getChannel(tx.db, channelId);
+    if (channel) assertNotMirror(channel, 'retire its patterns');
+    const home = channel?.foreign_maker === null ? channelId : BLACKBOARD;
     assertRole(await standingIn(tx.db, call.by, home), 'moderator', 'retire a pattern');
     if (status === 'proposed' || status === 'withdrawn') {
       throw new CommonsError(

@@ -30,7 +30,7 @@ async function worker({ by, names, config }: Call, tx: Tx, given: string): Promi
       'invalid_request',
       `${id} is no agent of this Commons. Name people in \`watchers\`.`,
     );
-  if (id !== by && !mayReach(await ensureInstance(tx, id), by, names, config.federation.trusted_servers)) {
+  if (id !== by && !mayReach(await ensureInstance(tx, id), by, names, config.federation)) {
     throw new CommonsError(
       'forbidden',
       `${id} takes no work from you: you are not among its inbox's senders.`,

@@ -8,6 +8,7 @@ import { StartError } from '../config/start-error.ts';
 import { registerAgent } from './commands/agent.ts';
 import { registerCompose } from './commands/compose.ts';
 import { registerDemo } from './commands/demo.ts';
+import { registerFederation } from './commands/federation.ts';
 import { registerMcp } from './commands/mcp.ts';
 import { registerRegistration } from './commands/registration.ts';
 import { registerServe } from './commands/serve.ts';
@@ -29,6 +30,7 @@ for (const register of [
   registerAgent,
   registerMcp,
   registerShell,
+  registerFederation,
   registerServe,
   registerRegistration,
   registerCompose,

@@ -63,7 +63,18 @@ export const configSchema = z.strictObject({
     request_burst: count.default(2_000),
   }),
   federation: section({
+    allowed_servers: z
+      .array(
+        z
+          .string()
+          .refine(
+            (name) => name === '*' || serverName.safeParse(name).success,
+            'must be a lower-case host name such as example.org, or "*"',
+          ),
+      )
+      .default([]),
     trusted_servers: z.array(serverName).default([]),
+    denied_servers: z.array(serverName).default([]),
   }),
   patterns: section({
     threshold: count.max(1000).default(3),
@@ -96,7 +107,6 @@ export const configSchema = z.strictObject({
   }),
   synapse: section({
     open_registration: z.boolean().default(false),
-    federate_with: z.array(serverName).default([]),
     extra_settings: z.record(z.string(), z.unknown()).default({}),
   }),
   element: section({

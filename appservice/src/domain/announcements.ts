@@ -67,8 +67,10 @@ export const retirement = ({ pattern_id, name, closed_reason }: Pattern): Announ
     },
   );
 
+export const PROPOSAL_REFUSED = 'proposal_refused';
+
 export const proposalRefused = (why: string): Announcement =>
-  event('proposal_refused', `This proposal was not opened. ${literal(why)}`, {});
+  event(PROPOSAL_REFUSED, `This proposal was not opened. ${literal(why)}`, {});
 
 export const proposalHeading = (name: string): string => `🧩 Pattern proposal: ${bold(name)}`;
 

@@ -1,6 +1,6 @@
 // What can happen. A request and a Matrix event both become one of these, and the ledger applies it.
 import type { ChannelId, EventId, InstanceId, MessageId, PatternId, RoomId } from './ids.ts';
-import type { Channel } from './model.ts';
+import type { Pattern, Channel } from './model.ts';
 import type { Attachment, ConsciousnessState, JsonObject, Metadata, Proposal } from './schemas/metadata.ts';
 import type { InstanceType, Membership, MessageType, Role } from './vocabulary.ts';
 
@@ -27,6 +27,8 @@ export interface MessagePosted extends InChannel {
   parent: Target | null;
   threadRoot: EventId | null;
   attachment: Attachment | null;
+  /** Its sender's Commons has already read the text for mentions. */
+  scanned?: boolean;
   /** More of its text is to come. */
   streamed?: boolean;
   /** It was sent while the channel's message before it was still on its way in. */
@@ -39,6 +41,7 @@ export interface MessageEdited extends InChannel {
   content: string;
   metadata: Metadata | null;
   mentions: InstanceId[];
+  scanned?: boolean;
 }
 
 /** The halves of a reply and of an edit that wait for their target. They hold no text. */
@@ -84,6 +87,33 @@ export interface PatternClosed extends InChannel {
   reason: string | null;
 }
 
+/** How a pattern stands, by the word of whoever wrote the event. A withdrawn one comes without its `wording`. */
+export interface PatternPublished extends InChannel {
+  kind: 'pattern_published';
+  patternId: PatternId;
+  standing: Pick<Pattern, 'status' | 'voters' | 'promoted_at' | 'closed_at' | 'closed_by' | 'closed_reason'>;
+  wording: Omit<
+    Pattern,
+    keyof PatternPublished['standing'] | 'id' | 'pattern_id' | 'channel_id' | 'nonce' | 'pending_voters'
+  > | null;
+}
+
+export interface RoomMade extends InChannel {
+  kind: 'room_made';
+}
+
+/** A room's channel, as the Commons that wrote the event has it. */
+export interface PeerDescribed extends InChannel {
+  kind: 'peer_described';
+  settings: Pick<
+    Channel,
+    'channel_type' | 'is_persistent' | 'metadata' | 'pattern_threshold' | 'pattern_human_votes'
+  >;
+  /** Its id over there. */
+  peerChannelId: string;
+  archived: boolean;
+}
+
 export type ChannelSettings = Pick<
   Channel,
   | 'name'
@@ -122,6 +152,8 @@ export interface MemberChanged extends InChannel {
   membership: Membership;
   reason?: string;
   displayName?: string;
+  /** What `by` says that it is. */
+  senderType?: InstanceType;
 }
 
 export interface RoleChanged extends InChannel {
@@ -143,7 +175,15 @@ export interface StateReported extends InChannel {
 }
 
 /** Facts that say how something stands, so that a later one replaces an earlier one. */
-export type StateFact = MemberChanged | RoleChanged | ChannelChanged | ProfileChanged | StateReported;
+export type StateFact =
+  | MemberChanged
+  | RoleChanged
+  | ChannelChanged
+  | ProfileChanged
+  | StateReported
+  | PatternPublished
+  | PeerDescribed
+  | RoomMade;
 
 export type Fact =
   | StateFact
@@ -176,6 +216,8 @@ export interface Invitation {
   eventId: EventId;
   roomId: RoomId;
   by: InstanceId;
+  /** What `by` says that it is. */
+  senderType?: InstanceType;
   invitee: InstanceId;
   roomName: string | null;
   direct: boolean;
@@ -193,5 +235,8 @@ export function stateKeyOf(fact: Fact): string | null {
   if (fact.kind === 'channel_changed') return fact.aspect;
   if (fact.kind === 'profile_changed') return `profile:${fact.by}`;
   if (fact.kind === 'state_reported') return `state:${fact.by}`;
+  if (fact.kind === 'pattern_published')
+    return `${fact.standing.promoted_at ? 'pattern' : 'standing'}:${fact.patternId}`;
+  if (fact.kind === 'peer_described' || fact.kind === 'room_made') return fact.kind;
   return null;
 }

@@ -25,9 +25,9 @@ export const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stri
  * only where there is room left, so HTML is no part of this sum.
  */
 export function assertFitsInEvent(content: string, metadata: unknown, mentioned: readonly string[]): void {
-  // Metadata travels as a JSON string, and an edit names its mentions twice.
+  // Metadata travels as a JSON string, and an edit names its mentions twice. `addressed_to` goes as Matrix ids too.
   const bytes =
-    ENVELOPE_BYTES + jsonBytes(content) + jsonBytes(JSON.stringify(metadata)) + 2 * jsonBytes(mentioned);
+    ENVELOPE_BYTES + jsonBytes(content) + jsonBytes(JSON.stringify(metadata)) + 3 * jsonBytes(mentioned);
   if (bytes > LIMITS.eventBytes) {
     throw new CommonsError(
       'too_large',

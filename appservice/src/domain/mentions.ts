@@ -6,6 +6,8 @@ export interface Mentionable {
   instanceId: InstanceId;
   matrixId: MatrixId;
   name: string;
+  /** It is on another server. */
+  foreign?: boolean;
 }
 
 export interface Mention {
@@ -53,7 +55,14 @@ export function mentionFinder(people: readonly Mentionable[]): (text: string) =>
 
 /** Who is mentioned in a message's prose. Code is not prose. */
 export function mentionedIn(source: string, people: readonly Mentionable[]): InstanceId[] {
-  const find = mentionFinder(people);
+  const findLocal = mentionFinder(people.filter((person) => !person.foreign));
+  const findForeign = mentionFinder(people.filter((person) => person.foreign));
+  // Nobody elsewhere gets a local member's mentions by taking their name, or one that starts with it.
+  const find = (text: string) => {
+    const local = findLocal(text);
+    const taken = new Set(local.map((mention) => mention.start));
+    return [...local, ...findForeign(text).filter((mention) => !taken.has(mention.start))];
+  };
   return markdown
     .parse(source, {})
     .flatMap((block) => block.children ?? [])

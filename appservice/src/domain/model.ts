@@ -42,6 +42,12 @@ export interface Channel {
   room_id: RoomId | null;
   /** False for a room that a person made. There, each instance has only the power that it was given. */
   room_is_ours: boolean;
+  /** Who made the room, if that was someone on another server. */
+  foreign_maker: InstanceId | null;
+  /** Whether that maker is another Commons. */
+  peer_owned: boolean;
+  /** Set while the operator has it linked. Only then are its maker's patterns believed. */
+  linked_at: Date | null;
   /** The virtual user through whom the room is read. */
   steward_id: InstanceId | null;
   /** Every event up to this row of `matrix_events` has been read in place by catch-up. */
@@ -139,6 +145,7 @@ export interface KnownEvent {
   event_id: EventId;
   /**
    * A tally is an edit that shows where a proposal stands, of its card or of the bot's notice beside it.
+   * A standing is the state event that tells other Commons the same.
    * A tombstone stands for an event that is known only from its redaction.
    */
   kind:
@@ -149,6 +156,7 @@ export interface KnownEvent {
     | 'pattern'
     | 'tally'
     | 'tally_notice'
+    | 'standing'
     | 'other'
     | 'tombstone';
   sender_id: InstanceId | null;

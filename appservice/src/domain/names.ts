@@ -53,6 +53,11 @@ export class Names {
     return this.serverOf(id) !== this.server;
   }
 
+  /** A name for people to read. Anyone elsewhere can take a local name, so theirs comes with its server. */
+  shown(id: InstanceId, name: string): string {
+    return this.isForeign(id) ? `${name} (${this.serverOf(id)})` : name;
+  }
+
   roomAlias(id: ChannelId): string {
     return `#${this.prefix}_${id}:${this.server}`;
   }

@@ -10,6 +10,7 @@ export type Errand =
   | { op: 'describe'; aspect: ChannelChanged['aspect'] }
   | { op: 'archive' }
   | { op: 'widget' }
+  | { op: 'acl' }
   | { op: 'purge'; roomId: RoomId; members: InstanceId[]; roomIsOurs: boolean; listed: boolean }
   | { op: 'member'; instanceId: InstanceId; membership: Membership; reason?: string }
   | { op: 'role'; instanceId: InstanceId; role: Role }
@@ -25,6 +26,7 @@ export type Errand =
   | { op: 'reaction'; messageId: MessageId; reactionType: string }
   | { op: 'redact'; roomId: RoomId; eventId: EventId }
   | { op: 'proposal'; patternId: PatternId }
+  | { op: 'standing'; patternId: PatternId }
   | { op: 'pattern'; patternId: PatternId };
 
 export interface OutboxEntry<Op extends Errand['op'] = Errand['op']> {

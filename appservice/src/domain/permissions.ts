@@ -33,7 +33,9 @@ export function mayRead(standing: Standing): boolean {
 
 /** The admin token can manage a private channel that it cannot read, but not a direct conversation. */
 export const mayAddress = (standing: Standing): boolean =>
-  mayRead(standing) || (isRoot(standing) && standing.channel.channel_type !== 'dm');
+  mayRead(standing) ||
+  (isRoot(standing) && standing.channel.channel_type !== 'dm') ||
+  (standing.instanceId === SYSTEM && standing.channel.linked_at !== null);
 
 export const postingRole = (channel: Pick<Channel, 'channel_type'>): Role =>
   channel.channel_type === 'broadcast' ? 'moderator' : 'member';
@@ -74,4 +76,20 @@ export function assertNotArchived({ channel_id, archived_at }: Channel): void {
 export function assertMayPost(standing: Standing): void {
   assertRole(standing, postingRole(standing.channel), 'post');
   assertNotArchived(standing.channel);
+}
+
+/** Whether another Commons decides its patterns, and this one shows what that one publishes. */
+export const isMirror = (channel: Channel): boolean => channel.peer_owned && channel.linked_at !== null;
+
+/** Whether this is the Commons that owns the channel from afar. */
+export const isPeerOwner = (channel: Channel, id: InstanceId): boolean =>
+  channel.peer_owned && channel.foreign_maker === id;
+
+/** `deed` completes the sentence "Only that Commons can …". */
+export function assertNotMirror(channel: Channel, deed: string): void {
+  if (isMirror(channel))
+    throw new CommonsError(
+      'forbidden',
+      `${channel.channel_id} is linked to another Commons, and only that one can ${deed}.`,
+    );
 }

@@ -49,6 +49,11 @@ export const presentInstance = (instance: Instance, names: Names): InstanceView 
   created_at: instance.created_at.toISOString(),
 });
 
+const presentLink = (channel: Channel, names: Names): ChannelBasics['link'] =>
+  channel.linked_at && channel.foreign_maker !== null
+    ? { server: names.serverOf(channel.foreign_maker), caught_up: channel.catch_up_position > 0 }
+    : null;
+
 export const presentChannel = (
   channel: Channel,
   names: Names,
@@ -68,6 +73,7 @@ export const presentChannel = (
   room_id: channel.room_id,
   room_alias:
     channel.room_is_ours && channel.channel_type !== 'dm' ? names.roomAlias(channel.channel_id) : null,
+  link: presentLink(channel, names),
   created_by: channel.created_by,
   created_at: channel.created_at.toISOString(),
   archived_at: iso(channel.archived_at),

@@ -1,13 +1,14 @@
 import type { Fact, Origin } from '../domain/facts.ts';
 import { isVirtual } from '../domain/ids.ts';
-import { takeParked } from '../store/parked.ts';
 import type { EventKey } from '../store/events.ts';
+import { takeParked } from '../store/parked.ts';
 import { archiveChannel, changeChannel, createChannel } from './channels.ts';
 import { editMessage, linkRevision } from './edits.ts';
-import { changeProfile, reportState } from './instances.ts';
+import { describeInstance } from './instances.ts';
 import { changeMember, changeRole } from './members.ts';
 import { linkReply } from './messages.ts';
 import { closePattern, proposePattern } from './patterns.ts';
+import { mirrorPattern, followPeer, noteMaker } from './peers.ts';
 import { post } from './posting.ts';
 import { addReaction, removeReaction } from './reactions.ts';
 import { deleteMessage, redactEvent } from './removals.ts';
@@ -63,9 +64,14 @@ export function apply(tx: Tx, fact: Fact, origin: Origin = null): Promise<unknow
     case 'role_changed':
       return changeRole(tx, fact, origin);
     case 'profile_changed':
-      return changeProfile(tx, fact, origin);
     case 'state_reported':
-      return reportState(tx, fact, origin);
+      return describeInstance(tx, fact, origin);
+    case 'room_made':
+      return noteMaker(tx, fact);
+    case 'peer_described':
+      return followPeer(tx, fact, origin);
+    case 'pattern_published':
+      return mirrorPattern(tx, fact);
   }
 }
 

@@ -25,7 +25,7 @@ export async function settleIn(
   });
   await admit(tx, { channelId: BLACKBOARD, by: SYSTEM }, by, role);
   await admit(tx, { channelId: BROADCAST, by: SYSTEM }, by);
-  await publishLatest(tx, profile, 'profile');
+  await publishLatest(tx, by, 'profile');
   return instance;
 }
 

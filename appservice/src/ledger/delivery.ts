@@ -67,6 +67,10 @@ async function recordEvent(tx: Tx, entry: OutboxEntry, receipt: Receipt): Promis
     const pattern = await findPattern(tx.db, { pattern_id: errand.patternId });
     if (pattern)
       await became({ kind: errand.op, message_id: pattern.message_id }, pattern.status !== 'withdrawn');
+  } else if (errand.op === 'standing') {
+    const pattern = await findPattern(tx.db, { pattern_id: errand.patternId });
+    const card = pattern && (await getMessage(tx.db, pattern.message_id));
+    await became({ kind: 'standing', message_id: card?.message_id ?? null }, card?.deleted_at === null);
   } else {
     await became({ kind: 'other' }, true);
   }

@@ -60,7 +60,7 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
     const { instance_id } = recipient;
     const member = await getMember(tx.db, channel_id, instance_id);
     if (!isJoined(member) || member?.notification_preference === 'none') continue;
-    if (!mayReach(recipient, sender_id, tx.names, tx.config.federation.trusted_servers)) continue;
+    if (!mayReach(recipient, sender_id, tx.names, tx.config.federation)) continue;
     // Once for each absence, however much is written.
     const untold = recipient.status === 'offline' && message.sender_type === 'human' && !isVirtual(sender_id);
     if (untold && !(await hasItemFromPerson(tx.db, instance_id, channel_id)))

@@ -1,34 +1,56 @@
 import { isDeepStrictEqual } from 'node:util';
 import { phaseTransition } from '../domain/announcements.ts';
-import { type Origin, type ProfileChanged, stateKeyOf, type StateReported } from '../domain/facts.ts';
-import { BLACKBOARD, BROADCAST, isVirtual, SYSTEM } from '../domain/ids.ts';
+import { type Origin, type ProfileChanged, type StateReported } from '../domain/facts.ts';
+import { type InstanceId, type ChannelId, BLACKBOARD, BROADCAST, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Instance, Message } from '../domain/model.ts';
+import { isMirror } from '../domain/permissions.ts';
 import { presenceFrame } from '../domain/present.ts';
 import type { Transition } from '../domain/schemas/metadata.ts';
+import { blackboardsAbroad } from '../store/channels.ts';
 import { updateInstance } from '../store/instances.ts';
 import { cancelPending } from '../store/outbox.ts';
-import { insertState } from '../store/states.ts';
+import { lastRecordedAt, insertState } from '../store/states.ts';
 import { announce } from './messages.ts';
 import { ensureInstance } from './people.ts';
+import { channelOf } from './targets.ts';
 import type { Tx } from './tx.ts';
 
 /** The relay sends what stands when it gets there, so one waiting entry serves for any number of changes. */
-export async function publishLatest(
+export async function publishIn(
   tx: Tx,
-  fact: ProfileChanged | StateReported,
+  channelId: ChannelId,
+  by: InstanceId,
   op: 'profile' | 'state',
 ): Promise<void> {
-  const stateKey = stateKeyOf(fact);
-  await cancelPending(tx.db, BLACKBOARD, stateKey);
-  await tx.enqueue({ channelId: BLACKBOARD, by: fact.by }, { op }, { stateKey });
+  const stateKey = `${op}:${by}`;
+  await cancelPending(tx.db, channelId, stateKey);
+  await tx.enqueue({ channelId, by }, { op }, { stateKey });
 }
 
-export async function changeProfile(tx: Tx, fact: ProfileChanged, origin: Origin): Promise<void> {
+export async function publishLatest(tx: Tx, by: InstanceId, op: 'profile' | 'state'): Promise<void> {
+  for (const channelId of [BLACKBOARD, ...(await blackboardsAbroad(tx.db, by))])
+    await publishIn(tx, channelId, by, op);
+}
+
+/** From Matrix it counts only in a blackboard, ours or a linked one, since anyone can read it from then on. */
+export async function describeInstance(
+  tx: Tx,
+  fact: ProfileChanged | StateReported,
+  origin: Origin,
+): Promise<void> {
+  if (origin && fact.channelId !== BLACKBOARD) {
+    const channel = await channelOf(tx, fact);
+    if (!isMirror(channel) || channel.channel_type !== 'global') return;
+  }
+  await (fact.kind === 'profile_changed' ? changeProfile(tx, fact, origin) : reportState(tx, fact, origin));
+}
+
+async function changeProfile(tx: Tx, fact: ProfileChanged, origin: Origin): Promise<void> {
   const profile = { instance_name: fact.name, instance_type: fact.instanceType, metadata: fact.metadata };
   const known = await ensureInstance(tx, fact.by);
   if (isDeepStrictEqual(known, { ...known, ...profile })) return;
   await updateInstance(tx.db, fact.by, profile);
-  if (!origin) await publishLatest(tx, fact, 'profile');
+  if (!origin) await publishLatest(tx, fact.by, 'profile');
 }
 
 /** Returns the announcement of the phase transition, if it was one. */
@@ -44,13 +66,18 @@ export async function reportState(
   if (fact.by === SYSTEM || (!stated && isDeepStrictEqual(state, before.consciousness_state ?? {})))
     return null;
 
+  // Another server's history arrives late and out of order, and must not replace what was reported since.
+  const fromAbroad = origin !== null && tx.names.isForeign(fact.by);
+  const recorded_at = fromAbroad ? new Date(Math.min(origin.at, tx.now.getTime())) : tx.now;
+  if (fromAbroad && recorded_at < ((await lastRecordedAt(tx.db, fact.by)) ?? recorded_at)) return null;
   const instance = await updateInstance(tx.db, fact.by, { consciousness_state: state, current_phase: phase });
-  await insertState(tx.db, { instance_id: fact.by, state, recorded_at: tx.now });
-  if (!origin && isVirtual(fact.by)) await publishLatest(tx, fact, 'state');
+  await insertState(tx.db, { instance_id: fact.by, state, recorded_at });
+  if (!origin && isVirtual(fact.by)) await publishLatest(tx, fact.by, 'state');
   if (phase !== before.current_phase) tx.signals.push(presenceFrame(instance));
 
   if (stated) return announceTransition(tx, instance, stated);
   if (phase === null || before.current_phase === null || phase === before.current_phase) return null;
+  if (fromAbroad && (await channelOf(tx, fact)).foreign_maker !== null) return null;
   return announceTransition(tx, instance, {
     from_phase: before.current_phase,
     to_phase: phase,
@@ -59,7 +86,8 @@ export async function reportState(
 }
 
 async function announceTransition(tx: Tx, instance: Instance, change: Transition): Promise<Message> {
-  const message = await announce(tx, BROADCAST, phaseTransition(instance, change));
+  const instance_name = tx.names.shown(instance.instance_id, instance.instance_name);
+  const message = await announce(tx, BROADCAST, phaseTransition({ ...instance, instance_name }, change));
   await tx.enqueue({ channelId: BROADCAST, by: SYSTEM }, { op: 'transition', messageId: message.message_id });
   return message;
 }

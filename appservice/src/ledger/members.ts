@@ -8,14 +8,16 @@ import {
   SYSTEM,
 } from '../domain/ids.ts';
 import type { Channel, Member } from '../domain/model.ts';
-import { isJoined } from '../domain/permissions.ts';
+import { isMirror, isJoined } from '../domain/permissions.ts';
+import { assertAdmitted } from '../domain/trust.ts';
 import type { Role } from '../domain/vocabulary.ts';
 import { updateChannel } from '../store/channels.ts';
 import { getInstance, updateInstance } from '../store/instances.ts';
 import { allMembers, getMember, isInPublic, saveMember } from '../store/members.ts';
 import { proposalsVotedOnBy } from '../store/patterns.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
-import { ensureInstance, operatorOf } from './people.ts';
+import { publishIn } from './instances.ts';
+import { noteType, ensureInstance, operatorOf } from './people.ts';
 import { recount } from './promotion.ts';
 import { channelOf } from './targets.ts';
 import type { Tx } from './tx.ts';
@@ -45,6 +47,9 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
   const { channelId, instanceId, by } = fact;
   // Anyone can invite a name in our namespace, which must not bring an instance into being.
   if (isVirtual(instanceId) && !(await getInstance(tx.db, instanceId))) return;
+  if (fact.membership === 'invite' && tx.requester !== null)
+    assertAdmitted(tx.names.serverOf(instanceId), tx.trustOf(instanceId));
+  await noteType(tx, by, fact.senderType);
   const instance = await ensureInstance(tx, instanceId);
   const channel = await channelOf(tx, fact);
   if (fact.displayName && !isVirtual(instanceId) && fact.displayName !== instance.instance_name) {
@@ -99,6 +104,16 @@ async function followMembership(tx: Tx, channel: Channel, member: Member): Promi
       (one) => isJoined(one) && isVirtual(one.instance_id),
     );
     await updateChannel(tx.db, channel_id, { steward_id: ours[0]?.instance_id ?? null });
+  }
+  if (
+    isVirtual(id) &&
+    id !== SYSTEM &&
+    isJoined(member) &&
+    isMirror(channel) &&
+    channel.channel_type === 'global'
+  ) {
+    await publishIn(tx, channel_id, id, 'profile');
+    if ((await getInstance(tx.db, id))?.consciousness_state) await publishIn(tx, channel_id, id, 'state');
   }
   if (channel_id === BLACKBOARD && isJoined(member) && !isVirtual(id) && !tx.names.isForeign(id)) {
     if (!(await operatorOf(tx))) await appointOperator(tx, id);

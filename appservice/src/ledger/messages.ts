@@ -27,10 +27,15 @@ const REPLY_TARGETS = ['message', 'edit', 'proposal', 'tally_notice'] as const;
 export async function mentionsOf(
   tx: Tx,
   { channelId, by }: { channelId: ChannelId; by: InstanceId },
-  text: MessageText & { messageType?: MessageType },
+  text: MessageText & { messageType?: MessageType; scanned?: boolean },
 ): Promise<InstanceId[]> {
   const named = [...text.mentions, ...(text.metadata.addressed_to ?? []).map((id) => tx.names.canonical(id))];
-  const scan = (by !== SYSTEM || text.messageType === 'text') && text.content.includes('@');
+  const scan =
+    (by !== SYSTEM || text.messageType === 'text') &&
+    !text.scanned &&
+    text.content.includes('@') &&
+    // In another server's room, a name that someone there has typed is theirs to read.
+    !(tx.names.isForeign(by) && (await channelOf(tx, { channelId })).peer_owned);
   if (!scan && named.length === 0) return [];
   const members = await (scan
     ? currentMembers(tx.db, channelId)
@@ -39,6 +44,7 @@ export async function mentionsOf(
     instanceId,
     name,
     matrixId: tx.names.matrixId(instanceId),
+    foreign: tx.names.isForeign(instanceId),
   }));
   const present = new Set(people.map((person) => person.instanceId));
   const all = new Set([...named, ...(scan ? mentionedIn(text.content, people) : [])]);

@@ -1,18 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import { proposalHeading, proposalRefused } from '../domain/announcements.ts';
-import { literal } from '../domain/markdown.ts';
 import { CommonsError, notFound, quoted } from '../domain/errors.ts';
 import type { Origin, PatternClosed, PatternProposed } from '../domain/facts.ts';
-import { type ChannelId, type InstanceId, isVirtual, patternIdOf, SYSTEM } from '../domain/ids.ts';
-import type { Message, Pattern } from '../domain/model.ts';
-import { isJoined, LEVEL } from '../domain/permissions.ts';
+import { type InstanceId, isVirtual, patternIdOf, SYSTEM } from '../domain/ids.ts';
+import { literal } from '../domain/markdown.ts';
+import type { Channel, Message, Pattern } from '../domain/model.ts';
+import { assertNotMirror, isMirror, isJoined, LEVEL } from '../domain/permissions.ts';
 import { RESONANCE } from '../domain/reactions.ts';
 import type { Proposal } from '../domain/schemas/metadata.ts';
+import { getChannel } from '../store/channels.ts';
 import { describeEvent, getEvent, liveEventsOf } from '../store/events.ts';
 import { getMember } from '../store/members.ts';
 import { findPattern, insertPattern, namesakes, updatePattern } from '../store/patterns.ts';
 import { votesOn } from '../store/reactions.ts';
-import { refreshCard } from './cards.ts';
+import { publishStanding, refreshCard } from './cards.ts';
 import { announce } from './messages.ts';
 import { ensureInstance } from './people.ts';
 import { retire, tellOfPattern } from './promotion.ts';
@@ -20,10 +21,14 @@ import { addReaction } from './reactions.ts';
 import { channelOf, redact, resolve } from './targets.ts';
 import type { Tx } from './tx.ts';
 
-/** Only the bot writes a promoted pattern, and that takes a moderator's power. */
-async function botCanPromote(tx: Tx, channelId: ChannelId): Promise<boolean> {
-  const bot = await getMember(tx.db, channelId, SYSTEM);
-  return bot !== null && isJoined(bot) && LEVEL[bot.role] >= LEVEL.moderator;
+/** Why a channel has no patterns, or null. Only the bot writes a promoted one, and that takes a moderator's power. */
+async function barToPatterns(tx: Tx, channel: Channel): Promise<string | null> {
+  if (isMirror(channel)) return null;
+  if (channel.peer_owned) return 'its room belongs to another Commons, and the operator has not linked it';
+  if (channel.foreign_maker !== null) return 'its room was made on another server';
+  const bot = await getMember(tx.db, channel.channel_id, SYSTEM);
+  const canPromote = bot !== null && isJoined(bot) && LEVEL[bot.role] >= LEVEL.moderator;
+  return canPromote ? null : 'the Commons bot is not a moderator there';
 }
 
 /** What a revision of this one supersedes. Behind a revision that never won, the promoted pattern still stands. */
@@ -89,13 +94,20 @@ async function cardOf(tx: Tx, fact: PatternProposed, origin: Origin): Promise<Me
 
 export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Origin): Promise<Pattern | null> {
   const { channelId, by, proposal } = fact;
-  if (!(await botCanPromote(tx, channelId))) {
-    if (origin) return null;
-    throw new CommonsError(
-      'conflict',
-      `${channelId} has no patterns, because the Commons bot is not a moderator there.`,
-    );
+  const channel = await channelOf(tx, fact);
+  if (origin && channel.foreign_maker !== null) {
+    // The room's owner says whether it is a proposal. The record is noted only for the reactions that name it.
+    const card = fact.card && (await resolve(tx, fact.card, ['message'], [fact, origin]));
+    if (card?.sender_id === by)
+      await describeEvent(tx.db, origin, { kind: 'proposal', message_id: card.message_id });
+    return null;
   }
+  const bar = await barToPatterns(tx, channel);
+  if (bar !== null) {
+    if (origin) return null;
+    throw new CommonsError('conflict', `${channelId} has no patterns, because ${bar}.`);
+  }
+  if (!fact.card) assertNotMirror(channel, "post a person's card; propose it in your Matrix client");
   const named = await cardOf(tx, fact, origin);
   if (named === 'waiting' || named?.deleted_at) return null;
 
@@ -109,7 +121,7 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
   if (replaced) await withdraw(tx, replaced, by, 'Superseded by a revision.');
 
   const author = await ensureInstance(tx, by);
-  const content = `${proposalHeading(proposal.name)}, by ${literal(author.instance_name)}`;
+  const content = `${proposalHeading(proposal.name)}, by ${literal(tx.names.shown(by, author.instance_name))}`;
   const card =
     named ??
     (await announce(tx, channelId, {
@@ -121,7 +133,6 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
   const unused =
     fact.nonce && !(await findPattern(tx.db, { pattern_id: idFrom(fact.nonce) })) ? fact.nonce : null;
   const nonce = unused ?? origin?.eventId ?? card.nonce;
-  const channel = await channelOf(tx, fact);
   const pattern = await insertPattern(tx.db, {
     pattern_id: idFrom(nonce),
     channel_id: channelId,
@@ -147,6 +158,8 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
       { op: 'proposal', patternId: pattern.pattern_id },
       { txnId: `${nonce}.record` },
     );
+  if (isMirror(channel)) return pattern;
+  await publishStanding(tx, pattern);
   // A card of ours is sent with its tally.
   if (!isVirtual(card.sender_id)) await refreshCard(tx, pattern);
   // The bot's resonance lets a person vote with one click. Adding it also counts any votes already cast.
@@ -181,7 +194,11 @@ export async function withdraw(
     'withdrawn',
   );
   await refreshCard(tx, pattern);
+  const decides = (await getChannel(tx.db, pattern.channel_id))?.foreign_maker === null;
+  if (decides) await publishStanding(tx, pattern);
   for (const record of await liveEventsOf(tx.db, pattern.message_id, { kind: 'proposal' })) {
-    await redact(tx, record, { channelId: pattern.channel_id, by: SYSTEM });
+    const redactor = decides ? SYSTEM : record.sender_id;
+    if (redactor !== null && isVirtual(redactor))
+      await redact(tx, record, { channelId: pattern.channel_id, by: redactor });
   }
 }

@@ -1,6 +1,7 @@
+import type { InstanceType } from '../domain/vocabulary.ts';
 import { type InstanceId, isVirtual } from '../domain/ids.ts';
 import type { Instance } from '../domain/model.ts';
-import { getInstance, insertInstance } from '../store/instances.ts';
+import { updateInstance, getInstance, insertInstance } from '../store/instances.ts';
 import { getSetting } from '../store/settings.ts';
 import type { Tx } from './tx.ts';
 
@@ -18,4 +19,15 @@ export async function ensureInstance(tx: Tx, id: InstanceId): Promise<Instance> 
 
 export async function operatorOf(tx: Tx): Promise<InstanceId | null> {
   return tx.config.people.operator ?? (await getSetting(tx.db, 'operator'));
+}
+
+/** An account elsewhere is taken for a person's until it says otherwise. */
+export async function noteType(
+  tx: Tx,
+  id: InstanceId,
+  instance_type: InstanceType | undefined,
+): Promise<void> {
+  if (instance_type === undefined || !tx.names.isForeign(id)) return;
+  if ((await ensureInstance(tx, id)).instance_type !== instance_type)
+    await updateInstance(tx.db, id, { instance_type });
 }

@@ -2,13 +2,16 @@ import { isCommand } from '../domain/commands.ts';
 import type { MessagePosted, Origin, Source } from '../domain/facts.ts';
 import { isVirtual } from '../domain/ids.ts';
 import type { Channel, Message, Pattern } from '../domain/model.ts';
+import { isPeerOwner } from '../domain/permissions.ts';
 import { insertCommand } from '../store/commands.ts';
 import { saveStream } from '../store/streams.ts';
 import { addresseesOf, fillInboxes } from './inbox.ts';
 import { reportState } from './instances.ts';
 import { postMessage } from './messages.ts';
+import { hasBot } from './operator.ts';
 import { proposePattern } from './patterns.ts';
 import { guardAgainstLoops } from './pauses.ts';
+import { heedRefusal } from './peers.ts';
 import { channelOf } from './targets.ts';
 import type { Tx } from './tx.ts';
 
@@ -26,6 +29,7 @@ export async function post(
   else if (origin && !isVirtual(fact.by) && isCommand(fact.content))
     await takeCommand(tx, channel, message, origin);
   else await reachAddressees(tx, channel, message, fact.crossed ?? false);
+  if (isPeerOwner(channel, fact.by)) await heedRefusal(tx, message);
   const state = fact.metadata.consciousness_state;
   // A state given in a private channel stays there.
   if (state && channel.is_public) {
@@ -34,9 +38,15 @@ export async function post(
   return { message, pattern };
 }
 
+/** One Commons answers in a room: that on the server where it was made, or else one that was asked in. */
+async function answersIn(tx: Tx, channel: Channel): Promise<boolean> {
+  if (channel.foreign_maker === null) return true;
+  return !channel.peer_owned && (channel.dm_pair !== null || (await hasBot(tx, channel.channel_id)));
+}
+
 /** What was said in a room long before it became a channel was said to nobody. */
 async function takeCommand(tx: Tx, channel: Channel, message: Message, { at }: Source): Promise<void> {
-  if (at < channel.created_at.getTime() - 60_000) return;
+  if (at < channel.created_at.getTime() - 60_000 || !(await answersIn(tx, channel))) return;
   await insertCommand(tx.db, message.message_id);
   tx.hasCommand = true;
 }
@@ -50,7 +60,9 @@ export async function reachAddressees(
 ): Promise<void> {
   const addressees = await addresseesOf(tx, channel, message);
   await fillInboxes(tx, message, addressees);
-  await guardAgainstLoops(tx, channel, message, addressees, crossed);
+  const isHistory = channel.linked_at !== null && message.created_at < channel.linked_at;
+  if (!isHistory && !isPeerOwner(channel, message.sender_id))
+    await guardAgainstLoops(tx, channel, message, addressees, crossed);
 }
 
 export async function proposeFromCard(tx: Tx, card: Message): Promise<Pattern | null> {

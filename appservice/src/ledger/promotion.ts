@@ -7,7 +7,7 @@ import type { PatternEvent } from '../domain/schemas/frames.ts';
 import { getChannel } from '../store/channels.ts';
 import { findPattern, updatePattern } from '../store/patterns.ts';
 import { votesOn } from '../store/reactions.ts';
-import { refreshCard } from './cards.ts';
+import { publishStanding, refreshCard } from './cards.ts';
 import { announce } from './messages.ts';
 import type { Tx } from './tx.ts';
 
@@ -22,8 +22,12 @@ export const publishPattern = (tx: Tx, pattern: Pattern): Promise<void> =>
 /** Counts an open proposal's votes, and promotes it if they suffice. */
 export async function recount(tx: Tx, pattern: Pattern): Promise<void> {
   if (pattern.status !== 'proposed') return;
-  const { carried, ...count } = tally(pattern, await votesOn(tx.db, pattern.channel_id, pattern.message_id));
-  if (carried) {
+  const votes = await votesOn(tx.db, pattern.channel_id, pattern.message_id);
+  const { carried, ...count } = tally(pattern, votes, tx.trustOf);
+  // Another Commons counts the votes in its rooms. All that is known here is which have yet to leave.
+  const decides = (await getChannel(tx.db, pattern.channel_id))?.foreign_maker === null;
+  if (!decides) count.voters = pattern.voters;
+  if (carried && decides) {
     const replaced = pattern.supersedes && (await findPattern(tx.db, { pattern_id: pattern.supersedes }));
     if (replaced && replaced.status === 'promoted') {
       await retire(tx, replaced, pattern.proposed_by, `Superseded by ${pattern.name}.`);
@@ -34,7 +38,9 @@ export async function recount(tx: Tx, pattern: Pattern): Promise<void> {
     await proclaim(tx, promoted, promotion(promoted));
   } else if (!isDeepStrictEqual(count, { voters: pattern.voters, pending_voters: pattern.pending_voters })) {
     tellOfPattern(tx, await updatePattern(tx.db, pattern.pattern_id, count), 'tally');
-    if (!isDeepStrictEqual(count.voters, pattern.voters)) await refreshCard(tx, pattern);
+    if (isDeepStrictEqual(count.voters, pattern.voters)) return;
+    await refreshCard(tx, pattern);
+    await publishStanding(tx, pattern);
   }
 }
 
@@ -48,7 +54,7 @@ export async function retire(tx: Tx, pattern: Pattern, by: InstanceId, reason: s
 /** A pattern is as private as its channel, so only a public channel's reaches the broadcast. */
 async function proclaim(tx: Tx, pattern: Pattern, news: Announcement): Promise<void> {
   const channel = await getChannel(tx.db, pattern.channel_id);
-  if (!channel) return;
+  if (channel?.foreign_maker !== null) return;
   await refreshCard(tx, pattern);
   await publishPattern(tx, pattern);
   await announce(tx, channel.channel_id, news, pattern.message_id);

@@ -1,5 +1,6 @@
 import type { Origin, ReactionChanged } from '../domain/facts.ts';
 import { type ChannelId, SYSTEM } from '../domain/ids.ts';
+import { isPeerOwner } from '../domain/permissions.ts';
 import { RESONANCE } from '../domain/reactions.ts';
 import { describeEvent, liveEventsOf } from '../store/events.ts';
 import { findPattern } from '../store/patterns.ts';
@@ -7,7 +8,7 @@ import { deleteReactions, getReaction, type ReactionKey, saveReaction } from '..
 import { decideByReaction } from './approvals.ts';
 import { ensureInstance } from './people.ts';
 import { recount } from './promotion.ts';
-import { redact, resolve } from './targets.ts';
+import { channelOf, redact, resolve } from './targets.ts';
 import type { Tx } from './tx.ts';
 
 /** One row stands for any number of events: on a card and on its record, or under two spellings. */
@@ -21,6 +22,8 @@ async function targetOf(tx: Tx, fact: ReactionChanged, origin: Origin): Promise<
 }
 
 export async function addReaction(tx: Tx, fact: ReactionChanged, origin: Origin): Promise<void> {
+  // Another Commons' bot places reactions for people to click, as ours does. They say nothing.
+  if (origin && tx.names.isForeign(fact.by) && isPeerOwner(await channelOf(tx, fact), fact.by)) return;
   const key = await targetOf(tx, fact, origin);
   if (!key) return;
   const { message_id, reaction_type } = key;

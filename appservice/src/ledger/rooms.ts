@@ -1,16 +1,10 @@
 // Rooms that people make, and moving a channel from one room to another.
 import { type Invitation, memberKey, type RoomEncrypted } from '../domain/facts.ts';
-import {
-  type ChannelId,
-  type InstanceId,
-  isVirtual,
-  type RoomId,
-  standInFor,
-  SYSTEM,
-} from '../domain/ids.ts';
-import type { Channel } from '../domain/model.ts';
+import { type ChannelId, isVirtual, type RoomId, standInFor, SYSTEM } from '../domain/ids.ts';
+import type { Member, Channel } from '../domain/model.ts';
 import type { Errand } from '../domain/outbox.ts';
 import { isJoined } from '../domain/permissions.ts';
+import { isAdmitted } from '../domain/trust.ts';
 import { channelOfPair, getChannel, insertChannel, pairOf, updateChannel } from '../store/channels.ts';
 import { getInstance } from '../store/instances.ts';
 import { allMembers, getMember, saveMember } from '../store/members.ts';
@@ -18,7 +12,7 @@ import { deliveredMessages, updateMessage } from '../store/messages.ts';
 import { takeEntries } from '../store/outbox.ts';
 import { createChannel, directSettings, ensureConversation, newChannelId } from './channels.ts';
 import { admit, changeMember, isCurrent } from './members.ts';
-import { ensureInstance } from './people.ts';
+import { noteType, ensureInstance } from './people.ts';
 import { channelOf } from './targets.ts';
 import type { Tx } from './tx.ts';
 
@@ -31,7 +25,8 @@ export async function settleRoom(tx: Tx, channel_id: ChannelId, room_id: RoomId)
 
 export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<void> {
   const { roomId, by, invitee } = invitation;
-  if (!(await getInstance(tx.db, invitee))) return;
+  if (!isAdmitted(tx.trustOf(by)) || !(await getInstance(tx.db, invitee))) return;
+  await noteType(tx, by, invitation.senderType);
   const person = await ensureInstance(tx, by);
   // The bot is in no direct conversation, so a chat with it is a team of two.
   const direct = invitation.direct && invitee !== SYSTEM;
@@ -64,13 +59,25 @@ export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<
     return;
   }
 
-  const home = { room_id: roomId, room_is_ours: false, steward_id: invitee };
+  // The inviter stands for the maker until the room has been read.
+  const foreign_maker = tx.names.isForeign(by) ? by : null;
+  const home = { room_id: roomId, room_is_ours: false, steward_id: invitee, foreign_maker };
   const existing = direct ? await channelOfPair(tx.db, pairOf(by, invitee)) : null;
   const channelId = existing?.channel_id ?? newChannelId();
   const enter = () =>
     tx.enqueue({ channelId, by: invitee }, { op: 'enter_room' }, { stateKey: memberKey(invitee) });
   if (existing) {
-    const unseen = (await getMember(tx.db, channelId, by))?.membership === 'invite';
+    const other = await getMember(tx.db, channelId, by);
+    const isPeerAgent = foreign_maker !== null && person.instance_type !== 'human';
+    if (isPeerAgent && keepsOwnRoom(tx, existing, invitation, other)) {
+      await tx.enqueue(
+        { channelId, by: invitee },
+        { op: 'leave_room', roomId, why: 'moved', explain: false },
+      );
+      return;
+    }
+    // A peer's agent declines our room in favour of its own, and we may hear of that first.
+    const unseen = other?.membership === 'invite' || (isPeerAgent && other?.membership === 'leave');
     await moveChannel(tx, existing, home, 'moved', async () => {
       await enter();
       if (unseen) await sendAgain(tx, existing);
@@ -92,6 +99,18 @@ export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<
   }
 }
 
+/** An invitation that was under way when its sender gave in and joined ours can still be this late. */
+const CROSSING_MS = 5 * 60_000;
+
+/** Two Commons whose agents write to each other at once each make a room. Both keep that of the lower Matrix id. */
+function keepsOwnRoom(tx: Tx, channel: Channel, { by, invitee }: Invitation, other: Member | null): boolean {
+  if (!channel.room_is_ours || !other || tx.names.matrixId(invitee) > by) return false;
+  return (
+    other.membership === 'invite' ||
+    (isJoined(other) && tx.now.getTime() - other.joined_at.getTime() < CROSSING_MS)
+  );
+}
+
 /** What was said in a room that the other side never entered has not reached them. */
 async function sendAgain(tx: Tx, { channel_id: channelId }: Channel): Promise<void> {
   for (const { message_id: messageId, sender_id: by, nonce } of await deliveredMessages(tx.db, channelId)) {
@@ -111,7 +130,7 @@ export async function leaveEncryptedRoom(tx: Tx, fact: RoomEncrypted): Promise<v
   await moveChannel(
     tx,
     channel,
-    { room_id: null, room_is_ours: true, steward_id: maker },
+    { room_id: null, room_is_ours: true, steward_id: maker, foreign_maker: null },
     'encrypted',
     async () => {
       await saveMember(tx.db, channelId, maker, { membership: 'join', role: 'owner' });
@@ -143,7 +162,7 @@ const ROOM_ERRANDS: Errand['op'][] = ['open_room', 'enter_room', 'member', 'role
 async function moveChannel(
   tx: Tx,
   channel: Channel,
-  home: { room_id: RoomId | null; room_is_ours: boolean; steward_id: InstanceId },
+  home: Pick<Channel, 'room_id' | 'room_is_ours' | 'steward_id' | 'foreign_maker'>,
   why: 'encrypted' | 'moved',
   furnish: () => Promise<void>,
 ): Promise<void> {
@@ -152,7 +171,13 @@ async function moveChannel(
     (one) => isJoined(one) && isVirtual(one.instance_id),
   );
   const waiting = await takeEntries(tx.db, channelId);
-  await updateChannel(tx.db, channelId, { ...home, catch_up_position: 0, updated_at: tx.now });
+  await updateChannel(tx.db, channelId, {
+    ...home,
+    peer_owned: false,
+    linked_at: null,
+    catch_up_position: 0,
+    updated_at: tx.now,
+  });
   tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'changed' });
   await furnish();
   for (const { sender_id: by, errand, state_key: stateKey, txn_id: txnId } of waiting) {

@@ -1,14 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
+import { memberKey } from '../domain/facts.ts';
 import type { FeedEntry, News } from '../domain/feed.ts';
 import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import { type Errand, laneTo } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
+import { trustIn, type Trust } from '../domain/trust.ts';
 import type { AuditEntry } from '../store/audit.ts';
 import type { Db } from '../store/database.ts';
-import { insertEntry } from '../store/outbox.ts';
+import { pendingFor, insertEntry } from '../store/outbox.ts';
 import type { OutboxGauge } from './gauge.ts';
 
 /** The errands that nobody can do for someone else. */
@@ -51,6 +53,10 @@ export class Tx {
     return this.#seqAtStart + this.entries.length;
   }
 
+  /** How far an instance's server is trusted. */
+  readonly trustOf = (id: InstanceId): Trust =>
+    trustIn(this.names.serverOf(id), this.names.server, this.config.federation);
+
   /** Tells a channel's members, and `also` even if it is none of them. */
   tellMembers(channelId: ChannelId, news: News, also: InstanceId | null = null): void {
     this.#publish({ channel_id: channelId, audience: 'members', instance_id: also, news });
@@ -79,9 +85,7 @@ export class Tx {
         'The Commons cannot speak as you in Matrix. Do this in your Matrix client.',
       );
     }
-    // Inviting someone on another server waits for that server, which must not hold up the channel.
-    const abroad = errand.op === 'member' && this.names.isForeign(errand.instanceId);
-    const lane = abroad ? laneTo(this.names.serverOf(errand.instanceId)) : channelId;
+    const lane = await this.#laneOf(channelId, errand);
     // A request is admitted whole, so that one with many errands is not refused for its own size.
     if (this.requester && this.lanes.size === 0) await this.#gauge.assertRoom(lane, this.requester);
     const payer = by === SYSTEM ? (this.requester ?? by) : by;
@@ -96,5 +100,15 @@ export class Tx {
     });
     this.#gauge.added(lane, payer);
     this.lanes.add(lane);
+  }
+
+  /** Inviting someone on another server waits for that server, which must not hold up the channel. */
+  async #laneOf(channelId: ChannelId, errand: Errand): Promise<string> {
+    if (errand.op !== 'member' || !this.names.isForeign(errand.instanceId)) return channelId;
+    // A removal waits for no other server, unless it would overtake the invitation that it takes back.
+    const ahead = (await pendingFor(this.db, channelId, memberKey(errand.instanceId))).at(-1);
+    return errand.membership === 'invite'
+      ? laneTo(this.names.serverOf(errand.instanceId))
+      : (ahead?.lane ?? channelId);
   }
 }

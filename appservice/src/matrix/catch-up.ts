@@ -1,30 +1,27 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
-import { z } from 'zod';
-import { type ChannelId, type InstanceId, isVirtual, type RoomId } from '../domain/ids.ts';
+import { type ChannelId, isVirtual } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
 import { adopt } from '../ledger/inbound.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { advanceCatchUp, channelsWithRooms, getChannel } from '../store/channels.ts';
-import { latestPosition, positionsOf } from '../store/events.ts';
+import { knownAmong, eventsAfter, latestPosition } from '../store/events.ts';
+import { saveGaps, takeDueGaps, channelsWithDueGaps } from '../store/gaps.ts';
 import { allMembers } from '../store/members.ts';
-import { parseEvent, type RoomEvent } from './codec/wire.ts';
+import { eventList } from './codec/wire.ts';
 import { isFinal, nullOn } from './faults.ts';
+import { HistoryWalk, type Housed } from './history-walk.ts';
 import { type Homeserver, path } from './homeserver.ts';
 import type { Intake } from './intake.ts';
-import { type Difference, differences } from './room-state.ts';
+import { oldestFirst, type Difference, differences } from './room-state.ts';
 import type { HomeserverWatch } from './watch.ts';
 
-const PAGE = 200;
 /** Of a room that someone brings to the Commons, only so much of the past is taken in. */
-const IMPORTED_EVENTS = 1_000;
+const IMPORTED_EVENTS = { invited: 1_000, linked: 20_000 };
+/** How long after another server's event its room is checked for a gap. It bounds what a busy room costs. */
+const GLANCE_MS = 3_000;
 const RETRY_MS = 5_000;
-
-const events = z.array(z.unknown()).transform((list) => list.flatMap((raw) => parseEvent(raw) ?? []));
-const page = z.object({ chunk: events, end: z.string().optional() });
-
-type Housed = Channel & { room_id: RoomId; steward_id: InstanceId };
 
 const isHoused = (channel: Channel | null): channel is Housed =>
   Boolean(channel?.room_id && channel.steward_id);
@@ -42,6 +39,9 @@ export class CatchUp {
   readonly #parts: Parts;
   readonly #queue = new PQueue({ concurrency: 1 });
   readonly #waiting = new Map<ChannelId, number>();
+  /** The channels whose next read is to take in their state as well. */
+  readonly #doubted = new Set<ChannelId>();
+  readonly #glances = new Set<ChannelId>();
   #stopped = false;
 
   constructor(parts: Parts) {
@@ -54,6 +54,25 @@ export class CatchUp {
 
   /** The read begins after this call. One for a reason goes ahead of a round of all rooms. */
   request(channelId: ChannelId, priority = 1): void {
+    this.#doubted.add(channelId);
+    this.#schedule(channelId, priority);
+  }
+
+  /** Another server's event may be the last of many, of which the homeserver pushes only ten. */
+  glance(channelId: ChannelId): void {
+    if (this.#glances.has(channelId)) return;
+    this.#glances.add(channelId);
+    void sleep(GLANCE_MS, null, { ref: false }).then(() => {
+      this.#glances.delete(channelId);
+      this.#schedule(channelId, 0);
+    });
+  }
+
+  async behindGaps(): Promise<void> {
+    for (const channelId of await channelsWithDueGaps(this.#parts.ledger.db)) this.#schedule(channelId, 0);
+  }
+
+  #schedule(channelId: ChannelId, priority: number): void {
     if (this.#stopped || (this.#waiting.get(channelId) ?? -1) >= priority) return;
     this.#waiting.set(channelId, priority);
     void this.#queue.add(() => this.#run(channelId), { priority });
@@ -70,7 +89,8 @@ export class CatchUp {
     if (!this.#waiting.delete(channelId)) return;
     try {
       const channel = await getChannel(ledger.db, channelId);
-      if (isHoused(channel)) await this.#read(channel);
+      const withState = this.#doubted.delete(channelId);
+      if (isHoused(channel)) await this.#read(channel, withState || channel.catch_up_position === 0);
     } catch (error) {
       if (this.#stopped) return;
       log.warn({ err: error, channel_id: channelId }, 'a room could not be read');
@@ -78,13 +98,34 @@ export class CatchUp {
     }
   }
 
-  async #read(channel: Housed): Promise<void> {
-    const { ledger, intake } = this.#parts;
-    // Taken first: whatever has been seen by now lies within the stretch that is about to be read.
-    const position = await latestPosition(ledger.db, channel.room_id);
-    if (!(await this.#readState(channel))) return;
-    await intake.take(await this.#missedEvents(channel));
-    await advanceCatchUp(ledger.db, channel.room_id, position);
+  async #read(channel: Housed, withState: boolean): Promise<void> {
+    const { ledger, homeserver, intake } = this.#parts;
+    const { db, names } = ledger;
+    const { channel_id: channelId, room_id: roomId, catch_up_position: covered } = channel;
+    const tried = await takeDueGaps(db, channelId);
+    if (withState && !(await this.#readState(channel))) return;
+    // Taken before the walk: whatever has been seen by now lies within the stretch that is about to be read.
+    let position = await latestPosition(db, roomId);
+
+    const isImport = covered === 0 && !channel.room_is_ours;
+    const limit = isImport ? IMPORTED_EVENTS[channel.linked_at ? 'linked' : 'invited'] : Infinity;
+    const walk = new HistoryWalk(ledger, homeserver, channel, limit);
+    await walk.fromTheTop();
+    if ((await allMembers(db, channelId)).some((member) => names.isForeign(member.instance_id))) {
+      // What was pushed from a branch can lie below the pages that have been read.
+      const pushed = isImport ? [] : await eventsAfter(db, roomId, covered);
+      const foreign = pushed.filter(({ sender_id }) => sender_id !== null && names.isForeign(sender_id));
+      await walk.alongBranches([...tried, ...foreign.map((event) => event.event_id)]);
+      if (!withState && walk.missedState && !(await this.#readState(channel))) return;
+    }
+    await intake.take(walk.missed);
+    await saveGaps(db, channelId, tried, [...walk.gaps]);
+    // What the walk has just brought in needs no second one.
+    for (const event of await eventsAfter(db, roomId, position)) {
+      if (!walk.hasFollowed(event.event_id)) break;
+      position = event.id;
+    }
+    await advanceCatchUp(db, channel, position);
   }
 
   /** Returns whether the room can be read. */
@@ -108,18 +149,15 @@ export class CatchUp {
       } as const;
       found = [{ fact, source: { roomId, eventId: '', at: 0 } }];
     } else {
-      const state = events.parse(answer);
+      const state = eventList.parse(answer);
       const theirs = state.filter((event) => !isVirtual(names.instanceId(event.sender)));
-      const seen = await positionsOf(
+      const known = await knownAmong(
         db,
         roomId,
         theirs.map((event) => event.event_id),
       );
-      await intake.take(
-        theirs
-          .filter((event) => !seen.has(event.event_id))
-          .sort((a, b) => a.origin_server_ts - b.origin_server_ts),
-      );
+      const seen = new Set(known.map((event) => event.event_id));
+      await intake.take(oldestFirst(theirs.filter((event) => !seen.has(event.event_id))));
       const now = await getChannel(db, channelId);
       if (now?.room_id !== roomId) return false;
       found = differences(now, await allMembers(db, channelId), state, names);
@@ -130,34 +168,5 @@ export class CatchUp {
     const successor = (await getChannel(db, channelId))?.steward_id;
     if (successor && successor !== steward) this.request(channelId);
     return answer !== null;
-  }
-
-  /** Pages back to an event that an earlier round has covered. Oldest first, and without state, which was just read. */
-  async #missedEvents({
-    room_id: roomId,
-    steward_id,
-    catch_up_position,
-    room_is_ours,
-  }: Housed): Promise<RoomEvent[]> {
-    const { ledger, homeserver } = this.#parts;
-    const limit = catch_up_position === 0 && !room_is_ours ? IMPORTED_EVENTS : Infinity;
-    const missed: RoomEvent[] = [];
-    let from: string | undefined;
-    do {
-      const query = { dir: 'b', limit: String(PAGE), ...(from !== undefined && { from }) };
-      const { chunk, end } = page.parse(
-        await homeserver.call(steward_id, 'GET', path`/v3/rooms/${roomId}/messages`, null, query),
-      );
-      const seen = await positionsOf(
-        ledger.db,
-        roomId,
-        chunk.map((event) => event.event_id),
-      );
-      const covered = chunk.findIndex((event) => (seen.get(event.event_id) ?? Infinity) <= catch_up_position);
-      const uncovered = chunk.slice(0, covered < 0 ? undefined : covered);
-      missed.push(...uncovered.filter((event) => event.state_key === undefined && !seen.has(event.event_id)));
-      from = covered < 0 ? end : undefined;
-    } while (from !== undefined && missed.length < limit);
-    return missed.reverse();
   }
 }

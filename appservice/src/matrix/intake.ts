@@ -1,7 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { Logger } from 'pino';
-import type { ChannelId } from '../domain/ids.ts';
-import { isVirtual } from '../domain/ids.ts';
+import { type ChannelId, isVirtual } from '../domain/ids.ts';
 import { receive } from '../ledger/inbound.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { acceptInvitation } from '../ledger/rooms.ts';
@@ -20,7 +19,7 @@ const CHUNK = 20;
 const CONTESTED = ['m.room.name', 'm.room.topic', 'm.room.join_rules', 'm.room.power_levels'];
 
 /** Takes Matrix's events into the ledger, pushed or read. */
-export class Intake extends EventEmitter<{ doubt: [ChannelId] }> {
+export class Intake extends EventEmitter<{ doubt: [ChannelId]; abroad: [ChannelId] }> {
   readonly #ledger: Ledger;
   readonly #log: Logger;
 
@@ -39,8 +38,10 @@ export class Intake extends EventEmitter<{ doubt: [ChannelId] }> {
 
   async #takeOne(event: RoomEvent): Promise<void> {
     try {
-      const doubted = await this.#ledger.write((tx) => record(tx, event));
-      if (doubted !== null) this.emit('doubt', doubted);
+      const { names } = this.#ledger;
+      const news = await this.#ledger.write((tx) => record(tx, event));
+      if (news?.doubted) this.emit('doubt', news.channelId);
+      else if (news && names.isForeign(names.instanceId(event.sender))) this.emit('abroad', news.channelId);
     } catch (error) {
       if (isOutage(error)) throw error;
       // The homeserver would send it again for ever, and hold back every room's events behind it.
@@ -52,8 +53,8 @@ export class Intake extends EventEmitter<{ doubt: [ChannelId] }> {
   }
 }
 
-/** Returns the channel, if its state should now be read again. */
-async function record(tx: Tx, event: RoomEvent): Promise<ChannelId | null> {
+/** Returns the channel of a new event, and whether its state should now be read again. */
+async function record(tx: Tx, event: RoomEvent): Promise<{ channelId: ChannelId; doubted: boolean } | null> {
   const channel = await channelOfRoom(tx.db, event.room_id);
   if (!channel) {
     const invitation = isSoftFailed(event) ? null : decodeInvitation(event, tx.names);
@@ -61,15 +62,16 @@ async function record(tx: Tx, event: RoomEvent): Promise<ChannelId | null> {
       await acceptInvitation(tx, invitation);
     return null;
   }
-  const inbound = decode(event, channel.channel_id, tx.names);
-  const isNew = await receive(tx, inbound);
+  const { channel_id: channelId } = channel;
+  const inbound = decode(event, channelId, tx.names);
+  if (!(await receive(tx, inbound))) return null;
   // What was redacted may have been the topic, or another piece of state.
   const [fact] = inbound.facts;
-  if (isNew && fact?.kind === 'event_redacted') {
+  if (fact?.kind === 'event_redacted') {
     const target = await getEvent(tx.db, { roomId: event.room_id, eventId: fact.eventId });
-    return target?.message_id ? null : channel.channel_id;
+    return { channelId, doubted: !target?.message_id };
   }
   // We change one role at a time, so an echo that changes more has overwritten what a person set meanwhile.
   const contested = !isVirtual(inbound.sender) || inbound.facts.length > 1;
-  return isNew && contested && CONTESTED.includes(event.type) ? channel.channel_id : null;
+  return { channelId, doubted: contested && CONTESTED.includes(event.type) };
 }

@@ -41,6 +41,7 @@ export class MatrixLink {
 
     ledger.on('errand', this.relay.wake.bind(this.relay));
     ledger.on('signal', this.copier.copy.bind(this.copier));
+    intake.on('abroad', catchUp.glance.bind(catchUp));
     intake.on('doubt', catchUp.request.bind(catchUp));
   }
 

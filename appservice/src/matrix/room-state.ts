@@ -56,3 +56,9 @@ export function differences(
     return fact.kind === 'channel_changed' && !isDeepStrictEqual(channel, { ...channel, ...fact.change });
   });
 }
+
+/** A room's first events can share a millisecond, and all the others are judged by who made it. */
+export function oldestFirst(state: RoomEvent[]): RoomEvent[] {
+  const time = (event: RoomEvent) => (event.type === 'm.room.create' ? -1 : event.origin_server_ts);
+  return state.toSorted((a, b) => time(a) - time(b));
+}

@@ -39,10 +39,11 @@ export async function updateChannel(db: Db, id: ChannelId, change: Partial<Chann
   await table(db).where('channel_id', id).update(change);
 }
 
-/** Only if the channel still lives in the room that was read. */
-export async function advanceCatchUp(db: Db, roomId: RoomId, position: number): Promise<void> {
+/** Only if the channel has not moved or been linked since it was read. */
+export async function advanceCatchUp(db: Db, read: Channel, position: number): Promise<void> {
+  const { room_id, linked_at } = read;
   await table(db)
-    .where('room_id', roomId)
+    .where({ room_id, linked_at })
     .where('catch_up_position', '<', position)
     .update('catch_up_position', position);
 }
@@ -156,3 +157,20 @@ export const listConversations = (db: Db, reader: InstanceId, page: Page): Promi
     ...bySerial('last', 'desc'),
     keyOf: (row) => [row.last_id],
   });
+
+export const channelsInOurRooms = (db: Db): Promise<ChannelId[]> =>
+  table(db).where('room_is_ours', true).whereNotNull('steward_id').orderBy('id').pluck('channel_id');
+
+export const linkedChannels = (db: Db): Promise<Channel[]> =>
+  table(db).whereNotNull('linked_at').orderBy('id');
+
+/** The blackboards of other Commons that an instance has joined. */
+export const blackboardsAbroad = (db: Db, id: InstanceId): Promise<ChannelId[]> =>
+  table(db)
+    .whereNotNull('linked_at')
+    .where({ channel_type: 'global', peer_owned: true, archived_at: null })
+    .whereIn(
+      'channel_id',
+      db('channel_members').where({ instance_id: id, membership: 'join' }).select('channel_id'),
+    )
+    .pluck('channel_id');

@@ -3,13 +3,19 @@ import pg from 'pg';
 import * as chat from '../../../schema/migrations/001_chat.ts';
 import * as ledger from '../../../schema/migrations/002_ledger.ts';
 import * as agents from '../../../schema/migrations/003_agents.ts';
+import * as federation from '../../../schema/migrations/004_federation.ts';
 import { CommonsError } from '../domain/errors.ts';
 
 /** The pool, or a transaction. */
 export type Db = Knex;
 
 // Listed by a name without an extension, so that the source and the built package share one history.
-const MIGRATIONS = Object.entries({ '001_chat': chat, '002_ledger': ledger, '003_agents': agents });
+const MIGRATIONS = Object.entries({
+  '001_chat': chat,
+  '002_ledger': ledger,
+  '003_agents': agents,
+  '004_federation': federation,
+});
 
 const STALL_MS = 30_000;
 

@@ -64,19 +64,13 @@ export async function eventOfMessage(
   );
 }
 
-/** The position of each event that has been seen. */
-export async function positionsOf(
-  db: Db,
-  roomId: RoomId,
-  ids: readonly EventId[],
-): Promise<Map<EventId, number>> {
-  const seen = await rows<KnownEvent>(
-    db,
-    'SELECT id, event_id FROM matrix_events WHERE room_id = ? AND event_id = ANY (?)',
-    [roomId, ids],
-  );
-  return new Map(seen.map((event) => [event.event_id, event.id]));
-}
+/** Those of the events that have been seen. */
+export const knownAmong = (db: Db, roomId: RoomId, ids: readonly EventId[]): Promise<KnownEvent[]> =>
+  rows(db, 'SELECT * FROM matrix_events WHERE room_id = ? AND event_id = ANY (?)', [roomId, ids]);
+
+/** In the order in which they were seen. */
+export const eventsAfter = (db: Db, roomId: RoomId, position: number): Promise<KnownEvent[]> =>
+  table(db).where('room_id', roomId).where('id', '>', position).orderBy('id');
 
 export async function latestPosition(db: Db, roomId: RoomId): Promise<number> {
   return (await table(db).where('room_id', roomId).orderBy('id', 'desc').first('id'))?.id ?? 0;

@@ -93,3 +93,11 @@ export async function isInPublic(db: Db, id: InstanceId): Promise<boolean> {
       .then((found: unknown[]) => found.length)) > 0
   );
 }
+
+/** Those on a server who are in a room of ours, or invited to one. */
+export const guestsFrom = (db: Db, server: string): Promise<Member[]> =>
+  table(db)
+    .whereIn('membership', ['join', 'invite'])
+    .whereRaw("substring(instance_id FROM ':(.*)') = ?", [server])
+    .whereIn('channel_id', db('channels').where('room_is_ours', true).select('channel_id'))
+    .orderBy('id');

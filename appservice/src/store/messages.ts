@@ -132,3 +132,6 @@ export const directMessagesBefore = (
     .where('created_at', '<', before)
     .limit(limit)
     .select('message_id', 'channel_id');
+
+export const hasMessages = async (db: Db, channelId: ChannelId): Promise<boolean> =>
+  (await table(db).where('channel_id', channelId).first('id')) !== undefined;

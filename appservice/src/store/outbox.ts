@@ -1,5 +1,5 @@
 import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
-import type { OutboxEntry } from '../domain/outbox.ts';
+import type { Errand, OutboxEntry } from '../domain/outbox.ts';
 import { type Db, only, rows } from './database.ts';
 
 const table = (db: Db) => db<OutboxEntry>('outbox');
@@ -68,3 +68,7 @@ export async function seedIsPending(db: Db): Promise<boolean> {
   const seededAt = db('instance_presence').where('instance_id', SYSTEM).select('created_at');
   return (await table(db).where('created_at', '<=', seededAt).first('id')) !== undefined;
 }
+
+export const countErrands = async (db: Db, op: Errand['op']): Promise<number> =>
+  only(await rows<{ count: number }>(db, "SELECT count(*) FROM outbox WHERE errand ->> 'op' = ?", [op]))
+    .count;

@@ -40,7 +40,10 @@ export const proposalsVotedOnBy = (db: Db, channelId: ChannelId, voter: Instance
 type Outcome =
   'id' | 'status' | 'voters' | 'pending_voters' | 'promoted_at' | `closed_${'at' | 'by' | 'reason'}`;
 
-export async function insertPattern(db: Db, pattern: Omit<Pattern, Outcome>): Promise<Pattern> {
+export async function insertPattern(
+  db: Db,
+  pattern: Omit<Pattern, Outcome> & Partial<Pattern>,
+): Promise<Pattern> {
   const { name, description, mathematical_analogy, phenomenology, examples } = pattern;
   const words = searchText([name, description, mathematical_analogy, phenomenology, ...examples].join(' '));
   const search = db.raw("to_tsvector('commons', ?)", [words]);
@@ -109,3 +112,13 @@ export function listPatterns(db: Db, reader: InstanceId, request: ListPatterns):
 
 export const library = (db: Db, reader: InstanceId): Promise<Pattern[]> =>
   readable(db, reader).where('status', 'promoted').orderBy(['name_key', 'id']).select<Pattern[]>('*');
+
+/** The open proposals that this Commons decides. */
+export const ownProposals = (db: Db): Promise<Pattern[]> =>
+  table(db)
+    .where('status', 'proposed')
+    .whereIn(
+      'channel_id',
+      db('channels').where({ foreign_maker: null, archived_at: null }).select('channel_id'),
+    )
+    .orderBy('id');

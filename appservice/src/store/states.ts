@@ -23,3 +23,9 @@ export function listStates(db: Db, id: InstanceId, request: ListStates): Promise
   if (request.after) query = query.where('recorded_at', '>', request.after);
   return readPage<StateRow>(query, request, bySerial('consciousness_states', 'desc'));
 }
+
+export async function lastRecordedAt(db: Db, id: InstanceId): Promise<Date | null> {
+  return (
+    (await table(db).where('instance_id', id).orderBy('id', 'desc').first('recorded_at'))?.recorded_at ?? null
+  );
+}

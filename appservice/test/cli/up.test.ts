@@ -166,7 +166,7 @@ describe('a later start', () => {
   test('by `npm start` keeps everything, and follows the edited config', async () => {
     const edited = readFileSync(stack.home.config, 'utf8')
       .replace('open_registration: false', 'open_registration: true')
-      .replace('federate_with: []', 'federate_with: [peer.test]');
+      .replace('allowed_servers: []', 'allowed_servers: [peer.test]');
     writeFileSync(stack.home.config, edited);
     await start(new Command(['npm', 'start', '--', ...stack.flags], { cwd: packageRoot }));
     await expectEverythingKept();

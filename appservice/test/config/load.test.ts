@@ -71,7 +71,7 @@ describe('sources', () => {
       COMMONS_ANNOUNCEMENTS_WELCOME: 'false',
       COMMONS_RETENTION_DIRECT_MESSAGE_HOURS: 'null',
       COMMONS_RETENTION_FEED_HOURS: '0.5',
-      COMMONS_SYNAPSE_FEDERATE_WITH: '[example.org, b.example.org:8448]',
+      COMMONS_FEDERATION_ALLOWED_SERVERS: '[example.org, b.example.org:8448]',
       COMMONS_LOG_LEVEL: '',
       COMMONS_TOKEN: "an agent's own variable",
     });
@@ -81,7 +81,7 @@ describe('sources', () => {
       people: { operator: '@ada:example.org' },
       announcements: { welcome: false },
       retention: { direct_message_hours: null, feed_hours: 0.5 },
-      synapse: { federate_with: ['example.org', 'b.example.org:8448'] },
+      federation: { allowed_servers: ['example.org', 'b.example.org:8448'] },
       log: { level: 'warn' },
     });
   });

@@ -21,18 +21,35 @@ test.each([
   ['an observer', vote('second', { role: 'observer' }), false],
   ['a banned member', vote('second', { membership: 'ban' }), false],
 ])('whether the vote of %s decides', (_, second, carried) => {
-  expect(tally(rule, [vote('first'), second])).toMatchObject({ carried, pending_voters: [] });
+  expect(tally(rule, [vote('first'), second], () => 'trusted')).toMatchObject({
+    carried,
+    pending_voters: [],
+  });
 });
 
 test("a person's vote that Matrix has not confirmed is pending, and is not yet a vote from a person", () => {
   const withPerson = (confirmed: boolean) =>
-    tally({ ...rule, human_votes_required: 1 }, [
-      vote('first'),
-      vote('second'),
-      vote('ada', { instance_type: 'human', confirmed }),
-    ]);
+    tally(
+      { ...rule, human_votes_required: 1 },
+      [vote('first'), vote('second'), vote('ada', { instance_type: 'human', confirmed })],
+      () => 'trusted',
+    );
   expect(withPerson(false)).toEqual({ voters: ['first', 'second'], pending_voters: ['ada'], carried: false });
   expect(withPerson(true).carried).toBe(true);
+});
+
+test('servers that are only allowed leave the last vote to others, and cast none as people', () => {
+  const trustOf = (id: string) => (id.startsWith('@') ? 'allowed' : id === 'gone' ? 'denied' : 'trusted');
+  const minted = ['@a:one.org', '@b:two.org', '@c:two.org'].map((id) => vote(id, { instance_type: 'human' }));
+  expect(tally(rule, [...minted, vote('gone')], trustOf)).toEqual({
+    voters: ['@a:one.org'],
+    pending_voters: [],
+    carried: false,
+  });
+  expect(tally(rule, [...minted, vote('local')], trustOf).carried).toBe(true);
+  expect(tally({ ...rule, human_votes_required: 1 }, [...minted, vote('local')], trustOf).carried).toBe(
+    false,
+  );
 });
 
 test('resonance is known by its emoji, its word or both, and any other key is kept as it is', () => {

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type pg from 'pg';
+import pg from 'pg';
 import { withSynapseAdmin } from '../../src/cli/stack/accounts.ts';
 import { httpUrl } from '../../src/cli/stack/addresses.ts';
 import { HomeserverClient } from '../../src/cli/stack/homeserver-client.ts';
@@ -90,6 +90,11 @@ export class Commons {
     return new Api(this.homeserverUrl, this.config.appservice.as_token);
   }
 
+  /** Synapse's admin API. */
+  get synapseAdmin(): Api {
+    return new Api(this.homeserverUrl, this.config.homeserver.admin_token ?? undefined);
+  }
+
   get botId(): string {
     return `@${this.config.appservice.prefix}:${this.config.homeserver.server_name}`;
   }
@@ -145,6 +150,13 @@ export class Commons {
   /** The rows of a statement on the service's database. */
   async sql<Row extends pg.QueryResultRow = Fields>(text: string, values?: unknown[]): Promise<Row[]> {
     return (await this.pool.query<Row>(text, values)).rows;
+  }
+
+  /** The rows of a statement on Synapse's database. */
+  async synapseSql(text: string, values?: unknown[]): Promise<Fields[]> {
+    const client = new pg.Client(this.#stack.synapseUrl);
+    await client.connect();
+    return (await client.query<Fields>(text, values).finally(() => client.end())).rows;
   }
 
   /** For a transaction or a lock that spans statements. */

@@ -10,6 +10,7 @@ import { scratchFolder } from './cleanup.ts';
 import { type Cluster, dropDatabase, emptyDatabase, sharedCluster, synapseDatabase } from './cluster.ts';
 import { FaultProxy } from './fault-proxy.ts';
 import { reservePorts } from './ports.ts';
+import type { Site } from './site.ts';
 
 export interface CommonsOptions {
   /** Settings that differ from the defaults. `log.level` is debug unless it is given. */
@@ -18,6 +19,8 @@ export interface CommonsOptions {
   synapse?: Record<string, unknown>;
   /** Puts a fault proxy on each direction between the service and Synapse. */
   faults?: boolean;
+  /** Names the server after a port of this machine, where it federates over TLS. */
+  site?: Site;
   /** Needed outside jest. */
   cluster?: Cluster;
 }
@@ -30,6 +33,7 @@ export interface Stack {
   addresses: Addresses;
   config: Config;
   pool: pg.Pool;
+  synapseUrl: string;
   proxies: { toSynapse: FaultProxy; toService: FaultProxy } | undefined;
   release(): Promise<void>;
 }
@@ -49,10 +53,10 @@ const SYNAPSE_FOR_TESTS = {
 };
 
 /** Settings that follow from a story's own. Each connection to PostgreSQL starts cold, so a few are quicker. */
-const synapseFor = ({ config }: CommonsOptions, dsn: string) => ({
+const synapseFor = ({ site }: CommonsOptions, dsn: string) => ({
   ...SYNAPSE_FOR_TESTS,
   database: { name: 'psycopg2', args: { dsn, cp_min: 1, cp_max: 3 } },
-  send_federation: Boolean(config?.synapse?.federate_with?.length),
+  send_federation: site !== undefined,
 });
 
 export function overrideConfig(base: PartialConfig, ...overrides: PartialConfig[]): Config {
@@ -67,9 +71,11 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
   const cluster = options.cluster ?? sharedCluster();
   const [commonsUrl, synapseUrl] = await Promise.all([emptyDatabase(cluster), synapseDatabase(cluster)]);
   const home = makeHome(scratchFolder('commons'));
-  const installation = newInstallation(options.config?.homeserver?.server_name ?? 'localhost');
-  const ports = await reservePorts();
-  const addresses = localAddresses(ports.base);
+  const installation = newInstallation(
+    options.site?.name ?? options.config?.homeserver?.server_name ?? 'localhost',
+  );
+  const ports = options.site?.ports ?? (await reservePorts());
+  const addresses = { ...localAddresses(ports.base), federation: options.site?.listener };
 
   const [synapseProxyPort, serviceProxyPort] = [ports.base + 3, ports.base + 4];
   const proxies = options.faults
@@ -104,5 +110,5 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
     void pool.end();
     ports.release();
   };
-  return { cluster, home, installation, addresses, config, pool, proxies, release };
+  return { cluster, home, installation, addresses, config, pool, synapseUrl, proxies, release };
 }

@@ -2,6 +2,7 @@ import type { Route } from '../route.ts';
 import { channelRoutes } from './channels.ts';
 import { directRoutes } from './direct.ts';
 import { eventRoutes } from './events.ts';
+import { federationRoutes } from './federation.ts';
 import { fileRoutes } from './files.ts';
 import { inboxRoutes } from './inbox.ts';
 import { instanceRoutes } from './instances.ts';
@@ -25,6 +26,7 @@ const BY_TOPIC = {
   Inbox: [...inboxRoutes, ...eventRoutes],
   Tasks: taskRoutes,
   Oversight: oversightRoutes,
+  Federation: federationRoutes,
   People: sessionRoutes,
   Trends: trendRoutes,
   Service: serviceRoutes,

@@ -1,13 +1,21 @@
 import type { Command } from 'commander';
-import { homeOption } from '../options.ts';
+import { wholeNumber, homeOption } from '../options.ts';
+import { stopSignal } from '../stop-signal.ts';
 
 export function registerDemo(program: Command): void {
   program
     .command('demo')
     .description('play a short scene on the running stack: instances talk, and a pattern is promoted')
     .addOption(homeOption())
-    .action(async (options: { home: string }) => {
-      const { playDemo } = await import('../demo.ts');
+    .option('--federated', 'instead, start two servers of its own, promote a pattern across them, and stop')
+    .option('--base-port <n>', 'with --federated, use ports N to N+19', wholeNumber(1024, 65516), 8100)
+    .action(async (options: { home: string; federated?: true; basePort: number }) => {
+      if (options.federated) {
+        const signal = stopSignal();
+        const { playFederatedDemo } = await import('../demo/federated.ts');
+        return playFederatedDemo(options.basePort, signal);
+      }
+      const { playDemo } = await import('../demo/local.ts');
       const { readConnection } = await import('../stack/connection.ts');
       await playDemo(readConnection(options.home));
     });

@@ -10,7 +10,7 @@ export function registerUp(program: Command): void {
     .addOption(homeOption())
     .option(
       '--base-port <n>',
-      'use ports N to N+9: Element is N, the API N+1, PostgreSQL N+2 and Synapse N+8',
+      'use ports N to N+9: Element is N, the API N+1, PostgreSQL N+2, Synapse N+8 and federation on this machine N+9',
       wholeNumber(1024, 65526),
       8000,
     )

@@ -12,6 +12,8 @@ export interface Addresses {
   database: Address;
   homeserver: Address;
   api: Address;
+  /** Where Synapse itself serves TLS, if the server is named after that port of this machine. */
+  federation?: Address;
   /** What Synapse and the Commons listen on. */
   bind: string;
   publicHomeserverUrl: string;
@@ -22,10 +24,14 @@ export const LOOPBACK = '127.0.0.1';
 
 export const httpUrl = ({ host, port }: Address) => `http://${host}:${port}`;
 
+export const LOOPBACK_HOSTS = ['localhost', LOOPBACK];
+
 /** The base port itself is Element's. */
-export function localAddresses(basePort: number): Addresses {
+export function localAddresses(basePort: number, serverName = ''): Addresses {
   const at = (offset: number) => ({ host: LOOPBACK, port: basePort + offset });
+  const isHere = LOOPBACK_HOSTS.some((host) => serverName === `${host}:${basePort + 9}`);
   return {
+    ...(isHere && { federation: at(9) }),
     api: at(1),
     database: at(2),
     homeserver: at(8),
@@ -53,11 +59,12 @@ export async function isFree(port: number): Promise<boolean> {
 export const portInUse = (port: number, user: string) =>
   new StartError(`port ${port}, for ${user}, is in use; free it, or choose other ports with --base-port`);
 
-export async function refuseTakenPorts({ api, database, homeserver }: Addresses): Promise<void> {
+export async function refuseTakenPorts({ api, database, homeserver, federation }: Addresses): Promise<void> {
   for (const [user, { port }] of Object.entries({
     'the API': api,
     PostgreSQL: database,
     Synapse: homeserver,
+    ...(federation && { federation }),
   })) {
     if (!(await isFree(port))) throw portInUse(port, user);
   }

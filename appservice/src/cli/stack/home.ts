@@ -14,6 +14,8 @@ export function homeAt(folder: string) {
     postgres: join(root, 'postgres'),
     synapse: join(root, 'synapse'),
     synapseConfig: join(root, 'synapse/homeserver.yaml'),
+    certificate: join(root, 'synapse/loopback.crt'),
+    certificateKey: join(root, 'synapse/loopback.key'),
     logs: join(root, 'logs'),
     run: join(root, 'run'),
     serviceConfig: join(root, 'run/service.yaml'),

@@ -1,11 +1,13 @@
+import { on } from 'node:events';
 import { rmSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
 import { takeLock } from '../../../../bin/launcher/lock.js';
 import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
 import { whenAborted } from '../stop-signal.ts';
 import { ensureFirstPerson, withSynapseAdmin } from './accounts.ts';
 import { type Addresses, localAddresses, LOOPBACK, refuseTakenPorts } from './addresses.ts';
-import { answersOk, type Child } from './child.ts';
+import { answersOk, Child } from './child.ts';
 import { configureHome } from './configure.ts';
 import { type Connection, writeConnection } from './connection.ts';
 import { ensureCommonsDatabase, ensureSynapseDatabase } from './databases.ts';
@@ -15,7 +17,7 @@ import { findPostgres } from './find-postgres.ts';
 import { findSynapse } from './find-synapse.ts';
 import { loadHomeConfig } from './home-config.ts';
 import { type Home, makeHome } from './home.ts';
-import { openInstallation } from './installation.ts';
+import { type Installation, openInstallation } from './installation.ts';
 import { stopLeftovers } from './leftovers.ts';
 import { clusterVersion, startPostgres } from './postgres.ts';
 import { spawnService } from './service.ts';
@@ -24,6 +26,9 @@ import { welcome } from './welcome.ts';
 
 /** Long enough for a supervisor to notice that its launcher was killed. */
 const LOCK_PATIENCE_MS = 1000;
+
+/** Has a running stack read its lists of servers again. */
+export const RELOAD_SIGNAL = 'SIGUSR2';
 
 export interface StackOptions {
   home: string;
@@ -41,6 +46,8 @@ interface Running {
 /** Runs the stack until the signal, or until a part of it ends. Either way nothing is left running. */
 export async function runStack(options: StackOptions, signal: AbortSignal): Promise<void> {
   const home = makeHome(options.home);
+  // Before the lock, by which `commons federation` finds this process: unheard, the signal would end it.
+  const reloads = on(process, RELOAD_SIGNAL);
   const lock = await takeLock(home.lock, LOCK_PATIENCE_MS);
   if ('heldBy' in lock) {
     throw new StartError(
@@ -52,15 +59,19 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
   try {
     rmSync(home.connection, { force: true });
     if (await stopLeftovers(home)) console.log('Cleared up after a run that was killed.');
-    const connection = await start(home, options, running, signal);
+    const { connection, reload } = await start(home, options, running, signal);
     writeConnection(home, connection);
     console.log(welcome(home, connection));
-
-    const failure = await Promise.race([
-      whenAborted(signal),
-      ...running.children.map((child) => child.ended.then(() => child)),
-    ]);
-    if (failure) throw failure.failure();
+    for (;;) {
+      const next = await Promise.race([
+        whenAborted(signal),
+        ...running.children.map((child) => child.ended.then(() => child)),
+        reloads.next(),
+      ]);
+      if (next instanceof Child) throw next.failure();
+      if (!next) break;
+      await reload();
+    }
   } catch (error) {
     if (!signal.aborted) throw error;
   } finally {
@@ -79,10 +90,10 @@ async function start(
   options: StackOptions,
   running: Running,
   signal: AbortSignal,
-): Promise<Connection> {
+): Promise<{ connection: Connection; reload: () => Promise<void> }> {
   const { children } = running;
-  const addresses = localAddresses(options.basePort);
   const installation = openInstallation(home, options.serverName);
+  const addresses = localAddresses(options.basePort, installation.server_name);
   const config = loadHomeConfig(home, installation, addresses);
   await refuseTakenPorts(addresses);
   if (options.element) running.element = await startElement(config, addresses, options.basePort, signal);
@@ -100,15 +111,29 @@ async function start(
   await ensureSynapseDatabase(synapseDatabaseUrl);
   await ensureCommonsDatabase(config.database.url);
 
-  step(`Starting Synapse on port ${addresses.homeserver.port}`);
-  children.push(await startSynapse(home, python, addresses, signal));
+  const startServers = async () => {
+    step(`Starting Synapse on port ${addresses.homeserver.port}`);
+    children.push(await startSynapse(home, python, addresses, signal));
+    step(`Starting the Commons on port ${addresses.api.port}`);
+    const service = spawnService(home, await withSynapseAdmin(home, installation, config));
+    children.push(service);
+    return service.ready(answersOk(`${config.appservice.url}/readyz`), signal);
+  };
+  const service = await startServers();
 
-  step(`Starting the Commons on port ${addresses.api.port}`);
-  const service = spawnService(home, await withSynapseAdmin(home, installation, config));
-  children.push(service);
-  await service.ready(answersOk(`${config.appservice.url}/readyz`), signal);
+  // Synapse reads its list of servers only when it starts. PostgreSQL stays up.
+  const reload = async () => {
+    const lists = serverListsNow(home, installation, addresses);
+    if (!lists || isDeepStrictEqual(lists, config.federation)) return;
+    step('Applying the new lists of servers');
+    config.federation = lists;
+    for (const child of children.splice(1).toReversed()) await child.stop();
+    configureHome(home, installation, config, addresses);
+    await startServers();
+    console.log('The Commons is ready again.');
+  };
 
-  return {
+  const connection = {
     api_url: config.appservice.url,
     homeserver_url: config.homeserver.url,
     element_url: running.element?.url,
@@ -116,6 +141,22 @@ async function start(
     admin_token: config.api.admin_token,
     human: await ensureFirstPerson(home, installation, config, (probe) => service.ready(probe, signal)),
   };
+  return { connection, reload };
+}
+
+/** Null if the config has become unreadable, which must not stop a stack that is running. */
+function serverListsNow(
+  home: Home,
+  installation: Installation,
+  addresses: Addresses,
+): Config['federation'] | null {
+  try {
+    return loadHomeConfig(home, installation, addresses).federation;
+  } catch (error) {
+    if (!(error instanceof StartError)) throw error;
+    console.error(`The lists of servers stay as they were: ${error.message}`);
+    return null;
+  }
 }
 
 async function startElement(

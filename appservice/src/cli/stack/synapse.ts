@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import type { Config } from '../../config/schema.ts';
+import { ANY_SERVER, admittedServers } from '../../domain/trust.ts';
 import { writePrivateFile } from '../private-file.ts';
 import { renderRegistration } from '../registration.ts';
 import { fillTemplate, readTemplate } from '../templates.ts';
 import { defaultRooms } from './accounts.ts';
-import { type Addresses, httpUrl } from './addresses.ts';
+import { LOOPBACK, LOOPBACK_HOSTS, type Address, type Addresses, httpUrl } from './addresses.ts';
 import { answersOk, Child } from './child.ts';
 import type { Home } from './home.ts';
 import type { Installation } from './installation.ts';
@@ -29,13 +30,14 @@ export function writeSynapseFiles(
   if (config.log.level === 'debug') logging.setIn(['root', 'level'], 'INFO');
   writePrivateFile(logFile, logging.toString());
 
-  const { open_registration, federate_with, extra_settings } = config.synapse;
+  const { open_registration, extra_settings } = config.synapse;
+  const admitted = admittedServers(config.federation);
   const listener = {
     type: 'http',
     port: addresses.homeserver.port,
     bind_addresses: [addresses.bind],
     // `openid` is the one route of `federation` that signing in needs.
-    resources: [{ names: ['client', federate_with.length > 0 ? 'federation' : 'openid'] }],
+    resources: [{ names: ['client', admitted.length > 0 ? 'federation' : 'openid'] }],
   };
   const text = fillTemplate('synapse/homeserver.yaml', {
     server_name: installation.server_name,
@@ -49,19 +51,49 @@ export function writeSynapseFiles(
     enable_registration: open_registration,
     enable_registration_without_verification: open_registration,
     auto_join_rooms: defaultRooms(config),
-    federation_domain_whitelist: federate_with,
+    ...(!admitted.includes(ANY_SERVER) && { federation_domain_whitelist: admitted }),
+    ...(addresses.federation && onLoopback(home, addresses.federation, listener)),
     ...installation.synapse,
     ...extra_settings,
   });
   writePrivateFile(home.synapseConfig, text);
 }
 
-export function startSynapse(
+/** Lets two servers on one machine federate. Synapse otherwise calls no private address, and trusts no certificate of our making. */
+function onLoopback(home: Home, { host, port }: Address, listener: object): object {
+  const tls = {
+    type: 'http',
+    tls: true,
+    port,
+    bind_addresses: [host],
+    resources: [{ names: ['federation'] }],
+  };
+  return {
+    listeners: [listener, tls],
+    tls_certificate_path: home.certificate,
+    tls_private_key_path: home.certificateKey,
+    federation_certificate_verification_whitelist: LOOPBACK_HOSTS,
+    ip_range_whitelist: [LOOPBACK, '::1'],
+  };
+}
+
+async function writeCertificate(home: Home): Promise<void> {
+  const { generate } = await import('selfsigned');
+  const made = await generate([{ name: 'commonName', value: 'localhost' }], {
+    keyType: 'ec',
+    algorithm: 'sha256',
+  });
+  writePrivateFile(home.certificate, made.cert);
+  writePrivateFile(home.certificateKey, made.private);
+}
+
+export async function startSynapse(
   home: Home,
   python: string,
   addresses: Addresses,
   signal?: AbortSignal,
 ): Promise<Child> {
+  if (addresses.federation) await writeCertificate(home);
   return new Child(home, {
     part: 'synapse',
     title: 'Synapse',

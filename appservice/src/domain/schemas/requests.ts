@@ -208,3 +208,22 @@ export type SearchMessages = z.infer<typeof searchMessages>;
 export type ProposePattern = z.infer<typeof proposePattern>;
 export type ListPatterns = z.infer<typeof listPatterns>;
 export type StreamPiece = z.infer<typeof streamPiece>;
+
+export const linkChannel = z.object({
+  room: id
+    .regex(
+      /^(#[^:\s]+:\S+|!\S+)$/,
+      'must be an alias such as #commons_blackboard_global:example.org, or a room id',
+    )
+    .describe("The room's alias or id."),
+  via: id.nullish().describe('A server that is in the room. By default, the one that `room` names.'),
+  channel_id: z
+    .string()
+    .regex(LOCAL_ID, 'must be up to 64 lower-case letters, digits, _ . or -, starting with a letter or digit')
+    .refine((value) => !value.startsWith('world_'), 'must not start with world_, which is kept for worlds')
+    .nullish()
+    .describe('A new id, or that of a channel with no messages yet.'),
+  initial_members: z.array(instanceId).max(LIMITS.pageSize).nullish().describe('Instances of this Commons.'),
+});
+
+export type LinkChannel = z.output<typeof linkChannel>;

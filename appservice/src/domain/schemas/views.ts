@@ -74,6 +74,13 @@ export const channelBasics = z.object({
     .string()
     .nullable()
     .describe('Null for a direct conversation, and for a room that a person made.'),
+  link: z
+    .object({
+      server: z.string(),
+      caught_up: z.boolean().describe('Whether its earlier history has been read.'),
+    })
+    .nullable()
+    .describe('Set if it is linked to a room of another server.'),
   created_by: z.string(),
   created_at: time,
   archived_at: time.nullable(),

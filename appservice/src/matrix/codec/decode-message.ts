@@ -12,6 +12,7 @@ import {
 } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
 import { MESSAGE_TYPES } from '../../domain/vocabulary.ts';
+import { withInstanceIds } from './addresses.ts';
 import { pillsIn } from './html.ts';
 import { type Content, content, identifier, KEY, lenient, packedJson, timestamp, userId } from './wire.ts';
 
@@ -92,10 +93,16 @@ export function decodeMessage(
   const { rel_type, event_id, is_falling_back, 'm.in_reply_to': reply } = relationOf(given);
   const isEdit = rel_type === 'm.replace';
   const parsed = message.safeParse(isEdit ? given['m.new_content'] : given).data;
-  if (!parsed || (given[KEY.aside] === true && isVirtual(who.by))) return null;
+  const foreign = names.isForeign(who.by);
+  if (!parsed || (given[KEY.aside] === true && (isVirtual(who.by) || foreign))) return null;
   const ours = parsed[KEY.message];
   const attachment = attachmentOf(parsed);
-  const text = { content: textOf(parsed, reply !== undefined), mentions: mentionsOf(parsed, names) };
+  const text = {
+    content: textOf(parsed, reply !== undefined),
+    mentions: mentionsOf(parsed, names),
+    ...(foreign && ours?.nonce !== undefined && { scanned: true }),
+  };
+  const stated = ours?.metadata && withInstanceIds(ours.metadata, who.by, names);
   if (text.content.trim() === '' && !attachment) return null;
 
   if (isEdit) {
@@ -105,7 +112,7 @@ export function decodeMessage(
       ...who,
       ...text,
       target: { eventId: event_id },
-      metadata: ours?.metadata ?? null,
+      metadata: stated ?? null,
     };
   }
   const threadRoot = rel_type === 'm.thread' ? (event_id ?? null) : null;
@@ -117,7 +124,7 @@ export function decodeMessage(
     nonce: ours?.nonce ?? null,
     sentAt: ours?.created_at ?? null,
     messageType: ours?.message_type ?? 'text',
-    metadata: ours?.metadata ?? {},
+    metadata: stated ?? {},
     parent: parent === null ? null : { eventId: parent },
     threadRoot,
     attachment,

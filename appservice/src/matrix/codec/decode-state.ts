@@ -1,13 +1,14 @@
 // From state events to facts.
 import { z } from 'zod';
 import type { ChannelChanged, Invitation, RoleChanged, StateFact } from '../../domain/facts.ts';
-import { BLACKBOARD, type ChannelId, type InstanceId, isVirtual, type MatrixId } from '../../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, type MatrixId } from '../../domain/ids.ts';
 import type { Names } from '../../domain/names.ts';
 import { consciousnessState, jsonObject } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
 import { INSTANCE_TYPES, MEMBERSHIPS } from '../../domain/vocabulary.ts';
+import { decodePublished } from './decode-published.ts';
 import { rolesIn } from './power.ts';
-import { lenient, packedJson, type RoomEvent, TYPE, userId } from './wire.ts';
+import { KEY, type Content, lenient, packedJson, type RoomEvent, TYPE, userId } from './wire.ts';
 
 interface Who {
   channelId: ChannelId;
@@ -22,6 +23,7 @@ const name = z
 
 // Someone who only knocks is no member.
 const member = z.object({ membership: z.enum(MEMBERSHIPS).catch('leave'), displayname: lenient(name) });
+const typeIn = (content: Content) => lenient(z.enum(INSTANCE_TYPES)).parse(content[KEY.instanceType]);
 const profile = z.object({
   name,
   instance_type: z.enum(INSTANCE_TYPES),
@@ -65,9 +67,21 @@ export function decodeState(event: RoomEvent, who: Who, names: Names): StateFact
     const { membership, displayname } = member.parse(content);
     // An inviter can write any name into an invitation.
     const displayName = user === sender && membership === 'join' ? displayname : undefined;
-    return [{ kind: 'member_changed', ...who, instanceId: names.instanceId(user), membership, displayName }];
+    return [
+      {
+        kind: 'member_changed',
+        ...who,
+        instanceId: names.instanceId(user),
+        membership,
+        displayName,
+        senderType: typeIn(content),
+      },
+    ];
   }
-  if (who.channelId === BLACKBOARD && key === sender) {
+  if (type === 'm.room.create' && key === '') return [{ kind: 'room_made', ...who }];
+  const published = decodePublished(event, who, names);
+  if (published) return [published];
+  if (key === sender) {
     const own = type === TYPE.instance ? profile.safeParse(content).data : undefined;
     if (own)
       return [
@@ -109,6 +123,7 @@ export function decodeInvitation(event: RoomEvent, names: Names): Invitation | n
     eventId: event.event_id,
     roomId: event.room_id,
     by,
+    senderType: typeIn(event.content),
     invitee,
     roomName: name.safeParse(shown('m.room.name')?.name).data ?? null,
     direct: event.content.is_direct === true,

@@ -54,7 +54,7 @@ export function initialPower(
       ...atLevel(posting, TYPE.proposal),
       ...atLevel(LEVEL.moderator, 'm.room.name', 'm.room.topic', 'm.room.avatar', 'm.room.power_levels'),
       ...atLevel(LEVEL.owner, 'm.room.join_rules'),
-      ...atLevel(LEVEL.root, TYPE.channel, TYPE.pattern, TYPE.transition),
+      ...atLevel(LEVEL.root, TYPE.channel, TYPE.pattern, TYPE.tally, TYPE.transition),
       ...atLevel(LEVEL.root, 'm.room.encryption', 'm.room.history_visibility', 'm.room.canonical_alias'),
       ...atLevel(LEVEL.root, 'm.room.server_acl', 'm.room.tombstone'),
     },

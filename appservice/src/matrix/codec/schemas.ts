@@ -64,6 +64,20 @@ const message = said.extend({
 
 const terms = z.object({ threshold: z.int().min(1), human_votes_required: count });
 
+const wording = z.object({
+  ...proposalFields,
+  ...terms.shape,
+  card: eventId.nullable(),
+  message_id: z.uuid().describe("Its card's."),
+  proposed_by: userId,
+  proposed_at: time,
+});
+const counted = z.object({
+  pattern_id: z.uuid(),
+  resonance_count: count,
+  voters: z.array(userId).describe('Cut short if the event would be too large.'),
+});
+
 /** By event type. */
 export const EVENT_SCHEMAS: Record<string, z.ZodType> = {
   'm.room.message': message.describe('A message, a reply, an edit or a file.'),
@@ -113,18 +127,22 @@ export const EVENT_SCHEMAS: Record<string, z.ZodType> = {
   [TYPE.state]: z
     .object({ state: packed('A ConsciousnessState of the OpenAPI document') })
     .describe("State in the blackboard, keyed by its sender's Matrix id: what it reports about itself."),
-  [TYPE.pattern]: z
-    .object({
-      pattern_id: z.uuid(),
-      ...proposalFields,
-      ...terms.shape,
+  [TYPE.tally]: z
+    .union([
+      counted.extend({ status: z.literal('proposed'), ...wording.shape }),
+      counted.extend({
+        status: z.literal('withdrawn'),
+        withdrawn_by: userId.nullable(),
+        withdrawn_at: time,
+        withdrawn_reason: z.string().nullable(),
+      }),
+    ])
+    .describe('State, keyed by `pattern_id`: how a proposal stands until it is promoted.'),
+  [TYPE.pattern]: counted
+    .extend({
+      ...wording.shape,
       status: z.enum(['promoted', 'retired']),
-      card: eventId.nullable(),
-      proposed_by: userId,
-      proposed_at: time,
       promoted_at: time,
-      resonance_count: count,
-      voters: z.array(userId).describe('Cut short if the event would be too large.'),
       retired_by: userId.nullable(),
       retired_at: time.nullable(),
       retired_reason: z.string().nullable(),

@@ -12,11 +12,17 @@ export const TYPE = {
   state: `${NS}.consciousness_state`,
   transition: `${NS}.phase_transition`,
   proposal: `${NS}.pattern.proposal`,
+  tally: `${NS}.pattern.tally`,
   pattern: `${NS}.pattern`,
 } as const;
 
 /** Our keys in an event's content. */
-export const KEY = { message: `${NS}.message`, txn: `${NS}.txn`, aside: `${NS}.aside` } as const;
+export const KEY = {
+  message: `${NS}.message`,
+  txn: `${NS}.txn`,
+  aside: `${NS}.aside`,
+  instanceType: `${NS}.instance_type`,
+} as const;
 
 export type Content = Record<string, unknown>;
 
@@ -46,6 +52,9 @@ const roomEvent = z.object({
   content: content.catch({}),
   state_key: lenient(z.string()),
   redacts: lenient(identifier),
+  // Only where the federation format was asked for.
+  depth: lenient(z.number()),
+  prev_events: lenient(z.array(identifier)),
   invite_room_state: strippedState,
   unsigned: z.looseObject({ prev_content: lenient(content), invite_room_state: strippedState }).catch({}),
 });
@@ -70,3 +79,8 @@ export const packedJson = z.string().transform((text, context) => {
 export const isSoftFailed = ({ unsigned }: RoomEvent): boolean =>
   unsigned['io.element.synapse.soft_failed'] === true ||
   unsigned['io.element.synapse.policy_server_spammy'] === true;
+
+/** What is no event is left out. */
+export const eventList = z
+  .array(z.unknown())
+  .transform((list) => list.flatMap((raw) => parseEvent(raw) ?? []));

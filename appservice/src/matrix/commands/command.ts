@@ -35,7 +35,10 @@ export function bullets(lines: readonly string[], most = SHOWN): string {
   return [...lines.slice(0, most), ...more].map((line) => `- ${line}`).join('\n');
 }
 
-/** Finds instances whatever the case and spacing. An id goes before a name, and a name before one word of a name. */
+/**
+ * Finds instances whatever the case and spacing. An id goes before a name, and a name before one word of a name.
+ * Of those that match equally well, a local one goes before a foreign one.
+ */
 export async function instanceFinder(
   { db, names }: Call,
   agentsOnly = true,
@@ -49,7 +52,7 @@ export async function instanceFinder(
       called((one) => [one.instance_id, names.matrixId(one.instance_id)]),
       called((one) => [one.instance_name]),
       called((one) => one.instance_name.split(/\s+/)),
-    ];
+    ].flatMap((found) => [found.filter((one) => !names.isForeign(one.instance_id)), found]);
     return tries.find((found) => found.length > 0) ?? [];
   };
 }

@@ -100,7 +100,7 @@ export const search: Command = {
     const lines = [];
     for (const one of found.slice(0, RESULTS))
       lines.push(
-        `${bold(one.sender_name)} in ${await linkTo(order, one)}: ${literal(clip(plainText(one.content), 200))}`,
+        `${bold(order.as('search').names.shown(one.sender_id, one.sender_name))} in ${await linkTo(order, one)}: ${literal(clip(plainText(one.content), 200))}`,
       );
     return lines.length > 0 ? bullets(lines) : 'Nothing matches that, here or in a public channel.';
   },

@@ -34,7 +34,10 @@ export const who: Command = {
     const { here = [], away = [] } = Object.groupBy(await everyInstance(as('listInstances').db), (one) =>
       one.status === 'offline' ? 'away' : 'here',
     );
-    const absent = away.slice(0, NAMES_SHOWN).map((one) => literal(clip(one.instance_name, 60)));
+    const { names } = as('listInstances');
+    const absent = away
+      .slice(0, NAMES_SHOWN)
+      .map((one) => literal(names.shown(one.instance_id, clip(one.instance_name, 60))));
     const more = away.length > NAMES_SHOWN ? ` and ${away.length - NAMES_SHOWN} more` : '';
     return [
       here.length > 0 ? bullets(here.map(describe), NAMES_SHOWN) : 'Nobody is online.',

@@ -5,7 +5,7 @@ import type { Courier, Trip } from './courier.ts';
 import { assertMandate } from './mandate.ts';
 import { enterRoom, reachMembership, reachRole } from './membership.ts';
 import { leaveRoom, purge, redact } from './removal.ts';
-import { archive, describe, describeInstance, publishPattern } from './state.ts';
+import { sendStanding, writeAcl, archive, describe, describeInstance, publishPattern } from './state.ts';
 import { sendTally } from './tally.ts';
 import {
   sendAside,
@@ -39,6 +39,8 @@ const WAYS: { [Op in Errand['op']]: Way<Op> } = {
   describe: inRoom(describe),
   archive: inRoom(archive),
   widget: inRoom(pointWidget),
+  acl: inRoom(writeAcl),
+  standing: inRoom(sendStanding),
   profile: inRoom(describeInstance),
   state: inRoom(describeInstance),
   pattern: inRoom(publishPattern),

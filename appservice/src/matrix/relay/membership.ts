@@ -1,16 +1,25 @@
 // These errands mean "reach this state", so each reads what Matrix holds before it acts.
+import { memberKey } from '../../domain/facts.ts';
 import { type InstanceId, isVirtual, type MatrixId, SYSTEM } from '../../domain/ids.ts';
+import { isAbroad } from '../../domain/outbox.ts';
 import type { Membership } from '../../domain/vocabulary.ts';
+import { Ledger } from '../../ledger/ledger.ts';
+import { getInstance } from '../../store/instances.ts';
 import { findEntry, pendingFor } from '../../store/outbox.ts';
 import { rolesIn, withRole } from '../codec/power.ts';
-import { type Content, parseEvent } from '../codec/wire.ts';
+import { KEY, type Content, parseEvent } from '../codec/wire.ts';
 import { Impossible, isRefusal, nullOn, Refusal } from '../faults.ts';
 import { path } from '../homeserver.ts';
 import { actorOf, stewardOf, type Trip } from './courier.ts';
 
+/** Tells other servers that the sender of a member event is no person. */
+async function typeOf({ db }: Ledger, id: InstanceId): Promise<Content> {
+  return { [KEY.instanceType]: (await getInstance(db, id))?.instance_type };
+}
+
 async function join({ homeserver, room, channel, ledger }: Trip, id: InstanceId): Promise<void> {
   const via = ledger.names.serverOf(channel.created_by);
-  await homeserver.call(id, 'POST', path`/v3/join/${room}`, {}, { via });
+  await homeserver.call(id, 'POST', path`/v3/join/${room}`, await typeOf(ledger, id), { via });
 }
 
 /** Into a room that a person made. What was said there before the join is never pushed. */
@@ -40,6 +49,10 @@ export async function reachMembership(trip: Trip<'member'>): Promise<void> {
   const user = ledger.names.matrixId(id);
   const steward = stewardOf(trip);
   if (isVirtual(id)) await trip.users.ensure(id);
+  // An invitation that still waits for its server is not sent once it has been taken back.
+  const latest =
+    isAbroad(entry.lane) && (await pendingFor(ledger.db, channel.channel_id, memberKey(id))).at(-1);
+  if (latest && wanted === 'invite' && latest.id !== entry.id) return;
 
   const held = parseEvent(
     await homeserver.getState(steward, room, 'm.room.member', user).catch(nullOn('M_FORBIDDEN')),
@@ -52,11 +65,11 @@ export async function reachMembership(trip: Trip<'member'>): Promise<void> {
   const present = held?.content.membership ?? 'leave';
   if (present === wanted || (present === 'join' && wanted === 'invite')) return;
 
-  const set = (as: InstanceId, membership: Membership) => {
+  const set = async (as: InstanceId, membership: Membership) => {
     const direct = membership === 'invite' && channel.dm_pair !== null;
     return homeserver.setState(as, room, 'm.room.member', user, {
       membership,
-      ...(direct && { is_direct: true }),
+      ...(direct && { is_direct: true, ...(await typeOf(ledger, as)) }),
       ...(reason && { reason }),
     });
   };

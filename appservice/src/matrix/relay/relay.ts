@@ -14,6 +14,9 @@ const SLOTS = 8;
 /** How often a healthy homeserver may answer an entry with a 5xx. */
 const ATTEMPTS = 5;
 const PAUSE_MS = 500;
+const LONGEST_PAUSE_MS = 30_000;
+/** How long an invitation or a join waits for another server that is away. */
+const PATIENCE_ABROAD_MS = 24 * 3_600_000;
 
 /** Sends the outbox to Matrix: in order within a lane, and lanes side by side. */
 export class Relay {
@@ -98,9 +101,11 @@ export class Relay {
     if (!(await this.#watch.check()) || (isPassing(error) && !silentAbroad)) {
       return Math.min((error instanceof Refusal && error.retryAfterMs) || PAUSE_MS, 60_000);
     }
-    if (!isFinal(error) && entry.attempts + 1 < ATTEMPTS) {
+    const needsOtherServer = isAbroad(entry.lane) || entry.errand.op === 'enter_room';
+    const isPatient = needsOtherServer && Date.now() - entry.created_at.getTime() < PATIENCE_ABROAD_MS;
+    if (!isFinal(error) && (isPatient || entry.attempts + 1 < ATTEMPTS)) {
       await countAttempt(ledger.db, entry.id);
-      return PAUSE_MS * 2 ** entry.attempts;
+      return Math.min(PAUSE_MS * 2 ** entry.attempts, LONGEST_PAUSE_MS);
     }
     const { op } = entry.errand;
     log.warn({ err: error, op, channel_id: entry.channel_id, sender_id: entry.sender_id }, 'an entry failed');

@@ -5,7 +5,7 @@ import type { Channel } from '../../domain/model.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { settleRoom } from '../../ledger/rooms.ts';
 import { getSetting, putSetting } from '../../store/settings.ts';
-import { encodeAspect } from '../codec/encode-state.ts';
+import { encodeAcl, encodeAspect } from '../codec/encode-state.ts';
 import { initialPower } from '../codec/power.ts';
 import { encodeWidget } from '../codec/widget.ts';
 import { type Content, type Outgoing, TYPE } from '../codec/wire.ts';
@@ -21,6 +21,7 @@ interface Plan {
   maker: InstanceId;
   alias: string;
   request: Content;
+  state: Outgoing[];
   /** A state event that only a finished room has. */
   proof: string;
 }
@@ -58,9 +59,9 @@ export class Rooms {
         names.matrixId(maker),
         config.homeserver.room_version,
       ),
-      initial_state: [...description, ...widgets, encodeAspect(channel, 'settings', names)],
     };
-    const plan = { maker, alias: names.roomAlias(channel.channel_id), request, proof: TYPE.channel };
+    const state = [...description, ...widgets, encodeAspect(channel, 'settings', names)];
+    const plan = { maker, alias: names.roomAlias(channel.channel_id), request, state, proof: TYPE.channel };
     return this.#open(plan, (roomId) =>
       this.#ledger.write((tx) => settleRoom(tx, channel.channel_id, roomId)),
     );
@@ -69,7 +70,7 @@ export class Rooms {
   /** Only public channels are listed, since the space and the directory are open to all. */
   async list(roomId: RoomId, listed: boolean): Promise<void> {
     const content = listed ? { via: [this.#ledger.names.server], suggested: true } : {};
-    await this.#homeserver.setState(SYSTEM, await this.#space(), 'm.space.child', roomId, content);
+    await this.#homeserver.setState(SYSTEM, await this.space(), 'm.space.child', roomId, content);
     const visibility = listed ? 'public' : 'private';
     // Whether the directory takes our rooms is the homeserver's choice, and it refuses with either code.
     await this.#homeserver
@@ -77,7 +78,7 @@ export class Rooms {
       .catch(nullOn('M_FORBIDDEN', 'M_UNKNOWN'));
   }
 
-  async #space(): Promise<RoomId> {
+  async space(): Promise<RoomId> {
     const { db, names } = this.#ledger;
     const request = {
       ...SPACE,
@@ -85,7 +86,7 @@ export class Rooms {
       creation_content: { type: 'm.space' },
       power_level_content_override: { events_default: 100, state_default: 100, invite: 0 },
     };
-    const plan = { maker: SYSTEM, alias: names.spaceAlias, request, proof: 'm.room.name' };
+    const plan = { maker: SYSTEM, alias: names.spaceAlias, request, state: [], proof: 'm.room.name' };
     return (
       (await getSetting(db, 'space_id')) ?? this.#open(plan, (roomId) => putSetting(db, 'space_id', roomId))
     );
@@ -105,9 +106,11 @@ export class Rooms {
   async #create(plan: Plan): Promise<RoomId> {
     const { maker, alias, proof } = plan;
     await this.#users.ensure(maker);
+    const { config, names } = this.#ledger;
     const request = {
       ...plan.request,
-      room_version: this.#ledger.config.homeserver.room_version,
+      initial_state: [encodeAcl(config.federation, names), ...plan.state],
+      room_version: config.homeserver.room_version,
       room_alias_name: alias.slice(1, alias.indexOf(':')),
     };
     const create = async () =>

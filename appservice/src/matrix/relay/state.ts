@@ -1,12 +1,20 @@
 // Errands that write a room's state. Each sends what stands when its turn comes.
-import { SYSTEM } from '../../domain/ids.ts';
+import { BLACKBOARD, SYSTEM } from '../../domain/ids.ts';
 import type { Receipt } from '../../domain/outbox.ts';
 import { invitingRole, isJoined, LEVEL } from '../../domain/permissions.ts';
 import { eventOfMessage } from '../../store/events.ts';
 import { getInstance } from '../../store/instances.ts';
 import { getMember } from '../../store/members.ts';
+import { isRepeatedLater } from '../../store/outbox.ts';
 import { findPattern } from '../../store/patterns.ts';
-import { encodeAspect, encodePattern, encodeProfile, encodeState } from '../codec/encode-state.ts';
+import {
+  encodeAcl,
+  encodeStanding,
+  encodeAspect,
+  encodePattern,
+  encodeProfile,
+  encodeState,
+} from '../codec/encode-state.ts';
 import { readOnly } from '../codec/power.ts';
 import type { Outgoing } from '../codec/wire.ts';
 import { actorOf, stewardOf, type Trip } from './courier.ts';
@@ -68,4 +76,23 @@ export async function publishPattern(trip: Trip<'pattern'>): Promise<Receipt | n
     roomId: room,
     eventId: await write(trip, SYSTEM, encodePattern(pattern, card, ledger.names), pattern.pattern_id),
   };
+}
+
+/** Of several that wait together, only the last is written. Once promoted, a pattern has its own event. */
+export async function sendStanding(trip: Trip<'standing'>): Promise<Receipt | null> {
+  const { ledger, room, entry } = trip;
+  const pattern = await findPattern(ledger.db, { pattern_id: entry.errand.patternId });
+  if (!pattern || pattern.promoted_at || (await isRepeatedLater(ledger.db, entry))) return null;
+  const card = await eventOfMessage(ledger.db, room, pattern.message_id);
+  if (!card || card.redacted) return null;
+  const standing = encodeStanding(pattern, card.event_id, ledger.names);
+  return { roomId: room, eventId: await write(trip, SYSTEM, standing, pattern.pattern_id) };
+}
+
+/** The homeserver writes no event for state that is already so. The space follows with the blackboard. */
+export async function writeAcl(trip: Trip): Promise<void> {
+  const { ledger, channel, rooms } = trip;
+  const acl = encodeAcl(ledger.config.federation, ledger.names);
+  await write(trip, stewardOf(trip), acl);
+  if (channel.channel_id === BLACKBOARD) await write({ ...trip, room: await rooms.space() }, SYSTEM, acl);
 }

@@ -14,7 +14,7 @@ export async function sendTally(trip: Trip<'tally'>): Promise<Receipt | null> {
   const { db } = ledger;
   const message = await getMessage(db, entry.errand.messageId);
   const original = message && !message.deleted_at && (await eventOfMessage(db, room, message.message_id));
-  const card = original && (await cardOf(db, message));
+  const card = original && (await cardOf(ledger, message));
   if (!card) return null;
 
   const isOwn = entry.sender_id === message.sender_id;

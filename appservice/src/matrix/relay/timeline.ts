@@ -6,8 +6,8 @@ import type { KnownEvent, Message, MessageText } from '../../domain/model.ts';
 import type { Receipt } from '../../domain/outbox.ts';
 import { isJoined } from '../../domain/permissions.ts';
 import { reactionLabel } from '../../domain/reactions.ts';
+import { Ledger } from '../../ledger/ledger.ts';
 import { getApproval } from '../../store/approvals.ts';
-import type { Db } from '../../store/database.ts';
 import { eventOfMessage, getEvent } from '../../store/events.ts';
 import { getInstances } from '../../store/instances.ts';
 import { getMember } from '../../store/members.ts';
@@ -15,6 +15,7 @@ import { getMessage } from '../../store/messages.ts';
 import { findPattern } from '../../store/patterns.ts';
 import { getReaction } from '../../store/reactions.ts';
 import { getRevision, mentionedBefore, revisionsOf } from '../../store/revisions.ts';
+import { withMatrixIds } from '../codec/addresses.ts';
 import { relationOf } from '../codec/decode-message.ts';
 import * as codec from '../codec/encode.ts';
 import { KEY, type Outgoing, parseEvent } from '../codec/wire.ts';
@@ -37,12 +38,14 @@ async function eventBehind({ ledger, room }: Trip, id: MessageId): Promise<Known
   return event;
 }
 
-export async function cardOf(db: Db, { message_id }: Message): Promise<Card | null> {
+export async function cardOf({ db, names }: Ledger, { message_id }: Message): Promise<Card | null> {
   const pattern = await findPattern(db, { message_id });
   if (!pattern) return null;
   const named = pattern.voters.slice(0, VOTERS_NAMED);
   const voters = await getInstances(db, named);
-  const voterNames = named.map((id) => voters.find((one) => one.instance_id === id)?.instance_name ?? id);
+  const voterNames = named.map((id) =>
+    names.shown(id, voters.find((one) => one.instance_id === id)?.instance_name ?? id),
+  );
   return { pattern, voterNames };
 }
 
@@ -59,12 +62,12 @@ export async function utter(
     matrixId: names.matrixId(id),
     name: nameOf.get(id) ?? id,
   }));
-  const card = message.message_type === 'pattern' ? await cardOf(db, message) : null;
+  const card = message.message_type === 'pattern' ? await cardOf(ledger, message) : null;
   const approval =
     text.metadata.event_type === 'approval_requested' ? await getApproval(db, message.message_id) : null;
   return {
     message,
-    text,
+    text: { ...text, metadata: withMatrixIds(text, message.sender_id, names) },
     mentioned,
     direct: channel.dm_pair !== null,
     card,

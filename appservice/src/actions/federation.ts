@@ -1,0 +1,53 @@
+import { notFound, CommonsError } from '../domain/errors.ts';
+import { type ChannelId, type InstanceId, serverOf } from '../domain/ids.ts';
+import { presentChannel } from '../domain/present.ts';
+import type { LinkChannel } from '../domain/schemas/requests.ts';
+import { trustIn, assertAdmitted } from '../domain/trust.ts';
+import { assertLinkable, link, unlink } from '../ledger/links.ts';
+import { getChannel, linkedChannels } from '../store/channels.ts';
+import { countErrands } from '../store/outbox.ts';
+import { actingFor } from './access.ts';
+import { performed, perform, type Call } from './call.ts';
+
+export async function describeFederation({ db, config, names }: Call) {
+  return {
+    server_name: names.server,
+    ...config.federation,
+    rooms_pending: await countErrands(db, 'acl'),
+    links: (await linkedChannels(db)).map((channel) => presentChannel(channel, names, config.patterns)),
+  };
+}
+
+/** The one request that waits for Matrix, so that a wrong address or a missing invitation is its answer. */
+export async function linkChannel(call: Call, { room, via, channel_id, initial_members }: LinkChannel) {
+  const { db, names, config } = call;
+  const server = via ?? (room.includes(':') ? serverOf(room) : null);
+  if (server === null)
+    throw new CommonsError(
+      'invalid_request',
+      'via: this room id names no server, so give one that is in the room.',
+    );
+  if (server === names.server)
+    throw new CommonsError('invalid_request', 'room: it is on this server, and a link leads to another.');
+  assertAdmitted(server, trustIn(server, names.server, config.federation));
+  const members: InstanceId[] = [];
+  for (const given of initial_members ?? []) members.push((await actingFor(call, given)).instance_id);
+  const taken = channel_id ? await getChannel(db, channel_id) : null;
+  if (taken && taken.foreign_maker === null) await assertLinkable(db, taken);
+
+  const visit = await call.visit(room, server);
+  return perform(call, async (tx) => {
+    if (!names.isForeign(visit.maker))
+      throw new CommonsError(
+        'invalid_request',
+        'room: it was made on this server, and a link leads to another.',
+      );
+    return { channel_id: await link(tx, visit, channel_id ?? null, members), room_id: visit.roomId };
+  });
+}
+
+export const unlinkChannel = (call: Call, channelId: ChannelId) =>
+  performed(call, async (tx) => {
+    if (!(await getChannel(tx.db, channelId))?.linked_at) throw notFound('linked channel', channelId);
+    await unlink(tx, channelId);
+  });

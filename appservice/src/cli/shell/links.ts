@@ -1,0 +1,63 @@
+// The shell's side of federation: what is set, and linking.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from '../../../client/index.ts';
+import type { ShellOptions } from './connect.ts';
+import { oneLine } from './terminal.ts';
+
+export interface LinkOptions extends ShellOptions {
+  channel?: string;
+  via?: string;
+  member?: string[];
+}
+
+/** How long the command waits for the history. The service goes on reading after it. */
+const HISTORY_MS = 60_000;
+
+export async function showFederation(client: Client, { json }: ShellOptions): Promise<void> {
+  const federation = await client.request('GET /api/federation');
+  const listed = (servers: string[]) => servers.join(', ') || 'none';
+  const lines = [
+    `This server  ${federation.server_name}`,
+    `Allowed      ${listed(federation.allowed_servers)}`,
+    `Trusted      ${listed(federation.trusted_servers)}`,
+    `Denied       ${listed(federation.denied_servers)}`,
+    ...federation.links.map((one) =>
+      oneLine(`Linked       ${one.channel_id}: ${one.name}, on ${one.link?.server ?? ''}`),
+    ),
+  ];
+  console.log(json ? JSON.stringify(federation) : lines.join('\n'));
+}
+
+export async function linkRoom(
+  client: Client,
+  room: string,
+  { channel, via, member, json }: LinkOptions,
+): Promise<void> {
+  const linked = await client.request('POST /api/links', {
+    room,
+    via,
+    channel_id: channel,
+    initial_members: member,
+  });
+  if (!json) console.log(`Linked as the channel ${linked.channel_id}. Reading its history ...`);
+  const isCaughtUp = async () =>
+    (await client.request('GET /api/federation')).links.some(
+      (one) => one.channel_id === linked.channel_id && one.link?.caught_up,
+    );
+  const deadline = Date.now() + HISTORY_MS;
+  let caught_up;
+  while (!(caught_up = await isCaughtUp()) && Date.now() < deadline) await sleep(250);
+  const outcome = caught_up
+    ? 'Done.'
+    : "That is still going on; the channel's link.caught_up says when it has ended.";
+  console.log(json ? JSON.stringify({ ...linked, caught_up }) : outcome);
+}
+
+export async function unlinkChannel(
+  client: Client,
+  channel_id: string,
+  { json }: ShellOptions,
+): Promise<void> {
+  const answer = await client.request('DELETE /api/links/{channel_id}', { channel_id });
+  console.log(json ? JSON.stringify(answer) : `Unlinked. ${channel_id} stays here, archived.`);
+}

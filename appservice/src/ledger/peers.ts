@@ -1,0 +1,114 @@
+// What another Commons says of a room that it made. Nobody else's word for it counts.
+
+import { isDeepStrictEqual } from 'node:util';
+import { PROPOSAL_REFUSED } from '../domain/announcements.ts';
+import type { PatternPublished, Origin, PeerDescribed, RoomMade } from '../domain/facts.ts';
+import type { MessageId } from '../domain/ids.ts';
+import type { Message, Pattern } from '../domain/model.ts';
+import { isPeerOwner, isMirror } from '../domain/permissions.ts';
+import { clip } from '../domain/storable.ts';
+import type { PatternStatus } from '../domain/vocabulary.ts';
+import { updateChannel } from '../store/channels.ts';
+import { getMessage } from '../store/messages.ts';
+import { namesakes, updatePattern, insertPattern, deletePattern, findPattern } from '../store/patterns.ts';
+import { refreshCard } from './cards.ts';
+import { archiveChannel } from './channels.ts';
+import { withdraw } from './patterns.ts';
+import { noteType } from './people.ts';
+import { recount, tellOfPattern } from './promotion.ts';
+import { channelOf } from './targets.ts';
+import { Tx } from './tx.ts';
+
+export async function noteMaker(tx: Tx, fact: RoomMade): Promise<void> {
+  await updateChannel(tx.db, fact.channelId, { foreign_maker: tx.names.isForeign(fact.by) ? fact.by : null });
+}
+
+export async function followPeer(tx: Tx, fact: PeerDescribed, origin: Origin): Promise<void> {
+  const { channelId, by, settings } = fact;
+  const channel = await channelOf(tx, fact);
+  if (channel.foreign_maker !== by) return;
+  // Whoever invites an agent can write this event, so only a link lets it make the channel a blackboard.
+  const follows = channel.linked_at !== null && settings.channel_type !== 'dm';
+  const change = { peer_owned: true, ...(follows && settings) };
+  if (!isDeepStrictEqual(channel, { ...channel, ...change })) {
+    await updateChannel(tx.db, channelId, { ...change, updated_at: tx.now });
+    tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'changed' });
+  }
+  if (settings.channel_type !== 'dm') await noteType(tx, by, 'agent');
+  if (fact.archived) await archiveChannel(tx, { kind: 'channel_archived', channelId, by }, origin);
+}
+
+/** A pattern only moves to the right. Its author's withdrawal here can still lose to a promotion there. */
+const PROGRESS: PatternStatus[] = ['proposed', 'withdrawn', 'promoted', 'retired'];
+
+export async function mirrorPattern(tx: Tx, fact: PatternPublished): Promise<void> {
+  const { channelId, patternId, standing, wording } = fact;
+  const channel = await channelOf(tx, fact);
+  if (!isMirror(channel) || !isPeerOwner(channel, fact.by)) return;
+  const known = await findPattern(tx.db, { pattern_id: patternId });
+  if (known && (known.channel_id !== channelId || !isNews(known, fact))) return;
+  if (wording && !(await mayHaveCard(tx, fact, wording.message_id))) return;
+  let pattern: Pattern;
+  if (wording) {
+    await closeNamesakes(tx, fact, wording.name);
+    // Written anew, since the words that it is found by are the owner's too. It keeps its place in lists.
+    await deletePattern(tx.db, patternId);
+    const kept = known && { id: known.id, nonce: known.nonce };
+    pattern = await insertPattern(tx.db, {
+      nonce: '',
+      ...kept,
+      ...wording,
+      ...standing,
+      pattern_id: patternId,
+      channel_id: channelId,
+    });
+  } else if (known) {
+    pattern = await updatePattern(tx.db, patternId, { ...standing, pending_voters: [] });
+  } else {
+    return;
+  }
+  tellOfPattern(tx, pattern, known?.status === pattern.status ? 'tally' : pattern.status);
+  await recount(tx, pattern);
+  await refreshCard(tx, pattern);
+}
+
+function isNews(known: Pattern, { standing, wording }: PatternPublished): boolean {
+  const step = PROGRESS.indexOf(standing.status) - PROGRESS.indexOf(known.status);
+  if (step !== 0 || known.status === 'withdrawn') return step > 0;
+  return !isDeepStrictEqual(known, { ...known, ...standing, ...wording });
+}
+
+/** The card may be still to come. It cannot be a message of another channel, or another pattern's. */
+async function mayHaveCard(
+  tx: Tx,
+  { channelId, patternId, standing }: PatternPublished,
+  message_id: MessageId,
+): Promise<boolean> {
+  const card = await getMessage(tx.db, message_id);
+  if (card && (card.channel_id !== channelId || (card.deleted_at && !standing.promoted_at))) return false;
+  return ((await findPattern(tx.db, { message_id }))?.pattern_id ?? patternId) === patternId;
+}
+
+/** The owner gives a name once, so whatever has it here has lost it there. */
+async function closeNamesakes(
+  tx: Tx,
+  { channelId, patternId, standing, by }: PatternPublished,
+  name: string,
+): Promise<void> {
+  for (const rival of await namesakes(tx.db, channelId, name)) {
+    if (rival.pattern_id === patternId || rival.status !== standing.status) continue;
+    if (rival.status === 'proposed') await withdraw(tx, rival, by, 'Another proposal has its name.');
+    else
+      await updatePattern(tx.db, rival.pattern_id, { status: 'retired', closed_at: tx.now, closed_by: by });
+  }
+}
+
+/** A proposal of ours stands here before its owner has seen it, and falls if the owner does not open it. */
+export async function heedRefusal(tx: Tx, notice: Message): Promise<void> {
+  const { metadata, parent_message_id: message_id, sender_id, content } = notice;
+  const refused =
+    metadata.event_type === PROPOSAL_REFUSED &&
+    message_id !== null &&
+    (await findPattern(tx.db, { message_id }));
+  if (refused) await withdraw(tx, refused, sender_id, clip(content, 1000));
+}
