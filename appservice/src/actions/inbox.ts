@@ -30,10 +30,7 @@ async function threadOf(call: Call, item: InboxItem, message: Message): Promise<
   const me = await findInstance(call, by);
   return (await messagesInFull(db, ids))
     .filter((one) => one.delivery !== 'failed' && !one.hidden_for.includes(by))
-    .filter(
-      ({ sender_id }) =>
-        sender_id === by || mayReach(me, sender_id, names, config.federation.trusted_servers),
-    )
+    .filter(({ sender_id }) => sender_id === by || mayReach(me, sender_id, names, config.federation))
     .sort((a, b) => a.seq - b.seq)
     .map(({ message_id, sender_id, sender_name, content }) => ({
       message_id,

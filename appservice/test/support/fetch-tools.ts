@@ -5,4 +5,6 @@ import { findSynapse } from '../../src/cli/stack/find-synapse.ts';
 import { findChromium } from './find-chromium.ts';
 
 // PostgreSQL comes alone, since installing it changes the umask for a while.
-await findPostgres(undefined).then(() => Promise.all([findSynapse(), findChromium()])).catch(exitOnToolError);
+await findPostgres(undefined)
+  .then(() => Promise.all([findSynapse(), findChromium()]))
+  .catch(exitOnToolError);
