@@ -189,7 +189,7 @@ test('an allowed server cannot promote alone, a trusted one can, and a denied on
     resonance_count: 2,
   });
   const acl = () => ok(here.bot.get(statePath(room, 'm.room.server_acl')));
-  expect(await acl()).toMatchObject({ allow: ['localhost', '127.0.0.1'], deny: [] });
+  expect(await acl()).toMatchObject({ allow: ['localhost', '127.0.0.1', nameOf(here)], deny: [] });
 
   here.configure({ federation: { trusted_servers: [nameOf(there)] } });
   await here.service.restart();
@@ -199,7 +199,7 @@ test('an allowed server cannot promote alone, a trusted one can, and a denied on
   here.configure({ federation: { denied_servers: [nameOf(there)] } });
   await here.service.restart();
   await here.relayed();
-  expect(await acl()).toMatchObject({ allow: ['localhost'], deny: ['127.0.0.1'] });
+  expect(await acl()).toMatchObject({ allow: ['localhost', nameOf(here)], deny: ['127.0.0.1'] });
   const { members } = await ok(scout.get<{ members: InstanceView[] }>(`/api/channels/${BLACKBOARD}/members`));
   expect(members.filter((one) => one.instance_id.startsWith('@'))).toEqual([]);
   const open = await openChannel(pair, scout, []);

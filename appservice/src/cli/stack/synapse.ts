@@ -5,10 +5,15 @@ import { writePrivateFile } from '../private-file.ts';
 import { renderRegistration } from '../registration.ts';
 import { fillTemplate, readTemplate } from '../templates.ts';
 import { defaultRooms } from './accounts.ts';
-import { LOOPBACK, LOOPBACK_HOSTS, type Address, type Addresses, httpUrl } from './addresses.ts';
+import { LOOPBACK_HOSTS, type Address, type Addresses, httpUrl } from './addresses.ts';
 import { answersOk, Child } from './child.ts';
 import type { Home } from './home.ts';
 import type { Installation } from './installation.ts';
+
+const PRIVATE_NETWORKS = [
+  ...['10.0.0.0/8', '100.64.0.0/10', '169.254.0.0/16', '172.16.0.0/12', '192.168.0.0/16'],
+  ...['fc00::/7', 'fe80::/10', '::ffff:0:0/96'],
+];
 
 export interface SynapseSetup {
   config: Config;
@@ -73,7 +78,8 @@ function onLoopback(home: Home, { host, port }: Address, listener: object): obje
     tls_certificate_path: home.certificate,
     tls_private_key_path: home.certificateKey,
     federation_certificate_verification_whitelist: LOOPBACK_HOSTS,
-    ip_range_whitelist: [LOOPBACK, '::1'],
+    // `ip_range_whitelist` would not do: Synapse ignores it for a server that is named by its address.
+    federation_ip_range_blacklist: PRIVATE_NETWORKS,
   };
 }
 

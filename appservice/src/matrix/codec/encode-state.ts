@@ -97,6 +97,8 @@ export function encodeStanding(pattern: Pattern, card: EventId | null, names: Na
 /** An ACL knows no ports, so a denied server is left off it if it shares its host with one that takes part. */
 export function encodeAcl(lists: ServerLists, names: Names): Outgoing {
   const allow = new Set([names.server, ...admittedServers(lists)].map(hostOf));
+  // Synapse refuses an ACL that does not match its own name, and there alone it leaves the port on.
+  allow.add(names.server);
   const deny = new Set(lists.denied_servers.map(hostOf)).difference(allow);
   return {
     type: 'm.room.server_acl',
