@@ -9,7 +9,8 @@ const AGENTS = 50;
 const EACH = 100;
 const WINDOW_MS = 30_000;
 
-export const burst: Scenario = async (commons) => {
+export const burst: Scenario = async (start) => {
+  const commons = await start();
   const agents = await registerAgents(commons, 'sender', AGENTS);
   await drain(commons);
 

@@ -16,7 +16,8 @@ const WAITING = 200;
 const WARM_UP = 50;
 const SCHEDULE = { count: WARM_UP + 600, perSecond: 10 };
 
-export const inbox: Scenario = async (commons) => {
+export const inbox: Scenario = async (start) => {
+  const commons = await start();
   const clientOf = ({ token }: { token: string }) => new Client({ url: commons.url, token, patienceMs: 0 });
   const sender = clientOf(await commons.agent('sender'));
   const agents = await registerAgents(commons, 'waiter', WAITING);

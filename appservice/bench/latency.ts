@@ -25,7 +25,8 @@ interface Flight {
   heard: number[];
 }
 
-export const latency: Scenario = async (commons) => {
+export const latency: Scenario = async (start) => {
+  const commons = await start();
   const speaker = await commons.agent('speaker');
   const flights = new Map<string, Flight>();
   for (const listener of await registerAgents(commons, 'listener', LISTENERS)) {

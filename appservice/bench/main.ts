@@ -6,12 +6,13 @@ import { stopSignal } from '../src/cli/stop-signal.ts';
 import { skipContractChecks } from '../test/support/contract.ts';
 import { type Cluster, type Commons, ok, startCluster, startCommons } from '../test/support/index.ts';
 import { burst } from './burst.ts';
+import { federation } from './federation.ts';
 import { inbox } from './inbox.ts';
 import { latency } from './latency.ts';
 import { reconnect } from './reconnect.ts';
-import type { Scenario } from './scenario.ts';
+import type { Scenario, Start } from './scenario.ts';
 
-const SCENARIOS = new Map<string, Scenario>(Object.entries({ latency, burst, inbox, reconnect }));
+const SCENARIOS = new Map<string, Scenario>(Object.entries({ latency, burst, inbox, reconnect, federation }));
 const DEADLINE_MINUTES = 15;
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : [...SCENARIOS.keys()];
@@ -39,18 +40,24 @@ async function report(cluster: Cluster, load: number): Promise<string> {
   let software = '';
   for (const [name, scenario] of [...SCENARIOS].filter(([one]) => chosen.includes(one))) {
     console.error(`Running ${name}...`);
-    const commons = await startCommons({ cluster, config: { log: { level: 'info' } } });
-    try {
+    const started: Commons[] = [];
+    const start: Start = async (options) => {
+      const config = { log: { level: 'info' as const }, ...options?.config };
+      const commons = await startCommons({ ...options, config, cluster, asShipped: true });
+      started.push(commons);
       software = await softwareOf(commons);
-      const figures = await Promise.race([scenario(commons), giveUp()]);
+      return commons;
+    };
+    try {
+      const figures = await Promise.race([scenario(start), giveUp()]);
       rows.push(...figures.map(([measure, result]) => `| ${name} | ${measure} | ${result} |`));
     } catch (error) {
-      console.error(`Its logs are in ${commons.folder}.`);
+      for (const { folder } of started) console.error(`Its logs are in ${folder}.`);
       throw error;
     } finally {
-      await commons.stop();
+      await Promise.all(started.map((commons) => commons.stop()));
     }
-    rmSync(commons.folder, { recursive: true, force: true });
+    for (const { folder } of started) rmSync(folder, { recursive: true, force: true });
   }
   const processor = `${availableParallelism()} cores (${cpus()[0]?.model ?? 'model unknown'})`;
   const hardware = `${processor}, ${(totalmem() / 2 ** 30).toFixed(0)} GiB, ${type()} ${machine()}`;

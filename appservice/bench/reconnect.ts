@@ -13,7 +13,8 @@ const MISSED = 20;
 const OUTAGE_MS = 2_000;
 const UP_MS = 300;
 
-export const reconnect: Scenario = async (commons) => {
+export const reconnect: Scenario = async (start) => {
+  const commons = await start();
   const tap = await WireTap.start(commons.url);
   const speaker = new Client({ url: commons.url, token: (await commons.agent('speaker')).token });
   const listener = new Client({ url: tap.url, token: (await commons.agent('listener')).token });

@@ -2,11 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BLACKBOARD } from '../src/domain/ids.ts';
 import { type Agent, type Commons, ok, until } from '../test/support/index.ts';
+import type { CommonsOptions } from '../test/support/stack.ts';
 
 export type Figure = [measure: string, result: string];
 
-/** Gets a Commons of its own. It throws rather than report a run that lost anything. */
-export type Scenario = (commons: Commons) => Promise<Figure[]>;
+export type Start = (options?: CommonsOptions) => Promise<Commons>;
+
+/** Starts a Commons of its own, which is stopped for it. It throws rather than report a run that lost anything. */
+export type Scenario = (start: Start) => Promise<Figure[]>;
 
 export const PATIENCE = { timeoutMs: 300_000 };
 
@@ -57,11 +60,11 @@ export async function onSchedule(
 }
 
 /** By nearest rank. */
-export function percentiles(milliseconds: readonly number[]): string {
-  const sorted = milliseconds.toSorted((a, b) => a - b);
-  const at = (percent: number) => sorted[Math.ceil((sorted.length * percent) / 100) - 1] ?? NaN;
-  return `p50 ${at(50).toFixed(1)} ms, p99 ${at(99).toFixed(1)} ms`;
-}
+export const percentile = (values: readonly number[], percent: number): number =>
+  values.toSorted((a, b) => a - b)[Math.ceil((values.length * percent) / 100) - 1] ?? NaN;
+
+export const percentiles = (milliseconds: readonly number[]): string =>
+  [50, 99].map((percent) => `p${percent} ${percentile(milliseconds, percent).toFixed(1)} ms`).join(', ');
 
 export const rate = (count: number, milliseconds: number): string =>
   `${((count * 1000) / milliseconds).toFixed(0)} a second (${count} in ${(milliseconds / 1000).toFixed(1)} s)`;

@@ -131,6 +131,19 @@ describe('the first start', () => {
     expect(messages).toHaveLength(4);
   });
 
+  test('`federation allow` opens the running stack to a server, and `forget` closes it again', async () => {
+    const federation = (...args: string[]) => commonsCommand(['federation', ...args, '--home', stack.home.root]).ended;
+    expect(await federation('allow', 'https://peer.invalid')).toMatchObject({ code: 1, stderr: expect.stringMatching(/^commons: the server .*\n$/) });
+    expect(await federation('allow', 'Peer.invalid')).toMatchObject({ code: 0, stderr: '' });
+    expect((await federationVersion()).status).toBe(200);
+    expect((await federation('list')).stdout).toMatch(/Allowed +peer\.invalid\n/);
+    const operator = await logIn(first.homeserver_url, first.human);
+    for (const room of rooms)
+      expect(await ok(operator.get(`/_matrix/client/v3/rooms/${room}/state/m.room.server_acl`))).toMatchObject({ allow: ['commons.test', 'peer.invalid'] });
+    expect(await federation('forget', 'peer.invalid')).toMatchObject({ code: 0, stderr: '' });
+    expect((await federationVersion()).status).toBe(404);
+  });
+
   test('a second start on the folder is refused, and disturbs nothing', async () => {
     const outcome = await stack.up().ended;
     expect(outcome).toEqual({
@@ -166,7 +179,7 @@ describe('a later start', () => {
   test('by `npm start` keeps everything, and follows the edited config', async () => {
     const edited = readFileSync(stack.home.config, 'utf8')
       .replace('open_registration: false', 'open_registration: true')
-      .replace('allowed_servers: []', 'allowed_servers: [peer.test]');
+      .replace('allowed_servers: []', 'allowed_servers: [peer.invalid]');
     writeFileSync(stack.home.config, edited);
     await start(new Command(['npm', 'start', '--', ...stack.flags], { cwd: packageRoot }));
     await expectEverythingKept();

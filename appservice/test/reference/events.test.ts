@@ -49,7 +49,7 @@ let blackboard: string;
 let broadcast: string;
 
 beforeAll(async () => {
-  commons = await startCommons({ config: { patterns: { threshold: 1 } } });
+  commons = await startCommons({ config: { patterns: { threshold: 1 }, federation: { allowed_servers: ['peer.invalid'] } } });
   [ada, reasoning] = await Promise.all([commons.person('ada'), commons.agent('agent_reasoning')]);
   blackboard = await ada.join(commons.alias('blackboard_global'));
   broadcast = await ada.join(commons.alias('broadcast_system'));
@@ -70,7 +70,7 @@ test('the worked ids follow from the recipe', () => {
 });
 
 test('a bot that sends the examples is understood as the page says', async () => {
-  const onlyOurs: string[] = [TYPE.pattern, TYPE.transition, TYPE.channel];
+  const onlyOurs: string[] = [TYPE.pattern, TYPE.tally, TYPE.transition, TYPE.channel];
   const sent: string[] = [];
   for (const { type, state_key, content } of examples.filter((one) => !onlyOurs.includes(one.type))) {
     // The message is the first example, and a card comes just before its record.
@@ -139,6 +139,7 @@ test('all that the Commons writes satisfies the schemas', async () => {
   const { pattern_id, message_id } = await ok(
     scout.post<{ pattern_id: string; message_id: string }>('/api/patterns', proposal),
   );
+  await ada.waitFor({ type: TYPE.tally, state_key: pattern_id });
   await ok(reasoning.post(`/api/messages/${message_id}/reactions`, { reaction_type: 'resonance' }));
   await ada.waitFor({ type: TYPE.pattern, state_key: pattern_id });
   await ok(commons.admin.post(`/api/patterns/${pattern_id}/retire`, { reason: 'Outgrown.' }));

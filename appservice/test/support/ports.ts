@@ -1,19 +1,19 @@
 import { randomInt } from 'node:crypto';
 import { isFree, occupy } from '../../src/cli/stack/addresses.ts';
 
-const BLOCK = 11;
+const BLOCK = 21;
 /** Below the ports that systems hand to outgoing connections, which could take one during a restart. */
-const RANGE = { first: 20_000, blocks: 1000 };
+const RANGE = { first: 20_000, blocks: 500 };
 
 export interface Ports {
-  /** This port and the nine after it. */
+  /** The first of the twenty. */
   base: number;
   release(): void;
 }
 
 /**
- * Reserves ten ports against every other process that uses this function, by listening on an
- * eleventh. The system frees that one however the process ends.
+ * Reserves twenty ports against every other process that uses this function, by listening on one
+ * more. The system frees that one however the process ends.
  */
 export async function reservePorts(): Promise<Ports> {
   for (let attempt = 0; attempt < RANGE.blocks; attempt++) {

@@ -21,6 +21,8 @@ export interface CommonsOptions {
   faults?: boolean;
   /** Names the server after a port of this machine, where it federates over TLS. */
   site?: Site;
+  /** Keeps the work that a test spares Synapse, as a benchmark must. */
+  asShipped?: boolean;
   /** Needed outside jest. */
   cluster?: Cluster;
 }
@@ -46,17 +48,16 @@ const SYNAPSE_FOR_TESTS = {
   rc_message: UNLIMITED,
   rc_room_creation: UNLIMITED,
   rc_presence: { per_user: UNLIMITED },
-  // Work that Synapse does for every event, and that few stories look at. `commons up` is tested with it all.
+};
+
+/** Work that Synapse does for every event, and that few stories look at. `commons up` is tested with it all. */
+const spared = ({ site }: CommonsOptions, dsn: string) => ({
   push: { enabled: false },
   stats: { enabled: false },
   update_user_directory_from_worker: 'nobody',
-};
-
-/** Settings that follow from a story's own. Each connection to PostgreSQL starts cold, so a few are quicker. */
-const synapseFor = ({ site }: CommonsOptions, dsn: string) => ({
-  ...SYNAPSE_FOR_TESTS,
-  database: { name: 'psycopg2', args: { dsn, cp_min: 1, cp_max: 3 } },
   send_federation: site !== undefined,
+  // Each connection to PostgreSQL starts cold, so a few are quicker.
+  database: { name: 'psycopg2', args: { dsn, cp_min: 1, cp_max: 3 } },
 });
 
 export function overrideConfig(base: PartialConfig, ...overrides: PartialConfig[]): Config {
@@ -93,7 +94,7 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
     managedSettings(installation, addresses),
     {
       database: { url: commonsUrl },
-      synapse: { extra_settings: { ...synapseFor(options, synapseUrl), ...options.synapse } },
+      synapse: { extra_settings: { ...SYNAPSE_FOR_TESTS, ...(!options.asShipped && spared(options, synapseUrl)), ...options.synapse } },
       log: { level: 'debug' },
     },
     proxies ? throughProxies : {},

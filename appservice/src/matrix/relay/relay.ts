@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
+import { DEFAULT_CHANNELS } from '../../domain/ids.ts';
 import { isAbroad, type OutboxEntry } from '../../domain/outbox.ts';
 import { confirm, fail } from '../../ledger/delivery.ts';
 import { isOutage } from '../../store/database.ts';
@@ -15,6 +16,7 @@ const SLOTS = 8;
 const ATTEMPTS = 5;
 const PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 30_000;
+const DEFAULT_ROOM_PAUSE_MS = 2_000;
 /** How long an invitation or a join waits for another server that is away. */
 const PATIENCE_ABROAD_MS = 24 * 3_600_000;
 
@@ -101,13 +103,18 @@ export class Relay {
     if (!(await this.#watch.check()) || (isPassing(error) && !silentAbroad)) {
       return Math.min((error instanceof Refusal && error.retryAfterMs) || PAUSE_MS, 60_000);
     }
-    const needsOtherServer = isAbroad(entry.lane) || entry.errand.op === 'enter_room';
+    const { op } = entry.errand;
+    // Nothing works without these rooms, and nothing would ask for them again once the cause is mended.
+    if (op === 'open_room' && DEFAULT_CHANNELS.includes(entry.channel_id)) {
+      log.error({ err: error, channel_id: entry.channel_id }, 'a default room cannot be made');
+      return DEFAULT_ROOM_PAUSE_MS;
+    }
+    const needsOtherServer = isAbroad(entry.lane) || op === 'enter_room';
     const isPatient = needsOtherServer && Date.now() - entry.created_at.getTime() < PATIENCE_ABROAD_MS;
     if (!isFinal(error) && (isPatient || entry.attempts + 1 < ATTEMPTS)) {
       await countAttempt(ledger.db, entry.id);
       return Math.min(PAUSE_MS * 2 ** entry.attempts, LONGEST_PAUSE_MS);
     }
-    const { op } = entry.errand;
     log.warn({ err: error, op, channel_id: entry.channel_id, sender_id: entry.sender_id }, 'an entry failed');
     const reason =
       error instanceof Refusal || error instanceof Impossible
