@@ -22,14 +22,14 @@ export const burst: Scenario = async (start) => {
     return row?.count ?? 0;
   }
 
-  const start = performance.now();
+  const began = performance.now();
   await Promise.all(
     agents.map(async (agent) => {
       for (let index = 0; index < EACH; index++)
         await ok(agent.post(`/api/channels/${BLACKBOARD}/messages`, sample(`Burst ${index}.`)));
     }),
   );
-  const acceptedMs = performance.now() - start;
+  const acceptedMs = performance.now() - began;
 
   const before = await count('delivered');
   const opened = performance.now();

@@ -38,7 +38,7 @@ async function account(commons: Commons, name: string): Promise<Api> {
 }
 
 async function follow(listener: Api, hear: Hear): Promise<never> {
-  for (let since = ''; ; ) {
+  for (let since = ''; ;) {
     const { next_batch, rooms } = await ok(listener.get<Sync>(`${CLIENT_API}/sync?timeout=30000${since}`));
     for (const room of Object.values(rooms?.join ?? {}))
       for (const event of room.timeline?.events ?? []) hear(event.content.body);
@@ -58,7 +58,9 @@ async function betweenAccounts(here: Commons, there: Commons, hear: Hear): Promi
   follow(listener, hear).catch(() => undefined);
   let sent = 0;
   return ({ content: body }) =>
-    ok(speaker.put(`${CLIENT_API}/rooms/${room}/send/m.room.message/${++sent}`, { msgtype: 'm.notice', body }));
+    ok(
+      speaker.put(`${CLIENT_API}/rooms/${room}/send/m.room.message/${++sent}`, { msgtype: 'm.notice', body }),
+    );
 }
 
 export const federation: Scenario = async (start) => {

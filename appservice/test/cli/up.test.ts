@@ -132,14 +132,20 @@ describe('the first start', () => {
   });
 
   test('`federation allow` opens the running stack to a server, and `forget` closes it again', async () => {
-    const federation = (...args: string[]) => commonsCommand(['federation', ...args, '--home', stack.home.root]).ended;
-    expect(await federation('allow', 'https://peer.invalid')).toMatchObject({ code: 1, stderr: expect.stringMatching(/^commons: the server .*\n$/) });
+    const federation = (...args: string[]) =>
+      commonsCommand(['federation', ...args, '--home', stack.home.root]).ended;
+    expect(await federation('allow', 'https://peer.invalid')).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/^commons: the server .*\n$/),
+    });
     expect(await federation('allow', 'Peer.invalid')).toMatchObject({ code: 0, stderr: '' });
     expect((await federationVersion()).status).toBe(200);
     expect((await federation('list')).stdout).toMatch(/Allowed +peer\.invalid\n/);
     const operator = await logIn(first.homeserver_url, first.human);
     for (const room of rooms)
-      expect(await ok(operator.get(`/_matrix/client/v3/rooms/${room}/state/m.room.server_acl`))).toMatchObject({ allow: ['commons.test', 'peer.invalid'] });
+      expect(
+        await ok(operator.get(`/_matrix/client/v3/rooms/${room}/state/m.room.server_acl`)),
+      ).toMatchObject({ allow: ['commons.test', 'peer.invalid'] });
     expect(await federation('forget', 'peer.invalid')).toMatchObject({ code: 0, stderr: '' });
     expect((await federationVersion()).status).toBe(404);
   });

@@ -5,7 +5,8 @@ import { reservePorts } from '../support/ports.ts';
 
 test('`demo --federated` promotes a pattern across two servers, and leaves nothing running', async () => {
   const { base } = await reservePorts();
-  const { stdout, ...outcome } = await commonsCommand(['demo', '--federated', '--base-port', String(base)]).ended;
+  const { stdout, ...outcome } = await commonsCommand(['demo', '--federated', '--base-port', String(base)])
+    .ended;
   expect(outcome).toEqual({ code: 0, stderr: '' });
   for (const port of [base + 9, base + 19])
     expect(stdout).toContain(`localhost:${port} shows "Second Opinion" as promoted`);

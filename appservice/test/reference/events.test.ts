@@ -49,7 +49,9 @@ let blackboard: string;
 let broadcast: string;
 
 beforeAll(async () => {
-  commons = await startCommons({ config: { patterns: { threshold: 1 }, federation: { allowed_servers: ['peer.invalid'] } } });
+  commons = await startCommons({
+    config: { patterns: { threshold: 1 }, federation: { allowed_servers: ['peer.invalid'] } },
+  });
   [ada, reasoning] = await Promise.all([commons.person('ada'), commons.agent('agent_reasoning')]);
   blackboard = await ada.join(commons.alias('blackboard_global'));
   broadcast = await ada.join(commons.alias('broadcast_system'));

@@ -94,7 +94,13 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
     managedSettings(installation, addresses),
     {
       database: { url: commonsUrl },
-      synapse: { extra_settings: { ...SYNAPSE_FOR_TESTS, ...(!options.asShipped && spared(options, synapseUrl)), ...options.synapse } },
+      synapse: {
+        extra_settings: {
+          ...SYNAPSE_FOR_TESTS,
+          ...(!options.asShipped && spared(options, synapseUrl)),
+          ...options.synapse,
+        },
+      },
       log: { level: 'debug' },
     },
     proxies ? throughProxies : {},
