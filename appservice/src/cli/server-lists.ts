@@ -66,10 +66,12 @@ async function whenApplied(home: Home, lists: Config['federation']): Promise<voi
     const now = await client.request('GET /api/federation');
     return now.rooms_pending === 0 && isDeepStrictEqual(now, { ...now, ...lists });
   };
-  for (const deadline = Date.now() + PATIENCE_MS; !(await isApplied().catch(() => false)); await sleep(250)) {
+  const deadline = Date.now() + PATIENCE_MS;
+  while (!(await isApplied().catch(() => false))) {
     if (livingRival(home.lock) === undefined || Date.now() > deadline)
       throw new StartError(
         `the running stack has not applied the lists; see its output, and the logs in ${home.logs}`,
       );
+    await sleep(250);
   }
 }

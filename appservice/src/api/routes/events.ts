@@ -57,17 +57,17 @@ async function stream(call: ApiCall, since: string | null): Promise<Download> {
     },
   });
   // A cursor that is refused gets an ordinary error, since nothing has been sent by then.
-  await new Promise<void>((placed, refused: (error: unknown) => void) => {
-    const open = () => {
-      // With this id, a client that has had no frame yet resumes all the same.
-      write(`id: ${feed.cursorOf(reader)}\nretry: ${RETRY_MS}\n\n`);
-      placed();
-    };
-    feed.follow(reader, since, open).catch((error: unknown) => {
-      refused(error);
-      body.end();
-    });
+  const placed = Promise.withResolvers<undefined>();
+  const open = () => {
+    // With this id, a client that has had no frame yet resumes all the same.
+    write(`id: ${feed.cursorOf(reader)}\nretry: ${RETRY_MS}\n\n`);
+    placed.resolve(undefined);
+  };
+  feed.follow(reader, since, open).catch((error: unknown) => {
+    placed.reject(error);
+    body.end();
   });
+  await placed.promise;
   const leave = call.attendance.linger(call.by);
   const beat = setInterval(write, KEEP_ALIVE_MS, ':\n\n');
   const end = () => {

@@ -59,9 +59,11 @@ export async function waitFor<Value>(
   isDone: (now: Value) => boolean,
   complaint: string,
 ): Promise<Value> {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(100)) {
+  const deadline = Date.now() + PATIENCE_MS;
+  while (Date.now() < deadline) {
     const now = await read();
     if (isDone(now)) return now;
+    await sleep(100);
   }
   throw new StartError(complaint);
 }
