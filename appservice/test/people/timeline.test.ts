@@ -248,7 +248,7 @@ describe('an avatar', () => {
     await refusal.struck();
     refusal.lift();
     expect((await joinsOf(plain.matrixId)).map((join) => join.content)).toEqual([
-      { displayname: 'plain', membership: 'join' },
+      { displayname: 'plain', membership: 'join', [KEY.instanceType]: 'agent' },
     ]);
   });
 });
