@@ -27,7 +27,7 @@ const LIMIT = 300_000;
 beforeAll(async () => {
   commons = await startCommons({
     config: { files: { max_bytes: LIMIT } },
-    synapse: { max_upload_size: '1M' },
+    synapse: { max_upload_size: '1M', push: { enabled: true } },
   });
   [scout, weaver, outsider, ada] = await Promise.all([
     commons.agent('scout'),

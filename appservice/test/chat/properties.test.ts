@@ -59,7 +59,7 @@ function expectVariety(plays: Play[]): void {
   expect(done.length).toBeGreaterThan(KINDS.length * 1.5);
 }
 
-test("a first read plus the feed's frames equals a fresh read, live or replayed", async () => {
+test("a first read plus the feed's frames equals a fresh read, live or replayed, and Matrix agrees", async () => {
   const plays: Play[] = [];
   const property = fc.property(script, fc.boolean(), fc.nat(20), async (steps, isPublic, readAfter) => {
     const [play, place] = await newPlay(isPublic);
@@ -82,18 +82,7 @@ test("a first read plus the feed's frames equals a fresh read, live or replayed"
         expect({ ...caughtUp(first, socket, place), name: await name }).toEqual(fresh);
     });
     watcher.disconnect();
-  });
-  await fc.assert(property, RUNS);
-  expectVariety(plays);
-});
 
-test('once the outbox is empty and pushes have arrived, Matrix and the mirror agree', async () => {
-  const plays: Play[] = [];
-  const property = fc.property(fc.boolean(), script, async (isPublic, steps) => {
-    const [play, place] = await newPlay(isPublic);
-    plays.push(play);
-    await play.perform(steps);
-    await settle(place);
     // State that both sides changed at once is put right by a read of the room, which follows the push.
     await eventually(async () => {
       expect(await mirrorPicture(watcher, place)).toEqual(

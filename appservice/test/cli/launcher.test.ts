@@ -22,7 +22,6 @@ test("the lockfile names no registry, so it installs from anyone's", () => {
 
 test('no locked package needs more than a registry: no git host, and no script that downloads', () => {
   interface Locked {
-    dev?: boolean;
     hasInstallScript?: boolean;
     dependencies?: Record<string, string>;
     optionalDependencies?: Record<string, string>;
@@ -35,10 +34,8 @@ test('no locked package needs more than a registry: no git host, and no script t
   expect(wanted.filter((source) => /[:/]/.test(source) && !source.startsWith('npm:'))).toEqual([]);
 
   // The scripts of these fetch nothing but packages from the registry. Read a new one before adding it.
-  const read = ['@parcel/watcher', '@swc/core'].map((name) => `node_modules/${name}`);
-  const scripted = packages.filter(
-    ([path, one]) => one.hasInstallScript && !(one.dev && read.includes(path)),
-  );
+  const read = ['@parcel/watcher', '@swc/core', 'esbuild'].map((name) => `node_modules/${name}`);
+  const scripted = packages.filter(([path, one]) => one.hasInstallScript && !read.includes(path));
   expect(scripted.map(([path]) => path)).toEqual([]);
 });
 

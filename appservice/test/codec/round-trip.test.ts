@@ -165,6 +165,8 @@ test('a profile and a consciousness state come back as they were', async () => {
 
 test('the decoder never throws, and what it gives can be stored', async () => {
   const types = ['message', 'redaction', 'member', 'power_levels', 'name', 'topic', 'join_rules'];
+  const sound = { msgtype: 'm.text', body: 'b', membership: 'join', name: 'n', description: 'd' };
+  const hostile = some.hostile([KEY.message, KEY.txn]);
   const raw = fc.record({
     event_id: fc.constant('$e'),
     room_id: fc.constant('!r'),
@@ -172,7 +174,10 @@ test('the decoder never throws, and what it gives can be stored', async () => {
     type: fc.constantFrom(...types.map((type) => `m.room.${type}`), 'm.reaction', ...Object.values(TYPE)),
     state_key: fc.constantFrom(undefined, undefined, '', SENDER, 5),
     origin_server_ts: fc.jsonValue({ maxDepth: 0 }),
-    content: some.hostile([KEY.message, KEY.txn]),
+    content: fc.oneof(
+      hostile,
+      hostile.map((content) => ({ ...sound, ...(content as object) })),
+    ),
     unsigned: fc.record({ prev_content: some.hostile([]) }),
   });
   let decoded = 0;

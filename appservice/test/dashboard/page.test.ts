@@ -31,7 +31,9 @@ let visit: Visit;
 let page: Page;
 
 beforeAll(async () => {
-  commons = await startCommons({ config: { patterns: { threshold: 2 } } });
+  commons = await startCommons({
+    config: { patterns: { threshold: 2 }, federation: { allowed_servers: ['far.example'] } },
+  });
   [visit, ada, scout, sage] = await Promise.all([
     launchBrowser().then((browser) => newVisit(browser, { colorScheme: 'light' })),
     commons.person('ada', PASSWORD),

@@ -66,7 +66,10 @@ describe('what an agent sends', () => {
   ])('metadata with %s reaches Matrix, and comes back as it was given', async (_, metadata) => {
     const sent = await say(scout, BLACKBOARD, 'with metadata', { metadata });
     const carried = (await inMatrix(sent))[`${NS}.message`] as { metadata: string };
-    expect(JSON.parse(carried.metadata)).toEqual(metadata);
+    expect(JSON.parse(carried.metadata)).toEqual({
+      ...metadata,
+      ...('addressed_to' in metadata && { addressed_to: [sage.matrixId] }),
+    });
     expect((await read(sage, sent)).metadata).toEqual(metadata);
   });
 

@@ -1,8 +1,8 @@
 // Holds what the API and the sockets say against the OpenAPI document, so that every story tests it.
+import { readFileSync } from 'node:fs';
 import { inspect } from 'node:util';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import formats from 'ajv-formats';
-import { openApi } from '../../src/api/openapi.ts';
 import { ERROR_STATUS, type ErrorCode } from '../../src/domain/errors.ts';
 import { onCleanup } from './cleanup.ts';
 
@@ -41,7 +41,9 @@ let loaded: { document: Document; faultAt: ReturnType<typeof validatorOf> } | un
 
 function load() {
   if (loaded) return loaded;
-  const document = openApi() as unknown as Document;
+  // The committed file, which a test keeps fresh. Making it here would load the whole service in every story.
+  const file = new URL('../../../schema/openapi.json', import.meta.url);
+  const document = JSON.parse(readFileSync(file, 'utf8')) as Document;
   return (loaded = { document, faultAt: validatorOf(document) });
 }
 

@@ -54,6 +54,7 @@ const SYNAPSE_FOR_TESTS = {
 const spared = ({ site }: CommonsOptions, dsn: string) => ({
   push: { enabled: false },
   stats: { enabled: false },
+  dynamic_thumbnails: true,
   update_user_directory_from_worker: 'nobody',
   send_federation: site !== undefined,
   // Each connection to PostgreSQL starts cold, so a few are quicker.
