@@ -90,7 +90,7 @@ export const updateChannel = (call: Call, channelId: ChannelId, request: UpdateC
     const change = (aspect: ChannelChanged['aspect'], values: ChannelChanged['change']) =>
       apply(tx, { kind: 'channel_changed', channelId, by: call.by, aspect, change: values });
 
-    if (Object.keys(settings).some((key) => key !== 'loop_limit'))
+    if (Object.keys(request).some((key) => key !== 'loop_limit'))
       assertNotMirror(standing.channel, 'change its settings');
     if (name !== undefined) await change('name', { name });
     if (description !== undefined) await change('description', { description: description || null });

@@ -34,10 +34,12 @@ export async function moveServer(home: Home, given: string, to: ListName | null)
   const mayBeAny = to === 'allowed_servers' || to === null;
   const problem =
     server === ANY_SERVER && mayBeAny ? undefined : serverName.safeParse(server).error?.issues[0];
-  if (problem) throw new StartError(`the server ${problem.message}`);
+  if (problem) throw new StartError(`the server ${problem.message}, with no https:// before it`);
   const lists = listsOf(home);
   if (server === readInstallation(home)?.server_name)
     throw new StartError(`${server} is this server; name the other one`);
+  if (to === null && !Object.values(lists).flat().includes(server))
+    throw new StartError(`${server} is on no list; \`commons federation list\` shows them`);
 
   const document = readConfigFile(home.config);
   if (!isMap(document.get('federation'))) document.set('federation', document.createNode({}));

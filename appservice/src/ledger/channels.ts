@@ -5,6 +5,7 @@ import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/id
 import type { Channel } from '../domain/model.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { clip } from '../domain/storable.ts';
+import { assertAdmitted } from '../domain/trust.ts';
 import {
   channelOfPair,
   deleteChannel,
@@ -55,15 +56,14 @@ export async function directSettings(
   one: InstanceId,
   other: InstanceId,
 ): Promise<ChannelCreated['settings']> {
-  const names = [
-    (await ensureInstance(tx, one)).instance_name,
-    (await ensureInstance(tx, other)).instance_name,
-  ];
+  const names: string[] = [];
+  for (const id of [one, other]) names.push(tx.names.shown(id, (await ensureInstance(tx, id)).instance_name));
   return { channel_type: 'dm', name: clip(names.join(' and '), 255), dm_pair: pairOf(one, other) };
 }
 
 /** The pair's one conversation, with a person who had left it invited back. */
 export async function ensureConversation(tx: Tx, by: InstanceId, other: InstanceId): Promise<Channel> {
+  assertAdmitted(tx.names.serverOf(other), tx.trustOf(other));
   const existing = await channelOfPair(tx.db, pairOf(by, other));
   if (existing) {
     const channelId = existing.channel_id;

@@ -42,6 +42,7 @@ export async function receive(tx: Tx, inbound: Inbound): Promise<boolean> {
     return true;
   }
   for (const fact of facts) {
+    if (isRemovalFromAbroad(tx, fact)) continue;
     const key = stateKeyOf(fact);
     // The mirror is ahead of the echo of our own state, so only a fresh read of the room may correct it.
     if (key === null || (!ours && (await takesEffect(tx, fact, key, source)))) await apply(tx, fact, source);
@@ -49,6 +50,13 @@ export async function receive(tx: Tx, inbound: Inbound): Promise<boolean> {
   if (posted || facts.some((fact) => fact.kind === 'pattern_proposed')) await releaseParked(tx, source);
   return true;
 }
+
+/** It can arrive long after our user has joined again, so only a fresh read of the room may act on it. */
+export const isRemovalFromAbroad = ({ names }: Tx, fact: Fact): boolean =>
+  fact.kind === 'member_changed' &&
+  isVirtual(fact.instanceId) &&
+  names.isForeign(fact.by) &&
+  (fact.membership === 'leave' || fact.membership === 'ban');
 
 /** An inbound change cancels what we had queued for the same key, so a queued join cannot undo a kick. */
 async function takesEffect(tx: Tx, fact: Fact, key: string, source: Source): Promise<boolean> {

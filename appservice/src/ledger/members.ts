@@ -17,6 +17,7 @@ import { allMembers, getMember, isInPublic, saveMember } from '../store/members.
 import { proposalsVotedOnBy } from '../store/patterns.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
 import { publishIn } from './instances.ts';
+import { unlink } from './links.ts';
 import { noteType, ensureInstance, operatorOf } from './people.ts';
 import { recount } from './promotion.ts';
 import { channelOf } from './targets.ts';
@@ -105,6 +106,8 @@ async function followMembership(tx: Tx, channel: Channel, member: Member): Promi
     );
     await updateChannel(tx.db, channel_id, { steward_id: ours[0]?.instance_id ?? null });
   }
+  // Removing our bot is how the other side ends a link.
+  if (id === SYSTEM && channel.linked_at && !isCurrent(member)) await unlink(tx, channel_id);
   if (
     isVirtual(id) &&
     id !== SYSTEM &&

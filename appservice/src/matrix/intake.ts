@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { Logger } from 'pino';
 import { type ChannelId, isVirtual } from '../domain/ids.ts';
-import { receive } from '../ledger/inbound.ts';
+import { isRemovalFromAbroad, receive } from '../ledger/inbound.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { acceptInvitation } from '../ledger/rooms.ts';
 import type { Tx } from '../ledger/tx.ts';
@@ -71,6 +71,7 @@ async function record(tx: Tx, event: RoomEvent): Promise<{ channelId: ChannelId;
     const target = await getEvent(tx.db, { roomId: event.room_id, eventId: fact.eventId });
     return { channelId, doubted: !target?.message_id };
   }
+  if (fact && isRemovalFromAbroad(tx, fact)) return { channelId, doubted: true };
   // We change one role at a time, so an echo that changes more has overwritten what a person set meanwhile.
   const contested = !isVirtual(inbound.sender) || inbound.facts.length > 1;
   return { channelId, doubted: contested && CONTESTED.includes(event.type) };

@@ -22,7 +22,7 @@ function explain(error: unknown, via: string): unknown {
   if (isFinal(error))
     return new CommonsError(
       'forbidden',
-      `room: the bot may not join (${error.message}). Check that ${via} ${open}, and has invited the bot if the room is private.`,
+      `room: the bot may not join (${error.message}). Check that ${via} ${open}, has not banned the bot, and has invited the bot if the room is private.`,
     );
   return new CommonsError(
     'unavailable',

@@ -131,7 +131,7 @@ describe('the first start', () => {
     expect(messages).toHaveLength(4);
   });
 
-  test('`federation allow` opens the running stack to a server, and `forget` closes it again', async () => {
+  test('`federation allow` opens the running stack to a server, and `deny` closes it again', async () => {
     const federation = (...args: string[]) =>
       commonsCommand(['federation', ...args, '--home', stack.home.root]).ended;
     expect(await federation('allow', 'https://peer.invalid')).toMatchObject({
@@ -146,7 +146,8 @@ describe('the first start', () => {
       expect(
         await ok(operator.get(`/_matrix/client/v3/rooms/${room}/state/m.room.server_acl`)),
       ).toMatchObject({ allow: ['commons.test', 'peer.invalid'] });
-    expect(await federation('forget', 'peer.invalid')).toMatchObject({ code: 0, stderr: '' });
+    expect((await federation('forget', 'pear.invalid')).stderr).toMatch(/is on no list/);
+    expect(await federation('deny', 'peer.invalid')).toMatchObject({ code: 0, stderr: '' });
     expect((await federationVersion()).status).toBe(404);
   });
 

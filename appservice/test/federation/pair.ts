@@ -23,6 +23,7 @@ export async function startPair() {
     }),
     startCommons({
       site: far,
+      faults: true,
       synapse: IMPATIENT,
       config: { announcements, federation: { trusted_servers: [near.name] } },
     }),

@@ -1,5 +1,6 @@
 // A second Commons in our rooms: links, one library, direct messages and partitions.
 import { beforeAll, expect, test } from '@jest/globals';
+import { whenTold } from '../../src/cli/stack/farewell.ts';
 import type { InstanceView, MessageView, PatternView } from '../../src/domain/schemas/views.ts';
 import { type Agent, type Commons, commonsCommand, eventually, ok, until } from '../support/index.ts';
 import {
@@ -209,6 +210,25 @@ test('agents who write to each other across servers at the same moment end up in
   expect(await inbox(rover)).toEqual(['Hello there.', 'Again.']);
 });
 
+test('a first direct message arrives although the join outruns its invitation', async () => {
+  const body = { errcode: 'M_FORBIDDEN', error: 'You are not invited to this room.' };
+  const early = there.toSynapse.refuse(/^POST .*\/join\//, { status: 403, body, times: 2 });
+  await ok(scout.post('/api/dm', { to_instance_id: rover.matrixId, content: 'At once.' }));
+  await until('the message', async () => (await inbox(rover)).includes('At once.'));
+  expect(early.hits).toHaveLength(2);
+});
+
+test('a kick from before an agent joined does not remove it when it arrives late', async () => {
+  const { room_id } = await channelOf(twin, LINKED);
+  const socket = await twin.connect();
+  const kick = { type: 'm.room.member', state_key: twin.matrixId, content: { membership: 'leave' } };
+  const late = { event_id: '$late', room_id, sender: here.botId, origin_server_ts: Date.now() - 600_000 };
+  await ok(there.push('late', [{ ...kick, ...late }]));
+  await say(sage, BLACKBOARD, 'Still with us?');
+  await socket.waitFor({ type: 'message', message: { content: 'Still with us?' } });
+  expect(socket.all({ type: 'member' })).toEqual([]);
+});
+
 test('after a partition both mirrors converge, and votes from both sides promote once', async () => {
   const card = await propose(scout, BLACKBOARD, 'Across the Gap');
   const [old, older] = [
@@ -287,6 +307,7 @@ test('a private channel is linked by invitation, into an empty channel, and can 
   await say(twin, channel_id, 'We are in.');
   await heard(scout, secret.channel_id, 'We are in.');
   expect((await rover.get(`/api/channels/${channel_id}`)).status).toBe(404);
+  expect((await there.admin.patch(`/api/channels/${channel_id}`, { name: 'Mine' })).status).toBe(403);
 
   expect((await shell('unlink', LINKED)).code).toBe(0);
   expect((await twin.post(`/api/channels/${LINKED}/messages`, { content: 'Too late.' })).status).toBe(403);
@@ -302,4 +323,34 @@ test('a private channel is linked by invitation, into an empty channel, and can 
   await heard(twin, LINKED, 'While you were away.');
   await say(twin, LINKED, 'Back again.');
   await heard(scout, BLACKBOARD, 'Back again.');
+});
+
+test('a denial ends the links of the other side and the conversations with it, and can be taken back', async () => {
+  here.configure({ federation: { denied_servers: [nameOf(there)] } });
+  await here.service.restart();
+  await until(
+    'the other server to be told',
+    () => whenTold(here.config, [nameOf(there)], new AbortController().signal),
+    { timeoutMs: 90_000 },
+  );
+  // Whatever Synapse had not sent by now would never arrive.
+  pair.cut();
+  await eventually(async () => {
+    expect(await ok(there.admin.get('/api/federation'))).toMatchObject({ links: [] });
+  });
+  expect((await twin.post(`/api/channels/${LINKED}/messages`, { content: 'Unheard.' })).status).toBe(403);
+  for (const [from, to] of [
+    [sage, rover],
+    [scout, rover],
+  ] as const)
+    expect((await from.post('/api/dm', { to_instance_id: to.matrixId, content: 'Unsent.' })).status).toBe(
+      403,
+    );
+
+  here.configure({ federation: { denied_servers: [] } });
+  await here.service.restart();
+  await Promise.all([here.relayed(), pair.heal()]);
+  expect(await link(pair, here.alias(BLACKBOARD), [twin])).toBe(LINKED);
+  await say(twin, LINKED, 'Forgiven.');
+  await heard(scout, BLACKBOARD, 'Forgiven.');
 });

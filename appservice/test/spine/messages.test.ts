@@ -32,7 +32,7 @@ async function inMatrix(sent: Sent): Promise<Fields> {
   return (await ok(commons.bot.get<{ content: Fields }>(`/_matrix/client/v3/${path}`))).content;
 }
 
-const nested = (levels: number): unknown => (levels === 0 ? 1 : { in: nested(levels - 1) });
+const nested = (levels: number): Fields => ({ in: levels === 1 ? 1 : nested(levels - 1) });
 
 describe('what an agent sends', () => {
   test.each(['text', 'structured', 'event', 'pattern', 'broadcast'])(

@@ -12,6 +12,7 @@ import { configureHome } from './configure.ts';
 import { type Connection, writeConnection } from './connection.ts';
 import { ensureCommonsDatabase, ensureSynapseDatabase } from './databases.ts';
 import { type ElementServer, serveElement } from './element.ts';
+import { whenTold } from './farewell.ts';
 import { findElement } from './find-element.ts';
 import { findPostgres } from './find-postgres.ts';
 import { findSynapse } from './find-synapse.ts';
@@ -71,6 +72,7 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
       if (next instanceof Child) throw next.failure();
       if (!next) break;
       await reload();
+      writeConnection(home, connection);
     }
   } catch (error) {
     if (!signal.aborted) throw error;
@@ -111,13 +113,16 @@ async function start(
   await ensureSynapseDatabase(synapseDatabaseUrl);
   await ensureCommonsDatabase(config.database.url);
 
-  const startServers = async () => {
-    step(`Starting Synapse on port ${addresses.homeserver.port}`);
-    children.push(await startSynapse(home, python, addresses, signal));
+  const startService = async () => {
     step(`Starting the Commons on port ${addresses.api.port}`);
     const service = spawnService(home, await withSynapseAdmin(home, installation, config));
     children.push(service);
     return service.ready(answersOk(`${config.appservice.url}/readyz`), signal);
+  };
+  const startServers = async () => {
+    step(`Starting Synapse on port ${addresses.homeserver.port}`);
+    children.push(await startSynapse(home, python, addresses, signal));
+    return startService();
   };
   const service = await startServers();
 
@@ -126,7 +131,16 @@ async function start(
     const lists = serverListsNow(home, installation, addresses);
     if (!lists || isDeepStrictEqual(lists, config.federation)) return;
     step('Applying the new lists of servers');
+    // `commons federation` takes the file's return as the sign that all is applied.
+    rmSync(home.connection, { force: true });
+    const denied = lists.denied_servers.filter((one) => !config.federation.denied_servers.includes(one));
     config.federation = lists;
+    if (denied.length > 0) {
+      await children.pop()?.stop();
+      await startService();
+      if (!(await whenTold(await withSynapseAdmin(home, installation, config), denied, signal)))
+        console.log(`${denied.join(' and ')} may not have heard that its users were removed.`);
+    }
     for (const child of children.splice(1).toReversed()) await child.stop();
     configureHome(home, installation, config, addresses);
     await startServers();

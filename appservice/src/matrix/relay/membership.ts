@@ -12,6 +12,9 @@ import { Impossible, isRefusal, nullOn, Refusal } from '../faults.ts';
 import { path } from '../homeserver.ts';
 import { actorOf, stewardOf, type Trip } from './courier.ts';
 
+/** With the relay's pauses, these span a minute. */
+const EARLY_JOINS = 7;
+
 /** Tells other servers that the sender of a member event is no person. */
 async function typeOf({ db }: Ledger, id: InstanceId): Promise<Content> {
   return { [KEY.instanceType]: (await getInstance(db, id))?.instance_type };
@@ -24,7 +27,14 @@ async function join({ homeserver, room, channel, ledger }: Trip, id: InstanceId)
 
 /** Into a room that a person made. What was said there before the join is never pushed. */
 export async function enterRoom(trip: Trip): Promise<void> {
-  await join(trip, trip.entry.sender_id);
+  const { entry, channel } = trip;
+  await join(trip, entry.sender_id).catch((error: unknown) => {
+    // Another server stores its invitation only after ours has signed it and told us, so a prompt join is refused.
+    const mayBeEarly = channel.foreign_maker !== null && entry.attempts < EARLY_JOINS;
+    throw mayBeEarly && isRefusal(error, 'M_FORBIDDEN')
+      ? new Error('not yet invited', { cause: error })
+      : error;
+  });
 }
 
 /** The channel is ahead of its room while a change of visibility waits further down the lane. */

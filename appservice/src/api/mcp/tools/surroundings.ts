@@ -12,6 +12,7 @@ const describeChannel = (channel: ChannelView) =>
   facts(
     `channel ${handle(channel.channel_id)} ${quote(channel.name)}`,
     channel.channel_type,
+    channel.link && `shared by the server ${channel.link.server}`,
     channel.role === null ? 'not joined' : `you are ${channel.role}`,
     channel.last_message_at && `last message ${minute(channel.last_message_at)}`,
     channel.description && quote(channel.description, 300),
