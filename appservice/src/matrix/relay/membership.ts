@@ -12,7 +12,7 @@ import { Impossible, isRefusal, nullOn, Refusal } from '../faults.ts';
 import { path } from '../homeserver.ts';
 import { actorOf, stewardOf, type Trip } from './courier.ts';
 
-/** With the relay's pauses, these span a minute. */
+/** With the relay's pauses these span a minute, for an errand that it does not give up sooner. */
 const EARLY_JOINS = 7;
 
 /** Tells other servers that the sender of a member event is no person. */
@@ -25,16 +25,22 @@ async function join({ homeserver, room, channel, ledger }: Trip, id: InstanceId)
   await homeserver.call(id, 'POST', path`/v3/join/${room}`, await typeOf(ledger, id), { via });
 }
 
-/** Into a room that a person made. What was said there before the join is never pushed. */
-export async function enterRoom(trip: Trip): Promise<void> {
-  const { entry, channel } = trip;
-  await join(trip, entry.sender_id).catch((error: unknown) => {
-    // Another server stores its invitation only after ours has signed it and told us, so a prompt join is refused.
+/**
+ * For `catch`. Another server stores its invitation only after ours has signed it and told us, so acting on it
+ * at once can be refused. An error that is no refusal has the relay try again.
+ */
+const unlessEarly =
+  ({ entry, channel }: Trip) =>
+  (error: unknown): never => {
     const mayBeEarly = channel.foreign_maker !== null && entry.attempts < EARLY_JOINS;
     throw mayBeEarly && isRefusal(error, 'M_FORBIDDEN')
-      ? new Error('not yet invited', { cause: error })
+      ? new Error('the invitation is not in the room')
       : error;
-  });
+  };
+
+/** Into a room that a person made. What was said there before the join is never pushed. */
+export async function enterRoom(trip: Trip): Promise<void> {
+  await join(trip, trip.entry.sender_id).catch(unlessEarly(trip));
 }
 
 /** The channel is ahead of its room while a change of visibility waits further down the lane. */
@@ -91,7 +97,8 @@ export async function reachMembership(trip: Trip<'member'>): Promise<void> {
     return;
   }
   if (present === 'ban') throw new Impossible(`${id} is banned from the room`);
-  if (present !== 'invite' && !(await isOpen(trip))) await set(actor === id ? steward : actor, 'invite');
+  if (present !== 'invite' && !(await isOpen(trip)))
+    await (actor === id ? set(steward, 'invite').catch(unlessEarly(trip)) : set(actor, 'invite'));
   await join(trip, id);
 }
 
