@@ -4,8 +4,7 @@ import { guestsFrom } from '../store/members.ts';
 import { ownProposals } from '../store/patterns.ts';
 import { putSetting, getSetting } from '../store/settings.ts';
 import { publishStanding } from './cards.ts';
-import { unlink } from './links.ts';
-import { changeMember } from './members.ts';
+import { changeMember, unlink } from './members.ts';
 import { recount } from './promotion.ts';
 import { Tx } from './tx.ts';
 

@@ -6,23 +6,21 @@ import {
   LOCAL_ID,
   DEFAULT_CHANNELS,
   SYSTEM,
-  isVirtual,
   type ChannelId,
   type InstanceId,
   type RoomId,
 } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
-import { isJoined } from '../domain/permissions.ts';
 import { hostOf } from '../domain/trust.ts';
 import { updateChannel, insertChannel, deleteChannel, channelOfRoom, getChannel } from '../store/channels.ts';
 import type { Db } from '../store/database.ts';
 import { forgetRoom } from '../store/events.ts';
-import { saveMember, allMembers } from '../store/members.ts';
+import { saveMember } from '../store/members.ts';
 import { hasMessages } from '../store/messages.ts';
 import { takeEntries } from '../store/outbox.ts';
 import { apply } from './apply.ts';
 import { purgeChannel, newChannelId } from './channels.ts';
-import { changeMember, admit } from './members.ts';
+import { admit, agentsIn } from './members.ts';
 import { channelOf } from './targets.ts';
 import { Tx } from './tx.ts';
 
@@ -35,11 +33,6 @@ export interface Visit {
   /** Its description and its patterns, as facts of the channel that it becomes. */
   factsFor(channelId: ChannelId): { fact: Fact; source: Source }[];
 }
-
-const agentsIn = async (db: Db, channelId: ChannelId): Promise<InstanceId[]> =>
-  (await allMembers(db, channelId))
-    .filter((one) => isJoined(one) && isVirtual(one.instance_id) && one.instance_id !== SYSTEM)
-    .map((one) => one.instance_id);
 
 /** Two histories cannot be made one, so a channel can trade its room for another only while it is empty. */
 export async function assertLinkable(db: Db, channel: Channel): Promise<void> {
@@ -120,16 +113,4 @@ export async function link(
   }
   for (const id of [...agents, ...members]) await admit(tx, { channelId, by: SYSTEM }, id);
   return channelId;
-}
-
-/** Our users leave the room, and the channel stays as an archive of what was mirrored. */
-export async function unlink(tx: Tx, channelId: ChannelId): Promise<void> {
-  await updateChannel(tx.db, channelId, { linked_at: null, archived_at: tx.now, updated_at: tx.now });
-  tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'archived' });
-  for (const by of [...(await agentsIn(tx.db, channelId)), SYSTEM])
-    await changeMember(
-      tx,
-      { kind: 'member_changed', channelId, by, instanceId: by, membership: 'leave' },
-      null,
-    );
 }

@@ -12,12 +12,12 @@ import { isMirror, isJoined } from '../domain/permissions.ts';
 import { assertAdmitted } from '../domain/trust.ts';
 import type { Role } from '../domain/vocabulary.ts';
 import { updateChannel } from '../store/channels.ts';
+import type { Db } from '../store/database.ts';
 import { getInstance, updateInstance } from '../store/instances.ts';
 import { allMembers, getMember, isInPublic, saveMember } from '../store/members.ts';
 import { proposalsVotedOnBy } from '../store/patterns.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
 import { publishIn } from './instances.ts';
-import { unlink } from './links.ts';
 import { noteType, ensureInstance, operatorOf } from './people.ts';
 import { recount } from './promotion.ts';
 import { channelOf } from './targets.ts';
@@ -30,6 +30,11 @@ interface Who {
 
 export const isCurrent = (member: Member | null): boolean =>
   isJoined(member) || member?.membership === 'invite';
+
+export const agentsIn = async (db: Db, channelId: ChannelId): Promise<InstanceId[]> =>
+  (await allMembers(db, channelId))
+    .filter((one) => isJoined(one) && isVirtual(one.instance_id) && one.instance_id !== SYSTEM)
+    .map((one) => one.instance_id);
 
 /** A virtual user joins at once, and a person is invited. The role comes first, so an observer never has more. */
 export async function admit(
@@ -95,6 +100,18 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
 export async function dissolvePair(tx: Tx, { channel_id }: Channel): Promise<void> {
   await updateChannel(tx.db, channel_id, { channel_type: 'team', dm_pair: null, room_is_ours: false });
   tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
+}
+
+/** Our users leave the room, and the channel stays as an archive of what was mirrored. */
+export async function unlink(tx: Tx, channelId: ChannelId): Promise<void> {
+  await updateChannel(tx.db, channelId, { linked_at: null, archived_at: tx.now, updated_at: tx.now });
+  tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'archived' });
+  for (const by of [...(await agentsIn(tx.db, channelId)), SYSTEM])
+    await changeMember(
+      tx,
+      { kind: 'member_changed', channelId, by, instanceId: by, membership: 'leave' },
+      null,
+    );
 }
 
 async function followMembership(tx: Tx, channel: Channel, member: Member): Promise<void> {
