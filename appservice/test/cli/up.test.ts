@@ -186,7 +186,7 @@ describe('a later start', () => {
   test('by `npm start` keeps everything, and follows the edited config', async () => {
     const edited = readFileSync(stack.home.config, 'utf8')
       .replace('open_registration: false', 'open_registration: true')
-      .replace('allowed_servers: []', 'allowed_servers: [peer.invalid]');
+      .replace('allowed_servers: []', 'allowed_servers: [friend.invalid]');
     writeFileSync(stack.home.config, edited);
     await start(new Command(['npm', 'start', '--', ...stack.flags], { cwd: packageRoot }));
     await expectEverythingKept();
