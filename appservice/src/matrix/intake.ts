@@ -1,6 +1,8 @@
 import { EventEmitter } from 'node:events';
 import type { Logger } from 'pino';
-import { type ChannelId, isVirtual } from '../domain/ids.ts';
+import type { Fact } from '../domain/facts.ts';
+import { type ChannelId, isVirtual, type RoomId } from '../domain/ids.ts';
+import type { Channel } from '../domain/model.ts';
 import { isRemovalFromAbroad, receive } from '../ledger/inbound.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { acceptInvitation } from '../ledger/rooms.ts';
@@ -8,6 +10,7 @@ import type { Tx } from '../ledger/tx.ts';
 import { channelOfRoom } from '../store/channels.ts';
 import { isOutage } from '../store/database.ts';
 import { claimEvent, getEvent } from '../store/events.ts';
+import { hasMemberFrom } from '../store/members.ts';
 import { decodeInvitation } from './codec/decode-state.ts';
 import { decode } from './codec/decode.ts';
 import { isSoftFailed, type RoomEvent } from './codec/wire.ts';
@@ -19,7 +22,7 @@ const CHUNK = 20;
 const CONTESTED = ['m.room.name', 'm.room.topic', 'm.room.join_rules', 'm.room.power_levels'];
 
 /** Takes Matrix's events into the ledger, pushed or read. */
-export class Intake extends EventEmitter<{ doubt: [ChannelId]; abroad: [ChannelId] }> {
+export class Intake extends EventEmitter<{ doubt: [ChannelId]; abroad: [ChannelId]; newServer: [RoomId] }> {
   readonly #ledger: Ledger;
   readonly #log: Logger;
 
@@ -40,6 +43,7 @@ export class Intake extends EventEmitter<{ doubt: [ChannelId]; abroad: [ChannelI
     try {
       const { names } = this.#ledger;
       const news = await this.#ledger.write((tx) => record(tx, event));
+      if (news?.newServer) this.emit('newServer', event.room_id);
       if (news?.doubted) this.emit('doubt', news.channelId);
       else if (news && names.isForeign(names.instanceId(event.sender))) this.emit('abroad', news.channelId);
     } catch (error) {
@@ -53,8 +57,24 @@ export class Intake extends EventEmitter<{ doubt: [ChannelId]; abroad: [ChannelI
   }
 }
 
-/** Returns the channel of a new event, and whether its state should now be read again. */
-async function record(tx: Tx, event: RoomEvent): Promise<{ channelId: ChannelId; doubted: boolean } | null> {
+interface News {
+  channelId: ChannelId;
+  /** Whether the room's state should now be read again. */
+  doubted: boolean;
+  newServer?: boolean;
+}
+
+/** Only a public room can be joined by a server that does not know it from an invitation. */
+const bringsServer = async ({ db, names }: Tx, channel: Channel, fact: Fact | undefined): Promise<boolean> =>
+  fact?.kind === 'member_changed' &&
+  fact.membership === 'join' &&
+  names.isForeign(fact.instanceId) &&
+  channel.is_public &&
+  channel.room_is_ours &&
+  !(await hasMemberFrom(db, channel.channel_id, names.serverOf(fact.instanceId)));
+
+/** There is news only of an event that is new, and in a channel. */
+async function record(tx: Tx, event: RoomEvent): Promise<News | null> {
   const channel = await channelOfRoom(tx.db, event.room_id);
   if (!channel) {
     const invitation = isSoftFailed(event) ? null : decodeInvitation(event, tx.names);
@@ -64,9 +84,10 @@ async function record(tx: Tx, event: RoomEvent): Promise<{ channelId: ChannelId;
   }
   const { channel_id: channelId } = channel;
   const inbound = decode(event, channelId, tx.names);
+  const [fact] = inbound.facts;
+  const newServer = await bringsServer(tx, channel, fact);
   if (!(await receive(tx, inbound))) return null;
   // What was redacted may have been the topic, or another piece of state.
-  const [fact] = inbound.facts;
   if (fact?.kind === 'event_redacted') {
     const target = await getEvent(tx.db, { roomId: event.room_id, eventId: fact.eventId });
     return { channelId, doubted: !target?.message_id };
@@ -74,5 +95,5 @@ async function record(tx: Tx, event: RoomEvent): Promise<{ channelId: ChannelId;
   if (fact && isRemovalFromAbroad(tx, fact)) return { channelId, doubted: true };
   // We change one role at a time, so an echo that changes more has overwritten what a person set meanwhile.
   const contested = !isVirtual(inbound.sender) || inbound.facts.length > 1;
-  return { channelId, doubted: contested && CONTESTED.includes(event.type) };
+  return { channelId, doubted: contested && CONTESTED.includes(event.type), newServer };
 }

@@ -10,6 +10,7 @@ import { nullOn } from './faults.ts';
 import { type Homeserver, path } from './homeserver.ts';
 import { Intake } from './intake.ts';
 import { listener } from './listener.ts';
+import { nudge } from './nudge.ts';
 import { Relay } from './relay/relay.ts';
 import { Rooms } from './relay/rooms.ts';
 import type { VirtualUsers } from './users.ts';
@@ -43,6 +44,14 @@ export class MatrixLink {
     ledger.on('signal', this.copier.copy.bind(this.copier));
     intake.on('abroad', catchUp.glance.bind(catchUp));
     intake.on('doubt', catchUp.request.bind(catchUp));
+    intake.on('newServer', (roomId) => {
+      nudge(homeserver, roomId).catch((error: unknown) => {
+        log.warn(
+          { err: error, room_id: roomId },
+          'a server that has joined may be behind until the next event',
+        );
+      });
+    });
   }
 
   /** Makes up for a time in which the homeserver, the database or this process was away. */

@@ -101,3 +101,9 @@ export const guestsFrom = (db: Db, server: string): Promise<Member[]> =>
     .whereRaw("substring(instance_id FROM ':(.*)') = ?", [server])
     .whereIn('channel_id', db('channels').where('room_is_ours', true).select('channel_id'))
     .orderBy('id');
+
+export const hasMemberFrom = async (db: Db, channel_id: ChannelId, server: string): Promise<boolean> =>
+  (await table(db)
+    .where({ channel_id, membership: 'join' })
+    .whereRaw("substring(instance_id FROM ':(.*)') = ?", [server])
+    .first()) !== undefined;

@@ -218,6 +218,21 @@ test('a first direct message arrives although the join outruns its invitation', 
   expect(early.hits).toHaveLength(2);
 });
 
+test('what is said while a server joins reaches it, although nobody speaks afterwards', async () => {
+  const { channel_id, room_alias, room_id } = await openChannel(pair, scout, []);
+  const [linked] = await Promise.all([link(pair, room_alias, [twin]), say(scout, channel_id, 'Meanwhile.')]);
+  await heard(twin, linked, 'Meanwhile.');
+  // The message is dropped only on some runs. The event that makes up for it comes on all.
+  await until('the nudge', async () => {
+    const { chunk } = await ok(
+      there.bot.get<{ chunk: { type: string; sender: string }[] }>(
+        `/_matrix/client/v3/rooms/${String(room_id)}/messages?dir=b`,
+      ),
+    );
+    return chunk.find(({ type, sender }) => type === 'org.matrix.dummy_event' && sender === here.botId);
+  });
+});
+
 test('a kick from before an agent joined does not remove it when it arrives late', async () => {
   const { room_id } = await channelOf(twin, LINKED);
   const socket = await twin.connect();
