@@ -3,13 +3,14 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type RoomId, SYSTEM } from '../domain/ids.ts';
+import { TYPE } from './codec/wire.ts';
 import type { Homeserver } from './homeserver.ts';
 
 /** Nothing tells when the other server has stored the room. */
 const JOINING_MS = 5_000;
 
-/** Sends that later event. Synapse has its own of this type, but sends it so early that it is dropped too. */
+/** Sends that later event. Synapse has a dummy event for this, but sends it so early that it is dropped too. */
 export async function nudge(homeserver: Homeserver, roomId: RoomId): Promise<void> {
   await sleep(JOINING_MS, null, { ref: false });
-  await homeserver.send(SYSTEM, roomId, 'org.matrix.dummy_event', randomUUID(), {});
+  await homeserver.send(SYSTEM, roomId, TYPE.nudge, randomUUID(), {});
 }

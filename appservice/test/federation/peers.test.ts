@@ -11,6 +11,7 @@ import {
   inbox,
   link,
   nameOf,
+  NS,
   openChannel,
   type Pair,
   patterns,
@@ -229,7 +230,7 @@ test('what is said while a server joins reaches it, although nobody speaks after
         `/_matrix/client/v3/rooms/${String(room_id)}/messages?dir=b`,
       ),
     );
-    return chunk.find(({ type, sender }) => type === 'org.matrix.dummy_event' && sender === here.botId);
+    return chunk.find(({ type, sender }) => type === `${NS}.nudge` && sender === here.botId);
   });
 });
 

@@ -148,4 +148,7 @@ export const EVENT_SCHEMAS: Record<string, z.ZodType> = {
       retired_reason: z.string().nullable(),
     })
     .describe('State, keyed by `pattern_id`: a promoted pattern.'),
+  [TYPE.nudge]: z
+    .object({})
+    .describe('Says nothing. It makes a server that has just joined fetch what it missed.'),
 };

@@ -14,6 +14,7 @@ export const TYPE = {
   proposal: `${NS}.pattern.proposal`,
   tally: `${NS}.pattern.tally`,
   pattern: `${NS}.pattern`,
+  nudge: `${NS}.nudge`,
 } as const;
 
 /** Our keys in an event's content. */
