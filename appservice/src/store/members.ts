@@ -94,16 +94,15 @@ export async function isInPublic(db: Db, id: InstanceId): Promise<boolean> {
   );
 }
 
+const fromServer = (db: Db, server: string) =>
+  table(db).whereRaw("substring(instance_id FROM ':(.*)') = ?", [server]);
+
 /** Those on a server who are in a room of ours, or invited to one. */
 export const guestsFrom = (db: Db, server: string): Promise<Member[]> =>
-  table(db)
+  fromServer(db, server)
     .whereIn('membership', ['join', 'invite'])
-    .whereRaw("substring(instance_id FROM ':(.*)') = ?", [server])
     .whereIn('channel_id', db('channels').where('room_is_ours', true).select('channel_id'))
     .orderBy('id');
 
 export const hasMemberFrom = async (db: Db, channel_id: ChannelId, server: string): Promise<boolean> =>
-  (await table(db)
-    .where({ channel_id, membership: 'join' })
-    .whereRaw("substring(instance_id FROM ':(.*)') = ?", [server])
-    .first()) !== undefined;
+  (await fromServer(db, server).where({ channel_id, membership: 'join' }).first()) !== undefined;

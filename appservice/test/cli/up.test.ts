@@ -131,7 +131,7 @@ describe('the first start', () => {
     expect(messages).toHaveLength(4);
   });
 
-  test('`federation allow` opens the running stack to a server, and `deny` closes it again', async () => {
+  test('`federation allow` opens the running stack to a server, `deny` closes it, and `forget` leaves it closed', async () => {
     const federation = (...args: string[]) =>
       commonsCommand(['federation', ...args, '--home', stack.home.root]).ended;
     expect(await federation('allow', 'https://peer.invalid')).toMatchObject({
@@ -148,6 +148,9 @@ describe('the first start', () => {
       ).toMatchObject({ allow: ['commons.test', 'peer.invalid'] });
     expect((await federation('forget', 'pear.invalid')).stderr).toMatch(/is on no list/);
     expect(await federation('deny', 'peer.invalid')).toMatchObject({ code: 0, stderr: '' });
+    expect((await federationVersion()).status).toBe(404);
+    expect(await federation('forget', 'peer.invalid')).toMatchObject({ code: 0, stderr: '' });
+    expect((await federation('list')).stdout).not.toContain('peer.invalid');
     expect((await federationVersion()).status).toBe(404);
   });
 
@@ -186,7 +189,7 @@ describe('a later start', () => {
   test('by `npm start` keeps everything, and follows the edited config', async () => {
     const edited = readFileSync(stack.home.config, 'utf8')
       .replace('open_registration: false', 'open_registration: true')
-      .replace('allowed_servers: []', 'allowed_servers: [friend.invalid]');
+      .replace('allowed_servers: []', 'allowed_servers: [peer.invalid]');
     writeFileSync(stack.home.config, edited);
     await start(new Command(['npm', 'start', '--', ...stack.flags], { cwd: packageRoot }));
     await expectEverythingKept();
