@@ -9,18 +9,16 @@ import { Names } from './domain/names.ts';
 import { Feed } from './feed/feed.ts';
 import { seed } from './ledger/arrival.ts';
 import { followServerLists } from './ledger/borders.ts';
-import { enforceDeadlines } from './ledger/deadlines.ts';
 import { Ledger } from './ledger/ledger.ts';
-import { sweep } from './ledger/retention.ts';
+import { Replicas } from './ledger/replicas.ts';
 import { followAddress } from './ledger/widgets.ts';
-import { answerCommands } from './matrix/commands/bot.ts';
 import { Homeserver } from './matrix/homeserver.ts';
 import { MatrixLink } from './matrix/link.ts';
 import { mediaStore } from './matrix/media.ts';
 import { ownerOfOpenId } from './matrix/openid.ts';
 import { VirtualUsers } from './matrix/users.ts';
 import { visitRoom } from './matrix/visit.ts';
-import { Routine } from './routine.ts';
+import { startRoutines } from './routines.ts';
 import { closeDatabase, type Db, migrate, openDatabase, ping } from './store/database.ts';
 import { settleSetting } from './store/settings.ts';
 
@@ -75,30 +73,12 @@ export async function startService(config: Config, log: Logger): Promise<Service
   };
   const matrix: MatrixLink = new MatrixLink(context, homeserver, users, log);
   const feed = await Feed.open(db);
-  const attendance = new Attendance(ledger);
+  const replicas = new Replicas(ledger, log).on('lead', matrix.lead.bind(matrix));
+  const attendance = new Attendance(ledger, replicas);
   const api = await listen({ context, feed, attendance, log }, matrix.routes);
 
-  const routines: Routine[] = [];
-  const every = (seconds: number | null, name: string, work: () => unknown): Routine => {
-    const routine = new Routine(name, seconds, work, log);
-    routines.push(routine);
-    return routine;
-  };
-  const { presence, relay, retention } = config;
-  // Being woken makes delivery prompt. The timers make it certain.
-  ledger.on('news', every(1, 'deliver the feed', () => feed.deliver()).wake);
-  ledger.on('signal', feed.signal.bind(feed));
-  matrix.watch.on('up', every(null, 'resume with the homeserver', () => matrix.resume()).wake);
-  ledger.on('command', every(5, 'answer commands', () => answerCommands(context, log)).wake);
-  every(2, 'wake the relay', () => matrix.relay.wakeAll()).wake();
-  every(1, 'probe the homeserver', () => matrix.watch.probe()).wake();
-  every(relay.catch_up_seconds, 'catch up', () => matrix.catchUp.everywhere());
-  every(1, 'look behind gaps', () => matrix.catchUp.behindGaps());
-  every(presence.matrix_refresh_seconds, 'renew presence', () => matrix.copier.renew());
-  every(Math.min(2, presence.offline_after_seconds / 4), 'call the roll', () => attendance.callTheRoll());
-  every(presence.offline_after_seconds / 4, 'ping the sockets', api.sockets.ping.bind(api.sockets));
-  every(1, 'enforce deadlines', () => enforceDeadlines(ledger));
-  every(retention.sweep_seconds, 'enforce retention', () => sweep(ledger));
+  await replicas.beat();
+  const routines = startRoutines({ context, replicas, matrix, feed, attendance, api, log });
   log.info({ host: config.api.host, port: config.api.port }, 'listening');
 
   return {
@@ -106,6 +86,7 @@ export async function startService(config: Config, log: Logger): Promise<Service
       for (const routine of routines) routine.stop();
       await api.close();
       await matrix.stop();
+      await replicas.stop();
       await closeDatabase(db);
     },
   };

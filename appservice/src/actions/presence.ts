@@ -1,9 +1,12 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { BLACKBOARD, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import { presenceFrame } from '../domain/present.ts';
 import type { Heartbeat } from '../domain/schemas/requests.ts';
+import type { SignalFrame } from '../domain/schemas/frames.ts';
 import { apply } from '../ledger/apply.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import type { Replicas } from '../ledger/replicas.ts';
 import { expirePresence, type PresenceChange, savePresence, touchPresence } from '../store/presence.ts';
 import { actingFor } from './access.ts';
 import { type Call, perform, SUCCESS } from './call.ts';
@@ -31,19 +34,28 @@ export async function heartbeat(call: Call, id: string, request: Heartbeat) {
   return { ...SUCCESS, next_heartbeat_at: next.toISOString() };
 }
 
+/** How long the other replicas have to say that an instance is still with them. */
+const ASKING_MS = 500;
+
 /** Keeps instances online while they hold a socket, wait for something or make calls, and sets the silent ones offline. */
 export class Attendance {
   readonly #ledger: Ledger;
+  readonly #replicas: Replicas;
   readonly #sockets = new Map<InstanceId, number>();
   readonly #lingering = new Set<{ id: InstanceId }>();
   readonly #noticedAt = new Map<InstanceId, number>();
   // In order, so that the close of one socket cannot overtake the opening of the next.
   readonly #changes = new PQueue({ concurrency: 1 });
 
-  constructor(ledger: Ledger) {
+  constructor(ledger: Ledger, replicas: Replicas) {
     this.#ledger = ledger;
-    ledger.on('signal', (frame) => {
+    this.#replicas = replicas;
+    const forget = (frame: SignalFrame) => {
       if (frame.type === 'presence' && frame.status === 'offline') this.#noticedAt.delete(frame.instance_id);
+    };
+    ledger.on('signal', forget);
+    replicas.heard.on('signal', forget).on('leaving', (id) => {
+      if (this.#isHere(id)) replicas.tell('staying', id);
     });
   }
 
@@ -66,15 +78,33 @@ export class Attendance {
 
   async arrive(id: InstanceId): Promise<void> {
     this.#sockets.set(id, (this.#sockets.get(id) ?? 0) + 1);
-    if (isVirtual(id)) await this.#changes.add(() => setPresence(this.#ledger, id, {}));
+    if (!isVirtual(id)) return;
+    this.#replicas.tell('staying', id);
+    await this.#changes.add(() => setPresence(this.#ledger, id, {}));
   }
 
   async depart(id: InstanceId): Promise<void> {
     const left = (this.#sockets.get(id) ?? 0) - 1;
     if (left > 0) this.#sockets.set(id, left);
     else this.#sockets.delete(id);
-    if (left > 0 || !isVirtual(id) || this.#lingering.values().some((wait) => wait.id === id)) return;
+    if (!isVirtual(id) || this.#isHere(id) || (await this.#isElsewhere(id)) || this.#isHere(id)) return;
     await this.#changes.add(() => setPresence(this.#ledger, id, { status: 'offline' }));
+  }
+
+  #isHere(id: InstanceId): boolean {
+    return this.#sockets.has(id) || this.#lingering.values().some((wait) => wait.id === id);
+  }
+
+  async #isElsewhere(id: InstanceId): Promise<boolean> {
+    const replicas = this.#replicas;
+    if (!replicas.hasCompany) return false;
+    const staying = new Set<InstanceId>();
+    const note = staying.add.bind(staying);
+    replicas.heard.on('staying', note);
+    replicas.tell('leaving', id);
+    await sleep(ASKING_MS);
+    replicas.heard.off('staying', note);
+    return staying.has(id);
   }
 
   async callTheRoll(): Promise<void> {

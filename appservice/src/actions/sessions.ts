@@ -41,5 +41,8 @@ export async function signIn(call: Call) {
 
 export function signOut(call: Call) {
   if (isVirtual(call.by)) throw new CommonsError('forbidden', "Only a person's token can be signed out.");
-  return performed(call, (tx) => deleteToken(tx.db, hash('sha256', call.bearer)));
+  return performed(call, async (tx) => {
+    await deleteToken(tx.db, hash('sha256', call.bearer));
+    tx.hasRevoked = true;
+  });
 }

@@ -11,7 +11,7 @@ interface Typist {
   instance_name: string;
 }
 
-/** Who is typing where. It lives in memory only. */
+/** Who is typing where. It lives in memory only, in every replica. */
 export class Typists {
   readonly #now = new Map<string, { typist: Typist; expiry: NodeJS.Timeout }>();
   readonly #signal: (frame: SignalFrame) => void;
@@ -25,20 +25,36 @@ export class Typists {
   }
 
   start(channel_id: ChannelId, { instance_id, instance_name }: Instance, seconds: number): void {
-    const key = `${channel_id} ${instance_id}`;
     const typist = { channel_id, instance_id, instance_name };
-    clearTimeout(this.#now.get(key)?.expiry);
-    const expiry = setTimeout(this.stop.bind(this, channel_id, instance_id), seconds * 1000).unref();
-    this.#now.set(key, { typist, expiry });
+    this.#add(typist, seconds);
     this.#signal({ type: 'typing', ...typist });
   }
 
   stop(channelId: ChannelId, instanceId: InstanceId): void {
+    const typist = this.#remove(channelId, instanceId);
+    if (typist) this.#signal({ type: 'typing_stopped', ...typist });
+  }
+
+  /** Follows another replica, which ends its own indicators. They run out here only if it dies. */
+  learn(frame: SignalFrame): void {
+    if (frame.type === 'typing_stopped') this.#remove(frame.channel_id, frame.instance_id);
+    if (frame.type !== 'typing') return;
+    const { channel_id, instance_id, instance_name } = frame;
+    this.#add({ channel_id, instance_id, instance_name }, TYPING_SECONDS.socket + 1);
+  }
+
+  #add(typist: Typist, seconds: number): void {
+    const { channel_id, instance_id } = typist;
+    this.#remove(channel_id, instance_id);
+    const expiry = setTimeout(this.stop.bind(this, channel_id, instance_id), seconds * 1000).unref();
+    this.#now.set(`${channel_id} ${instance_id}`, { typist, expiry });
+  }
+
+  #remove(channelId: ChannelId, instanceId: InstanceId): Typist | undefined {
     const key = `${channelId} ${instanceId}`;
     const typing = this.#now.get(key);
-    if (!typing) return;
-    clearTimeout(typing.expiry);
+    clearTimeout(typing?.expiry);
     this.#now.delete(key);
-    this.#signal({ type: 'typing_stopped', ...typing.typist });
+    return typing?.typist;
   }
 }

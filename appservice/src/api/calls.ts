@@ -1,4 +1,3 @@
-import type { EventEmitter } from 'node:events';
 import type { Logger } from 'pino';
 import type { Call, Context } from '../actions/call.ts';
 import type { Attendance } from '../actions/presence.ts';
@@ -6,6 +5,7 @@ import type { RateLimit } from '../actions/restraint.ts';
 import { identify } from '../actions/sessions.ts';
 import { authenticate } from '../actions/tokens.ts';
 import type { Feed } from '../feed/feed.ts';
+import type { Holders } from './holders.ts';
 
 /** What HTTP, the sockets and MCP share. */
 export interface ApiParts {
@@ -13,14 +13,13 @@ export interface ApiParts {
   feed: Feed;
   attendance: Attendance;
   rateLimit: RateLimit;
-  /** Emits each token that is signed out, so that what it holds open can end. */
-  signOuts: EventEmitter;
+  holders: Holders;
   log: Logger;
   /** Aborted when the service stops, so that waiting callers are answered. */
   stopping: AbortSignal;
 }
 
-export interface ApiCall extends Call, Pick<ApiParts, 'feed' | 'attendance' | 'signOuts'> {
+export interface ApiCall extends Call, Pick<ApiParts, 'feed' | 'attendance'> {
   /** Aborted when there is no more point in waiting. */
   signal: AbortSignal;
 }
@@ -50,14 +49,13 @@ export async function openCall(
   caller: Caller,
   what: Pick<ApiCall, 'action' | 'signal'> & Partial<Pick<Call, 'subject' | 'retry'>>,
 ): Promise<ApiCall> {
-  const { context, feed, attendance, signOuts } = parts;
+  const { context, feed, attendance } = parts;
   if (!STATES_PRESENCE.includes(what.action)) await attendance.notice(caller.by);
   return {
     ...context,
     ...caller,
     feed,
     attendance,
-    signOuts,
     subject: {},
     retry: null,
     audited: true,

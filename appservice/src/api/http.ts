@@ -11,7 +11,7 @@ import { LIMITS } from '../domain/limits.ts';
 import { parse, parseJson } from '../domain/schemas/parse.ts';
 import { id } from '../domain/schemas/requests.ts';
 import { appendAudit } from '../store/audit.ts';
-import { admitCaller, admitPerson, type ApiParts, openCall } from './calls.ts';
+import { admitCaller, admitPerson, type ApiParts, type Caller, openCall } from './calls.ts';
 import { openApi } from './openapi.ts';
 import { problemOf } from './problems.ts';
 import { Download, type Route } from './route.ts';
@@ -32,13 +32,18 @@ function assertAdmitted({ only }: Route, by: string): void {
   }
 }
 
-/** Aborted once the answer is sent, the caller has gone or the service stops. */
-export function whileWanted({ stopping }: ApiParts, response: Response): AbortSignal {
+/** Aborted once the answer is sent, the caller has gone, its token is revoked or the service stops. */
+export function whileWanted(
+  { stopping, holders }: ApiParts,
+  caller: Caller,
+  response: Response,
+): AbortSignal {
   const wanted = new AbortController();
   const end = wanted.abort.bind(wanted, 'ended');
   if (response.closed || stopping.aborted) end();
   stopping.addEventListener('abort', end, { signal: wanted.signal });
   response.once('close', end);
+  if (!wanted.signal.aborted) response.once('close', holders.hold(caller, end));
   return wanted.signal;
 }
 
@@ -61,7 +66,7 @@ async function serve(parts: ApiParts, route: Route, request: Request, response: 
     action: route.name,
     subject,
     retry,
-    signal: whileWanted(parts, response),
+    signal: whileWanted(parts, caller, response),
   });
 
   const answer = await route.run(call, request, text.trim() === '' ? {} : parseJson(text));

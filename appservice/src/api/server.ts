@@ -1,4 +1,4 @@
-import { EventEmitter, once, setMaxListeners } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import express, { type Router } from 'express';
 import { RateLimit } from '../actions/restraint.ts';
@@ -7,6 +7,7 @@ import { CommonsError } from '../domain/errors.ts';
 import { seedIsPending } from '../store/outbox.ts';
 import type { ApiParts } from './calls.ts';
 import { dashboard } from './dashboard.ts';
+import { Holders } from './holders.ts';
 import { answerErrors, httpApi, noSuchRoute } from './http.ts';
 import { mcpEndpoint } from './mcp/endpoint.ts';
 import { Sockets } from './sockets.ts';
@@ -17,6 +18,7 @@ const STOP_PATIENCE_MS = 3_000;
 
 export interface ApiServer {
   sockets: Sockets;
+  holders: Holders;
   close(): Promise<void>;
 }
 
@@ -30,7 +32,7 @@ export async function listen(
   const parts = {
     ...given,
     rateLimit: new RateLimit(given.context.config.agents),
-    signOuts: new EventEmitter().setMaxListeners(0),
+    holders: new Holders(given.context.db),
     stopping: stopping.signal,
   };
   const { context, log } = parts;
@@ -62,6 +64,7 @@ export async function listen(
 
   return {
     sockets,
+    holders: parts.holders,
     async close() {
       stopping.abort();
       const closed = once(server.close(), 'close');

@@ -54,10 +54,12 @@ export class Connection {
 
   /** Resolves when the socket has closed and all that it sent has been done. */
   async run(since: string | null): Promise<void> {
-    const { context, feed, attendance } = this.#parts;
+    const { context, feed, attendance, holders } = this.#parts;
     const { by } = this.#caller;
+    const letGo = holders.hold(this.#caller, this.#dismiss.bind(this, 1008, 'unauthorized'));
     const closed = new Promise((resolve) => this.#socket.once('close', resolve)).then(() => {
       feed.unfollow(this.#reader);
+      letGo();
     });
     this.#turns.pause();
     this.#socket.on('message', (data: Buffer) => {
@@ -79,14 +81,19 @@ export class Connection {
     } catch (error) {
       const problem = problemOf(error, this.#parts.log);
       this.#answer({ type: 'error', error: problem });
-      this.#turns.clear();
-      this.#socket.removeAllListeners('message').resume();
-      this.#socket.close(problem.retry_after === undefined ? 1008 : 1013, problem.code);
+      this.#dismiss(problem.retry_after === undefined ? 1008 : 1013, problem.code);
     }
     await closed;
     await this.#turns.onIdle();
     for (const channelId of this.#typingIn) context.typists.stop(channelId, by);
     await attendance.depart(by);
+  }
+
+  /** The other end may ignore the close and go on sending, so nothing more of it is carried out. */
+  #dismiss(code: number, reason: string): void {
+    this.#turns.clear();
+    this.#socket.removeAllListeners('message').resume();
+    this.#socket.close(code, reason);
   }
 
   #write(json: string): void {

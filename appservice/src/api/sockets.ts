@@ -25,7 +25,7 @@ export class Sockets {
   }
 
   async upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): Promise<void> {
-    const { context, signOuts, log } = this.#parts;
+    const { context, log } = this.#parts;
     stream.on('error', () => stream.destroy());
     try {
       const url = URL.parse(request.url ?? '', 'http://commons');
@@ -41,9 +41,6 @@ export class Sockets {
         throw new CommonsError('forbidden', 'A socket takes the token of the instance that its path names.');
       }
       this.#server.handleUpgrade(request, stream, head, (socket) => {
-        const dismiss = socket.close.bind(socket, 1008, 'unauthorized');
-        signOuts.once(caller.bearer, dismiss);
-        socket.once('close', () => signOuts.off(caller.bearer, dismiss));
         this.#adopt(socket, new Connection(socket, this.#parts, caller).run(url.searchParams.get('since')));
       });
     } catch (error) {

@@ -18,13 +18,15 @@ interface Job {
   reject: (error: unknown) => void;
 }
 
-interface LedgerEvents {
+export interface LedgerEvents {
   /** The feed has grown. */
   news: [];
   /** A lane of the outbox has grown. */
   errand: [lane: string];
   /** A person's command waits for the bot. */
   command: [];
+  /** A token is no longer valid. */
+  revoked: [];
   /** Presence, typing or a read marker: for whoever is listening, and never replayed. */
   signal: [SignalFrame];
 }
@@ -104,6 +106,7 @@ export class Ledger extends EventEmitter<LedgerEvents> {
   #announce(done: Tx[]): void {
     if (done.some((tx) => tx.entries.length > 0)) this.emit('news');
     if (done.some((tx) => tx.hasCommand)) this.emit('command');
+    if (done.some((tx) => tx.hasRevoked)) this.emit('revoked');
     for (const lane of new Set(done.flatMap((tx) => [...tx.lanes]))) this.emit('errand', lane);
     for (const frame of done.flatMap((tx) => tx.signals)) this.emit('signal', frame);
   }

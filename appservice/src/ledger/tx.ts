@@ -37,6 +37,8 @@ export class Tx {
   requester: InstanceId | null = null;
   /** A person's command now waits for the bot. */
   hasCommand = false;
+  /** A token was deleted, so what it holds open is to end. */
+  hasRevoked = false;
   readonly #gauge: OutboxGauge;
   readonly #seqAtStart: number;
 

@@ -1,16 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
-import { type ChannelId, isVirtual } from '../domain/ids.ts';
+import { type ChannelId, isVirtual, type RoomId } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
 import { adopt } from '../ledger/inbound.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import { advanceCatchUp, channelsWithRooms, getChannel } from '../store/channels.ts';
+import { advanceCatchUp, channelOfRoom, channelsWithRooms, getChannel } from '../store/channels.ts';
+import { isOutage } from '../store/database.ts';
 import { knownAmong, eventsAfter, latestPosition } from '../store/events.ts';
 import { saveGaps, takeDueGaps, channelsWithDueGaps } from '../store/gaps.ts';
 import { allMembers } from '../store/members.ts';
-import { eventList } from './codec/wire.ts';
-import { isFinal, nullOn } from './faults.ts';
+import { eventList, type RoomEvent } from './codec/wire.ts';
+import { isFinal, nullOn, Unreachable } from './faults.ts';
 import { HistoryWalk, type Housed } from './history-walk.ts';
 import { type Homeserver, path } from './homeserver.ts';
 import type { Intake } from './intake.ts';
@@ -22,6 +23,8 @@ const IMPORTED_EVENTS = { invited: 1_000, linked: 20_000 };
 /** How long after another server's event its room is checked for a gap. It bounds what a busy room costs. */
 const GLANCE_MS = 3_000;
 const RETRY_MS = 5_000;
+/** How long a push waits for its room to be read. After that, its arrival matters more than its order. */
+const OVERTAKE_MS = 10_000;
 
 const isHoused = (channel: Channel | null): channel is Housed =>
   Boolean(channel?.room_id && channel.steward_id);
@@ -42,6 +45,8 @@ export class CatchUp {
   /** The channels whose next read is to take in their state as well. */
   readonly #doubted = new Set<ChannelId>();
   readonly #glances = new Set<ChannelId>();
+  /** The homeserver's era in which each room was last read. */
+  readonly #readIn = new Map<RoomId, number>();
   #stopped = false;
 
   constructor(parts: Parts) {
@@ -66,6 +71,28 @@ export class CatchUp {
       this.#glances.delete(channelId);
       this.#schedule(channelId, 0);
     });
+  }
+
+  /** A push must not overtake earlier ones that were lost. So after an outage, its room is read first. */
+  async aheadOf(pushed: readonly RoomEvent[]): Promise<void> {
+    const { ledger, watch } = this.#parts;
+    const { db, names } = ledger;
+    const theirs = pushed.filter((event) => !isVirtual(names.instanceId(event.sender)));
+    const deadline = performance.now() + OVERTAKE_MS;
+    for (const roomId of new Set(theirs.map((event) => event.room_id))) {
+      while (this.#readIn.get(roomId) !== watch.era && performance.now() < deadline) {
+        const channel = await channelOfRoom(db, roomId);
+        if (!isHoused(channel)) break;
+        const reading =
+          watch.fault === null ? this.#read(channel, true) : watch.check().then(() => sleep(100));
+        const timeUp = sleep(Math.max(1, deadline - performance.now()), null, { ref: false });
+        await Promise.race([reading, timeUp]).catch(async (error: unknown) => {
+          if (isOutage(error) && !(error instanceof Unreachable)) throw error;
+          if (isFinal(error)) this.#readIn.set(roomId, watch.era);
+          else await sleep(100);
+        });
+      }
+    }
   }
 
   async behindGaps(): Promise<void> {
@@ -99,6 +126,12 @@ export class CatchUp {
   }
 
   async #read(channel: Housed, withState: boolean): Promise<void> {
+    const { era } = this.#parts.watch;
+    await this.#takeMissed(channel, withState);
+    this.#readIn.set(channel.room_id, era);
+  }
+
+  async #takeMissed(channel: Housed, withState: boolean): Promise<void> {
     const { ledger, homeserver, intake } = this.#parts;
     const { db, names } = ledger;
     const { channel_id: channelId, room_id: roomId, catch_up_position: covered } = channel;

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Config } from '../config/schema.ts';
 import type { InstanceId, RoomId } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
+import type { Term } from '../ledger/replicas.ts';
 import type { Content } from './codec/wire.ts';
 import { nullOn, Refusal, Unreachable } from './faults.ts';
 import { registrationOf } from './registration.ts';
@@ -30,8 +31,10 @@ const sent = z.object({ event_id: z.string() });
 export class Homeserver {
   readonly #bridge: Bridge;
   readonly #names: Names;
+  readonly #term: Term | undefined;
 
-  private constructor(bridge: Bridge, names: Names) {
+  private constructor(bridge: Bridge, names: Names, term?: Term) {
+    this.#term = term;
     this.#bridge = bridge;
     this.#names = names;
   }
@@ -52,6 +55,11 @@ export class Homeserver {
     return new Homeserver(bridge, names);
   }
 
+  /** For the leader's work. A replica that wakes from a freeze must not finish what its successor has done since. */
+  during(term: Term): Homeserver {
+    return new Homeserver(this.#bridge, this.#names, term);
+  }
+
   /** The body is JSON, unless it is a `Blob`. */
   async call(
     as: InstanceId,
@@ -60,6 +68,7 @@ export class Homeserver {
     body: object | null = null,
     query: Record<string, string> = {},
   ): Promise<unknown> {
+    if (this.#term?.isSure === false) throw new Unreachable('this replica may no longer lead');
     // The library leaves the bot's id out, and Synapse 1.163 answers a device without a user with a 500.
     const user_id = this.#names.matrixId(as);
     const { matrixClient } = this.#bridge.getIntent(user_id);

@@ -2,6 +2,7 @@ import type { Router } from 'express';
 import type { Logger } from 'pino';
 import type { Context } from '../actions/call.ts';
 import { isVirtual, SYSTEM } from '../domain/ids.ts';
+import type { Term } from '../ledger/replicas.ts';
 import { presentInstances } from '../store/presence.ts';
 import { CatchUp } from './catch-up.ts';
 import { Copier } from './copier.ts';
@@ -11,6 +12,7 @@ import { type Homeserver, path } from './homeserver.ts';
 import { Intake } from './intake.ts';
 import { listener } from './listener.ts';
 import { nudge } from './nudge.ts';
+import type { Courier } from './relay/courier.ts';
 import { Relay } from './relay/relay.ts';
 import { Rooms } from './relay/rooms.ts';
 import type { VirtualUsers } from './users.ts';
@@ -20,27 +22,27 @@ import { HomeserverWatch } from './watch.ts';
 export class MatrixLink {
   readonly routes: Router;
   readonly watch: HomeserverWatch;
-  readonly relay: Relay;
+  /** That of this replica's latest time in the lead. */
+  relay: Relay | undefined;
   readonly catchUp: CatchUp;
   readonly copier: Copier;
   readonly #context: Context;
   readonly #homeserver: Homeserver;
+  readonly #courier: Omit<Courier, 'homeserver' | 'rooms'>;
 
   constructor(context: Context, homeserver: Homeserver, users: VirtualUsers, log: Logger) {
     const { ledger } = context;
     const watch = new HomeserverWatch(homeserver, context.names, log);
     const intake = new Intake(ledger, log);
     const catchUp = new CatchUp({ ledger, homeserver, watch, intake, log });
-    const rooms = new Rooms(ledger, homeserver, users);
     this.#context = context;
     this.#homeserver = homeserver;
     this.watch = watch;
     this.catchUp = catchUp;
-    this.routes = listener(context, intake, users, log);
-    this.relay = new Relay({ ledger, homeserver, users, rooms, intake, catchUp, log }, watch);
+    this.routes = listener({ context, intake, catchUp, users, log });
+    this.#courier = { ledger, users, intake, catchUp, log };
     this.copier = new Copier({ context, homeserver, users, watch, log });
 
-    ledger.on('errand', this.relay.wake.bind(this.relay));
     ledger.on('signal', this.copier.copy.bind(this.copier));
     intake.on('abroad', catchUp.glance.bind(catchUp));
     intake.on('doubt', catchUp.request.bind(catchUp));
@@ -54,16 +56,26 @@ export class MatrixLink {
     });
   }
 
+  lead(term: Term): void {
+    const { ledger, users } = this.#courier;
+    const homeserver = this.#homeserver.during(term);
+    const rooms = new Rooms(ledger, homeserver, users);
+    this.relay = new Relay({ ...this.#courier, homeserver, rooms }, this.watch, term);
+  }
+
   /** Makes up for a time in which the homeserver, the database or this process was away. */
-  async resume(): Promise<void> {
+  async resume(leads: boolean): Promise<void> {
     const { config, db } = this.#context;
-    await this.catchUp.everywhere();
-    await this.copier.renew();
+    if (this.watch.fault !== null) return;
+    if (leads) {
+      await this.catchUp.everywhere();
+      await this.copier.renew();
+    }
     // A ping ends Synapse's back-off. It may fail while a retry is already under way, which is as good.
     await this.#homeserver
       .call(SYSTEM, 'POST', path`/v1/appservice/${config.appservice.id}/ping`, {})
       .catch(() => null);
-    for (const { instance_id: id } of await presentInstances(db)) {
+    for (const { instance_id: id } of leads ? await presentInstances(db) : []) {
       if (isVirtual(id)) continue;
       const presence = await this.#homeserver
         .call(SYSTEM, 'GET', path`/v3/presence/${id}/status`)
@@ -73,7 +85,8 @@ export class MatrixLink {
   }
 
   async stop(): Promise<void> {
-    this.relay.stop();
+    this.relay?.stop();
+    this.watch.stop();
     this.catchUp.stop();
     this.copier.stop();
     await this.#homeserver.close();

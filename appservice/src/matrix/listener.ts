@@ -6,6 +6,7 @@ import type { Context } from '../actions/call.ts';
 import { isSecret } from '../actions/tokens.ts';
 import { isVirtual } from '../domain/ids.ts';
 import { getInstance } from '../store/instances.ts';
+import type { CatchUp } from './catch-up.ts';
 import { lenient, parseEvent } from './codec/wire.ts';
 import { takeEphemeral } from './ephemeral.ts';
 import type { Intake } from './intake.ts';
@@ -23,7 +24,15 @@ function refuse(response: Response, status: number, errcode: string, error: stri
   response.status(status).json({ errcode, error });
 }
 
-export function listener(context: Context, intake: Intake, users: VirtualUsers, log: Logger): Router {
+interface Parts {
+  context: Context;
+  intake: Intake;
+  catchUp: CatchUp;
+  users: VirtualUsers;
+  log: Logger;
+}
+
+export function listener({ context, intake, catchUp, users, log }: Parts): Router {
   const router = express.Router();
   router.use((request, response, next) => {
     if (isSecret(request.get('authorization') ?? '', `Bearer ${context.config.appservice.hs_token}`)) next();
@@ -36,7 +45,9 @@ export function listener(context: Context, intake: Intake, users: VirtualUsers, 
     express.json({ limit: BODY_LIMIT, type: () => true }),
     async (request, response) => {
       const body = transaction.parse(request.body);
-      await intake.take((body.events ?? []).flatMap((raw) => parseEvent(raw) ?? []));
+      const events = (body.events ?? []).flatMap((raw) => parseEvent(raw) ?? []);
+      await catchUp.aheadOf(events);
+      await intake.take(events);
       for (const event of body.ephemeral ?? body['de.sorunome.msc2409.ephemeral'] ?? []) {
         await takeEphemeral(context, event).catch((error: unknown) => {
           log.warn({ err: error }, 'an ephemeral event was dropped');

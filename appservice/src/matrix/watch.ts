@@ -7,6 +7,9 @@ import { NS } from './codec/wire.ts';
 import { Refusal } from './faults.ts';
 import { type Homeserver, path } from './homeserver.ts';
 
+/** Probes are a second apart. After a longer pause of this process, Synapse may have restarted unseen. */
+const BLIND_MS = 3_000;
+
 /** Knows whether the homeserver works for us, and says when it does again. */
 export class HomeserverWatch extends EventEmitter<{ up: [] }> {
   /** Why not, or null if it does. */
@@ -15,6 +18,9 @@ export class HomeserverWatch extends EventEmitter<{ up: [] }> {
   readonly #bot: string;
   readonly #log: Logger;
   #checking: Promise<boolean> | null = null;
+  #era = 0;
+  #lookedAt = performance.now();
+  readonly #clock = setInterval(() => this.era, 1000).unref();
 
   constructor(homeserver: Homeserver, names: Names, log: Logger) {
     super();
@@ -22,6 +28,21 @@ export class HomeserverWatch extends EventEmitter<{ up: [] }> {
     this.#homeserver = homeserver;
     this.#bot = names.matrixId(SYSTEM);
     this.#log = log;
+  }
+
+  /** It grows whenever the homeserver may have lost pushes. */
+  get era(): number {
+    const wasBlind = performance.now() - this.#lookedAt > BLIND_MS;
+    this.#lookedAt = performance.now();
+    if (wasBlind) {
+      this.#era++;
+      if (this.fault === null) this.emit('up');
+    }
+    return this.#era;
+  }
+
+  stop(): void {
+    clearInterval(this.#clock);
   }
 
   async whenUp(): Promise<void> {
@@ -77,5 +98,6 @@ export class HomeserverWatch extends EventEmitter<{ up: [] }> {
     const fault = (error instanceof Error ? error.message : String(error)) + remedy;
     if (fault !== this.fault) this.#log.warn({ fault }, 'the relay is paused');
     this.fault = fault;
+    this.#era++;
   }
 }

@@ -17,7 +17,12 @@ const MIGRATIONS = Object.entries({
   '004_federation': federation,
 });
 
-const STALL_MS = 30_000;
+export const CONNECT_MS = 5_000;
+/** A replica that is silent for so long loses the ledger's lock and the lead, so that it cannot hold up the rest. */
+export const STALL_MS = 4_000;
+const IDLE_TRANSACTION_MS = 30_000;
+
+const connections = new WeakMap<Db, Set<pg.Client>>();
 
 export function openDatabase(url: string, warn: (message: string) => void): Db {
   const types = new pg.TypeOverrides();
@@ -25,21 +30,32 @@ export function openDatabase(url: string, warn: (message: string) => void): Db {
   const report = (message: unknown) => {
     warn(String(message));
   };
-  return knex({
+  const open = new Set<pg.Client>();
+  const afterCreate = (client: pg.Client, done: () => void) => {
+    open.add(client.once('end', () => open.delete(client)));
+    done();
+  };
+  const db = knex({
     client: 'pg',
     connection: {
       connectionString: url,
       types: types as Knex.PgCustomTypesConfig,
-      connectionTimeoutMillis: 5_000,
-      // A process that stalls inside a transaction would hold the ledger's lock against every other.
-      idle_in_transaction_session_timeout: STALL_MS,
+      connectionTimeoutMillis: CONNECT_MS,
+      idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
     },
-    pool: { min: 0, max: 10 },
+    pool: { min: 0, max: 10, afterCreate },
     acquireConnectionTimeout: 10_000,
     // Otherwise an error's message quotes the query's values, and people's text would reach the log.
     compileSqlOnError: false,
     log: { warn: report, error: report },
   });
+  connections.set(db, open);
+  return db;
+}
+
+/** Fails every statement that is under way. The pool makes new connections. */
+export function cutConnections(db: Db): void {
+  for (const client of connections.get(db) ?? []) client.connection.stream.destroy();
 }
 
 export async function migrate(db: Db): Promise<void> {

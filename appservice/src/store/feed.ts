@@ -1,11 +1,16 @@
 import type { FeedEntry, FeedHead } from '../domain/feed.ts';
 import type { ChannelId, InstanceId } from '../domain/ids.ts';
 import type { Preference } from '../domain/vocabulary.ts';
-import { type Db, only, rows } from './database.ts';
+import { type Db, only, rows, STALL_MS } from './database.ts';
 
 /** Takes the ledger's lock. It is held to the commit, so `seq` is commit order. */
 export const lockFeed = async (db: Db): Promise<number> =>
-  only(await rows<FeedHead>(db, 'SELECT seq FROM feed_head FOR UPDATE')).seq;
+  only(
+    await rows<FeedHead>(
+      db,
+      `SELECT seq, set_config('idle_in_transaction_session_timeout', '${STALL_MS}', true) FROM feed_head FOR UPDATE`,
+    ),
+  ).seq;
 
 export async function appendFeed(db: Db, entries: readonly FeedEntry[]): Promise<void> {
   if (entries.length === 0) return;

@@ -11,6 +11,9 @@ export async function ownerOfToken(db: Db, hash: string): Promise<InstanceId | n
   return (await table(db).where('token_hash', hash).first('instance_id'))?.instance_id ?? null;
 }
 
+export const validAmong = (db: Db, hashes: string[]): Promise<string[]> =>
+  table(db).whereRaw('token_hash = ANY (?)', [hashes]).pluck('token_hash');
+
 export async function deleteToken(db: Db, hash: string): Promise<void> {
   await table(db).where('token_hash', hash).delete();
 }

@@ -54,11 +54,14 @@ export function mcpEndpoint(parts: ApiParts) {
       response.once('close', () => cancellations.off(keyOf(call.id), cancel));
     }
 
-    const signal = AbortSignal.any([whileWanted(parts, response), cancelled.signal]);
     const open: Open = (action, subject = {}) =>
       caller instanceof CommonsError
         ? Promise.reject(caller)
-        : openCall(parts, caller, { action, subject, signal });
+        : openCall(parts, caller, {
+            action,
+            subject,
+            signal: AbortSignal.any([whileWanted(parts, caller, response), cancelled.signal]),
+          });
     const handler = createMcpHandler(() => mcpServer(open, parts.log));
     await toNodeHandler(handler)(request, response, body);
   };

@@ -71,13 +71,11 @@ async function stream(call: ApiCall, since: string | null): Promise<Download> {
   const leave = call.attendance.linger(call.by);
   const beat = setInterval(write, KEEP_ALIVE_MS, ':\n\n');
   const end = () => {
-    call.signOuts.off(call.bearer, end);
     clearInterval(beat);
     feed.unfollow(reader);
     leave();
     body.end();
   };
-  call.signOuts.once(call.bearer, end);
   if (signal.aborted) end();
   else signal.addEventListener('abort', end);
   return new Download(

@@ -22,10 +22,6 @@ export const sessionRoutes = [
       only: 'instance',
       answer: success,
     },
-    async (call) => {
-      const answer = await signOut(call);
-      call.signOuts.emit(call.bearer);
-      return answer;
-    },
+    signOut,
   ),
 ];

@@ -3,6 +3,7 @@ import PQueue from 'p-queue';
 import { DEFAULT_CHANNELS } from '../../domain/ids.ts';
 import { isAbroad, type OutboxEntry } from '../../domain/outbox.ts';
 import { confirm, fail } from '../../ledger/delivery.ts';
+import type { Term } from '../../ledger/replicas.ts';
 import { isOutage } from '../../store/database.ts';
 import { busyLanes, countAttempt, headOfLane } from '../../store/outbox.ts';
 import { Impossible, isFinal, isPassing, Refusal, Unreachable } from '../faults.ts';
@@ -24,6 +25,7 @@ const PATIENCE_ABROAD_MS = 24 * 3_600_000;
 export class Relay {
   readonly #courier: Courier;
   readonly #watch: HomeserverWatch;
+  readonly #term: Term;
   readonly #slots = new PQueue({ concurrency: SLOTS });
   /** Another server can keep a request waiting for a minute, which must cost no channel its turn. */
   readonly #slotsAbroad = new PQueue({ concurrency: SLOTS });
@@ -31,7 +33,8 @@ export class Relay {
   readonly #lanes = new Map<string, boolean>();
   #stopped = false;
 
-  constructor(courier: Courier, watch: HomeserverWatch) {
+  constructor(courier: Courier, watch: HomeserverWatch, term: Term) {
+    this.#term = term;
     this.#courier = courier;
     this.#watch = watch;
   }
@@ -52,8 +55,12 @@ export class Relay {
     this.#stopped = true;
   }
 
+  get #isOver(): boolean {
+    return this.#stopped || this.#term.ended;
+  }
+
   async #run(lane: string): Promise<void> {
-    while (this.#lanes.get(lane) && !this.#stopped) {
+    while (this.#lanes.get(lane) && !this.#isOver) {
       await this.#watch.whenUp();
       try {
         const pause = await (isAbroad(lane) ? this.#slotsAbroad : this.#slots).add(() => this.#step(lane));
@@ -71,7 +78,7 @@ export class Relay {
   async #step(lane: string): Promise<number> {
     const { ledger, catchUp } = this.#courier;
     this.#lanes.set(lane, false);
-    const entry = this.#stopped ? null : await headOfLane(ledger.db, lane);
+    const entry = this.#isOver ? null : await headOfLane(ledger.db, lane);
     if (!entry) return 0;
     this.#lanes.set(lane, true);
 
@@ -98,6 +105,7 @@ export class Relay {
   async #afterFault(entry: OutboxEntry, error: unknown): Promise<number> {
     const { ledger, catchUp, log } = this.#courier;
     if (!(error instanceof Refusal || error instanceof Unreachable) && isOutage(error)) throw error;
+    if (!this.#term.isSure) return PAUSE_MS;
     // Only a homeserver that works for us can refuse an entry. Any other fault is waited out.
     const silentAbroad = error instanceof Unreachable && isAbroad(entry.lane);
     if (!(await this.#watch.check()) || (isPassing(error) && !silentAbroad)) {
