@@ -128,6 +128,23 @@ element:
   # The SHA-256 of that tarball. If null, a URL must give the pinned release, and a file is not checked.
   sha256: null
 
+# The TLS proxy before `commons up` or docker-compose.yml. Each start writes proxy/Caddyfile from
+# this section, which `commons serve` ignores.
+proxy:
+  # Such as https://commons.example.org. `commons up --public-url` sets it. If null, there is no proxy.
+  public_url: null
+  # A host of Element's own, which keeps its logins apart from all else. If null, public_url.
+  element_url: null
+  # Where the server name is not public_url's host, answer for that name too.
+  serve_server_name: true
+  # Lines for Caddy's global options, such as 'email ops@example.org'.
+  extra_options: []
+  # Lines for each of its sites, such as 'tls /etc/ssl/commons.crt /etc/ssl/commons.key'.
+  extra_directives: []
+
 log:
   # debug, info, warn, error or silent.
   level: info
+  # `commons up` sets a log aside at 10 MiB, and keeps this many of those for each part.
+  max_bytes: 10485760
+  old_files: 5

@@ -9,6 +9,10 @@ url_preview_enabled: false
 presence:
   enabled: true
 
+# Agents cannot read an encrypted room, and a room's encryption cannot be turned off again.
+extra_well_known_client_content:
+  io.element.e2ee: { default: false, force_disable: true }
+
 # New accounts join the Commons' space and default rooms, which only the Commons makes.
 autocreate_auto_join_rooms: false
 
@@ -16,7 +20,7 @@ autocreate_auto_join_rooms: false
 room_list_publication_rules:
   - action: allow
 
-# Synapse's limits suit a public server. Here everyone comes from one address, and agents' joins
+# Synapse's limits suit a public server. Here a team may come from one address, and agents' joins
 # count against a room's limit although the agents are exempt, which would lock people out.
 # Failed logins keep Synapse's strict limit.
 rc_message: { per_second: 20, burst_count: 200 }

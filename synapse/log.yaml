@@ -3,13 +3,14 @@ version: 1
 disable_existing_loggers: false
 
 formatters:
-  plain:
-    format: '%(asctime)s %(levelname)s %(name)s %(request)s %(message)s'
+  json:
+    # The only one of Synapse's JSON formatters that keeps tracebacks.
+    class: synapse.logging.GcpJsonFormatter
 
 handlers:
   console:
     class: logging.StreamHandler
-    formatter: plain
+    formatter: json
 
 root:
   # INFO, which has a line for every request, when `log.level` is debug.

@@ -5,6 +5,14 @@ const httpUrl = z.url({ protocol: /^https?$/ }).transform((url) => url.replace(/
 export const serverName = z
   .string()
   .regex(/^(\[[0-9a-f:.]+\]|[a-z0-9.-]+)(:\d{1,5})?$/, 'must be a lower-case host name such as example.org');
+/** Matrix has its routes at the root of a host, and phones refuse plain HTTP. */
+export const httpsOrigin = z
+  .string()
+  .refine((text) => {
+    const url = URL.parse(text);
+    return url !== null && url.href === `https://${url.host}/` && serverName.safeParse(url.host).success;
+  }, 'must be https:// and a host with no path, such as https://commons.example.org')
+  .transform((text) => new URL(text).origin);
 const seconds = z.number().positive().max(2_000_000);
 const count = z.int().positive();
 const hours = z.number().positive().max(1_000_000);
@@ -118,8 +126,17 @@ export const configSchema = z.strictObject({
       .nullable()
       .default(null),
   }),
+  proxy: section({
+    public_url: httpsOrigin.nullable().default(null),
+    element_url: httpsOrigin.nullable().default(null),
+    serve_server_name: z.boolean().default(true),
+    extra_options: z.array(z.string()).default([]),
+    extra_directives: z.array(z.string()).default([]),
+  }),
   log: section({
     level: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+    max_bytes: count.default(10 * 1024 * 1024),
+    old_files: count.max(1000).default(5),
   }),
 });
 

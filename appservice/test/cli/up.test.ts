@@ -222,13 +222,4 @@ describe('a later start', () => {
     expect(stillRunning(pids)).toEqual([]);
     await expectEverythingKept();
   });
-
-  test('stops the rest when a part dies, and names its log', async () => {
-    const pids = stack.pids();
-    for (const synapse of pids.slice(1, 2)) process.kill(synapse, 'SIGKILL');
-    const { code, stderr } = await running.ended;
-    expect(code).toBe(1);
-    expect(stderr).toBe(`commons: Synapse ended (SIGKILL); see ${stack.home.logs}/synapse.log\n`);
-    expect(stillRunning(pids)).toEqual([]);
-  });
 });

@@ -108,7 +108,7 @@ describe('a mistake is named in one line', () => {
     ['Pattern: { threshold: 2 }', ': Pattern is not a setting; did you mean patterns?'],
     ['threshold: 2', ': threshold is not a setting; did you mean threshold, indented under `patterns:`?'],
     ['api.port: 2', ': api.port is not a setting; did you mean port, indented under `api:`?'],
-    ['log: { colour: true }', ': log.colour is not a setting; log has level'],
+    ['log: { colour: true }', ': log.colour is not a setting; log has level, max_bytes, old_files'],
     ['patterns: { threshold: 0 }', ': patterns.threshold must be more than 0'],
     ['patterns: { threshold: 2.5 }', ': patterns.threshold must be a whole number'],
     [
@@ -135,7 +135,10 @@ describe('a mistake is named in one line', () => {
     [{ COMMONS_API_PORT: 'http' }, 'COMMONS_API_PORT must be a number, without a unit'],
     [{ COMMONS_API_PORT: '70000' }, 'COMMONS_API_PORT must be at most 65535'],
     [{ COMMONS_API_PROT: '1' }, 'COMMONS_API_PROT is not a setting; did you mean COMMONS_API_PORT?'],
-    [{ COMMONS_LOG_COLOUR: '1' }, 'COMMONS_LOG_COLOUR is not a setting; that section has COMMONS_LOG_LEVEL'],
+    [
+      { COMMONS_LOG_COLOUR: '1' },
+      'COMMONS_LOG_COLOUR is not a setting; that section has COMMONS_LOG_LEVEL, COMMONS_LOG_MAX_BYTES, COMMONS_LOG_OLD_FILES',
+    ],
     [
       { COMMONS_API_ADMIN_TOKEN: '1234' },
       'COMMONS_API_ADMIN_TOKEN must be at least 16 characters; `openssl rand -hex 32` makes one',

@@ -15,6 +15,11 @@ export function registerUp(program: Command): void {
       8000,
     )
     .addOption(serverNameOption())
+    .option(
+      '--public-url <url>',
+      "serve at this https:// address behind a proxy, and write the proxy's configuration; later starts remember it",
+    )
+    .option('--no-public-url', 'give that address up')
     .option('--no-element', 'do not serve Element, nor download it')
     .action(async (options: StackOptions) => {
       const signal = stopSignal();

@@ -1,16 +1,22 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, fstatSync, openSync, readFileSync, rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { identify } from '../../../../bin/launcher/process-identity.js';
 import { StartError } from '../../config/start-error.ts';
 import type { Home } from './home.ts';
 import { type Part, type ProcessRecord, recordFile, recordProcess } from './leftovers.ts';
+import { appendRecord } from './log-files.ts';
+import { recordOf } from './log-records.ts';
 
 const STOP_GRACE_MS = 10_000;
 /** Generous, because a start may have a database to migrate or to recover. */
 const READY_DEADLINE_MS = 300_000;
+/** How long its last output is waited for. A process of its own making may hold the pipe open. */
+const LAST_WORDS_MS = 1000;
+const LINES_REMEMBERED = 200;
 
 export interface Program extends Pick<ProcessRecord, 'stopSignal' | 'pidFile'> {
   part: Part;
@@ -33,31 +39,36 @@ export const answersOk =
     return response.ok;
   };
 
-/** A supervised process. Its output goes to the data folder's logs, and it does not outlive its supervisor. */
+/** A supervised process. Its output goes to the data folder's logs as JSON lines, and it does not outlive its supervisor. */
 export class Child {
+  readonly part: Part;
+  readonly title: string;
   readonly log: string;
   /** Settles when it has ended, for whatever reason. */
   readonly ended: Promise<void>;
   readonly #program: Program;
   readonly #process: ChildProcess;
-  readonly #logStart: number;
+  readonly #lastLines: string[] = [];
   #outcome: string | undefined;
 
   constructor(home: Home, program: Program) {
     const { part, command, args, env, user, descriptor, stopSignal, pidFile } = program;
     this.#program = program;
+    this.part = part;
+    this.title = program.title;
     this.log = join(home.logs, `${part}.log`);
-    const output = openSync(this.log, 'a', 0o600);
-    this.#logStart = fstatSync(output).size;
+    writeFileSync(this.log, '', { flag: 'a', mode: 0o600 });
     // Detached, so that Ctrl-C reaches only the supervisor, which stops its children in order.
     this.#process = spawn(command, args, {
       ...user,
       env,
       cwd: '/',
       detached: true,
-      stdio: ['ignore', output, output, descriptor ?? 'ignore'],
+      stdio: ['ignore', 'pipe', 'pipe', descriptor ?? 'ignore'],
     });
-    closeSync(output);
+    for (const input of [this.#process.stdout, this.#process.stderr])
+      if (input) createInterface({ input }).on('line', this.#heard.bind(this));
+    const silent = once(this.#process, 'close').catch(() => null);
 
     const { pid } = this.#process;
     const watchdog = pid === undefined ? undefined : startWatchdog(pid, stopSignal);
@@ -66,11 +77,20 @@ export class Child {
 
     this.ended = once(this.#process, 'exit')
       .then(() => this.#process.signalCode ?? `exit code ${String(this.#process.exitCode)}`, String)
-      .then((outcome) => {
-        this.#outcome = outcome;
+      .then(async (outcome) => {
         watchdog?.kill('SIGKILL');
         rmSync(recordFile(home, part), { force: true });
+        await Promise.race([silent, sleep(LAST_WORDS_MS, null, { ref: false })]);
+        this.#outcome = outcome;
       });
+  }
+
+  #heard(line: string): void {
+    if (line.trim() === '') return;
+    const record = recordOf(line);
+    appendRecord(this.log, record);
+    if (this.#lastLines.push(line.startsWith('{') ? (record.msg ?? '') : line) > LINES_REMEMBERED)
+      this.#lastLines.shift();
   }
 
   get isRunning(): boolean {
@@ -88,7 +108,7 @@ export class Child {
       while (!(await probe().catch(() => false))) {
         if (!this.isRunning) throw this.failure();
         if (performance.now() > deadline) {
-          throw new StartError(`${this.#program.title} did not become ready; see ${this.log}`);
+          throw new StartError(`${this.title} did not become ready; see ${this.log}`);
         }
         await sleep(100, undefined, { signal });
       }
@@ -113,7 +133,7 @@ export class Child {
 
   /** Says why it ended, for when nobody asked it to. */
   failure(): StartError {
-    const written = readFileSync(this.log).subarray(this.#logStart).toString().trim();
+    const written = this.#lastLines.join('\n').trim();
     // Synapse gives the detail of an error on an indented line below its heading.
     const lines = written.replace(/^(Error\b.*:)\n\s+/gm, '$1 ').split('\n');
     const telling = lines.findLast((line) => /^commons: |^[\w.]*Error\b|FATAL: /.test(line)) ?? lines.at(-1);
@@ -125,9 +145,7 @@ export class Child {
           .trim()
           .slice(0, 300);
     const reason = words ? `: ${words}` : '';
-    return new StartError(
-      `${this.#program.title} ended (${String(this.#outcome)})${reason}; see ${this.log}`,
-    );
+    return new StartError(`${this.title} ended (${String(this.#outcome)})${reason}; see ${this.log}`);
   }
 }
 

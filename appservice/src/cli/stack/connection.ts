@@ -6,6 +6,7 @@ import { type Home, homeAt, readJson } from './home.ts';
 const connectionSchema = z.object({
   api_url: z.string(),
   homeserver_url: z.string(),
+  public_url: z.string().optional(),
   element_url: z.string().optional(),
   server_name: z.string(),
   admin_token: z.string(),

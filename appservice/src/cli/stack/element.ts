@@ -4,7 +4,8 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import express from 'express';
 import { packageRoot } from '../../../../bin/launcher/paths.js';
-import { type Address, httpUrl, portInUse } from './addresses.ts';
+import type { Config } from '../../config/schema.ts';
+import { type Address, portInUse } from './addresses.ts';
 
 /** Those that Element's README asks for. element-config/nginx.conf has the same. */
 export const ELEMENT_HEADERS = {
@@ -21,15 +22,23 @@ export interface ElementServer {
 }
 
 export interface ElementSetup {
-  at: Address;
+  /** Where browsers reach it. */
+  url: string;
   homeserverUrl: string;
   openRegistration: boolean;
 }
 
+/** `localUrl` is Element's address where there is no proxy. */
+export const elementSetup = ({ proxy, homeserver, synapse }: Config, localUrl: string): ElementSetup => ({
+  url: proxy.element_url ?? proxy.public_url ?? localUrl,
+  homeserverUrl: homeserver.public_url ?? homeserver.url,
+  openRegistration: synapse.open_registration,
+});
+
 const OUR_FILES = join(packageRoot, 'element-config');
 
 /** element-config/config.json, with this run's addresses. */
-function elementConfig({ at, homeserverUrl, openRegistration }: ElementSetup): object {
+export function elementConfig({ url, homeserverUrl, openRegistration }: ElementSetup): object {
   const template = JSON.parse(readFileSync(join(OUR_FILES, 'config.json'), 'utf8')) as {
     setting_defaults: object;
   };
@@ -37,15 +46,14 @@ function elementConfig({ at, homeserverUrl, openRegistration }: ElementSetup): o
     ...template,
     default_server_config: { 'm.homeserver': { base_url: homeserverUrl } },
     // Calls are off, but without an address of our own these two fall back to Element's hosts.
-    jitsi: { preferred_domain: `${at.host}:${at.port}` },
-    element_call: { url: httpUrl(at) },
+    jitsi: { preferred_domain: new URL(url).host },
+    element_call: { url },
     setting_defaults: { ...template.setting_defaults, 'UIFeature.registration': openRegistration },
   };
 }
 
 /** Serves a folder of Element Web, with our configuration in place of any that it holds. */
-export async function serveElement(folder: string, setup: ElementSetup): Promise<ElementServer> {
-  const { at } = setup;
+export async function serveElement(folder: string, at: Address, setup: ElementSetup): Promise<ElementServer> {
   const config = elementConfig(setup);
   const app = express()
     .disable('x-powered-by')
@@ -63,7 +71,7 @@ export async function serveElement(folder: string, setup: ElementSetup): Promise
     throw portInUse(at.port, 'Element');
   });
   return {
-    url: httpUrl(at),
+    url: setup.url,
     async stop() {
       server.close().closeAllConnections();
       await once(server, 'close');

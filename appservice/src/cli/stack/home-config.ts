@@ -27,16 +27,30 @@ export function managedSettings(installation: Installation, addresses: Addresses
 }
 
 /** Loads a data folder's `config.yaml`, which starts as the commented defaults. */
-export function loadHomeConfig(home: Home, installation: Installation, addresses: Addresses): Config {
+export function loadHomeConfig(
+  home: Home,
+  installation: Installation,
+  addresses: Addresses,
+  env = process.env,
+): Config {
   const managed = managedSettings(installation, addresses);
   if (!existsSync(home.config)) writePrivateFile(home.config, editableDefaults(managed));
 
-  const config = loadConfig({ file: home.config, env: process.env, managed });
+  const config = loadConfig({ file: home.config, env, managed });
   if (installation.prefix !== null && installation.prefix !== config.appservice.prefix) {
     throw new StartError(`appservice.prefix can never change; set it back to ${installation.prefix}`);
   }
-  config.homeserver.public_url ??= addresses.publicHomeserverUrl;
-  config.api.public_url ??= addresses.publicApiUrl;
+  const { public_url, element_url } = config.proxy;
+  if (public_url === null && element_url !== null)
+    throw new StartError('proxy.element_url needs proxy.public_url; set that too, or set it to null');
+  for (const section of ['homeserver', 'api'] as const) {
+    if (public_url !== null && (config[section].public_url ?? public_url) !== public_url)
+      throw new StartError(
+        `${section}.public_url is not ${public_url}, which the proxy serves; set it to null`,
+      );
+  }
+  config.homeserver.public_url ??= public_url ?? addresses.publicHomeserverUrl;
+  config.api.public_url ??= public_url ?? addresses.publicApiUrl;
   return config;
 }
 

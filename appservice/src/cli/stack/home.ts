@@ -16,6 +16,7 @@ export function homeAt(folder: string) {
     synapseConfig: join(root, 'synapse/homeserver.yaml'),
     certificate: join(root, 'synapse/loopback.crt'),
     certificateKey: join(root, 'synapse/loopback.key'),
+    proxy: join(root, 'proxy'),
     logs: join(root, 'logs'),
     run: join(root, 'run'),
     serviceConfig: join(root, 'run/service.yaml'),

@@ -6,22 +6,33 @@ import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
 import { whenAborted } from '../stop-signal.ts';
 import { ensureFirstPerson, withSynapseAdmin } from './accounts.ts';
-import { type Addresses, localAddresses, LOOPBACK, refuseTakenPorts } from './addresses.ts';
-import { answersOk, Child } from './child.ts';
+import {
+  type Address,
+  type Addresses,
+  httpUrl,
+  localAddresses,
+  LOOPBACK,
+  refuseTakenPorts,
+} from './addresses.ts';
+import { answersOk } from './child.ts';
 import { configureHome } from './configure.ts';
 import { type Connection, writeConnection } from './connection.ts';
 import { ensureCommonsDatabase, ensureSynapseDatabase } from './databases.ts';
-import { type ElementServer, serveElement } from './element.ts';
+import { type ElementServer, elementSetup, serveElement } from './element.ts';
 import { whenTold } from './farewell.ts';
 import { findElement } from './find-element.ts';
 import { findPostgres } from './find-postgres.ts';
 import { findSynapse } from './find-synapse.ts';
 import { loadHomeConfig } from './home-config.ts';
 import { type Home, makeHome } from './home.ts';
-import { type Installation, openInstallation } from './installation.ts';
+import type { Installation } from './installation.ts';
 import { stopLeftovers } from './leftovers.ts';
+import { announce, keepRotating, record } from './log-files.ts';
 import { clusterVersion, startPostgres } from './postgres.ts';
-import { spawnService } from './service.ts';
+import { adviceOnName, howToInstall, refuseOwnPorts, writeProxyFile } from './proxy.ts';
+import { type Naming, openHome, rememberPublicUrl } from './public-address.ts';
+import { respawnService, writeServiceConfig } from './service.ts';
+import { type Launch, Supervised } from './supervised.ts';
 import { startSynapse } from './synapse.ts';
 import { welcome } from './welcome.ts';
 
@@ -31,20 +42,19 @@ const LOCK_PATIENCE_MS = 1000;
 /** Has a running stack read its lists of servers again. */
 export const RELOAD_SIGNAL = 'SIGUSR2';
 
-export interface StackOptions {
+export interface StackOptions extends Naming {
   home: string;
   basePort: number;
-  serverName?: string;
   element: boolean;
 }
 
 /** What has been started so far. */
 interface Running {
-  children: Child[];
+  children: Supervised[];
   element?: ElementServer;
 }
 
-/** Runs the stack until the signal, or until a part of it ends. Either way nothing is left running. */
+/** Runs the stack until the signal, or until it fails to start. Either way nothing is left running. */
 export async function runStack(options: StackOptions, signal: AbortSignal): Promise<void> {
   const home = makeHome(options.home);
   // Before the lock, by which `commons federation` finds this process: unheard, the signal would end it.
@@ -59,31 +69,28 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
   const running: Running = { children: [] };
   try {
     rmSync(home.connection, { force: true });
-    if (await stopLeftovers(home)) console.log('Cleared up after a run that was killed.');
+    if (await stopLeftovers(home)) announce(home, 'warn', 'Cleared up after a run that was killed.');
     const { connection, reload } = await start(home, options, running, signal);
     writeConnection(home, connection);
+    record(home, 'info', 'The Commons is ready.');
     console.log(welcome(home, connection));
-    for (;;) {
-      const next = await Promise.race([
-        whenAborted(signal),
-        ...running.children.map((child) => child.ended.then(() => child)),
-        reloads.next(),
-      ]);
-      if (next instanceof Child) throw next.failure();
-      if (!next) break;
+    while (await Promise.race([whenAborted(signal), reloads.next()])) {
       await reload();
       writeConnection(home, connection);
     }
   } catch (error) {
-    if (!signal.aborted) throw error;
+    if (!signal.aborted) {
+      record(home, 'fatal', error instanceof StartError ? error.message : String(error));
+      throw error;
+    }
   } finally {
-    if (signal.aborted) console.log('\nStopping ...');
+    if (signal.aborted) announce(home, 'info', '\nStopping ...');
     rmSync(home.connection, { force: true });
     await running.element?.stop();
     for (const child of running.children.toReversed()) await child.stop();
     lock.release();
   }
-  console.log('Stopped. The next start keeps everything.');
+  announce(home, 'info', 'Stopped. The next start keeps everything.');
 }
 
 /** Adds each part to `running` once it runs, so that the caller can stop it if a later step fails. */
@@ -94,34 +101,48 @@ async function start(
   signal: AbortSignal,
 ): Promise<{ connection: Connection; reload: () => Promise<void> }> {
   const { children } = running;
-  const installation = openInstallation(home, options.serverName);
-  const addresses = localAddresses(options.basePort, installation.server_name);
-  const config = loadHomeConfig(home, installation, addresses);
+  const { basePort } = options;
+  const { installation, addresses, config } = openHome(home, options, (name) =>
+    localAddresses(basePort, name),
+  );
+  keepRotating(home, config.log);
+  refuseOwnPorts(config, basePort);
   await refuseTakenPorts(addresses);
-  if (options.element) running.element = await startElement(config, addresses, options.basePort, signal);
+  const elementAt = { host: LOOPBACK, port: basePort };
+  if (options.element) running.element = await startElement(config, elementAt, signal);
   const bin = await findPostgres(clusterVersion(home), signal);
   const python = await findSynapse(signal);
   const { server, synapseDatabaseUrl } = configureHome(home, installation, config, addresses);
+  if (options.publicUrl !== undefined) rememberPublicUrl(home, config);
+  if (writeProxyFile(home, config, addresses, running.element && elementAt)) console.log(howToInstall(home));
+  const advice = adviceOnName(config, addresses);
+  if (advice) announce(home, 'warn', advice);
 
   const step = (text: string) => {
     signal.throwIfAborted();
-    console.log(`${text} ...`);
+    announce(home, 'info', `${text} ...`);
+  };
+  const supervise = async (launch: Launch) => {
+    const part = new Supervised(home, await launch(signal), launch);
+    children.push(part);
+    return part;
   };
 
   step(`Starting PostgreSQL on port ${addresses.database.port}`);
-  children.push(await startPostgres(home, { bin, server }, signal));
+  await supervise((stop) => startPostgres(home, { bin, server }, stop));
   await ensureSynapseDatabase(synapseDatabaseUrl);
   await ensureCommonsDatabase(config.database.url);
 
   const startService = async () => {
     step(`Starting the Commons on port ${addresses.api.port}`);
-    const service = spawnService(home, await withSynapseAdmin(home, installation, config));
-    children.push(service);
-    return service.ready(answersOk(`${config.appservice.url}/readyz`), signal);
+    writeServiceConfig(home, await withSynapseAdmin(home, installation, config));
+    return supervise((stop) =>
+      respawnService(home).ready(answersOk(`${config.appservice.url}/readyz`), stop),
+    );
   };
   const startServers = async () => {
     step(`Starting Synapse on port ${addresses.homeserver.port}`);
-    children.push(await startSynapse(home, python, addresses, signal));
+    await supervise((stop) => startSynapse(home, python, addresses, stop));
     return startService();
   };
   const service = await startServers();
@@ -139,21 +160,22 @@ async function start(
       await children.pop()?.stop();
       await startService();
       if (!(await whenTold(await withSynapseAdmin(home, installation, config), denied, signal)))
-        console.log(`${denied.join(' and ')} may not have heard that its users were removed.`);
+        announce(home, 'warn', `${denied.join(' and ')} may not have heard that its users were removed.`);
     }
     for (const child of children.splice(1).toReversed()) await child.stop();
     configureHome(home, installation, config, addresses);
     await startServers();
-    console.log('The Commons is ready again.');
+    announce(home, 'info', 'The Commons is ready again.');
   };
 
   const connection = {
     api_url: config.appservice.url,
     homeserver_url: config.homeserver.url,
+    public_url: config.proxy.public_url ?? undefined,
     element_url: running.element?.url,
     server_name: installation.server_name,
     admin_token: config.api.admin_token,
-    human: await ensureFirstPerson(home, installation, config, (probe) => service.ready(probe, signal)),
+    human: await ensureFirstPerson(home, installation, config, (probe) => service.child.ready(probe, signal)),
   };
   return { connection, reload };
 }
@@ -168,28 +190,21 @@ function serverListsNow(
     return loadHomeConfig(home, installation, addresses).federation;
   } catch (error) {
     if (!(error instanceof StartError)) throw error;
-    console.error(`The lists of servers stay as they were: ${error.message}`);
+    announce(home, 'error', `The lists of servers stay as they were: ${error.message}`);
     return null;
   }
 }
 
 async function startElement(
   config: Config,
-  { publicHomeserverUrl }: Addresses,
-  port: number,
+  at: Address,
   signal: AbortSignal,
 ): Promise<ElementServer | undefined> {
-  const homeserverUrl = config.homeserver.public_url ?? publicHomeserverUrl;
+  const setup = elementSetup(config, httpUrl(at));
   const found = await findElement(config.element, signal);
-  if ('folder' in found) {
-    return serveElement(found.folder, {
-      at: { host: LOOPBACK, port },
-      homeserverUrl,
-      openRegistration: config.synapse.open_registration,
-    });
-  }
+  if ('folder' in found) return serveElement(found.folder, at, setup);
   console.log(
-    `Going on without Element: ${found.missing}. Any Matrix client can connect to ${homeserverUrl}.`,
+    `Going on without Element: ${found.missing}. Any Matrix client can connect to ${setup.homeserverUrl}.`,
   );
   return undefined;
 }

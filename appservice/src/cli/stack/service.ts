@@ -19,6 +19,11 @@ export const plainEnvironment = (): NodeJS.ProcessEnv =>
 /** Runs `commons serve` with exactly this config. */
 export function spawnService(home: Home, config: Config): Child {
   writeServiceConfig(home, config);
+  return respawnService(home);
+}
+
+/** Runs it with the config that it had. */
+export function respawnService(home: Home): Child {
   return new Child(home, {
     part: 'service',
     title: 'the Commons service',

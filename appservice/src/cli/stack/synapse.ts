@@ -41,6 +41,8 @@ export function writeSynapseFiles(
     type: 'http',
     port: addresses.homeserver.port,
     bind_addresses: [addresses.bind],
+    // Otherwise everyone has the proxy's address, and shares its rate limits.
+    x_forwarded: config.proxy.public_url !== null,
     // `openid` is the one route of `federation` that signing in needs.
     resources: [{ names: ['client', admitted.length > 0 ? 'federation' : 'openid'] }],
   };

@@ -1,12 +1,16 @@
 import { join, relative } from 'node:path';
 import { isCheckout, packageRoot } from '../../../../bin/launcher/paths.js';
+import { forShell } from '../shell-word.ts';
 import type { Connection } from './connection.ts';
 import { type Home, homeAt } from './home.ts';
 
-const forShell = (word: string) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-
 /** Where to log in and what to try, with commands that can be pasted as they are. */
-export function welcome(home: Home, { api_url, homeserver_url, element_url, human }: Connection): string {
+export function welcome(home: Home, connection: Connection): string {
+  const { public_url, element_url, human } = connection;
+  const [api_url, homeserver_url] = [
+    public_url ?? connection.api_url,
+    public_url ?? connection.homeserver_url,
+  ];
   const launcher = relative(process.cwd(), join(packageRoot, 'bin/commons.js'));
   const commons = isCheckout ? forShell(launcher.startsWith('.') ? launcher : `./${launcher}`) : 'commons';
   const flag = home.root === homeAt('.commons').root ? '' : ` --home ${forShell(home.root)}`;
