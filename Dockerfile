@@ -6,6 +6,7 @@ RUN npm ci --omit=dev && npm cache clean --force
 
 COPY bin bin
 COPY bridge-config bridge-config
+COPY element-config element-config
 COPY synapse synapse
 COPY schema schema
 COPY appservice/src appservice/src
@@ -14,7 +15,8 @@ COPY appservice/web appservice/web
 
 # A new volume takes its owner from the folder that it is mounted on.
 RUN ln -s /app/bin/commons.js /usr/local/bin/commons \
-  && install -d -o node -g node -m 0700 /data /data/synapse /data/database-secret
+  && install -d -o node -g node -m 0700 /data /data/synapse /data/database-secret /data/proxy \
+  && install -d -o node -g node -m 0755 /data/element
 
 USER node
 ENV COMMONS_HOME=/data

@@ -3,12 +3,20 @@
 #   docker compose up --detach --wait
 #   docker compose exec commons commons user add ada
 #
-# The first start generates every secret into the volumes. Ports are published on loopback only.
+# The first start generates every secret into the volumes. Ports are published on loopback only,
+# unless the proxy runs too (docs/operations.md):
+#
+#   PUBLIC_URL=https://commons.example.org docker compose --profile public up --detach --wait
 name: consciousness-commons
+
+# The `local` driver rotates a container's log, and the default one does not.
+x-logging: &logging
+  driver: local
 
 x-commons: &commons
   build: .
   init: true
+  logging: *logging
   environment:
     COMMONS_HOME: /data
 
@@ -19,11 +27,13 @@ services:
       - commons
       - compose
       - configure
-      # The server name can never change after the first start.
-      - --server-name=${SERVER_NAME:-localhost}
+      # The server name can never change after the first start. By default it is the public host, or localhost.
+      - --server-name=${SERVER_NAME:-}
+      - --public-url=${PUBLIC_URL:-}
       - --database=postgres:5432
       - --homeserver=synapse:8008
       - --api=commons:8001
+      - --element=element:8080
       - --bind=0.0.0.0
       - --public-homeserver-url=http://127.0.0.1:8008
       - --public-api-url=http://127.0.0.1:8001
@@ -31,9 +41,12 @@ services:
       - commons:/data
       - synapse:/data/synapse
       - database-secret:/data/database-secret
+      - element:/data/element
+      - proxy:/data/proxy
 
   postgres:
     image: postgres:17-alpine
+    logging: *logging
     restart: unless-stopped
     environment:
       POSTGRES_USER: commons
@@ -54,6 +67,7 @@ services:
 
   synapse:
     image: matrixdotorg/synapse:v1.163.2
+    logging: *logging
     restart: unless-stopped
     command: [run, --config-path, /data/synapse/homeserver.yaml]
     environment:
@@ -96,16 +110,39 @@ services:
 
   element:
     image: vectorim/element-web:v1.11.88
+    logging: *logging
     restart: unless-stopped
     volumes:
-      - ./element-config/config.json:/app/config.json:ro
+      - element:/data/element:ro
       - ./element-config/commons:/app/commons:ro
       - ./element-config/nginx.conf:/etc/nginx/conf.d/default.conf:ro
     ports:
       - 127.0.0.1:8000:8080
+    depends_on:
+      configure: { condition: service_completed_successfully }
+
+  proxy:
+    image: caddy:2.11
+    logging: *logging
+    profiles: [public]
+    restart: unless-stopped
+    command: [caddy, run, --config, /data/proxy/Caddyfile]
+    volumes:
+      - proxy:/data/proxy:ro
+      # Its certificates.
+      - caddy:/data/caddy
+    ports:
+      - '80:80'
+      - '443:443'
+      - 443:443/udp
+    depends_on:
+      configure: { condition: service_completed_successfully }
 
 volumes:
   commons:
   synapse:
   postgres:
   database-secret:
+  element:
+  proxy:
+  caddy:

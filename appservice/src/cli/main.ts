@@ -13,6 +13,7 @@ import { registerMcp } from './commands/mcp.ts';
 import { registerRegistration } from './commands/registration.ts';
 import { registerServe } from './commands/serve.ts';
 import { registerShell } from './commands/shell.ts';
+import { registerUnattended } from './commands/unattended.ts';
 import { registerUp } from './commands/up.ts';
 import { registerUser } from './commands/user.ts';
 
@@ -25,6 +26,7 @@ const program = new Command('commons').description(description).version(version)
 // A command imports what it needs when it runs, so that `--help` is quick.
 for (const register of [
   registerUp,
+  registerUnattended,
   registerDemo,
   registerUser,
   registerAgent,

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { homeOption, serverNameOption } from '../options.ts';
-import type { Address, Addresses } from '../stack/addresses.ts';
+import type { Address } from '../stack/addresses.ts';
+import type { ContainerOptions } from '../stack/containers.ts';
 
 function address(text: string): Address {
   const [, host, port] = /^([^:]+):(\d{1,5})$/.exec(text) ?? [];
@@ -22,9 +23,11 @@ export function registerCompose(program: Command): void {
     .requiredOption('--bind <address>', 'what Synapse and the Commons listen on')
     .requiredOption('--public-homeserver-url <url>', "where people's clients reach Synapse")
     .requiredOption('--public-api-url <url>', "where people's browsers reach the Commons")
-    .action(async ({ home, serverName, ...addresses }: Addresses & { home: string; serverName?: string }) => {
+    .option('--element <host:port>', 'where Element is reached', address)
+    .option('--public-url <url>', "the proxy's https:// address; later starts remember it")
+    .action(async (options: ContainerOptions) => {
       const { configureContainers } = await import('../stack/containers.ts');
-      configureContainers(home, addresses, serverName);
+      configureContainers(options);
     });
 
   compose
