@@ -111,6 +111,7 @@ export class Replicas extends EventEmitter<{ lead: [Term] }> {
       if (replicas > 1) this.#companyAt = performance.now();
       if (isNew) this.tell('hello');
       if (leads) this.#lead(askedAt);
+      else if (isNew) this.#log.info('this replica follows');
     } catch (error) {
       this.#drop(session);
       throw error;

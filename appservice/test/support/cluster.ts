@@ -20,12 +20,18 @@ import { startPostgres } from '../../src/cli/stack/postgres.ts';
 import { newSecret, writePrivateFile } from '../../src/cli/private-file.ts';
 import { scratchFolder } from './cleanup.ts';
 import { reservePorts } from './ports.ts';
+import { Server } from './server.ts';
 
 /** A running PostgreSQL that many Commons share. Plain data, so that jest's workers can be told of it. */
 export interface Cluster {
   folder: string;
   server: DatabaseServer;
   python: string;
+}
+
+export interface OwnCluster extends Cluster {
+  postgres: Server;
+  stop(): Promise<void>;
 }
 
 const TEMPLATE = 'synapse_template';
@@ -42,22 +48,20 @@ const THROWAWAY = {
 };
 
 /** With `durable: false` commits do not wait for the disk, which suits tests and no benchmark. */
-export async function startCluster({
-  durable,
-}: {
-  durable: boolean;
-}): Promise<Cluster & { stop(): Promise<void> }> {
+export async function startCluster({ durable }: { durable: boolean }): Promise<OwnCluster> {
   const bin = await findPostgres(undefined);
   const python = await findSynapse();
   const home = makeHome(scratchFolder('commons-postgres'));
   const ports = await reservePorts();
   const server = { ...localAddresses(ports.base).database, password: newSecret() };
   const settings = { max_connections: 300, ...(durable ? {} : THROWAWAY) };
-  const postgres = await startPostgres(home, { bin, server, settings });
+  const postgres = new Server(() => startPostgres(home, { bin, server, settings }));
+  await postgres.start();
   return {
     folder: home.root,
     server,
     python,
+    postgres,
     async stop() {
       await postgres.stop();
       ports.release();

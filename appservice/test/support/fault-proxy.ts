@@ -1,5 +1,11 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, request as httpRequest, type ServerResponse } from 'node:http';
+import {
+  createServer,
+  type IncomingMessage,
+  request as httpRequest,
+  type RequestOptions,
+  type ServerResponse,
+} from 'node:http';
 import { unescape } from 'node:querystring';
 import { buffer } from 'node:stream/consumers';
 import { LOOPBACK } from '../../src/cli/stack/addresses.ts';
@@ -47,21 +53,28 @@ interface Times {
 /** Stands between two loopback servers, and passes everything on until it is told otherwise. */
 export class FaultProxy {
   readonly requests: ProxiedRequest[] = [];
+  /** While it is set, the target gets each request under the path that it gives. */
+  rewritePath: ((path: string) => string) | null = null;
   readonly #rules: Rule[] = [];
-  readonly #targetPort: number;
+  readonly #targetPorts: number[];
   readonly #server = createServer({ keepAliveTimeout: 120_000 }, (incoming, outgoing) => {
     // A target that is down looks as it would without a proxy: the connection fails.
     this.#handle(incoming, outgoing).catch(() => outgoing.destroy());
   });
 
   private constructor(targetPort: number) {
-    this.#targetPort = targetPort;
+    this.#targetPorts = [targetPort];
   }
 
   static async start(port: number, targetPort: number): Promise<FaultProxy> {
     const proxy = new FaultProxy(targetPort);
     await once(proxy.#server.listen(port, LOOPBACK), 'listening');
     return proxy;
+  }
+
+  /** Makes it a load balancer: the targets take turns, and one that is down is passed over. */
+  addTarget(port: number): void {
+    this.#targetPorts.push(port);
   }
 
   /** The target gets the request only once the fault is lifted, and never if its sender has gone by then. */
@@ -151,13 +164,8 @@ export class FaultProxy {
     }
     if (outgoing.destroyed || outgoing.writableEnded) return;
 
-    // A connection for each request, so that none is left over from before the target's restart.
-    const target = { host: LOOPBACK, port: this.#targetPort, agent: false, method, path: url };
-    const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-      httpRequest({ ...target, headers: { ...headers, connection: 'close' } }, resolve)
-        .on('error', reject)
-        .end(payload);
-    });
+    const path = this.rewritePath?.(url) ?? url;
+    const answer = await this.#pass({ method, path, headers }, payload);
     const answerPayload = await buffer(answer);
     request.status = answer.statusCode;
     if (strikesAnswer) rule?.hits.push(request);
@@ -168,5 +176,26 @@ export class FaultProxy {
       outgoing
         .writeHead(answer.statusCode ?? 502, { ...answer.headers, connection: 'keep-alive' })
         .end(answerPayload);
+  }
+
+  async #pass(
+    request: RequestOptions,
+    payload: Buffer,
+    tries = this.#targetPorts.length,
+  ): Promise<IncomingMessage> {
+    this.#targetPorts.push(...this.#targetPorts.splice(0, 1));
+    // A connection for each request, so that none is left over from before the target's restart.
+    const target = { host: LOOPBACK, port: this.#targetPorts[0], agent: false };
+    try {
+      return await new Promise((resolve, reject) => {
+        httpRequest({ ...request, ...target }, resolve)
+          .setHeader('connection', 'close')
+          .on('error', reject)
+          .end(payload);
+      });
+    } catch (error) {
+      if (tries === 1 || (error as NodeJS.ErrnoException).code !== 'ECONNREFUSED') throw error;
+      return this.#pass(request, payload, tries - 1);
+    }
   }
 }

@@ -6,6 +6,10 @@ import { LOOPBACK } from '../../src/cli/stack/addresses.ts';
 export class WireTap {
   /** While it is set, new connections are cut. */
   isDown = false;
+  /** While it is set, a connection that sends such bytes is cut in place of their answer. */
+  dropsAnswerTo: RegExp | null = null;
+  /** How many answers it has dropped. */
+  dropped = 0;
   readonly #sockets = new Set<Socket>();
   readonly #server = createServer({ noDelay: true });
 
@@ -38,6 +42,14 @@ export class WireTap {
   }
 
   #join(near: Socket, far: Socket): void {
+    near.on('data', (bytes: Buffer) => {
+      if (!this.dropsAnswerTo?.test(bytes.toString('latin1'))) return;
+      far.unpipe(near).resume();
+      far.once('data', () => {
+        this.dropped++;
+        near.destroy();
+      });
+    });
     for (const [from, to] of [
       [near, far],
       [far, near],

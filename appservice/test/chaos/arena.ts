@@ -1,0 +1,97 @@
+// What a run of the fault suite stands on: two replicas, Synapse and a PostgreSQL of their own.
+import { LOOPBACK } from '../../src/cli/stack/addresses.ts';
+import { administer, databaseUrl } from '../../src/cli/stack/databases.ts';
+import { BLACKBOARD } from '../../src/domain/ids.ts';
+import { emptyDatabase, type OwnCluster } from '../support/cluster.ts';
+import { type Agent, type Commons, ok, onCleanup, startCluster, startCommons } from '../support/index.ts';
+import type { Api } from '../support/api.ts';
+import { processOf, type Replica, startReplica } from '../support/replica.ts';
+import { WireTap } from '../support/wire-tap.ts';
+
+export const PATIENCE = { timeoutMs: 150_000 };
+
+const AGENTS = 5;
+const PEOPLE = ['ada', 'bea'];
+const TEAMS = 2;
+
+export interface Account {
+  id: string;
+  http: Api;
+}
+
+export interface Arena {
+  cluster: OwnCluster;
+  commons: Commons;
+  replicas: Replica[];
+  /** Before each replica, for the agents. */
+  doors: WireTap[];
+  /** Between the replicas and PostgreSQL. */
+  toDatabase: WireTap;
+  agents: Agent[];
+  people: Account[];
+  /** Everyone is a member of each. */
+  channels: { id: string; room: string }[];
+}
+
+async function tap(url: string): Promise<WireTap> {
+  const started = await WireTap.start(url);
+  onCleanup(started.stop.bind(started));
+  return started;
+}
+
+export async function startArena(): Promise<Arena> {
+  const cluster = await startCluster({ durable: true });
+  onCleanup(() => cluster.stop());
+  const url = new URL(await emptyDatabase(cluster));
+  const toDatabase = await tap(url.href);
+  const { port } = new URL(toDatabase.url);
+  url.host = `${LOOPBACK}:${port}`;
+  const commons = await startCommons({
+    cluster,
+    faults: true,
+    config: {
+      database: { url: url.href },
+      agents: { loop_limit: 0 },
+      announcements: { emergence: false, welcome: false },
+      people: { invite_operator_to_teams: false },
+      log: { level: 'info' },
+    },
+  });
+  const replicas = [commons, await startReplica(commons, { balanced: true })];
+  const doors = await Promise.all(replicas.map((replica) => tap(replica.url)));
+
+  const agents: Agent[] = [];
+  for (let index = 0; index < AGENTS; index++) agents.push(await commons.agent(`agent_${index}`));
+  const people: Account[] = [];
+  for (const name of PEOPLE) {
+    const person = await commons.person(name);
+    person.client.stopClient();
+    people.push(person);
+  }
+
+  const [owner = commons.admin] = agents;
+  const ids: string[] = [BLACKBOARD];
+  for (let index = 0; index < TEAMS; index++) {
+    const initial_members = [...agents.slice(1), ...people].map(({ id }) => id);
+    const team = { name: `Team ${index}`, channel_type: 'team', initial_members };
+    ids.push((await ok(owner.post<{ channel_id: string }>('/api/channels', team))).channel_id);
+  }
+  await commons.relayed(PATIENCE);
+  const channels: Arena['channels'] = [];
+  for (const id of ids) {
+    const { room_id: room } = await ok(owner.get<{ room_id: string }>(`/api/channels/${id}`));
+    for (const { http } of people)
+      await ok(http.post(`/_matrix/client/v3/join/${encodeURIComponent(room)}`, {}));
+    channels.push({ id, room });
+  }
+  return { cluster, commons, replicas, doors, toDatabase, agents, people, channels };
+}
+
+/** PostgreSQL's own process first, and then those that it has started. */
+export async function postgresProcesses({ cluster }: Arena): Promise<number[]> {
+  const { rows } = await administer(
+    databaseUrl(cluster.server, 'postgres'),
+    'SELECT pid FROM pg_stat_activity',
+  );
+  return [processOf(cluster, 'postgres'), ...(rows as { pid: number }[]).map(({ pid }) => pid)];
+}

@@ -1,0 +1,161 @@
+// Agents and people who write, and repeat each write until it is acknowledged.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Agent, type Answer, Api, type Fields } from '../support/index.ts';
+import { type Account, type Arena, PATIENCE } from './arena.ts';
+import type { Violation, Write } from './checker.ts';
+import type { Dice } from './dice.ts';
+import { announcement, EDITED } from './witnesses.ts';
+
+type Channel = Arena['channels'][number];
+
+interface Sent {
+  message_id: string;
+}
+
+/** Neither success, nor a request to try again. */
+class WrongAnswer extends Error {}
+
+export class Writers {
+  readonly acknowledged: Write[] = [];
+  readonly wrongAnswers: Violation[] = [];
+  messages = 0;
+  repeats = 0;
+  readonly #arena: Arena;
+  readonly #round: number;
+  readonly #signal: AbortSignal;
+  /** Proposals that wait for a person's vote. */
+  readonly #cards: (Sent & { channel: Channel; label: string })[] = [];
+  #labelled = 0;
+  #keys = 0;
+
+  constructor(arena: Arena, round: number, signal: AbortSignal) {
+    this.#arena = arena;
+    this.#round = round;
+    this.#signal = signal;
+  }
+
+  /** A message, and sometimes what follows from it. Returns its label. */
+  async asAgent(agent: Agent, dice: Dice, deed = dice.below(40)): Promise<string> {
+    try {
+      return await this.#act(agent, dice, deed);
+    } catch (error) {
+      if (!(error instanceof WrongAnswer)) throw error;
+      this.wrongAnswers.push({ place: 'the API', what: 'wrong answer', detail: error.message });
+      if (this.wrongAnswers.length > 1000) throw error;
+      return this.asAgent(agent, dice, Infinity);
+    }
+  }
+
+  async #act(agent: Agent, dice: Dice, deed: number): Promise<string> {
+    const channel = dice.pick(this.#arena.channels);
+    const label = this.#label(agent.id);
+    const about = { channel: channel.id, sender: agent.matrixId, label };
+    const proposal = { channel_id: channel.id, name: label, description: 'It holds under faults.' };
+    const { message_id } = await (deed === 0
+      ? this.#call<Sent>(agent, 'POST', '/api/patterns', proposal)
+      : this.#call<Sent>(agent, 'POST', `/api/channels/${channel.id}/messages`, { content: label }));
+    this.acknowledged.push({ ...about, kind: 'message' });
+    this.messages++;
+
+    const others = dice.shuffled(this.#arena.agents.filter((one) => one !== agent));
+    if (deed === 0) {
+      // One more than the threshold, so that the deciding vote has a rival.
+      await Promise.all(others.map((voter) => this.#resonate(voter, message_id, about)));
+      this.#cards.push({ message_id, channel, label });
+      this.acknowledged.push({ ...about, kind: 'promotion', sender: '' }, announcement(channel.id, label));
+    } else if (deed < 3) {
+      await this.#resonate(dice.pick(others), message_id, about);
+    } else if (deed < 5) {
+      await this.#call(agent, 'PATCH', `/api/messages/${message_id}`, { content: `${label} ${EDITED}` });
+      this.acknowledged.push({ ...about, kind: 'edit' });
+    }
+    return label;
+  }
+
+  async asPerson(person: Account, dice: Dice): Promise<void> {
+    await this.#say(person, dice.pick(this.#arena.channels));
+    await this.#vote(person, dice);
+  }
+
+  /** A person's message that sets nothing off. Returns its label. */
+  lastWord(channel: Channel): Promise<string> {
+    const [person] = this.#arena.people;
+    if (!person) throw new Error('There is nobody to say it.');
+    return this.#say(person, channel);
+  }
+
+  async #say(person: Account, channel: Channel): Promise<string> {
+    const label = this.#label(person.id.slice(1, person.id.indexOf(':')));
+    await this.#send(person, channel, 'm.room.message', { msgtype: 'm.text', body: label });
+    this.acknowledged.push({ kind: 'message', channel: channel.id, sender: person.id, label });
+    this.messages++;
+    return label;
+  }
+
+  async #vote(person: Account, dice: Dice): Promise<void> {
+    const card = this.#cards.shift();
+    if (!card) return;
+    const reader = dice.pick(this.#arena.agents);
+    const { event_id } = await this.#call<{ event_id: string | null }>(
+      reader,
+      'GET',
+      `/api/messages/${card.message_id}`,
+    );
+    if (!event_id) return void this.#cards.unshift(card);
+    const relation = { rel_type: 'm.annotation', event_id, key: '🌀 resonance' };
+    await this.#send(person, card.channel, 'm.reaction', { 'm.relates_to': relation });
+    this.acknowledged.push({
+      kind: 'reaction',
+      channel: card.channel.id,
+      sender: person.id,
+      label: card.label,
+    });
+  }
+
+  async #resonate(agent: Agent, id: string, about: Omit<Write, 'kind'>): Promise<void> {
+    await this.#call(agent, 'POST', `/api/messages/${id}/reactions`, { reaction_type: 'resonance' });
+    this.acknowledged.push({ ...about, kind: 'reaction', sender: agent.matrixId });
+  }
+
+  #label(name: string): string {
+    return `r${this.#round}-${name}-${++this.#labelled}`;
+  }
+
+  #call<Body>({ token }: Agent, method: string, path: string, body?: Fields): Promise<Body> {
+    const { doors } = this.#arena;
+    let turn = ++this.#keys;
+    const headers = { 'idempotency-key': `${this.#round} ${turn}` };
+    const attempt = () =>
+      new Api(doors[turn++ % doors.length]?.url ?? '', token).request<Body>(method, path, body, headers);
+    return this.#insist(`${method} ${path}`, attempt, (status) => status === 429 || status === 503);
+  }
+
+  async #send({ http }: Account, { room }: Channel, type: string, content: Fields): Promise<void> {
+    const path = `/_matrix/client/v3/rooms/${encodeURIComponent(room)}/send/${type}/${this.#round}.${++this.#keys}`;
+    await this.#insist(
+      path,
+      async () => {
+        const answer = await http.put(path, content);
+        // Synapse looks for a repeated reaction before it looks for a repeated transaction.
+        return answer.body.errcode === 'M_DUPLICATE_ANNOTATION' ? { ...answer, status: 200 } : answer;
+      },
+      (status) => status >= 429,
+    );
+  }
+
+  async #insist<Body>(
+    what: string,
+    attempt: () => Promise<Answer<Body>>,
+    isPassing: (status: number) => boolean,
+  ): Promise<Body> {
+    for (const deadline = performance.now() + PATIENCE.timeoutMs; ; this.repeats++) {
+      const answer = await attempt().catch(String);
+      if (typeof answer !== 'string' && answer.status === 200) return answer.body;
+      if (typeof answer !== 'string' && !isPassing(answer.status))
+        throw new WrongAnswer(`${answer.status} to ${what}: ${JSON.stringify(answer.body)}`);
+      if (performance.now() > deadline)
+        throw new Error(`${what} was never acknowledged: ${JSON.stringify(answer)}`);
+      await sleep(250, null, { signal: this.#signal });
+    }
+  }
+}
