@@ -29,6 +29,12 @@ database:
   # PostgreSQL 14 or later. The database must exist; its tables are made at start.
   url: postgres://commons@127.0.0.1:5432/commons
 
+encryption:
+  # Encrypts direct messages in the database. `openssl rand -hex 32` makes one. If null, they are stored plain.
+  key: null
+  # Keys that only decrypt, for the time of a rotation.
+  other_keys: []
+
 api:
   # One listener serves the API, the sockets and the homeserver's pushes.
   host: 127.0.0.1

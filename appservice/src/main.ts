@@ -20,6 +20,7 @@ import { VirtualUsers } from './matrix/users.ts';
 import { visitRoom } from './matrix/visit.ts';
 import { startRoutines } from './routines.ts';
 import { closeDatabase, type Db, migrate, openDatabase, ping } from './store/database.ts';
+import { adoptKey } from './store/keys.ts';
 import { settleSetting } from './store/settings.ts';
 
 export interface Service {
@@ -49,8 +50,9 @@ async function prepareDatabase(db: Db, { homeserver, appservice }: Config): Prom
 
 /** Migrates, seeds and listens. The homeserver need not be up. */
 export async function startService(config: Config, log: Logger): Promise<Service> {
-  const db = openDatabase(config.database.url, log.debug.bind(log));
+  const db = openDatabase(config.database.url, config.encryption, log.debug.bind(log));
   await prepareDatabase(db, config);
+  await adoptKey(db, log);
   const names = new Names(config.appservice.prefix, config.homeserver.server_name);
   const ledger = new Ledger(db, config, names);
   await ledger.write(seed);

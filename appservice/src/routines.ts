@@ -11,6 +11,7 @@ import { sweep } from './ledger/retention.ts';
 import { answerCommands } from './matrix/commands/bot.ts';
 import type { MatrixLink } from './matrix/link.ts';
 import { Routine } from './routine.ts';
+import { reseal } from './store/keys.ts';
 
 interface Parts {
   context: Context;
@@ -42,6 +43,7 @@ export function startRoutines({ context, replicas, matrix, feed, attendance, api
   every(1, 'probe the homeserver', () => matrix.watch.probe()).wake();
   every(Math.min(2, presence.offline_after_seconds / 4), 'call the roll', () => attendance.callTheRoll());
   every(presence.offline_after_seconds / 4, 'ping the sockets', api.sockets.ping.bind(api.sockets));
+  every(retention.sweep_seconds, 'encrypt with the current key', () => reseal(context.db)).wake();
 
   const answer = asLeader(5, 'answer commands', () => answerCommands(context, log));
   const wakeRelay = asLeader(2, 'wake the relay', () => matrix.relay?.wakeAll());

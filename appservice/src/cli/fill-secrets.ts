@@ -14,9 +14,9 @@ export function fillSecrets(file: string, env: NodeJS.ProcessEnv): string[] {
   if (document.contents !== null && !isMap(document.contents)) return [];
 
   const filled: string[] = [];
-  // The secrets are the settings that have no default.
+  // The secrets are the settings that have no default, and the key, which a config may do without.
   for (const { section, key, path, variable } of settings.filter(
-    (s) => !s.schema.safeParse(undefined).success,
+    (s) => !s.schema.safeParse(undefined).success || s.path === 'encryption.key',
   )) {
     if (env[variable] || document.getIn([section, key])) continue;
     if (!document.get(section)) document.set(section, document.createNode({}));

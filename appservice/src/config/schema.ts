@@ -1,6 +1,7 @@
 import { z } from 'zod';
 
 const secret = z.string().min(16, 'must be at least 16 characters; `openssl rand -hex 32` makes one');
+const key = z.string().trim().min(32, 'must be at least 32 characters; `openssl rand -hex 32` makes one');
 const httpUrl = z.url({ protocol: /^https?$/ }).transform((url) => url.replace(/\/+$/, ''));
 export const serverName = z
   .string()
@@ -45,6 +46,10 @@ export const configSchema = z.strictObject({
   }),
   database: section({
     url: z.string().min(1).default('postgres://commons@127.0.0.1:5432/commons'),
+  }),
+  encryption: section({
+    key: key.nullable().default(null),
+    other_keys: z.array(key).default([]),
   }),
   api: section({
     host: z.string().min(1).default('127.0.0.1'),

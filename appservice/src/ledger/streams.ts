@@ -13,9 +13,11 @@ export async function appendPiece(tx: Tx, message: Message, text: string): Promi
   const { channel_id, message_id } = message;
   const content = message.content + text;
   assertFitsInEvent(content, message.metadata, []);
-  await saveStream(tx.db, { message_id, heard_at: tx.now, ...(text !== '' && { grown: true }) });
-  if (text === '') return message;
-  await appendText(tx.db, message_id, text);
+  if (text === '') {
+    await saveStream(tx.db, { message_id, heard_at: tx.now });
+    return message;
+  }
+  await appendText(tx.db, message, text, tx.now);
   tx.tellMembers(channel_id, {
     type: 'stream',
     message_id,

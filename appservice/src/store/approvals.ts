@@ -38,7 +38,7 @@ export type Asked = Approval & { content: string };
 const visible = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
   withQuestion(db)
     .whereIn('a.channel_id', readableChannels(db, reader).select('c.channel_id'))
-    .select('a.*', 'm.content');
+    .select('a.*', 'm.content', 'm.sealed');
 
 export async function visibleApproval(db: Db, reader: InstanceId, id: MessageId): Promise<Asked | null> {
   return ((await visible(db, reader).where('a.approval_id', id)) as Asked[])[0] ?? null;

@@ -139,24 +139,30 @@ const conversations = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
       [reader],
     )
     .joinRaw(
-      `JOIN LATERAL (SELECT m.id, m.content, m.created_at FROM channel_messages m WHERE ${SHOWN}
+      `JOIN LATERAL (SELECT m.id, m.content, m.sealed, m.created_at FROM channel_messages m WHERE ${SHOWN}
        ORDER BY m.created_at DESC, m.id DESC LIMIT 1) last ON true`,
     )
     .select(
       'c.channel_id',
       'other.instance_id',
       'other.instance_name',
-      'last.content as last_message',
+      'last.content',
+      'last.sealed',
       'last.created_at as last_message_at',
       'last.id as last_id',
       db.raw(UNREAD_COUNT),
     );
 
-export const listConversations = (db: Db, reader: InstanceId, page: Page): Promise<Paged<Conversation>> =>
-  readCountedPage<Conversation>(conversations(db, reader), page, {
-    ...bySerial('last', 'desc'),
-    keyOf: (row) => [row.last_id],
-  });
+export async function listConversations(
+  db: Db,
+  reader: InstanceId,
+  page: Page,
+): Promise<Paged<Conversation>> {
+  const { items, pagination } = await readCountedPage<
+    Omit<Conversation, 'last_message'> & { content: string }
+  >(conversations(db, reader), page, { ...bySerial('last', 'desc'), keyOf: (row) => [row.last_id] });
+  return { items: items.map(({ content, ...rest }) => ({ ...rest, last_message: content })), pagination };
+}
 
 export const channelsInOurRooms = (db: Db): Promise<ChannelId[]> =>
   table(db).where('room_is_ours', true).whereNotNull('steward_id').orderBy('id').pluck('channel_id');

@@ -4,7 +4,10 @@ import * as chat from '../../../schema/migrations/001_chat.ts';
 import * as ledger from '../../../schema/migrations/002_ledger.ts';
 import * as agents from '../../../schema/migrations/003_agents.ts';
 import * as federation from '../../../schema/migrations/004_federation.ts';
+import * as sealing from '../../../schema/migrations/005_sealing.ts';
 import { CommonsError } from '../domain/errors.ts';
+import { type Keys, MissingKey } from './keyring.ts';
+import { sealingWith } from './sealing.ts';
 
 /** The pool, or a transaction. */
 export type Db = Knex;
@@ -15,6 +18,7 @@ const MIGRATIONS = Object.entries({
   '002_ledger': ledger,
   '003_agents': agents,
   '004_federation': federation,
+  '005_sealing': sealing,
 });
 
 export const CONNECT_MS = 5_000;
@@ -24,7 +28,7 @@ const IDLE_TRANSACTION_MS = 30_000;
 
 const connections = new WeakMap<Db, Set<pg.Client>>();
 
-export function openDatabase(url: string, warn: (message: string) => void): Db {
+export function openDatabase(url: string, keys: Keys, warn: (message: string) => void): Db {
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
   const report = (message: unknown) => {
@@ -48,6 +52,7 @@ export function openDatabase(url: string, warn: (message: string) => void): Db {
     // Otherwise an error's message quotes the query's values, and people's text would reach the log.
     compileSqlOnError: false,
     log: { warn: report, error: report },
+    ...sealingWith(keys),
   });
   connections.set(db, open);
   return db;
@@ -69,7 +74,8 @@ export async function migrate(db: Db): Promise<void> {
       }),
   };
   // In one transaction with knex's own lock row, so that a crash cannot leave that row locked.
-  await db.transaction(async (trx) => {
+  // On a copy of the config, since knex's migrator turns off the opening of sealed rows and leaves it off.
+  await db.withUserParams({}).transaction(async (trx) => {
     await trx.raw("SELECT pg_advisory_xact_lock(hashtext('commons migrations'))");
     await trx.migrate.latest({ migrationSource });
   });
@@ -81,6 +87,7 @@ export function isOutage(error: unknown): boolean {
   if (!(error instanceof Error) || error instanceof CommonsError) return false;
   return (
     error instanceof AggregateError ||
+    error instanceof MissingKey ||
     'syscall' in error ||
     error.name === 'KnexTimeoutError' ||
     /connection (terminated|error|ended)|not queryable|timeout expired|unable to acquire/i.test(error.message)

@@ -9,7 +9,7 @@ import { searchQuery, searchText } from '../domain/words.ts';
 import { readableChannels } from './channels.ts';
 import { type Db, rows } from './database.ts';
 import { MESSAGE_COLUMNS } from './messages.ts';
-import { decodeCursor, type Order, type Paged, readPage, toPage } from './paging.ts';
+import { decodeCursor, type Order, type Paged, readPage, siftPage, toPage } from './paging.ts';
 
 // The bot's first resonance is a button for people to press, not a reaction, so it is left out.
 const DETAILS = `
@@ -72,17 +72,29 @@ const byTime = (direction: 'asc' | 'desc'): Order<Message> => ({
   key: z.tuple([z.iso.datetime().regex(/^[12]/), z.int()]),
 });
 
-export const readHistory = (
+const hasDirectMessages = async (db: Db, channel_id: ChannelId): Promise<boolean> =>
+  (await db('channel_messages').where({ channel_id, search: null, deleted_at: null }).first('id')) !==
+  undefined;
+
+export async function readHistory(
   db: Db,
   reader: InstanceId,
   channelId: ChannelId,
   request: History,
-): Promise<Paged<MessageInFull>> =>
-  readPage<MessageInFull>(
-    filtered(shownTo(db, reader).where('m.channel_id', channelId), request),
-    request,
-    byTime('desc'),
-  );
+): Promise<Paged<MessageInFull>> {
+  const query = shownTo(db, reader).where('m.channel_id', channelId);
+  const { tag, context, phase, addressed_to: addressee, ...onColumns } = request;
+  if (![tag, context, phase, addressee].some(Boolean) || !(await hasDirectMessages(db, channelId)))
+    return readPage<MessageInFull>(filtered(query, request), request, byTime('desc'));
+
+  // The database cannot look into metadata that is encrypted.
+  const matches = ({ metadata, mentions }: MessageInFull) =>
+    (!tag || metadata.tags?.includes(tag) === true) &&
+    (!context || metadata.context === context) &&
+    (!phase || metadata.consciousness_state?.phase === phase) &&
+    (!addressee || [...mentions, ...(metadata.addressed_to ?? [])].includes(addressee));
+  return siftPage<MessageInFull>(filtered(query, onColumns), request, byTime('desc'), matches);
+}
 
 /** Replies to any depth, oldest first. They are found through deleted messages too. */
 export function readReplies(

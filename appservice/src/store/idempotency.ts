@@ -1,5 +1,6 @@
 import type { InstanceId } from '../domain/ids.ts';
 import type { Db } from './database.ts';
+import { keyringOf, seal } from './sealing.ts';
 
 interface Answered {
   instance_id: InstanceId;
@@ -11,11 +12,13 @@ interface Answered {
 const table = (db: Db) => db<Answered>('idempotency_keys');
 
 export async function findAnswer(db: Db, id: InstanceId, key: string): Promise<Answered | null> {
-  return (await table(db).where({ instance_id: id, key }).first()) ?? null;
+  return (
+    (await table(db).where('instance_id', id).whereIn('key', keyringOf(db).digests(key)).first()) ?? null
+  );
 }
 
 export async function saveAnswer(db: Db, answered: Answered): Promise<void> {
-  await table(db).insert(answered);
+  await table(db).insert(seal(db, 'idempotency_keys', answered));
 }
 
 export async function pruneAnswers(db: Db, before: Date): Promise<void> {

@@ -3,17 +3,18 @@ import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
 import type { Message, MessageText } from '../domain/model.ts';
 import { searchText } from '../domain/words.ts';
 import { type Db, only, rows } from './database.ts';
+import { seal } from './sealing.ts';
 
 const COLUMNS =
   `id message_id channel_id sender_id sender_type content message_type parent_message_id thread_id stream metadata
-  mentions attachment nonce seq delivery failure event_id hidden_for created_at edited_at deleted_at`.split(
+  mentions attachment nonce seq delivery failure event_id hidden_for created_at edited_at deleted_at sealed`.split(
     /\s+/,
   );
 
 /** Every column but the search vector, of `channel_messages` as `m`. */
 export const MESSAGE_COLUMNS = COLUMNS.map((column) => `m.${column}`);
 
-const table = (db: Db) => db<Message & { search: unknown }>('channel_messages as m');
+const table = (db: Db) => db<Message & { search: unknown; sealed: Buffer | null }>('channel_messages as m');
 
 export async function getMessage(db: Db, id: MessageId): Promise<Message | null> {
   return (await table(db).where('message_id', id).first<Message | undefined>(MESSAGE_COLUMNS)) ?? null;
@@ -42,9 +43,10 @@ export async function insertMessage(
       [options.now, message.channel_id],
     );
   const search = options.searchable ? db.raw("to_tsvector('commons', ?)", [indexed(message)]) : null;
+  const row = options.searchable ? message : seal(db, 'channel_messages', message);
   const stored = only(
     await table(db)
-      .insert({ ...message, created_at: createdAt, search })
+      .insert({ ...row, created_at: createdAt, search })
       .returning(['id', 'created_at']),
   );
   return { ...message, ...stored, failure: null, hidden_for: [], edited_at: null, deleted_at: null };
@@ -53,7 +55,7 @@ export async function insertMessage(
 export async function updateMessage(
   db: Db,
   id: MessageId,
-  change: Partial<Omit<Message, keyof MessageText>>,
+  change: Partial<Omit<Message, keyof MessageText | 'attachment'>>,
 ): Promise<void> {
   await table(db).where('message_id', id).update(change);
 }
@@ -64,17 +66,34 @@ export async function rewriteMessage(
   text: MessageText,
   editedAt: Date | null,
 ): Promise<void> {
-  const search = db.raw("CASE WHEN search IS NOT NULL THEN to_tsvector('commons', ?) END", [indexed(text)]);
+  // Asked first, so that the text of a direct message is not even sent to the database.
+  const [row] = await rows<Pick<Message, 'attachment'> & { direct: boolean }>(
+    db,
+    'SELECT search IS NULL AS direct, attachment, sealed FROM channel_messages WHERE message_id = ? AND deleted_at IS NULL',
+    [id],
+  );
+  if (!row) return;
+  const columns = row.direct
+    ? seal(db, 'channel_messages', { ...text, attachment: row.attachment })
+    : { ...text, search: db.raw("to_tsvector('commons', ?)", [indexed(text)]) };
   await table(db)
     .where('message_id', id)
-    .update({ ...text, edited_at: editedAt, search });
+    .update({ ...columns, edited_at: editedAt });
 }
 
 /** Leaves a tombstone without text, so that its replies keep their place and it cannot come back. */
 export async function blankMessage(db: Db, id: MessageId, at: Date): Promise<void> {
   await table(db)
     .where('message_id', id)
-    .update({ content: '', metadata: {}, mentions: [], attachment: null, search: null, deleted_at: at });
+    .update({
+      content: '',
+      metadata: {},
+      mentions: [],
+      attachment: null,
+      search: null,
+      sealed: null,
+      deleted_at: at,
+    });
 }
 
 /** Hides one message, or with no id all of them so far, from one side. Returns those newly hidden. */

@@ -1,6 +1,7 @@
 import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Errand, OutboxEntry } from '../domain/outbox.ts';
 import { type Db, only, rows } from './database.ts';
+import { seal } from './sealing.ts';
 
 const table = (db: Db) => db<OutboxEntry>('outbox');
 
@@ -8,7 +9,8 @@ export async function insertEntry(
   db: Db,
   entry: Omit<OutboxEntry, 'id' | 'attempts' | 'created_at'>,
 ): Promise<void> {
-  await table(db).insert(entry).onConflict('txn_id').ignore();
+  const row = entry.errand.op === 'aside' ? seal(db, 'outbox', entry) : entry;
+  await table(db).insert(row).onConflict('txn_id').ignore();
 }
 
 export const busyLanes = (db: Db): Promise<string[]> => table(db).distinct().pluck('lane');

@@ -78,3 +78,27 @@ export async function readCountedPage<Row>(
   const { items, pagination } = await readPage(query, page, order);
   return { items, pagination: { ...pagination, total: counted?.count ?? 0 } };
 }
+
+const SIFTED_AT_ONCE = 200;
+
+/** For a condition that the database cannot test. It reads on until the page is full. */
+export async function siftPage<Row>(
+  query: Knex.QueryBuilder,
+  page: Page,
+  order: Order<Row>,
+  matches: (row: Row) => boolean,
+): Promise<Paged<Row>> {
+  const found: Row[] = [];
+  let toSkip = page.cursor === undefined ? (page.page - 1) * page.page_size : 0;
+  let { cursor } = page;
+  do {
+    const read: Paged<Row> = await readPage(
+      query.clone(),
+      { page: 1, page_size: SIFTED_AT_ONCE, cursor },
+      order,
+    );
+    found.push(...read.items.filter((row) => matches(row) && toSkip-- <= 0));
+    cursor = read.pagination.next_cursor ?? undefined;
+  } while (cursor !== undefined && found.length <= page.page_size);
+  return toPage(found, page, order.keyOf);
+}

@@ -3,6 +3,7 @@ import type { Fact, Source } from '../domain/facts.ts';
 import type { EventId, RoomId } from '../domain/ids.ts';
 import type { Db } from './database.ts';
 import type { EventKey } from './events.ts';
+import { seal } from './sealing.ts';
 
 interface Parked {
   id: number;
@@ -16,13 +17,8 @@ interface Parked {
 const table = (db: Db) => db<Parked>('parked_facts');
 
 export async function park(db: Db, fact: Fact, origin: Source, waitsFor: EventId): Promise<void> {
-  await table(db).insert({
-    room_id: origin.roomId,
-    event_id: origin.eventId,
-    waits_for: waitsFor,
-    fact,
-    origin,
-  });
+  const parked = { room_id: origin.roomId, event_id: origin.eventId, waits_for: waitsFor, fact, origin };
+  await table(db).insert(seal(db, 'parked_facts', parked));
 }
 
 export async function takeParked(db: Db, arrived: EventKey): Promise<Parked[]> {

@@ -1,18 +1,27 @@
 import type { ChannelId, EventId, InstanceId, MessageId } from '../domain/ids.ts';
-import type { Revision } from '../domain/model.ts';
+import type { MessageText, Revision } from '../domain/model.ts';
 import { type Db, only, rows } from './database.ts';
+import { seal } from './sealing.ts';
 
 const table = (db: Db) => db<Revision>('message_revisions');
 
 export async function insertRevision(db: Db, revision: Omit<Revision, 'id'>): Promise<number> {
-  return only(await table(db).insert(revision).returning('id')).id;
+  return only(
+    await table(db)
+      .insert(seal(db, 'message_revisions', revision))
+      .returning('id'),
+  ).id;
 }
 
 export async function getRevision(db: Db, id: number): Promise<Revision | null> {
   return (await table(db).where({ id }).first()) ?? null;
 }
 
-export async function updateRevision(db: Db, id: number, change: Partial<Revision>): Promise<void> {
+export async function updateRevision(
+  db: Db,
+  id: number,
+  change: Partial<Omit<Revision, keyof MessageText>>,
+): Promise<void> {
   await table(db).where({ id }).update(change);
 }
 

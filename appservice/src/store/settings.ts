@@ -1,6 +1,6 @@
 import type { Db } from './database.ts';
 
-type Name = 'server_name' | 'prefix' | 'space_id' | 'operator' | 'widget_url' | 'server_lists';
+type Name = 'server_name' | 'prefix' | 'space_id' | 'operator' | 'widget_url' | 'server_lists' | 'key_id';
 
 const table = (db: Db) => db<{ name: Name; value: string }>('settings');
 

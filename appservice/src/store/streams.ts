@@ -1,6 +1,8 @@
 // Messages that are still being written.
 import type { MessageId } from '../domain/ids.ts';
-import type { Db } from './database.ts';
+import type { Message } from '../domain/model.ts';
+import { type Db, only, rows } from './database.ts';
+import { seal } from './sealing.ts';
 
 interface OpenStream {
   message_id: MessageId;
@@ -29,9 +31,23 @@ export const streamsToTend = (db: Db, silentSince: Date): Promise<OpenStream[]> 
     [silentSince],
   );
 
-/** It is indexed for search once it is whole. */
-export async function appendText(db: Db, id: MessageId, text: string): Promise<void> {
+/** Adds a piece, which is not empty. The message is indexed for search once it is whole. */
+export async function appendText(db: Db, message: Message, piece: string, at: Date): Promise<void> {
+  const { message_id, content, metadata, attachment } = message;
+  const { direct } = only(
+    await rows<{ direct: boolean }>(
+      db,
+      `INSERT INTO open_streams AS s VALUES (?, ?, true)
+       ON CONFLICT (message_id) DO UPDATE SET heard_at = excluded.heard_at, grown = true
+       RETURNING (SELECT search IS NULL FROM channel_messages WHERE message_id = s.message_id) AS direct`,
+      [message_id, at],
+    ),
+  );
   await db('channel_messages')
-    .where('message_id', id)
-    .update({ content: db.raw('content || ?', [text]) });
+    .where({ message_id })
+    .update(
+      direct
+        ? seal(db, 'channel_messages', { content: content + piece, metadata, attachment })
+        : { content: db.raw('content || ?', [piece]) },
+    );
 }

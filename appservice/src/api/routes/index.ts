@@ -10,6 +10,7 @@ import { memberRoutes } from './members.ts';
 import { messageRoutes } from './messages.ts';
 import { oversightRoutes } from './oversight.ts';
 import { patternRoutes } from './patterns.ts';
+import { privacyRoutes } from './privacy.ts';
 import { serviceRoutes } from './service.ts';
 import { sessionRoutes } from './session.ts';
 import { taskRoutes } from './tasks.ts';
@@ -28,6 +29,7 @@ const BY_TOPIC = {
   Oversight: oversightRoutes,
   Federation: federationRoutes,
   People: sessionRoutes,
+  Privacy: privacyRoutes,
   Trends: trendRoutes,
   Service: serviceRoutes,
 };

@@ -22,6 +22,7 @@ export function managedSettings(installation: Installation, addresses: Addresses
     homeserver: { url: httpUrl(addresses.homeserver), server_name, admin_token: synapse_admin.token },
     appservice: { url: httpUrl(addresses.api), as_token, hs_token },
     database: { url: databaseUrl({ ...addresses.database, password: database_password }, 'commons') },
+    encryption: installation.encryption,
     api: { host: addresses.bind, port: addresses.api.port, admin_token },
   } satisfies PartialConfig;
 }

@@ -14,6 +14,10 @@ const installationSchema = z.object({
   as_token: z.string(),
   hs_token: z.string(),
   database_password: z.string(),
+  /** The key is null in a folder from before there was one, until its next start. */
+  encryption: z
+    .object({ key: z.string().nullable(), other_keys: z.array(z.string()) })
+    .default(() => ({ key: null, other_keys: [] })),
   synapse: z.object({
     signing_key: z.string(),
     registration_shared_secret: z.string(),
@@ -40,6 +44,7 @@ export function newInstallation(serverName: string): Installation {
     as_token: newSecret(),
     hs_token: newSecret(),
     database_password: newSecret(),
+    encryption: { key: newSecret(), other_keys: [] },
     synapse: {
       signing_key: `ed25519 a_${randomBytes(2).toString('hex')} ${seed}`,
       registration_shared_secret: newSecret(),
@@ -70,6 +75,10 @@ export function openInstallation(home: Home, serverName: string | undefined): In
       `${home.root} belongs to the server name ${installation.server_name}, which can never change; ` +
         `leave out --server-name, or give ${serverName} another --home`,
     );
+  }
+  if (installation.encryption.key === null) {
+    installation.encryption.key = newSecret();
+    saveInstallation(home, installation);
   }
   return installation;
 }

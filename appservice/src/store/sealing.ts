@@ -1,0 +1,87 @@
+// Encryption at rest. A private row keeps its text in the column `sealed`, and blanks in the text's own columns.
+// A query that selects `sealed` gets the text back in those of them that it selects, and no `sealed`.
+import type { Knex } from 'knex';
+import type { Errand } from '../domain/outbox.ts';
+import { Keyring, type Keys } from './keyring.ts';
+
+type Row = Record<string, unknown>;
+
+interface Sealing {
+  /** The rows that are private. The table's `sealed` index has the same condition. */
+  where: string;
+  /** The columns that tell one row from another. */
+  identity: string[];
+  columns: string[];
+  /** What stands in those columns instead. */
+  blanks: (row: Row, keyring: Keyring) => Row;
+}
+
+export const SEALINGS = {
+  channel_messages: {
+    where: 'search IS NULL AND deleted_at IS NULL',
+    identity: ['id'],
+    columns: ['content', 'metadata', 'attachment'],
+    blanks: () => ({ content: '', metadata: {}, attachment: null }),
+  },
+  // The rest are sealed in any channel: none is searched, and an edit can arrive before its message.
+  message_revisions: {
+    where: 'true',
+    identity: ['id'],
+    columns: ['content', 'metadata'],
+    blanks: () => ({ content: '', metadata: null }),
+  },
+  parked_facts: { where: 'true', identity: ['id'], columns: ['fact'], blanks: () => ({ fact: {} }) },
+  outbox: {
+    where: "errand ->> 'op' = 'aside'",
+    identity: ['id'],
+    columns: ['errand'],
+    blanks: ({ errand }) => ({ errand: { ...(errand as Errand), text: '' } }),
+  },
+  // Both can be plain hashes of a request, which would confirm a guess at its text.
+  idempotency_keys: {
+    where: 'true',
+    identity: ['instance_id', 'key'],
+    columns: ['key', 'request_hash'],
+    blanks: ({ key }, keyring) => ({ key: keyring.digest(key as string), request_hash: '' }),
+  },
+} satisfies Record<string, Sealing>;
+
+export type SealedTable = keyof typeof SEALINGS;
+
+export const keyringOf = (db: Knex): Keyring => (db.userParams as { keyring: Keyring }).keyring;
+
+/** A private row as it is to be written. It must have all of the table's sealed columns. */
+export function seal<Plain extends object>(
+  db: Knex,
+  table: SealedTable,
+  plain: Plain,
+): Plain & { sealed: Buffer | null } {
+  const keyring = keyringOf(db);
+  const { columns, blanks }: Sealing = SEALINGS[table];
+  const row = plain as Row;
+  const sealed = keyring.seal(Object.fromEntries(columns.map((column) => [column, row[column]])));
+  return { ...plain, ...(sealed ? blanks(row, keyring) : {}), sealed };
+}
+
+function unseal(keyring: Keyring, found: unknown): unknown {
+  if (typeof found !== 'object' || found === null || !('sealed' in found)) return found;
+  const { sealed, ...row } = found as Row & { sealed: Buffer | null };
+  for (const [column, value] of Object.entries(sealed ? keyring.open(sealed) : {})) {
+    if (column in row) row[column] = value;
+  }
+  return row;
+}
+
+/** The part of knex's config that opens rows as they are read, and gives `seal` its keys. */
+export function sealingWith(keys: Keys): Pick<Knex.Config, 'postProcessResponse'> & { userParams: object } {
+  const keyring = new Keyring(keys);
+  const open = (row: unknown) => unseal(keyring, row);
+  return {
+    userParams: { keyring },
+    postProcessResponse(result: unknown) {
+      if (Array.isArray(result)) return result.map(open);
+      const raw = result as { rows?: unknown } | null | undefined;
+      return raw && Array.isArray(raw.rows) ? Object.assign(raw, { rows: raw.rows.map(open) }) : open(result);
+    },
+  };
+}
