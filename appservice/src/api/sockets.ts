@@ -24,6 +24,10 @@ export class Sockets {
     this.#parts = parts;
   }
 
+  get count(): number {
+    return this.#open.size;
+  }
+
   async upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): Promise<void> {
     const { context, log } = this.#parts;
     stream.on('error', () => stream.destroy());

@@ -47,6 +47,12 @@ export interface OutboxEntry<Op extends Errand['op'] = Errand['op']> {
   created_at: Date;
 }
 
+/** An entry that has left the outbox, and how. */
+export interface Relayed {
+  entry: OutboxEntry;
+  outcome: 'delivered' | 'failed';
+}
+
 /** The event that an entry became. */
 export interface Receipt {
   roomId: RoomId;

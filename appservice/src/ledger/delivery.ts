@@ -26,6 +26,7 @@ import type { Tx } from './tx.ts';
 /** The answer or the echo, whichever is first. Returns whether the entry was still pending. */
 export async function confirm(tx: Tx, entry: OutboxEntry, receipt: Receipt | null): Promise<boolean> {
   if (!(await removeEntry(tx.db, entry.id))) return false;
+  tx.relayed.push({ entry, outcome: 'delivered' });
   const { channel_id: channelId, errand } = entry;
   if (entry.state_key !== null)
     await setMark(tx.db, channelId, entry.state_key, { event_time: 0, touched_at: tx.now });
@@ -121,6 +122,7 @@ type Failure = Extract<PlainFrame, { type: 'delivery_failed' }>;
 /** Frees the lane and undoes the entry. Membership and state are put right by reading the room afterwards. */
 export async function fail(tx: Tx, entry: OutboxEntry, reason: string): Promise<void> {
   if (!(await removeEntry(tx.db, entry.id))) return;
+  tx.relayed.push({ entry, outcome: 'failed' });
   const { channel_id, sender_id, errand } = entry;
   const tell = (what: Failure['what'], message_id: Failure['message_id'] = null, instance_id = sender_id) => {
     tx.tellMembers(

@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import type { Config } from '../config/schema.ts';
 import type { FeedEntry } from '../domain/feed.ts';
 import type { Names } from '../domain/names.ts';
+import type { Relayed } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
 import { appendAudit } from '../store/audit.ts';
 import { type Db, isOutage, rollBackToSavepoint, savepoint, transaction } from '../store/database.ts';
@@ -23,6 +24,8 @@ export interface LedgerEvents {
   news: [];
   /** A lane of the outbox has grown. */
   errand: [lane: string];
+  /** An entry has left the outbox. Other replicas are not told. */
+  relayed: [Relayed];
   /** A person's command waits for the bot. */
   command: [];
   /** A token is no longer valid. */
@@ -108,6 +111,7 @@ export class Ledger extends EventEmitter<LedgerEvents> {
     if (done.some((tx) => tx.hasCommand)) this.emit('command');
     if (done.some((tx) => tx.hasRevoked)) this.emit('revoked');
     for (const lane of new Set(done.flatMap((tx) => [...tx.lanes]))) this.emit('errand', lane);
+    for (const one of done.flatMap((tx) => tx.relayed)) this.emit('relayed', one);
     for (const frame of done.flatMap((tx) => tx.signals)) this.emit('signal', frame);
   }
 }

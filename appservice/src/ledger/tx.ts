@@ -5,7 +5,7 @@ import { memberKey } from '../domain/facts.ts';
 import type { FeedEntry, News } from '../domain/feed.ts';
 import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
-import { type Errand, laneTo } from '../domain/outbox.ts';
+import { type Errand, laneTo, type Relayed } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
 import { trustIn, type Trust } from '../domain/trust.ts';
 import type { AuditEntry } from '../store/audit.ts';
@@ -32,6 +32,7 @@ export class Tx {
   readonly entries: FeedEntry[] = [];
   readonly audit: AuditEntry[] = [];
   readonly signals: SignalFrame[] = [];
+  readonly relayed: Relayed[] = [];
   readonly lanes = new Set<string>();
   /** Set for a caller's request, which a full outbox refuses. What Matrix sets off cannot be refused. */
   requester: InstanceId | null = null;

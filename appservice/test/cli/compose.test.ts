@@ -13,6 +13,7 @@ import { startPostgres } from '../../src/cli/stack/postgres.ts';
 import { Command } from '../support/command.ts';
 import { onCleanup, scratchFolder, until } from '../support/index.ts';
 import { reservePorts } from '../support/ports.ts';
+import { ON_LOOPBACK, startCaddy } from './caddy.ts';
 import { joinedRooms, logIn } from './local-stack.ts';
 
 interface Service {
@@ -20,9 +21,14 @@ interface Service {
   command: string[];
   environment: Record<string, string>;
   ports?: string[];
+  profiles?: string[];
+  volumes: string[];
   healthcheck: { test: string[] };
 }
-type Services = Record<'configure' | 'postgres' | 'synapse' | 'provision' | 'commons' | 'element', Service>;
+type Services = Record<
+  'configure' | 'postgres' | 'synapse' | 'provision' | 'commons' | 'element' | 'proxy',
+  Service
+>;
 
 const read = (path: string) => readFileSync(join(packageRoot, path), 'utf8');
 const servicesIn = (text: string) => (parse(text, { merge: true }) as { services: Services }).services;
@@ -44,29 +50,36 @@ function copyOfImage(): string {
   return app;
 }
 
-test('the file pins our Synapse, publishes on loopback only, and points Element at that port', () => {
-  const services = servicesIn(read('docker-compose.yml'));
+test('the file pins our Synapse, and publishes on loopback only unless its proxy is asked for', () => {
+  const { proxy, ...services } = servicesIn(read('docker-compose.yml'));
   expect(services.synapse.image).toBe(`matrixdotorg/synapse:v${SYNAPSE_VERSION}`);
   expect(Object.values(services).flatMap(({ ports = [] }) => ports)).toEqual([
     '127.0.0.1:8008:8008',
     '127.0.0.1:8001:8001',
     '127.0.0.1:8000:8080',
   ]);
-  expect(JSON.parse(read('element-config/config.json'))).toMatchObject({
-    default_server_config: { 'm.homeserver': { base_url: 'http://127.0.0.1:8008' } },
-  });
+  expect(proxy.profiles).toEqual(['public']);
+  // Each reads what `configure` writes.
+  for (const part of [services.element, proxy]) {
+    const shared = part.volumes.find((volume) => volume.includes(':/data/'));
+    expect(services.configure.volumes).toContain(shared?.replace(/:ro$/, ''));
+  }
 });
 
-test('its commands and health checks bring up a Commons that a person can enter', async () => {
+test('its commands and health checks bring up a Commons that a person can enter through the proxy', async () => {
   const [data, app, { base }] = [join(scratchFolder(), 'data'), copyOfImage(), await reservePorts()];
   mkdirSync(data);
   const [bin, python] = [await findPostgres(undefined), await findSynapse()];
-  const { configure, postgres, synapse, provision, commons } = servicesIn(
+  const publicUrl = `https://localhost:${base + 10}`;
+  const { configure, postgres, synapse, provision, commons, proxy } = servicesIn(
     read('docker-compose.yml')
+      .replace('${PUBLIC_URL:-}', publicUrl)
       .replace(/\$\{\w+:-(.*?)\}/g, '$1')
       .replace(/(?<=[ :])\/data\b/g, data)
       .replace(/(?<==)(\w+(?=:\d)|0\.0\.0\.0)/g, '127.0.0.1')
-      .replace(/\b(8001|5432|8008)\b/g, (port) => String(base + ['8001', '5432', '8008'].indexOf(port))),
+      .replace(/\b(8001|5432|8008|8080)\b/g, (port) =>
+        String(base + ['8001', '5432', '8008', '8080'].indexOf(port)),
+      ),
   );
   const programs: Record<string, string[]> = {
     commons: [process.execPath, join(app, 'bin/commons.js')],
@@ -77,7 +90,7 @@ test('its commands and health checks bring up a Commons that a person can enter'
     run: [python, '-m', 'synapse.app.homeserver'],
   };
   const start = ({ environment }: Service, [program = '', ...args]: string[]) =>
-    new Command([...(programs[program] ?? [program]), ...args], { env: environment });
+    new Command([...(programs[program] ?? [program]), ...args], { env: { ...environment, ...ON_LOOPBACK } });
   const finish = async (service: Service, command = service.command) => {
     const outcome = await start(service, command).ended;
     expect(outcome).toMatchObject({ code: 0, stderr: '' });
@@ -121,9 +134,9 @@ test('its commands and health checks bring up a Commons that a person can enter'
   await until("the Commons' health check", () => isHealthy(commons), { timeoutMs: 120_000 });
 
   const ada = await finish(commons, ['commons', 'user', 'add', 'ada', '--json']);
-  const client = await logIn(
-    `http://127.0.0.1:${base + 2}`,
-    JSON.parse(ada) as { user_id: string; password: string },
-  );
+  expect(proxy.command.slice(0, -1)).toEqual(['caddy', 'run', '--config']);
+  await startCaddy(String(proxy.command.at(-1)), publicUrl);
+  expect((await fetch(`${publicUrl}/readyz`)).status).toBe(200);
+  const client = await logIn(publicUrl, JSON.parse(ada) as { user_id: string; password: string });
   expect(await joinedRooms(client)).toHaveLength(3);
 });

@@ -8,9 +8,9 @@ import { reservePorts } from '../support/ports.ts';
 export const READY = /The Commons is ready[^]*logs in/;
 
 /** A data folder that does not exist yet, with ports of its own. */
-export async function localStack() {
+export async function localStack(name = "ada's commons é") {
   // The scratch folder is private, as /root is, and the name has what tends to break scripts.
-  const home = homeAt(join(scratchFolder(), "ada's commons é"));
+  const home = homeAt(join(scratchFolder(), name));
   const ports = await reservePorts();
   onCleanup(() => {
     ports.release();

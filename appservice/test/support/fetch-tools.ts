@@ -2,9 +2,10 @@
 import { exitOnToolError } from '../../../bin/launcher/tool-error.js';
 import { findPostgres } from '../../src/cli/stack/find-postgres.ts';
 import { findSynapse } from '../../src/cli/stack/find-synapse.ts';
+import { findCaddy } from './find-caddy.ts';
 import { findChromium } from './find-chromium.ts';
 
 // PostgreSQL comes alone, since installing it changes the umask for a while.
 await findPostgres(undefined)
-  .then(() => Promise.all([findSynapse(), findChromium()]))
+  .then(() => Promise.all([findSynapse(), findChromium(), findCaddy()]))
   .catch(exitOnToolError);

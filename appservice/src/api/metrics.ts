@@ -1,0 +1,55 @@
+// Counted in memory as work commits, or read when Prometheus asks, so a send waits for none of it.
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Context } from '../actions/call.ts';
+import type { Sockets } from './sockets.ts';
+
+/** From a quiet homeserver's answer to a long outage. */
+const DELIVERY_BUCKETS = [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800];
+
+type Backlog = { pending: number; oldest: Date | null } | null;
+
+/** No label names an instance or a channel. A backlog of null means that the database did not answer. */
+export function startMetrics(context: Context, sockets: Sockets): (backlog: Backlog) => Registry {
+  const register = new Registry();
+  const registers = [register];
+  collectDefaultMetrics({ register });
+  const gauge = (name: string, help: string) => new Gauge({ name, help, registers });
+
+  const depth = gauge('commons_outbox_depth', 'Entries that wait for the homeserver.');
+  const lag = gauge('commons_relay_lag_seconds', 'How long the oldest of those has waited.');
+  const open = gauge('commons_sockets', 'WebSockets that are open to this process.');
+  const databaseUp = gauge('commons_database_up', 'Whether the database answers.');
+  const homeserverUp = gauge('commons_homeserver_up', 'Whether the homeserver works for the Commons.');
+  const delivery = new Histogram({
+    name: 'commons_delivery_seconds',
+    help: 'From accepting a message to the homeserver confirming it.',
+    buckets: DELIVERY_BUCKETS,
+    registers,
+  });
+  const relayed = new Counter({
+    name: 'commons_relayed_total',
+    help: 'Entries that have left the outbox, as delivered or as failed.',
+    labelNames: ['outcome'],
+    registers,
+  });
+  // A series that began at its first failure would show no increase for it.
+  for (const outcome of ['delivered', 'failed']) relayed.inc({ outcome }, 0);
+
+  // The time is the database's, whose clock may be ahead.
+  const secondsSince = (time: Date) => Math.max(0, Date.now() - time.getTime()) / 1000;
+  context.ledger.on('relayed', ({ entry, outcome }) => {
+    relayed.inc({ outcome });
+    if (outcome === 'delivered' && entry.errand.op === 'message')
+      delivery.observe(secondsSince(entry.created_at));
+  });
+
+  return (backlog) => {
+    depth.set(backlog?.pending ?? NaN);
+    if (backlog?.oldest) lag.set(secondsSince(backlog.oldest));
+    else lag.set(backlog ? 0 : NaN);
+    open.set(sockets.count);
+    databaseUp.set(Number(backlog !== null));
+    homeserverUp.set(Number(context.relayFault() === null));
+    return register;
+  };
+}

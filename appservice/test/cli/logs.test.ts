@@ -1,0 +1,42 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from '@jest/globals';
+import { Child } from '../../src/cli/stack/child.ts';
+import { makeHome } from '../../src/cli/stack/home.ts';
+import { appendRecord, rotateLogs } from '../../src/cli/stack/log-files.ts';
+import { type LogRecord, recordOf } from '../../src/cli/stack/log-records.ts';
+import { scratchFolder } from '../support/index.ts';
+
+const messagesIn = (file: string) =>
+  readFileSync(file, 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => (JSON.parse(line) as LogRecord).msg);
+
+test('rotation keeps the latest lines in order, and drops only the oldest file', () => {
+  const folder = scratchFolder();
+  const lines = Array.from({ length: 23 }, (_, index) => `line ${index + 10}`);
+  const max_bytes = 5 * `${JSON.stringify(recordOf('line 10'))}\n`.length;
+  for (const line of lines) {
+    appendRecord(join(folder, 'part.log'), recordOf(line));
+    rotateLogs(folder, { level: 'info', max_bytes, old_files: 2 });
+  }
+  const files = readdirSync(folder).sort().reverse();
+  expect(files).toEqual(['part.log.2', 'part.log.1', 'part.log']);
+  expect(files.flatMap((name) => messagesIn(join(folder, name)))).toEqual(lines.slice(10));
+});
+
+test('whatever a dying child prints is kept as text, to its last unfinished line', async () => {
+  const lines = ['{"level": "no record"}', '{ "half', '\u001b[31m "red" \\ é', 'SomeError: last words'];
+  const child = new Child(makeHome(scratchFolder()), {
+    part: 'service',
+    title: 'It',
+    command: '/bin/sh',
+    args: ['-c', 'printf %s "$0" >&2; exit 3', lines.join('\r\n\n')],
+    env: {},
+    stopSignal: 'SIGTERM',
+  });
+  await child.ended;
+  expect(messagesIn(child.log)).toEqual(lines);
+  expect(child.failure().message).toBe(`It ended (exit code 3): SomeError: last words; see ${child.log}`);
+});
