@@ -12,6 +12,7 @@ import { followServerLists } from './ledger/borders.ts';
 import { Ledger } from './ledger/ledger.ts';
 import { Replicas } from './ledger/replicas.ts';
 import { followAddress } from './ledger/widgets.ts';
+import { accountsOn } from './matrix/accounts.ts';
 import { Homeserver } from './matrix/homeserver.ts';
 import { MatrixLink } from './matrix/link.ts';
 import { mediaStore } from './matrix/media.ts';
@@ -68,6 +69,7 @@ export async function startService(config: Config, log: Logger): Promise<Service
     ledger,
     typists: new Typists((frame) => ledger.emit('signal', frame)),
     media: mediaStore(config, names, users),
+    accounts: accountsOn(config),
     answeredAt: new Map(),
     ownerOfOpenId: (token) => ownerOfOpenId(config, token),
     visit: (room, via) => visitRoom(homeserver, names, room, via),

@@ -1,5 +1,5 @@
 // Finding what a request names. What the caller may not see is not found.
-import { CommonsError, notFound } from '../domain/errors.ts';
+import { CommonsError, notFound, removed } from '../domain/errors.ts';
 import { type ChannelId, type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { Instance } from '../domain/model.ts';
 import { assertNotArchived, assertRole, mayAddress, mayRead, type Standing } from '../domain/permissions.ts';
@@ -9,7 +9,7 @@ import type { Tx } from '../ledger/tx.ts';
 import { getChannel } from '../store/channels.ts';
 import type { Db } from '../store/database.ts';
 import { messageShownTo } from '../store/history.ts';
-import { getInstance } from '../store/instances.ts';
+import { getInstance, isRemoved } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import type { Call } from './call.ts';
 
@@ -79,6 +79,7 @@ export async function reachable(tx: Tx, given: string): Promise<InstanceId> {
   const id = tx.names.canonical(given);
   const exists = isVirtual(id) ? id !== SYSTEM && (await getInstance(tx.db, id)) : tx.names.isAccount(id);
   if (!exists) throw notFound('instance', given);
+  if (await isRemoved(tx.db, id)) throw removed(id);
   return id;
 }
 
@@ -97,5 +98,6 @@ export async function actingFor(call: Call, id: string): Promise<Instance> {
       `${instance.instance_id} is not an instance that was registered here.`,
     );
   }
+  if (instance.removed_at) throw removed(instance.instance_id);
   return instance;
 }

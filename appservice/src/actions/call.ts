@@ -25,6 +25,16 @@ export interface MediaStore {
   download(address: string): Promise<{ size: number | null; bytes: Readable }>;
 }
 
+/** People's accounts on the homeserver. */
+export interface Accounts {
+  /** Null if there is none. */
+  stateOf(id: MatrixId): Promise<'active' | 'closed' | 'admin' | null>;
+  /** Makes or reopens it if need be, sets its password, and ends its sessions. */
+  open(id: MatrixId, password: string): Promise<void>;
+  close(id: MatrixId): Promise<void>;
+  join(id: MatrixId, alias: string): Promise<void>;
+}
+
 /** What every action works with. */
 export interface Context {
   config: Config;
@@ -33,6 +43,7 @@ export interface Context {
   ledger: Ledger;
   typists: Typists;
   media: MediaStore;
+  accounts: Accounts;
   /** When each channel's latest message was acknowledged, by `performance.now()`. Infinity until it is. */
   answeredAt: Map<ChannelId, number>;
   /** Asks the homeserver whose Matrix OpenID token it is. */

@@ -11,14 +11,15 @@ import { findInstance } from './access.ts';
 import { type Call, perform, SUCCESS } from './call.ts';
 import { mintToken, tokenFrom } from './tokens.ts';
 
-/** An instance may post itself again, as a start-up script does. Only a new one gets a token. */
+/** An instance may post itself again, as a start-up script does. Only a new or removed one gets a token. */
 export async function registerInstance(call: Call, request: RegisterInstance) {
   const { instance_id, instance_name: name, instance_type: instanceType } = request;
   if (call.by !== SYSTEM && call.by !== instance_id) {
     throw new CommonsError('forbidden', 'Only the admin token can register another instance.');
   }
   const { salt } = await perform(call, async (tx) => {
-    const known = await store.getInstance(tx.db, instance_id);
+    const stored = await store.getInstance(tx.db, instance_id);
+    const known = stored?.removed_at ? null : stored;
     // Some votes are for people only, so nobody can declare themselves one.
     if (call.by !== SYSTEM && known?.instance_type !== instanceType) {
       throw new CommonsError('forbidden', 'instance_type: only the admin token can change it.');

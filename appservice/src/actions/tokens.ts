@@ -1,9 +1,12 @@
 import { createHmac, hash, randomBytes, timingSafeEqual } from 'node:crypto';
-import { CommonsError } from '../domain/errors.ts';
+import { CommonsError, notFound, removed } from '../domain/errors.ts';
 import { type InstanceId, SYSTEM } from '../domain/ids.ts';
+import { revokeTokens } from '../ledger/departure.ts';
 import type { Tx } from '../ledger/tx.ts';
-import { insertToken, ownerOfToken } from '../store/tokens.ts';
-import { actingFor } from './access.ts';
+import { isRemoved } from '../store/instances.ts';
+import { insertToken, ownerOfToken, TOKEN_ID_LENGTH, tokensOf } from '../store/tokens.ts';
+import { actingFor, findInstance } from './access.ts';
+import { adminTokens } from './admin-token.ts';
 import { type Call, type Context, perform } from './call.ts';
 
 export const isSecret = (given: string, secret: string): boolean =>
@@ -11,29 +14,67 @@ export const isSecret = (given: string, secret: string): boolean =>
 
 export async function authenticate({ config, db }: Context, token: string | null): Promise<InstanceId> {
   if (!token) throw new CommonsError('unauthorized', 'Send your token as `Authorization: Bearer <token>`.');
-  if (isSecret(token, config.api.admin_token)) return SYSTEM;
-  const owner = await ownerOfToken(db, hash('sha256', token));
-  if (owner === null)
-    throw new CommonsError('unauthorized', 'That token is not valid. The admin can issue another.');
-  return owner;
+  const hashed = hash('sha256', token);
+  const owner = await ownerOfToken(db, hashed);
+  if (owner !== null) return owner;
+  const { current, retired } = await adminTokens(config, db);
+  if (isSecret(hashed, current)) return SYSTEM;
+  throw new CommonsError(
+    'unauthorized',
+    retired.includes(hashed)
+      ? 'That admin token has been replaced. Use the newer one.'
+      : 'That token is not valid. The admin can issue another.',
+  );
 }
 
 /** A token comes from a salt and its issuer's own secret. So a repeat gives it again, though it is not stored. */
 export const tokenFrom = (call: Call, salt: string): string =>
   `cc_${createHmac('sha256', call.bearer).update(salt).digest('base64url')}`;
 
+export const newSalt = (): string => randomBytes(32).toString('base64url');
+
 /** Returns the new token's salt. */
 export async function mintToken(call: Call, tx: Tx, owner: InstanceId): Promise<string> {
-  const salt = randomBytes(32).toString('base64url');
+  // Here as well, since a removal may have been committed while the request waited for its turn.
+  if (await isRemoved(tx.db, owner)) throw removed(owner);
+  const salt = newSalt();
   await insertToken(tx.db, hash('sha256', tokenFrom(call, salt)), owner);
   return salt;
 }
 
-export async function issueToken(
-  call: Call,
-  id: string,
-): Promise<{ instance_id: InstanceId; token: string }> {
+function issued(call: Call, instance_id: InstanceId, salt: string) {
+  const token = tokenFrom(call, salt);
+  return { instance_id, token, token_id: hash('sha256', token).slice(0, TOKEN_ID_LENGTH) };
+}
+
+export async function issueToken(call: Call, id: string) {
   const { instance_id } = await actingFor(call, id);
   const { salt } = await perform(call, async (tx) => ({ salt: await mintToken(call, tx, instance_id) }));
-  return { instance_id, token: tokenFrom(call, salt) };
+  return issued(call, instance_id, salt);
+}
+
+export async function rotateTokens(call: Call, id: string) {
+  const { instance_id } = await actingFor(call, id);
+  const { salt, revoked } = await perform(call, async (tx) => ({
+    revoked: await revokeTokens(tx, instance_id),
+    salt: await mintToken(call, tx, instance_id),
+  }));
+  return { ...issued(call, instance_id, salt), revoked };
+}
+
+export async function listTokens(call: Call, id: string) {
+  const tokens = await tokensOf(call.db, (await findInstance(call, id)).instance_id);
+  return {
+    tokens: tokens.map(({ token_id, created_at }) => ({ token_id, created_at: created_at.toISOString() })),
+  };
+}
+
+/** All of an instance's tokens, or the one with that id. */
+export async function revoke(call: Call, id: string, tokenId?: string) {
+  const { instance_id } = await findInstance(call, id);
+  return perform(call, async (tx) => {
+    const revoked = await revokeTokens(tx, instance_id, tokenId);
+    if (tokenId !== undefined && revoked === 0) throw notFound('token', tokenId);
+    return { revoked };
+  });
 }

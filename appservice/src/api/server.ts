@@ -32,7 +32,7 @@ export async function listen(
   const parts = {
     ...given,
     rateLimit: new RateLimit(given.context.config.agents),
-    holders: new Holders(given.context.db),
+    holders: new Holders(given.context),
     stopping: stopping.signal,
   };
   const { context, log } = parts;

@@ -9,6 +9,7 @@ import { resolveTarget, type Target, type TargetOptions } from './target.ts';
 const PATIENCE_MS = 30_000;
 
 const profile = z.object({ instance_id: z.string(), instance_name: z.string(), matrix_id: z.string() });
+const standing = z.object({ removed_at: z.string().optional() });
 
 /** Gives the answer, or undefined if the refusal has the code `expected`. */
 async function ask({ url, token }: Target, path: string, how: { body?: object; expected?: string }) {
@@ -42,7 +43,8 @@ export async function addAgent(name: string, options: TargetOptions) {
   const path = `/api/instances/${id}`;
 
   const obtainToken = async () => {
-    if (!(await ask(admin, path, { expected: 'not_found' }))) {
+    const known = standing.optional().parse(await ask(admin, path, { expected: 'not_found' }));
+    if (!known || known.removed_at) {
       const body = { instance_id: id, instance_name: name.trim(), instance_type: 'agent' };
       const made = z
         .object({ token: z.string().optional() })

@@ -1,6 +1,6 @@
 // The tokens that `agent add` keeps in a data folder, one file for each agent.
 import { hash } from 'node:crypto';
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { StartError } from '../config/start-error.ts';
@@ -28,4 +28,8 @@ export function keepToken(home: string, id: string, token: string): void {
   const file = fileOf(home, id);
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   writePrivateFile(file, `${JSON.stringify({ token })}\n`);
+}
+
+export function forgetToken(home: string, id: string): void {
+  rmSync(fileOf(home, id), { force: true });
 }

@@ -5,6 +5,7 @@ import { exitWithParents } from '../../../bin/launcher/parents.js';
 import { packageRoot } from '../../../bin/launcher/paths.js';
 import { ToolError } from '../../../bin/launcher/tool-error.js';
 import { StartError } from '../config/start-error.ts';
+import { registerAdministration } from './commands/administration.ts';
 import { registerAgent } from './commands/agent.ts';
 import { registerCompose } from './commands/compose.ts';
 import { registerDemo } from './commands/demo.ts';
@@ -30,6 +31,7 @@ for (const register of [
   registerDemo,
   registerUser,
   registerAgent,
+  registerAdministration,
   registerMcp,
   registerShell,
   registerFederation,

@@ -46,8 +46,8 @@ export async function resolveTarget({ url, token, home, as }: TargetOptions): Pr
     if (!token) throw new StartError('--url (or COMMONS_URL) needs --token (or COMMONS_TOKEN) too');
     return { url: checkedUrl(url), token: checkedToken(token) };
   }
-  const { readConnection } = await import('./stack/connection.ts');
-  const { api_url, admin_token } = readConnection(home);
+  const { accessTo } = await import('./stack/credentials.ts');
+  const { api_url, admin_token } = await accessTo(home);
   if (as === undefined) return { url: api_url, token: token ? checkedToken(token) : admin_token };
 
   const { agentIdOf, keptToken } = await import('./agent-tokens.ts');

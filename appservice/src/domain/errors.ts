@@ -36,3 +36,6 @@ export const quoted = (text: string): string =>
 /** Also the answer for what exists but is not the caller's to see. */
 export const notFound = (noun: string, id: string): CommonsError =>
   new CommonsError('not_found', `There is no ${noun} ${quoted(id)} that you can see. Check the id.`);
+
+export const removed = (id: string): CommonsError =>
+  new CommonsError('conflict', `${id} has been removed from this Commons. Only the admin can add it again.`);

@@ -16,6 +16,7 @@ export interface Instance {
   last_heartbeat: Date | null;
   /** Who may reach its inbox, or null for the default. */
   inbox_senders: string[] | null;
+  removed_at: Date | null;
   created_at: Date;
 }
 

@@ -91,6 +91,9 @@ export const stepClaimed = (task: Task, step: Step, name: string): Announcement 
 export const stepLapsed = (task: Task, step: Step): Announcement =>
   aboutTask(task, 'lapsed', `The claim on ${stepName(step)} has run out.`);
 
+export const stepOrphaned = (task: Task, step: Step): Announcement =>
+  aboutTask(task, 'orphaned', `No agent is left to do ${stepName(step)}.`);
+
 export const stepReassigned = (task: Task, step: Step, name: string): Announcement =>
   aboutTask(task, 'reassigned', `${bold(name)} is now to do ${stepName(step)}.`);
 

@@ -73,6 +73,11 @@ export function assertNotArchived({ channel_id, archived_at }: Channel): void {
   if (archived_at) throw new CommonsError('conflict', `${channel_id} is archived, and so read-only.`);
 }
 
+export const mayPost = (standing: Standing): boolean =>
+  (isRoot(standing) || isJoined(standing.member)) &&
+  levelOf(standing) >= LEVEL[postingRole(standing.channel)] &&
+  standing.channel.archived_at === null;
+
 export function assertMayPost(standing: Standing): void {
   assertRole(standing, postingRole(standing.channel), 'post');
   assertNotArchived(standing.channel);

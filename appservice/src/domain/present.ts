@@ -47,6 +47,7 @@ export const presentInstance = (instance: Instance, names: Names): InstanceView 
   last_seen: iso(instance.last_heartbeat),
   metadata: instance.metadata,
   created_at: instance.created_at.toISOString(),
+  ...(instance.removed_at && { removed_at: instance.removed_at.toISOString() }),
 });
 
 const presentLink = (channel: Channel, names: Names): ChannelBasics['link'] =>

@@ -3,26 +3,24 @@ import type { ProfileChanged } from '../domain/facts.ts';
 import { BLACKBOARD, BROADCAST, type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Instance } from '../domain/model.ts';
 import type { JsonObject } from '../domain/schemas/metadata.ts';
-import { getInstance, insertInstance } from '../store/instances.ts';
+import { getInstance, insertInstance, updateInstance } from '../store/instances.ts';
 import { createChannel } from './channels.ts';
 import { publishLatest } from './instances.ts';
 import { admit, appointOperator } from './members.ts';
 import { announce } from './messages.ts';
 import type { Tx } from './tx.ts';
 
-/** Makes a new instance a member of the default channels. Its profile follows its join, which it needs. */
+/** Makes a new or returning instance a member of the default channels. Its profile follows its join, which it needs. */
 export async function settleIn(
   tx: Tx,
   profile: ProfileChanged,
   role: 'member' | 'observer',
 ): Promise<Instance> {
   const { by, name, instanceType, metadata } = profile;
-  const instance = await insertInstance(tx.db, {
-    instance_id: by,
-    instance_name: name,
-    instance_type: instanceType,
-    metadata,
-  });
+  const fields = { instance_name: name, instance_type: instanceType, metadata };
+  const instance = (await getInstance(tx.db, by))
+    ? await updateInstance(tx.db, by, { ...fields, removed_at: null })
+    : await insertInstance(tx.db, { instance_id: by, ...fields });
   await admit(tx, { channelId: BLACKBOARD, by: SYSTEM }, by, role);
   await admit(tx, { channelId: BROADCAST, by: SYSTEM }, by);
   await publishLatest(tx, by, 'profile');

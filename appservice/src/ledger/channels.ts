@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import { removed } from '../domain/errors.ts';
 import type { ChannelArchived, ChannelChanged, ChannelCreated, Origin } from '../domain/facts.ts';
 import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
@@ -15,6 +16,7 @@ import {
   updateChannel,
 } from '../store/channels.ts';
 import { forgetRoom } from '../store/events.ts';
+import { isRemoved } from '../store/instances.ts';
 import { allMembers, saveMember } from '../store/members.ts';
 import { takeEntries } from '../store/outbox.ts';
 import { detachPatterns } from '../store/patterns.ts';
@@ -64,6 +66,7 @@ export async function directSettings(
 /** The pair's one conversation, with a person who had left it invited back. */
 export async function ensureConversation(tx: Tx, by: InstanceId, other: InstanceId): Promise<Channel> {
   assertAdmitted(tx.names.serverOf(other), tx.trustOf(other));
+  if (await isRemoved(tx.db, other)) throw removed(other);
   const existing = await channelOfPair(tx.db, pairOf(by, other));
   if (existing) {
     const channelId = existing.channel_id;

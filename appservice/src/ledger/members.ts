@@ -52,7 +52,10 @@ export async function admit(
 export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin): Promise<void> {
   const { channelId, instanceId, by } = fact;
   // Anyone can invite a name in our namespace, which must not bring an instance into being.
-  if (isVirtual(instanceId) && !(await getInstance(tx.db, instanceId))) return;
+  const known = isVirtual(instanceId) ? await getInstance(tx.db, instanceId) : undefined;
+  if (known === null) return;
+  // Nor does it bring a removed one back.
+  if (known?.removed_at && ['invite', 'join'].includes(fact.membership)) return;
   if (fact.membership === 'invite' && tx.requester !== null)
     assertAdmitted(tx.names.serverOf(instanceId), tx.trustOf(instanceId));
   await noteType(tx, by, fact.senderType);

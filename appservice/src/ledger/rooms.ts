@@ -6,7 +6,7 @@ import type { Errand } from '../domain/outbox.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { isAdmitted } from '../domain/trust.ts';
 import { channelOfPair, getChannel, insertChannel, pairOf, updateChannel } from '../store/channels.ts';
-import { getInstance } from '../store/instances.ts';
+import { isActive } from '../store/instances.ts';
 import { allMembers, getMember, saveMember } from '../store/members.ts';
 import { deliveredMessages, updateMessage } from '../store/messages.ts';
 import { takeEntries } from '../store/outbox.ts';
@@ -25,7 +25,7 @@ export async function settleRoom(tx: Tx, channel_id: ChannelId, room_id: RoomId)
 
 export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<void> {
   const { roomId, by, invitee } = invitation;
-  if (!isAdmitted(tx.trustOf(by)) || !(await getInstance(tx.db, invitee))) return;
+  if (!isAdmitted(tx.trustOf(by)) || !(await isActive(tx.db, invitee))) return;
   await noteType(tx, by, invitation.senderType);
   const person = await ensureInstance(tx, by);
   // The bot is in no direct conversation, so a chat with it is a team of two.

@@ -5,6 +5,7 @@ import * as notices from '../domain/notices.ts';
 import type { TaskStatus } from '../domain/vocabulary.ts';
 import type { Step, Task } from '../domain/work.ts';
 import { deleteOffers, deleteOutcomes } from '../store/inbox.ts';
+import { getInstances } from '../store/instances.ts';
 import { getTask, stepsOf, updateStep, updateTask } from '../store/tasks.ts';
 import { archiveChannel } from './channels.ts';
 import { putInInbox } from './inbox.ts';
@@ -31,13 +32,24 @@ export function tellOfTask(
   tx.tellMembers(channel_id, news, created_by);
 }
 
-/** Offers a step to its assignee, or to all of the task's agents. */
+/** Its assignee, or else all of the task's agents, less those who have been removed. */
+export async function candidatesFor(tx: Tx, task: Task, { assignee }: Step): Promise<InstanceId[]> {
+  const named = assignee === null ? task.agents : [assignee];
+  const removed = (await getInstances(tx.db, named)).filter((agent) => agent.removed_at);
+  return named.filter((id) => !removed.some((agent) => agent.instance_id === id));
+}
+
+/** Offers a step to its candidates. With none it fails, so that the task's creator hears of it. */
 export async function openStep(tx: Tx, task: Task, step: Step): Promise<void> {
   const { task_id, channel_id, brief_id: message_id } = task;
+  const agents = await candidatesFor(tx, task, step);
+  if (agents.length === 0) {
+    const why = await announce(tx, channel_id, notices.stepOrphaned(task, step));
+    return endStep(tx, task, step, { status: 'failed', claimed_by: null, result_id: why.message_id });
+  }
   tellOfTask(tx, task, await updateStep(tx.db, step, { status: 'open', result_id: null, ...UNCLAIMED }));
   await deleteOffers(tx.db, task_id, step.step);
   const offer = { kind: 'task', channel_id, message_id, task_id, step: step.step } as const;
-  const agents = step.assignee === null ? task.agents : [step.assignee];
   await putInInbox(tx, ...agents.map((instance_id) => ({ ...offer, instance_id })));
 }
 

@@ -23,6 +23,9 @@ export async function updateApproval(db: Db, id: MessageId, change: Partial<Appr
   return only(await table(db).where('approval_id', id).update(change).returning('*'));
 }
 
+export const pendingApprovalsOf = (db: Db, id: InstanceId): Promise<Approval[]> =>
+  table(db).where({ requested_by: id, status: 'pending' }).orderBy('id');
+
 const withQuestion = (db: Db): Knex.QueryBuilder =>
   db('approvals as a').join('channel_messages as m', 'm.message_id', 'a.approval_id');
 

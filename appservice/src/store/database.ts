@@ -5,6 +5,7 @@ import * as ledger from '../../../schema/migrations/002_ledger.ts';
 import * as agents from '../../../schema/migrations/003_agents.ts';
 import * as federation from '../../../schema/migrations/004_federation.ts';
 import * as sealing from '../../../schema/migrations/005_sealing.ts';
+import * as administration from '../../../schema/migrations/006_administration.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { type Keys, MissingKey } from './keyring.ts';
 import { sealingWith } from './sealing.ts';
@@ -19,6 +20,7 @@ const MIGRATIONS = Object.entries({
   '003_agents': agents,
   '004_federation': federation,
   '005_sealing': sealing,
+  '006_administration': administration,
 });
 
 export const CONNECT_MS = 5_000;

@@ -21,6 +21,11 @@ export async function saveAnswer(db: Db, answered: Answered): Promise<void> {
   await table(db).insert(seal(db, 'idempotency_keys', answered));
 }
 
+/** The answers from which a secret can be made again. */
+export async function forgetSalts(db: Db, id: InstanceId): Promise<void> {
+  await table(db).where('instance_id', id).whereRaw("answer ->> 'salt' IS NOT NULL").delete();
+}
+
 export async function pruneAnswers(db: Db, before: Date): Promise<void> {
   await table(db).where('created_at', '<', before).delete();
 }

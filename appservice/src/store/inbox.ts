@@ -90,6 +90,9 @@ export async function updateItem(db: Db, id: number, change: Partial<InboxItem>)
 export const deleteItems = (db: Db, id: InstanceId, ids: readonly string[]): Promise<InboxItem[]> =>
   table(db).where('instance_id', id).whereIn('id', ids).delete().returning('*');
 
+export const emptyInbox = (db: Db, id: InstanceId): Promise<InboxItem[]> =>
+  table(db).where('instance_id', id).delete().returning('*');
+
 /** Takes back the news of a task's end, unless its creator is reading it. */
 export async function deleteOutcomes(db: Db, task_id: string): Promise<void> {
   await table(db).where({ task_id, step: null, lease_id: null }).delete();

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Instance } from '../domain/model.ts';
+import type { ListAgents } from '../domain/schemas/administration.ts';
 import type { ListInstances } from '../domain/schemas/requests.ts';
 import { repairText } from '../domain/storable.ts';
 import { type Db, only } from './database.ts';
@@ -16,6 +17,14 @@ export async function getInstance(db: Db, id: InstanceId): Promise<Instance | nu
 export async function getInstances(db: Db, ids: readonly InstanceId[]): Promise<Instance[]> {
   return ids.length === 0 ? [] : table(db).whereIn('instance_id', ids);
 }
+
+/** Whether it exists and has been removed. */
+export const isRemoved = async (db: Db, id: InstanceId): Promise<boolean> =>
+  Boolean((await getInstance(db, id))?.removed_at);
+
+/** Whether it exists and has not been removed. */
+export const isActive = async (db: Db, id: InstanceId): Promise<boolean> =>
+  (await getInstance(db, id))?.removed_at === null;
 
 type NewInstance = Pick<Instance, 'instance_id' | 'instance_name' | 'instance_type'> & Partial<Instance>;
 
@@ -38,6 +47,7 @@ const byId: Order<Instance> = {
 export const listedFor = (db: Db, reader: InstanceId) =>
   table(db)
     .whereNot('instance_id', SYSTEM)
+    .whereNull('removed_at')
     .whereRaw("(instance_id NOT LIKE '@%' OR instance_id IN ?)", [knownTo(db, reader)]);
 
 export function listInstances(db: Db, reader: InstanceId, request: ListInstances): Promise<Paged<Instance>> {
@@ -47,6 +57,20 @@ export function listInstances(db: Db, reader: InstanceId, request: ListInstances
     ...(status && { status }),
   });
   return readCountedPage(query, request, byId);
+}
+
+export function listAgents(
+  db: Db,
+  { removed, ...page }: ListAgents,
+): Promise<Paged<Instance & { tokens: number }>> {
+  const query = table(db)
+    .whereNot('instance_id', SYSTEM)
+    .whereRaw("instance_id NOT LIKE '@%' AND (removed_at IS NOT NULL) = ?", [removed])
+    .select(
+      '*',
+      db.raw('(SELECT count(*) FROM tokens t WHERE t.instance_id = instance_presence.instance_id) AS tokens'),
+    );
+  return readCountedPage<Instance & { tokens: number }>(query, page, byId);
 }
 
 const virtualUsers = (db: Db) => db<{ instance_id: InstanceId }>('virtual_users');

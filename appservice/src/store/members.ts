@@ -16,6 +16,14 @@ export async function getMember(db: Db, channelId: ChannelId, id: InstanceId): P
 export const allMembers = (db: Db, channelId: ChannelId): Promise<Member[]> =>
   table(db).where('channel_id', channelId).orderBy('id');
 
+/** Those that it has joined or is invited to. */
+export const channelsOf = (db: Db, id: InstanceId): Promise<ChannelId[]> =>
+  table(db)
+    .where('instance_id', id)
+    .whereIn('membership', ['join', 'invite'])
+    .orderBy('id')
+    .pluck('channel_id');
+
 /** A new row is that of a non-member, so that a role can be given ahead of a join. */
 export async function saveMember(
   db: Db,

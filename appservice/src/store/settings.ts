@@ -1,6 +1,14 @@
 import type { Db } from './database.ts';
 
-type Name = 'server_name' | 'prefix' | 'space_id' | 'operator' | 'widget_url' | 'server_lists' | 'key_id';
+type Name =
+  | 'server_name'
+  | 'prefix'
+  | 'space_id'
+  | 'operator'
+  | 'widget_url'
+  | 'server_lists'
+  | 'admin_tokens'
+  | 'key_id';
 
 const table = (db: Db) => db<{ name: Name; value: string }>('settings');
 

@@ -1,5 +1,5 @@
 // Messages that are still being written.
-import type { MessageId } from '../domain/ids.ts';
+import type { InstanceId, MessageId } from '../domain/ids.ts';
 import type { Message } from '../domain/model.ts';
 import { type Db, only, rows } from './database.ts';
 import { seal } from './sealing.ts';
@@ -23,6 +23,12 @@ export async function saveStream(
 export async function deleteStream(db: Db, id: MessageId): Promise<void> {
   await table(db).where('message_id', id).delete();
 }
+
+export const openStreamsOf = (db: Db, sender: InstanceId): Promise<MessageId[]> =>
+  table(db)
+    .join('channel_messages as m', 'm.message_id', 'open_streams.message_id')
+    .where('m.sender_id', sender)
+    .pluck('m.message_id');
 
 /** Those that have been silent since a time, and those that have grown with no edit of theirs still waiting. */
 export const streamsToTend = (db: Db, silentSince: Date): Promise<OpenStream[]> =>

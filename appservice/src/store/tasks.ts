@@ -46,6 +46,19 @@ export async function updateStep(db: Db, { task_id, step }: Step, change: Partia
 export const lapsedSteps = (db: Db, now: Date): Promise<Step[]> =>
   steps(db).where('status', 'claimed').where('leased_until', '<=', now);
 
+/** The open and claimed steps of the tasks that an agent works on. */
+export const liveStepsFor = (db: Db, id: InstanceId): Promise<Step[]> =>
+  steps(db)
+    .whereIn('status', ['open', 'claimed'])
+    .whereIn(
+      'task_id',
+      db('tasks')
+        .whereIn('status', ['running', 'failed'])
+        .whereRaw('? = ANY (agents)', [id])
+        .select('task_id'),
+    )
+    .orderBy(['task_id', 'step']);
+
 /** Unfinished tasks whose channel someone has archived. */
 export const strandedTasks = (db: Db): Promise<Task[]> =>
   tasks(db)

@@ -1,5 +1,5 @@
 import type { InstanceId } from '../domain/ids.ts';
-import type { Db } from './database.ts';
+import { type Db, rows } from './database.ts';
 
 const table = (db: Db) => db<{ token_hash: string; instance_id: InstanceId }>('tokens');
 
@@ -17,6 +17,23 @@ export const validAmong = (db: Db, hashes: string[]): Promise<string[]> =>
 export async function deleteToken(db: Db, hash: string): Promise<void> {
   await table(db).where('token_hash', hash).delete();
 }
+
+/** A token is named by the start of its hash. */
+export const TOKEN_ID_LENGTH = 12;
+
+const TOKEN_ID = `left(token_hash, ${TOKEN_ID_LENGTH})`;
+
+export const tokensOf = (db: Db, id: InstanceId): Promise<{ token_id: string; created_at: Date }[]> =>
+  rows(db, `SELECT ${TOKEN_ID} AS token_id, created_at FROM tokens WHERE instance_id = ? ORDER BY 2, 1`, [
+    id,
+  ]);
+
+/** All of them, or the one with that id. Returns how many there were. */
+export const deleteTokensOf = (db: Db, id: InstanceId, tokenId?: string): Promise<number> =>
+  table(db)
+    .where('instance_id', id)
+    .whereRaw(`coalesce(${TOKEN_ID} = ?, true)`, [tokenId ?? null])
+    .delete();
 
 /** An agent's tokens do not expire. A person's id is their Matrix id. */
 export async function pruneTokensOfPeople(db: Db, issuedBefore: Date): Promise<void> {

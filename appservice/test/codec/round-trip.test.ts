@@ -150,6 +150,7 @@ test('a profile and a consciousness state come back as they were', async () => {
         current_phase: null,
         last_heartbeat: null,
         inbox_senders: null,
+        removed_at: null,
         created_at: new Date(0),
       };
       expect(throughMatrix(encodeProfile(instance), SENDER)).toEqual([

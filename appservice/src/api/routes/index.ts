@@ -1,4 +1,5 @@
 import type { Route } from '../route.ts';
+import { administrationRoutes } from './administration.ts';
 import { channelRoutes } from './channels.ts';
 import { directRoutes } from './direct.ts';
 import { eventRoutes } from './events.ts';
@@ -27,6 +28,7 @@ const BY_TOPIC = {
   Inbox: [...inboxRoutes, ...eventRoutes],
   Tasks: taskRoutes,
   Oversight: oversightRoutes,
+  Administration: administrationRoutes,
   Federation: federationRoutes,
   People: sessionRoutes,
   Privacy: privacyRoutes,

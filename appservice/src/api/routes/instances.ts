@@ -3,6 +3,7 @@ import { SUCCESS } from '../../actions/call.ts';
 import * as instances from '../../actions/instances.ts';
 import { heartbeat } from '../../actions/presence.ts';
 import { issueToken } from '../../actions/tokens.ts';
+import { issuedToken } from '../../domain/schemas/administration.ts';
 import * as requests from '../../domain/schemas/requests.ts';
 import * as views from '../../domain/schemas/views.ts';
 import { route } from '../route.ts';
@@ -50,7 +51,7 @@ export const instanceRoutes = [
       name: 'issueToken',
       summary: 'Issue another token. The earlier ones stay valid.',
       only: 'admin',
-      answer: z.object({ instance_id: z.string(), token: z.string() }),
+      answer: issuedToken,
     },
     (call, { instance_id }) => issueToken(call, instance_id),
   ),

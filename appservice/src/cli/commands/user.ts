@@ -1,21 +1,24 @@
 import type { Command } from 'commander';
-import { homeOption } from '../options.ts';
+import type { ShellOptions } from '../shell/connect.ts';
+import { adminCommand, administer } from './administration.ts';
+
+const NAME = 'the part of the Matrix id before the colon, such as ada';
 
 export function registerUser(program: Command): void {
-  program
-    .command('user')
-    .description("manage people's accounts on the running stack")
-    .command('add')
-    .description('make an account that is already in the default rooms, and print its password')
-    .argument('<name>', 'the part of the Matrix id before the colon, such as ada')
-    .addOption(homeOption())
-    .option('--json', 'print {"user_id", "password"}')
-    .action(async (name: string, options: { home: string; json?: true }) => {
-      const { addPerson } = await import('../stack/accounts.ts');
-      const { homeAt } = await import('../stack/home.ts');
-      const person = await addPerson(homeAt(options.home), name);
-      console.log(
-        options.json ? JSON.stringify(person) : `User      ${person.user_id}\nPassword  ${person.password}`,
-      );
-    });
+  const user = program.command('user').description("manage people's accounts");
+  adminCommand(user, 'add', 'make an account that is already in the default rooms, and print its password')
+    .argument('<name>', NAME)
+    .action((name: string, options: ShellOptions) =>
+      administer(options, (admin, client) => admin.addPerson(client, name, options)),
+    );
+  adminCommand(user, 'remove', 'deactivate an account and revoke its tokens; what they said stays')
+    .argument('<name>', `${NAME}, or the whole id`)
+    .action((name: string, options: ShellOptions) =>
+      administer(options, (admin, client) => admin.removePerson(client, name, options)),
+    );
+  adminCommand(user, 'reset-password', 'print a new password, and sign them out everywhere')
+    .argument('<name>', `${NAME}, or the whole id`)
+    .action((name: string, options: ShellOptions) =>
+      administer(options, (admin, client) => admin.resetPassword(client, name, options)),
+    );
 }

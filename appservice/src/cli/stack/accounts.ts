@@ -1,13 +1,8 @@
-import { existsSync } from 'node:fs';
 import { z } from 'zod';
-import { loadConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
-import { StartError } from '../../config/start-error.ts';
-import { answersOk } from './child.ts';
-import { notRunning } from './connection.ts';
 import type { Home } from './home.ts';
-import { HomeserverClient, Refusal, type Session } from './homeserver-client.ts';
-import { type Installation, newPassword, readInstallation, saveInstallation } from './installation.ts';
+import { HomeserverClient, type Session } from './homeserver-client.ts';
+import { type Installation, saveInstallation } from './installation.ts';
 
 const FIRST_PERSON = 'operator';
 
@@ -59,34 +54,6 @@ export async function ensureFirstPerson(
     saveInstallation(home, installation);
   }
   return { user_id, password: person.password };
-}
-
-/** Makes an account on a data folder's running stack. */
-export async function addPerson(home: Home, name: string): Promise<Login> {
-  if (!/^[a-z0-9][a-z0-9._=+/-]{0,63}$/.test(name)) {
-    throw new StartError(
-      'a name is up to 64 lower-case letters, digits and . _ = + / -, such as ada.lovelace',
-    );
-  }
-  const installation = readInstallation(home);
-  if (!installation || !existsSync(home.serviceConfig)) throw notRunning(home);
-  const config = loadConfig({ file: home.serviceConfig, env: {} });
-
-  const { prefix, url } = config.appservice;
-  if (name === prefix || name.startsWith(`${prefix}_`)) {
-    throw new StartError(`${prefix} and names that start with ${prefix}_ belong to agents; choose another`);
-  }
-  // Before this passes there may be no rooms to join, and the account would be left half made.
-  if (!(await answersOk(`${url}/readyz`)().catch(() => false))) throw notRunning(home);
-
-  const client = clientFor(config, installation);
-  const password = newPassword();
-  const session = await client.register({ name, password }).catch((error: unknown) => {
-    if (!(error instanceof Refusal && error.errcode === 'M_USER_IN_USE')) throw error;
-    throw new StartError(`@${name}:${installation.server_name} already exists; choose another name`);
-  });
-  await settleIn(client, session, config);
-  return { user_id: session.user_id, password };
 }
 
 /** The aliases of the space and the rooms that every new account joins. */

@@ -20,10 +20,13 @@ export function writeConnection(home: Home, connection: Connection): void {
   writePrivateFile(home.connection, `${JSON.stringify(connection, null, 2)}\n`);
 }
 
+export const connectionOf = (home: Home): Connection | undefined =>
+  readJson(home.connection, connectionSchema);
+
 /** Reads the `connection.json` of a data folder. Throws a `StartError` if its stack is not running. */
 export function readConnection(folder: string): Connection {
   const home = homeAt(folder);
-  const connection = readJson(home.connection, connectionSchema);
+  const connection = connectionOf(home);
   if (!connection) throw notRunning(home);
   return connection;
 }

@@ -48,9 +48,8 @@ export function configureContainers(options: ContainerOptions): void {
     JSON.stringify(elementConfig(elementSetup(config, LOCAL_ELEMENT_URL))),
   );
 
-  const secretFolder = join(home.root, 'database-secret');
-  mkdirSync(secretFolder, { recursive: true, mode: 0o700 });
-  writePrivateFile(join(secretFolder, 'password'), installation.database_password);
+  mkdirSync(home.databaseSecret, { recursive: true, mode: 0o700 });
+  writePrivateFile(join(home.databaseSecret, 'password'), installation.database_password);
 }
 
 export async function provisionContainers(folder: string): Promise<void> {

@@ -17,6 +17,8 @@ export function homeAt(folder: string) {
     certificate: join(root, 'synapse/loopback.crt'),
     certificateKey: join(root, 'synapse/loopback.key'),
     proxy: join(root, 'proxy'),
+    /** Only containers have it. */
+    databaseSecret: join(root, 'database-secret'),
     logs: join(root, 'logs'),
     run: join(root, 'run'),
     serviceConfig: join(root, 'run/service.yaml'),

@@ -17,6 +17,7 @@ import {
 import { answersOk } from './child.ts';
 import { configureHome } from './configure.ts';
 import { type Connection, writeConnection } from './connection.ts';
+import { republish } from './credentials.ts';
 import { ensureCommonsDatabase, ensureSynapseDatabase } from './databases.ts';
 import { type ElementServer, elementSetup, serveElement } from './element.ts';
 import { whenTold } from './farewell.ts';
@@ -25,7 +26,7 @@ import { findPostgres } from './find-postgres.ts';
 import { findSynapse } from './find-synapse.ts';
 import { loadHomeConfig } from './home-config.ts';
 import { type Home, makeHome } from './home.ts';
-import type { Installation } from './installation.ts';
+import { type Installation, readInstallation } from './installation.ts';
 import { stopLeftovers } from './leftovers.ts';
 import { announce, keepRotating, record } from './log-files.ts';
 import { clusterVersion, startPostgres } from './postgres.ts';
@@ -76,7 +77,7 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
     console.log(welcome(home, connection));
     while (await Promise.race([whenAborted(signal), reloads.next()])) {
       await reload();
-      writeConnection(home, connection);
+      republish(home, connection);
     }
   } catch (error) {
     if (!signal.aborted) {
@@ -156,6 +157,8 @@ async function start(
     rmSync(home.connection, { force: true });
     const denied = lists.denied_servers.filter((one) => !config.federation.denied_servers.includes(one));
     config.federation = lists;
+    // A command may have rotated a secret since the start.
+    config.api.admin_token = Object.assign(installation, readInstallation(home)).admin_token;
     if (denied.length > 0) {
       await children.pop()?.stop();
       await startService();

@@ -40,6 +40,7 @@ export const instance = z
     last_seen: time.nullable(),
     metadata: object,
     created_at: time,
+    removed_at: time.optional().describe('Only if the admin has removed it.'),
   })
   .meta({ id: 'Instance' });
 

@@ -1,0 +1,86 @@
+// The admin's dealings with people's accounts on the homeserver.
+import { createHmac } from 'node:crypto';
+import { CommonsError, notFound } from '../domain/errors.ts';
+import { DEFAULT_CHANNELS, isVirtual, type MatrixId } from '../domain/ids.ts';
+import { lockOut, revokeTokens } from '../ledger/departure.ts';
+import { ensureInstance, operatorOf } from '../ledger/people.ts';
+import { isRemoved, updateInstance } from '../store/instances.ts';
+import { seedIsPending } from '../store/outbox.ts';
+import { type Call, perform, performed } from './call.ts';
+import { newSalt } from './tokens.ts';
+
+/** Made as a token is, so that a repeat gives it again. It is short enough to type on a phone. */
+const passwordFrom = (call: Call, salt: string): string =>
+  createHmac('sha256', call.bearer).update(`password ${salt}`).digest('hex').slice(0, 24);
+
+/** From a Matrix id, or from the part before its colon. */
+async function accountOf({ names, accounts }: Call, given: string) {
+  const user_id: MatrixId = given.startsWith('@') ? given : `@${given}:${names.server}`;
+  const id = names.instanceId(user_id);
+  if (!names.isForeign(id) && (isVirtual(id) || user_id.startsWith(`@${names.prefix}_`))) {
+    throw new CommonsError(
+      'invalid_request',
+      `${names.prefix} and names that start with ${names.prefix}_ belong to agents. Choose another.`,
+    );
+  }
+  if (names.isForeign(id))
+    throw new CommonsError('invalid_request', `Only accounts on ${names.server} can be managed here.`);
+  const state = await accounts.stateOf(user_id);
+  // The admin token of the Commons must not become a way to the homeserver's.
+  if (state === 'admin')
+    throw new CommonsError(
+      'forbidden',
+      `${user_id} is an admin of the homeserver. Manage that account there.`,
+    );
+  return { user_id, id, state };
+}
+
+export async function addPerson(call: Call, name: string) {
+  const { names, accounts } = call;
+  const { user_id, id, state } = await accountOf(call, name);
+  if (await seedIsPending(call.db))
+    throw new CommonsError('unavailable', 'The default rooms are not ready. Try again shortly.', 1);
+  const returns = await isRemoved(call.db, id);
+  const { salt } = await perform(call, async (tx) => {
+    if (state === 'active' && !returns)
+      throw new CommonsError('conflict', `${user_id} already exists. Choose another name.`);
+    if (returns) await updateInstance(tx.db, id, { removed_at: null });
+    return { user_id, salt: newSalt() };
+  });
+  const password = passwordFrom(call, salt);
+  if (state !== 'active' || returns) await accounts.open(user_id, password);
+  for (const alias of [names.spaceAlias, ...DEFAULT_CHANNELS.map((one) => names.roomAlias(one))])
+    await accounts.join(user_id, alias);
+  return { user_id, password };
+}
+
+/** The homeserver takes them out of their rooms, and tells us as of any other leaving. */
+export async function removePerson(call: Call, given: string) {
+  const { user_id, id, state } = await accountOf(call, given);
+  if (state === null) throw notFound('account', user_id);
+  const answer = await performed(call, async (tx) => {
+    if ((await operatorOf(tx)) === id) {
+      throw new CommonsError(
+        'conflict',
+        `${user_id} is the operator. First name another as people.operator in the config.`,
+      );
+    }
+    await ensureInstance(tx, id);
+    await lockOut(tx, id);
+  });
+  if (state === 'active') await call.accounts.close(user_id);
+  return answer;
+}
+
+/** Signs them out everywhere, since a password is mostly reset because someone else may have it. */
+export async function resetPassword(call: Call, given: string) {
+  const { user_id, id, state } = await accountOf(call, given);
+  if (state !== 'active') throw notFound('account', user_id);
+  const { salt } = await perform(call, async (tx) => {
+    await revokeTokens(tx, id);
+    return { user_id, salt: newSalt() };
+  });
+  const password = passwordFrom(call, salt);
+  await call.accounts.open(user_id, password);
+  return { user_id, password };
+}

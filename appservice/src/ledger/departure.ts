@@ -1,0 +1,61 @@
+// Removing an agent. Its row stays, so that all it said keeps its author.
+import { type InstanceId } from '../domain/ids.ts';
+import { presenceFrame } from '../domain/present.ts';
+import { pendingApprovalsOf } from '../store/approvals.ts';
+import { emptyInbox } from '../store/inbox.ts';
+import { updateInstance } from '../store/instances.ts';
+import { channelsOf } from '../store/members.ts';
+import { getMessage } from '../store/messages.ts';
+import { deletePause, findPauses } from '../store/pauses.ts';
+import { openStreamsOf } from '../store/streams.ts';
+import { getTask, liveStepsFor, updateStep } from '../store/tasks.ts';
+import { deleteTokensOf } from '../store/tokens.ts';
+import { settle } from './approvals.ts';
+import { passOn } from './inbox.ts';
+import { changeMember } from './members.ts';
+import { closeStream } from './streams.ts';
+import { candidatesFor, openStep } from './tasks.ts';
+import type { Tx } from './tx.ts';
+
+/** All of an instance's tokens, or the one with that id. Returns how many there were. */
+export async function revokeTokens(tx: Tx, owner: InstanceId, tokenId?: string): Promise<number> {
+  tx.hasRevoked = true;
+  return deleteTokensOf(tx.db, owner, tokenId);
+}
+
+/** What removing an agent and removing a person have in common. */
+export async function lockOut(tx: Tx, id: InstanceId): Promise<void> {
+  await revokeTokens(tx, id);
+  const gone = { removed_at: tx.now, status: 'offline', current_activity: null } as const;
+  tx.signals.push(presenceFrame(await updateInstance(tx.db, id, gone)));
+}
+
+async function freeWork(tx: Tx, id: InstanceId): Promise<void> {
+  for (const item of await emptyInbox(tx.db, id)) await passOn(tx, item);
+  for (const step of await liveStepsFor(tx.db, id)) {
+    const task = await getTask(tx.db, step.task_id);
+    // Its claim is no attempt that failed.
+    if (step.claimed_by === id)
+      await openStep(tx, task, await updateStep(tx.db, step, { attempts: step.attempts - 1 }));
+    else if (step.status === 'open' && (await candidatesFor(tx, task, step)).length === 0)
+      await openStep(tx, task, step);
+  }
+  for (const approval of await pendingApprovalsOf(tx.db, id)) await settle(tx, approval, 'withdrawn', null);
+}
+
+export async function removeAgent(tx: Tx, id: InstanceId): Promise<void> {
+  await lockOut(tx, id);
+  await freeWork(tx, id);
+  for (const pause of await findPauses(tx.db, { instance_id: id })) await deletePause(tx.db, pause.id);
+  // A stream's last edit must be ahead of the leaving in its lane.
+  for (const messageId of await openStreamsOf(tx.db, id)) {
+    const message = await getMessage(tx.db, messageId);
+    if (message) await closeStream(tx, message, 'abandoned');
+  }
+  for (const channelId of await channelsOf(tx.db, id))
+    await changeMember(
+      tx,
+      { kind: 'member_changed', channelId, by: id, instanceId: id, membership: 'leave' },
+      null,
+    );
+}

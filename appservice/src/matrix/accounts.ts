@@ -1,0 +1,63 @@
+// People's accounts, through Synapse's admin API. Matrix itself has no way to manage someone else's.
+import { z } from 'zod';
+import type { Accounts } from '../actions/call.ts';
+import type { Config } from '../config/schema.ts';
+import { CommonsError } from '../domain/errors.ts';
+import { clip, repairText } from '../domain/storable.ts';
+
+const PATIENCE_MS = 20_000;
+
+const flag = z.coerce.boolean();
+const account = z.object({ admin: flag, deactivated: flag });
+const refusal = z.object({ errcode: z.string(), error: z.string() });
+
+const withoutAdmin = (why: string): CommonsError =>
+  new CommonsError(
+    'conflict',
+    `The Commons cannot manage accounts: ${why}. Set homeserver.admin_token to the token of a Synapse admin, ` +
+      "or use the homeserver's own tools.",
+  );
+
+export function accountsOn({ homeserver }: Config): Accounts {
+  /** Null if there is no such thing. */
+  async function call(method: string, path: string, body?: object): Promise<unknown> {
+    if (homeserver.admin_token === null) throw withoutAdmin('it has no admin token for the homeserver');
+    const response = await fetch(`${homeserver.url}/_synapse/admin${path}`, {
+      method,
+      headers: { authorization: `Bearer ${homeserver.admin_token}` },
+      body: JSON.stringify(body),
+      redirect: 'error',
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    }).catch(() => null);
+    if (!response || response.status >= 500 || response.status === 429)
+      throw new CommonsError('unavailable', 'The homeserver is not answering. Try again shortly.', 2);
+    const answer: unknown = await response.json().catch(() => undefined);
+    if (response.ok) return answer;
+    const { errcode, error } = refusal.safeParse(answer).data ?? {};
+    if (method === 'GET' && errcode === 'M_NOT_FOUND') return null;
+    if (error === undefined || errcode === 'M_UNRECOGNIZED')
+      throw withoutAdmin("homeserver.url does not serve Synapse's admin API");
+    if (response.status === 401 || (method === 'GET' && response.status === 403))
+      throw withoutAdmin('the homeserver does not accept its admin token');
+    throw new CommonsError('conflict', `The homeserver refused: ${clip(repairText(error), 300)}`);
+  }
+
+  const user = (id: string) => `/v2/users/${encodeURIComponent(id)}`;
+  return {
+    async stateOf(id) {
+      const found = account.nullable().parse(await call('GET', user(id)));
+      if (!found) return null;
+      if (found.admin) return 'admin';
+      return found.deactivated ? 'closed' : 'active';
+    },
+    async open(id, password) {
+      await call('PUT', user(id), { password, deactivated: false, logout_devices: true });
+    },
+    async close(id) {
+      await call('POST', `/v1/deactivate/${encodeURIComponent(id)}`, { erase: false });
+    },
+    async join(user_id, alias) {
+      await call('POST', `/v1/join/${encodeURIComponent(alias)}`, { user_id });
+    },
+  };
+}

@@ -1,0 +1,18 @@
+import type { Message } from '../domain/model.ts';
+import type { ListFailures } from '../domain/schemas/administration.ts';
+import type { Db } from './database.ts';
+import { bySerial, type Paged, readCountedPage } from './paging.ts';
+
+const COLUMNS = ['id', 'message_id', 'channel_id', 'sender_id', 'failure', 'created_at'] as const;
+
+/** The messages that Matrix refused, oldest first, without their text. */
+export function listFailures(
+  db: Db,
+  { channel_id, sender_id, ...page }: ListFailures,
+): Promise<Paged<Pick<Message, (typeof COLUMNS)[number]>>> {
+  const query = db('channel_messages')
+    .where({ delivery: 'failed', deleted_at: null })
+    .where({ ...(channel_id && { channel_id }), ...(sender_id && { sender_id }) })
+    .select(COLUMNS);
+  return readCountedPage<Message>(query, page, bySerial('channel_messages', 'asc'));
+}
