@@ -15,6 +15,7 @@ import type { Person } from './person.ts';
 import { Server } from './server.ts';
 import { type CommonsOptions, overrideConfig, prepareStack, type Stack } from './stack.ts';
 import { until, type WaitOptions } from './until.ts';
+import { Workers } from './workers.ts';
 
 /** A Commons of the caller's own, with its default rooms made. Under jest it stops after the file's last test. */
 export async function startCommons(options: CommonsOptions = {}): Promise<Commons> {
@@ -41,6 +42,8 @@ export class Commons {
   readonly homeserverUrl: string;
   readonly service: Server;
   readonly synapse: Server;
+  /** With SYNAPSE_WORKERS set, the processes that Synapse then is. */
+  readonly workers: Workers | undefined;
   readonly #stack: Stack;
   readonly #agents: Agent[] = [];
   readonly #people: Person[] = [];
@@ -55,8 +58,9 @@ export class Commons {
     this.service = new Server(() =>
       spawnService(home, this.config).ready(() => this.as().get('/readyz').then(Boolean)),
     );
+    this.workers = process.env.SYNAPSE_WORKERS ? new Workers(stack) : undefined;
     this.synapse = new Server(async () => {
-      const child = await startSynapse(home, cluster.python, addresses);
+      const child = await (this.workers?.start() ?? startSynapse(home, cluster.python, addresses));
       for (const person of this.#people) person.client.retryImmediately();
       return child;
     });

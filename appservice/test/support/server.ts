@@ -1,12 +1,14 @@
 import { readFileSync } from 'node:fs';
 import type { Child } from '../../src/cli/stack/child.ts';
 
+type Running = Pick<Child, 'stop' | 'kill' | 'isRunning' | 'log'>;
+
 /** A process that a test may stop, kill and start again, on the same port and the same data. */
 export class Server {
-  readonly #launch: () => Promise<Child>;
-  #child: Child | undefined;
+  readonly #launch: () => Promise<Running>;
+  #child: Running | undefined;
 
-  constructor(launch: () => Promise<Child>) {
+  constructor(launch: () => Promise<Running>) {
     this.#launch = launch;
   }
 
