@@ -3,13 +3,12 @@ import { createServer } from 'node:http';
 import express, { type Router } from 'express';
 import { RateLimit } from '../actions/restraint.ts';
 import { StartError } from '../config/start-error.ts';
-import { CommonsError } from '../domain/errors.ts';
-import { seedIsPending } from '../store/outbox.ts';
 import type { ApiParts } from './calls.ts';
 import { dashboard } from './dashboard.ts';
 import { Holders } from './holders.ts';
 import { answerErrors, httpApi, noSuchRoute } from './http.ts';
 import { mcpEndpoint } from './mcp/endpoint.ts';
+import { monitoring } from './monitoring.ts';
 import { Sockets } from './sockets.ts';
 
 /** Longer than clients and proxies keep an idle connection, so that they are the ones to close it. */
@@ -36,24 +35,17 @@ export async function listen(
     stopping: stopping.signal,
   };
   const { context, log } = parts;
+  const sockets = new Sockets(parts);
   const app = express().disable('x-powered-by').disable('etag');
   app.use((_request, response, next) => {
     response.set('x-content-type-options', 'nosniff');
     next();
   });
   app.use('/_matrix/app', homeserverRoutes);
-  app.get('/healthz', (_request, response) => void response.json({ alive: true }));
-  app.get('/readyz', async (_request, response) => {
-    if (await seedIsPending(context.db)) {
-      const why = context.relayFault() ?? 'they are being made';
-      throw new CommonsError('unavailable', `The default rooms are not ready: ${why}.`, 1);
-    }
-    response.json({ ready: true });
-  });
+  app.use(monitoring(context, sockets));
   app.all('/mcp', mcpEndpoint(parts));
   app.use(httpApi(parts), dashboard(context.config), noSuchRoute, answerErrors(log));
 
-  const sockets = new Sockets(parts);
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, app);
   server.on('upgrade', (request, stream, head) => void sockets.upgrade(request, stream, head));
   const { host, port } = context.config.api;

@@ -4,6 +4,7 @@ import { packageRoot } from '../../../bin/launcher/paths.js';
 import { StartError } from '../config/start-error.ts';
 import { agentIdOf, keepToken, keptToken } from './agent-tokens.ts';
 import { refusalIn } from './refusal.ts';
+import { readConnection } from './stack/connection.ts';
 import { resolveTarget, type Target, type TargetOptions } from './target.ts';
 
 const PATIENCE_MS = 30_000;
@@ -66,13 +67,14 @@ export async function addAgent(name: string, options: TargetOptions) {
     : { command: process.execPath, args: launch, env: { COMMONS_URL: url, COMMONS_TOKEN: token } };
   const http = { type: 'http', url: `${url}/mcp`, headers: { Authorization: `Bearer ${token}` } };
   const mcp = { http: { mcpServers: { commons: http } }, stdio: { mcpServers: { commons: stdio } } };
-  return { ...profile.parse(await ask(admin, path, {})), url, token, mcp };
+  const public_url = home ? readConnection(home).public_url : undefined;
+  return { ...profile.parse(await ask(admin, path, {})), url, public_url, token, mcp };
 }
 
 export function introduce(agent: Awaited<ReturnType<typeof addAgent>>): string {
   return `Agent      ${agent.instance_id}
 Matrix id  ${agent.matrix_id}
-Address    ${agent.url}
+Address    ${agent.url}${agent.public_url ? `, or from another machine ${agent.public_url}` : ''}
 Token      ${agent.token}
 
 Give your MCP client one of these. Over HTTP:

@@ -82,6 +82,8 @@ test('the first start takes its server name from the address, and says where eve
     expect(output).toContain(line);
   expect(output).toContain('/etc/caddy/Caddyfile');
   expect(await joinedRooms(operator)).toHaveLength(3);
+  const { stdout } = await commonsCommand(['agent', 'add', 'scout', '--home', stack.home.root]).ended;
+  expect(stdout).toContain(`from another machine ${url}\n`);
 });
 
 test('clients and other servers find it by the well-known files, which turn encryption off', async () => {

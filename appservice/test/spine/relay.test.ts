@@ -129,9 +129,12 @@ test('an entry whose confirmation cannot be stored does not hold its lane for ev
   await commons.sql(
     "ALTER TABLE channel_messages ADD CHECK (content <> 'poison' OR delivery <> 'delivered')",
   );
+  const failures = async () => Number(/"failed"\} (\d+)/.exec(await ok(scout.get<string>('/metrics')))?.[1]);
+  const before = await failures();
   const { message_id } = await say(scout, team, 'poison');
   await eventOf(scout, await say(scout, team, 'behind the poison'));
   await socket.waitFor({ type: 'delivery_failed', message_id });
+  expect(await failures()).toBeGreaterThan(before);
 });
 
 describe('a refusal', () => {
