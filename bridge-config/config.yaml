@@ -45,7 +45,9 @@ api:
   # admin_token:
 
 people:
-  # Moderates the default channels. If null, the first local person to join the blackboard.
+  # The Matrix ids of those on this homeserver who may use the Commons, besides the operator. "*" is everyone.
+  allowed: ['*']
+  # Moderates the default channels. If null, the first of those to join the blackboard.
   operator: null
   # Invite the operator to each team channel that an agent makes.
   invite_operator_to_teams: true

@@ -10,6 +10,7 @@ import { Feed } from './feed/feed.ts';
 import { seed } from './ledger/arrival.ts';
 import { followServerLists } from './ledger/borders.ts';
 import { Ledger } from './ledger/ledger.ts';
+import { followAllowedPeople } from './ledger/outsiders.ts';
 import { Replicas } from './ledger/replicas.ts';
 import { followAddress } from './ledger/widgets.ts';
 import { accountsOn } from './matrix/accounts.ts';
@@ -59,6 +60,7 @@ export async function startService(config: Config, log: Logger): Promise<Service
   await ledger.write(seed);
   await ledger.write(followAddress);
   await ledger.write(followServerLists);
+  await ledger.write(followAllowedPeople);
 
   const homeserver = await Homeserver.open(config, names);
   const users = new VirtualUsers(db, names, homeserver);

@@ -1,5 +1,6 @@
 // The admin's dealings with people's accounts on the homeserver.
 import { createHmac } from 'node:crypto';
+import { assertAllowed } from '../domain/allowed-people.ts';
 import { CommonsError, notFound } from '../domain/errors.ts';
 import { DEFAULT_CHANNELS, isVirtual, type MatrixId } from '../domain/ids.ts';
 import { lockOut, revokeTokens } from '../ledger/departure.ts';
@@ -38,6 +39,7 @@ async function accountOf({ names, accounts }: Call, given: string) {
 export async function addPerson(call: Call, name: string) {
   const { names, accounts } = call;
   const { user_id, id, state } = await accountOf(call, name);
+  assertAllowed(call, id);
   if (await seedIsPending(call.db))
     throw new CommonsError('unavailable', 'The default rooms are not ready. Try again shortly.', 1);
   const returns = await isRemoved(call.db, id);

@@ -1,5 +1,6 @@
 // People trade their Matrix identity for an API token.
 import { hash } from 'node:crypto';
+import { assertAllowed } from '../domain/allowed-people.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { type InstanceId, isVirtual } from '../domain/ids.ts';
 import { ensureInstance } from '../ledger/people.ts';
@@ -27,6 +28,7 @@ export async function identify(context: Context, openIdToken: string | null): Pr
   if (isVirtual(id)) {
     throw new CommonsError('forbidden', `${owner} is a virtual user. An agent's token comes from the admin.`);
   }
+  assertAllowed(context, id);
   return id;
 }
 

@@ -9,6 +9,7 @@ import { registerAdministration } from './commands/administration.ts';
 import { registerAgent } from './commands/agent.ts';
 import { registerCompose } from './commands/compose.ts';
 import { registerDemo } from './commands/demo.ts';
+import { registerDoctor } from './commands/doctor.ts';
 import { registerFederation } from './commands/federation.ts';
 import { registerMcp } from './commands/mcp.ts';
 import { registerRegistration } from './commands/registration.ts';
@@ -37,6 +38,7 @@ for (const register of [
   registerFederation,
   registerServe,
   registerRegistration,
+  registerDoctor,
   registerCompose,
 ]) {
   register(program);

@@ -58,6 +58,14 @@ export const configSchema = z.strictObject({
     admin_token: secret,
   }),
   people: section({
+    allowed: z
+      .array(
+        z
+          .string()
+          .trim()
+          .regex(/^(\*|@[^:\s*]+:[^\s*]+)$/, 'must list Matrix ids such as "@name:example.org", or "*"'),
+      )
+      .default(['*']),
     operator: z
       .string()
       .regex(/^@[^:]+:.+$/, 'must be a Matrix id such as @name:example.org')

@@ -7,6 +7,8 @@ export type Errand =
   | { op: 'open_room' }
   | { op: 'enter_room' }
   | { op: 'leave_room'; roomId: RoomId; why: 'encrypted' | 'moved'; explain: boolean }
+  /** An outsider's invitation, to a room that is no channel. */
+  | { op: 'decline'; roomId: RoomId }
   | { op: 'describe'; aspect: ChannelChanged['aspect'] }
   | { op: 'archive' }
   | { op: 'widget' }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import { assertAllowed } from '../domain/allowed-people.ts';
 import { removed } from '../domain/errors.ts';
 import type { ChannelArchived, ChannelChanged, ChannelCreated, Origin } from '../domain/facts.ts';
 import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
@@ -66,6 +67,7 @@ export async function directSettings(
 /** The pair's one conversation, with a person who had left it invited back. */
 export async function ensureConversation(tx: Tx, by: InstanceId, other: InstanceId): Promise<Channel> {
   assertAdmitted(tx.names.serverOf(other), tx.trustOf(other));
+  assertAllowed(tx, other);
   if (await isRemoved(tx.db, other)) throw removed(other);
   const existing = await channelOfPair(tx.db, pairOf(by, other));
   if (existing) {

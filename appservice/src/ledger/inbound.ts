@@ -9,6 +9,7 @@ import { getMessage } from '../store/messages.ts';
 import { cancelPending, findEntry, pendingFor } from '../store/outbox.ts';
 import { apply, releaseParked } from './apply.ts';
 import { confirm, confirmMessage } from './delivery.ts';
+import { isUnheard, turnsAway } from './outsiders.ts';
 import type { Tx } from './tx.ts';
 
 export interface Inbound {
@@ -42,10 +43,11 @@ export async function receive(tx: Tx, inbound: Inbound): Promise<boolean> {
     return true;
   }
   for (const fact of facts) {
-    if (isRemovalFromAbroad(tx, fact)) continue;
+    if (isRemovalFromAbroad(tx, fact) || isUnheard(tx, fact)) continue;
     const key = stateKeyOf(fact);
     // The mirror is ahead of the echo of our own state, so only a fresh read of the room may correct it.
-    if (key === null || (!ours && (await takesEffect(tx, fact, key, source)))) await apply(tx, fact, source);
+    if (key !== null && (ours || !(await takesEffect(tx, fact, key, source)))) continue;
+    if (!(await turnsAway(tx, fact))) await apply(tx, fact, source);
   }
   if (posted || facts.some((fact) => fact.kind === 'pattern_proposed')) await releaseParked(tx, source);
   return true;

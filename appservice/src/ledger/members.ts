@@ -1,3 +1,4 @@
+import { assertAllowed, isOutsider } from '../domain/allowed-people.ts';
 import { type MemberChanged, memberKey, type Origin, type RoleChanged, stateKeyOf } from '../domain/facts.ts';
 import {
   BLACKBOARD,
@@ -56,8 +57,11 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
   if (known === null) return;
   // Nor does it bring a removed one back.
   if (known?.removed_at && ['invite', 'join'].includes(fact.membership)) return;
-  if (fact.membership === 'invite' && tx.requester !== null)
+  if (fact.membership === 'invite' && tx.requester !== null) {
     assertAdmitted(tx.names.serverOf(instanceId), tx.trustOf(instanceId));
+    assertAllowed(tx, instanceId);
+  }
+  if (fact.membership === 'invite' && !origin && isOutsider(tx, instanceId)) return;
   await noteType(tx, by, fact.senderType);
   const instance = await ensureInstance(tx, instanceId);
   const channel = await channelOf(tx, fact);
@@ -139,7 +143,7 @@ async function followMembership(tx: Tx, channel: Channel, member: Member): Promi
     if ((await getInstance(tx.db, id))?.consciousness_state) await publishIn(tx, channel_id, id, 'state');
   }
   if (channel_id === BLACKBOARD && isJoined(member) && !isVirtual(id) && !tx.names.isForeign(id)) {
-    if (!(await operatorOf(tx))) await appointOperator(tx, id);
+    if (!isOutsider(tx, id) && !(await operatorOf(tx))) await appointOperator(tx, id);
   }
 }
 

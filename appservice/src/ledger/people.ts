@@ -1,3 +1,4 @@
+import { isOutsider } from '../domain/allowed-people.ts';
 import type { InstanceType } from '../domain/vocabulary.ts';
 import { type InstanceId, isVirtual } from '../domain/ids.ts';
 import type { Instance } from '../domain/model.ts';
@@ -18,7 +19,8 @@ export async function ensureInstance(tx: Tx, id: InstanceId): Promise<Instance> 
 }
 
 export async function operatorOf(tx: Tx): Promise<InstanceId | null> {
-  return tx.config.people.operator ?? (await getSetting(tx.db, 'operator'));
+  const operator = tx.config.people.operator ?? (await getSetting(tx.db, 'operator'));
+  return operator === null || isOutsider(tx, operator) ? null : operator;
 }
 
 /** An account elsewhere is taken for a person's until it says otherwise. */

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isOutsider } from '../domain/allowed-people.ts';
 import { type Announcement, promotion, retirement } from '../domain/announcements.ts';
 import { BROADCAST, type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Pattern } from '../domain/model.ts';
@@ -22,7 +23,8 @@ export const publishPattern = (tx: Tx, pattern: Pattern): Promise<void> =>
 /** Counts an open proposal's votes, and promotes it if they suffice. */
 export async function recount(tx: Tx, pattern: Pattern): Promise<void> {
   if (pattern.status !== 'proposed') return;
-  const votes = await votesOn(tx.db, pattern.channel_id, pattern.message_id);
+  const cast = await votesOn(tx.db, pattern.channel_id, pattern.message_id);
+  const votes = cast.filter((vote) => !isOutsider(tx, vote.instance_id));
   const { carried, ...count } = tally(pattern, votes, tx.trustOf);
   // Another Commons counts the votes in its rooms. All that is known here is which have yet to leave.
   const decides = (await getChannel(tx.db, pattern.channel_id))?.foreign_maker === null;

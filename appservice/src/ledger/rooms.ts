@@ -1,4 +1,5 @@
 // Rooms that people make, and moving a channel from one room to another.
+import { isOutsider } from '../domain/allowed-people.ts';
 import { type Invitation, memberKey, type RoomEncrypted } from '../domain/facts.ts';
 import { type ChannelId, isVirtual, type RoomId, standInFor, SYSTEM } from '../domain/ids.ts';
 import type { Member, Channel } from '../domain/model.ts';
@@ -26,6 +27,8 @@ export async function settleRoom(tx: Tx, channel_id: ChannelId, room_id: RoomId)
 export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<void> {
   const { roomId, by, invitee } = invitation;
   if (!isAdmitted(tx.trustOf(by)) || !(await isActive(tx.db, invitee))) return;
+  if (isOutsider(tx, by))
+    return tx.enqueue({ channelId: standInFor(roomId), by: invitee }, { op: 'decline', roomId });
   await noteType(tx, by, invitation.senderType);
   const person = await ensureInstance(tx, by);
   // The bot is in no direct conversation, so a chat with it is a team of two.

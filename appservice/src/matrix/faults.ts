@@ -48,3 +48,9 @@ export const isFinal = (error: unknown): boolean =>
 /** It says nothing about the request itself. */
 export const isPassing = (error: unknown): boolean =>
   error instanceof Unreachable || (error instanceof Refusal && [401, 408, 429].includes(error.status));
+
+/** One of Synapse's workers is away, in the words of the router or of another worker. The rest may answer well. */
+export const isWorkerAway = (error: unknown): boolean =>
+  error instanceof Refusal &&
+  [502, 503, 504].includes(error.status) &&
+  (error.errcode === null || /Failed to talk to \S+ process/.test(error.message));

@@ -23,6 +23,8 @@ const MIGRATIONS = Object.entries({
   '006_administration': administration,
 });
 
+export const MIGRATION_NAMES = MIGRATIONS.map(([name]) => name);
+
 export const CONNECT_MS = 5_000;
 /** A replica that is silent for so long loses the ledger's lock and the lead, so that it cannot hold up the rest. */
 export const STALL_MS = 4_000;

@@ -28,9 +28,9 @@ export function keysInUse(db: Db): Promise<KeyUse[]> {
   );
 }
 
-/** Refuses a process that could not read what is there. Otherwise its key becomes the one to re-encrypt with. */
-export async function adoptKey(db: Db, log: Pick<Logger, 'warn'>): Promise<void> {
-  const { ids, currentId } = keyringOf(db);
+/** Refuses a process that could not read what is there. */
+export async function assertReadable(db: Db): Promise<void> {
+  const { ids } = keyringOf(db);
   const lacking = (await keysInUse(db)).find(({ key_id }) => key_id !== null && !ids.includes(key_id));
   if (lacking) {
     const held = `the database holds ${lacking.records} records encrypted with the key ${String(lacking.key_id)}`;
@@ -40,6 +40,12 @@ export async function adoptKey(db: Db, log: Pick<Logger, 'warn'>): Promise<void>
         : `${held}, and the config has only ${ids.join(', ')}; put that key in encryption.key or encryption.other_keys`,
     );
   }
+}
+
+/** If this process can read what is there, its key becomes the one to re-encrypt with. */
+export async function adoptKey(db: Db, log: Pick<Logger, 'warn'>): Promise<void> {
+  await assertReadable(db);
+  const { currentId } = keyringOf(db);
   if (currentId !== null) await putSetting(db, 'key_id', currentId);
   else
     log.warn(

@@ -63,6 +63,10 @@ export const peopleJoinedSince = (db: Db, since: Date): Promise<InstanceId[]> =>
     .distinct()
     .pluck('instance_id');
 
+/** Everyone with an account of their own, on any server, whether or not they are in a channel. */
+export const allPeople = (db: Db): Promise<InstanceId[]> =>
+  db('instances').whereLike('instance_id', '@%').pluck('instance_id');
+
 export type NamedMember = Member & Pick<Instance, 'instance_name' | 'instance_type' | 'status'>;
 
 const current = (db: Db, channelId: ChannelId) =>

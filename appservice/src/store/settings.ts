@@ -7,6 +7,7 @@ type Name =
   | 'operator'
   | 'widget_url'
   | 'server_lists'
+  | 'allowed_people'
   | 'admin_tokens'
   | 'key_id';
 

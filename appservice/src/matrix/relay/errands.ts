@@ -3,7 +3,7 @@ import type { Errand, OutboxEntry, Receipt } from '../../domain/outbox.ts';
 import { getChannel } from '../../store/channels.ts';
 import type { Courier, Trip } from './courier.ts';
 import { assertMandate } from './mandate.ts';
-import { enterRoom, reachMembership, reachRole } from './membership.ts';
+import { decline, enterRoom, reachMembership, reachRole } from './membership.ts';
 import { leaveRoom, purge, redact } from './removal.ts';
 import { sendStanding, writeAcl, archive, describe, describeInstance, publishPattern } from './state.ts';
 import { sendTally } from './tally.ts';
@@ -54,6 +54,7 @@ const WAYS: { [Op in Errand['op']]: Way<Op> } = {
   transition: inRoom(sendTransition),
   redact,
   leave_room: leaveRoom,
+  decline,
   purge,
 };
 

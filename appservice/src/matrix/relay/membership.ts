@@ -1,7 +1,8 @@
 // These errands mean "reach this state", so each reads what Matrix holds before it acts.
+import { NOT_ALLOWED } from '../../domain/allowed-people.ts';
 import { memberKey } from '../../domain/facts.ts';
 import { type InstanceId, isVirtual, type MatrixId, SYSTEM } from '../../domain/ids.ts';
-import { isAbroad } from '../../domain/outbox.ts';
+import { isAbroad, type OutboxEntry } from '../../domain/outbox.ts';
 import type { Membership } from '../../domain/vocabulary.ts';
 import { Ledger } from '../../ledger/ledger.ts';
 import { getInstance } from '../../store/instances.ts';
@@ -10,7 +11,7 @@ import { rolesIn, withRole } from '../codec/power.ts';
 import { KEY, type Content, parseEvent } from '../codec/wire.ts';
 import { Impossible, isRefusal, nullOn, Refusal } from '../faults.ts';
 import { path } from '../homeserver.ts';
-import { actorOf, stewardOf, type Trip } from './courier.ts';
+import { actorOf, type Courier, stewardOf, type Trip } from './courier.ts';
 
 /** With the relay's pauses these span a minute, for an errand that it does not give up sooner. */
 const EARLY_JOINS = 7;
@@ -41,6 +42,12 @@ const unlessEarly =
 /** Into a room that a person made. What was said there before the join is never pushed. */
 export async function enterRoom(trip: Trip): Promise<void> {
   await join(trip, trip.entry.sender_id).catch(unlessEarly(trip));
+}
+
+export async function decline({ homeserver }: Courier, entry: OutboxEntry<'decline'>): Promise<void> {
+  await homeserver
+    .call(entry.sender_id, 'POST', path`/v3/rooms/${entry.errand.roomId}/leave`, { reason: NOT_ALLOWED })
+    .catch(nullOn('M_FORBIDDEN', 'M_NOT_FOUND'));
 }
 
 /** The channel is ahead of its room while a change of visibility waits further down the lane. */

@@ -6,7 +6,7 @@ import { confirm, fail } from '../../ledger/delivery.ts';
 import type { Term } from '../../ledger/replicas.ts';
 import { isOutage } from '../../store/database.ts';
 import { busyLanes, countAttempt, headOfLane } from '../../store/outbox.ts';
-import { Impossible, isFinal, isPassing, Refusal, Unreachable } from '../faults.ts';
+import { Impossible, isFinal, isPassing, isWorkerAway, Refusal, Unreachable } from '../faults.ts';
 import type { HomeserverWatch } from '../watch.ts';
 import type { Courier } from './courier.ts';
 import { carry } from './errands.ts';
@@ -18,8 +18,8 @@ const ATTEMPTS = 5;
 const PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 30_000;
 const DEFAULT_ROOM_PAUSE_MS = 2_000;
-/** How long an invitation or a join waits for another server that is away. */
-const PATIENCE_ABROAD_MS = 24 * 3_600_000;
+/** How long an entry waits for another server, or for a worker of ours, that is away. */
+const PATIENCE_MS = 24 * 3_600_000;
 
 /** Sends the outbox to Matrix: in order within a lane, and lanes side by side. */
 export class Relay {
@@ -118,7 +118,8 @@ export class Relay {
       return DEFAULT_ROOM_PAUSE_MS;
     }
     const needsOtherServer = isAbroad(entry.lane) || op === 'enter_room';
-    const isPatient = needsOtherServer && Date.now() - entry.created_at.getTime() < PATIENCE_ABROAD_MS;
+    const isPatient =
+      (needsOtherServer || isWorkerAway(error)) && Date.now() - entry.created_at.getTime() < PATIENCE_MS;
     if (!isFinal(error) && (isPatient || entry.attempts + 1 < ATTEMPTS)) {
       await countAttempt(ledger.db, entry.id);
       return Math.min(PAUSE_MS * 2 ** entry.attempts, LONGEST_PAUSE_MS);

@@ -1,0 +1,36 @@
+import { z } from 'zod';
+import { clip } from '../../domain/storable.ts';
+
+/** Longer than Synapse tries to connect when it pings, so that its own account of a failure arrives. */
+const PATIENCE_MS = 20_000;
+
+export interface Reply {
+  /** 0 if nothing answered. */
+  status: number;
+  body: Record<string, unknown>;
+  /** The status or the system's error, and the server's own words. */
+  summary: string;
+}
+
+const object = z.record(z.string(), z.unknown()).catch({});
+const cause = z.object({ cause: z.object({ code: z.string() }) });
+const words = z.union([z.string(), z.object({ message: z.string() }).transform(({ message }) => message)]);
+
+/** One request, of which every outcome is an answer. A token follows no redirect. */
+export async function ask(url: string, token?: string, method = 'GET', payload?: object): Promise<Reply> {
+  try {
+    const response = await fetch(url, {
+      method,
+      body: JSON.stringify(payload),
+      headers: token === undefined ? {} : { authorization: `Bearer ${token}` },
+      redirect: 'manual',
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
+    const { status } = response;
+    const body = object.parse(await response.json().catch(() => null));
+    const said = words.safeParse(body.error).data;
+    return { status, body, summary: `${status}${said ? `: ${clip(said, 300)}` : ''}` };
+  } catch (error) {
+    return { status: 0, body: {}, summary: cause.safeParse(error).data?.cause.code ?? 'no answer' };
+  }
+}

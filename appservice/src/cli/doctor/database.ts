@@ -1,0 +1,116 @@
+import { StartError } from '../../config/start-error.ts';
+import { EVERYONE } from '../../domain/allowed-people.ts';
+import { serverOf } from '../../domain/ids.ts';
+import { closeDatabase, type Db, MIGRATION_NAMES, openDatabase } from '../../store/database.ts';
+import { inspect, type Inspection } from '../../store/inspection.ts';
+import { assertReadable } from '../../store/keys.ts';
+import { getSetting } from '../../store/settings.ts';
+import { fine, type Patient, skipped, unavailable, type Verdict, warning, wrong } from './finding.ts';
+
+const OLDEST_MAJOR = 14;
+const REMAKE = 'Make the database with `createdb --template template0 --encoding UTF8 --locale C.UTF-8`.';
+
+function suitability({ major, encoding, knowsLetters, mayCreate }: Inspection): Verdict {
+  if (major < OLDEST_MAJOR) return wrong(`PostgreSQL ${major} is too old.`, `Use ${OLDEST_MAJOR} or later.`);
+  if (encoding !== 'UTF8') return wrong(`Its encoding is ${encoding}.`, REMAKE);
+  if (!mayCreate)
+    return wrong('The user in database.url may not make tables.', "Make that user the database's owner.");
+  if (!knowsLetters) return warning('Under its locale, search ignores case only in ASCII.', REMAKE);
+  return fine(`PostgreSQL ${major} answers.`);
+}
+
+function migrations({ migrations: applied }: Inspection): Verdict {
+  const unknown = applied.filter((name) => !MIGRATION_NAMES.includes(name));
+  if (unknown.length > 0) {
+    return wrong(
+      `A newer version has migrated this database (${unknown.join(', ')}).`,
+      'Run that version, or restore a backup from before it.',
+    );
+  }
+  const pending = MIGRATION_NAMES.filter((name) => !applied.includes(name));
+  if (pending.length === 0) return fine(`All ${applied.length} are applied.`);
+  return applied.length === 0
+    ? warning('The database is empty.', 'The first start makes its tables.')
+    : warning(
+        `Not yet applied: ${pending.join(', ')}.`,
+        'Back the database up. The next start applies them.',
+      );
+}
+
+async function names(db: Db, { config }: Patient): Promise<Verdict> {
+  const { server_name } = config.homeserver;
+  const { prefix } = config.appservice;
+  for (const [setting, settled, given] of [
+    ['homeserver.server_name', await getSetting(db, 'server_name'), server_name],
+    ['appservice.prefix', await getSetting(db, 'prefix'), prefix],
+  ] as const) {
+    if (settled === null || settled === given) continue;
+    return wrong(
+      `${setting} is ${given}, and the database was made with ${settled}.`,
+      'It cannot change. Set it back, or start on an empty database.',
+    );
+  }
+  return fine(`Agents are @${prefix}_<id>:${server_name}.`);
+}
+
+async function encryption(db: Db, { config }: Patient): Promise<Verdict> {
+  try {
+    await assertReadable(db);
+  } catch (error) {
+    if (!(error instanceof StartError)) throw error;
+    return wrong(`Direct messages cannot be read: ${error.message}.`, 'Restore that key from your backup.');
+  }
+  return config.encryption.key === null
+    ? unavailable(
+        'Direct messages are stored unencrypted.',
+        'Set encryption.key, which `openssl rand -hex 32` makes.',
+      )
+    : fine('Direct messages are encrypted in the database.');
+}
+
+function people({ config }: Patient, appointed: string | null): Verdict {
+  const { allowed, operator } = config.people;
+  const { server_name } = config.homeserver;
+  const foreign = allowed.find((id) => id !== EVERYONE && serverOf(id).toLowerCase() !== server_name);
+  if (foreign !== undefined) {
+    return wrong(
+      `people.allowed names ${foreign}, who is not on ${server_name}.`,
+      'Correct it. People on other servers are admitted by federation.allowed_servers.',
+    );
+  }
+  if (!allowed.includes(EVERYONE))
+    return fine('Only the operator and those in people.allowed may use the Commons.');
+  if ((operator ?? appointed) !== null) return fine(`Everyone on ${server_name} may use the Commons.`);
+  return warning(
+    `Whoever on ${server_name} first joins the blackboard becomes the operator.`,
+    'Set people.operator.',
+  );
+}
+
+/** It only reads. */
+export async function examineDatabase(patient: Patient): Promise<Record<string, Verdict>> {
+  const { config, restart } = patient;
+  const db = openDatabase(config.database.url, config.encryption, () => undefined);
+  const unread = skipped('a migrated database');
+  const without = { names: unread, encryption: unread, people: people(patient, null) };
+  try {
+    const found = await inspect(db);
+    const basics = { database: suitability(found), migrations: migrations(found) };
+    if (basics.migrations.status !== 'ok') return { ...basics, ...without };
+    return {
+      ...basics,
+      names: await names(db, patient),
+      encryption: await encryption(db, patient),
+      people: people(patient, await getSetting(db, 'operator')),
+    };
+  } catch (error) {
+    const { message, code } = error as NodeJS.ErrnoException;
+    const database = wrong(
+      `It cannot be used: ${message.split('\n').at(-1) || String(code)}.`,
+      restart ?? 'Start PostgreSQL, and check the host, user, password and name in database.url.',
+    );
+    return { database, migrations: skipped('the database'), ...without };
+  } finally {
+    await closeDatabase(db);
+  }
+}
