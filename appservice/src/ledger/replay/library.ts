@@ -1,0 +1,131 @@
+// A rebuild's patterns. They are written last and as Matrix says that they stand, so replaying a vote promotes nothing.
+import type { PatternProposed, PatternPublished } from '../../domain/facts.ts';
+import { type MessageId, type PatternId, patternIdOf, SYSTEM } from '../../domain/ids.ts';
+import type { Channel, Message, Pattern } from '../../domain/model.ts';
+import { isMirror } from '../../domain/permissions.ts';
+import type { Recollection, Terms, Withdrawal } from '../../domain/recollection.ts';
+import { tally } from '../../domain/resonance.ts';
+import type { Proposal } from '../../domain/schemas/metadata.ts';
+import { describeEvent } from '../../store/events.ts';
+import { getMessage } from '../../store/messages.ts';
+import { deletePattern, insertPattern, namesakes, updatePattern } from '../../store/patterns.ts';
+import { votesOn } from '../../store/reactions.ts';
+import { channelOf, resolve } from '../targets.ts';
+import type { Tx } from '../tx.ts';
+
+type Draft = Omit<Pattern, 'id' | 'pending_voters'>;
+interface ProposalRecord {
+  fact: PatternProposed;
+  event: Recollection;
+  card: Message | null;
+}
+
+const OPEN = { voters: [], promoted_at: null, closed_at: null, closed_by: null, closed_reason: null };
+
+const draftOn = (card: Message, proposal: Proposal) => ({
+  ...OPEN,
+  channel_id: card.channel_id,
+  message_id: card.message_id,
+  proposed_at: card.created_at,
+  name: proposal.name,
+  description: proposal.description,
+  mathematical_analogy: proposal.mathematical_analogy ?? null,
+  phenomenology: proposal.phenomenology ?? null,
+  examples: proposal.examples ?? [],
+  supersedes: proposal.supersedes ?? null,
+});
+
+export class Library {
+  readonly #drafts = new Map<PatternId, Draft>();
+  readonly #cards = new Set<MessageId>();
+  /** Other accounts' records that have not been opened, newest first. */
+  readonly #unanswered: ProposalRecord[] = [];
+
+  isCard(id: MessageId): boolean {
+    return this.#cards.has(id);
+  }
+
+  async takeRecord(tx: Tx, channel: Channel, fact: PatternProposed, event: Recollection): Promise<void> {
+    const card = fact.card && (await resolve(tx, fact.card, ['message'], [fact, event.source]));
+    if (channel.foreign_maker !== null) {
+      if (card?.sender_id === fact.by)
+        await describeEvent(tx.db, event.source, { kind: 'proposal', message_id: card.message_id });
+    } else if (!event.terms) this.#unanswered.unshift({ fact, event, card });
+    else if (card) await this.#open(tx, { fact, event, card }, card, event.terms);
+  }
+
+  /** The bot's resonance on a card, its own or the proposer's, is the sign that it opened a record. */
+  async takeOpening(tx: Tx, card: Message): Promise<void> {
+    if (this.isCard(card.message_id)) return;
+    const index = this.#unanswered.findIndex(({ fact, card: named }) =>
+      card.sender_id === SYSTEM
+        ? fact.channelId === card.channel_id && fact.proposal.name === card.metadata.pattern_proposal?.name
+        : named?.message_id === card.message_id && fact.by === card.sender_id,
+    );
+    const [record] = index < 0 ? [] : this.#unanswered.splice(index, 1);
+    if (!record) return;
+    const channel = await channelOf(tx, record.fact);
+    await this.#open(tx, record, card, {
+      proposed_by: record.fact.by,
+      threshold: channel.pattern_threshold ?? tx.config.patterns.threshold,
+      human_votes_required: channel.pattern_human_votes ?? tx.config.patterns.human_votes,
+    });
+  }
+
+  async #open(tx: Tx, { fact, event }: ProposalRecord, card: Message, terms: Terms): Promise<void> {
+    const idFrom = (nonce: string) => patternIdOf(tx.names.matrixId(terms.proposed_by), nonce);
+    const nonce = fact.nonce && !this.#drafts.has(idFrom(fact.nonce)) ? fact.nonce : event.source.eventId;
+    this.#keep({ ...draftOn(card, fact.proposal), ...terms, pattern_id: idFrom(nonce), nonce, status: 'proposed' });
+    await describeEvent(tx.db, event.source, { kind: 'proposal', message_id: card.message_id });
+  }
+
+  async takeWithdrawal(tx: Tx, withdrawal: Withdrawal): Promise<void> {
+    const card = await getMessage(tx.db, withdrawal.message_id);
+    const proposal = card?.metadata.pattern_proposal;
+    if (proposal) this.#keep({ ...draftOn(card, proposal), ...withdrawal, nonce: card.nonce, status: 'withdrawn' });
+  }
+
+  /** From the room's present state, or with `past` from its timeline, which has a withdrawn one's wording. */
+  async takePublished(tx: Tx, channel: Channel, fact: PatternPublished, past?: Recollection): Promise<void> {
+    const { patternId: pattern_id, standing, wording } = fact;
+    const known = this.#drafts.get(pattern_id);
+    const owner = isMirror(channel) ? channel.foreign_maker : SYSTEM;
+    if (fact.by !== owner || (known && known.channel_id !== channel.channel_id)) return;
+    const message_id = wording?.message_id ?? known?.message_id;
+    if (past && owner === SYSTEM && message_id !== undefined)
+      await describeEvent(tx.db, past.source, { kind: standing.promoted_at ? 'pattern' : 'standing', message_id });
+    if (standing.promoted_at ? past : known?.promoted_at) return;
+    // Here it is the record that keeps a proposal open.
+    if (owner === SYSTEM && standing.status === 'proposed' && known?.status !== 'proposed') return;
+    const base = wording ? { nonce: '', ...known, ...wording } : known;
+    if (base) this.#keep({ ...base, ...standing, pattern_id, channel_id: channel.channel_id });
+  }
+
+  #keep(draft: Draft): void {
+    this.#drafts.set(draft.pattern_id, draft);
+    this.#cards.add(draft.message_id);
+  }
+
+  /** Oldest first, to be given to `shelve`. */
+  get drafts(): Draft[] {
+    return [...this.#drafts.values()].sort((a, b) => a.proposed_at.getTime() - b.proposed_at.getTime());
+  }
+}
+
+/** Returns whether it is kept. Only a promoted pattern outlives its card. */
+export async function shelve(tx: Tx, draft: Draft): Promise<boolean> {
+  const { channel_id: channelId, pattern_id, message_id, status } = draft;
+  const card = await getMessage(tx.db, message_id);
+  if (!draft.promoted_at && (card?.channel_id !== channelId || card.deleted_at)) return false;
+  // A name is given once, so an older holder has lost it, even if Matrix was never told.
+  for (const rival of await namesakes(tx.db, channelId, draft.name)) {
+    if (rival.status !== status) continue;
+    const closed = { status: status === 'proposed' ? 'withdrawn' : 'retired', closed_at: draft.proposed_at } as const;
+    await updatePattern(tx.db, rival.pattern_id, closed);
+  }
+  const counts = status === 'proposed' && (await channelOf(tx, { channelId })).foreign_maker === null;
+  const { voters } = counts ? tally(draft, await votesOn(tx.db, channelId, message_id), tx.trustOf) : draft;
+  await deletePattern(tx.db, pattern_id);
+  await insertPattern(tx.db, { ...draft, voters });
+  return true;
+}

@@ -1,0 +1,115 @@
+// Reads a room's whole timeline, with one page in memory.
+import { z } from 'zod';
+import { type EventId, type InstanceId, isVirtual, type RoomId } from '../../domain/ids.ts';
+import type { Channel } from '../../domain/model.ts';
+import type { Names } from '../../domain/names.ts';
+import type { Recollection } from '../../domain/recollection.ts';
+import { IMPORTED_EVENTS } from '../catch-up.ts';
+import { nonce, relationOf } from '../codec/decode-message.ts';
+import { recollect } from '../codec/recollect.ts';
+import { eventList, parseEvent, type RoomEvent } from '../codec/wire.ts';
+import { nullOn } from '../faults.ts';
+import { DEVICE, type Homeserver, path } from '../homeserver.ts';
+import { stateOf } from './survey.ts';
+
+const PAGE = 200;
+const page = z.object({ chunk: eventList, start: z.string(), end: z.string().optional() });
+
+type Room = Pick<Channel, 'channel_id' | 'room_is_ours'> &
+  Partial<Pick<Channel, 'linked_at'>> & { room_id: RoomId; steward_id: InstanceId };
+
+interface Stretch {
+  from?: string;
+  to?: string;
+}
+
+export class Timeline {
+  /** Known once it has been measured. */
+  length = 0;
+  lastMessageAt = 0;
+  readonly #homeserver: Homeserver;
+  readonly #names: Names;
+  readonly #room: Room;
+  readonly #stretches: Stretch[] = [];
+  /** The deleted messages that have replies, each with the root of its thread. */
+  readonly #graves = new Map<EventId, EventId | null>();
+
+  constructor(homeserver: Homeserver, names: Names, room: Room) {
+    this.#homeserver = homeserver;
+    this.#names = names;
+    this.#room = room;
+  }
+
+  /** Of someone else's room, as much from before our users came as catch-up takes in. */
+  async *newestFirst(): AsyncGenerator<Stretch & { events: RoomEvent[] }> {
+    const { room_id, steward_id, room_is_ours, linked_at } = this.#room;
+    const isOurMember = ({ type, state_key = '' }: RoomEvent) =>
+      type === 'm.room.member' && isVirtual(this.#names.instanceId(state_key));
+    const state = room_is_ours ? [] : await stateOf(this.#homeserver, steward_id, room_id);
+    const toArrive = new Set(state.filter(isOurMember).map((event) => event.state_key));
+    let earlier = room_is_ours ? Infinity : IMPORTED_EVENTS[linked_at ? 'linked' : 'invited'];
+    for await (const read of this.#pages({})) {
+      yield read;
+      if (toArrive.size === 0 && (earlier -= read.events.length) <= 0) return;
+      for (const event of read.events)
+        if (isOurMember(event) && !event.unsigned.prev_content) toArrive.delete(event.state_key);
+    }
+  }
+
+  /** Only paging backwards makes a homeserver fetch what it lacks, so this finds the pages to read forwards. */
+  async measure(onPage: (events: number) => void): Promise<void> {
+    const answered = new Map<EventId, EventId | null>();
+    for await (const { events, ...stretch } of this.newestFirst()) {
+      this.#stretches.push(stretch);
+      this.length += events.length;
+      for (const event of events) {
+        if (event.type === 'm.room.message') this.lastMessageAt ||= event.origin_server_ts;
+        const { rel_type, event_id, 'm.in_reply_to': reply } = relationOf(event.content);
+        const root = rel_type === 'm.thread' ? (event_id ?? null) : null;
+        if (reply) answered.set(reply.event_id, root);
+        if (root !== null) answered.set(root, null);
+        const itsRoot = answered.get(event.event_id);
+        answered.delete(event.event_id);
+        if (itsRoot !== undefined && event.unsigned.redacted_because) this.#graves.set(event.event_id, itsRoot);
+      }
+      onPage(events.length);
+    }
+  }
+
+  /** What was measured, a page at a time. */
+  async *oldestFirst(): AsyncGenerator<Recollection[]> {
+    for (const stretch of this.#stretches.toReversed()) {
+      const events: RoomEvent[] = [];
+      for await (const read of this.#pages(stretch)) events.push(...read.events);
+      const recalled: Recollection[] = [];
+      for (const event of events.reverse()) {
+        const one = recollect(event, this.#room.channel_id, this.#names);
+        const threadRoot = this.#graves.get(event.event_id);
+        if (threadRoot !== undefined) one.grave = { threadRoot, nonce: await this.#nonceOf(one) };
+        recalled.push(one);
+      }
+      yield recalled;
+    }
+  }
+
+  /** A redaction strips the nonce. But it was the transaction id too, which the homeserver shows to the sender. */
+  async #nonceOf({ sender, source }: Recollection): Promise<string | null> {
+    if (!isVirtual(sender)) return null;
+    const answer = await this.#homeserver
+      .call(sender, 'GET', path`/v3/rooms/${source.roomId}/event/${source.eventId}`, null, DEVICE)
+      .catch(nullOn('M_NOT_FOUND', 'M_FORBIDDEN', 'M_UNKNOWN_DEVICE', 'M_USER_DEACTIVATED'));
+    return nonce.parse(parseEvent(answer)?.unsigned.transaction_id) ?? null;
+  }
+
+  async *#pages({ from, to }: Stretch): AsyncGenerator<Stretch & { events: RoomEvent[] }> {
+    const { room_id, steward_id } = this.#room;
+    do {
+      const query = { dir: 'b', limit: String(PAGE), ...(from && { from }), ...(to && { to }) };
+      const { chunk, start, end } = page.parse(
+        await this.#homeserver.call(steward_id, 'GET', path`/v3/rooms/${room_id}/messages`, null, query),
+      );
+      yield { events: chunk, from: start, to: end };
+      from = end;
+    } while (from !== undefined && from !== to);
+  }
+}

@@ -1,0 +1,86 @@
+// Statements over the whole mirror, for the commands that refill or check it.
+import pg from 'pg';
+import type { ChannelId, InstanceId, MessageId, RoomId } from '../domain/ids.ts';
+import type { Channel, Pattern } from '../domain/model.ts';
+import type { OutboxEntry } from '../domain/outbox.ts';
+import { CONNECT_MS, type Db, only, rows } from './database.ts';
+import type { ReactionKey } from './reactions.ts';
+import { LOCKS } from './replicas.ts';
+
+/**
+ * Takes for itself the lock that replicas share, so that none can run meanwhile. Returns what gives it up,
+ * or null if a replica or another such command has it.
+ */
+export async function holdDatabase(url: string): Promise<(() => Promise<void>) | null> {
+  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: CONNECT_MS });
+  // The holder's own statements report a lost database.
+  await client.on('error', () => undefined).connect();
+  const answer = await client.query<{ held: boolean }>(`SELECT pg_try_advisory_lock(${LOCKS}, 1) AS held`);
+  if (only(answer.rows).held) return () => client.end();
+  await client.end();
+  return null;
+}
+
+export const allChannels = (db: Db): Promise<Channel[]> => db<Channel>('channels').orderBy('id');
+
+export const patternsIn = (db: Db, channel_id: ChannelId): Promise<Pattern[]> =>
+  db<Pattern>('patterns').where({ channel_id }).orderBy('id');
+
+export const entriesOf = (db: Db, channel_id: ChannelId): Promise<OutboxEntry[]> =>
+  db<OutboxEntry>('outbox').where({ channel_id });
+
+/** The rooms that our users are about to leave. */
+export const roomsBeingLeft = async (db: Db): Promise<RoomId[]> =>
+  (
+    await rows<{ room: RoomId }>(
+      db,
+      "SELECT errand ->> 'roomId' AS room FROM outbox WHERE errand ->> 'op' IN ('purge', 'leave_room')",
+    )
+  ).map(({ room }) => room);
+
+/** Instances stay, with their tokens. So do the audit log, and the patterns of purged channels. */
+export async function clearMirror(db: Db): Promise<void> {
+  await rows(
+    db,
+    `TRUNCATE channels, matrix_events, parked_facts, consciousness_states, outbox, idempotency_keys CASCADE;
+     DELETE FROM patterns WHERE readers IS NULL`,
+  );
+}
+
+/**
+ * Makes all that has been loaded the past: read by everyone, in no inbox, and out of every cursor's reach.
+ * `seq` jumps to the clock, which is beyond that of any earlier feed, so that a bare `seq` expires too.
+ */
+export async function startFeedOver(db: Db): Promise<void> {
+  await rows(
+    db,
+    `TRUNCATE feed, inbox_items, pending_commands;
+     UPDATE feed_head SET epoch = DEFAULT, seq = greatest(seq, extract(epoch FROM now()) * 1000);
+     UPDATE feed_head SET pruned_through = seq;
+     UPDATE channel_members SET last_read_seq = (SELECT seq FROM feed_head)`,
+  );
+}
+
+export const emptyOutbox = (db: Db): Promise<unknown> => rows(db, 'TRUNCATE outbox');
+
+export async function insertPastReaction(
+  db: Db,
+  reaction: ReactionKey & { confirmed: boolean; created_at: Date },
+): Promise<void> {
+  await db('message_reactions').insert(reaction).onConflict().ignore();
+}
+
+/** The next of a channel's messages that its room should hold: delivered, and not to a room that it has left. */
+export const messagesOwedBy = (
+  db: Db,
+  { channel_id, room_id }: Channel,
+  after: number,
+): Promise<{ id: number; message_id: MessageId; sender_id: InstanceId }[]> =>
+  rows(
+    db,
+    `SELECT id, message_id, sender_id FROM channel_messages m
+     WHERE channel_id = ? AND id > ? AND delivery = 'delivered' AND deleted_at IS NULL AND NOT EXISTS (
+       SELECT FROM matrix_events e WHERE (e.message_id, e.event_id) = (m.message_id, m.event_id) AND e.room_id <> ?)
+     ORDER BY id LIMIT 1000`,
+    [channel_id, after, room_id],
+  );
