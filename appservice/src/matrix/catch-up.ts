@@ -15,11 +15,12 @@ import { isFinal, nullOn, Unreachable } from './faults.ts';
 import { HistoryWalk, type Housed } from './history-walk.ts';
 import { type Homeserver, path } from './homeserver.ts';
 import type { Intake } from './intake.ts';
+import { keepNote } from './notes.ts';
 import { oldestFirst, type Difference, differences } from './room-state.ts';
 import type { HomeserverWatch } from './watch.ts';
 
 /** Of a room that someone brings to the Commons, only so much of the past is taken in. */
-const IMPORTED_EVENTS = { invited: 1_000, linked: 20_000 };
+export const IMPORTED_EVENTS = { invited: 1_000, linked: 20_000 };
 /** How long after another server's event its room is checked for a gap. It bounds what a busy room costs. */
 const GLANCE_MS = 3_000;
 const RETRY_MS = 5_000;
@@ -198,8 +199,9 @@ export class CatchUp {
     await Promise.all(found.map(({ fact, source }) => ledger.write((tx) => adopt(tx, fact, source, readAt))));
 
     // One who has left reads the room as it was then, so the next steward has to read it again.
-    const successor = (await getChannel(db, channelId))?.steward_id;
-    if (successor && successor !== steward) this.request(channelId);
+    const after = await getChannel(db, channelId);
+    if (after?.steward_id && after.steward_id !== steward) this.request(channelId);
+    if (after) await keepNote(homeserver, names, after);
     return answer !== null;
   }
 }

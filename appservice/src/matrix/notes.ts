@@ -1,4 +1,5 @@
 // The bot's private notes on rooms, as its account data. They hold what a rebuild cannot read in the room itself.
+import { isDeepStrictEqual } from 'node:util';
 import { type RoomId, SYSTEM } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
 import type { Names } from '../domain/names.ts';
@@ -7,7 +8,6 @@ import { decodeDescription, encodeNote } from './codec/recollect.ts';
 import { TYPE } from './codec/wire.ts';
 import { nullOn } from './faults.ts';
 import { type Homeserver, path } from './homeserver.ts';
-import { isDeepStrictEqual } from 'node:util';
 
 const noteOn = (room: RoomId, names: Names): string =>
   path`/v3/user/${names.matrixId(SYSTEM)}/rooms/${room}/account_data/${TYPE.channel}`;

@@ -21,6 +21,18 @@ export async function holdDatabase(url: string): Promise<(() => Promise<void>) |
   return null;
 }
 
+/** `rebuild`, or `import` and the export's checksum. */
+export type Job = 'rebuild' | `import ${string}`;
+
+/** While there is one, the database is only half filled. */
+export const unfinishedJob = async (db: Db): Promise<Job | null> =>
+  (await rows<{ value: Job }>(db, "SELECT value FROM settings WHERE name = 'unfinished'"))[0]?.value ?? null;
+
+export async function markUnfinished(db: Db, job: Job | null): Promise<void> {
+  await db('settings').where('name', 'unfinished').delete();
+  if (job !== null) await db('settings').insert({ name: 'unfinished', value: job });
+}
+
 export const allChannels = (db: Db): Promise<Channel[]> => db<Channel>('channels').orderBy('id');
 
 export const patternsIn = (db: Db, channel_id: ChannelId): Promise<Pattern[]> =>

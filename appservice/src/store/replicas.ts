@@ -3,7 +3,7 @@ import { CONNECT_MS, only, STALL_MS } from './database.ts';
 
 const CHANNEL = 'commons';
 /** With 1 or 2, the key of an advisory lock: every replica shares the first, and the leader holds the second. */
-const LOCKS = "hashtext('commons replicas')";
+export const LOCKS = "hashtext('commons replicas')";
 
 /** A replica's own connection. Its locks go with it, and PostgreSQL ends it once it has been idle for `STALL_MS`. */
 export class ReplicaSession {

@@ -7,11 +7,11 @@ import { proposalFields, jsonObject } from '../../domain/schemas/metadata.ts';
 import { CHANNEL_TYPES } from '../../domain/vocabulary.ts';
 import { identifier, packedJson, type RoomEvent, timestamp, TYPE, userId } from './wire.ts';
 
-const date = timestamp.transform((ms) => new Date(ms));
+export const date = timestamp.transform((ms) => new Date(ms));
 const orNull = <Schema extends z.ZodType>(schema: Schema) => schema.nullable().catch(null);
 const votes = z.int().min(0).max(1000);
 
-const channel = z.object({
+export const channel = z.object({
   channel_id: identifier,
   channel_type: z.enum(CHANNEL_TYPES),
   is_persistent: z.boolean().catch(true),

@@ -4,7 +4,9 @@ import { type InstanceId, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { OutboxEntry } from '../../domain/outbox.ts';
 import { getChannel } from '../../store/channels.ts';
 import { getEvent } from '../../store/events.ts';
+import { findPattern } from '../../store/patterns.ts';
 import { encodeNotice } from '../codec/encode.ts';
+import { encodeWithdrawal } from '../codec/recollect.ts';
 import { isRefusal, nullOn, Refusal, Unreachable } from '../faults.ts';
 import { DEVICE, path } from '../homeserver.ts';
 import type { Courier } from './courier.ts';
@@ -13,13 +15,17 @@ export async function redact({ homeserver, ledger }: Courier, entry: OutboxEntry
   const { errand, sender_id: by, txn_id } = entry;
   const endpoint = path`/v3/rooms/${errand.roomId}/redact/${errand.eventId}/${txn_id}`;
   const steward = (await getChannel(ledger.db, entry.channel_id))?.steward_id ?? SYSTEM;
+  const event = await getEvent(ledger.db, errand);
+  const message_id = event?.kind === 'proposal' && event.message_id;
+  const pattern = message_id && (await findPattern(ledger.db, { message_id }));
+  const content = pattern && pattern.status === 'withdrawn' ? encodeWithdrawal(pattern, ledger.names) : {};
   try {
-    await homeserver.call(by, 'PUT', endpoint, {}, DEVICE);
+    await homeserver.call(by, 'PUT', endpoint, content, DEVICE);
   } catch (error) {
     // It is gone from the mirror, so it must go from Matrix, even if its author has since lost the right.
-    const entitled = by === SYSTEM || (await getEvent(ledger.db, errand))?.sender_id === by;
+    const entitled = by === SYSTEM || event?.sender_id === by;
     if (!isRefusal(error, 'M_FORBIDDEN') || steward === by || !entitled) throw error;
-    await homeserver.call(steward, 'PUT', endpoint, {}, DEVICE);
+    await homeserver.call(steward, 'PUT', endpoint, content, DEVICE);
   }
 }
 

@@ -17,6 +17,7 @@ import {
 } from '../codec/encode-state.ts';
 import { readOnly } from '../codec/power.ts';
 import type { Outgoing } from '../codec/wire.ts';
+import { keepNote } from '../notes.ts';
 import { actorOf, stewardOf, type Trip } from './courier.ts';
 import { changePower } from './membership.ts';
 
@@ -27,11 +28,12 @@ const write = (
   key = '',
 ): Promise<string> => homeserver.setState(as, room, type, key, content);
 
-/** In a room that a person made, our own settings stay local. */
+/** In a room that a person made, our own settings are only noted. */
 async function writeSettings(trip: Trip): Promise<void> {
   const { channel, ledger } = trip;
   if (channel.room_is_ours)
     await write(trip, stewardOf(trip), encodeAspect(channel, 'settings', ledger.names));
+  else await keepNote(trip.homeserver, ledger.names, channel);
 }
 
 export async function describe(trip: Trip<'describe'>): Promise<void> {

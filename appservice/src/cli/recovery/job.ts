@@ -1,0 +1,82 @@
+// What rebuild, verify, export and import have in common: the database and the homeserver, with no service around them.
+import { pino } from 'pino';
+import type { MediaStore } from '../../actions/call.ts';
+import type { Config } from '../../config/schema.ts';
+import { StartError } from '../../config/start-error.ts';
+import { Names } from '../../domain/names.ts';
+import type { Progress } from '../../domain/progress.ts';
+import { Ledger } from '../../ledger/ledger.ts';
+import { Refusal, Unreachable } from '../../matrix/faults.ts';
+import { Homeserver } from '../../matrix/homeserver.ts';
+import { mediaStore } from '../../matrix/media.ts';
+import { VirtualUsers } from '../../matrix/users.ts';
+import { isOutage } from '../../store/database.ts';
+import { holdDatabase } from '../../store/recovery.ts';
+import { harmless } from '../shell/terminal.ts';
+import { stopSignal } from '../stop-signal.ts';
+import { showProgress } from './progress.ts';
+import { atSite, type SiteOptions } from './site.ts';
+import { openForJob } from './database.ts';
+
+export type JobOptions = SiteOptions & { json?: true };
+
+export interface Tools {
+  ledger: Ledger;
+  homeserver: Homeserver;
+  media: MediaStore;
+  progress: Progress;
+  /** Lets a service start, once a job that writes has done so. */
+  release: () => Promise<void>;
+}
+
+export interface Job<Result> {
+  name: string;
+  /** Then it has the database to itself, and migrates it. */
+  writes: boolean;
+  /** What holds if it ends early. */
+  ifCut: () => string;
+  run: (tools: Tools) => Promise<Result>;
+  lines: (result: Result) => string[];
+}
+
+export const silence = pino({ level: 'silent' });
+
+async function equip(config: Config, job: Job<unknown>, progress: Progress): Promise<Tools> {
+  const hold = () =>
+    holdDatabase(config.database.url).catch((error: unknown) => {
+      const { message, code } = error as NodeJS.ErrnoException;
+      throw new StartError(`cannot use the database: ${message || String(code)}; check database.url`);
+    });
+  const release = job.writes ? await hold() : () => Promise.resolve();
+  if (!release) throw new StartError('the database is in use; stop every Commons, rebuild or import that runs on it');
+  const db = await openForJob(config, job, silence);
+  const names = new Names(config.appservice.prefix, config.homeserver.server_name);
+  const homeserver = await Homeserver.open(config, names);
+  const media = mediaStore(config, names, new VirtualUsers(db, names, homeserver));
+  return { ledger: new Ledger(db, config, names), homeserver, media, progress, release };
+}
+
+/** Prints the result, and ends the process, whose idle connections would hold it open. */
+export async function runJob<Result>(
+  options: JobOptions,
+  job: Job<Result>,
+  exitCode: (result: Result) => number = () => 0,
+): Promise<never> {
+  const progress = showProgress();
+  const work = async (config: Config) => {
+    try {
+      return await job.run(await equip(config, job as Job<unknown>, progress));
+    } catch (error) {
+      if (error instanceof Refusal || error instanceof Unreachable) throw new StartError(`${error.message}; ${job.ifCut()}`);
+      if (error instanceof StartError || !isOutage(error)) throw error;
+      throw new StartError(`the database was lost; ${job.ifCut()}`);
+    }
+  };
+  const visit = { alone: job.writes, signal: stopSignal(), interrupted: job.ifCut, work };
+  const result = await atSite(options, visit).finally(() => {
+    progress.end();
+  });
+  const text = options.json ? JSON.stringify(result) : job.lines(result).join('\n');
+  await new Promise((written) => process.stdout.write(`${harmless(text)}\n`, written));
+  process.exit(exitCode(result));
+}

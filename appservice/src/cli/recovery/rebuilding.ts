@@ -1,0 +1,38 @@
+import { Rebuild } from '../../matrix/recovery/rebuild.ts';
+import { Verification } from '../../matrix/recovery/verify.ts';
+import { type JobOptions, runJob } from './job.ts';
+
+export type RebuildOptions = JobOptions & { replace?: true };
+
+const DIFFERS = 2;
+
+export const rebuild = (options: RebuildOptions): Promise<never> =>
+  runJob(options, {
+    name: 'rebuild',
+    writes: true,
+    ifCut: () => 'run `commons rebuild` again, which starts over',
+    run: ({ ledger, homeserver, progress }) => new Rebuild(ledger, homeserver, progress).run(options.replace ?? false),
+    lines: ({ instances, channels, events, patterns, remarks }) => [
+      `Rebuilt ${instances} instances, ${channels} channels and ${patterns} patterns from ${events} events.`,
+      ...remarks,
+      'Matrix holds no tasks, approvals, inboxes, pauses or tokens. ' +
+        (options.replace ? 'The tokens that were here still work.' : 'Give each agent a new token.'),
+    ],
+  });
+
+export const verify = (options: JobOptions): Promise<never> =>
+  runJob(
+    options,
+    {
+      name: 'verify',
+      writes: false,
+      ifCut: () => 'the comparison is unfinished',
+      run: ({ ledger, homeserver, progress }) => new Verification(ledger, homeserver, progress).run(),
+      lines: ({ channels, events, waiting, differences }) => [
+        ...differences.map(({ channel_id, difference }) => `${channel_id}: ${difference}`),
+        `Compared ${channels} channels and ${events} events. Differences: ${differences.length || 'none'}.`,
+        ...(waiting > 0 ? [`${waiting} writes wait in the outbox, and what they are about was not compared.`] : []),
+      ],
+    },
+    ({ differences }) => (differences.length > 0 ? DIFFERS : 0),
+  );

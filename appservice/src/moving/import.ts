@@ -1,0 +1,142 @@
+// Loads an export into a Commons that has not been used, in one transaction. Its history then waits in the outbox.
+import { Readable } from 'node:stream';
+import type { MediaStore } from '../actions/call.ts';
+import { StartError } from '../config/start-error.ts';
+import { CommonsError } from '../domain/errors.ts';
+import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
+import type { Progress } from '../domain/progress.ts';
+import type { Attachment } from '../domain/schemas/metadata.ts';
+import { seed } from '../ledger/arrival.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import type { Tx } from '../ledger/tx.ts';
+import { getInstance, insertInstance, updateInstance } from '../store/instances.ts';
+import { isInUse, noteImport } from '../store/moving.ts';
+import { startFeedOver } from '../store/recovery.ts';
+import { insertState } from '../store/states.ts';
+import { insertToken } from '../store/tokens.ts';
+import { Cast } from './cast.ts';
+import { Stage } from './channels.ts';
+import type { Moved } from './export.ts';
+import type { ExportFile } from './file.ts';
+import { carryMessage, carryPattern, carryRevision } from './history.ts';
+import type { RecordOf } from './records.ts';
+
+export class Import {
+  readonly #file: ExportFile;
+  readonly #ledger: Ledger;
+  readonly #accounts: ReadonlyMap<InstanceId, InstanceId>;
+  readonly #progress: Progress;
+  readonly #cast: Cast;
+  readonly #moved: Moved = { counts: {}, leftBehind: [] };
+  readonly #attachments = new Map<MessageId, Attachment>();
+
+  /** `accounts` gives people's new Matrix ids by their old ones. */
+  constructor(file: ExportFile, ledger: Ledger, accounts: ReadonlyMap<InstanceId, InstanceId>, progress: Progress) {
+    this.#file = file;
+    this.#ledger = ledger;
+    this.#accounts = accounts;
+    this.#progress = progress;
+    this.#cast = new Cast(ledger.names, accounts);
+  }
+
+  /** The caller holds the database. Nothing is written before the whole file has been checked. */
+  async run(media: MediaStore): Promise<Moved> {
+    await this.#check();
+    if (await isInUse(this.#ledger.db)) {
+      throw new StartError(
+        'this Commons already has channels or messages of its own, or an earlier import; import into a new one',
+      );
+    }
+    await this.#ledger.write(seed);
+    await this.#upload(media);
+    await this.#ledger.write((tx) => this.#load(tx));
+    return this.#moved;
+  }
+
+  async #check(): Promise<void> {
+    const { counts, leftBehind } = this.#moved;
+    const placeless = new Set<InstanceId>();
+    for await (const one of this.#file.records()) {
+      counts[one.type] = (counts[one.type] ?? 0) + 1;
+      this.#progress('Checking messages', counts.message ?? 0);
+      if (one.type === 'left_behind') leftBehind.push(one.what);
+      else if (one.type === 'pattern') this.#cast.meetPattern(one);
+      else if (one.type === 'instance' && !isVirtual(one.instance_id)) this.#cast.people.set(one.instance_id, one);
+      else if (one.type === 'channel') {
+        for (const { instance_id: id, membership } of one.members)
+          if (membership === 'join' && this.#cast.successor(id) === null) placeless.add(id);
+      }
+    }
+    const stranger = [...this.#accounts.keys()].find((id) => !this.#cast.people.has(id));
+    if (stranger !== undefined) throw new StartError(`--person: the export knows nobody called ${stranger}`);
+    for (const id of placeless) leftBehind.push(`the memberships and roles of ${id}, whom no --person names`);
+  }
+
+  /** Ahead of the transaction, which must not wait for the network. It holds one file at a time. */
+  async #upload(media: MediaStore): Promise<void> {
+    const { max_bytes } = this.#ledger.config.files;
+    let [chunks, size] = [[] as Buffer[], 0];
+    for await (const one of this.#file.records()) {
+      if (one.type === 'bytes') {
+        const chunk = Buffer.from(one.data, 'base64');
+        if ((size += chunk.length) <= max_bytes) chunks.push(chunk);
+      }
+      if (one.type !== 'message' || !one.file) continue;
+      const upload = { mimeType: one.file.mime_type, size, bytes: Readable.from(chunks) };
+      const mxc = size > max_bytes ? null : await media.upload(SYSTEM, upload).catch(nullIfTooLarge);
+      if (mxc) this.#attachments.set(one.message_id, { ...one.file, size, mxc });
+      else this.#moved.leftBehind.push(`the file ${one.file.name}, whose ${size} bytes are over the limit here`);
+      this.#progress('Uploading files', this.#attachments.size);
+      [chunks, size] = [[], 0];
+    }
+  }
+
+  async #load(tx: Tx): Promise<void> {
+    const [file, cast] = [this.#file, this.#cast];
+    const removed: RecordOf<'instance'>[] = [];
+    let stage: Stage | undefined;
+    let messages = 0;
+    const place = () => {
+      if (!stage) throw file.damaged('a message comes before any channel');
+      return { tx, cast, channelId: stage.channelId };
+    };
+    for await (const one of file.records()) {
+      if (one.type === 'instance' && isVirtual(one.instance_id)) {
+        await carryAgent(tx, cast, one);
+        if (one.removed_at) removed.push(one);
+      } else if (one.type === 'state') {
+        const { type: _, ...state } = one;
+        await insertState(tx.db, state);
+      } else if (one.type === 'channel') {
+        await stage?.close(file.serverName);
+        await (stage = new Stage(tx, cast, one)).open();
+      } else if (one.type === 'message') {
+        const attachment = this.#attachments.get(one.message_id) ?? null;
+        await carryMessage(place(), one, { seq: tx.seq + ++messages, attachment });
+        this.#progress('Loading messages', messages, this.#moved.counts.message);
+      } else if (one.type === 'revision') await carryRevision(place(), one);
+      else if (one.type === 'pattern') await carryPattern(tx, cast, one);
+    }
+    await stage?.close(file.serverName);
+    for (const { instance_id, removed_at } of removed) await updateInstance(tx.db, instance_id, { removed_at });
+    await noteImport(tx.db, file.serverName);
+    // None of it is news.
+    tx.entries.length = 0;
+    await startFeedOver(tx.db);
+  }
+}
+
+function nullIfTooLarge(error: unknown): null {
+  if (!(error instanceof CommonsError)) throw error;
+  if (error.code === 'too_large') return null;
+  throw new StartError('the homeserver does not take files just now, so nothing was imported; try again');
+}
+
+async function carryAgent(tx: Tx, cast: Cast, old: RecordOf<'instance'>): Promise<void> {
+  const { type: _, token_hashes, removed_at: _later, ...fields } = old;
+  const { instance_id: id } = old;
+  const inbox_senders = old.inbox_senders?.map((sender) => cast.successor(sender) ?? sender) ?? null;
+  const instance = { ...fields, inbox_senders };
+  await ((await getInstance(tx.db, id)) ? updateInstance(tx.db, id, instance) : insertInstance(tx.db, instance));
+  for (const hash of token_hashes) await insertToken(tx.db, hash, id);
+}
