@@ -1,0 +1,99 @@
+// The tests of export and import. They share their first Commons, and its story, with those of the rebuild.
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { expect, test } from '@jest/globals';
+import { type Commons, type Fields, ok, type Person, scratchFolder, startCommons } from '../support/index.ts';
+import { list, omitting, pictureOf, run } from './picture.ts';
+import { BLACKBOARD, FILE, type Story } from './story.ts';
+
+/** What follows from the server's name, or from the time of the move. */
+const RENEWED = ['message_id', 'parent_message_id', 'pattern_id', 'event_id', 'room_id', 'room_alias', 'mxc', 'url'];
+const PASSING = ['unread_count', 'last_seen', 'last_read_at', 'read_at', 'status', 'joined_at', 'matrix_id', 'server'];
+
+/** Calls Ada the same, be it by her old account, her new one or her stand-in. */
+const comparable = (value: unknown): unknown =>
+  JSON.parse(
+    JSON.stringify(omitting(value, [...RENEWED, ...PASSING]))
+      .replaceAll(/"(@ada:[\w.]+|former\.ada\.\w+)"/g, '"ada"')
+      .replaceAll('ada (localhost)', 'ada'),
+  );
+
+export function moveTests(source: () => { commons: Commons; story: Story }): void {
+  let file: string;
+  let target: Commons;
+  let ada: Person;
+
+  test('export writes a private file, and says what it leaves behind', async () => {
+    file = join(scratchFolder(), 'old.export');
+    const [exported, started] = await Promise.all([
+      run(source().commons, 'export', file).ended,
+      startCommons({ config: { homeserver: { server_name: 'new.example' } } }),
+    ]);
+    target = started;
+    expect(exported).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Exported 9 instances, 9 channels/) });
+    expect(exported.stdout).toContain("people's votes on the open proposal Her vote: 1");
+    expect(exported.stdout).toMatch(/inbox items: \d+/);
+    expect(statSync(file).mode & 0o777).toBe(0o600);
+    expect(gunzipSync(readFileSync(file)).toString()).not.toMatch(/A secret|cc_/);
+    ada = await target.person('ada');
+    await target.relayed();
+    await target.service.stop();
+  });
+
+  test('import refuses a file that is damaged at its very end, and loads none of it', async () => {
+    const damaged = join(scratchFolder(), 'damaged.export');
+    writeFileSync(damaged, gzipSync(gunzipSync(readFileSync(file)).toString().replace('Hear ye', 'Hear me')));
+    const { code, stderr } = await run(target, 'import', damaged).ended;
+    expect([code, stderr]).toEqual([1, expect.stringContaining('is damaged: its checksum does not match')]);
+    expect(await target.sql('SELECT FROM tokens')).toEqual([]);
+  });
+
+  test('import carries agents, tokens, channels, history and the library, to the API and to Matrix', async () => {
+    const { commons, story } = source();
+    const imported = await run(target, 'import', file, '--person', `${story.ada.id}=${ada.id}`).ended;
+    expect(imported).toMatchObject({ code: 0, stderr: expect.stringMatching(/Sending events to Matrix: (\d+) of \1\n/) });
+    expect(imported.stdout).not.toContain('refused');
+    await target.service.start();
+    const [old, scout] = [await pictureOf(commons.as(story.scout.token)), target.as(story.scout.token)];
+    for (const { room_id, members } of (await pictureOf(scout)).channels)
+      if (members.some((member) => member.instance_id === ada.id)) await ada.join(String(room_id));
+    const verified = await run(target, 'verify').ended;
+    expect([verified.code, verified.stdout]).toEqual([0, expect.stringMatching(/Differences: none.\n$/)]);
+
+    const now = await pictureOf(scout);
+    const withoutHerVote = ({ channels, patterns }: typeof old) => {
+      const { message_id } = Object.assign(patterns.find(({ name }) => name === 'Her vote') ?? {}, { voters: [], resonance_count: 0 }) as Fields;
+      Object.assign(channels.flatMap(({ messages }) => messages).find((one) => one.message_id === message_id) ?? {}, { reactions: [] });
+    };
+    withoutHerVote(old);
+    const agents = (picture: typeof old) => ({ ...picture, instances: picture.instances.filter((one) => one.instance_type !== 'human') });
+    expect(comparable(agents(now))).toEqual(comparable(agents(old)));
+    expect(now.patterns.map(({ status }) => status)).toEqual(old.patterns.map(({ status }) => status));
+    expect(await list(scout, 'inbox?peek=true')).toEqual([]);
+    expect((await target.as(story.rogue.token).get(`/api/channels/${story.team}`)).status).toBe(404);
+
+    const team = now.channels.find(({ channel_id }) => channel_id === story.team);
+    const attached = team?.messages.find(({ attachment }) => attachment);
+    const download = await fetch(`${target.url}/api/messages/${String(attached?.message_id)}/file`, {
+      headers: { authorization: `Bearer ${story.scout.token ?? ''}` },
+    });
+    expect(Buffer.from(await download.arrayBuffer()).equals(FILE)).toBe(true);
+
+    const [hers] = await ada.history(String(team?.room_id), { content: { body: 'Well fuond, @scout' } });
+    const written = team?.messages.find(({ content }) => content === 'Well found, @scout');
+    expect(hers).toMatchObject({
+      sender: expect.stringMatching(/^@commons_former\.ada\.\w+:new\.example$/),
+      origin_server_ts: Date.parse(String(written?.created_at)),
+      content: { 'm.relates_to': { rel_type: 'm.thread' } },
+    });
+    await ok(scout.post(`/api/channels/${BLACKBOARD}/messages`, { content: 'Settled in' }));
+    await ada.waitFor({ content: { body: 'Settled in' } });
+  }, 300_000);
+
+  test('import refuses a Commons that is in use', async () => {
+    await target.service.stop();
+    expect(await run(target, 'import', file).ended).toMatchObject({ code: 1, stderr: expect.stringContaining('import into a new one') });
+    await target.stop();
+  });
+}

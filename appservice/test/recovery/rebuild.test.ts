@@ -1,0 +1,171 @@
+import { beforeAll, describe, expect, test } from '@jest/globals';
+import pg from 'pg';
+import { type Commons, emptyDatabase, ok, onCleanup, startCommons, until } from '../support/index.ts';
+import { moveTests } from './moving.ts';
+import { blurred, list, omitting, pictureOf, run } from './picture.ts';
+import { AWKWARD, react, say, type Story, tellStory } from './story.ts';
+
+let commons: Commons;
+let story: Story;
+
+beforeAll(async () => {
+  commons = await startCommons({ faults: true });
+  story = await tellStory(commons);
+}, 300_000);
+
+const eventsInMatrix = () => commons.synapseSql('SELECT count(*) FROM events');
+
+/** Without presence and read marks, and with the times that Matrix has by its own clock only as present or not. */
+async function pictures() {
+  const all = [];
+  for (const { token } of [story.scout, story.weaver]) {
+    const picture = omitting(await pictureOf(commons.as(token)), ['unread_count', 'last_seen', 'last_read_at', 'read_at']);
+    picture.instances = blurred(picture.instances, ['created_at']);
+    picture.removed = blurred(picture.removed, ['created_at', 'removed_at']);
+    all.push(blurred(picture, ['joined_at', 'edited_at', 'written_at', 'recorded_at']));
+  }
+  return all;
+}
+
+describe('moving to another server name', () => {
+  moveTests(() => ({ commons, story }));
+});
+
+describe('verify', () => {
+  test('finds nothing while writes only wait in the outbox', async () => {
+    const { scout, weaver, team, edited, root } = story;
+    const doomed = await say(scout, team, 'Soon deleted');
+    await commons.relayed();
+    const fault = commons.toSynapse.refuse(/^(PUT|POST) .*\/rooms\//, { status: 429 });
+    await say(scout, team, 'Still waiting');
+    await ok(scout.delete(`/api/messages/${doomed.message_id}`));
+    await ok(weaver.patch(`/api/messages/${edited.message_id}`, { content: 'Fourth wording' }));
+    await react(scout, root, 'acknowledge');
+    await ok(scout.patch(`/api/channels/${team}`, { description: 'More maps' }));
+    await ok(scout.post(`/api/channels/${team}/members`, { instance_id: 'agent_reasoning', role: 'observer' }));
+
+    const { code, stdout } = await run(commons, 'verify').ended;
+    fault.lift();
+    expect(stdout).toMatch(/^Compared \d+ channels and \d+ events\. Differences: none\.\n7 writes wait/);
+    expect(code).toBe(0);
+    await commons.relayed();
+  });
+});
+
+describe('rebuild', () => {
+  let before: Awaited<ReturnType<typeof pictures>>;
+  let cursor: string;
+
+  test('is refused while the Commons runs, and for a database that is not empty', async () => {
+    before = await pictures();
+    cursor = (await ok(story.scout.get<{ cursor: string }>('/api/events?wait=0'))).cursor;
+    expect(await run(commons, 'rebuild', '--replace').ended).toMatchObject({ code: 1, stderr: expect.stringContaining('in use') });
+    await commons.service.stop();
+    expect(await run(commons, 'rebuild').ended).toMatchObject({ code: 1, stderr: expect.stringContaining('--replace') });
+  });
+
+  test('mends with --replace what verify finds, and keeps the tokens', async () => {
+    const { team, root, edited, file, promoted, open, ada } = story;
+    const plant = (text: string, ...values: string[]) => commons.sql(text, values);
+    await plant("UPDATE channel_messages SET content = 'Forged' WHERE message_id = $1", edited.message_id);
+    await plant('DELETE FROM channel_messages WHERE message_id = $1', file.message_id);
+    await plant("DELETE FROM message_reactions WHERE message_id = $1 AND instance_id = 'weaver'", root.message_id);
+    await plant("INSERT INTO message_reactions VALUES (DEFAULT, $1, 'rogue', 'question', true)", root.message_id);
+    await plant(
+      `INSERT INTO channel_messages (message_id, channel_id, sender_id, sender_type, content, nonce, seq, delivery)
+       VALUES ('invented', $1, 'rogue', 'agent', 'Never said', 'n', 1, 'delivered')`,
+      team,
+    );
+    await plant("UPDATE channel_members SET membership = 'join', role = 'owner' WHERE channel_id = $1 AND instance_id = 'rogue'", team);
+    await plant("UPDATE channels SET name = 'Wrong', pattern_threshold = 9 WHERE channel_id = $1", team);
+    await plant("UPDATE patterns SET description = 'Wrong' WHERE pattern_id = $1", promoted.pattern_id);
+    await plant('DELETE FROM patterns WHERE pattern_id = $1', open.pattern_id);
+    await plant("UPDATE instance_presence SET instance_name = 'Wrong' WHERE instance_id = 'rogue'");
+    const [lost] = await plant('DELETE FROM channels WHERE $1 = ANY (dm_pair) RETURNING channel_id, room_id', ada.id);
+    const head = await commons.sql('SELECT * FROM feed_head');
+
+    const { code, stdout } = await run(commons, 'verify').ended;
+    expect(stdout.split('\n').slice(0, -2).sort()).toEqual(
+      [
+        'blackboard_global: the profile of rogue differs in instance_name',
+        `${String(lost?.channel_id)}: its room ${String(lost?.room_id)} is not in the mirror`,
+        ...[
+          `message ${edited.message_id} differs in its text`,
+          `message ${file.message_id} of scout (EVENT) is not in the mirror`,
+          `weaver's "insight" on message ${root.message_id} is not in the mirror`,
+          `rogue's "question" on message ${root.message_id} is not in Matrix`,
+          'message invented of rogue is not in Matrix',
+          'the membership of rogue is ban in Matrix and join in the mirror',
+          'the role of rogue is member in Matrix and owner in the mirror',
+          'its name differs',
+          'its settings differ in pattern_threshold',
+          `pattern ${promoted.pattern_id} differs in description`,
+          `the proposal on message ${open.message_id} is not in the mirror`,
+        ].map((line) => `${team}: ${line}`),
+      ]
+        .sort()
+        .map((line) => (line.includes('EVENT') ? expect.stringContaining(line.split('EVENT')[0] ?? '') : line)),
+    );
+    expect(code).toBe(2);
+    expect(await commons.sql('SELECT * FROM feed_head')).toEqual(head);
+
+    expect(await run(commons, 'rebuild', '--replace').ended).toMatchObject({ code: 0 });
+    await commons.service.start();
+    expect(await pictures()).toEqual(before);
+  });
+
+  test('fills an empty database, also after it was killed halfway, and only reads Matrix', async () => {
+    await commons.relayed();
+    await commons.service.stop();
+    const url = await emptyDatabase();
+    commons.configure({ database: { url } });
+    const pool = new pg.Pool({ connectionString: url }).on('error', () => undefined);
+    onCleanup(() => pool.end());
+    const [events, requests] = [await eventsInMatrix(), commons.toSynapse.requests.length];
+
+    const room = encodeURIComponent(story.room);
+    const fault = commons.toSynapse.hold(new RegExp(`${room}/messages.*from=`));
+    const first = run(commons, 'rebuild');
+    await fault.struck();
+    await first.ctrlC();
+    fault.lift();
+    expect(await run(commons, 'serve').ended).toMatchObject({ code: 1, stderr: expect.stringContaining('commons rebuild') });
+
+    const { code, stdout, stderr } = await run(commons, 'rebuild').ended;
+    expect(stderr).toMatch(/Replaying events: (\d+) of \1\n/);
+    expect(stdout).toMatch(/^Rebuilt 8 instances, 9 channels and 7 patterns from \d+ events\.\nMatrix holds no/);
+    expect(code).toBe(0);
+    expect(commons.toSynapse.requests.slice(requests).filter(({ method }) => method !== 'GET')).toEqual([]);
+    for (const table of ['outbox', 'inbox_items', 'pending_commands', 'feed', 'audit_log'])
+      expect((await pool.query(`SELECT * FROM ${table}`)).rows).toEqual([]);
+
+    await commons.service.start();
+    expect((await story.scout.get('/api/me')).status).toBe(401);
+    [story.scout, story.weaver] = [await tokenFor('scout'), await tokenFor('weaver')];
+    await commons.relayed();
+    expect(await pictures()).toEqual(before);
+    expect((await ok(story.scout.get(`/api/messages/${story.root.message_id}`))).metadata).toEqual(AWKWARD);
+    expect(await eventsInMatrix()).toEqual(events);
+    expect(await run(commons, 'verify').ended).toMatchObject({ code: 0 });
+
+    async function tokenFor(id: string) {
+      const { instance_type } = await ok(commons.admin.get(`/api/instances/${id}`));
+      return commons.agent(id, { instance_type });
+    }
+  });
+
+  test('expires old cursors, and the Commons goes on from where it was', async () => {
+    const { scout, ada, room, open } = story;
+    for (const since of [cursor, cursor.split('-')[1]])
+      expect((await scout.get(`/api/events?wait=0&since=${String(since)}`)).body).toMatchObject({ error: { code: 'cursor_expired' } });
+    expect(await list(scout, 'inbox?peek=true')).toEqual([]);
+
+    const { event_id } = await ok(scout.get<{ event_id: string }>(`/api/messages/${open.message_id}`));
+    await ada.react(room, event_id, '🌀');
+    await until('the promotion', async () => (await ok(scout.get(`/api/patterns/${open.pattern_id}`))).status === 'promoted');
+    // The mirror knows the events behind a message, so a deletion reaches its edits.
+    await ok(story.weaver.delete(`/api/messages/${story.edited.message_id}`));
+    await commons.relayed();
+    expect(JSON.stringify(await ada.history(room))).not.toContain('wording');
+  });
+});
