@@ -5,6 +5,7 @@ const within = (...names) => `^appservice/src/(${names.join('|')})/`;
 const MAY_IMPORT = {
   api: ['feed', 'actions', 'ledger', 'store', 'domain'],
   matrix: ['actions', 'ledger', 'store', 'domain'],
+  moving: ['actions', 'ledger', 'store', 'domain'],
   actions: ['ledger', 'store', 'domain'],
   ledger: ['store', 'domain'],
   feed: ['store', 'domain'],

@@ -125,7 +125,7 @@ export async function tellStory(commons: Commons) {
   await ok(scout.post(`/api/channels/${team}/bans`, { instance_id: 'rogue' }));
   await ok(scout.patch(`/api/channels/${team}`, { name: 'The survey' }));
   await say(gone, BLACKBOARD, 'Farewell');
-  await ok(commons.admin.delete('/api/instances/gone'));
+  await ok(commons.admin.delete('/api/agents/gone'));
   for (const phase of [1, 2]) {
     await say(scout, BLACKBOARD, `In phase ${phase}`, { metadata: { consciousness_state: { phase, uncertainty_level: 0.4 } } });
     await commons.relayed();
