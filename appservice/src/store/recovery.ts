@@ -21,16 +21,14 @@ export async function holdDatabase(url: string): Promise<(() => Promise<void>) |
   return null;
 }
 
-/** `rebuild`, or `import` and the export's checksum. */
-export type Job = 'rebuild' | `import ${string}`;
+const REBUILDING = { name: 'rebuilding', value: 'true' };
 
-/** While there is one, the database is only half filled. */
-export const unfinishedJob = async (db: Db): Promise<Job | null> =>
-  (await rows<{ value: Job }>(db, "SELECT value FROM settings WHERE name = 'unfinished'"))[0]?.value ?? null;
+/** Whether a rebuild has begun to fill it, and has not ended. */
+export const isHalfBuilt = async (db: Db): Promise<boolean> =>
+  (await db('settings').where(REBUILDING).first<unknown>()) !== undefined;
 
-export async function markUnfinished(db: Db, job: Job | null): Promise<void> {
-  await db('settings').where('name', 'unfinished').delete();
-  if (job !== null) await db('settings').insert({ name: 'unfinished', value: job });
+export async function markHalfBuilt(db: Db, isSo: boolean): Promise<void> {
+  await (isSo ? db('settings').insert(REBUILDING).onConflict().ignore() : db('settings').where(REBUILDING).delete());
 }
 
 export const allChannels = (db: Db): Promise<Channel[]> => db<Channel>('channels').orderBy('id');

@@ -1,5 +1,4 @@
 // What rebuild, verify, export and import have in common: the database and the homeserver, with no service around them.
-import { pino } from 'pino';
 import type { MediaStore } from '../../actions/call.ts';
 import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
@@ -11,27 +10,22 @@ import { Homeserver } from '../../matrix/homeserver.ts';
 import { mediaStore } from '../../matrix/media.ts';
 import { VirtualUsers } from '../../matrix/users.ts';
 import { isOutage } from '../../store/database.ts';
-import { holdDatabase } from '../../store/recovery.ts';
 import { harmless } from '../shell/terminal.ts';
 import { stopSignal } from '../stop-signal.ts';
+import { type Opened, openToRead, openToWrite } from './database.ts';
 import { showProgress } from './progress.ts';
 import { atSite, type SiteOptions } from './site.ts';
-import { openForJob } from './database.ts';
 
 export type JobOptions = SiteOptions & { json?: true };
 
-export interface Tools {
+export interface Tools extends Pick<Opened, 'release'> {
   ledger: Ledger;
   homeserver: Homeserver;
   media: MediaStore;
   progress: Progress;
-  /** Lets a service start, once a job that writes has done so. */
-  release: () => Promise<void>;
 }
 
 export interface Job<Result> {
-  name: string;
-  /** Then it has the database to itself, and migrates it. */
   writes: boolean;
   /** What holds if it ends early. */
   ifCut: () => string;
@@ -39,17 +33,9 @@ export interface Job<Result> {
   lines: (result: Result) => string[];
 }
 
-export const silence = pino({ level: 'silent' });
 
-async function equip(config: Config, job: Job<unknown>, progress: Progress): Promise<Tools> {
-  const hold = () =>
-    holdDatabase(config.database.url).catch((error: unknown) => {
-      const { message, code } = error as NodeJS.ErrnoException;
-      throw new StartError(`cannot use the database: ${message || String(code)}; check database.url`);
-    });
-  const release = job.writes ? await hold() : () => Promise.resolve();
-  if (!release) throw new StartError('the database is in use; stop every Commons, rebuild or import that runs on it');
-  const db = await openForJob(config, job, silence);
+async function equip(config: Config, writes: boolean, progress: Progress): Promise<Tools> {
+  const { db, release } = await (writes ? openToWrite : openToRead)(config);
   const names = new Names(config.appservice.prefix, config.homeserver.server_name);
   const homeserver = await Homeserver.open(config, names);
   const media = mediaStore(config, names, new VirtualUsers(db, names, homeserver));
@@ -65,7 +51,7 @@ export async function runJob<Result>(
   const progress = showProgress();
   const work = async (config: Config) => {
     try {
-      return await job.run(await equip(config, job as Job<unknown>, progress));
+      return await job.run(await equip(config, job.writes, progress));
     } catch (error) {
       if (error instanceof Refusal || error instanceof Unreachable) throw new StartError(`${error.message}; ${job.ifCut()}`);
       if (error instanceof StartError || !isOutage(error)) throw error;

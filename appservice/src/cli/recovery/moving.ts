@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { pino } from 'pino';
 import { StartError } from '../../config/start-error.ts';
 import { SYSTEM } from '../../domain/ids.ts';
-import { startService } from '../../main.ts';
+import { assertFilled, startService } from '../../main.ts';
 import { Refusal } from '../../matrix/faults.ts';
 import { path } from '../../matrix/homeserver.ts';
 import { HomeserverWatch } from '../../matrix/watch.ts';
@@ -11,10 +12,12 @@ import { ExportFile } from '../../moving/file.ts';
 import { Import } from '../../moving/import.ts';
 import { countFailed } from '../../store/moving.ts';
 import { backlog } from '../../store/outbox.ts';
-import { type JobOptions, runJob, silence, type Tools } from './job.ts';
+import { type JobOptions, runJob, type Tools } from './job.ts';
 
 export type ExportOptions = JobOptions & { files: boolean };
 export type ImportOptions = JobOptions & { person?: [old: string, account: string][] };
+
+const silence = pino({ level: 'silent' });
 
 const report = (verb: string, { counts, leftBehind }: Moved): string[] => [
   `${verb} ${counts.instance ?? 0} instances, ${counts.channel ?? 0} channels, ${counts.message ?? 0} messages and ${counts.pattern ?? 0} patterns.`,
@@ -25,7 +28,6 @@ const report = (verb: string, { counts, leftBehind }: Moved): string[] => [
 export function exportFile(file: string, options: ExportOptions): Promise<never> {
   if (existsSync(file)) throw new StartError(`${file} exists; remove it, or name another`);
   return runJob(options, {
-    name: 'export',
     writes: false,
     ifCut: () => `${file} was not written`,
     run: ({ ledger, media, progress }) => exportTo(file, ledger, options.files ? media : null, progress),
@@ -66,11 +68,11 @@ export function importFile(file: string, options: ImportOptions): Promise<never>
   const accounts = new Map(options.person);
   let isLoaded = false;
   return runJob(options, {
-    name: 'import',
     writes: true,
     ifCut: () =>
       isLoaded ? 'all is imported, and the rest reaches Matrix once the Commons runs' : 'nothing was imported',
     async run(tools) {
+      await assertFilled(tools.ledger.db);
       await assertReady(tools, accounts.values());
       const moved = await new Import(new ExportFile(file), tools.ledger, accounts, tools.progress).run(tools.media);
       isLoaded = true;

@@ -8,7 +8,6 @@ const DIFFERS = 2;
 
 export const rebuild = (options: RebuildOptions): Promise<never> =>
   runJob(options, {
-    name: 'rebuild',
     writes: true,
     ifCut: () => 'run `commons rebuild` again, which starts over',
     run: ({ ledger, homeserver, progress }) => new Rebuild(ledger, homeserver, progress).run(options.replace ?? false),
@@ -16,7 +15,7 @@ export const rebuild = (options: RebuildOptions): Promise<never> =>
       `Rebuilt ${instances} instances, ${channels} channels and ${patterns} patterns from ${events} events.`,
       ...remarks,
       'Matrix holds no tasks, approvals, inboxes, pauses or tokens. ' +
-        (options.replace ? 'The tokens that were here still work.' : 'Give each agent a new token.'),
+        (options.replace ? 'The tokens that were here still work.' : "Give each agent a new token. The config's admin token is valid, even if it had been rotated."),
     ],
   });
 
@@ -24,7 +23,6 @@ export const verify = (options: JobOptions): Promise<never> =>
   runJob(
     options,
     {
-      name: 'verify',
       writes: false,
       ifCut: () => 'the comparison is unfinished',
       run: ({ ledger, homeserver, progress }) => new Verification(ledger, homeserver, progress).run(),

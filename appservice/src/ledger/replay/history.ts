@@ -13,6 +13,7 @@ import { insertPastReaction } from '../../store/recovery.ts';
 import { deleteStream, saveStream } from '../../store/streams.ts';
 import { editMessage } from '../edits.ts';
 import { mentionsOf, newMessage, postMessage } from '../messages.ts';
+import { isUnheard } from '../outsiders.ts';
 import { ensureInstance } from '../people.ts';
 import { resolve } from '../targets.ts';
 import type { Tx } from '../tx.ts';
@@ -35,7 +36,7 @@ export async function replay(step: Step): Promise<void> {
   if (grave) await bury(step, grave);
   const message_id = tally && (await getEvent(tx.db, { ...source, eventId: tally.of }))?.message_id;
   if (message_id) await describeEvent(tx.db, source, { kind: tally.kind, message_id });
-  for (const fact of event.facts) await recall(step, fact);
+  for (const fact of event.facts) if (!isUnheard(tx, fact)) await recall(step, fact);
 }
 
 /** A redaction needs nothing, since its target comes stripped. Nor does state of which only the latest counts. */

@@ -1,5 +1,6 @@
 // Compares a room's messages with the mirror's, newest first, so that edits and reactions come before their target.
 import { isDeepStrictEqual } from 'node:util';
+import { isOutsider } from '../../domain/allowed-people.ts';
 import type { MessageEdited, MessagePosted } from '../../domain/facts.ts';
 import { type EventId, type MessageId, messageIdOf, SYSTEM } from '../../domain/ids.ts';
 import type { KnownEvent, Pattern } from '../../domain/model.ts';
@@ -63,6 +64,7 @@ export class MessageComparison {
       const [fact] = event.facts;
       const [, targetId] = targetsOf(event);
       const target = targetId === undefined ? undefined : known.get(targetId);
+      if (isOutsider(this.#ledger, event.sender) && !known.get(eventId)?.message_id) continue;
       if (event.redacted) this.#edits.delete(eventId);
       else if (fact?.kind === 'message_posted') this.#compare(event, fact, idOf(event, fact), rows, target);
       else if (fact?.kind === 'message_edited' && targetId !== undefined) this.#keepEdit(targetId, { ...fact, at, eventId });

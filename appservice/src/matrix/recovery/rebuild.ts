@@ -15,7 +15,7 @@ import { latestPosition } from '../../store/events.ts';
 import { getInstance, insertInstance, updateInstance } from '../../store/instances.ts';
 import { allMembers } from '../../store/members.ts';
 import { backlog } from '../../store/outbox.ts';
-import { allChannels, clearMirror, emptyOutbox, markUnfinished, startFeedOver, unfinishedJob } from '../../store/recovery.ts';
+import { allChannels, clearMirror, emptyOutbox, isHalfBuilt, markHalfBuilt, startFeedOver } from '../../store/recovery.ts';
 import { pruneUnlinkedRevisions } from '../../store/revisions.ts';
 import { putSetting } from '../../store/settings.ts';
 import { decodeState } from '../codec/decode-state.ts';
@@ -36,7 +36,7 @@ export interface Rebuilt {
 
 async function assertFillable({ db }: Ledger, replace: boolean): Promise<void> {
   const { length } = await allChannels(db);
-  if (length === 0 || (await unfinishedJob(db)) === 'rebuild') return;
+  if (length === 0 || (await isHalfBuilt(db))) return;
   if (!replace) {
     throw new StartError(
       `the database already holds ${length} channels; give an empty one, or discard its mirror with --replace`,
@@ -101,7 +101,7 @@ export class Rebuild {
       await startFeedOver(tx.db);
       // Which lists the rooms' ACLs and the open proposals last followed is unknown, so the next start sees to both.
       await putSetting(tx.db, 'server_lists', 'unknown');
-      await markUnfinished(tx.db, null);
+      await markHalfBuilt(tx.db, false);
     });
     const patterns = shelved.filter(Boolean).length;
     return { instances: survey.profiles.size - 1, channels: housed.size, events, patterns, remarks: this.#remarks };
@@ -109,11 +109,12 @@ export class Rebuild {
 
   /** Starts over, with the instances and with channels that are empty. */
   async #lay(tx: Tx, survey: Survey): Promise<Set<RoomId>> {
-    await markUnfinished(tx.db, 'rebuild');
+    await markHalfBuilt(tx.db, true);
     await clearMirror(tx.db);
     for (const profile of survey.profiles.values()) {
       const { instance_id: id } = profile;
-      await ((await getInstance(tx.db, id)) ? updateInstance(tx.db, id, profile) : insertInstance(tx.db, profile));
+      const removed_at = survey.present.has(id) ? null : tx.now;
+      await ((await getInstance(tx.db, id)) ? updateInstance(tx.db, id, profile) : insertInstance(tx.db, { ...profile, removed_at }));
     }
     const housed = new Set<RoomId>();
     for (const room of survey.rooms) {

@@ -24,9 +24,9 @@ import { path } from '../homeserver.ts';
 import { stewardOf, type Trip } from './courier.ts';
 
 /** The transaction id rides along, since the homeserver leaves it out of the echo. A message's is its nonce. */
-export async function send({ homeserver, room, entry }: Trip, { type, content }: Outgoing): Promise<Receipt> {
+export async function send({ homeserver, room, entry }: Trip, { type, content }: Outgoing, at?: Date): Promise<Receipt> {
   const marked = entry.errand.op === 'message' ? content : { ...content, [KEY.txn]: entry.txn_id };
-  return { roomId: room, eventId: await homeserver.send(entry.sender_id, room, type, entry.txn_id, marked) };
+  return { roomId: room, eventId: await homeserver.send(entry.sender_id, room, type, entry.txn_id, marked, at) };
 }
 
 /** Null if the message was deleted before it was sent, or lies in a room that the channel has left. */
@@ -87,7 +87,8 @@ export async function sendMessage(trip: Trip<'message'>): Promise<Receipt | null
   const parent =
     message.parent_message_id === null ? null : await eventBehind(trip, message.parent_message_id);
   const thread = parent && { root: parent.thread_root ?? parent.event_id, parent: parent.event_id };
-  const receipt = await send(trip, codec.encodeMessage(await utter(trip, message, text), thread));
+  const at = trip.entry.errand.backdated && message.created_at;
+  const receipt = await send(trip, codec.encodeMessage(await utter(trip, message, text), thread), at);
   return { ...receipt, threadRoot: thread?.root ?? null };
 }
 
