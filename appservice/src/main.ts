@@ -23,13 +23,14 @@ import { visitRoom } from './matrix/visit.ts';
 import { startRoutines } from './routines.ts';
 import { closeDatabase, type Db, migrate, openDatabase, ping } from './store/database.ts';
 import { adoptKey } from './store/keys.ts';
+import { isHalfBuilt } from './store/recovery.ts';
 import { settleSetting } from './store/settings.ts';
 
 export interface Service {
   stop(): Promise<void>;
 }
 
-async function prepareDatabase(db: Db, { homeserver, appservice }: Config): Promise<void> {
+export async function prepareDatabase(db: Db, { homeserver, appservice }: Config): Promise<void> {
   await ping(db)
     .then(() => migrate(db))
     .catch((error: unknown) => {
@@ -50,10 +51,18 @@ async function prepareDatabase(db: Db, { homeserver, appservice }: Config): Prom
   }
 }
 
+export async function assertFilled(db: Db): Promise<void> {
+  if (await isHalfBuilt(db))
+    throw new StartError(
+      'a rebuild of this database has not finished; wait for it, or run `commons rebuild` again',
+    );
+}
+
 /** Migrates, seeds and listens. The homeserver need not be up. */
 export async function startService(config: Config, log: Logger): Promise<Service> {
   const db = openDatabase(config.database.url, config.encryption, log.debug.bind(log));
   await prepareDatabase(db, config);
+  await assertFilled(db);
   await adoptKey(db, log);
   const names = new Names(config.appservice.prefix, config.homeserver.server_name);
   const ledger = new Ledger(db, config, names);

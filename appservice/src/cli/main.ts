@@ -12,6 +12,7 @@ import { registerDemo } from './commands/demo.ts';
 import { registerDoctor } from './commands/doctor.ts';
 import { registerFederation } from './commands/federation.ts';
 import { registerMcp } from './commands/mcp.ts';
+import { registerRecovery } from './commands/recovery.ts';
 import { registerRegistration } from './commands/registration.ts';
 import { registerServe } from './commands/serve.ts';
 import { registerShell } from './commands/shell.ts';
@@ -36,6 +37,7 @@ for (const register of [
   registerMcp,
   registerShell,
   registerFederation,
+  registerRecovery,
   registerServe,
   registerRegistration,
   registerDoctor,

@@ -18,7 +18,8 @@ export type Errand =
   | { op: 'role'; instanceId: InstanceId; role: Role }
   | { op: 'profile' }
   | { op: 'state' }
-  | { op: 'message'; messageId: MessageId }
+  /** Imported history is `backdated`, so that clients show when it was written. */
+  | { op: 'message'; messageId: MessageId; backdated?: true }
   | { op: 'stream'; messageId: MessageId; last: boolean }
   /** The one errand with text: an aside is kept nowhere else, and here only until it is sent. */
   | { op: 'aside'; messageId: MessageId; text: string }

@@ -84,9 +84,19 @@ export class Homeserver {
   }
 
   /** Returns the event's id. With `at`, the event is dated then. */
-  async send(as: InstanceId, room: RoomId, type: string, txnId: string, content: Content, at?: Date): Promise<string> {
+  async send(
+    as: InstanceId,
+    room: RoomId,
+    type: string,
+    txnId: string,
+    content: Content,
+    at?: Date,
+  ): Promise<string> {
     return sent.parse(
-      await this.call(as, 'PUT', path`/v3/rooms/${room}/send/${type}/${txnId}`, content, { ...DEVICE, ...(at && { ts: String(at.getTime()) }) }),
+      await this.call(as, 'PUT', path`/v3/rooms/${room}/send/${type}/${txnId}`, content, {
+        ...DEVICE,
+        ...(at && { ts: String(at.getTime()) }),
+      }),
     ).event_id;
   }
 

@@ -1,6 +1,14 @@
 // What an export's ids become in the new Commons.
 import { hash } from 'node:crypto';
-import { type InstanceId, isVirtual, type MessageId, messageIdOf, type PatternId, patternIdOf, serverOf } from '../domain/ids.ts';
+import {
+  type InstanceId,
+  isVirtual,
+  type MessageId,
+  messageIdOf,
+  type PatternId,
+  patternIdOf,
+  serverOf,
+} from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import type { Metadata } from '../domain/schemas/metadata.ts';
 import { clip } from '../domain/storable.ts';
@@ -34,7 +42,10 @@ export class Cast {
   /** Who says again what someone said. The Commons cannot speak as a person, so each gets a virtual stand-in. */
   voice(id: InstanceId): InstanceId {
     if (isVirtual(id)) return id;
-    const name = id.slice(1, id.indexOf(':')).toLowerCase().replaceAll(/[^a-z0-9_.-]/g, '');
+    const name = id
+      .slice(1, id.indexOf(':'))
+      .toLowerCase()
+      .replaceAll(/[^a-z0-9_.-]/g, '');
     return `former.${name.slice(0, 40)}.${hash('sha256', id).slice(0, 12)}`;
   }
 
@@ -70,7 +81,9 @@ export class Cast {
       ...old,
       ...(addressed_to && { addressed_to: addressed_to.map((id) => this.successor(id) ?? id) }),
       ...(typeof pattern_id === 'string' && { pattern_id: this.pattern(pattern_id) }),
-      ...(proposal?.supersedes && { pattern_proposal: { ...proposal, supersedes: this.pattern(proposal.supersedes) } }),
+      ...(proposal?.supersedes && {
+        pattern_proposal: { ...proposal, supersedes: this.pattern(proposal.supersedes) },
+      }),
     };
   }
 }

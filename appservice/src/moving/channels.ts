@@ -14,7 +14,8 @@ import type { RecordOf } from './records.ts';
 
 type Carried = RecordOf<'channel'>;
 
-const stays = ({ membership }: Carried['members'][number]) => membership === 'join' || membership === 'invite';
+const stays = ({ membership }: Carried['members'][number]) =>
+  membership === 'join' || membership === 'invite';
 
 export class Stage {
   readonly #tx: Tx;
@@ -40,7 +41,17 @@ export class Stage {
 
   async open(): Promise<void> {
     const [tx, cast] = [this.#tx, this.#cast];
-    const { type: _, channel_id, dm_pair, created_by, created_at, archived_at: _later, members, speakers, ...settings } = this.#old;
+    const {
+      type: _,
+      channel_id,
+      dm_pair,
+      created_by,
+      created_at,
+      archived_at: _later,
+      members,
+      speakers,
+      ...settings
+    } = this.#old;
     const heirOf = async (id: InstanceId) => cast.successor(id) ?? cast.engage(tx, id);
     if (dm_pair) {
       this.#pair = pairOf(await heirOf(dm_pair[0]), await heirOf(dm_pair[1]));
@@ -48,16 +59,26 @@ export class Stage {
     }
     if (await getChannel(tx.db, channel_id)) {
       const { name, description, is_public, ...rest } = settings;
-      const aspects = [['name', { name }], ['description', { description }], ['visibility', { is_public }]] as const;
+      const aspects = [
+        ['name', { name }],
+        ['description', { description }],
+        ['visibility', { is_public }],
+      ] as const;
       for (const [aspect, change] of aspects)
         await changeChannel(tx, { kind: 'channel_changed', ...this.#who, aspect, change }, null);
       await updateChannel(tx.db, channel_id, rest);
       await tx.enqueue(this.#who, { op: 'describe', aspect: 'settings' }, { stateKey: 'settings' });
-    } else await createChannel(tx, { kind: 'channel_created', ...this.#who, settings: { ...settings, dm_pair: this.#pair } });
+    } else
+      await createChannel(tx, {
+        kind: 'channel_created',
+        ...this.#who,
+        settings: { ...settings, dm_pair: this.#pair },
+      });
     await updateChannel(tx.db, channel_id, { created_by: await heirOf(created_by), created_at });
 
     if (!dm_pair)
-      for (const id of cast.successors(members.filter(stays).map((one) => one.instance_id))) await admit(tx, this.#who, id);
+      for (const id of cast.successors(members.filter(stays).map((one) => one.instance_id)))
+        await admit(tx, this.#who, id);
     for (const speaker of speakers) {
       const id = await cast.engage(tx, speaker);
       if (dm_pair) await this.#passThrough(id, 'join');
@@ -69,7 +90,11 @@ export class Stage {
   async #passThrough(instanceId: InstanceId, membership: 'join' | 'leave'): Promise<void> {
     if (this.#pair?.includes(instanceId)) return;
     const who = { ...this.#who, ...(membership === 'leave' && { by: instanceId }) };
-    await this.#tx.enqueue(who, { op: 'member', instanceId, membership }, { stateKey: memberKey(instanceId) });
+    await this.#tx.enqueue(
+      who,
+      { op: 'member', instanceId, membership },
+      { stateKey: memberKey(instanceId) },
+    );
   }
 
   async close(oldServer: string): Promise<void> {
@@ -98,13 +123,21 @@ export class Stage {
   }
 
   /** A person keeps what they have been given here already. */
-  async #place(instanceId: InstanceId, role: Carried['members'][number]['role'], membership: MemberChanged['membership']) {
+  async #place(
+    instanceId: InstanceId,
+    role: Carried['members'][number]['role'],
+    membership: MemberChanged['membership'],
+  ) {
     const ours = isVirtual(instanceId);
     if (ours || role !== 'member')
       await changeRole(this.#tx, { kind: 'role_changed', ...this.#who, instanceId, role }, null);
     if (membership === 'ban' || (ours && membership === 'leave')) {
       const by = membership === 'ban' ? SYSTEM : instanceId;
-      await changeMember(this.#tx, { kind: 'member_changed', ...this.#who, by, instanceId, membership }, null);
+      await changeMember(
+        this.#tx,
+        { kind: 'member_changed', ...this.#who, by, instanceId, membership },
+        null,
+      );
     }
   }
 }

@@ -34,7 +34,9 @@ async function* bytesOf(media: MediaStore, mxc: string): AsyncGenerator<Row, boo
     return true;
   } catch (error) {
     if (error instanceof CommonsError && error.code === 'not_found') return false;
-    throw new StartError(`the homeserver did not give the file ${mxc}; check that it runs, or leave files out with --no-files`);
+    throw new StartError(
+      `the homeserver did not give the file ${mxc}; check that it runs, or leave files out with --no-files`,
+    );
   }
 }
 
@@ -56,7 +58,9 @@ async function* channelRows(db: Db, channel: Channel, media: MediaStore | null):
     speakers: (await store.speakersIn(db, channel_id)).filter(notBot),
   };
   const patterns = await patternsIn(db, channel_id);
-  const open = new Map(patterns.filter(({ status }) => status === 'proposed').map((one) => [one.message_id, one]));
+  const open = new Map(
+    patterns.filter(({ status }) => status === 'proposed').map((one) => [one.message_id, one]),
+  );
   let lostFiles = 0;
   for await (const message of store.messagesToCarry(db, channel_id)) {
     const { message_id, attachment } = message;
@@ -67,7 +71,8 @@ async function* channelRows(db: Db, channel: Channel, media: MediaStore | null):
       (one) => !open.has(message_id) || one.reaction_type !== RESONANCE || isVirtual(one.instance_id),
     );
     const lostVotes = message.reactions.length - reactions.length;
-    if (lostVotes > 0) yield left(`people's votes on the open proposal ${String(open.get(message_id)?.name)}: ${lostVotes}`);
+    if (lostVotes > 0)
+      yield left(`people's votes on the open proposal ${String(open.get(message_id)?.name)}: ${lostVotes}`);
     yield { type: 'message', ...message, reactions, file: hasFile ? attachment : null };
     for (const revision of message.edited_at ? await revisionsOf(db, message_id) : [])
       yield { type: 'revision', ...revision, of: message };
@@ -83,13 +88,22 @@ async function* allRows(db: Db, media: MediaStore | null): AsyncGenerator<Row> {
   yield* patternRows(db, await store.detachedPatterns(db));
   for (const channel of await allChannels(db)) {
     if (channel.foreign_maker === null || channel.dm_pair) yield* channelRows(db, channel, media);
-    else yield left(`the channel ${channel.channel_id}, which is another server's room ${String(channel.room_id)}`);
+    else
+      yield left(
+        `the channel ${channel.channel_id}, which is another server's room ${String(channel.room_id)}`,
+      );
   }
-  for (const [what, count] of Object.entries(await store.countLocal(db))) if (count > 0) yield left(`${what}: ${count}`);
+  for (const [what, count] of Object.entries(await store.countLocal(db)))
+    if (count > 0) yield left(`${what}: ${count}`);
 }
 
 /** Without `media`, files are left out. */
-export function exportTo(file: string, ledger: Ledger, media: MediaStore | null, progress: Progress): Promise<Moved> {
+export function exportTo(
+  file: string,
+  ledger: Ledger,
+  media: MediaStore | null,
+  progress: Progress,
+): Promise<Moved> {
   const moved: Moved = { counts: {}, leftBehind: [] };
   async function* records(db: Db) {
     for await (const row of allRows(db, media)) {

@@ -13,10 +13,16 @@ const LINE_BYTES = 16 * 1024 * 1024;
 const trailer = z.object({ type: z.literal('end'), sha256: z.string() });
 
 const systemCode = (error: unknown) =>
-  error instanceof Error && 'syscall' in error && 'path' in error ? (error as NodeJS.ErrnoException).code : undefined;
+  error instanceof Error && 'syscall' in error && 'path' in error
+    ? (error as NodeJS.ErrnoException).code
+    : undefined;
 
 /** The file appears whole or not at all, and only its owner can read it. */
-export async function writeExport(file: string, server_name: string, records: AsyncIterable<object>): Promise<void> {
+export async function writeExport(
+  file: string,
+  server_name: string,
+  records: AsyncIterable<object>,
+): Promise<void> {
   const hash = createHash('sha256');
   const lineOf = (value: object) => {
     const line = `${JSON.stringify(value)}\n`;
@@ -106,13 +112,15 @@ export class ExportFile {
           [parts, pending, chunk] = [[], 0, chunk.subarray(end + 1)];
         }
         parts.push(chunk);
-        if ((pending += chunk.length) > LINE_BYTES) throw this.damaged(`a line is longer than ${LINE_BYTES} bytes`);
+        if ((pending += chunk.length) > LINE_BYTES)
+          throw this.damaged(`a line is longer than ${LINE_BYTES} bytes`);
       }
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
       if (error instanceof StartError) throw error;
       if (!code?.startsWith('Z_')) throw new StartError(`cannot read ${this.#path} (${code ?? message})`);
-      if (total === 0 && (message === 'incorrect header check' || source.bytesRead === 0)) throw this.#foreign();
+      if (total === 0 && (message === 'incorrect header check' || source.bytesRead === 0))
+        throw this.#foreign();
       throw this.damaged(code === 'Z_BUF_ERROR' ? 'it is cut short' : `it does not unpack (${message})`);
     } finally {
       source.destroy();

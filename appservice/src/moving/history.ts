@@ -47,15 +47,31 @@ export async function carryMessage(
   );
   if (edited_at || old.hidden_for.length > 0)
     await updateMessage(tx.db, messageId, { edited_at, hidden_for: cast.successors(old.hidden_for) });
-  await tx.enqueue({ channelId, by }, { op: 'message', messageId, backdated: true }, { txnId: old.message_id });
+  await tx.enqueue(
+    { channelId, by },
+    { op: 'message', messageId, backdated: true },
+    { txnId: old.message_id },
+  );
   for (const { instance_id: reactor, reaction_type, created_at } of old.reactions) {
     const instance_id = cast.voice(reactor);
-    await insertPastReaction(tx.db, { message_id: messageId, instance_id, reaction_type, created_at, confirmed: false });
-    await tx.enqueue({ channelId, by: instance_id }, { op: 'reaction', messageId, reactionType: reaction_type });
+    await insertPastReaction(tx.db, {
+      message_id: messageId,
+      instance_id,
+      reaction_type,
+      created_at,
+      confirmed: false,
+    });
+    await tx.enqueue(
+      { channelId, by: instance_id },
+      { op: 'reaction', messageId, reactionType: reaction_type },
+    );
   }
 }
 
-export async function carryRevision({ tx, cast, channelId }: Place, old: RecordOf<'revision'>): Promise<void> {
+export async function carryRevision(
+  { tx, cast, channelId }: Place,
+  old: RecordOf<'revision'>,
+): Promise<void> {
   const { content, is_original, written_at } = old;
   const [messageId, by] = [cast.message(old.of), cast.voice(old.of.sender_id)];
   const revisionId = await insertRevision(tx.db, {

@@ -31,7 +31,12 @@ export class Import {
   readonly #attachments = new Map<MessageId, Attachment>();
 
   /** `accounts` gives people's new Matrix ids by their old ones. */
-  constructor(file: ExportFile, ledger: Ledger, accounts: ReadonlyMap<InstanceId, InstanceId>, progress: Progress) {
+  constructor(
+    file: ExportFile,
+    ledger: Ledger,
+    accounts: ReadonlyMap<InstanceId, InstanceId>,
+    progress: Progress,
+  ) {
     this.#file = file;
     this.#ledger = ledger;
     this.#accounts = accounts;
@@ -61,7 +66,8 @@ export class Import {
       this.#progress('Checking messages', counts.message ?? 0);
       if (one.type === 'left_behind') leftBehind.push(one.what);
       else if (one.type === 'pattern') this.#cast.meetPattern(one);
-      else if (one.type === 'instance' && !isVirtual(one.instance_id)) this.#cast.people.set(one.instance_id, one);
+      else if (one.type === 'instance' && !isVirtual(one.instance_id))
+        this.#cast.people.set(one.instance_id, one);
       else if (one.type === 'channel') {
         for (const { instance_id: id, membership } of one.members)
           if (membership === 'join' && this.#cast.successor(id) === null) placeless.add(id);
@@ -85,7 +91,8 @@ export class Import {
       const upload = { mimeType: one.file.mime_type, size, bytes: Readable.from(chunks) };
       const mxc = size > max_bytes ? null : await media.upload(SYSTEM, upload).catch(nullIfTooLarge);
       if (mxc) this.#attachments.set(one.message_id, { ...one.file, size, mxc });
-      else this.#moved.leftBehind.push(`the file ${one.file.name}, whose ${size} bytes are over the limit here`);
+      else
+        this.#moved.leftBehind.push(`the file ${one.file.name}, whose ${size} bytes are over the limit here`);
       this.#progress('Uploading files', this.#attachments.size);
       [chunks, size] = [[], 0];
     }
@@ -118,7 +125,8 @@ export class Import {
       else if (one.type === 'pattern') await carryPattern(tx, cast, one);
     }
     await stage?.close(file.serverName);
-    for (const { instance_id, removed_at } of removed) await updateInstance(tx.db, instance_id, { removed_at });
+    for (const { instance_id, removed_at } of removed)
+      await updateInstance(tx.db, instance_id, { removed_at });
     await noteImport(tx.db, file.serverName);
     // None of it is news.
     tx.entries.length = 0;
@@ -137,6 +145,8 @@ async function carryAgent(tx: Tx, cast: Cast, old: RecordOf<'instance'>): Promis
   const { instance_id: id } = old;
   const inbox_senders = old.inbox_senders?.map((sender) => cast.successor(sender) ?? sender) ?? null;
   const instance = { ...fields, inbox_senders };
-  await ((await getInstance(tx.db, id)) ? updateInstance(tx.db, id, instance) : insertInstance(tx.db, instance));
+  await ((await getInstance(tx.db, id))
+    ? updateInstance(tx.db, id, instance)
+    : insertInstance(tx.db, instance));
   for (const hash of token_hashes) await insertToken(tx.db, hash, id);
 }

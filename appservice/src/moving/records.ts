@@ -17,7 +17,11 @@ const messageRef = z.object({ message_id: id, sender_id: instanceId });
 const of = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
   z.object({ type: z.literal(type), ...shape });
 
-export const header = z.object({ format: z.literal(FORMAT), version: z.int().min(1), server_name: z.string() });
+export const header = z.object({
+  format: z.literal(FORMAT),
+  version: z.int().min(1),
+  server_name: z.string(),
+});
 
 export const record = z.discriminatedUnion('type', [
   of('instance', {

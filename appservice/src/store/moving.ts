@@ -17,7 +17,9 @@ export const inSnapshot = <Result>(db: Db, work: (snapshot: Db) => Promise<Resul
     { isolationLevel: 'repeatable read', readOnly: true },
   );
 
-async function* paged<Row extends { id: number }>(next: (after: number) => Promise<Row[]>): AsyncGenerator<Row> {
+async function* paged<Row extends { id: number }>(
+  next: (after: number) => Promise<Row[]>,
+): AsyncGenerator<Row> {
   for (let page = await next(0); page.length > 0; page = await next(page.at(-1)?.id ?? 0)) yield* page;
 }
 
@@ -125,4 +127,5 @@ export async function letRead(db: Db, pattern_id: string, readers: string[]): Pr
 }
 
 export const countFailed = async (db: Db): Promise<number> =>
-  only(await rows<{ count: number }>(db, "SELECT count(*) FROM channel_messages WHERE delivery = 'failed'")).count;
+  only(await rows<{ count: number }>(db, "SELECT count(*) FROM channel_messages WHERE delivery = 'failed'"))
+    .count;

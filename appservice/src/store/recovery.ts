@@ -28,7 +28,9 @@ export const isHalfBuilt = async (db: Db): Promise<boolean> =>
   (await db('settings').where(REBUILDING).first<unknown>()) !== undefined;
 
 export async function markHalfBuilt(db: Db, isSo: boolean): Promise<void> {
-  await (isSo ? db('settings').insert(REBUILDING).onConflict().ignore() : db('settings').where(REBUILDING).delete());
+  await (isSo
+    ? db('settings').insert(REBUILDING).onConflict().ignore()
+    : db('settings').where(REBUILDING).delete());
 }
 
 export const allChannels = (db: Db): Promise<Channel[]> => db<Channel>('channels').orderBy('id');

@@ -6,7 +6,10 @@ import { beforeAll, expect, test } from '@jest/globals';
 import { ExportFile, writeExport } from '../../src/moving/file.ts';
 import { scratchFolder } from '../support/index.ts';
 
-const RECORDS = Array.from({ length: 300 }, (_, index) => ({ type: 'left_behind', what: `é\u2028\n${'x'.repeat(index)}` }));
+const RECORDS = Array.from({ length: 300 }, (_, index) => ({
+  type: 'left_behind',
+  what: `é\u2028\n${'x'.repeat(index)}`,
+}));
 let file: string;
 let packed: Buffer;
 
@@ -27,10 +30,18 @@ test.each<[string, () => Buffer, RegExp]>([
   ['empty', () => Buffer.alloc(0), /not a file that `commons export` wrote/],
   ['not gzipped', () => Buffer.from('{"hello":1}\n'), /not a file that/],
   ['another gzipped file', () => gzipSync('hello\n'), /not a file that/],
-  ['newer', () => edited((text) => text.replace('"version":1,"server_name"', '"version":2,"host"')), /version 2 .* upgrade/],
+  [
+    'newer',
+    () => edited((text) => text.replace('"version":1,"server_name"', '"version":2,"host"')),
+    /version 2 .* upgrade/,
+  ],
   ['cut short', () => packed.subarray(0, -20), /damaged: it is cut short/],
   ['without its end', () => edited((text) => text.replace(/.*"end".*\n/, '')), /cut short/],
-  ['with a flipped bit', () => Buffer.from(packed.map((byte, at) => (at === packed.length - 6 ? byte ^ 1 : byte))), /does not unpack/],
+  [
+    'with a flipped bit',
+    () => Buffer.from(packed.map((byte, at) => (at === packed.length - 6 ? byte ^ 1 : byte))),
+    /does not unpack/,
+  ],
   ['edited', () => edited((text) => text.replace('xxx', 'xyx')), /checksum/],
   ['with a wrong field', () => edited((text) => text.replace('"what"', '"that"')), /line 2 has a wrong what/],
   ['with more after its end', () => Buffer.concat([packed, packed]), /goes on after its end/],
@@ -42,5 +53,7 @@ test.each<[string, () => Buffer, RegExp]>([
 
 test('a file that is missing, or cannot be written, is named', async () => {
   await expect(read(`${file}.none`)).rejects.toThrow(/cannot read .*ENOENT/);
-  await expect(writeExport(join(`${file}.none`, 'x'), 'old', Readable.from([]))).rejects.toThrow(/cannot write .*ENOENT/);
+  await expect(writeExport(join(`${file}.none`, 'x'), 'old', Readable.from([]))).rejects.toThrow(
+    /cannot write .*ENOENT/,
+  );
 });

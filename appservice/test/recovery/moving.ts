@@ -8,8 +8,26 @@ import { list, omitting, pictureOf, run } from './picture.ts';
 import { BLACKBOARD, FILE, type Story } from './story.ts';
 
 /** What follows from the server's name, or from the time of the move. */
-const RENEWED = ['message_id', 'parent_message_id', 'pattern_id', 'event_id', 'room_id', 'room_alias', 'mxc', 'url'];
-const PASSING = ['unread_count', 'last_seen', 'last_read_at', 'read_at', 'status', 'joined_at', 'matrix_id', 'server'];
+const RENEWED = [
+  'message_id',
+  'parent_message_id',
+  'pattern_id',
+  'event_id',
+  'room_id',
+  'room_alias',
+  'mxc',
+  'url',
+];
+const PASSING = [
+  'unread_count',
+  'last_seen',
+  'last_read_at',
+  'read_at',
+  'status',
+  'joined_at',
+  'matrix_id',
+  'server',
+];
 
 /** Calls Ada the same, be it by her old account, her new one or her stand-in. */
 const comparable = (value: unknown): unknown =>
@@ -31,7 +49,10 @@ export function moveTests(source: () => { commons: Commons; story: Story }): voi
       startCommons({ config: { homeserver: { server_name: 'new.example' } } }),
     ]);
     target = started;
-    expect(exported).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Exported 9 instances, 9 channels/) });
+    expect(exported).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/^Exported 9 instances, 9 channels/),
+    });
     expect(exported.stdout).toContain("people's votes on the open proposal Her vote: 1");
     expect(exported.stdout).toMatch(/inbox items: \d+/);
     expect(statSync(file).mode & 0o777).toBe(0o600);
@@ -52,7 +73,10 @@ export function moveTests(source: () => { commons: Commons; story: Story }): voi
   test('import carries agents, tokens, channels, history and the library, to the API and to Matrix', async () => {
     const { commons, story } = source();
     const imported = await run(target, 'import', file, '--person', `${story.ada.id}=${ada.id}`).ended;
-    expect(imported).toMatchObject({ code: 0, stderr: expect.stringMatching(/Sending events to Matrix: (\d+) of \1\n/) });
+    expect(imported).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/Sending events to Matrix: (\d+) of \1\n/),
+    });
     expect(imported.stdout).not.toContain('refused');
     await target.service.start();
     const [old, scout] = [await pictureOf(commons.as(story.scout.token)), target.as(story.scout.token)];
@@ -63,11 +87,20 @@ export function moveTests(source: () => { commons: Commons; story: Story }): voi
 
     const now = await pictureOf(scout);
     const withoutHerVote = ({ channels, patterns }: typeof old) => {
-      const { message_id } = Object.assign(patterns.find(({ name }) => name === 'Her vote') ?? {}, { voters: [], resonance_count: 0 }) as Fields;
-      Object.assign(channels.flatMap(({ messages }) => messages).find((one) => one.message_id === message_id) ?? {}, { reactions: [] });
+      const { message_id } = Object.assign(patterns.find(({ name }) => name === 'Her vote') ?? {}, {
+        voters: [],
+        resonance_count: 0,
+      }) as Fields;
+      Object.assign(
+        channels.flatMap(({ messages }) => messages).find((one) => one.message_id === message_id) ?? {},
+        { reactions: [] },
+      );
     };
     withoutHerVote(old);
-    const agents = (picture: typeof old) => ({ ...picture, instances: picture.instances.filter((one) => one.instance_type !== 'human') });
+    const agents = (picture: typeof old) => ({
+      ...picture,
+      instances: picture.instances.filter((one) => one.instance_type !== 'human'),
+    });
     expect(comparable(agents(now))).toEqual(comparable(agents(old)));
     expect(now.patterns.map(({ status }) => status)).toEqual(old.patterns.map(({ status }) => status));
     expect(await list(scout, 'inbox?peek=true')).toEqual([]);
@@ -93,7 +126,10 @@ export function moveTests(source: () => { commons: Commons; story: Story }): voi
 
   test('import refuses a Commons that is in use', async () => {
     await target.service.stop();
-    expect(await run(target, 'import', file).ended).toMatchObject({ code: 1, stderr: expect.stringContaining('import into a new one') });
+    expect(await run(target, 'import', file).ended).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('import into a new one'),
+    });
     await target.stop();
   });
 }

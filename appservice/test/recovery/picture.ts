@@ -20,7 +20,10 @@ const by = (key: string) => (a: Fields, b: Fields) => String(a[key]).localeCompa
 
 export async function pictureOf(reader: Api) {
   const channels = [];
-  for (const channel of [...(await list(reader, 'channels')), ...(await list(reader, 'channels?archived=true'))]) {
+  for (const channel of [
+    ...(await list(reader, 'channels')),
+    ...(await list(reader, 'channels?archived=true')),
+  ]) {
     const path = `channels/${String(channel.channel_id)}`;
     const messages = await list(reader, `${path}/messages`);
     for (const message of messages) {
@@ -29,7 +32,11 @@ export async function pictureOf(reader: Api) {
       if (messages.some((other) => other.parent_message_id === message.message_id))
         message.thread = (await list(reader, `${about}/thread`)).map((reply) => reply.content);
     }
-    channels.push({ ...channel, members: (await list(reader, `${path}/members`)).sort(by('instance_id')), messages });
+    channels.push({
+      ...channel,
+      members: (await list(reader, `${path}/members`)).sort(by('instance_id')),
+      messages,
+    });
   }
   return {
     channels: channels.sort(by('channel_id')) as (Fields & { members: Fields[]; messages: Fields[] })[],
@@ -44,7 +51,9 @@ export async function pictureOf(reader: Api) {
 
 /** A copy in which those keys only say whether they have a value. */
 export const blurred = <Value>(value: Value, keys: string[]): Value =>
-  JSON.parse(JSON.stringify(value, (key, part: unknown) => (keys.includes(key) ? part !== null : part))) as Value;
+  JSON.parse(
+    JSON.stringify(value, (key, part: unknown) => (keys.includes(key) ? part !== null : part)),
+  ) as Value;
 
 export const omitting = <Value>(value: Value, keys: string[]): Value =>
   JSON.parse(JSON.stringify(value, (key, part: unknown) => (keys.includes(key) ? undefined : part))) as Value;

@@ -19,7 +19,12 @@ const eventsInMatrix = () => commons.synapseSql('SELECT count(*) FROM events');
 async function pictures() {
   const all = [];
   for (const { token } of [story.scout, story.weaver]) {
-    const picture = omitting(await pictureOf(commons.as(token)), ['unread_count', 'last_seen', 'last_read_at', 'read_at']);
+    const picture = omitting(await pictureOf(commons.as(token)), [
+      'unread_count',
+      'last_seen',
+      'last_read_at',
+      'read_at',
+    ]);
     picture.instances = blurred(picture.instances, ['created_at']);
     picture.removed = blurred(picture.removed, ['created_at', 'removed_at']);
     all.push(blurred(picture, ['joined_at', 'edited_at', 'written_at', 'recorded_at']));
@@ -42,7 +47,9 @@ describe('verify', () => {
     await ok(weaver.patch(`/api/messages/${edited.message_id}`, { content: 'Fourth wording' }));
     await react(scout, root, 'acknowledge');
     await ok(scout.patch(`/api/channels/${team}`, { description: 'More maps' }));
-    await ok(scout.post(`/api/channels/${team}/members`, { instance_id: 'agent_reasoning', role: 'observer' }));
+    await ok(
+      scout.post(`/api/channels/${team}/members`, { instance_id: 'agent_reasoning', role: 'observer' }),
+    );
 
     const { code, stdout } = await run(commons, 'verify').ended;
     fault.lift();
@@ -59,9 +66,15 @@ describe('rebuild', () => {
   test('is refused while the Commons runs, and for a database that is not empty', async () => {
     before = await pictures();
     cursor = (await ok(story.scout.get<{ cursor: string }>('/api/events?wait=0'))).cursor;
-    expect(await run(commons, 'rebuild', '--replace').ended).toMatchObject({ code: 1, stderr: expect.stringContaining('in use') });
+    expect(await run(commons, 'rebuild', '--replace').ended).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('in use'),
+    });
     await commons.service.stop();
-    expect(await run(commons, 'rebuild').ended).toMatchObject({ code: 1, stderr: expect.stringContaining('--replace') });
+    expect(await run(commons, 'rebuild').ended).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('--replace'),
+    });
   });
 
   test('mends with --replace what verify finds, and keeps the tokens', async () => {
@@ -69,19 +82,31 @@ describe('rebuild', () => {
     const plant = (text: string, ...values: string[]) => commons.sql(text, values);
     await plant("UPDATE channel_messages SET content = 'Forged' WHERE message_id = $1", edited.message_id);
     await plant('DELETE FROM channel_messages WHERE message_id = $1', file.message_id);
-    await plant("DELETE FROM message_reactions WHERE message_id = $1 AND instance_id = 'weaver'", root.message_id);
-    await plant("INSERT INTO message_reactions VALUES (DEFAULT, $1, 'rogue', 'question', true)", root.message_id);
+    await plant(
+      "DELETE FROM message_reactions WHERE message_id = $1 AND instance_id = 'weaver'",
+      root.message_id,
+    );
+    await plant(
+      "INSERT INTO message_reactions VALUES (DEFAULT, $1, 'rogue', 'question', true)",
+      root.message_id,
+    );
     await plant(
       `INSERT INTO channel_messages (message_id, channel_id, sender_id, sender_type, content, nonce, seq, delivery)
        VALUES ('invented', $1, 'rogue', 'agent', 'Never said', 'n', 1, 'delivered')`,
       team,
     );
-    await plant("UPDATE channel_members SET membership = 'join', role = 'owner' WHERE channel_id = $1 AND instance_id = 'rogue'", team);
+    await plant(
+      "UPDATE channel_members SET membership = 'join', role = 'owner' WHERE channel_id = $1 AND instance_id = 'rogue'",
+      team,
+    );
     await plant("UPDATE channels SET name = 'Wrong', pattern_threshold = 9 WHERE channel_id = $1", team);
     await plant("UPDATE patterns SET description = 'Wrong' WHERE pattern_id = $1", promoted.pattern_id);
     await plant('DELETE FROM patterns WHERE pattern_id = $1', open.pattern_id);
     await plant("UPDATE instance_presence SET instance_name = 'Wrong' WHERE instance_id = 'rogue'");
-    const [lost] = await plant('DELETE FROM channels WHERE $1 = ANY (dm_pair) RETURNING channel_id, room_id', ada.id);
+    const [lost] = await plant(
+      'DELETE FROM channels WHERE $1 = ANY (dm_pair) RETURNING channel_id, room_id',
+      ada.id,
+    );
     const head = await commons.sql('SELECT * FROM feed_head');
 
     const { code, stdout } = await run(commons, 'verify').ended;
@@ -104,7 +129,9 @@ describe('rebuild', () => {
         ].map((line) => `${team}: ${line}`),
       ]
         .sort()
-        .map((line) => (line.includes('EVENT') ? expect.stringContaining(line.split('EVENT')[0] ?? '') : line)),
+        .map((line) =>
+          line.includes('EVENT') ? expect.stringContaining(line.split('EVENT')[0] ?? '') : line,
+        ),
     );
     expect(code).toBe(2);
     expect(await commons.sql('SELECT * FROM feed_head')).toEqual(head);
@@ -129,11 +156,16 @@ describe('rebuild', () => {
     await fault.struck();
     await first.ctrlC();
     fault.lift();
-    expect(await run(commons, 'serve').ended).toMatchObject({ code: 1, stderr: expect.stringContaining('commons rebuild') });
+    expect(await run(commons, 'serve').ended).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('commons rebuild'),
+    });
 
     const { code, stdout, stderr } = await run(commons, 'rebuild').ended;
     expect(stderr).toMatch(/Replaying events: (\d+) of \1\n/);
-    expect(stdout).toMatch(/^Rebuilt 8 instances, 9 channels and 7 patterns from \d+ events\.\nMatrix holds no/);
+    expect(stdout).toMatch(
+      /^Rebuilt 8 instances, 9 channels and 7 patterns from \d+ events\.\nMatrix holds no/,
+    );
     expect(code).toBe(0);
     expect(commons.toSynapse.requests.slice(requests).filter(({ method }) => method !== 'GET')).toEqual([]);
     for (const table of ['outbox', 'inbox_items', 'pending_commands', 'feed', 'audit_log'])
@@ -157,12 +189,17 @@ describe('rebuild', () => {
   test('expires old cursors, and the Commons goes on from where it was', async () => {
     const { scout, ada, room, open } = story;
     for (const since of [cursor, cursor.split('-')[1]])
-      expect((await scout.get(`/api/events?wait=0&since=${String(since)}`)).body).toMatchObject({ error: { code: 'cursor_expired' } });
+      expect((await scout.get(`/api/events?wait=0&since=${String(since)}`)).body).toMatchObject({
+        error: { code: 'cursor_expired' },
+      });
     expect(await list(scout, 'inbox?peek=true')).toEqual([]);
 
     const { event_id } = await ok(scout.get<{ event_id: string }>(`/api/messages/${open.message_id}`));
     await ada.react(room, event_id, '🌀');
-    await until('the promotion', async () => (await ok(scout.get(`/api/patterns/${open.pattern_id}`))).status === 'promoted');
+    await until(
+      'the promotion',
+      async () => (await ok(scout.get(`/api/patterns/${open.pattern_id}`))).status === 'promoted',
+    );
     // The mirror knows the events behind a message, so a deletion reaches its edits.
     await ok(story.weaver.delete(`/api/messages/${story.edited.message_id}`));
     await commons.relayed();

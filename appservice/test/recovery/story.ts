@@ -27,7 +27,8 @@ export const react = (by: Agent, { message_id }: Pick<Sent, 'message_id'>, react
 
 /** Waits until the Commons has taken an event in, and has sent all that follows from it. */
 export async function taken(commons: Commons, eventId: string): Promise<string> {
-  const isKnown = async () => (await commons.sql('SELECT FROM matrix_events WHERE event_id = $1', [eventId])).length > 0;
+  const isKnown = async () =>
+    (await commons.sql('SELECT FROM matrix_events WHERE event_id = $1', [eventId])).length > 0;
   await until(`the event ${eventId}`, isKnown);
   await commons.relayed();
   return eventId;
@@ -40,21 +41,34 @@ async function eventOf(commons: Commons, by: Agent, { message_id }: Sent): Promi
 
 async function talk(commons: Commons, { scout, weaver, ada }: Cast, team: string, room: string) {
   const root = await say(scout, team, 'The north path is clear,\u2028@weaver.', { metadata: AWKWARD });
-  const middle = await say(weaver, team, 'A secret that is taken back', { parent_message_id: root.message_id });
+  const middle = await say(weaver, team, 'A secret that is taken back', {
+    parent_message_id: root.message_id,
+  });
   await say(scout, team, 'As far as the river', { parent_message_id: middle.message_id });
   const edited = await say(weaver, team, 'First wording', { metadata: { tags: ['draft'] } });
   await commons.relayed();
   await ok(weaver.delete(`/api/messages/${middle.message_id}`));
   await ok(weaver.patch(`/api/messages/${edited.message_id}`, { content: 'Second wording' }));
-  await ok(weaver.patch(`/api/messages/${edited.message_id}`, { content: 'Third wording', metadata: { tags: ['final'] } }));
+  await ok(
+    weaver.patch(`/api/messages/${edited.message_id}`, {
+      content: 'Third wording',
+      metadata: { tags: ['final'] },
+    }),
+  );
   await react(weaver, root, 'insight');
   await react(scout, edited, 'question');
   const rootEvent = await eventOf(commons, scout, root);
   await ok(scout.delete(`/api/messages/${edited.message_id}/reactions/question`));
-  const file = await ok(scout.post<Sent>(`/api/channels/${team}/files?name=map.bin`, FILE, { 'content-type': 'application/octet-stream' }));
+  const file = await ok(
+    scout.post<Sent>(`/api/channels/${team}/files?name=map.bin`, FILE, {
+      'content-type': 'application/octet-stream',
+    }),
+  );
   const streamed = await say(scout, team, 'In ', { stream: true });
   await commons.relayed();
-  await ok(scout.post(`/api/messages/${streamed.message_id}/stream`, { text: 'pieces, @weaver', done: true }));
+  await ok(
+    scout.post(`/api/messages/${streamed.message_id}/stream`, { text: 'pieces, @weaver', done: true }),
+  );
 
   await ada.react(room, rootEvent, '💡');
   const relation = { rel_type: 'm.thread', event_id: rootEvent, is_falling_back: true };
@@ -70,7 +84,14 @@ async function talk(commons: Commons, { scout, weaver, ada }: Cast, team: string
 
 async function deliberate(commons: Commons, { scout, weaver, ada }: Cast, team: string, room: string) {
   const propose = (name: string) =>
-    ok(scout.post<Sent>('/api/patterns', { channel_id: team, name, description: `About ${name}`, examples: ['one'] }));
+    ok(
+      scout.post<Sent>('/api/patterns', {
+        channel_id: team,
+        name,
+        description: `About ${name}`,
+        examples: ['one'],
+      }),
+    );
   const [promoted, retired, withdrawn, open] = [
     await propose('Second look'),
     await propose('Old habit'),
@@ -86,7 +107,8 @@ async function deliberate(commons: Commons, { scout, weaver, ada }: Cast, team: 
   // A person's own card and record, a record that names no card, and one whose name is taken.
   const card = await ada.say(room, 'I propose Plain words');
   const reference = { 'm.relates_to': { rel_type: 'm.reference', event_id: card } };
-  const record = (name: string, more = {}) => ada.send(room, `${NS}.pattern.proposal`, { name, description: 'Hers', ...more });
+  const record = (name: string, more = {}) =>
+    ada.send(room, `${NS}.pattern.proposal`, { name, description: 'Hers', ...more });
   await taken(commons, await record('Plain words', reference));
   await taken(commons, await ada.react(room, await eventOf(commons, scout, await propose('Her vote')), '🌀'));
   await taken(commons, await record('No card'));
@@ -127,7 +149,9 @@ export async function tellStory(commons: Commons) {
   await say(gone, BLACKBOARD, 'Farewell');
   await ok(commons.admin.delete('/api/agents/gone'));
   for (const phase of [1, 2]) {
-    await say(scout, BLACKBOARD, `In phase ${phase}`, { metadata: { consciousness_state: { phase, uncertainty_level: 0.4 } } });
+    await say(scout, BLACKBOARD, `In phase ${phase}`, {
+      metadata: { consciousness_state: { phase, uncertainty_level: 0.4 } },
+    });
     await commons.relayed();
   }
   const room = await ada.join(commons.alias(team));

@@ -9,13 +9,19 @@ const job = (program: Command, name: string, description: string) =>
     .command(name)
     .description(description)
     .addOption(homeOption())
-    .option('--base-port <n>', 'as for `up`, if the data folder is not running', wholeNumber(1024, 65526), 8000)
+    .option(
+      '--base-port <n>',
+      'as for `up`, if the data folder is not running',
+      wholeNumber(1024, 65526),
+      8000,
+    )
     .addOption(configOption())
     .option('--json', 'print the result as JSON');
 
 function addPerson(text: string, earlier: [string, string][] = []): [string, string][] {
   const [, from, to] = /^(@[^:]+:[^=]+)=(@[^:]+:[^=]+)$/.exec(text.trim()) ?? [];
-  if (!from || !to) throw new InvalidArgumentError('It must be two Matrix ids, such as @ada:old.org=@ada:new.org.');
+  if (!from || !to)
+    throw new InvalidArgumentError('It must be two Matrix ids, such as @ada:old.org=@ada:new.org.');
   if (earlier.some(([old, account]) => old === from || account === to))
     throw new InvalidArgumentError('Each account can be named once.');
   return [...earlier, [from, to]];
@@ -31,9 +37,17 @@ export function registerRecovery(program: Command): void {
   job(program, 'export', 'write agents, tokens, channels, history and the library to a file, to move them')
     .argument('<file>', 'the file to make')
     .option('--no-files', 'leave attached files out')
-    .action(async (file: string, options: ExportOptions) => (await import('../recovery/moving.ts')).exportFile(file, options));
+    .action(async (file: string, options: ExportOptions) =>
+      (await import('../recovery/moving.ts')).exportFile(file, options),
+    );
   job(program, 'import', 'load an export into a new Commons that is stopped, and send its history to Matrix')
     .argument('<file>', 'what `commons export` wrote')
-    .option('--person <old=new>', "give a person's places to their account here; repeat it for each", addPerson)
-    .action(async (file: string, options: ImportOptions) => (await import('../recovery/moving.ts')).importFile(file, options));
+    .option(
+      '--person <old=new>',
+      "give a person's places to their account here; repeat it for each",
+      addPerson,
+    )
+    .action(async (file: string, options: ImportOptions) =>
+      (await import('../recovery/moving.ts')).importFile(file, options),
+    );
 }

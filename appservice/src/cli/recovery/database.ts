@@ -13,17 +13,21 @@ export interface Opened {
   release: () => Promise<void>;
 }
 
-const open = ({ database, encryption }: Config): Db => openDatabase(database.url, encryption, () => undefined);
+const open = ({ database, encryption }: Config): Db =>
+  openDatabase(database.url, encryption, () => undefined);
 
 function unusable(error: unknown): never {
   const { message, code } = error as NodeJS.ErrnoException;
-  throw new StartError(`cannot use the database: ${message.split('\n').at(-1) || String(code)}; check database.url`);
+  throw new StartError(
+    `cannot use the database: ${message.split('\n').at(-1) || String(code)}; check database.url`,
+  );
 }
 
 /** Has the database to itself, and migrates it. */
 export async function openToWrite(config: Config): Promise<Opened> {
   const release = await holdDatabase(config.database.url).catch(unusable);
-  if (!release) throw new StartError('the database is in use; stop every Commons, rebuild or import that runs on it');
+  if (!release)
+    throw new StartError('the database is in use; stop every Commons, rebuild or import that runs on it');
   const db = open(config);
   await prepareDatabase(db, config);
   return { db, release };
@@ -33,7 +37,8 @@ export async function openToWrite(config: Config): Promise<Opened> {
 export async function openToRead(config: Config): Promise<Opened> {
   const db = open(config);
   const { migrations } = await inspect(db).catch(unusable);
-  if (migrations.length === 0) throw new StartError('the database is empty; check database.url, or run `commons rebuild`');
+  if (migrations.length === 0)
+    throw new StartError('the database is empty; check database.url, or run `commons rebuild`');
   if (migrations.join() !== MIGRATION_NAMES.join())
     throw new StartError('the database is of another version; start this version of the Commons on it first');
   const [server, prefix] = [await getSetting(db, 'server_name'), await getSetting(db, 'prefix')];

@@ -33,7 +33,6 @@ export interface Job<Result> {
   lines: (result: Result) => string[];
 }
 
-
 async function equip(config: Config, writes: boolean, progress: Progress): Promise<Tools> {
   const { db, release } = await (writes ? openToWrite : openToRead)(config);
   const names = new Names(config.appservice.prefix, config.homeserver.server_name);
@@ -53,7 +52,8 @@ export async function runJob<Result>(
     try {
       return await job.run(await equip(config, job.writes, progress));
     } catch (error) {
-      if (error instanceof Refusal || error instanceof Unreachable) throw new StartError(`${error.message}; ${job.ifCut()}`);
+      if (error instanceof Refusal || error instanceof Unreachable)
+        throw new StartError(`${error.message}; ${job.ifCut()}`);
       if (error instanceof StartError || !isOutage(error)) throw error;
       throw new StartError(`the database was lost; ${job.ifCut()}`);
     }

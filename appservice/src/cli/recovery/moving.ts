@@ -31,11 +31,17 @@ export function exportFile(file: string, options: ExportOptions): Promise<never>
     writes: false,
     ifCut: () => `${file} was not written`,
     run: ({ ledger, media, progress }) => exportTo(file, ledger, options.files ? media : null, progress),
-    lines: (moved) => [...report('Exported', moved), `${file} holds private messages as plain text. Keep it safe.`],
+    lines: (moved) => [
+      ...report('Exported', moved),
+      `${file} holds private messages as plain text. Keep it safe.`,
+    ],
   });
 }
 
-async function assertReady({ ledger: { names }, homeserver }: Tools, accounts: Iterable<string>): Promise<void> {
+async function assertReady(
+  { ledger: { names }, homeserver }: Tools,
+  accounts: Iterable<string>,
+): Promise<void> {
   const watch = new HomeserverWatch(homeserver, names, silence);
   if (!(await watch.check())) throw new StartError(String(watch.fault));
   for (const id of accounts) {
@@ -70,14 +76,19 @@ export function importFile(file: string, options: ImportOptions): Promise<never>
   return runJob(options, {
     writes: true,
     ifCut: () =>
-      isLoaded ? 'all is imported, and the rest reaches Matrix once the Commons runs' : 'nothing was imported',
+      isLoaded
+        ? 'all is imported, and the rest reaches Matrix once the Commons runs'
+        : 'nothing was imported',
     async run(tools) {
       await assertFilled(tools.ledger.db);
       await assertReady(tools, accounts.values());
-      const moved = await new Import(new ExportFile(file), tools.ledger, accounts, tools.progress).run(tools.media);
+      const moved = await new Import(new ExportFile(file), tools.ledger, accounts, tools.progress).run(
+        tools.media,
+      );
       isLoaded = true;
       const refused = await relayAll(tools);
-      if (refused > 0) moved.leftBehind.push(`messages that Matrix refused, which \`commons deliveries\` lists: ${refused}`);
+      if (refused > 0)
+        moved.leftBehind.push(`messages that Matrix refused, which \`commons deliveries\` lists: ${refused}`);
       return moved;
     },
     lines: (moved) => report('Imported', moved),

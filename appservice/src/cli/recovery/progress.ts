@@ -18,7 +18,8 @@ export function showProgress(): Progress & { end(): void } {
     const isNew = doing !== stage;
     if (isNew) end();
     stage = doing;
-    latest = done === undefined ? `${doing} ...` : `${doing}: ${done}${total === undefined ? '' : ` of ${total}`}`;
+    latest =
+      done === undefined ? `${doing} ...` : `${doing}: ${done}${total === undefined ? '' : ` of ${total}`}`;
     if (isNew || performance.now() - shownAt >= intervalMs) show();
   };
   return Object.assign(report, { end });

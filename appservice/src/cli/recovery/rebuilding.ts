@@ -10,12 +10,15 @@ export const rebuild = (options: RebuildOptions): Promise<never> =>
   runJob(options, {
     writes: true,
     ifCut: () => 'run `commons rebuild` again, which starts over',
-    run: ({ ledger, homeserver, progress }) => new Rebuild(ledger, homeserver, progress).run(options.replace ?? false),
+    run: ({ ledger, homeserver, progress }) =>
+      new Rebuild(ledger, homeserver, progress).run(options.replace ?? false),
     lines: ({ instances, channels, events, patterns, remarks }) => [
       `Rebuilt ${instances} instances, ${channels} channels and ${patterns} patterns from ${events} events.`,
       ...remarks,
       'Matrix holds no tasks, approvals, inboxes, pauses or tokens. ' +
-        (options.replace ? 'The tokens that were here still work.' : "Give each agent a new token. The config's admin token is valid, even if it had been rotated."),
+        (options.replace
+          ? 'The tokens that were here still work.'
+          : "Give each agent a new token. The config's admin token is valid, even if it had been rotated."),
     ],
   });
 
@@ -29,7 +32,9 @@ export const verify = (options: JobOptions): Promise<never> =>
       lines: ({ channels, events, waiting, differences }) => [
         ...differences.map(({ channel_id, difference }) => `${channel_id}: ${difference}`),
         `Compared ${channels} channels and ${events} events. Differences: ${differences.length || 'none'}.`,
-        ...(waiting > 0 ? [`${waiting} writes wait in the outbox, and what they are about was not compared.`] : []),
+        ...(waiting > 0
+          ? [`${waiting} writes wait in the outbox, and what they are about was not compared.`]
+          : []),
       ],
     },
     ({ differences }) => (differences.length > 0 ? DIFFERS : 0),

@@ -35,14 +35,18 @@ export interface Visit<Result> {
 /** Of a data folder that is not running, it runs PostgreSQL and Synapse for as long as the work takes. */
 export async function atSite<Result>(options: SiteOptions, visit: Visit<Result>): Promise<Result> {
   const { alone, signal } = visit;
-  const aborted = whenAborted(signal).then(() => Promise.reject(new StartError(`interrupted; ${visit.interrupted()}`)));
+  const aborted = whenAborted(signal).then(() =>
+    Promise.reject(new StartError(`interrupted; ${visit.interrupted()}`)),
+  );
   aborted.catch(() => undefined);
   const work = (config: Config) => Promise.race([visit.work(config), aborted]);
   if (options.config !== undefined) return work(loadConfig({ file: options.config, env: process.env }));
 
   const home = homeAt(options.home);
   if (!existsSync(home.installation) || clusterVersion(home) === undefined)
-    throw new StartError(`${home.root} holds no Commons; make one with \`commons up\`, or name another --home or a --config`);
+    throw new StartError(
+      `${home.root} holds no Commons; make one with \`commons up\`, or name another --home or a --config`,
+    );
   const lock = await takeLock(home.lock, 0);
   if ('heldBy' in lock) {
     if (alone || !existsSync(home.connection))
@@ -52,11 +56,15 @@ export async function atSite<Result>(options: SiteOptions, visit: Visit<Result>)
   const children: Child[] = [];
   try {
     await stopLeftovers(home);
-    const { installation, addresses, config } = openHome(home, {}, (name) => localAddresses(options.basePort, name));
+    const { installation, addresses, config } = openHome(home, {}, (name) =>
+      localAddresses(options.basePort, name),
+    );
     await refuseTakenPorts(addresses);
     const { server } = configureHome(home, installation, config, addresses);
     console.error('Starting PostgreSQL and Synapse ...');
-    children.push(await startPostgres(home, { bin: await findPostgres(clusterVersion(home), signal), server }, signal));
+    children.push(
+      await startPostgres(home, { bin: await findPostgres(clusterVersion(home), signal), server }, signal),
+    );
     await ensureCommonsDatabase(config.database.url);
     children.push(await startSynapse(home, await findSynapse(signal), addresses, signal));
     return await work(config);

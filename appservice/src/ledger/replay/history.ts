@@ -62,9 +62,18 @@ async function recall(step: Step, fact: Fact): Promise<void> {
 }
 
 /** Leaves the tombstone below which a deleted message's replies stay. */
-async function bury({ tx, channel, event }: Step, grave: { nonce: string | null; threadRoot: EventId | null }) {
+async function bury(
+  { tx, channel, event }: Step,
+  grave: { nonce: string | null; threadRoot: EventId | null },
+) {
   const { sender: by, source } = event;
-  const blank = newMessage({ channelId: channel.channel_id, by, content: '', messageType: 'text', metadata: {} });
+  const blank = newMessage({
+    channelId: channel.channel_id,
+    by,
+    content: '',
+    messageType: 'text',
+    metadata: {},
+  });
   const parent = grave.threadRoot === null ? null : { eventId: grave.threadRoot };
   const { message_id } = await postMessage(tx, { ...blank, ...grave, parent }, source);
   await blankMessage(tx.db, message_id, tx.now);
@@ -73,7 +82,8 @@ async function bury({ tx, channel, event }: Step, grave: { nonce: string | null;
 async function recallMessage({ tx, channel, event }: Step, fact: MessagePosted, at: Date): Promise<void> {
   const { source, stream } = event;
   const ours = isVirtual(fact.by);
-  const repeated = ours && fact.nonce && (await getMessage(tx.db, messageIdOf(tx.names.matrixId(fact.by), fact.nonce)));
+  const repeated =
+    ours && fact.nonce && (await getMessage(tx.db, messageIdOf(tx.names.matrixId(fact.by), fact.nonce)));
   if (repeated) {
     await describeEvent(tx.db, source, { kind: 'message', message_id: repeated.message_id });
     return;
@@ -87,9 +97,15 @@ async function recallMessage({ tx, channel, event }: Step, fact: MessagePosted, 
 }
 
 /** One that is still open is abandoned in due course, unless its writer goes on. */
-async function showStream(tx: Tx, { message_id }: Message, stream: NonNullable<Message['stream']>): Promise<void> {
+async function showStream(
+  tx: Tx,
+  { message_id }: Message,
+  stream: NonNullable<Message['stream']>,
+): Promise<void> {
   await updateMessage(tx.db, message_id, { stream });
-  await (stream === 'open' ? saveStream(tx.db, { message_id, heard_at: tx.now }) : deleteStream(tx.db, message_id));
+  await (stream === 'open'
+    ? saveStream(tx.db, { message_id, heard_at: tx.now })
+    : deleteStream(tx.db, message_id));
 }
 
 async function recallEdit({ tx, library, event }: Step, given: MessageEdited): Promise<void> {
@@ -106,21 +122,42 @@ async function recallEdit({ tx, library, event }: Step, given: MessageEdited): P
   }
   // A stream that had ended before it was first sent still has its last edit, which changes nothing.
   const repeats = fact.content === message.content && isDeepStrictEqual(fact.metadata, metadata);
-  if (!stream || message.edited_at || !(message.stream === 'open' || repeats)) return editMessage(tx, fact, source);
+  if (!stream || message.edited_at || !(message.stream === 'open' || repeats))
+    return editMessage(tx, fact, source);
   const mentions = await mentionsOf(tx, fact, { ...fact, metadata });
-  await rewriteMessage(tx.db, message_id, { content: fact.content, metadata: fact.metadata ?? metadata, mentions }, null);
+  await rewriteMessage(
+    tx.db,
+    message_id,
+    { content: fact.content, metadata: fact.metadata ?? metadata, mentions },
+    null,
+  );
   await showStream(tx, message, stream);
   await describeEvent(tx.db, source, { kind: 'edit', message_id });
 }
 
-async function recallReaction({ tx, channel, library, event }: Step, fact: ReactionChanged, at: Date): Promise<void> {
+async function recallReaction(
+  { tx, channel, library, event }: Step,
+  fact: ReactionChanged,
+  at: Date,
+): Promise<void> {
   const { by: instance_id, reactionType: reaction_type } = fact;
   if (isPeerOwner(channel, instance_id)) return;
-  const message = await resolve(tx, fact.target, ['message', 'proposal', 'tally_notice'], [fact, event.source]);
+  const message = await resolve(
+    tx,
+    fact.target,
+    ['message', 'proposal', 'tally_notice'],
+    [fact, event.source],
+  );
   if (!message || message.deleted_at) return;
   const { message_id } = message;
   await ensureInstance(tx, instance_id);
   await describeEvent(tx.db, event.source, { kind: 'reaction', message_id, reaction_type });
-  await insertPastReaction(tx.db, { message_id, instance_id, reaction_type, confirmed: true, created_at: at });
+  await insertPastReaction(tx.db, {
+    message_id,
+    instance_id,
+    reaction_type,
+    confirmed: true,
+    created_at: at,
+  });
   if (instance_id === SYSTEM && reaction_type === RESONANCE) await library.takeOpening(tx, message);
 }

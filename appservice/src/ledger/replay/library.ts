@@ -75,14 +75,21 @@ export class Library {
   async #open(tx: Tx, { fact, event }: ProposalRecord, card: Message, terms: Terms): Promise<void> {
     const idFrom = (nonce: string) => patternIdOf(tx.names.matrixId(terms.proposed_by), nonce);
     const nonce = fact.nonce && !this.#drafts.has(idFrom(fact.nonce)) ? fact.nonce : event.source.eventId;
-    this.#keep({ ...draftOn(card, fact.proposal), ...terms, pattern_id: idFrom(nonce), nonce, status: 'proposed' });
+    this.#keep({
+      ...draftOn(card, fact.proposal),
+      ...terms,
+      pattern_id: idFrom(nonce),
+      nonce,
+      status: 'proposed',
+    });
     await describeEvent(tx.db, event.source, { kind: 'proposal', message_id: card.message_id });
   }
 
   async takeWithdrawal(tx: Tx, withdrawal: Withdrawal): Promise<void> {
     const card = await getMessage(tx.db, withdrawal.message_id);
     const proposal = card?.metadata.pattern_proposal;
-    if (proposal) this.#keep({ ...draftOn(card, proposal), ...withdrawal, nonce: card.nonce, status: 'withdrawn' });
+    if (proposal)
+      this.#keep({ ...draftOn(card, proposal), ...withdrawal, nonce: card.nonce, status: 'withdrawn' });
   }
 
   /** From the room's present state, or with `past` from its timeline, which has a withdrawn one's wording. */
@@ -93,7 +100,10 @@ export class Library {
     if (fact.by !== owner || (known && known.channel_id !== channel.channel_id)) return;
     const message_id = wording?.message_id ?? known?.message_id;
     if (past && owner === SYSTEM && message_id !== undefined)
-      await describeEvent(tx.db, past.source, { kind: standing.promoted_at ? 'pattern' : 'standing', message_id });
+      await describeEvent(tx.db, past.source, {
+        kind: standing.promoted_at ? 'pattern' : 'standing',
+        message_id,
+      });
     if (standing.promoted_at ? past : known?.promoted_at) return;
     // Here it is the record that keeps a proposal open.
     if (owner === SYSTEM && standing.status === 'proposed' && known?.status !== 'proposed') return;
@@ -120,7 +130,10 @@ export async function shelve(tx: Tx, draft: Draft): Promise<boolean> {
   // A name is given once, so an older holder has lost it, even if Matrix was never told.
   for (const rival of await namesakes(tx.db, channelId, draft.name)) {
     if (rival.status !== status) continue;
-    const closed = { status: status === 'proposed' ? 'withdrawn' : 'retired', closed_at: draft.proposed_at } as const;
+    const closed = {
+      status: status === 'proposed' ? 'withdrawn' : 'retired',
+      closed_at: draft.proposed_at,
+    } as const;
     await updatePattern(tx.db, rival.pattern_id, closed);
   }
   const counts = status === 'proposed' && (await channelOf(tx, { channelId })).foreign_maker === null;

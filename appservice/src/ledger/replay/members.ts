@@ -34,13 +34,21 @@ export async function recallMember(tx: Tx, channel: Channel, fact: MemberChanged
 }
 
 /** Our own users have had theirs from the start. */
-export async function recallProfile(tx: Tx, { by, name, instanceType, metadata }: ProfileChanged): Promise<void> {
+export async function recallProfile(
+  tx: Tx,
+  { by, name, instanceType, metadata }: ProfileChanged,
+): Promise<void> {
   if (isVirtual(by)) return;
   await ensureInstance(tx, by);
   await updateInstance(tx.db, by, { instance_name: name, instance_type: instanceType, metadata });
 }
 
-export async function recallState(tx: Tx, by: InstanceId, given: ConsciousnessState, at: Date): Promise<void> {
+export async function recallState(
+  tx: Tx,
+  by: InstanceId,
+  given: ConsciousnessState,
+  at: Date,
+): Promise<void> {
   const before = await ensureInstance(tx, by);
   const last = await lastRecordedAt(tx.db, by);
   const phase = given.phase ?? (last && before.current_phase);
@@ -65,5 +73,6 @@ export async function recallOperator(tx: Tx): Promise<void> {
     ({ instance_id: id }) => !isVirtual(id) && !tx.names.isForeign(id),
   );
   const first = people.find((one) => LEVEL[one.role] >= LEVEL.moderator) ?? people.find(isJoined);
-  if (first && (await getSetting(tx.db, 'operator')) === null) await putSetting(tx.db, 'operator', first.instance_id);
+  if (first && (await getSetting(tx.db, 'operator')) === null)
+    await putSetting(tx.db, 'operator', first.instance_id);
 }

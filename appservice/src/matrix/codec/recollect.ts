@@ -80,7 +80,9 @@ function ownWords(event: RoomEvent, sender: InstanceId, names: Names): Partial<R
   const stated = event.type === TYPE.proposal && record.safeParse(said).data;
   if (stated) {
     const { proposed_by: person, ...rest } = stated;
-    return { terms: { ...rest, proposed_by: sender === SYSTEM && person ? names.instanceId(person) : sender } };
+    return {
+      terms: { ...rest, proposed_by: sender === SYSTEM && person ? names.instanceId(person) : sender },
+    };
   }
   if (event.type !== 'm.room.message') return {};
   const { rel_type, event_id, 'm.in_reply_to': reply } = relationOf(said);

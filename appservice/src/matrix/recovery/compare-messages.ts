@@ -25,7 +25,8 @@ const comparable = ({ addressed_to: _, ...rest }: Metadata) => rest;
 const targetsOf = ({ source, facts }: Recollection): EventId[] => [
   source.eventId,
   ...facts.flatMap((fact) => {
-    const target = 'target' in fact ? fact.target : 'parent' in fact ? fact.parent : 'card' in fact ? fact.card : null;
+    const target =
+      'target' in fact ? fact.target : 'parent' in fact ? fact.parent : 'card' in fact ? fact.card : null;
     return target && 'eventId' in target ? [target.eventId] : [];
   }),
 ];
@@ -56,8 +57,12 @@ export class MessageComparison {
     const known = new Map<EventId, KnownEvent>(events.map((event) => [event.event_id, event]));
     const idOf = ({ source, sender }: Recollection, { nonce }: MessagePosted) =>
       known.get(source.eventId)?.message_id ?? messageIdOf(names.matrixId(sender), nonce ?? source.eventId);
-    const ids = page.flatMap((event) => event.facts.flatMap((fact) => (fact.kind === 'message_posted' ? [idOf(event, fact)] : [])));
-    const rows = new Map<MessageId, MessageInFull>((await messagesInFull(db, ids)).map((row) => [row.message_id, row]));
+    const ids = page.flatMap((event) =>
+      event.facts.flatMap((fact) => (fact.kind === 'message_posted' ? [idOf(event, fact)] : [])),
+    );
+    const rows = new Map<MessageId, MessageInFull>(
+      (await messagesInFull(db, ids)).map((row) => [row.message_id, row]),
+    );
 
     for (const event of page) {
       const { eventId, at } = event.source;
@@ -67,24 +72,33 @@ export class MessageComparison {
       if (isOutsider(this.#ledger, event.sender) && !known.get(eventId)?.message_id) continue;
       if (event.redacted) this.#edits.delete(eventId);
       else if (fact?.kind === 'message_posted') this.#compare(event, fact, idOf(event, fact), rows, target);
-      else if (fact?.kind === 'message_edited' && targetId !== undefined) this.#keepEdit(targetId, { ...fact, at, eventId });
+      else if (fact?.kind === 'message_edited' && targetId !== undefined)
+        this.#keepEdit(targetId, { ...fact, at, eventId });
       else if (fact?.kind === 'pattern_proposed') {
         const card = known.get(eventId)?.message_id ?? target?.message_id;
         if (card) this.records.set(card, event.terms !== undefined);
-      } else if (fact?.kind === 'reaction_added' && fact.by !== SYSTEM && !isPeerOwner(this.#channel, fact.by)) {
+      } else if (
+        fact?.kind === 'reaction_added' &&
+        fact.by !== SYSTEM &&
+        !isPeerOwner(this.#channel, fact.by)
+      ) {
         if (!target?.message_id || !['message', 'proposal', 'tally_notice'].includes(target.kind)) continue;
         const all = this.#reactions.get(target.message_id) ?? new Map<string, EventId>();
-        this.#reactions.set(target.message_id, all.set(`${fact.by}'s ${JSON.stringify(fact.reactionType)}`, eventId));
+        this.#reactions.set(
+          target.message_id,
+          all.set(`${fact.by}'s ${JSON.stringify(fact.reactionType)}`, eventId),
+        );
       }
     }
   }
 
   /** Once the whole room has been taken. */
   async findExtras(): Promise<void> {
-    for (let after: number | undefined = 0; after !== undefined; ) {
+    for (let after: number | undefined = 0; after !== undefined;) {
       const owed = await messagesOwedBy(this.#ledger.db, this.#channel, after);
       for (const { id, message_id, sender_id } of owed)
-        if (!this.#seen.has(id)) this.#note(`message ${message_id} of ${sender_id} is not in Matrix`, message_id);
+        if (!this.#seen.has(id))
+          this.#note(`message ${message_id} of ${sender_id} is not in Matrix`, message_id);
       after = owed.at(-1)?.id;
     }
   }
@@ -92,7 +106,8 @@ export class MessageComparison {
   #keepEdit(target: EventId, edit: Edit): void {
     const all = this.#edits.get(target) ?? new Map<string, Edit>();
     const kept = all.get(edit.by);
-    if (!kept || edit.at > kept.at || (edit.at === kept.at && edit.eventId > kept.eventId)) all.set(edit.by, edit);
+    if (!kept || edit.at > kept.at || (edit.at === kept.at && edit.eventId > kept.eventId))
+      all.set(edit.by, edit);
     this.#edits.set(target, all);
   }
 
@@ -112,7 +127,11 @@ export class MessageComparison {
     if (!row) {
       // Only so much of the past of someone else's room is taken in.
       if (room_is_ours || source.at >= (linked_at ?? created_at).getTime())
-        this.#note(`message ${id} of ${fact.by} (${source.eventId}) is not in the mirror`, id, source.eventId);
+        this.#note(
+          `message ${id} of ${fact.by} (${source.eventId}) is not in the mirror`,
+          id,
+          source.eventId,
+        );
       return;
     }
     this.#seen.add(row.id);
@@ -128,7 +147,8 @@ export class MessageComparison {
       delivery: row.delivery === 'delivered',
     };
     const unlike = Object.entries(same).flatMap(([aspect, isSame]) => (isSame ? [] : [aspect]));
-    if (unlike.length > 0) this.#note(`message ${id} differs in its ${unlike.join(' and ')}`, id, edit?.eventId ?? id);
+    if (unlike.length > 0)
+      this.#note(`message ${id} differs in its ${unlike.join(' and ')}`, id, edit?.eventId ?? id);
 
     for (const { reaction_type, reacted_by } of row.reactions) {
       for (const by of reacted_by) {
@@ -136,6 +156,7 @@ export class MessageComparison {
         if (!reactions.delete(reaction)) this.#note(`${reaction} on message ${id} is not in Matrix`, id);
       }
     }
-    for (const [reaction, eventId] of reactions) this.#note(`${reaction} on message ${id} is not in the mirror`, id, eventId);
+    for (const [reaction, eventId] of reactions)
+      this.#note(`${reaction} on message ${id} is not in the mirror`, id, eventId);
   }
 }

@@ -24,9 +24,16 @@ const unlike = (held: object, stated: object): string =>
     .join(' and ');
 
 export const factsIn = (state: RoomEvent[], channel: Channel, { names }: Ledger): StateFact[] =>
-  state.flatMap((event) => decodeState(event, { channelId: channel.channel_id, by: names.instanceId(event.sender) }, names));
+  state.flatMap((event) =>
+    decodeState(event, { channelId: channel.channel_id, by: names.instanceId(event.sender) }, names),
+  );
 
-export async function compareRoom(ledger: Ledger, channel: Channel, state: RoomEvent[], note: Note): Promise<void> {
+export async function compareRoom(
+  ledger: Ledger,
+  channel: Channel,
+  state: RoomEvent[],
+  note: Note,
+): Promise<void> {
   const { db, names } = ledger;
   const members = await allMembers(db, channel.channel_id);
   for (const { fact } of differences(channel, members, state, names)) {
@@ -41,13 +48,16 @@ export async function compareRoom(ledger: Ledger, channel: Channel, state: RoomE
         fact.kind === 'role_changed'
           ? ['role', fact.role, member?.role ?? 'member']
           : ['membership', fact.membership, member?.membership ?? 'leave'];
-      if (!isNobody || there === 'join') note(`the ${what} of ${id} is ${there} in Matrix and ${here} in the mirror`, key);
+      if (!isNobody || there === 'join')
+        note(`the ${what} of ${id} is ${there} in Matrix and ${here} in the mirror`, key);
     }
   }
 
   if (channel.room_is_ours) {
     const read = (given: unknown) => decodeDescription(given, names) ?? {};
-    const stated = read(state.find((event) => event.type === TYPE.channel && event.state_key === '')?.content);
+    const stated = read(
+      state.find((event) => event.type === TYPE.channel && event.state_key === '')?.content,
+    );
     const keys = unlike(stated, read(encodeAspect(channel, 'settings', names).content));
     if (keys) note(`its settings differ in ${keys}`, 'settings', 'archive');
   }
@@ -78,7 +88,9 @@ export async function comparePatterns(
   const owner = isMirror(channel) ? channel.foreign_maker : SYSTEM;
   const promoted = new Map(
     facts.flatMap((fact) =>
-      fact.kind === 'pattern_published' && fact.by === owner && fact.standing.promoted_at ? [[fact.patternId, fact]] : [],
+      fact.kind === 'pattern_published' && fact.by === owner && fact.standing.promoted_at
+        ? [[fact.patternId, fact]]
+        : [],
     ),
   );
   const trustOf = (id: InstanceId) => trustIn(names.serverOf(id), names.server, config.federation);
@@ -99,7 +111,8 @@ export async function comparePatterns(
       differs(`is ${status} in the mirror, and Matrix has ${hasRecord ? 'its' : 'no'} record`);
     else if (hasRecord) {
       const { voters } = tally(pattern, await votesOn(db, channel.channel_id, message_id), trustOf);
-      if (!isDeepStrictEqual(new Set(voters), new Set(pattern.voters))) differs('has other voters than its reactions give');
+      if (!isDeepStrictEqual(new Set(voters), new Set(pattern.voters)))
+        differs('has other voters than its reactions give');
     }
   }
   for (const [id, { wording }] of promoted) {
@@ -107,5 +120,6 @@ export async function comparePatterns(
     note(`pattern ${id} is not in the mirror`, id);
   }
   for (const [card, isOurs] of records)
-    if (isOurs && channel.foreign_maker === null) note(`the proposal on message ${card} is not in the mirror`, card);
+    if (isOurs && channel.foreign_maker === null)
+      note(`the proposal on message ${card} is not in the mirror`, card);
 }

@@ -15,7 +15,14 @@ import { latestPosition } from '../../store/events.ts';
 import { getInstance, insertInstance, updateInstance } from '../../store/instances.ts';
 import { allMembers } from '../../store/members.ts';
 import { backlog } from '../../store/outbox.ts';
-import { allChannels, clearMirror, emptyOutbox, isHalfBuilt, markHalfBuilt, startFeedOver } from '../../store/recovery.ts';
+import {
+  allChannels,
+  clearMirror,
+  emptyOutbox,
+  isHalfBuilt,
+  markHalfBuilt,
+  startFeedOver,
+} from '../../store/recovery.ts';
 import { pruneUnlinkedRevisions } from '../../store/revisions.ts';
 import { putSetting } from '../../store/settings.ts';
 import { decodeState } from '../codec/decode-state.ts';
@@ -71,10 +78,15 @@ export class Rebuild {
     this.#progress('Finding the rooms');
     const survey = await surveyMatrix(this.#homeserver, names);
     if (!survey.rooms.some(({ channel }) => channel.channel_id === BLACKBOARD))
-      throw new StartError(`the bot is not in ${names.roomAlias(BLACKBOARD)}, so this homeserver holds no Commons to rebuild`);
+      throw new StartError(
+        `the bot is not in ${names.roomAlias(BLACKBOARD)}, so this homeserver holds no Commons to rebuild`,
+      );
 
     let events = 0;
-    const rooms = survey.rooms.map((room) => ({ ...room, timeline: new Timeline(this.#homeserver, names, room.channel) }));
+    const rooms = survey.rooms.map((room) => ({
+      ...room,
+      timeline: new Timeline(this.#homeserver, names, room.channel),
+    }));
     for (const { timeline } of rooms) {
       await timeline.measure((count) => {
         this.#progress(`Counting the events of ${rooms.length} rooms`, (events += count));
@@ -92,7 +104,9 @@ export class Rebuild {
     }
 
     const shelved = await Promise.all(
-      this.#library.drafts.map((draft) => this.#attempt(`The pattern ${draft.pattern_id}`, (tx) => shelve(tx, draft))),
+      this.#library.drafts.map((draft) =>
+        this.#attempt(`The pattern ${draft.pattern_id}`, (tx) => shelve(tx, draft)),
+      ),
     );
     await ledger.write(async (tx) => {
       await recallOperator(tx);
@@ -104,7 +118,13 @@ export class Rebuild {
       await markHalfBuilt(tx.db, false);
     });
     const patterns = shelved.filter(Boolean).length;
-    return { instances: survey.profiles.size - 1, channels: housed.size, events, patterns, remarks: this.#remarks };
+    return {
+      instances: survey.profiles.size - 1,
+      channels: housed.size,
+      events,
+      patterns,
+      remarks: this.#remarks,
+    };
   }
 
   /** Starts over, with the instances and with channels that are empty. */
@@ -114,7 +134,9 @@ export class Rebuild {
     for (const profile of survey.profiles.values()) {
       const { instance_id: id } = profile;
       const removed_at = survey.present.has(id) ? null : tx.now;
-      await ((await getInstance(tx.db, id)) ? updateInstance(tx.db, id, profile) : insertInstance(tx.db, { ...profile, removed_at }));
+      await ((await getInstance(tx.db, id))
+        ? updateInstance(tx.db, id, profile)
+        : insertInstance(tx.db, { ...profile, removed_at }));
     }
     const housed = new Set<RoomId>();
     for (const room of survey.rooms) {
@@ -125,24 +147,39 @@ export class Rebuild {
       }
       const isSecond = dm_pair !== null && (await channelOfPair(tx.db, dm_pair)) !== null;
       const team = { channel_type: 'team', dm_pair: null, room_is_ours: false } as const;
-      await insertChannel(tx.db, { ...room.channel, ...(isSecond && team), archive_confirmed_at: archived_at });
-      if (room.hasNewId) this.#remarks.push(`${room_id} has the new id ${channel_id}: Matrix does not hold its old one.`);
+      await insertChannel(tx.db, {
+        ...room.channel,
+        ...(isSecond && team),
+        archive_confirmed_at: archived_at,
+      });
+      if (room.hasNewId)
+        this.#remarks.push(`${room_id} has the new id ${channel_id}: Matrix does not hold its old one.`);
       housed.add(room_id);
     }
     return housed;
   }
 
   async #fill(room: FoundRoom & { timeline: Timeline }, onPage: (events: number) => void): Promise<void> {
-    const { channel_id: channelId, room_id, steward_id, pattern_threshold, pattern_human_votes } = room.channel;
+    const {
+      channel_id: channelId,
+      room_id,
+      steward_id,
+      pattern_threshold,
+      pattern_human_votes,
+    } = room.channel;
     const library = this.#library;
     const state = await stateOf(this.#homeserver, steward_id, room_id);
     // Whether the channel is public decides what its history says of people.
-    const described = state.filter((event) => event.type !== 'm.room.member' && event.type !== 'm.room.power_levels');
+    const described = state.filter(
+      (event) => event.type !== 'm.room.member' && event.type !== 'm.room.power_levels',
+    );
     const channel = await this.#adopt(channelId, described);
     for await (const page of room.timeline.oldestFirst()) {
       await Promise.all(
         page.map((event) =>
-          this.#attempt(`The event ${event.source.eventId} of ${channelId}`, (tx) => replay({ tx, channel, library, event })),
+          this.#attempt(`The event ${event.source.eventId} of ${channelId}`, (tx) =>
+            replay({ tx, channel, library, event }),
+          ),
         ),
       );
       onPage(page.length);
@@ -151,7 +188,11 @@ export class Rebuild {
     await this.#adopt(channelId, now);
     await this.#ledger.write(async (tx) => {
       for (const event of now) {
-        for (const fact of decodeState(event, { channelId, by: tx.names.instanceId(event.sender) }, tx.names)) {
+        for (const fact of decodeState(
+          event,
+          { channelId, by: tx.names.instanceId(event.sender) },
+          tx.names,
+        )) {
           if (fact.kind === 'pattern_published') await library.takePublished(tx, channel, fact);
         }
       }

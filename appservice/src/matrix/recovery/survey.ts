@@ -76,7 +76,8 @@ async function identify(
   }
 
   const note = maker === SYSTEM ? undefined : await readNote(homeserver, names, room_id);
-  const described = isVirtual(maker) && note?.room_is_ours !== false ? stated && { ...note, ...stated } : note;
+  const described =
+    isVirtual(maker) && note?.room_is_ours !== false ? stated && { ...note, ...stated } : note;
   const dm_pair = pairIn(state, described, names);
   const wasDirect = described?.channel_type === 'dm';
   // The longest there can read the most.
@@ -99,7 +100,8 @@ async function identify(
     created_at: new Date(create.origin_server_ts),
     ...described,
     archived_at:
-      described?.archived_at ?? (upgrade?.content.replacement_room ? new Date(upgrade.origin_server_ts) : null),
+      described?.archived_at ??
+      (upgrade?.content.replacement_room ? new Date(upgrade.origin_server_ts) : null),
     channel_type: dm_pair ? 'dm' : described && !wasDirect ? described.channel_type : 'team',
     dm_pair,
     room_id,
@@ -115,18 +117,26 @@ async function identify(
 function learnOfUsers(survey: Survey, state: RoomEvent[], isBlackboard: boolean, names: Names): void {
   const own = factsOf(state, names).filter((fact) => isVirtual(fact.by));
   for (const fact of own) {
-    if (fact.kind !== 'member_changed' || fact.instanceId !== fact.by || survey.profiles.has(fact.by)) continue;
+    if (fact.kind !== 'member_changed' || fact.instanceId !== fact.by || survey.profiles.has(fact.by))
+      continue;
     const { by: instance_id, displayName: instance_name = instance_id, senderType = 'agent' } = fact;
     survey.profiles.set(instance_id, { instance_id, instance_name, instance_type: senderType, metadata: {} });
   }
-  const profiles = own.filter((fact): fact is ProfileChanged => isBlackboard && fact.kind === 'profile_changed');
+  const profiles = own.filter(
+    (fact): fact is ProfileChanged => isBlackboard && fact.kind === 'profile_changed',
+  );
   for (const { by: instance_id, name: instance_name, instanceType: instance_type, metadata } of profiles)
     survey.profiles.set(instance_id, { instance_id, instance_name, instance_type, metadata });
 }
 
 /** Every instance has been in the blackboard, so from the bot's rooms it reaches those that the bot is not in. */
 export async function surveyMatrix(homeserver: Homeserver, names: Names): Promise<Survey> {
-  const bot: Profile = { instance_id: SYSTEM, instance_name: 'Commons', instance_type: 'agent', metadata: {} };
+  const bot: Profile = {
+    instance_id: SYSTEM,
+    instance_name: 'Commons',
+    instance_type: 'agent',
+    metadata: {},
+  };
   const survey: Survey = { rooms: [], profiles: new Map([[SYSTEM, bot]]), present: new Set() };
   const seen = new Set<RoomId>();
   // The map grows as it is walked.

@@ -70,7 +70,8 @@ export class Timeline {
         if (root !== null) answered.set(root, null);
         const itsRoot = answered.get(event.event_id);
         answered.delete(event.event_id);
-        if (itsRoot !== undefined && event.unsigned.redacted_because) this.#graves.set(event.event_id, itsRoot);
+        if (itsRoot !== undefined && event.unsigned.redacted_because)
+          this.#graves.set(event.event_id, itsRoot);
       }
       onPage(events.length);
     }

@@ -95,7 +95,9 @@ export class Verification {
     if (!channel?.steward_id || before.includes('open_room') || before.includes('enter_room')) return [];
     const { room_id, steward_id } = channel;
     if (room_id === null) return ['it has no room'];
-    const state = await stateOf(this.#homeserver, steward_id, room_id).catch(nullOn('M_FORBIDDEN', 'M_NOT_FOUND'));
+    const state = await stateOf(this.#homeserver, steward_id, room_id).catch(
+      nullOn('M_FORBIDDEN', 'M_NOT_FOUND'),
+    );
     if (!state) return [`${steward_id} is not in its room ${room_id}`];
 
     const found: { says: string; about: string[] }[] = [];

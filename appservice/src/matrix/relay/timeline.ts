@@ -24,9 +24,16 @@ import { path } from '../homeserver.ts';
 import { stewardOf, type Trip } from './courier.ts';
 
 /** The transaction id rides along, since the homeserver leaves it out of the echo. A message's is its nonce. */
-export async function send({ homeserver, room, entry }: Trip, { type, content }: Outgoing, at?: Date): Promise<Receipt> {
+export async function send(
+  { homeserver, room, entry }: Trip,
+  { type, content }: Outgoing,
+  at?: Date,
+): Promise<Receipt> {
   const marked = entry.errand.op === 'message' ? content : { ...content, [KEY.txn]: entry.txn_id };
-  return { roomId: room, eventId: await homeserver.send(entry.sender_id, room, type, entry.txn_id, marked, at) };
+  return {
+    roomId: room,
+    eventId: await homeserver.send(entry.sender_id, room, type, entry.txn_id, marked, at),
+  };
 }
 
 /** Null if the message was deleted before it was sent, or lies in a room that the channel has left. */
