@@ -65,7 +65,7 @@ export const peopleJoinedSince = (db: Db, since: Date): Promise<InstanceId[]> =>
 
 /** Everyone with an account of their own, on any server, whether or not they are in a channel. */
 export const allPeople = (db: Db): Promise<InstanceId[]> =>
-  db('instances').whereLike('instance_id', '@%').pluck('instance_id');
+  db('instance_presence').whereLike('instance_id', '@%').pluck('instance_id');
 
 export type NamedMember = Member & Pick<Instance, 'instance_name' | 'instance_type' | 'status'>;
 
