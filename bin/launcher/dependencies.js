@@ -17,8 +17,8 @@ import { isCheckout, packageRoot } from './paths.js';
  */
 export async function ensureDependencies(node, purpose) {
   if (!isCheckout) return;
-  // With this, `prepare` does not build the client, which a checkout runs from its source.
-  const env = { ...environmentFor(node), NODE_ENV: 'production' };
+  // With this, `prepare` builds nothing, since a checkout runs its source.
+  const env = { ...environmentFor(node), SKIP_BUILD: '1' };
   await installOnce({
     title: 'the npm dependencies',
     name: `npm-${createHash('sha256').update(packageRoot).digest('hex').slice(0, 12)}`,

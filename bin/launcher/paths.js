@@ -4,10 +4,14 @@ import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const packageRoot = fileURLToPath(new URL('../..', import.meta.url));
-export const cliEntry = join(packageRoot, 'appservice/src/cli/main.ts');
 
 /** npm leaves the lockfile out of an installed package. */
 export const isCheckout = existsSync(join(packageRoot, 'package-lock.json'));
+
+export const sourceCli = join(packageRoot, 'appservice/src/cli/main.ts');
+/** Two folders below `appservice`, as is the module that finds the dashboard's source from its own place. */
+export const builtCli = join(packageRoot, 'appservice/dist/server/main.js');
+export const cliEntry = isCheckout ? sourceCli : builtCli;
 
 /** Holds the tools that were fetched. All of a user's data folders share it. */
 export function toolCache() {
