@@ -55,7 +55,7 @@ export function startRoutines({ context, replicas, matrix, feed, attendance, api
 
   // The same happens whether it was this replica that committed, or another.
   for (const source of [ledger, replicas.heard] as EventEmitter<LedgerEvents>[]) {
-    source.on('news', deliver.wake);
+    source.on('news', feed.foretell.bind(feed)).on('news', deliver.wake);
     source.on('signal', feed.signal.bind(feed));
     source.on('revoked', dismiss.wake);
     source.on('command', answer.wake);

@@ -3,7 +3,7 @@ import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { type ChannelId, type InstanceId, isVirtual, type MatrixId, SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
-import type { Ledger } from '../ledger/ledger.ts';
+import type { Foresight, Ledger } from '../ledger/ledger.ts';
 import type { Visit } from '../ledger/links.ts';
 import type { Tx } from '../ledger/tx.ts';
 import type { Db } from '../store/database.ts';
@@ -81,8 +81,14 @@ const idsIn = (answer: object): Record<string, string> =>
 export function perform<Answer extends object>(
   call: Call,
   work: (tx: Tx) => Promise<Answer>,
+  foresee?: Foresight,
 ): Promise<Answer> {
   const { by, retry } = call;
+  const reads: Foresight = (db) => [
+    pausesOn(db, by),
+    ...(retry ? [findAnswer(db, by, retry.key)] : []),
+    ...(foresee?.(db) ?? []),
+  ];
   return call.ledger.write(async (tx) => {
     const earlier = retry && (await findAnswer(tx.db, by, retry.key));
     if (earlier) {
@@ -109,7 +115,7 @@ export function perform<Answer extends object>(
     if (retry)
       await saveAnswer(tx.db, { instance_id: by, key: retry.key, request_hash: retry.requestHash, answer });
     return answer;
-  });
+  }, reads);
 }
 
 /** For a write whose answer is only that it worked. */

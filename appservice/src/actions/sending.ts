@@ -13,12 +13,17 @@ import { ensureConversation } from '../ledger/channels.ts';
 import { retryMessage } from '../ledger/delivery.ts';
 import { editMessage } from '../ledger/edits.ts';
 import { reportState } from '../ledger/instances.ts';
+import type { Foresight } from '../ledger/ledger.ts';
 import { newMessage } from '../ledger/messages.ts';
 import { ensureInstance } from '../ledger/people.ts';
 import { post } from '../ledger/posting.ts';
 import type { Tx } from '../ledger/tx.ts';
+import { getChannel } from '../store/channels.ts';
 import { messageShownTo } from '../store/history.ts';
-import { latestTransition } from '../store/messages.ts';
+import { getInstance } from '../store/instances.ts';
+import { getMember } from '../store/members.ts';
+import { latestTime, latestTransition } from '../store/messages.ts';
+import { span } from '../store/outbox.ts';
 import { assertNotFailed, findInstance, findMessage, standingIn } from './access.ts';
 import { type Call, perform, performed, SUCCESS } from './call.ts';
 
@@ -40,13 +45,27 @@ export async function sendMessage(
   assertFitsInEvent(draft.content, draft.metadata ?? {}, []);
   const arrivedAt = performance.now();
   let channelId: ChannelId | undefined;
-  const sent = await perform(call, async (tx) => {
-    const standing = await standingIn(tx.db, call.by, typeof where === 'string' ? where : await where(tx));
-    channelId = standing.channel.channel_id;
-    const crossed = (call.answeredAt.get(channelId) ?? 0) > arrivedAt;
-    call.answeredAt.set(channelId, Infinity);
-    return say(tx, standing, { ...draft, crossed });
-  }).finally(() => {
+  const reads: Foresight = (db) =>
+    typeof where === 'string'
+      ? [
+          getChannel(db, where),
+          getMember(db, where, call.by),
+          getInstance(db, call.by),
+          latestTime(db, where),
+          span(db),
+        ]
+      : [];
+  const sent = await perform(
+    call,
+    async (tx) => {
+      const standing = await standingIn(tx.db, call.by, typeof where === 'string' ? where : await where(tx));
+      channelId = standing.channel.channel_id;
+      const crossed = (call.answeredAt.get(channelId) ?? 0) > arrivedAt;
+      call.answeredAt.set(channelId, Infinity);
+      return say(tx, standing, { ...draft, crossed });
+    },
+    reads,
+  ).finally(() => {
     if (channelId !== undefined) call.answeredAt.set(channelId, performance.now());
   });
   call.typists.stop(sent.channel_id, call.by);

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import type { Duplex } from 'node:stream';
 import PQueue from 'p-queue';
 import type { WebSocket } from 'ws';
 import { z } from 'zod';
@@ -8,6 +9,7 @@ import { heartbeat } from '../actions/presence.ts';
 import { sendMessage, setTyping } from '../actions/sending.ts';
 import { continueStream } from '../actions/streams.ts';
 import { TYPING_SECONDS } from '../actions/typists.ts';
+import { gather } from '../domain/gather.ts';
 import type { ChannelId } from '../domain/ids.ts';
 import { assertRole } from '../domain/permissions.ts';
 import { type AnswerFrame, type ClientFrame, clientFrame, requestId } from '../domain/schemas/frames.ts';
@@ -33,22 +35,32 @@ const identified = z.object({ request_id: requestId });
 /** One open socket. Its frames are carried out one at a time, in order. */
 export class Connection {
   readonly #socket: WebSocket;
+  /** The connection beneath it. */
+  readonly #stream: Duplex;
   readonly #parts: ApiParts;
   readonly #caller: Caller;
   readonly #reader: Reader;
   readonly #turns = new PQueue({ concurrency: 1 });
   readonly #typingIn = new Set<ChannelId>();
-  #written = Promise.resolve();
 
-  constructor(socket: WebSocket, parts: ApiParts, caller: Caller) {
+  constructor(socket: WebSocket, stream: Duplex, parts: ApiParts, caller: Caller) {
     this.#socket = socket;
+    this.#stream = stream;
     this.#parts = parts;
     this.#caller = caller;
     this.#reader = new Reader(caller.by, {
-      send: ({ json }) => {
-        this.#write(json);
+      send: ({ bytes }) => {
+        this.#write(bytes);
       },
-      drained: () => (socket.bufferedAmount > REPLAY_AHEAD_BYTES ? this.#written : Promise.resolve()),
+      drained: () =>
+        new Promise((resolve) => {
+          if (socket.bufferedAmount <= REPLAY_AHEAD_BYTES) resolve();
+          // An empty write ends when all before it has left, or the connection has.
+          else
+            stream.write('', () => {
+              resolve();
+            });
+        }),
     });
   }
 
@@ -96,14 +108,10 @@ export class Connection {
     this.#socket.close(code, reason);
   }
 
-  #write(json: string): void {
+  #write(json: Buffer | string): void {
+    gather(this.#stream);
     if (this.#socket.bufferedAmount > MAX_UNSENT_BYTES) this.#socket.terminate();
-    else
-      this.#written = new Promise((resolve) => {
-        this.#socket.send(json, () => {
-          resolve();
-        });
-      });
+    else this.#socket.send(json, { binary: false });
   }
 
   #answer(frame: AnswerFrame): void {

@@ -45,7 +45,10 @@ export class Sockets {
         throw new CommonsError('forbidden', 'A socket takes the token of the instance that its path names.');
       }
       this.#server.handleUpgrade(request, stream, head, (socket) => {
-        this.#adopt(socket, new Connection(socket, this.#parts, caller).run(url.searchParams.get('since')));
+        this.#adopt(
+          socket,
+          new Connection(socket, stream, this.#parts, caller).run(url.searchParams.get('since')),
+        );
       });
     } catch (error) {
       const problem = problemOf(error, log);

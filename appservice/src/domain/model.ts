@@ -75,7 +75,6 @@ export interface MessageText {
 }
 
 export interface Message extends MessageText {
-  id: number;
   message_id: MessageId;
   channel_id: ChannelId;
   sender_id: InstanceId;

@@ -6,7 +6,10 @@ import type { ChannelBasics, InstanceView, MessageView, PatternView } from './sc
 
 export const iso = (time: Date | null): string | null => time?.toISOString() ?? null;
 
-export type MessageInFull = Message & Pick<MessageView, 'sender_name' | 'reactions' | 'pattern_id'>;
+export type MessageInFull = Message & { id: number } & Pick<
+    MessageView,
+    'sender_name' | 'reactions' | 'pattern_id'
+  >;
 
 export const presentMessage = (message: MessageInFull): MessageView => ({
   message_id: message.message_id,

@@ -1,4 +1,4 @@
-import type { FeedHead } from '../domain/feed.ts';
+import type { FeedEntry, FeedHead } from '../domain/feed.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
 import type { Db } from '../store/database.ts';
 import { entriesAfter, entriesFor, feedHead, headWithMemberships } from '../store/feed.ts';
@@ -16,6 +16,11 @@ export class Feed {
   /** Live readers have been offered everything up to here. */
   #seq: number;
 
+  /** What this replica's ledger has committed since the last delivery, so that it need not be read back. */
+  #fresh: FeedEntry[] = [];
+
+  #isBehind = false;
+
   private constructor(db: Db, head: FeedHead) {
     this.#db = db;
     this.#epoch = head.epoch;
@@ -30,10 +35,21 @@ export class Feed {
     return cursorAt(this.#epoch, reader.seq);
   }
 
+  /** Without entries, the table has some that only reading it will bring. */
+  foretell(entries?: FeedEntry[]): void {
+    if (entries && this.#fresh.length < PAGE) this.#fresh = this.#fresh.concat(entries);
+    else this.#isBehind = true;
+  }
+
   /** Delivers what has been committed since the last call. Calls must not overlap. */
   async deliver(): Promise<void> {
+    const isBehind = this.#isBehind;
+    this.#isBehind = false;
     for (let more = true; more;) {
-      const entries = await entriesAfter(this.#db, this.#seq, PAGE);
+      const fresh = this.#fresh.splice(0).filter(({ seq }) => seq > this.#seq);
+      const isWhole =
+        fresh.length > 0 && fresh.length < PAGE && fresh.at(-1)?.seq === this.#seq + fresh.length;
+      const entries = isWhole && !isBehind ? fresh : await entriesAfter(this.#db, this.#seq, PAGE);
       for (const rendered of this.#live.size > 0 ? await render(this.#db, this.#epoch, entries) : []) {
         for (const reader of this.#live) reader.offerLive(rendered);
       }

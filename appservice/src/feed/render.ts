@@ -13,15 +13,15 @@ import { cursorAt } from './cursor.ts';
 
 const PREVIEW_LENGTH = 200;
 
-/** A frame with its JSON, which is made once however many readers get it. */
+/** A frame with its JSON, which is encoded once however many readers get it. */
 export interface Parcel<Frame = ServerFrame> {
   frame: Frame;
-  json: string;
+  bytes: Buffer;
 }
 
 export const parcel = <Frame extends ServerFrame>(frame: Frame): Parcel<Frame> => ({
   frame,
-  json: JSON.stringify(frame),
+  bytes: Buffer.from(JSON.stringify(frame)),
 });
 
 export interface Rendered {

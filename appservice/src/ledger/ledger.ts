@@ -5,23 +5,28 @@ import type { Names } from '../domain/names.ts';
 import type { Relayed } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
 import { appendAudit } from '../store/audit.ts';
-import { type Db, isOutage, rollBackToSavepoint, savepoint, transaction } from '../store/database.ts';
+import { type Db, isOutage } from '../store/database.ts';
 import { appendFeed, lockFeed } from '../store/feed.ts';
+import { inBatch, LateFailure, rollBackToSavepoint, savepoint } from '../store/statements.ts';
 import { OutboxGauge } from './gauge.ts';
 import { Tx } from './tx.ts';
 
 /** Below PostgreSQL's 64 subtransactions, past which every other session slows down. */
 const MAX_BATCH = 32;
 
+/** Starts the reads that a job is going to make, so that those of a whole batch share one round trip. */
+export type Foresight = (db: Db) => Promise<unknown>[];
+
 interface Job {
+  foresee: Foresight | undefined;
   /** Does the work, and returns what answers its caller once that is committed. */
   run: (tx: Tx) => Promise<() => void>;
   reject: (error: unknown) => void;
 }
 
 export interface LedgerEvents {
-  /** The feed has grown. */
-  news: [];
+  /** The feed has grown. Other replicas are not told by what. */
+  news: [entries?: FeedEntry[]];
   /** A lane of the outbox has grown. */
   errand: [lane: string];
   /** An entry has left the outbox. Other replicas are not told. */
@@ -44,6 +49,8 @@ export class Ledger extends EventEmitter<LedgerEvents> {
   readonly names: Names;
   readonly #waiting: Job[] = [];
   #draining = false;
+  /** So many of the next jobs get a transaction each. */
+  #alone = 0;
 
   constructor(db: Db, config: Config, names: Names) {
     super();
@@ -52,33 +59,47 @@ export class Ledger extends EventEmitter<LedgerEvents> {
     this.names = names;
   }
 
-  /** Resolves once the job's work is committed. A job waits for nothing but `tx.db`. */
-  write<Result>(work: (tx: Tx) => Promise<Result>): Promise<Result> {
+  /** Resolves once the job's work is committed. A job waits for nothing but `tx.db`, and may be run again if it was not committed. */
+  write<Result>(work: (tx: Tx) => Promise<Result>, foresee?: Foresight): Promise<Result> {
     return new Promise((resolve, reject) => {
       const run = async (tx: Tx) => resolve.bind(null, await work(tx));
-      this.#waiting.push({ run, reject });
+      this.#waiting.push({ foresee, run, reject });
       if (!this.#draining) void this.#drain();
     });
   }
 
   async #drain(): Promise<void> {
     this.#draining = true;
-    while (this.#waiting.length > 0) {
-      const jobs = this.#waiting.splice(0, MAX_BATCH);
-      try {
-        const { done, answers } = await transaction(this.db, (db) => this.#runAll(db, jobs));
-        for (const answer of answers) answer();
-        this.#announce(done);
-      } catch (error) {
-        // In an outage those behind would only wait their turn to fail the same way.
-        for (const job of isOutage(error) ? [...jobs, ...this.#waiting.splice(0)] : jobs) job.reject(error);
-      }
-    }
+    while (this.#waiting.length > 0)
+      await this.#commit(this.#waiting.splice(0, this.#alone-- > 0 ? 1 : MAX_BATCH));
     this.#draining = false;
   }
 
+  async #commit(jobs: Job[]): Promise<void> {
+    try {
+      const { done, answers } = await inBatch(this.db, (db) => this.#runAll(db, jobs));
+      for (const answer of answers) answer();
+      this.#announce(done);
+    } catch (thrown) {
+      const error = thrown instanceof LateFailure ? thrown.cause : thrown;
+      if (isOutage(error)) {
+        // Those behind would only wait their turn to fail the same way.
+        for (const job of [...jobs, ...this.#waiting.splice(0)]) job.reject(error);
+      } else if (thrown instanceof LateFailure && jobs.length > 1) {
+        // Only one job is to blame, and running each alone finds it.
+        this.#waiting.unshift(...jobs);
+        this.#alone = jobs.length;
+      } else {
+        for (const job of jobs) job.reject(error);
+      }
+    }
+  }
+
   async #runAll(db: Db, jobs: Job[]): Promise<{ done: Tx[]; answers: (() => void)[] }> {
-    const head = await lockFeed(db);
+    const [head] = await Promise.all([
+      lockFeed(db),
+      Promise.allSettled(jobs.flatMap((job) => job.foresee?.(db) ?? [])),
+    ]);
     const gauge = new OutboxGauge(db, this.config.relay);
     const entries: FeedEntry[] = [];
     const done: Tx[] = [];
@@ -107,7 +128,8 @@ export class Ledger extends EventEmitter<LedgerEvents> {
   }
 
   #announce(done: Tx[]): void {
-    if (done.some((tx) => tx.entries.length > 0)) this.emit('news');
+    const entries = done.flatMap((tx) => tx.entries);
+    if (entries.length > 0) this.emit('news', entries);
     if (done.some((tx) => tx.hasCommand)) this.emit('command');
     if (done.some((tx) => tx.hasRevoked)) this.emit('revoked');
     for (const lane of new Set(done.flatMap((tx) => [...tx.lanes]))) this.emit('errand', lane);

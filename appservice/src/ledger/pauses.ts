@@ -5,7 +5,7 @@ import type { Channel, Message } from '../domain/model.ts';
 import { loopStopped } from '../domain/notices.ts';
 import { isJoined, LEVEL } from '../domain/permissions.ts';
 import type { Pause } from '../domain/work.ts';
-import { updateChannel } from '../store/channels.ts';
+import { saveLoopState } from '../store/channels.ts';
 import { getInstances } from '../store/instances.ts';
 import { currentMembers } from '../store/members.ts';
 import { deletePause, holdsIn, insertPause } from '../store/pauses.ts';
@@ -28,14 +28,13 @@ export async function impose(tx: Tx, pause: Omit<Pause, 'id'>): Promise<void> {
 
 export async function lift(tx: Tx, pause: Pause): Promise<void> {
   await deletePause(tx.db, pause.id);
-  if (pause.ends_at && pause.channel_id !== null)
-    await updateChannel(tx.db, pause.channel_id, { loop_state: null });
+  if (pause.ends_at && pause.channel_id !== null) await saveLoopState(tx.db, pause.channel_id, null);
   tellOfPause(tx, pause, 'resumed');
 }
 
 /** A person has spoken, or a step is done, so whatever went before was no loop. */
 export async function resetLoopGuard(tx: Tx, { channel_id, loop_state }: Channel): Promise<void> {
-  if (loop_state) await updateChannel(tx.db, channel_id, { loop_state: null });
+  if (loop_state) await saveLoopState(tx.db, channel_id, null);
   for (const hold of await holdsIn(tx.db, channel_id)) await lift(tx, hold);
 }
 
@@ -65,7 +64,7 @@ export async function guardAgainstLoops(
     { by, at: tx.now.getTime(), addresses, crossed },
     limit,
   );
-  await updateChannel(tx.db, channel_id, { loop_state: state });
+  await saveLoopState(tx.db, channel_id, state);
   if (looping.some(isVirtual)) await hold(tx, channel, looping);
 }
 

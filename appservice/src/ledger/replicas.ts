@@ -63,7 +63,10 @@ export class Replicas extends EventEmitter<{ lead: [Term] }> {
     super();
     this.#ledger = ledger;
     this.#log = log;
-    for (const word of ['news', 'command', 'revoked'] as const) ledger.on(word, this.tell.bind(this, word));
+    for (const word of ['news', 'command', 'revoked'] as const)
+      ledger.on(word, () => {
+        this.tell(word);
+      });
     ledger.on('errand', (lane) => {
       if (!this.leads) this.tell('errand', lane);
     });

@@ -2,6 +2,7 @@ import type { InstanceId } from '../domain/ids.ts';
 import type { QueryAudit } from '../domain/schemas/work.ts';
 import type { Db } from './database.ts';
 import { bySerial, type Paged, readPage } from './paging.ts';
+import { write } from './statements.ts';
 
 export interface AuditEntry {
   /** `system` is the admin token. */
@@ -12,7 +13,13 @@ export interface AuditEntry {
 }
 
 export async function appendAudit(db: Db, entries: readonly AuditEntry[]): Promise<void> {
-  if (entries.length > 0) await db<AuditEntry>('audit_log').insert(entries);
+  if (entries.length === 0) return;
+  await write(
+    db,
+    `INSERT INTO audit_log (actor_id, action, subject)
+     SELECT actor_id, action, subject FROM json_populate_recordset(null::audit_log, $1)`,
+    [JSON.stringify(entries)],
+  );
 }
 
 type Recorded = AuditEntry & { id: number; created_at: Date };

@@ -4,16 +4,17 @@ import type { Channel, Member } from '../domain/model.ts';
 import type { ListChannels, Page } from '../domain/schemas/requests.ts';
 import { type Db, only, rows } from './database.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
+import { amend, preparedRow, remembered, write } from './statements.ts';
 
 const table = (db: Db) => db<Channel>('channels');
 
-export async function getChannel(db: Db, id: ChannelId): Promise<Channel | null> {
-  return (await table(db).where('channel_id', id).first()) ?? null;
-}
+export const getChannel = (db: Db, id: ChannelId): Promise<Channel | null> =>
+  remembered(db, `channel ${id}`, () =>
+    preparedRow(db, 'SELECT * FROM channels WHERE channel_id = $1', [id]),
+  );
 
-export async function channelOfRoom(db: Db, roomId: RoomId): Promise<Channel | null> {
-  return (await table(db).where('room_id', roomId).first()) ?? null;
-}
+export const channelOfRoom = (db: Db, roomId: RoomId): Promise<Channel | null> =>
+  preparedRow(db, 'SELECT * FROM channels WHERE room_id = $1', [roomId]);
 
 export const pairOf = (one: InstanceId, other: InstanceId): InstanceId[] => [one, other].sort();
 
@@ -37,6 +38,11 @@ export async function insertChannel(db: Db, channel: Partial<Channel>): Promise<
 
 export async function updateChannel(db: Db, id: ChannelId, change: Partial<Channel>): Promise<void> {
   await table(db).where('channel_id', id).update(change);
+}
+
+export async function saveLoopState(db: Db, id: ChannelId, loop_state: Channel['loop_state']): Promise<void> {
+  amend<Channel | null>(db, `channel ${id}`, (channel) => channel && { ...channel, loop_state });
+  await write(db, 'UPDATE channels SET loop_state = $2 WHERE channel_id = $1', [id, loop_state]);
 }
 
 /** Only if the channel has not moved or been linked since it was read. */
@@ -72,8 +78,15 @@ export const readableChannels = (db: Db, reader: InstanceId): Knex.QueryBuilder 
 const SHOWN = `m.channel_id = c.channel_id AND m.deleted_at IS NULL AND m.delivery <> 'failed'
   AND NOT coalesce(me.instance_id = ANY (m.hidden_for), false)`;
 
+/** `message_counts` has a row for each block of so many `seq`. Its migration fixes the number. */
+const BLOCK = 32_768;
+
+/** Only the marker's own block is counted message by message. */
 const UNREAD_COUNT = `CASE WHEN me.membership = 'join' THEN
-  (SELECT count(*) FROM channel_messages m WHERE ${SHOWN} AND m.seq > me.last_read_seq AND m.sender_id <> me.instance_id)
+  (SELECT count(*) FROM channel_messages m WHERE ${SHOWN} AND m.sender_id <> me.instance_id
+     AND m.seq > me.last_read_seq AND m.seq < (me.last_read_seq / ${BLOCK} + 1) * ${BLOCK})
+  + (SELECT coalesce(sum(CASE WHEN not_for = '' THEN count ELSE -count END), 0) FROM message_counts
+     WHERE channel_id = c.channel_id AND not_for IN ('', me.instance_id) AND block > me.last_read_seq / ${BLOCK})
   ELSE 0 END AS unread_count`;
 
 export interface ChannelAsSeen extends Channel {

@@ -6,6 +6,7 @@ import * as agents from '../../../schema/migrations/003_agents.ts';
 import * as federation from '../../../schema/migrations/004_federation.ts';
 import * as sealing from '../../../schema/migrations/005_sealing.ts';
 import * as administration from '../../../schema/migrations/006_administration.ts';
+import * as counts from '../../../schema/migrations/007_counts.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { type Keys, MissingKey } from './keyring.ts';
 import { sealingWith } from './sealing.ts';
@@ -21,6 +22,7 @@ const MIGRATIONS = Object.entries({
   '004_federation': federation,
   '005_sealing': sealing,
   '006_administration': administration,
+  '007_counts': counts,
 });
 
 export const MIGRATION_NAMES = MIGRATIONS.map(([name]) => name);
@@ -29,6 +31,12 @@ export const CONNECT_MS = 5_000;
 /** A replica that is silent for so long loses the ledger's lock and the lead, so that it cannot hold up the rest. */
 export const STALL_MS = 4_000;
 const IDLE_TRANSACTION_MS = 30_000;
+
+/** A prepared statement keeps its plan, and one made for a table that was empty then would read all of it later. */
+const PLANNING = 'SET enable_seqscan = off; SET jit = off';
+
+/** A statement may be sent before the one ahead of it is answered. */
+const PIPELINED: Pick<pg.ClientConfig, 'pipeline'> = { pipeline: true };
 
 const connections = new WeakMap<Db, Set<pg.Client>>();
 
@@ -39,15 +47,16 @@ export function openDatabase(url: string, keys: Keys, warn: (message: string) =>
     warn(String(message));
   };
   const open = new Set<pg.Client>();
-  const afterCreate = (client: pg.Client, done: () => void) => {
+  const afterCreate = (client: pg.Client, done: (error?: Error) => void) => {
     open.add(client.once('end', () => open.delete(client)));
-    done();
+    client.query(PLANNING, done);
   };
   const db = knex({
     client: 'pg',
     connection: {
       connectionString: url,
       types: types as Knex.PgCustomTypesConfig,
+      ...PIPELINED,
       connectionTimeoutMillis: CONNECT_MS,
       idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
     },
@@ -87,7 +96,7 @@ export async function migrate(db: Db): Promise<void> {
 
 /** Whether an error is the database being away or overloaded, so that the same work may succeed later. */
 export function isOutage(error: unknown): boolean {
-  if (error instanceof pg.DatabaseError) return /^(08|25|28|3D|40|53|55|57|58)/.test(error.code ?? '');
+  if (error instanceof pg.DatabaseError) return /^(08|25(?!P02)|28|3D|40|53|55|57|58)/.test(error.code ?? '');
   if (!(error instanceof Error) || error instanceof CommonsError) return false;
   return (
     error instanceof AggregateError ||
@@ -109,9 +118,6 @@ export function only<Row>([row]: readonly Row[]): Row {
   if (row === undefined) throw new Error('A statement that always returns a row returned none.');
   return row;
 }
-
-export const savepoint = (db: Db): Promise<unknown> => rows(db, 'SAVEPOINT job');
-export const rollBackToSavepoint = (db: Db): Promise<unknown> => rows(db, 'ROLLBACK TO job');
 
 export const transaction = <Result>(db: Db, work: (trx: Db) => Promise<Result>): Promise<Result> =>
   db.transaction(work);

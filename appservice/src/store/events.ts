@@ -2,6 +2,7 @@
 import type { EventId, InstanceId, MessageId, RoomId } from '../domain/ids.ts';
 import type { KnownEvent } from '../domain/model.ts';
 import { type Db, only, rows } from './database.ts';
+import { columnsOf, prepared, preparedRow } from './statements.ts';
 
 export interface EventKey {
   roomId: RoomId;
@@ -9,19 +10,18 @@ export interface EventKey {
 }
 
 const table = (db: Db) => db<KnownEvent>('matrix_events');
-const columns = ({ roomId, eventId }: EventKey) => ({ room_id: roomId, event_id: eventId });
 
-export async function getEvent(db: Db, key: EventKey): Promise<KnownEvent | null> {
-  return (await table(db).where(columns(key)).first()) ?? null;
-}
+export const getEvent = (db: Db, { roomId, eventId }: EventKey): Promise<KnownEvent | null> =>
+  preparedRow(db, 'SELECT * FROM matrix_events WHERE room_id = $1 AND event_id = $2', [roomId, eventId]);
 
 /** False if the event was seen, or redacted, before. */
 export async function claimEvent(db: Db, key: EventKey, sender: InstanceId): Promise<boolean> {
-  const claimed = await table(db)
-    .insert({ ...columns(key), kind: 'other', sender_id: sender })
-    .onConflict()
-    .ignore()
-    .returning('id');
+  const claimed = await prepared(
+    db,
+    `INSERT INTO matrix_events (room_id, event_id, kind, sender_id) VALUES ($1, $2, 'other', $3)
+     ON CONFLICT DO NOTHING RETURNING id`,
+    [key.roomId, key.eventId, sender],
+  );
   return claimed.length > 0;
 }
 
@@ -31,12 +31,14 @@ export async function describeEvent(
   key: EventKey,
   what: Pick<KnownEvent, 'kind'> & Partial<KnownEvent>,
 ): Promise<KnownEvent> {
+  const { columns, places, values } = columnsOf({ room_id: key.roomId, event_id: key.eventId, ...what });
   return only(
-    await table(db)
-      .insert({ ...columns(key), ...what })
-      .onConflict(['room_id', 'event_id'])
-      .merge(what)
-      .returning('*'),
+    await prepared<KnownEvent>(
+      db,
+      `INSERT INTO matrix_events (${columns}) VALUES (${places})
+       ON CONFLICT (room_id, event_id) DO UPDATE SET (${columns}) = (${places}) RETURNING *`,
+      values,
+    ),
   );
 }
 

@@ -2,11 +2,12 @@ import type { FeedEntry, FeedHead } from '../domain/feed.ts';
 import type { ChannelId, InstanceId } from '../domain/ids.ts';
 import type { Preference } from '../domain/vocabulary.ts';
 import { type Db, only, rows, STALL_MS } from './database.ts';
+import { prepared, write } from './statements.ts';
 
 /** Takes the ledger's lock. It is held to the commit, so `seq` is commit order. */
 export const lockFeed = async (db: Db): Promise<number> =>
   only(
-    await rows<FeedHead>(
+    await prepared<FeedHead>(
       db,
       `SELECT seq, set_config('idle_in_transaction_session_timeout', '${STALL_MS}', true) FROM feed_head FOR UPDATE`,
     ),
@@ -14,28 +15,28 @@ export const lockFeed = async (db: Db): Promise<number> =>
 
 export async function appendFeed(db: Db, entries: readonly FeedEntry[]): Promise<void> {
   if (entries.length === 0) return;
-  await rows(
+  await write(
     db,
     `WITH appended AS (
        INSERT INTO feed (seq, channel_id, audience, instance_id, news)
-       SELECT seq, channel_id, audience, instance_id, news FROM json_populate_recordset(null::feed, ?) RETURNING seq)
+       SELECT seq, channel_id, audience, instance_id, news FROM json_populate_recordset(null::feed, $1) RETURNING seq)
      UPDATE feed_head SET seq = (SELECT max(seq) FROM appended)`,
     [JSON.stringify(entries)],
   );
 }
 
 export const feedHead = async (db: Db): Promise<FeedHead> =>
-  only(await rows<FeedHead>(db, 'SELECT * FROM feed_head'));
+  only(await prepared<FeedHead>(db, 'SELECT * FROM feed_head'));
 
 export type Memberships = Map<ChannelId, Preference>;
 
 /** One statement, so the memberships are exactly those at the head. */
 export async function headWithMemberships(db: Db, reader: InstanceId): Promise<[FeedHead, Memberships]> {
   const head = only(
-    await rows<FeedHead & { joined: [ChannelId, Preference][] | null }>(
+    await prepared<FeedHead & { joined: [ChannelId, Preference][] | null }>(
       db,
       `SELECT *, (SELECT json_agg(json_build_array(channel_id, notification_preference) ORDER BY id)
-                  FROM channel_members WHERE instance_id = ? AND membership = 'join') AS joined
+                  FROM channel_members WHERE instance_id = $1 AND membership = 'join') AS joined
        FROM feed_head`,
       [reader],
     ),
@@ -43,18 +44,18 @@ export async function headWithMemberships(db: Db, reader: InstanceId): Promise<[
   return [head, new Map(head.joined)];
 }
 
-const after = (db: Db, seq: number, limit: number) =>
-  db<FeedEntry>('feed').where('seq', '>', seq).orderBy('seq').limit(limit);
-
 export const entriesAfter = (db: Db, seq: number, limit: number): Promise<FeedEntry[]> =>
-  after(db, seq, limit);
+  prepared(db, 'SELECT * FROM feed WHERE seq > $1 ORDER BY seq LIMIT $2', [seq, limit]);
 
 export const entriesFor = (
   db: Db,
   reader: { instanceId: InstanceId; channels: ChannelId[] },
   range: { after: number; through: number; limit: number },
 ): Promise<FeedEntry[]> =>
-  after(db, range.after, range.limit)
+  db<FeedEntry>('feed')
+    .where('seq', '>', range.after)
+    .orderBy('seq')
+    .limit(range.limit)
     .where('seq', '<=', range.through)
     .whereRaw(
       "(audience = 'everyone' OR instance_id = ? OR (audience = 'members' AND channel_id = ANY (?)))",

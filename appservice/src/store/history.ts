@@ -10,6 +10,7 @@ import { readableChannels } from './channels.ts';
 import { type Db, rows } from './database.ts';
 import { MESSAGE_COLUMNS } from './messages.ts';
 import { decodeCursor, type Order, type Paged, readPage, siftPage, toPage } from './paging.ts';
+import { prepared } from './statements.ts';
 
 // The bot's first resonance is a button for people to press, not a reaction, so it is left out.
 const DETAILS = `
@@ -20,6 +21,9 @@ const DETAILS = `
    FROM (SELECT reaction_type, count(*), json_agg(instance_id ORDER BY id) AS who, min(id) AS first
          FROM message_reactions WHERE message_id = m.message_id AND instance_id <> '${SYSTEM}'
          GROUP BY reaction_type) grouped) AS reactions`;
+
+const IN_FULL = `SELECT ${MESSAGE_COLUMNS.join(', ')}, ${DETAILS}
+  FROM channel_messages m WHERE m.message_id = ANY ($1) AND m.deleted_at IS NULL`;
 
 const inFull = (db: Db): Knex.QueryBuilder =>
   db('channel_messages as m')
@@ -34,7 +38,7 @@ const shownTo = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
   ]);
 
 export async function messagesInFull(db: Db, ids: readonly MessageId[]): Promise<MessageInFull[]> {
-  return ids.length === 0 ? [] : ((await inFull(db).whereIn('m.message_id', ids)) as MessageInFull[]);
+  return ids.length === 0 ? [] : prepared(db, IN_FULL, [ids]);
 }
 
 export async function messageShownTo(
@@ -65,7 +69,7 @@ function filtered(query: Knex.QueryBuilder, filters: History): Knex.QueryBuilder
   return query;
 }
 
-const byTime = (direction: 'asc' | 'desc'): Order<Message> => ({
+const byTime = (direction: 'asc' | 'desc'): Order<MessageInFull> => ({
   columns: ['m.created_at', 'm.id'],
   direction,
   keyOf: (message) => [message.created_at, message.id],

@@ -1,6 +1,7 @@
 import type { InstanceId } from '../domain/ids.ts';
 import type { Db } from './database.ts';
 import { keyringOf, seal } from './sealing.ts';
+import { amend, columnsOf, preparedRow, remembered, write } from './statements.ts';
 
 interface Answered {
   instance_id: InstanceId;
@@ -11,14 +12,20 @@ interface Answered {
 
 const table = (db: Db) => db<Answered>('idempotency_keys');
 
-export async function findAnswer(db: Db, id: InstanceId, key: string): Promise<Answered | null> {
-  return (
-    (await table(db).where('instance_id', id).whereIn('key', keyringOf(db).digests(key)).first()) ?? null
+const memoryKey = (id: InstanceId, key: string) => JSON.stringify(['answer', id, key]);
+
+export const findAnswer = (db: Db, id: InstanceId, key: string): Promise<Answered | null> =>
+  remembered(db, memoryKey(id, key), () =>
+    preparedRow(db, 'SELECT * FROM idempotency_keys WHERE instance_id = $1 AND key = ANY ($2)', [
+      id,
+      keyringOf(db).digests(key),
+    ]),
   );
-}
 
 export async function saveAnswer(db: Db, answered: Answered): Promise<void> {
-  await table(db).insert(seal(db, 'idempotency_keys', answered));
+  const { columns, places, values } = columnsOf(seal(db, 'idempotency_keys', answered));
+  amend(db, memoryKey(answered.instance_id, answered.key), null);
+  await write(db, `INSERT INTO idempotency_keys (${columns}) VALUES (${places})`, values);
 }
 
 /** The answers from which a secret can be made again. */

@@ -7,15 +7,19 @@ import { repairText } from '../domain/storable.ts';
 import { type Db, only } from './database.ts';
 import { knownTo } from './members.ts';
 import { type Order, type Paged, readCountedPage } from './paging.ts';
+import { prepared, preparedRow, remembered } from './statements.ts';
 
 const table = (db: Db) => db<Instance>('instance_presence');
 
-export async function getInstance(db: Db, id: InstanceId): Promise<Instance | null> {
-  return (await table(db).where('instance_id', id).first()) ?? null;
-}
+export const getInstance = (db: Db, id: InstanceId): Promise<Instance | null> =>
+  remembered(db, `instance ${id}`, () =>
+    preparedRow(db, 'SELECT * FROM instance_presence WHERE instance_id = $1', [id]),
+  );
 
 export async function getInstances(db: Db, ids: readonly InstanceId[]): Promise<Instance[]> {
-  return ids.length === 0 ? [] : table(db).whereIn('instance_id', ids);
+  return ids.length === 0
+    ? []
+    : prepared(db, 'SELECT * FROM instance_presence WHERE instance_id = ANY ($1)', [ids]);
 }
 
 /** Whether it exists and has been removed. */

@@ -5,12 +5,17 @@ import type { Page } from '../domain/schemas/requests.ts';
 import { readableChannels } from './channels.ts';
 import { type Db, only } from './database.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
+import { preparedRow, remembered } from './statements.ts';
 
 const table = (db: Db) => db<Member>('channel_members');
 
-export async function getMember(db: Db, channelId: ChannelId, id: InstanceId): Promise<Member | null> {
-  return (await table(db).where({ channel_id: channelId, instance_id: id }).first()) ?? null;
-}
+export const getMember = (db: Db, channelId: ChannelId, id: InstanceId): Promise<Member | null> =>
+  remembered(db, JSON.stringify(['member', channelId, id]), () =>
+    preparedRow(db, 'SELECT * FROM channel_members WHERE channel_id = $1 AND instance_id = $2', [
+      channelId,
+      id,
+    ]),
+  );
 
 /** Everyone who has ever had a place in the channel, the bot included. */
 export const allMembers = (db: Db, channelId: ChannelId): Promise<Member[]> =>

@@ -4,6 +4,7 @@ import type { Message, MessageText } from '../domain/model.ts';
 import { searchText } from '../domain/words.ts';
 import { type Db, only, rows } from './database.ts';
 import { seal } from './sealing.ts';
+import { amend, columnsOf, prepared, preparedRow, remembered, write } from './statements.ts';
 
 const COLUMNS =
   `id message_id channel_id sender_id sender_type content message_type parent_message_id thread_id stream metadata
@@ -16,19 +17,23 @@ export const MESSAGE_COLUMNS = COLUMNS.map((column) => `m.${column}`);
 
 const table = (db: Db) => db<Message & { search: unknown; sealed: Buffer | null }>('channel_messages as m');
 
-export async function getMessage(db: Db, id: MessageId): Promise<Message | null> {
-  return (await table(db).where('message_id', id).first<Message | undefined>(MESSAGE_COLUMNS)) ?? null;
-}
+const BY_ID = `SELECT ${COLUMNS.join(', ')} FROM channel_messages WHERE message_id = $1`;
+
+export const getMessage = (db: Db, id: MessageId): Promise<Message | null> => preparedRow(db, BY_ID, [id]);
+
+/** In milliseconds, and 0 for an empty channel. */
+export const latestTime = (db: Db, channelId: ChannelId): Promise<number> =>
+  remembered(db, `latest ${channelId}`, async () => {
+    const sql = 'SELECT max(created_at) FROM channel_messages WHERE channel_id = $1';
+    return only(await prepared<{ max: Date | null }>(db, sql, [channelId])).max?.getTime() ?? 0;
+  });
 
 function indexed({ content, metadata }: MessageText): string {
   const proposal = metadata.pattern_proposal;
   return searchText(proposal ? `${content} ${proposal.name} ${proposal.description}` : content);
 }
 
-export type NewMessage = Omit<
-  Message,
-  'id' | 'failure' | 'hidden_for' | 'created_at' | 'edited_at' | 'deleted_at'
->;
+export type NewMessage = Omit<Message, 'failure' | 'hidden_for' | 'created_at' | 'edited_at' | 'deleted_at'>;
 
 /** With no `at`, the message is dated `now`, or just after the channel's latest if that is later. */
 export async function insertMessage(
@@ -36,20 +41,17 @@ export async function insertMessage(
   message: NewMessage,
   options: { at: Date | null; now: Date; searchable: boolean },
 ): Promise<Message> {
-  const createdAt =
-    options.at ??
-    db.raw(
-      "greatest(?, (SELECT max(created_at) + interval '1 ms' FROM channel_messages WHERE channel_id = ?))",
-      [options.now, message.channel_id],
-    );
-  const search = options.searchable ? db.raw("to_tsvector('commons', ?)", [indexed(message)]) : null;
-  const row = options.searchable ? message : seal(db, 'channel_messages', message);
-  const stored = only(
-    await table(db)
-      .insert({ ...row, created_at: createdAt, search })
-      .returning(['id', 'created_at']),
+  const { at, now, searchable } = options;
+  const created_at = at ?? new Date(Math.max(now.getTime(), (await latestTime(db, message.channel_id)) + 1));
+  amend<number>(db, `latest ${message.channel_id}`, (latest) => Math.max(latest, created_at.getTime()));
+  const row = searchable ? message : seal(db, 'channel_messages', message);
+  const { columns, places, values } = columnsOf({ ...row, created_at });
+  await write(
+    db,
+    `INSERT INTO channel_messages (${columns}, search) VALUES (${places}, to_tsvector('commons', $${values.length + 1}::text))`,
+    [...values, searchable ? indexed(message) : null],
   );
-  return { ...message, ...stored, failure: null, hidden_for: [], edited_at: null, deleted_at: null };
+  return { ...message, created_at, failure: null, hidden_for: [], edited_at: null, deleted_at: null };
 }
 
 export async function updateMessage(
@@ -57,7 +59,12 @@ export async function updateMessage(
   id: MessageId,
   change: Partial<Omit<Message, keyof MessageText | 'attachment'>>,
 ): Promise<void> {
-  await table(db).where('message_id', id).update(change);
+  const { columns, places, values } = columnsOf(change);
+  await write(
+    db,
+    `UPDATE channel_messages SET (${columns}) = ROW (${places}) WHERE message_id = $${values.length + 1}`,
+    [...values, id],
+  );
 }
 
 export async function rewriteMessage(
@@ -83,17 +90,15 @@ export async function rewriteMessage(
 
 /** Leaves a tombstone without text, so that its replies keep their place and it cannot come back. */
 export async function blankMessage(db: Db, id: MessageId, at: Date): Promise<void> {
-  await table(db)
-    .where('message_id', id)
-    .update({
-      content: '',
-      metadata: {},
-      mentions: [],
-      attachment: null,
-      search: null,
-      sealed: null,
-      deleted_at: at,
-    });
+  await table(db).where('message_id', id).update({
+    content: '',
+    metadata: {},
+    mentions: [],
+    attachment: null,
+    search: null,
+    sealed: null,
+    deleted_at: at,
+  });
 }
 
 /** Hides one message, or with no id all of them so far, from one side. Returns those newly hidden. */

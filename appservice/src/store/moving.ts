@@ -67,6 +67,7 @@ export interface MessageRef {
 }
 
 export type CarriedMessage = Message & {
+  id: number;
   is_direct: boolean;
   /** Its parent or, if that is gone, the top of its thread. */
   parent: MessageRef | null;

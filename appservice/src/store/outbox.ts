@@ -2,6 +2,7 @@ import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Errand, OutboxEntry } from '../domain/outbox.ts';
 import { type Db, only, rows } from './database.ts';
 import { seal } from './sealing.ts';
+import { columnsOf, prepared, preparedRow, remembered, write } from './statements.ts';
 
 const table = (db: Db) => db<OutboxEntry>('outbox');
 
@@ -10,25 +11,27 @@ export async function insertEntry(
   entry: Omit<OutboxEntry, 'id' | 'attempts' | 'created_at'>,
 ): Promise<void> {
   const row = entry.errand.op === 'aside' ? seal(db, 'outbox', entry) : entry;
-  await table(db).insert(row).onConflict('txn_id').ignore();
+  const { columns, places, values } = columnsOf(row);
+  await write(
+    db,
+    `INSERT INTO outbox (${columns}) VALUES (${places}) ON CONFLICT (txn_id) DO NOTHING`,
+    values,
+  );
 }
 
 export const busyLanes = (db: Db): Promise<string[]> => table(db).distinct().pluck('lane');
 
-export async function headOfLane(db: Db, lane: string): Promise<OutboxEntry | null> {
-  return (await table(db).where({ lane }).orderBy('id').first()) ?? null;
-}
+export const headOfLane = (db: Db, lane: string): Promise<OutboxEntry | null> =>
+  preparedRow(db, 'SELECT * FROM outbox WHERE lane = $1 ORDER BY id LIMIT 1', [lane]);
 
-export async function findEntry(
-  db: Db,
-  which: { id: number } | { txn_id: string },
-): Promise<OutboxEntry | null> {
-  return (await table(db).where(which).first()) ?? null;
+export function findEntry(db: Db, which: { id: number } | { txn_id: string }): Promise<OutboxEntry | null> {
+  const { columns, values } = columnsOf(which);
+  return preparedRow(db, `SELECT * FROM outbox WHERE ${columns} = $1`, values);
 }
 
 /** False if it was no longer there: confirmed by its echo, or cancelled. */
 export async function removeEntry(db: Db, id: number): Promise<boolean> {
-  return (await table(db).where({ id }).delete()) > 0;
+  return (await preparedRow(db, 'DELETE FROM outbox WHERE id = $1 RETURNING id', [id])) !== null;
 }
 
 /** Whether the same errand waits further down its lane. */
@@ -60,7 +63,18 @@ export interface Depth {
 }
 
 export const depths = (db: Db): Promise<Depth[]> =>
-  rows(db, 'SELECT lane, payer_id, count(*) FROM outbox GROUP BY lane, payer_id');
+  prepared(db, 'SELECT lane, payer_id, count(*) FROM outbox GROUP BY lane, payer_id');
+
+/** No fewer than there are entries, and known without counting them. */
+export const span = (db: Db): Promise<number> =>
+  remembered(
+    db,
+    'span',
+    async () =>
+      only(
+        await prepared<{ span: number }>(db, 'SELECT coalesce(max(id) - min(id) + 1, 0) AS span FROM outbox'),
+      ).span,
+  );
 
 export const backlog = async (db: Db): Promise<{ pending: number; oldest: Date | null }> =>
   only(await rows(db, 'SELECT count(*) AS pending, min(created_at) AS oldest FROM outbox'));

@@ -4,6 +4,7 @@ import type { EventId, RoomId } from '../domain/ids.ts';
 import type { Db } from './database.ts';
 import type { EventKey } from './events.ts';
 import { seal } from './sealing.ts';
+import { prepared } from './statements.ts';
 
 interface Parked {
   id: number;
@@ -22,10 +23,11 @@ export async function park(db: Db, fact: Fact, origin: Source, waitsFor: EventId
 }
 
 export async function takeParked(db: Db, arrived: EventKey): Promise<Parked[]> {
-  const parked = await table(db)
-    .where({ room_id: arrived.roomId, waits_for: arrived.eventId })
-    .delete()
-    .returning('*');
+  const parked = await prepared<Parked>(
+    db,
+    'DELETE FROM parked_facts WHERE room_id = $1 AND waits_for = $2 RETURNING *',
+    [arrived.roomId, arrived.eventId],
+  );
   return parked.sort((a, b) => a.id - b.id);
 }
 

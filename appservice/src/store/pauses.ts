@@ -2,6 +2,7 @@ import type { ChannelId, InstanceId } from '../domain/ids.ts';
 import type { Pause } from '../domain/work.ts';
 import { readableChannels } from './channels.ts';
 import type { Db } from './database.ts';
+import { prepared, remembered } from './statements.ts';
 
 const table = (db: Db) => db<Pause>('pauses');
 
@@ -18,13 +19,18 @@ export async function deletePause(db: Db, id: number): Promise<void> {
 
 /** In any channel. A person is never paused, and a moderator's pause comes before a hold. */
 export const pausesOn = (db: Db, id: InstanceId): Promise<Pause[]> =>
-  table(db)
-    .whereRaw('coalesce(instance_id = ?, true)', [id])
-    .whereExists(db('instance_presence').where('instance_id', id).whereNot('instance_type', 'human'))
-    .orderByRaw('ends_at NULLS FIRST');
+  remembered(db, `pauses ${id}`, () =>
+    prepared(
+      db,
+      `SELECT * FROM pauses WHERE coalesce(instance_id = $1, true)
+         AND EXISTS (SELECT FROM instance_presence WHERE instance_id = $1 AND instance_type <> 'human')
+       ORDER BY ends_at NULLS FIRST`,
+      [id],
+    ),
+  );
 
 export const holdsIn = (db: Db, channelId: ChannelId): Promise<Pause[]> =>
-  table(db).where('channel_id', channelId).whereNotNull('ends_at');
+  prepared(db, 'SELECT * FROM pauses WHERE channel_id = $1 AND ends_at IS NOT NULL', [channelId]);
 
 export const endedHolds = (db: Db, now: Date): Promise<Pause[]> => table(db).where('ends_at', '<=', now);
 

@@ -2,6 +2,7 @@ import type { InstanceId } from '../domain/ids.ts';
 import type { Instance } from '../domain/model.ts';
 import type { Status } from '../domain/vocabulary.ts';
 import { type Db, rows } from './database.ts';
+import { amend, prepared } from './statements.ts';
 
 export interface PresenceChange {
   /** Left out, an offline instance comes online and any other keeps its status. */
@@ -11,13 +12,14 @@ export interface PresenceChange {
 
 /** Returns the instance if its status or activity is now different, and null otherwise. */
 export async function savePresence(db: Db, id: InstanceId, change: PresenceChange): Promise<Instance | null> {
-  const [row] = await rows<Instance & { changed: boolean }>(
+  amend(db, `instance ${id}`, null);
+  const [row] = await prepared<Instance & { changed: boolean }>(
     db,
     `UPDATE instance_presence i
-     SET status = coalesce(?, nullif(old.status, 'offline'), 'online'),
-       current_activity = CASE WHEN ? THEN ? ELSE old.current_activity END,
+     SET status = coalesce($1, nullif(old.status, 'offline'), 'online'),
+       current_activity = CASE WHEN $2 THEN $3 ELSE old.current_activity END,
        last_heartbeat = now()
-     FROM (SELECT * FROM instance_presence WHERE instance_id = ? FOR NO KEY UPDATE) old
+     FROM (SELECT * FROM instance_presence WHERE instance_id = $4 FOR NO KEY UPDATE) old
      WHERE i.instance_id = old.instance_id
      RETURNING i.*, (i.status, i.current_activity) IS DISTINCT FROM (old.status, old.current_activity) AS changed`,
     [change.status ?? null, change.activity !== undefined, change.activity ?? null, id],

@@ -49,8 +49,8 @@ async function stream(call: ApiCall, since: string | null): Promise<Download> {
     else if (body.writable) body.write(text);
   };
   const reader = new Reader(call.by, {
-    send: ({ frame, json }) => {
-      write(`${'cursor' in frame ? `id: ${frame.cursor}\n` : ''}data: ${json}\n\n`);
+    send: ({ frame, bytes }) => {
+      write(`${'cursor' in frame ? `id: ${frame.cursor}\n` : ''}data: ${bytes.toString()}\n\n`);
     },
     drained: async () => {
       if (body.writableNeedDrain) await once(body, 'drain', { signal });
