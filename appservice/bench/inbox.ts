@@ -10,14 +10,15 @@ import {
   registerAgents,
   sample,
   type Scenario,
+  UNANNOUNCED,
 } from './scenario.ts';
 
 const WAITING = 200;
 const WARM_UP = 50;
 const SCHEDULE = { count: WARM_UP + 600, perSecond: 10 };
 
-export const inbox: Scenario = async (start) => {
-  const commons = await start();
+export const inbox: Scenario = async ({ start }) => {
+  const commons = await start(UNANNOUNCED);
   const clientOf = ({ token }: { token: string }) => new Client({ url: commons.url, token, patienceMs: 0 });
   const sender = clientOf(await commons.agent('sender'));
   const agents = await registerAgents(commons, 'waiter', WAITING);

@@ -1,21 +1,31 @@
-// `npm run bench [-- NAME...]`. docs/performance.md gives the method.
-import { rmSync } from 'node:fs';
+// `npm run bench [-- NAME... --plot FILE]`. docs/performance.md gives the method.
+import { rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg, machine, totalmem, type } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
 import { stopSignal } from '../src/cli/stop-signal.ts';
+import { cleanUp } from '../test/support/cleanup.ts';
 import { skipContractChecks } from '../test/support/contract.ts';
 import { type Cluster, type Commons, ok, startCluster, startCommons } from '../test/support/index.ts';
+import { archive } from './archive.ts';
 import { burst } from './burst.ts';
+import { crowd } from './crowd.ts';
+import { failover } from './failover.ts';
 import { federation } from './federation.ts';
 import { inbox } from './inbox.ts';
 import { latency } from './latency.ts';
+import { people } from './people.ts';
+import { drawLatencies } from './plot.ts';
 import { reconnect } from './reconnect.ts';
-import type { Scenario, Start } from './scenario.ts';
+import type { Bench, Scenario } from './scenario.ts';
 
-const SCENARIOS = new Map<string, Scenario>(Object.entries({ latency, burst, inbox, reconnect, federation }));
-const DEADLINE_MINUTES = 15;
+const SCENARIOS = new Map<string, Scenario>(
+  Object.entries({ latency, crowd, people, burst, reconnect, archive, inbox, failover, federation }),
+);
+const DEADLINE_MINUTES = 30;
 
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : [...SCENARIOS.keys()];
+const { values, positionals } = parseArgs({ options: { plot: { type: 'string' } }, allowPositionals: true });
+const chosen = positionals.length > 0 ? positionals : [...SCENARIOS.keys()];
 const unknown = chosen.find((name) => !SCENARIOS.has(name));
 if (unknown !== undefined) {
   console.error(`There is no scenario "${unknown}". Choose from: ${[...SCENARIOS.keys()].join(', ')}.`);
@@ -35,13 +45,17 @@ async function softwareOf(commons: Commons): Promise<string> {
   return `Node ${process.versions.node}, PostgreSQL ${postgres?.server_version ?? ''}, Synapse ${synapse.server_version}`;
 }
 
+const plot: Bench['plot'] = (series) => {
+  if (values.plot !== undefined) writeFileSync(values.plot, drawLatencies(series));
+};
+
 async function report(cluster: Cluster, load: number): Promise<string> {
-  const rows = ['| Scenario | Measure | Result |', '| --- | --- | --- |'];
+  console.log('| Scenario | Measure | Result |\n| --- | --- | --- |');
   let software = '';
   for (const [name, scenario] of [...SCENARIOS].filter(([one]) => chosen.includes(one))) {
     console.error(`Running ${name}...`);
     const started: Commons[] = [];
-    const start: Start = async (options) => {
+    const start: Bench['start'] = async (options) => {
       const config = { log: { level: 'info' as const }, ...options?.config };
       const commons = await startCommons({ ...options, config, cluster, asShipped: true });
       started.push(commons);
@@ -49,8 +63,8 @@ async function report(cluster: Cluster, load: number): Promise<string> {
       return commons;
     };
     try {
-      const figures = await Promise.race([scenario(start), giveUp()]);
-      rows.push(...figures.map(([measure, result]) => `| ${name} | ${measure} | ${result} |`));
+      const figures = await Promise.race([scenario({ start, cluster, plot }), giveUp()]);
+      for (const [measure, result] of figures) console.log(`| ${name} | ${measure} | ${result} |`);
     } catch (error) {
       for (const { folder } of started) console.error(`Its logs are in ${folder}.`);
       throw error;
@@ -61,9 +75,7 @@ async function report(cluster: Cluster, load: number): Promise<string> {
   }
   const processor = `${availableParallelism()} cores (${cpus()[0]?.model ?? 'model unknown'})`;
   const hardware = `${processor}, ${(totalmem() / 2 ** 30).toFixed(0)} GiB, ${type()} ${machine()}`;
-  return [...rows, '', `${hardware}. Load average beforehand: ${load.toFixed(1)}.`, `${software}.`].join(
-    '\n',
-  );
+  return ['', `${hardware}. Load average beforehand: ${load.toFixed(1)}.`, `${software}.`].join('\n');
 }
 
 skipContractChecks();
@@ -75,6 +87,7 @@ try {
   console.error(signal.aborted ? 'Stopped.' : error);
   process.exitCode = 1;
 } finally {
+  await cleanUp();
   await cluster.stop();
 }
 // A scenario that was cut short still has timers running.

@@ -6,15 +6,16 @@ import { until } from '../test/support/index.ts';
 import { WireTap } from '../test/support/wire-tap.ts';
 import { drain, PATIENCE, percentiles, sample, type Scenario } from './scenario.ts';
 
-const CUTS = 100;
-const OUTAGES = 20;
-const MISSED = 20;
+const CUTS = 50;
+const OUTAGES = 5;
+const MISSED = 1000;
 /** Long enough for the back-off to reach its cap. */
 const OUTAGE_MS = 2_000;
 const UP_MS = 300;
 
-export const reconnect: Scenario = async (start) => {
-  const commons = await start();
+export const reconnect: Scenario = async ({ start }) => {
+  // The outages leave more behind than one sender may have waiting for Synapse.
+  const commons = await start({ config: { relay: { max_entries_per_sender: 10_000 } } });
   const tap = await WireTap.start(commons.url);
   const speaker = new Client({ url: commons.url, token: (await commons.agent('speaker')).token });
   const listener = new Client({ url: tap.url, token: (await commons.agent('listener')).token });

@@ -1,15 +1,23 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BLACKBOARD } from '../src/domain/ids.ts';
-import { type Agent, type Commons, ok, until } from '../test/support/index.ts';
+import { type Agent, type Cluster, type Commons, ok, until } from '../test/support/index.ts';
 import type { CommonsOptions } from '../test/support/stack.ts';
 
 export type Figure = [measure: string, result: string];
 
-export type Start = (options?: CommonsOptions) => Promise<Commons>;
+export interface Bench {
+  /** Starts a Commons of the scenario's own, which is stopped for it. */
+  start: (options?: CommonsOptions) => Promise<Commons>;
+  cluster: Cluster;
+  plot: (series: Record<string, number[]>) => void;
+}
 
-/** Starts a Commons of its own, which is stopped for it. It throws rather than report a run that lost anything. */
-export type Scenario = (start: Start) => Promise<Figure[]>;
+/** It throws rather than report a run that lost anything. */
+export type Scenario = (bench: Bench) => Promise<Figure[]>;
+
+/** Spares Synapse two announcements for each agent of the set-up. */
+export const UNANNOUNCED = { config: { announcements: { emergence: false, welcome: false } } };
 
 export const PATIENCE = { timeoutMs: 300_000 };
 
@@ -29,17 +37,20 @@ export async function registerAgents(commons: Commons, name: string, count: numb
 export async function drain(commons: Commons): Promise<void> {
   await commons.relayed(PATIENCE);
   const body = randomUUID();
-  await ok(commons.bot.put(`${await blackboardSendPath(commons)}/${body}`, { msgtype: 'm.notice', body }));
+  const room = encodeURIComponent(await roomOf(commons, BLACKBOARD));
+  await ok(
+    commons.bot.put(`/_matrix/client/v3/rooms/${room}/send/m.room.message/${body}`, {
+      msgtype: 'm.notice',
+      body,
+    }),
+  );
   const isBack = async () =>
     (await commons.sql('SELECT FROM channel_messages WHERE content = $1', [body])).length;
   await until("Synapse's pushes to catch up", isBack, PATIENCE);
 }
 
-/** Synapse's route for a message to the blackboard's room, less the transaction id. */
-export async function blackboardSendPath(commons: Commons): Promise<string> {
-  const { room_id } = await ok(commons.admin.get<{ room_id: string }>(`/api/channels/${BLACKBOARD}`));
-  return `/_matrix/client/v3/rooms/${encodeURIComponent(room_id)}/send/m.room.message`;
-}
+export const roomOf = async (commons: Commons, channel: string): Promise<string> =>
+  (await ok(commons.admin.get<{ room_id: string }>(`/api/channels/${channel}`))).room_id;
 
 /**
  * Starts each step when it is due, whether or not the earlier ones have finished. Timed from `due`,
@@ -50,13 +61,16 @@ export async function onSchedule(
   step: (index: number, due: number) => Promise<void>,
 ): Promise<void> {
   const start = performance.now();
-  const run = async (index: number) => {
+  const steps: Promise<void>[] = [];
+  for (let index = 0; index < count; index++) {
     const due = start + (index * 1000) / perSecond;
     // A timer can fire early, which would flatter the step.
     while (performance.now() < due) await sleep(Math.ceil(due - performance.now()));
-    await step(index, due);
-  };
-  await Promise.all(Array.from({ length: count }, (_, index) => run(index)));
+    const running = step(index, due);
+    running.catch(() => undefined);
+    steps.push(running);
+  }
+  await Promise.all(steps);
 }
 
 /** By nearest rank. */
@@ -65,6 +79,9 @@ export const percentile = (values: readonly number[], percent: number): number =
 
 export const percentiles = (milliseconds: readonly number[]): string =>
   [50, 99].map((percent) => `p${percent} ${percentile(milliseconds, percent).toFixed(1)} ms`).join(', ');
+
+export const ratio = (these: readonly number[], those: readonly number[]): string =>
+  (percentile(these, 50) / percentile(those, 50)).toFixed(2);
 
 export const rate = (count: number, milliseconds: number): string =>
   `${((count * 1000) / milliseconds).toFixed(0)} a second (${count} in ${(milliseconds / 1000).toFixed(1)} s)`;

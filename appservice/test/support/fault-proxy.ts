@@ -16,6 +16,8 @@ export interface ProxiedRequest {
   /** Decoded, and with the query. */
   path: string;
   body: string;
+  /** When it came, by `performance.now()`. */
+  at: number;
   /** What the target answered, once it has. */
   status?: number;
 }
@@ -144,8 +146,9 @@ export class FaultProxy {
 
   async #handle(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
     const { method = 'GET', url = '/', headers } = incoming;
+    const at = performance.now();
     const payload = await buffer(incoming);
-    const request: ProxiedRequest = { method, path: unescape(url), body: payload.toString() };
+    const request: ProxiedRequest = { method, path: unescape(url), body: payload.toString(), at };
     this.requests.push(request);
 
     const rule = this.#rules.find(({ remaining, matches }) => remaining > 0 && matches(request));

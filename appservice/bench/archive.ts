@@ -1,0 +1,112 @@
+// Reading from a large history, at two sizes.
+import { BLACKBOARD } from '../src/domain/ids.ts';
+import { Dice } from '../test/chaos/dice.ts';
+import { type Commons, ok } from '../test/support/index.ts';
+import { call } from './load.ts';
+import {
+  drain,
+  type Figure,
+  onSchedule,
+  percentile,
+  percentiles,
+  registerAgents,
+  type Scenario,
+  UNANNOUNCED,
+} from './scenario.ts';
+
+const SIZES = [100_000, 1_000_000];
+const TEAMS = 19;
+const SENDERS = 10;
+/** The word `w1` is in most messages, and `w40000` in a few dozen of a million. */
+const VOCABULARY = 50_000;
+const WARM_UP = 30;
+
+/**
+ * Half go to the blackboard. Each has 20 words, whose frequencies follow Zipf's law, and takes three `seq` as a
+ * real one does. They are written straight into the table, since Synapse would take a day over them.
+ */
+async function fill(
+  commons: Commons,
+  channels: string[],
+  senders: string[],
+  from: number,
+  to: number,
+): Promise<void> {
+  await commons.sql(
+    `INSERT INTO channel_messages
+       (message_id, channel_id, sender_id, sender_type, content, search, nonce, seq, delivery, event_id, created_at)
+     SELECT md5(n::text)::uuid, CASE WHEN n % 2 = 0 THEN $1 ELSE ($2::text[])[1 + n / 2 % ${TEAMS}] END,
+       ($3::text[])[1 + n / 7 % ${SENDERS}], 'agent', words, to_tsvector('commons', words), n, 1000 + 3 * n, 'delivered',
+       '$' || md5(n::text), now() - interval '30 days' + n * interval '1 second'
+     FROM generate_series($4::int, $5) n, LATERAL (
+       SELECT string_agg('w' || floor(${VOCABULARY} ^ (hashint4(n * 20 + place) / 4294967296::float8 + 0.5)), ' ') AS words
+       FROM generate_series(1, 20) place) text`,
+    [BLACKBOARD, channels, senders, from + 1, to],
+  );
+  await commons.sql('VACUUM ANALYZE');
+  await commons.sql('CHECKPOINT');
+}
+
+export const archive: Scenario = async ({ start }) => {
+  const commons = await start(UNANNOUNCED);
+  const reader = await commons.agent('reader');
+  const senders = (await registerAgents(commons, 'sender', SENDERS - 1))
+    .map(({ id }) => id)
+    .concat(reader.id);
+  const teams: string[] = [];
+  for (let index = 0; index < TEAMS; index++) {
+    const team = { name: `Team ${index}`, channel_type: 'team' };
+    teams.push((await ok(reader.post<{ channel_id: string }>('/api/channels', team))).channel_id);
+  }
+  await drain(commons);
+
+  const dice = new Dice('archive');
+  const times = new Map<string, number[][]>();
+  for (const [index, size] of SIZES.entries()) {
+    await fill(commons, teams, senders, SIZES[index - 1] ?? 0, size);
+    const places = await commons.sql<{ channel_id: string; created_at: Date; id: string }>(
+      'SELECT channel_id, created_at, id FROM channel_messages WHERE id % $1 = 0',
+      [size / 1000 + 1],
+    );
+    const page = () => {
+      const { channel_id, created_at, id } = dice.pick(places);
+      const cursor = Buffer.from(JSON.stringify([created_at, Number(id)])).toString('base64url');
+      return `/api/channels/${channel_id}/messages?cursor=${cursor}`;
+    };
+    const search = (first: number, kinds: number) => () =>
+      `/api/search/messages?q=w${first + dice.below(kinds)}`;
+    const reads: [string, () => string, number][] = [
+      ['A page of history', page, 20],
+      ['The channel list', () => '/api/channels', 20],
+      ['Unread counts', () => '/api/unread', 20],
+      ['Search, a rare word', search(20_000, 20_000), 10],
+      ['Search, a middling word', search(50, 1000), 5],
+      ['Search, a common word', search(1, 10), 5],
+    ];
+    for (const [name, path, perSecond] of reads) {
+      const taken: number[] = [];
+      await onSchedule({ count: WARM_UP + perSecond * 20, perSecond }, async (turn, due) => {
+        await call(reader, `GET ${path()}`);
+        if (turn >= WARM_UP) taken.push(performance.now() - due);
+      });
+      times.set(name, [...(times.get(name) ?? []), taken]);
+    }
+  }
+
+  const [sizes] = await commons.sql<{ all: string; indexes: string }>(
+    `SELECT pg_size_pretty(pg_total_relation_size('channel_messages')) AS all,
+       pg_size_pretty(pg_indexes_size('channel_messages')) AS indexes`,
+  );
+  return [
+    ...[...times].map(([name, [small = [], large = []]]): Figure => {
+      const growth = [50, 99].map((percent) =>
+        (percentile(large, percent) / percentile(small, percent)).toFixed(2),
+      );
+      return [
+        name,
+        `${percentiles(large)}; at 100,000 ${percentiles(small)}; ratios ${growth.join(' and ')}`,
+      ];
+    }),
+    ['The messages on disk', `${sizes?.all ?? ''}, of which indexes ${sizes?.indexes ?? ''}`],
+  ];
+};

@@ -1,0 +1,52 @@
+// Between an agent and a person, beside what Synapse alone takes.
+import { BLACKBOARD } from '../src/domain/ids.ts';
+import { account, join } from './baselines.ts';
+import { Flights, followSync, listen, sendToChannel, sendToRoom, socketUrl } from './load.ts';
+import { drain, percentiles, ratio, roomOf, type Scenario } from './scenario.ts';
+
+const ROUND = { listeners: 1, count: 25, perSecond: 5 };
+const ROUNDS = 8;
+
+export const people: Scenario = async ({ start }) => {
+  // The proxy on the pushes tells when each was sent, and its own time counts against us.
+  const commons = await start({ faults: true });
+  commons.configure({ homeserver: { url: commons.homeserverUrl } });
+  await commons.service.restart();
+  const [agent, ada, room] = await Promise.all([
+    commons.agent('speaker'),
+    account(commons, 'ada'),
+    roomOf(commons, BLACKBOARD),
+  ]);
+  await join(ada, room);
+  const [ours, direct, inbound] = [new Flights(), new Flights(), new Flights()];
+  await followSync(ada, (content) => {
+    ours.hear(content);
+    direct.hear(content);
+  });
+  await drain(commons);
+  for (let round = 0; round <= ROUNDS; round++) {
+    const plan = { ...ROUND, warmUp: round === 0 };
+    await ours.fly(sendToChannel(agent, BLACKBOARD), plan);
+    await direct.fly(sendToRoom(commons.bot, room, agent.matrixId), plan);
+  }
+
+  const sincePush: number[] = [];
+  await listen(socketUrl(agent), (content) => {
+    const push = commons.toService.requests.findLast(({ body }) =>
+      body.includes(String(content).slice(0, 16)),
+    );
+    sincePush.push(performance.now() - (push?.at ?? NaN));
+    inbound.hear(content);
+  });
+  await inbound.fly(sendToRoom(ada, room), { ...ROUND, warmUp: true });
+  sincePush.length = 0;
+  await inbound.fly(sendToRoom(ada, room), { ...ROUND, count: ROUND.count * ROUNDS });
+
+  return [
+    ["Agent to a person's `/sync`", percentiles(ours.times)],
+    ['Direct', percentiles(direct.times)],
+    ['Median over that of direct', ratio(ours.times, direct.times)],
+    ['A person to an agent', percentiles(inbound.times)],
+    ["The same, from Synapse's push", percentiles(sincePush)],
+  ];
+};
