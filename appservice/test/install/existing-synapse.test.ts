@@ -45,6 +45,7 @@ const newDatabaseUrl = () => databaseUrl(sharedCluster().server, `guide_${random
 
 async function startService(): Promise<void> {
   service = serve();
+  await service.prints(/listening/);
   await until('the default rooms', async () => (await new Api(url).get('/readyz')).status === 200);
 }
 
