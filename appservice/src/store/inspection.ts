@@ -21,6 +21,8 @@ export async function inspect(db: Db): Promise<Inspection> {
               to_regclass('knex_migrations') IS NOT NULL AS migrated`,
     ),
   );
-  const migrations = migrated ? await db('knex_migrations').orderBy('id').pluck<string[]>('name') : [];
+  // A user who may not make tables cannot have made that one, and may not be able to read it.
+  const migrations =
+    migrated && facts.mayCreate ? await db('knex_migrations').orderBy('id').pluck<string[]>('name') : [];
   return { ...facts, migrations };
 }

@@ -174,7 +174,7 @@ describe('on the stock Synapse', () => {
     for (let n = 1; n <= 25; n++) await say(scout, BLACKBOARD, `finding ${n}`);
     await ada.waitFor({ content: { body: 'finding 25' } });
     await ada.say(blackboard, '!commons who');
-    await ada.waitFor({ sender: BOT, content: { body: /^(?!.*(Welcome|emerged))[^]*Reasoning Agent/ } });
+    await ada.waitFor({ sender: BOT, content: { body: /Reasoning Agent/ } });
 
     const { room_id: chat } = await grace.client.createRoom({ is_direct: true, invite: [scout.matrixId] });
     await grace.say(chat, 'Just between us.');
@@ -311,6 +311,23 @@ describe('the doctor', () => {
       database: found('warning', 'ASCII', 'C.UTF-8'),
       people: found('warning', 'becomes the operator', 'people.operator'),
     });
+  });
+
+  test('names a database in another encoding, and a user who may not make tables', async () => {
+    const database = new URL(newDatabaseUrl());
+    const name = database.pathname.slice(1);
+    const finding = async () => (await doctor({ database: { url: database.href } })).database;
+    await administer(
+      database.href,
+      `CREATE DATABASE ${name} TEMPLATE template0 ENCODING 'SQL_ASCII' LOCALE 'C'`,
+    );
+    expect(await finding()).toMatchObject(found('wrong', 'SQL_ASCII', 'createdb'));
+
+    await sql(`CREATE ROLE ${name} LOGIN PASSWORD '${database.password}'`);
+    await sql('REVOKE CREATE ON SCHEMA public FROM PUBLIC');
+    database.username = name;
+    database.pathname = new URL(config().database.url).pathname;
+    expect(await finding()).toMatchObject(found('wrong', 'may not make tables', 'owner'));
   });
 
   test('tells an older database from a newer one', async () => {

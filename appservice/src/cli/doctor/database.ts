@@ -95,7 +95,9 @@ export async function examineDatabase(patient: Patient): Promise<Record<string, 
   const without = { names: unread, encryption: unread, people: people(patient, null) };
   try {
     const found = await inspect(db);
-    const basics = { database: suitability(found), migrations: migrations(found) };
+    const database = suitability(found);
+    if (database.status === 'wrong') return { database, migrations: skipped('the database'), ...without };
+    const basics = { database, migrations: migrations(found) };
     if (basics.migrations.status !== 'ok') return { ...basics, ...without };
     return {
       ...basics,
