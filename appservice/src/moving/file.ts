@@ -12,11 +12,6 @@ import { type ExportRecord, FORMAT, header, record, VERSION } from './records.ts
 const LINE_BYTES = 16 * 1024 * 1024;
 const trailer = z.object({ type: z.literal('end'), sha256: z.string() });
 
-const systemCode = (error: unknown) =>
-  error instanceof Error && 'syscall' in error && 'path' in error
-    ? (error as NodeJS.ErrnoException).code
-    : undefined;
-
 /** The file appears whole or not at all, and only its owner can read it. */
 export async function writeExport(
   file: string,
@@ -41,8 +36,10 @@ export async function writeExport(
     await rename(draft, file);
   } catch (error) {
     await rm(draft, { force: true }).catch(() => undefined);
-    const code = (error as NodeJS.ErrnoException).code === 'ENOSPC' ? 'ENOSPC' : systemCode(error);
-    throw code ? new StartError(`cannot write ${file} (${code})`) : error;
+    const { code, syscall = '' } = error as NodeJS.ErrnoException;
+    // The database's errors come through here too.
+    if (!['open', 'write', 'fsync', 'rename', 'lstat'].includes(syscall)) throw error;
+    throw new StartError(`cannot write ${file} (${String(code)})`);
   }
 }
 
