@@ -24,6 +24,7 @@ const PASSING = [
   'last_read_at',
   'read_at',
   'status',
+  'online',
   'joined_at',
   'matrix_id',
   'server',
@@ -80,8 +81,10 @@ export function moveTests(source: () => { commons: Commons; story: Story }): voi
     expect(imported.stdout).not.toContain('refused');
     await target.service.start();
     const [old, scout] = [await pictureOf(commons.as(story.scout.token)), target.as(story.scout.token)];
-    for (const { room_id, members } of (await pictureOf(scout)).channels)
-      if (members.some((member) => member.instance_id === ada.id)) await ada.join(String(room_id));
+    for (const { channel_id, members } of old.channels) {
+      if (!members.some((one) => one.instance_id === story.ada.id && one.membership === 'join')) continue;
+      await ada.join(String((await ok(scout.get(`/api/channels/${String(channel_id)}`))).room_id));
+    }
     const verified = await run(target, 'verify').ended;
     expect([verified.code, verified.stdout]).toEqual([0, expect.stringMatching(/Differences: none.\n$/)]);
 
@@ -97,6 +100,9 @@ export function moveTests(source: () => { commons: Commons; story: Story }): voi
       );
     };
     withoutHerVote(old);
+    // The room that she made for a direct conversation is now one of ours, where both sides are owners.
+    for (const channel of old.channels.filter(({ type }) => type === 'dm'))
+      for (const one of [channel, ...channel.members]) one.role = 'owner';
     const agents = (picture: typeof old) => ({
       ...picture,
       instances: picture.instances.filter((one) => one.instance_type !== 'human'),

@@ -150,8 +150,7 @@ describe('rebuild', () => {
     onCleanup(() => pool.end());
     const [events, requests] = [await eventsInMatrix(), commons.toSynapse.requests.length];
 
-    const room = encodeURIComponent(story.room);
-    const fault = commons.toSynapse.hold(new RegExp(`${room}/messages.*from=`));
+    const fault = commons.toSynapse.hold(new RegExp(`${story.room}/messages.*&to=`));
     const first = run(commons, 'rebuild');
     await fault.struck();
     await first.ctrlC();

@@ -136,7 +136,9 @@ export async function tellStory(commons: Commons) {
     pattern_threshold: 2,
     initial_members: ['weaver', 'rogue', ada.id],
   });
-  const news = await make('broadcast', 'News', { is_public: true });
+  const announcing = { channel_type: 'broadcast', name: 'News', is_public: true };
+  const { channel_id: news } = await ok(commons.admin.post<Sent>('/api/channels', announcing));
+  await ok(commons.admin.post(`/api/channels/${news}/members`, { instance_id: 'scout', role: 'moderator' }));
   const done = await make('team', 'Finished', { is_public: true });
   await ok(scout.post('/api/worlds/delta/enter', {}));
   await say(scout, news, 'Hear ye', { message_type: 'broadcast' });
