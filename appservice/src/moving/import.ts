@@ -9,6 +9,7 @@ import type { Attachment } from '../domain/schemas/metadata.ts';
 import { seed } from '../ledger/arrival.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { Tx } from '../ledger/tx.ts';
+import { ping } from '../store/database.ts';
 import { getInstance, insertInstance, updateInstance } from '../store/instances.ts';
 import { isInUse, noteImport } from '../store/moving.ts';
 import { startFeedOver } from '../store/recovery.ts';
@@ -120,6 +121,8 @@ export class Import {
       } else if (one.type === 'message') {
         const attachment = this.#attachments.get(one.message_id) ?? null;
         await carryMessage(place(), one, { seq: tx.seq + ++messages, attachment });
+        // Writes are not waited for, and would otherwise pile up in memory.
+        if (messages % 100 === 0) await ping(tx.db);
         this.#progress('Loading messages', messages, this.#moved.counts.message);
       } else if (one.type === 'revision') await carryRevision(place(), one);
       else if (one.type === 'pattern') await carryPattern(tx, cast, one);

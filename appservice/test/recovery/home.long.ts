@@ -23,17 +23,25 @@ test('a data folder is verified, rebuilt and moved, running or not', async () =>
   const old = await folder();
   const first = await old.start();
   const registration = { instance_id: 'scout', instance_name: 'Scout', instance_type: 'agent' };
-  const { token } = await ok(new Api(first.api_url, first.admin_token).post<{ token: string }>('/api/instances', registration));
+  const { token } = await ok(
+    new Api(first.api_url, first.admin_token).post<{ token: string }>('/api/instances', registration),
+  );
   const scout = new Api(first.api_url, token);
   await ok(scout.post(`/api/${MESSAGES}`, { content: 'Remember me' }));
   await until('the relay', async () => (await ok(scout.get('/api/relay'))).pending === 0);
   const history = await list(scout, MESSAGES);
   expect(await old.run('verify')).toMatchObject({ code: 0 });
-  expect(await old.run('rebuild', '--replace')).toMatchObject({ code: 1, stderr: expect.stringContaining('is in use') });
+  expect(await old.run('rebuild', '--replace')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('is in use'),
+  });
   await first.stop();
 
   expect(await old.run('rebuild', '--replace')).toMatchObject({ code: 0 });
-  expect(JSON.parse((await old.run('verify', '--json')).stdout)).toMatchObject({ channels: 2, differences: [] });
+  expect(JSON.parse((await old.run('verify', '--json')).stdout)).toMatchObject({
+    channels: 2,
+    differences: [],
+  });
   const file = join(scratchFolder(), 'commons.export');
   expect(await old.run('export', file)).toMatchObject({ code: 0 });
   const second = await old.start();
@@ -41,12 +49,17 @@ test('a data folder is verified, rebuilt and moved, running or not', async () =>
   await second.stop();
 
   const next = await folder('--server-name', 'chat.example.org');
-  expect(await next.run('import', file)).toMatchObject({ code: 1, stderr: expect.stringContaining('holds no Commons') });
+  expect(await next.run('import', file)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('holds no Commons'),
+  });
   await (await next.start()).stop();
   const person = '@operator:localhost=@operator:chat.example.org';
   expect(await next.run('import', file, '--person', person)).toMatchObject({ code: 0 });
   const moved = await next.start();
-  expect(await list(new Api(moved.api_url, token), MESSAGES)).toMatchObject(history.map(({ content }) => ({ content })));
+  expect(await list(new Api(moved.api_url, token), MESSAGES)).toMatchObject(
+    history.map(({ content }) => ({ content })),
+  );
   expect(await next.run('verify')).toMatchObject({ code: 0 });
   await moved.stop();
 }, 900_000);

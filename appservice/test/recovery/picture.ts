@@ -4,12 +4,15 @@ import { stringify } from 'yaml';
 import { writePrivateFile } from '../../src/cli/private-file.ts';
 import { type Api, type Commons, commonsCommand, type Fields, ok } from '../support/index.ts';
 
-/** Starts a command with the config that the Commons would start with now. */
-export function run(commons: Commons, ...args: string[]) {
+/** A file of the config that the Commons would start with now. */
+export function configOf(commons: Commons): string {
   const file = join(commons.folder, 'job.yaml');
   writePrivateFile(file, stringify(commons.config));
-  return commonsCommand([...args, '--config', file]);
+  return file;
 }
+
+export const run = (commons: Commons, ...args: string[]) =>
+  commonsCommand([...args, '--config', configOf(commons)]);
 
 export async function list(reader: Api, path: string): Promise<Fields[]> {
   const body = await ok(reader.get(`/api/${path}${path.includes('?') ? '&' : '?'}page_size=200`));

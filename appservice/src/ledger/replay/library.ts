@@ -1,6 +1,6 @@
 // A rebuild's patterns. They are written last and as Matrix says that they stand, so replaying a vote promotes nothing.
 import type { PatternProposed, PatternPublished } from '../../domain/facts.ts';
-import { type MessageId, type PatternId, patternIdOf, SYSTEM } from '../../domain/ids.ts';
+import { type EventId, type MessageId, type PatternId, patternIdOf, SYSTEM } from '../../domain/ids.ts';
 import type { Channel, Message, Pattern } from '../../domain/model.ts';
 import { isMirror } from '../../domain/permissions.ts';
 import type { Recollection, Terms, Withdrawal } from '../../domain/recollection.ts';
@@ -18,6 +18,8 @@ interface ProposalRecord {
   fact: PatternProposed;
   event: Recollection;
   card: Message | null;
+  /** The card on which the bot has opened it. */
+  openedOn?: MessageId;
 }
 
 const OPEN = { voters: [], promoted_at: null, closed_at: null, closed_by: null, closed_reason: null };
@@ -35,11 +37,12 @@ const draftOn = (card: Message, proposal: Proposal) => ({
   supersedes: proposal.supersedes ?? null,
 });
 
+/** Each of its steps can be repeated, as the ledger may do with a job. */
 export class Library {
   readonly #drafts = new Map<PatternId, Draft>();
   readonly #cards = new Set<MessageId>();
-  /** Other accounts' records that have not been opened, newest first. */
-  readonly #unanswered: ProposalRecord[] = [];
+  /** Other accounts' records, which the bot may have refused. */
+  readonly #theirs = new Map<EventId, ProposalRecord>();
 
   isCard(id: MessageId): boolean {
     return this.#cards.has(id);
@@ -50,20 +53,21 @@ export class Library {
     if (channel.foreign_maker !== null) {
       if (card?.sender_id === fact.by)
         await describeEvent(tx.db, event.source, { kind: 'proposal', message_id: card.message_id });
-    } else if (!event.terms) this.#unanswered.unshift({ fact, event, card });
+    } else if (!event.terms) this.#theirs.set(event.source.eventId, { fact, event, card });
     else if (card) await this.#open(tx, { fact, event, card }, card, event.terms);
   }
 
   /** The bot's resonance on a card, its own or the proposer's, is the sign that it opened a record. */
   async takeOpening(tx: Tx, card: Message): Promise<void> {
-    if (this.isCard(card.message_id)) return;
-    const index = this.#unanswered.findIndex(({ fact, card: named }) =>
-      card.sender_id === SYSTEM
-        ? fact.channelId === card.channel_id && fact.proposal.name === card.metadata.pattern_proposal?.name
-        : named?.message_id === card.message_id && fact.by === card.sender_id,
-    );
-    const [record] = index < 0 ? [] : this.#unanswered.splice(index, 1);
+    const { message_id, channel_id, sender_id, metadata } = card;
+    const record = [...this.#theirs.values()].findLast(({ fact, card: named, openedOn }) => {
+      if (openedOn !== undefined || this.isCard(message_id)) return openedOn === message_id;
+      return sender_id === SYSTEM
+        ? fact.channelId === channel_id && fact.proposal.name === metadata.pattern_proposal?.name
+        : named?.message_id === message_id && fact.by === sender_id;
+    });
     if (!record) return;
+    record.openedOn = message_id;
     const channel = await channelOf(tx, record.fact);
     await this.#open(tx, record, card, {
       proposed_by: record.fact.by,
@@ -74,7 +78,9 @@ export class Library {
 
   async #open(tx: Tx, { fact, event }: ProposalRecord, card: Message, terms: Terms): Promise<void> {
     const idFrom = (nonce: string) => patternIdOf(tx.names.matrixId(terms.proposed_by), nonce);
-    const nonce = fact.nonce && !this.#drafts.has(idFrom(fact.nonce)) ? fact.nonce : event.source.eventId;
+    const holder = fact.nonce && this.#drafts.get(idFrom(fact.nonce));
+    const isTaken = holder && holder.message_id !== card.message_id;
+    const nonce = isTaken ? event.source.eventId : (fact.nonce ?? event.source.eventId);
     this.#keep({
       ...draftOn(card, fact.proposal),
       ...terms,
