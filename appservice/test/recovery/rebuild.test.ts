@@ -21,11 +21,12 @@ async function pictures() {
   for (const { token } of [story.scout, story.weaver]) {
     const picture = omitting(await pictureOf(commons.as(token)), [
       'unread_count',
+      'online',
       'last_seen',
       'last_read_at',
       'read_at',
     ]);
-    picture.instances = blurred(picture.instances, ['created_at']);
+    picture.instances = blurred(omitting(picture.instances, ['status']), ['created_at']);
     picture.removed = blurred(picture.removed, ['created_at', 'removed_at']);
     all.push(blurred(picture, ['joined_at', 'edited_at', 'written_at', 'recorded_at']));
   }
