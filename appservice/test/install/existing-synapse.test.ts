@@ -167,7 +167,7 @@ describe('on the stock Synapse', () => {
     await grace.say(blackboard, `${scout.matrixId} what did you find?`);
     const { message } = await nextItem(scout);
     expect(message).toMatchObject({ sender_id: grace.id, mentions: ['scout'] });
-    await say(scout, BLACKBOARD, 'Three things, @grace.', { parent_message_id: message?.message_id });
+    await say(scout, BLACKBOARD, 'Three things, @grace.', { parent_message_id: message.message_id });
     await grace.waitFor({ sender: scout.matrixId, content: { 'm.mentions': { user_ids: [grace.id] } } });
 
     // Synapse would let a person send ten, and then one in five seconds.
