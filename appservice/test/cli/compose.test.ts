@@ -1,6 +1,6 @@
 // Runs what docker-compose.yml tells each container to run, without containers: /data is a scratch
 // folder, every host is loopback, and the Commons runs from a copy of only what its image holds.
-import { copyFileSync, cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { copyFileSync, cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
@@ -40,12 +40,12 @@ function copyOfImage(): string {
     const target = join(app, sources.pop() ?? '');
     for (const source of sources) {
       expect(read('.dockerignore').split('\n')).toContain(`!${source}`);
-      // Without the lockfile, the launcher never reinstalls the modules, which are shared.
-      if (source === 'package-lock.json') continue;
       if (target.endsWith('/')) copyFileSync(join(packageRoot, source), join(target, source));
       else cpSync(join(packageRoot, source), target, { recursive: true });
     }
   }
+  // It still makes this a checkout, but asks for nothing, so the launcher never reinstalls the shared modules.
+  writeFileSync(join(app, 'package-lock.json'), '{ "packages": {} }');
   symlinkSync(join(packageRoot, 'node_modules'), join(app, 'node_modules'));
   return app;
 }

@@ -136,7 +136,8 @@ export class Child {
     const written = this.#lastLines.join('\n').trim();
     // Synapse gives the detail of an error on an indented line below its heading.
     const lines = written.replace(/^(Error\b.*:)\n\s+/gm, '$1 ').split('\n');
-    const telling = lines.findLast((line) => /^commons: |^[\w.]*Error\b|FATAL: /.test(line)) ?? lines.at(-1);
+    const telling =
+      lines.findLast((line) => /^commons: |^[\w.]*[Ee]rror\b|FATAL: /.test(line)) ?? lines.at(-1);
     // A process that was killed had no last words.
     const words = this.#process.signalCode
       ? ''
