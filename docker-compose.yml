@@ -46,6 +46,8 @@ services:
 
   postgres:
     image: postgres:17-alpine
+    # An error's detail quotes the row, and Synapse's statements hold their values.
+    command: [postgres, -c, log_error_verbosity=terse, -c, log_min_error_statement=panic]
     logging: *logging
     restart: unless-stopped
     environment:

@@ -12,6 +12,11 @@ handlers:
     class: logging.StreamHandler
     formatter: json
 
+loggers:
+  # At INFO it has what people search for.
+  synapse.handlers.search:
+    level: WARNING
+
 root:
   # INFO, which has a line for every request, when `log.level` is debug.
   level: WARNING

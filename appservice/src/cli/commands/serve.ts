@@ -14,8 +14,16 @@ export function registerServe(program: Command): void {
       const { loadConfig } = await import('../../config/load.ts');
       const config = loadConfig({ file: options.config, env: process.env });
 
-      const [{ pino }, { startService }] = await Promise.all([import('pino'), import('../../main.ts')]);
-      const log = pino({ level: config.log.level, timestamp: pino.stdTimeFunctions.isoTime });
+      const [{ openLog }, { startService }] = await Promise.all([
+        import('../../log.ts'),
+        import('../../main.ts'),
+      ]);
+      const log = openLog(config.log);
+      // Node would print all of the error's fields.
+      process.on('uncaughtException', (error) => {
+        log.fatal({ err: error }, `crashed with ${error.constructor.name}`);
+        process.exit(1);
+      });
 
       const stopRequested = whenAborted(stopSignal()).then(() => {
         log.info('stopping');

@@ -37,6 +37,9 @@ export async function startPostgres(home: Home, setup: PostgresSetup, signal?: A
     listen_addresses: server.host,
     port: server.port,
     unix_socket_directories: '',
+    // An error's detail quotes the row, and Synapse's statements hold their values.
+    log_error_verbosity: 'terse',
+    log_min_error_statement: 'panic',
     ...setup.settings,
   };
   const child = spawnInCluster(home, (folder) => ({
