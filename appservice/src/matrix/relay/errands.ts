@@ -1,6 +1,8 @@
 import { isVirtual } from '../../domain/ids.ts';
+import type { Channel } from '../../domain/model.ts';
 import type { Errand, OutboxEntry, Receipt } from '../../domain/outbox.ts';
 import { getChannel } from '../../store/channels.ts';
+import { getMember } from '../../store/members.ts';
 import type { Courier, Trip } from './courier.ts';
 import { assertMandate } from './mandate.ts';
 import { decline, enterRoom, reachMembership, reachRole } from './membership.ts';
@@ -20,12 +22,25 @@ import { pointWidget } from './widget.ts';
 
 type Way<Op extends Errand['op']> = (courier: Courier, entry: OutboxEntry<Op>) => Promise<unknown>;
 
+/** An agent that has left a direct conversation finishes its own errands there. Its other side may not be in the room yet. */
+async function asItStood(
+  { ledger }: Courier,
+  channel: Channel,
+  { sender_id }: OutboxEntry,
+): Promise<Channel> {
+  if (channel.steward_id === sender_id || !isVirtual(sender_id) || !channel.dm_pair?.includes(sender_id))
+    return channel;
+  const hasLeft = (await getMember(ledger.db, channel.channel_id, sender_id))?.membership === 'leave';
+  return hasLeft ? { ...channel, steward_id: sender_id } : channel;
+}
+
 /** For an errand that needs its channel's room, which is made first if need be. */
 const inRoom =
   <Op extends Errand['op'], Result>(go: (trip: Trip<Op>) => Promise<Result>) =>
   async (courier: Courier, entry: OutboxEntry<Op>): Promise<Result | null> => {
-    const channel = await getChannel(courier.ledger.db, entry.channel_id);
-    if (!channel) return null;
+    const stored = await getChannel(courier.ledger.db, entry.channel_id);
+    if (!stored) return null;
+    const channel = await asItStood(courier, stored, entry);
     const trip = { ...courier, entry, channel, room: await courier.rooms.ensure(channel) };
     await assertMandate(trip);
     return go(trip);
