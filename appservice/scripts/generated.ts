@@ -5,6 +5,7 @@ import { openApi, withoutNoise } from '../src/api/openapi.ts';
 import { ROUTES } from '../src/api/routes/index.ts';
 import { answerFrame, clientFrame, feedFrame, signalFrame } from '../src/domain/schemas/frames.ts';
 import { EVENT_SCHEMAS } from '../src/matrix/codec/schemas.ts';
+import { configuredLimits, fieldLimits, fixedLimits } from './limits.ts';
 
 export const inRepository = (path: string): URL => new URL(`../../${path}`, import.meta.url);
 
@@ -70,6 +71,11 @@ export const generatedFiles = (): [path: string, text: string][] => [
   ['schema/openapi.json', json(openApi())],
   ['schema/events.json', json(eventSchemas())],
   page('docs/api.md', { routes: routeTables() }),
+  page('docs/limits.md', {
+    fixed: table(['What', 'Limit', 'Beyond it'], fixedLimits()),
+    configured: table(['Setting', 'What', 'Default', 'Beyond it'], configuredLimits()),
+    fields: table(['At most', 'Fields'], fieldLimits()),
+  }),
   page('docs/frames.md', {
     'client frames': frameTable(clientFrame.options),
     answers: frameTable(answerFrame.options),

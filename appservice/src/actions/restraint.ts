@@ -49,6 +49,11 @@ export class RateLimit {
     this.#limits = limits;
   }
 
+  /** Whether it has been valid before. */
+  knows(token: string): boolean {
+    return this.#buckets.has(token);
+  }
+
   spend(token: string): void {
     const { requests_per_second: rate, request_burst: burst } = this.#limits;
     const at = performance.now();

@@ -2,10 +2,10 @@ import type { Logger } from 'pino';
 import type { Call, Context } from '../actions/call.ts';
 import type { Attendance } from '../actions/presence.ts';
 import type { RateLimit } from '../actions/restraint.ts';
-import { identify } from '../actions/sessions.ts';
 import { authenticate } from '../actions/tokens.ts';
 import type { Feed } from '../feed/feed.ts';
 import type { Holders } from './holders.ts';
+import type { Newcomers } from './newcomers.ts';
 
 /** What HTTP, the sockets and MCP share. */
 export interface ApiParts {
@@ -14,6 +14,8 @@ export interface ApiParts {
   attendance: Attendance;
   rateLimit: RateLimit;
   holders: Holders;
+  /** OpenID tokens apart, since they wait for the homeserver. */
+  newcomers: { tokens: Newcomers; openIds: Newcomers };
   log: Logger;
   /** Aborted when the service stops, so that waiting callers are answered. */
   stopping: AbortSignal;
@@ -27,16 +29,27 @@ export interface ApiCall extends Call, Pick<ApiParts, 'feed' | 'attendance'> {
 export type Caller = Pick<Call, 'by' | 'bearer'>;
 
 /** Finds out whose token it is, and counts the request against its limit. */
-export async function admitCaller({ context, rateLimit }: ApiParts, bearer: string | null): Promise<Caller> {
-  const caller = { by: await authenticate(context, bearer), bearer: bearer ?? '' };
-  rateLimit.spend(caller.bearer);
-  return caller;
+export async function admitCaller(parts: ApiParts, given: string | null): Promise<Caller> {
+  const { context, rateLimit, newcomers } = parts;
+  const bearer = given ?? '';
+  if (!rateLimit.knows(bearer)) {
+    const by = await newcomers.tokens.ownerOf(bearer);
+    rateLimit.spend(bearer);
+    return { by, bearer };
+  }
+  // First, so that a request past the limit costs no query.
+  rateLimit.spend(bearer);
+  return { by: await authenticate(context, bearer), bearer };
 }
 
 /** The same for a Matrix OpenID token. A person can get any number of them, so the limit is the person's. */
-export async function admitPerson({ context, rateLimit }: ApiParts, bearer: string | null): Promise<Caller> {
-  const by = await identify(context, bearer);
-  rateLimit.spend(by);
+export async function admitPerson(
+  { newcomers, rateLimit }: ApiParts,
+  bearer: string | null,
+): Promise<Caller> {
+  const by = await newcomers.openIds.ownerOf(bearer ?? '');
+  // With a space, which no header's token has, so that nobody can spend it by naming the person.
+  rateLimit.spend(`person ${by}`);
   return { by, bearer: bearer ?? '' };
 }
 

@@ -18,9 +18,18 @@ import { Download, type Route } from './route.ts';
 import { ROUTES } from './routes/index.ts';
 
 // Whatever its stated type, since `curl -d` calls JSON a form.
-export const readText: (request: Request, response: Response) => Promise<void> = promisify(
+const parseText: (request: Request, response: Response) => Promise<void> = promisify(
   express.text({ type: () => true, limit: LIMITS.requestBytes }),
 );
+
+export async function readText(request: Request, response: Response): Promise<void> {
+  const impatience = setTimeout(() => request.destroy(), LIMITS.bodySeconds * 1000);
+  try {
+    await parseText(request, response);
+  } finally {
+    clearTimeout(impatience);
+  }
+}
 
 export const bearerOf = (headers: IncomingHttpHeaders): string | null =>
   /^bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? null;

@@ -2,13 +2,17 @@ import { once, setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import express, { type Router } from 'express';
 import { RateLimit } from '../actions/restraint.ts';
+import { identify } from '../actions/sessions.ts';
+import { authenticate } from '../actions/tokens.ts';
 import { StartError } from '../config/start-error.ts';
+import { LIMITS } from '../domain/limits.ts';
 import type { ApiParts } from './calls.ts';
 import { dashboard } from './dashboard.ts';
 import { Holders } from './holders.ts';
 import { answerErrors, httpApi, noSuchRoute } from './http.ts';
 import { mcpEndpoint } from './mcp/endpoint.ts';
 import { monitoring } from './monitoring.ts';
+import { Newcomers } from './newcomers.ts';
 import { Sockets } from './sockets.ts';
 
 /** Longer than clients and proxies keep an idle connection, so that they are the ones to close it. */
@@ -32,6 +36,10 @@ export async function listen(
     ...given,
     rateLimit: new RateLimit(given.context.config.agents),
     holders: new Holders(given.context),
+    newcomers: {
+      tokens: new Newcomers((token) => authenticate(given.context, token)),
+      openIds: new Newcomers((token) => identify(given.context, token)),
+    },
     stopping: stopping.signal,
   };
   const { context, log } = parts;
@@ -46,7 +54,16 @@ export async function listen(
   app.all('/mcp', mcpEndpoint(parts));
   app.use(httpApi(parts), dashboard(context.config), noSuchRoute, answerErrors(log));
 
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, app);
+  const server = createServer(
+    {
+      keepAliveTimeout: KEEP_ALIVE_MS,
+      maxHeaderSize: LIMITS.headerBytes,
+      headersTimeout: LIMITS.headerSeconds * 1000,
+      requestTimeout: LIMITS.fileSeconds * 1000,
+      connectionsCheckingInterval: 2_000,
+    },
+    app,
+  );
   server.on('upgrade', (request, stream, head) => void sockets.upgrade(request, stream, head));
   const { host, port } = context.config.api;
   await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch((error: unknown) => {

@@ -11,18 +11,17 @@ import { continueStream } from '../actions/streams.ts';
 import { TYPING_SECONDS } from '../actions/typists.ts';
 import { gather } from '../domain/gather.ts';
 import type { ChannelId } from '../domain/ids.ts';
+import { LIMITS } from '../domain/limits.ts';
 import { assertRole } from '../domain/permissions.ts';
 import { type AnswerFrame, type ClientFrame, clientFrame, requestId } from '../domain/schemas/frames.ts';
 import { parse, parseJson } from '../domain/schemas/parse.ts';
 import type { Sent } from '../domain/schemas/views.ts';
-import { MAX_UNSENT_BYTES, Reader } from '../feed/reader.ts';
+import { Reader } from '../feed/reader.ts';
 import { headWithMemberships } from '../store/feed.ts';
 import { type ApiParts, type Caller, openCall } from './calls.ts';
 import { problemOf } from './problems.ts';
 
 const REPLAY_AHEAD_BYTES = 256 * 1024;
-/** With so many frames waiting their turn, the socket is not read. */
-const MAX_WAITING_FRAMES = 32;
 
 /** The routes that do the same, under whose names the audit log records these frames. */
 const ACTIONS: Partial<Record<ClientFrame['type'], string>> = {
@@ -77,6 +76,8 @@ export class Connection {
     this.#socket.on('message', (data: Buffer) => {
       this.#receive(data.toString());
     });
+    // The library answers each ping, whether or not its answers are read.
+    this.#socket.on('ping', this.#dropIfBehind.bind(this));
     try {
       await attendance.arrive(by);
       await feed.follow(this.#reader, since, () => {
@@ -108,10 +109,14 @@ export class Connection {
     this.#socket.close(code, reason);
   }
 
+  #dropIfBehind(): void {
+    if (this.#socket.bufferedAmount > LIMITS.unsentBytes) this.#socket.terminate();
+  }
+
   #write(json: Buffer | string): void {
     gather(this.#stream);
-    if (this.#socket.bufferedAmount > MAX_UNSENT_BYTES) this.#socket.terminate();
-    else this.#socket.send(json, { binary: false });
+    this.#dropIfBehind();
+    this.#socket.send(json, { binary: false });
   }
 
   #answer(frame: AnswerFrame): void {
@@ -119,12 +124,18 @@ export class Connection {
   }
 
   #receive(text: string): void {
-    if (this.#turns.size >= MAX_WAITING_FRAMES) this.#socket.pause();
+    if (this.#turns.size >= LIMITS.waitingFrames) this.#socket.pause();
     void this.#turns.add(async () => {
       let request_id: z.infer<typeof requestId> | undefined;
       try {
-        const raw = parseJson(text);
-        request_id = identified.safeParse(raw).data?.request_id;
+        let raw: unknown;
+        try {
+          raw = parseJson(text);
+          request_id = identified.safeParse(raw).data?.request_id;
+        } finally {
+          // A frame counts, however bad it is.
+          this.#parts.rateLimit.spend(this.#caller.bearer);
+        }
         this.#answer({ type: 'ack', request_id, ...(await this.#carryOut(parse(clientFrame, raw))) });
       } catch (error) {
         this.#answer({ type: 'error', request_id, error: problemOf(error, this.#parts.log) });
@@ -135,7 +146,6 @@ export class Connection {
 
   async #carryOut(frame: ClientFrame): Promise<Sent | undefined> {
     const parts = this.#parts;
-    parts.rateLimit.spend(this.#caller.bearer);
     // Clients often count their requests from 1 on each socket, so only an identical frame is a repeat.
     const key = hash('sha256', JSON.stringify(frame));
     const retry =

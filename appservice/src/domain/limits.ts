@@ -1,5 +1,6 @@
 import { CommonsError } from './errors.ts';
 
+/** docs/limits.md is written from these. */
 export const LIMITS = {
   /** Matrix allows 65,536 bytes for a whole event; the rest is for what the homeserver adds. */
   eventBytes: 60_000,
@@ -12,7 +13,20 @@ export const LIMITS = {
   mentions: 100,
   steps: 100,
   waitSeconds: 120,
+  /** MCP clients give up on a call after 60 s. */
+  toolWaitSeconds: 55,
   leaseSeconds: 86_400,
+  rankedMatches: 2_000,
+  headerBytes: 16 * 1024,
+  headerSeconds: 20,
+  bodySeconds: 30,
+  fileSeconds: 300,
+  /** One instance's sockets, event streams and waiting requests. */
+  listeners: 256,
+  waitingFrames: 32,
+  /** A reader this far behind is dropped. It loses nothing, since it can resume from its cursor. */
+  unsentBytes: 8 * 1024 * 1024,
+  uncheckedTokens: 1_000,
 } as const;
 
 /** Covers an event's fixed keys, its relation and an attachment's description. */

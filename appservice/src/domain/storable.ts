@@ -31,6 +31,11 @@ export function assertStorable(value: unknown, path: readonly string[] = []): vo
   }
 }
 
+export const isDeeperThan = (levels: number, value: unknown): boolean =>
+  typeof value === 'object' &&
+  value !== null &&
+  (levels === 0 || Object.values(value).some((child) => isDeeperThan(levels - 1, child)));
+
 /** Free-form JSON from Matrix, made storable. What lies too deep becomes null. */
 export function repairJson(value: unknown, depth = 1): unknown {
   if (typeof value === 'string') return repairText(value);

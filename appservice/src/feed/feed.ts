@@ -1,4 +1,7 @@
+import { CommonsError } from '../domain/errors.ts';
 import type { FeedEntry, FeedHead } from '../domain/feed.ts';
+import type { InstanceId } from '../domain/ids.ts';
+import { LIMITS } from '../domain/limits.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
 import type { Db } from '../store/database.ts';
 import { entriesAfter, entriesFor, feedHead, headWithMemberships } from '../store/feed.ts';
@@ -13,6 +16,8 @@ export class Feed {
   readonly #db: Db;
   readonly #epoch: string;
   readonly #live = new Set<Reader>();
+  /** Those that are live or being replayed. */
+  readonly #following = new Map<InstanceId, Set<Reader>>();
   /** Live readers have been offered everything up to here. */
   #seq: number;
 
@@ -65,6 +70,25 @@ export class Feed {
 
   /** Replays from a cursor, or from now, and then keeps the reader up to date. `placed` runs before any frame. */
   async follow(reader: Reader, since: string | null, placed?: () => void): Promise<void> {
+    if (reader.closed) return;
+    const own = this.#following.get(reader.instanceId) ?? new Set();
+    if (own.size >= LIMITS.listeners) {
+      throw new CommonsError(
+        'rate_limited',
+        `You have ${LIMITS.listeners} sockets, streams and waiting requests open, which is the limit. Close some.`,
+        1,
+      );
+    }
+    this.#following.set(reader.instanceId, own.add(reader));
+    try {
+      await this.#catchUp(reader, since, placed);
+    } catch (error) {
+      this.unfollow(reader);
+      throw error;
+    }
+  }
+
+  async #catchUp(reader: Reader, since: string | null, placed?: () => void): Promise<void> {
     let head = await this.#readHead(reader);
     reader.seq = since === null ? head.seq : seqOfCursor(since, head);
     placed?.();
@@ -81,6 +105,8 @@ export class Feed {
   unfollow(reader: Reader): void {
     reader.closed = true;
     this.#live.delete(reader);
+    const own = this.#following.get(reader.instanceId);
+    if (own?.delete(reader) && own.size === 0) this.#following.delete(reader.instanceId);
   }
 
   async #readHead(reader: Reader): Promise<FeedHead> {

@@ -4,9 +4,6 @@ import type { FeedFrame, SignalFrame } from '../domain/schemas/frames.ts';
 import type { Memberships } from '../store/feed.ts';
 import type { Parcel, Rendered } from './render.ts';
 
-/** A reader this far behind is dropped. It loses nothing, since it can resume from its cursor. */
-export const MAX_UNSENT_BYTES = 8 * 1024 * 1024;
-
 /** Where a reader's frames go. */
 export interface Outlet {
   send(parcel: Parcel<FeedFrame | SignalFrame>): void;

@@ -2,6 +2,7 @@
 import type { Knex } from 'knex';
 import { z } from 'zod';
 import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../domain/ids.ts';
+import { LIMITS } from '../domain/limits.ts';
 import type { Message } from '../domain/model.ts';
 import type { MessageInFull } from '../domain/present.ts';
 import type { History, Page, SearchMessages } from '../domain/schemas/requests.ts';
@@ -119,9 +120,6 @@ export function readReplies(
   return readPage<MessageInFull>(query, page, byTime('asc'));
 }
 
-/** Ranking reads every candidate, so only this many of the newest matches are ranked. */
-const RANKED_MATCHES = 2_000;
-
 export type Match = MessageInFull & { rank: number };
 
 export async function searchMessages(
@@ -141,7 +139,7 @@ export async function searchMessages(
     .whereNot('m.delivery', 'failed')
     .where('m.id', '<=', newest)
     .orderBy('m.id', 'desc')
-    .limit(RANKED_MATCHES)
+    .limit(LIMITS.rankedMatches)
     .select(
       'm.id',
       db.raw("ts_rank_cd(m.search, to_tsquery('commons', ?), 1) AS rank", [searchQuery(request.q)]),

@@ -5,7 +5,9 @@ import type { Request, Response } from 'express';
 import { z } from 'zod';
 import { CommonsError } from '../../domain/errors.ts';
 import { SYSTEM } from '../../domain/ids.ts';
+import { LIMITS } from '../../domain/limits.ts';
 import { parseJson } from '../../domain/schemas/parse.ts';
+import { isDeeperThan } from '../../domain/storable.ts';
 import { admitCaller, type ApiParts, openCall } from '../calls.ts';
 import { bearerOf, readText, whileWanted } from '../http.ts';
 import { mcpServer } from './server.ts';
@@ -40,6 +42,12 @@ export function mcpEndpoint(parts: ApiParts) {
     // One request is one unit of the rate limit.
     if (Array.isArray(body))
       throw new CommonsError('invalid_request', 'Send one message at a time, not a batch.');
+    // The SDK would overflow its stack. What is only a little too deep is left to the tool, which names the field.
+    if (isDeeperThan(4 * LIMITS.metadataDepth, body))
+      throw new CommonsError(
+        'invalid_request',
+        `The request is more than ${LIMITS.metadataDepth} levels deep. Flatten it.`,
+      );
     const call = toolCall.safeParse(body).data;
     // For a tool call it is left to the tool, so that the model reads it.
     if (caller instanceof CommonsError && !call) throw caller;

@@ -1,6 +1,7 @@
 import type { Tool as Listed } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { CommonsError } from '../../domain/errors.ts';
+import { LIMITS } from '../../domain/limits.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import type { ApiCall } from '../calls.ts';
 
@@ -64,5 +65,5 @@ export const paging = (size: number) => ({
 
 export const offset = z.int().min(0).default(0).describe('Where to go on in a long text.');
 
-/** Clients give up on a call after 60 s. */
-export const wait = (seconds: number) => z.number().min(0).max(55).default(seconds).describe('Seconds.');
+export const wait = (seconds: number) =>
+  z.number().min(0).max(LIMITS.toolWaitSeconds).default(seconds).describe('Seconds.');

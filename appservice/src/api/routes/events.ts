@@ -2,9 +2,10 @@
 import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { z } from 'zod';
+import { LIMITS } from '../../domain/limits.ts';
 import { type FeedFrame, placedFrame } from '../../domain/schemas/frames.ts';
 import { readEvents } from '../../domain/schemas/work.ts';
-import { MAX_UNSENT_BYTES, Reader } from '../../feed/reader.ts';
+import { Reader } from '../../feed/reader.ts';
 import type { ApiCall } from '../calls.ts';
 import { Download, route } from '../route.ts';
 import { alarm } from '../waiting.ts';
@@ -45,7 +46,7 @@ async function stream(call: ApiCall, since: string | null): Promise<Download> {
   const { feed, signal } = call;
   const body = new PassThrough();
   const write = (text: string) => {
-    if (body.writableLength > MAX_UNSENT_BYTES) body.destroy();
+    if (body.writableLength > LIMITS.unsentBytes) body.destroy();
     else if (body.writable) body.write(text);
   };
   const reader = new Reader(call.by, {
