@@ -1,0 +1,23 @@
+"""A hook for Schemathesis. In three requests of four, it puts real ids in place of the generated ones."""
+
+import json
+import os
+import random
+from pathlib import Path
+
+import schemathesis
+
+REAL = json.loads(Path("real.json").read_text())
+chance = random.Random(os.environ.get("FUZZ_SEED", "1"))
+
+
+@schemathesis.hook
+def before_call(ctx, case, kwargs):
+    # A request that waits would only slow the run.
+    if case.query and "wait" in case.query:
+        case.query["wait"] = 0
+    if chance.random() < 0.25:
+        return
+    for part in (case.path_parameters, case.query, case.body):
+        for name in [name for name in REAL if name in part] if hasattr(part, "keys") else []:
+            part[name] = chance.choice(REAL[name])

@@ -1,0 +1,251 @@
+// A request for every route, frame and tool, and who may make it. They run in this order, so what destroys comes late.
+import type { Fields } from '../support/index.ts';
+import type { Scene } from './scene.ts';
+
+/** The status that each kind of request gives to those with a valid token who are not entitled to it. */
+export const RULES = {
+  anyone: { observer: 200, outsider: 200 },
+  readers: { observer: 200, outsider: 404 },
+  writers: { observer: 403, outsider: 404 },
+  /** Those of the direct conversation, or of the inbox. */
+  parties: { observer: 404, outsider: 404 },
+  /** One instance, a moderator of the blackboard or the admin. */
+  privileged: { observer: 403, outsider: 403 },
+  matrixAccounts: { observer: 401, outsider: 401 },
+} as const;
+
+export interface Entry {
+  rule: keyof typeof RULES;
+  /** Who is entitled to it. By default the team's owner. */
+  by?: 'peer' | 'spare' | 'admin' | 'person' | 'openId';
+  /** Parameters of the path, where the scene's ids of the same name will not do. */
+  path?: Record<string, string>;
+  query?: string;
+  /** The body, the frame or the tool's arguments. */
+  input?: Fields | string;
+  /** The entitled caller's answer holds a secret, so a leak would show. */
+  shows?: true;
+  /** It names what is someone else's, and is accepted without touching that. */
+  inert?: true;
+  /** What the entitled caller gets, if this scene cannot give it success. */
+  atBest?: number;
+}
+
+/** By a route's operation id, a frame's type or a tool's name. */
+export type Table = Record<string, Entry | Entry[]>;
+
+const shows = true;
+const inert = true;
+const content = 'plain words';
+const admin = { rule: 'privileged', by: 'admin' } as const;
+
+export function routeTable({ ids, more }: Scene): Table {
+  const { channel_id } = ids;
+  const owner = { instance_id: 'owner' };
+  const spare = { instance_id: 'spare' };
+  const step = (number: number) => ({ step: String(number) });
+  const items = { rule: 'anyone', by: 'peer', input: { item_ids: [more.item_id] }, inert } satisfies Entry;
+  const conversation = { rule: 'anyone', path: { instance_id: 'peer' }, inert } as const;
+  return {
+    getMe: { rule: 'anyone' },
+    getRelay: { rule: 'anyone' },
+    listInstances: { rule: 'anyone' },
+    getInstance: { rule: 'anyone', path: owner },
+    listStates: { rule: 'anyone', path: owner },
+    plotStates: { rule: 'anyone' },
+    plotResonance: { rule: 'anyone' },
+    registerInstance: {
+      rule: 'privileged',
+      input: { ...owner, instance_name: 'Owner', instance_type: 'agent' },
+    },
+    heartbeat: { rule: 'privileged', path: owner, input: { current_phase: 2 } },
+    setStatus: { rule: 'privileged', path: owner, input: { status: 'busy' } },
+    getSenders: { rule: 'privileged', path: owner },
+    setSenders: { rule: 'privileged', path: owner, input: { senders: ['*'] } },
+
+    listChannels: { rule: 'anyone', shows },
+    getChannel: [
+      { rule: 'readers', shows },
+      { rule: 'parties', path: { channel_id: ids.direct_channel_id } },
+    ],
+    listMembers: { rule: 'readers' },
+    readHistory: [
+      { rule: 'readers', shows },
+      { rule: 'parties', path: { channel_id: ids.direct_channel_id }, shows },
+    ],
+    getMessage: [
+      { rule: 'readers', shows },
+      { rule: 'readers', path: { message_id: ids.left_behind }, shows },
+      { rule: 'parties', path: { message_id: ids.direct_id }, shows },
+    ],
+    readThread: { rule: 'readers', shows },
+    readRevisions: { rule: 'readers', shows },
+    getFile: { rule: 'readers', path: { message_id: ids.file_id }, shows },
+    searchMessages: { rule: 'anyone', query: 'q=survey', shows },
+    countUnread: { rule: 'anyone' },
+    readEvents: { rule: 'anyone', query: `since=${more.feed_start}&limit=200`, shows },
+    listPatterns: { rule: 'anyone', shows },
+    exportPatterns: [
+      { rule: 'anyone', shows },
+      { rule: 'anyone', query: 'format=markdown', shows },
+    ],
+    getPattern: { rule: 'readers', shows },
+    listTasks: { rule: 'anyone', shows },
+    getTask: { rule: 'readers', shows },
+    listApprovals: { rule: 'anyone', shows },
+    getApproval: { rule: 'readers', shows },
+    listPauses: { rule: 'anyone', shows },
+    listConversations: { rule: 'anyone' },
+    readConversation: { ...conversation, shows },
+    markConversationRead: conversation,
+    readInbox: { rule: 'anyone', by: 'peer', query: 'peek=true', shows },
+    renewLease: items,
+    releaseItems: items,
+    acknowledge: items,
+
+    sendMessage: [
+      { rule: 'writers', input: { content } },
+      { rule: 'parties', path: { channel_id: ids.direct_channel_id }, input: { content } },
+    ],
+    sendFile: { rule: 'writers', query: 'name=plain.json', input: '{}' },
+    setTyping: { rule: 'writers' },
+    markRead: { rule: 'readers' },
+    setPreference: { rule: 'readers', input: { notification_preference: 'mentions' } },
+    editMessage: [
+      { rule: 'writers', input: { content } },
+      { rule: 'writers', path: { message_id: ids.left_behind }, input: { content }, atBest: 403 },
+    ],
+    continueStream: { rule: 'writers', path: { message_id: ids.stream_id }, input: { text: content } },
+    retryMessage: { rule: 'writers' },
+    react: { rule: 'writers', input: { reaction_type: 'insight' } },
+    removeReaction: { rule: 'readers', path: { reaction_type: 'insight' } },
+    proposePattern: [
+      { rule: 'writers', input: { name: 'Plain', description: content, channel_id } },
+      { rule: 'writers', input: { name: 'Revised', description: content, supersedes: ids.promoted_id } },
+    ],
+    withdrawPattern: { rule: 'writers' },
+    retirePattern: { rule: 'writers', path: { pattern_id: ids.promoted_id }, input: { reason: content } },
+    askApproval: { rule: 'writers', input: { content, approvers: [more.person], channel_id } },
+    decideApproval: { rule: 'writers', by: 'person', input: { approve: true } },
+    resume: { rule: 'writers', input: { channel_id, ...spare } },
+    pause: [
+      { rule: 'writers', input: { channel_id, ...spare } },
+      { rule: 'privileged', by: 'person', input: spare },
+    ],
+    claimStep: { rule: 'writers', by: 'peer', input: { step: 2 } },
+    reportProgress: { rule: 'writers', by: 'peer', path: step(2), input: { content } },
+    releaseStep: { rule: 'writers', by: 'peer', path: step(2) },
+    completeStep: [
+      { rule: 'writers', by: 'peer', path: step(2), input: { result: content } },
+      // The removed member had claimed this one.
+      { rule: 'writers', by: 'peer', path: step(4), input: { result: content }, atBest: 409 },
+    ],
+    failStep: { rule: 'writers', by: 'peer', path: step(3), input: { reason: content } },
+    reassignStep: { rule: 'writers', path: step(3), input: { instance_id: 'peer' } },
+    cancelTask: { rule: 'writers' },
+    updateChannel: { rule: 'writers', input: { description: content } },
+    joinChannel: { rule: 'readers' },
+    setRole: { rule: 'writers', path: spare, input: { role: 'moderator' } },
+    removeMember: { rule: 'writers', path: spare },
+    ban: { rule: 'writers', input: spare },
+    liftBan: { rule: 'writers', path: spare },
+    addMember: { rule: 'writers', input: spare },
+    deleteMessage: { rule: 'writers', path: { message_id: ids.left_behind } },
+    hideDirect: { rule: 'parties', path: { instance_id: 'peer', message_id: ids.direct_id } },
+    clearConversation: conversation,
+    leaveChannel: { rule: 'readers', by: 'peer' },
+    archiveChannel: { rule: 'writers' },
+
+    createChannel: { rule: 'anyone', input: { channel_type: 'context', name: 'Plain' } },
+    createTask: { rule: 'anyone', input: { description: content, agents: ['agent_reasoning'] } },
+    sendDirect: { rule: 'anyone', input: { to_instance_id: 'agent_reasoning', content } },
+    enterWorld: { rule: 'anyone', path: { world_id: 'plain' } },
+    leaveWorld: { rule: 'anyone', path: { world_id: 'plain' } },
+    signIn: { rule: 'matrixAccounts', by: 'openId' },
+    signOut: { rule: 'privileged', by: 'person' },
+
+    queryAudit: admin,
+    getEncryption: admin,
+    getFederation: admin,
+    // Success takes a second homeserver, which the federation stories have.
+    linkChannel: { ...admin, input: { room: '#nowhere:localhost' }, atBest: 400 },
+    unlinkChannel: { ...admin, atBest: 404 },
+    listAgents: admin,
+    listFailures: admin,
+    retryFailure: admin,
+    listTokens: { ...admin, path: spare },
+    issueToken: { ...admin, path: spare },
+    revokeToken: { ...admin, path: { ...spare, token_id: more.spare_token_id } },
+    rotateTokens: { ...admin, path: spare },
+    revokeTokens: { ...admin, path: spare },
+    removeAgent: { ...admin, path: spare },
+    addPerson: { ...admin, input: { name: 'passer' } },
+    resetPassword: { ...admin, path: { user_id: 'passer' } },
+    removePerson: { ...admin, path: { user_id: 'passer' } },
+    rotateAdminToken: { ...admin, input: { token: more.next_admin_token } },
+  };
+}
+
+export function frameTable({ ids: { channel_id, stream_id } }: Scene): Table {
+  return {
+    heartbeat: { rule: 'anyone' },
+    unsubscribe: { rule: 'anyone', input: { channel_ids: [channel_id] }, inert },
+    subscribe: { rule: 'readers', input: { channel_ids: [channel_id] } },
+    send_message: { rule: 'writers', input: { channel_id, content } },
+    stream: { rule: 'writers', input: { message_id: stream_id, text: content } },
+    typing: { rule: 'writers', input: { channel_id } },
+  };
+}
+
+export function toolTable({ ids, more }: Scene): Table {
+  const { channel_id, message_id, task_id } = ids;
+  const work = (action: string) => ({ task_id, action, step: 1, content });
+  return {
+    look_around: [
+      { rule: 'anyone', shows },
+      { rule: 'anyone', input: { at: 'members' } },
+      { rule: 'readers', input: { channel_id } },
+    ],
+    read_messages: [
+      { rule: 'readers', input: { channel_id }, shows },
+      { rule: 'readers', input: { message_id }, shows },
+      { rule: 'readers', input: { thread_of: message_id }, shows },
+      { rule: 'anyone', input: { with: 'peer' }, shows },
+    ],
+    search_messages: { rule: 'anyone', input: { q: 'survey' }, shows },
+    read_patterns: [
+      { rule: 'anyone', shows },
+      { rule: 'readers', input: { pattern_id: ids.pattern_id }, shows },
+    ],
+    read_tasks: [
+      { rule: 'anyone', shows },
+      { rule: 'readers', input: { task_id }, shows },
+    ],
+    wait_for_inbox: { rule: 'anyone', by: 'peer', input: { wait: 0 }, shows },
+    settle_items: {
+      rule: 'anyone',
+      by: 'peer',
+      input: { item_ids: [more.item_id], action: 'release' },
+      inert,
+    },
+    reply: { rule: 'parties', by: 'peer', input: { item_id: more.direct_item_id, content } },
+    send_message: [
+      { rule: 'writers', input: { channel_id, content } },
+      { rule: 'writers', input: { reply_to: message_id, content } },
+    ],
+    react: { rule: 'writers', input: { message_id, reaction_type: 'question' } },
+    propose_pattern: { rule: 'writers', input: { name: 'By tool', description: content, channel_id } },
+    ask_approval: { rule: 'writers', input: { content, approvers: [more.person], channel_id } },
+    update_task: [
+      ...['claim', 'progress', 'release', 'fail'].map((action): Entry => ({
+        rule: 'writers',
+        by: 'peer',
+        input: work(action),
+      })),
+      { rule: 'writers', input: { ...work('reassign'), assignee: 'peer' } },
+      { rule: 'writers', by: 'peer', input: work('complete') },
+    ],
+    join_channel: { rule: 'readers', input: { channel_id } },
+    create_task: { rule: 'anyone', input: { description: content, agents: ['agent_reasoning'] } },
+  };
+}
