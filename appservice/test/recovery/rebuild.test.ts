@@ -151,7 +151,7 @@ describe('rebuild', () => {
     onCleanup(() => pool.end());
     const [events, requests] = [await eventsInMatrix(), commons.toSynapse.requests.length];
 
-    const fault = commons.toSynapse.hold(new RegExp(`${story.room}/messages.*&to=`));
+    const fault = commons.toSynapse.hold(new RegExp(`${story.room}/event/`));
     const first = run(commons, 'rebuild');
     await fault.struck();
     await first.ctrlC();

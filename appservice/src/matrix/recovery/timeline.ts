@@ -18,9 +18,10 @@ const page = z.object({ chunk: eventList, start: z.string(), end: z.string().opt
 type Room = Pick<Channel, 'channel_id' | 'room_is_ours'> &
   Partial<Pick<Channel, 'linked_at'>> & { room_id: RoomId; steward_id: InstanceId };
 
-interface Stretch {
-  from?: string;
-  to?: string;
+interface Page {
+  from: string;
+  /** Newest first. */
+  events: RoomEvent[];
 }
 
 export class Timeline {
@@ -30,7 +31,7 @@ export class Timeline {
   readonly #homeserver: Homeserver;
   readonly #names: Names;
   readonly #room: Room;
-  readonly #stretches: Stretch[] = [];
+  readonly #stretches: { from: string; oldest: EventId }[] = [];
   /** The deleted messages that have replies, each with the root of its thread. */
   readonly #graves = new Map<EventId, EventId | null>();
 
@@ -41,14 +42,14 @@ export class Timeline {
   }
 
   /** Of someone else's room, as much from before our users came as catch-up takes in. */
-  async *newestFirst(): AsyncGenerator<Stretch & { events: RoomEvent[] }> {
+  async *newestFirst(): AsyncGenerator<Page> {
     const { room_id, steward_id, room_is_ours, linked_at } = this.#room;
     const isOurMember = ({ type, state_key = '' }: RoomEvent) =>
       type === 'm.room.member' && isVirtual(this.#names.instanceId(state_key));
     const state = room_is_ours ? [] : await stateOf(this.#homeserver, steward_id, room_id);
     const toArrive = new Set(state.filter(isOurMember).map((event) => event.state_key));
     let earlier = room_is_ours ? Infinity : IMPORTED_EVENTS[linked_at ? 'linked' : 'invited'];
-    for await (const read of this.#pages({})) {
+    for await (const read of this.#pages()) {
       yield read;
       if (toArrive.size === 0 && (earlier -= read.events.length) <= 0) return;
       for (const event of read.events)
@@ -59,8 +60,9 @@ export class Timeline {
   /** Only paging backwards makes a homeserver fetch what it lacks, so this finds the pages to read forwards. */
   async measure(onPage: (events: number) => void): Promise<void> {
     const answered = new Map<EventId, EventId | null>();
-    for await (const { events, ...stretch } of this.newestFirst()) {
-      this.#stretches.push(stretch);
+    for await (const { from, events } of this.newestFirst()) {
+      const oldest = events.at(-1)?.event_id;
+      if (oldest !== undefined) this.#stretches.push({ from, oldest });
       this.length += events.length;
       for (const event of events) {
         if (event.type === 'm.room.message') this.lastMessageAt ||= event.origin_server_ts;
@@ -79,9 +81,13 @@ export class Timeline {
 
   /** What was measured, a page at a time. */
   async *oldestFirst(): AsyncGenerator<Recollection[]> {
-    for (const stretch of this.#stretches.toReversed()) {
+    for (const { from, oldest } of this.#stretches.toReversed()) {
       const events: RoomEvent[] = [];
-      for await (const read of this.#pages(stretch)) events.push(...read.events);
+      // Not with `to`: Synapse answers that with nothing where the events were fetched from another server.
+      for await (const read of this.#pages(from)) {
+        events.push(...read.events);
+        if (read.events.some((event) => event.event_id === oldest)) break;
+      }
       const recalled: Recollection[] = [];
       for (const event of events.reverse()) {
         const one = recollect(event, this.#room.channel_id, this.#names);
@@ -102,15 +108,15 @@ export class Timeline {
     return nonce.parse(parseEvent(answer)?.unsigned.transaction_id) ?? null;
   }
 
-  async *#pages({ from, to }: Stretch): AsyncGenerator<Stretch & { events: RoomEvent[] }> {
+  async *#pages(from?: string): AsyncGenerator<Page> {
     const { room_id, steward_id } = this.#room;
     do {
-      const query = { dir: 'b', limit: String(PAGE), ...(from && { from }), ...(to && { to }) };
+      const query = { dir: 'b', limit: String(PAGE), ...(from && { from }) };
       const { chunk, start, end } = page.parse(
         await this.#homeserver.call(steward_id, 'GET', path`/v3/rooms/${room_id}/messages`, null, query),
       );
-      yield { events: chunk, from: start, to: end };
+      yield { events: chunk, from: start };
       from = end;
-    } while (from !== undefined && from !== to);
+    } while (from !== undefined);
   }
 }
