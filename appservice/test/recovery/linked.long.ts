@@ -46,7 +46,12 @@ test("a linked channel comes back linked, under its id, with its peer's patterns
     const picture = async () => ({
       messages: await history(reader, channel),
       patterns: await patterns(reader),
-      channel: { ...(await ok(reader.get(`/api/channels/${channel}`))), unread_count: 0, loop_limit: null, members: null },
+      channel: {
+        ...(await ok(reader.get(`/api/channels/${channel}`))),
+        unread_count: 0,
+        loop_limit: null,
+        members: null,
+      },
       members: (await list(reader, `channels/${channel}/members`))
         .map((one) => `${String(one.instance_id)} ${String(one.role)}`)
         .sort(),
