@@ -71,7 +71,7 @@ export function administration(scene: () => { commons: Commons; operator: Person
     expect(await doomed.closed()).toEqual({ code: 1008, reason: 'unauthorized' });
     expect(await stream.text()).toContain('retry:');
     expect(await spared.request({ type: 'heartbeat' })).toMatchObject({ type: 'ack' });
-    expect(await commons.admin.delete(`/api/instances/keeper/tokens/${firstId}`)).toMatchObject(
+    expect(await commons.admin.delete(`/api/instances/keeper/tokens/${String(firstId)}`)).toMatchObject(
       refusal(404, 'not_found'),
     );
 
@@ -229,7 +229,9 @@ export function administration(scene: () => { commons: Commons; operator: Person
 
     const { stdout } = await command('deliveries', 'list', '--channel', channel);
     expect(stdout).toMatch(
-      new RegExp(`${sent[0]?.message_id} from guest .*403.*\n.*${sent[1]?.message_id} from writer`),
+      new RegExp(
+        `${String(sent[0]?.message_id)} from guest .*403.*\n.*${String(sent[1]?.message_id)} from writer`,
+      ),
     );
     expect(JSON.stringify(await ok(commons.admin.get('/api/deliveries/failed')))).not.toContain('unlucky');
     expect(await command('deliveries', 'retry', '--all')).toMatchObject({
