@@ -3,7 +3,6 @@ import type { Knex } from 'knex';
 import { z } from 'zod';
 import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
-import type { Message } from '../domain/model.ts';
 import type { MessageInFull } from '../domain/present.ts';
 import type { History, Page, SearchMessages } from '../domain/schemas/requests.ts';
 import { searchQuery, searchText } from '../domain/words.ts';

@@ -7,7 +7,7 @@ import { type Entry, RULES } from './table.ts';
 
 /** What moves with no request: presence, and the bookkeeping of reading Matrix. */
 const RESTLESS = {
-  tables: ['matrix_events', 'state_marks', 'room_gaps', 'replicas'],
+  tables: ['matrix_events', 'state_marks'],
   columns: ['last_heartbeat', 'catch_up_position', 'caught_up_at'],
 };
 
@@ -119,6 +119,7 @@ export function accessMatrix(
 
   test.each(surfaces)('%s serve whom they should, and show the others no secret', async (_kind, surface) => {
     const { owner, peer, spare } = scene.agents;
+    const before = await digestOf(commons);
     const faults = await survey(surface, async (name, entry) => {
       const found = await tryAs(surface, name, entry, (status) => status === 200);
       const callers = {
@@ -139,6 +140,8 @@ export function accessMatrix(
       return found;
     });
     expect(faults).toEqual([]);
+    // So the digests would have shown it, if a refused request had written anything.
+    expect((await digestOf(commons)).channel_messages).not.toBe(before.channel_messages);
   });
 
   test('the sockets of a non-member and a removed member got none of it, replayed or live', async () => {
