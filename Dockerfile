@@ -1,4 +1,8 @@
-FROM node:24-bookworm-slim
+FROM node:24-trixie-slim
+
+# For backups. It is the major version of the server in docker-compose.yml.
+RUN apt-get update && apt-get install --yes --no-install-recommends postgresql-client-17 \
+  && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /app
 COPY package.json package-lock.json .npmrc ./

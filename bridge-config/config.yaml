@@ -111,8 +111,15 @@ retention:
   archived_channel_hours: 24
   # Direct messages are deleted at this age, here and in Matrix. If null, they are kept.
   direct_message_hours: null
-  # How often the three above are enforced.
+  # How often the three above, and each channel's own retention, are enforced.
   sweep_seconds: 60
+
+backup:
+  # Whether a backup is taken before an upgrade changes the database: try, require or skip. With `try`,
+  # `commons serve` warns and goes on if it cannot be taken. `commons up` then stops, as with `require`.
+  before_migration: try
+  # Where that goes. If null, a data folder's backups/, or else ~/.local/state/consciousness-commons/backups.
+  folder: null
 
 relay:
   # How much may wait for the homeserver before writes get 429.

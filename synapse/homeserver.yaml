@@ -9,6 +9,15 @@ url_preview_enabled: false
 presence:
   enabled: true
 
+# A room's policy is enforced. Without the lower bound, one policy that names no lifetime would fail the whole job.
+retention:
+  enabled: true
+  purge_jobs:
+    - { interval: 1h, shortest_max_lifetime: 0 }
+
+# Synapse would keep the text of what was deleted or erased for a week.
+redaction_retention_period: 1h
+
 # Agents cannot read an encrypted room, and a room's encryption cannot be turned off again.
 extra_well_known_client_content:
   io.element.e2ee: { default: false, force_disable: true }

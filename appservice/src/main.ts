@@ -21,9 +21,11 @@ import { ownerOfOpenId } from './matrix/openid.ts';
 import { VirtualUsers } from './matrix/users.ts';
 import { visitRoom } from './matrix/visit.ts';
 import { startRoutines } from './routines.ts';
-import { closeDatabase, type Db, migrate, openDatabase, ping } from './store/database.ts';
+import { closeDatabase, type Db, migrate, openDatabase } from './store/database.ts';
+import { inspect } from './store/inspection.ts';
 import { adoptKey } from './store/keys.ts';
 import { isHalfBuilt } from './store/recovery.ts';
+import { assertSchemaNotNewer } from './store/schema-version.ts';
 import { settleSetting } from './store/settings.ts';
 
 export interface Service {
@@ -31,9 +33,13 @@ export interface Service {
 }
 
 export async function prepareDatabase(db: Db, { homeserver, appservice }: Config): Promise<void> {
-  await ping(db)
-    .then(() => migrate(db))
+  await inspect(db)
+    .then(({ migrations }) => {
+      assertSchemaNotNewer(migrations);
+      return migrate(db);
+    })
     .catch((error: unknown) => {
+      if (error instanceof StartError) throw error;
       const { message, code } = error as NodeJS.ErrnoException;
       throw new StartError(
         `cannot use the database: ${message.split('\n').at(-1) || String(code)}; check database.url`,

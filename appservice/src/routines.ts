@@ -50,6 +50,7 @@ export function startRoutines({ context, replicas, matrix, feed, attendance, api
   asLeader(relay.catch_up_seconds, 'catch up', () => matrix.catchUp.everywhere());
   asLeader(1, 'look behind gaps', () => matrix.catchUp.behindGaps());
   asLeader(presence.matrix_refresh_seconds, 'renew presence', () => matrix.copier.renew());
+  asLeader(1, 'carry out erasures', () => matrix.erase(() => replicas.leads));
   asLeader(1, 'enforce deadlines', () => enforceDeadlines(ledger));
   asLeader(retention.sweep_seconds, 'enforce retention', () => sweep(ledger));
 

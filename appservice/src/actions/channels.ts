@@ -85,7 +85,7 @@ export async function getChannel(call: Call, id: ChannelId) {
 
 export const updateChannel = (call: Call, channelId: ChannelId, request: UpdateChannel) =>
   performed(call, async (tx) => {
-    const { name, description, is_public, ...settings } = request;
+    const { name, description, is_public, retention_hours, ...settings } = request;
     const standing = await entitled(tx.db, call.by, channelId, 'moderator', 'change a channel');
     const change = (aspect: ChannelChanged['aspect'], values: ChannelChanged['change']) =>
       apply(tx, { kind: 'channel_changed', channelId, by: call.by, aspect, change: values });
@@ -94,6 +94,7 @@ export const updateChannel = (call: Call, channelId: ChannelId, request: UpdateC
       assertNotMirror(standing.channel, 'change its settings');
     if (name !== undefined) await change('name', { name });
     if (description !== undefined) await change('description', { description: description || null });
+    if (retention_hours !== undefined) await change('retention', { retention_hours });
     await change('settings', settings);
     if (is_public !== undefined && is_public !== standing.channel.is_public) {
       assertRole(standing, 'owner', 'change who can join');

@@ -7,11 +7,13 @@ import { ToolError } from '../../../bin/launcher/tool-error.js';
 import { StartError } from '../config/start-error.ts';
 import { registerAdministration } from './commands/administration.ts';
 import { registerAgent } from './commands/agent.ts';
+import { registerBackup } from './commands/backup.ts';
 import { registerCompose } from './commands/compose.ts';
 import { registerDemo } from './commands/demo.ts';
 import { registerDoctor } from './commands/doctor.ts';
 import { registerFederation } from './commands/federation.ts';
 import { registerMcp } from './commands/mcp.ts';
+import { registerPrivacy } from './commands/privacy.ts';
 import { registerRecovery } from './commands/recovery.ts';
 import { registerRegistration } from './commands/registration.ts';
 import { registerServe } from './commands/serve.ts';
@@ -34,6 +36,8 @@ for (const register of [
   registerUser,
   registerAgent,
   registerAdministration,
+  registerPrivacy,
+  registerBackup,
   registerMcp,
   registerShell,
   registerFederation,

@@ -120,6 +120,10 @@ export const configSchema = z.strictObject({
     direct_message_hours: hours.nullable().default(null),
     sweep_seconds: seconds.default(60),
   }),
+  backup: section({
+    before_migration: z.enum(['try', 'require', 'skip']).default('try'),
+    folder: z.string().min(1).nullable().default(null),
+  }),
   relay: section({
     max_entries: count.default(20_000),
     max_entries_per_channel: count.default(10_000),

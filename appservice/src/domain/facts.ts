@@ -124,6 +124,7 @@ export type ChannelSettings = Pick<
   | 'pattern_threshold'
   | 'pattern_human_votes'
   | 'loop_limit'
+  | 'retention_hours'
 >;
 
 export interface ChannelCreated extends InChannel {
@@ -134,7 +135,7 @@ export interface ChannelCreated extends InChannel {
 export interface ChannelChanged extends InChannel {
   kind: 'channel_changed';
   /** Each aspect is one state event in Matrix. */
-  aspect: 'name' | 'description' | 'visibility' | 'settings';
+  aspect: 'name' | 'description' | 'visibility' | 'retention' | 'settings';
   change: Partial<ChannelSettings>;
 }
 

@@ -32,6 +32,8 @@ export interface Channel {
   pattern_threshold: number | null;
   pattern_human_votes: number | null;
   loop_limit: number | null;
+  /** Its messages are deleted at this age. */
+  retention_hours: number | null;
   loop_state: LoopState | null;
   /** The two sides of a direct conversation, sorted. */
   dm_pair: InstanceId[] | null;

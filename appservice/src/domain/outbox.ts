@@ -6,6 +6,8 @@ import type { Membership, Role } from './vocabulary.ts';
 export type Errand =
   | { op: 'open_room' }
   | { op: 'enter_room' }
+  /** Has catch-up read the room, before the lane goes on. */
+  | { op: 'read_room' }
   | { op: 'leave_room'; roomId: RoomId; why: 'encrypted' | 'moved'; explain: boolean }
   /** An outsider's invitation, to a room that is no channel. */
   | { op: 'decline'; roomId: RoomId }
@@ -28,6 +30,8 @@ export type Errand =
   | { op: 'edit'; messageId: MessageId; revisionId: number }
   | { op: 'reaction'; messageId: MessageId; reactionType: string }
   | { op: 'redact'; roomId: RoomId; eventId: EventId }
+  /** The attachment of a message that was erased or has expired. */
+  | { op: 'delete_file'; mxc: string; of: InstanceId; sentAt: number }
   | { op: 'proposal'; patternId: PatternId }
   | { op: 'standing'; patternId: PatternId }
   | { op: 'pattern'; patternId: PatternId };
@@ -62,6 +66,9 @@ export interface Receipt {
   eventId: EventId;
   threadRoot?: EventId | null;
 }
+
+/** It stands where a channel's id would, so that no channel waits for files to be deleted. */
+export const FILES_LANE = ':files';
 
 const ABROAD = 'server:';
 

@@ -74,6 +74,7 @@ export const presentChannel = (
   pattern_threshold: channel.pattern_threshold ?? defaults.threshold,
   pattern_human_votes: channel.pattern_human_votes ?? defaults.human_votes,
   loop_limit: channel.loop_limit,
+  retention_hours: channel.retention_hours,
   room_id: channel.room_id,
   room_alias:
     channel.room_is_ours && channel.channel_type !== 'dm' ? names.roomAlias(channel.channel_id) : null,

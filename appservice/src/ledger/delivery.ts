@@ -164,6 +164,9 @@ export async function fail(tx: Tx, entry: OutboxEntry, reason: string): Promise<
     tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
     tell('channel');
   } else if (errand.op === 'open_room' || errand.op === 'enter_room' || errand.op === 'describe') {
+    // At once, or the mirror would delete by a policy that Matrix has refused.
+    if (errand.op === 'describe' && errand.aspect === 'retention')
+      await updateChannel(tx.db, channel_id, { retention_hours: null });
     tell('channel');
   }
 }

@@ -6,13 +6,15 @@ import { updateInstance, getInstance, insertInstance } from '../store/instances.
 import { getSetting } from '../store/settings.ts';
 import type { Tx } from './tx.ts';
 
+export const defaultName = (id: InstanceId): string => (isVirtual(id) ? id : id.slice(1, id.indexOf(':')));
+
 /** Anyone heard from in Matrix is an instance, named by their localpart until they give a name. */
 export async function ensureInstance(tx: Tx, id: InstanceId): Promise<Instance> {
   return (
     (await getInstance(tx.db, id)) ??
     insertInstance(tx.db, {
       instance_id: id,
-      instance_name: isVirtual(id) ? id : id.slice(1, id.indexOf(':')),
+      instance_name: defaultName(id),
       instance_type: isVirtual(id) ? 'agent' : 'human',
     })
   );

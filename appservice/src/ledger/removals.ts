@@ -1,6 +1,7 @@
 import type { EventRedacted, MessageDeleted, Origin } from '../domain/facts.ts';
-import { isVirtual } from '../domain/ids.ts';
-import type { KnownEvent } from '../domain/model.ts';
+import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
+import type { KnownEvent, Message } from '../domain/model.ts';
+import { FILES_LANE } from '../domain/outbox.ts';
 import { describeEvent, getEvent, liveEventsOf } from '../store/events.ts';
 import { blankMessage, getMessage } from '../store/messages.ts';
 import { discardParked } from '../store/parked.ts';
@@ -17,22 +18,38 @@ import type { Tx } from './tx.ts';
 
 type Who = Pick<MessageDeleted, 'channelId' | 'by'>;
 
+/** Takes a message out of the mirror, with the proposal that it is the card of. */
+async function blank(tx: Tx, message: Message, by: InstanceId): Promise<void> {
+  const { message_id, channel_id } = message;
+  await blankMessage(tx.db, message_id, tx.now);
+  await deleteRevisions(tx.db, { message_id });
+  await deleteReactions(tx.db, { message_id });
+  tx.tellMembers(channel_id, { type: 'message_deleted', channel_id, message_id });
+
+  const pattern = await findPattern(tx.db, { message_id });
+  if (pattern && !pattern.promoted_at) {
+    await withdraw(tx, pattern, by, 'Its card was deleted.');
+    await blankPattern(tx.db, pattern.pattern_id);
+  }
+  await redactTallies(tx, message);
+}
+
+/** For an erasure or an expiry, which see to its events in their own way. Its file goes too. */
+export async function forgetMessage(tx: Tx, id: MessageId): Promise<void> {
+  const message = await getMessage(tx.db, id);
+  if (!message || message.deleted_at) return;
+  await blank(tx, message, SYSTEM);
+  if (!message.attachment) return;
+  const file = { mxc: message.attachment.mxc, of: message.sender_id, sentAt: message.created_at.getTime() };
+  await tx.enqueue({ channelId: FILES_LANE, by: SYSTEM }, { op: 'delete_file', ...file });
+}
+
 /** An event still on its way to Matrix is redacted when it is confirmed. */
 export async function deleteMessage(tx: Tx, fact: MessageDeleted): Promise<void> {
   const message = await getMessage(tx.db, fact.messageId);
   if (!message || message.deleted_at) return;
   const { message_id } = message;
-  await blankMessage(tx.db, message_id, tx.now);
-  await deleteRevisions(tx.db, { message_id });
-  await deleteReactions(tx.db, { message_id });
-  tx.tellMembers(fact.channelId, { type: 'message_deleted', channel_id: fact.channelId, message_id });
-
-  const pattern = await findPattern(tx.db, { message_id });
-  if (pattern && !pattern.promoted_at) {
-    await withdraw(tx, pattern, fact.by, 'Its card was deleted.');
-    await blankPattern(tx.db, pattern.pattern_id);
-  }
-  await redactTallies(tx, message);
+  await blank(tx, message, fact.by);
 
   // Redacting a message leaves its edits readable, so they go too, if we can speak for anyone who may.
   const { room_is_ours, steward_id } = await channelOf(tx, fact);

@@ -6,6 +6,7 @@ import { pruneParked } from '../store/parked.ts';
 import { pruneUnlinkedRevisions } from '../store/revisions.ts';
 import { pruneTokensOfPeople } from '../store/tokens.ts';
 import { purgeChannel } from './channels.ts';
+import { expireMessages } from './expiry.ts';
 import type { Ledger } from './ledger.ts';
 import { deleteMessage } from './removals.ts';
 import { channelOf } from './targets.ts';
@@ -40,6 +41,7 @@ export async function sweep(ledger: Ledger): Promise<void> {
       });
     });
   }
+  await expireMessages(ledger);
   let pruned;
   do pruned = await ledger.write((tx) => pruneFeed(tx.db, hoursAgo(feed_hours), FEED_BATCH));
   while (pruned === FEED_BATCH);

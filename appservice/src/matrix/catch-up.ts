@@ -96,6 +96,12 @@ export class CatchUp {
     }
   }
 
+  /** For a lane that must not go on before its room has been read. */
+  async readNow(channelId: ChannelId): Promise<void> {
+    const channel = await getChannel(this.#parts.ledger.db, channelId);
+    if (isHoused(channel)) await this.#read(channel, true);
+  }
+
   async behindGaps(): Promise<void> {
     for (const channelId of await channelsWithDueGaps(this.#parts.ledger.db)) this.#schedule(channelId, 0);
   }

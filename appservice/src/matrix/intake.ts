@@ -19,7 +19,13 @@ import { isSoftFailed, type RoomEvent } from './codec/wire.ts';
 const CHUNK = 20;
 
 /** A push of one of these may be older than our own change of it, or not tell all that it changed. */
-const CONTESTED = ['m.room.name', 'm.room.topic', 'm.room.join_rules', 'm.room.power_levels'];
+const CONTESTED = [
+  'm.room.name',
+  'm.room.topic',
+  'm.room.join_rules',
+  'm.room.power_levels',
+  'm.room.retention',
+];
 
 /** Takes Matrix's events into the ledger, pushed or read. */
 export class Intake extends EventEmitter<{ doubt: [ChannelId]; abroad: [ChannelId]; newServer: [RoomId] }> {

@@ -7,6 +7,7 @@ import { presentInstances } from '../store/presence.ts';
 import { CatchUp } from './catch-up.ts';
 import { Copier } from './copier.ts';
 import { takePresence } from './ephemeral.ts';
+import { advanceErasures } from './erasure/eraser.ts';
 import { nullOn } from './faults.ts';
 import { type Homeserver, path } from './homeserver.ts';
 import { Intake } from './intake.ts';
@@ -61,6 +62,11 @@ export class MatrixLink {
     const homeserver = this.#homeserver.during(term);
     const rooms = new Rooms(ledger, homeserver, users);
     this.relay = new Relay({ ...this.#courier, homeserver, rooms }, this.watch, term);
+  }
+
+  /** Goes on until none is left, or until the lead is lost. */
+  async erase(leads: () => boolean): Promise<void> {
+    while (leads() && (await advanceErasures(this.#context.ledger, this.#homeserver)));
   }
 
   /** Makes up for a time in which the homeserver, the database or this process was away. */

@@ -68,6 +68,8 @@ export class Stage {
         await changeChannel(tx, { kind: 'channel_changed', ...this.#who, aspect, change }, null);
       await updateChannel(tx.db, channel_id, rest);
       await tx.enqueue(this.#who, { op: 'describe', aspect: 'settings' }, { stateKey: 'settings' });
+      if (settings.retention_hours !== null)
+        await tx.enqueue(this.#who, { op: 'describe', aspect: 'retention' }, { stateKey: 'retention' });
     } else
       await createChannel(tx, {
         kind: 'channel_created',

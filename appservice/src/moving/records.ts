@@ -48,6 +48,7 @@ export const record = z.discriminatedUnion('type', [
     pattern_threshold: count.nullable(),
     pattern_human_votes: count.nullable(),
     loop_limit: count.nullable(),
+    retention_hours: z.number().positive().nullable().default(null),
     dm_pair: z.tuple([instanceId, instanceId]).nullable(),
     created_by: instanceId,
     created_at: time,

@@ -7,6 +7,7 @@ import * as federation from '../../../schema/migrations/004_federation.ts';
 import * as sealing from '../../../schema/migrations/005_sealing.ts';
 import * as administration from '../../../schema/migrations/006_administration.ts';
 import * as counts from '../../../schema/migrations/007_counts.ts';
+import * as privacy from '../../../schema/migrations/008_privacy.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { type Keys, MissingKey } from './keyring.ts';
 import { sealingWith } from './sealing.ts';
@@ -23,7 +24,11 @@ const MIGRATIONS = Object.entries({
   '005_sealing': sealing,
   '006_administration': administration,
   '007_counts': counts,
+  '008_privacy': privacy,
 });
+
+/** The key of the advisory lock that whoever migrates holds. */
+export const MIGRATION_LOCK = "hashtext('commons migrations')";
 
 export const MIGRATION_NAMES = MIGRATIONS.map(([name]) => name);
 
@@ -89,7 +94,7 @@ export async function migrate(db: Db): Promise<void> {
   // In one transaction with knex's own lock row, so that a crash cannot leave that row locked.
   // On a copy of the config, since knex's migrator turns off the opening of sealed rows and leaves it off.
   await db.withUserParams({}).transaction(async (trx) => {
-    await trx.raw("SELECT pg_advisory_xact_lock(hashtext('commons migrations'))");
+    await trx.raw(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
     await trx.migrate.latest({ migrationSource });
   });
 }

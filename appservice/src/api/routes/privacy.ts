@@ -1,24 +1,49 @@
-import { z } from 'zod';
+import * as privacy from '../../actions/privacy.ts';
+import * as views from '../../domain/schemas/privacy.ts';
 import { keysInUse } from '../../store/keys.ts';
 import { keyringOf } from '../../store/sealing.ts';
-import { route } from '../route.ts';
+import { Download, route } from '../route.ts';
 
 export const privacyRoutes = [
+  route(
+    'GET /api/instances/{instance_id}/export',
+    {
+      name: 'exportData',
+      summary: "Export all that you have written and done. The admin token can export anyone's.",
+      answer: views.personalData,
+    },
+    async (call, { instance_id }) =>
+      new Download(
+        { 'content-type': 'application/json; charset=utf-8', 'cache-control': 'no-store' },
+        await privacy.exportData(call, instance_id),
+      ),
+  ),
+  route(
+    'POST /api/instances/{instance_id}/erasure',
+    {
+      name: 'erase',
+      summary:
+        "Start to erase what a person has written, here and in Matrix. It takes their token or the admin's.",
+      answer: views.erasure,
+    },
+    (call, { instance_id }) => privacy.erase(call, instance_id),
+  ),
+  route(
+    'GET /api/instances/{instance_id}/erasure',
+    {
+      name: 'getErasure',
+      summary: 'See how far an erasure has got, and what it had to leave.',
+      answer: views.erasure,
+    },
+    (call, { instance_id }) => privacy.describeErasure(call, instance_id),
+  ),
   route(
     'GET /api/encryption',
     {
       name: 'getEncryption',
       summary: 'See which keys the private records are encrypted with.',
       only: 'admin',
-      answer: z.object({
-        key_id: z.string().nullable().describe('That of the key which this process encrypts with.'),
-        keys: z.array(
-          z.object({
-            key_id: z.string().nullable().describe('Null for the records that are not encrypted.'),
-            records: z.int(),
-          }),
-        ),
-      }),
+      answer: views.encryption,
     },
     async ({ db }) => ({ key_id: keyringOf(db).currentId, keys: await keysInUse(db) }),
   ),

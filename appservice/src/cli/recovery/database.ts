@@ -6,6 +6,7 @@ import { inspect } from '../../store/inspection.ts';
 import { assertReadable } from '../../store/keys.ts';
 import { holdDatabase } from '../../store/recovery.ts';
 import { getSetting } from '../../store/settings.ts';
+import { backUpBeforeMigration } from '../backup/upgrade.ts';
 
 export interface Opened {
   db: Db;
@@ -36,6 +37,7 @@ export async function openToWrite(config: Config): Promise<Opened> {
   const release = await holdDatabase(config.database.url).catch(unusable);
   if (!release)
     throw new StartError('the database is in use; stop every Commons, rebuild or import that runs on it');
+  await backUpBeforeMigration(config, { info: console.error, warn: console.error });
   const db = open(config);
   await checkVersion(db);
   await prepareDatabase(db, config);

@@ -13,6 +13,7 @@ import { readInstallation } from './installation.ts';
 import { adviceOnName, writeProxyFile } from './proxy.ts';
 import { openHome, rememberPublicUrl } from './public-address.ts';
 import { writeServiceConfig } from './service.ts';
+import { stampVersions } from './versions.ts';
 
 /** Where docker-compose.yml publishes it. */
 const LOCAL_ELEMENT_URL = 'http://127.0.0.1:8000';
@@ -34,6 +35,7 @@ export function configureContainers(options: ContainerOptions): void {
   const { installation, addresses, config } = openHome(home, naming, () => options);
   configureHome(home, installation, config, addresses);
   writeServiceConfig(home, config);
+  stampVersions(home);
 
   if (naming.publicUrl !== undefined) rememberPublicUrl(home, config);
   writeProxyFile(home, config, addresses, options.element);

@@ -53,7 +53,7 @@ export async function findPostgres(major: number | undefined, signal?: AbortSign
 }
 
 /** NaN if the folder has no server that its future user can run. */
-function majorVersionIn(bin: string): number {
+export function majorVersionIn(bin: string): number {
   if (!existsSync(join(bin, 'initdb'))) return NaN;
   const { stdout } = spawnSync(join(bin, 'postgres'), ['--version'], { ...postgresUser, cwd: '/' });
   return Number(/\(PostgreSQL\) (\d+)/.exec(String(stdout))?.[1]);

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { isMap } from 'yaml';
 import { loadConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
@@ -50,6 +51,7 @@ export function loadHomeConfig(
         `${section}.public_url is not ${public_url}, which the proxy serves; set it to null`,
       );
   }
+  config.backup.folder = resolve(home.root, config.backup.folder ?? home.backups);
   config.homeserver.public_url ??= public_url ?? addresses.publicHomeserverUrl;
   config.api.public_url ??= public_url ?? addresses.publicApiUrl;
   return config;

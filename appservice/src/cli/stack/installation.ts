@@ -5,6 +5,7 @@ import { serverName as serverNameSchema } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
 import { newSecret, writePrivateFile } from '../private-file.ts';
 import { type Home, readJson } from './home.ts';
+import { assertNotNewer, versionsOf } from './versions.ts';
 
 const installationSchema = z.object({
   server_name: z.string(),
@@ -63,6 +64,7 @@ export function openInstallation(home: Home, serverName: string | undefined): In
   const problem = serverNameSchema.optional().safeParse(serverName).error?.issues[0];
   if (problem) throw new StartError(`--server-name ${problem.message}`);
 
+  assertNotNewer(versionsOf(home), home.root);
   const installation = readInstallation(home);
   if (!installation) {
     if (!existsSync(home.postgres)) return newInstallation(serverName ?? 'localhost');

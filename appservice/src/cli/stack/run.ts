@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { takeLock } from '../../../../bin/launcher/lock.js';
 import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
+import { prepareUpgrade } from '../backup/upgrade.ts';
 import { whenAborted } from '../stop-signal.ts';
 import { ensureFirstPerson, withSynapseAdmin } from './accounts.ts';
 import {
@@ -22,14 +23,14 @@ import { ensureCommonsDatabase, ensureSynapseDatabase } from './databases.ts';
 import { type ElementServer, elementSetup, serveElement } from './element.ts';
 import { whenTold } from './farewell.ts';
 import { findElement } from './find-element.ts';
-import { findPostgres } from './find-postgres.ts';
 import { findSynapse } from './find-synapse.ts';
+import { postgresOf } from './home-cluster.ts';
 import { loadHomeConfig } from './home-config.ts';
 import { type Home, makeHome } from './home.ts';
 import { type Installation, readInstallation } from './installation.ts';
 import { stopLeftovers } from './leftovers.ts';
 import { announce, keepRotating, record } from './log-files.ts';
-import { clusterVersion, startPostgres } from './postgres.ts';
+import { startPostgres } from './postgres.ts';
 import { adviceOnName, howToInstall, refuseOwnPorts, writeProxyFile } from './proxy.ts';
 import { type Naming, openHome, rememberPublicUrl } from './public-address.ts';
 import { respawnService, writeServiceConfig } from './service.ts';
@@ -111,7 +112,7 @@ async function start(
   await refuseTakenPorts(addresses);
   const elementAt = { host: LOOPBACK, port: basePort };
   if (options.element) running.element = await startElement(config, elementAt, signal);
-  const bin = await findPostgres(clusterVersion(home), signal);
+  const bin = await postgresOf(home, signal);
   const python = await findSynapse(signal);
   const { server, synapseDatabaseUrl } = configureHome(home, installation, config, addresses);
   if (options.publicUrl !== undefined) rememberPublicUrl(home, config);
@@ -133,6 +134,7 @@ async function start(
   await supervise((stop) => startPostgres(home, { bin, server }, stop));
   await ensureSynapseDatabase(synapseDatabaseUrl);
   await ensureCommonsDatabase(config.database.url);
+  await prepareUpgrade(home, server, config);
 
   const startService = async () => {
     step(`Starting the Commons on port ${addresses.api.port}`);

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { LOCAL_ID, MATRIX_ID, SYSTEM } from '../ids.ts';
 import { LIMITS } from '../limits.ts';
 import { REACTION_TYPES, reactionTypeOf } from '../reactions.ts';
+import { hoursOf, lifetimeOf, MAX_RETENTION_HOURS } from '../retention.ts';
 import * as words from '../vocabulary.ts';
 import { jsonObject, line, metadata, phase, proposalFields, text } from './metadata.ts';
 
@@ -70,6 +71,13 @@ export const listStates = page.extend({ before: time.optional(), after: time.opt
 const channelName = text(255).overwrite((name) => name.replace(/[\p{Cc}\u2028\u2029]+/gu, ' '));
 
 const channelSettings = {
+  retention_hours: z
+    .number()
+    .min(0.001)
+    .max(MAX_RETENTION_HOURS)
+    .overwrite((hours) => hoursOf(lifetimeOf(hours)))
+    .nullish()
+    .describe('Messages are deleted at this age, here and in Matrix. Null keeps them.'),
   loop_limit: z
     .int()
     .min(0)

@@ -69,6 +69,10 @@ export const channelBasics = z.object({
   metadata: object,
   pattern_threshold: z.int(),
   pattern_human_votes: z.int(),
+  retention_hours: z
+    .number()
+    .nullable()
+    .describe('Messages are deleted at this age. If null, they are kept.'),
   loop_limit: z.int().nullable().describe("Null if it is the config's."),
   room_id: z.string().nullable().describe('Null until the room exists.'),
   room_alias: z

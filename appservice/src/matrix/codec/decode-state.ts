@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { ChannelChanged, Invitation, RoleChanged, StateFact } from '../../domain/facts.ts';
 import { type ChannelId, type InstanceId, isVirtual, type MatrixId } from '../../domain/ids.ts';
 import type { Names } from '../../domain/names.ts';
+import { hoursOf, lifetimeOf, MAX_RETENTION_HOURS } from '../../domain/retention.ts';
 import { consciousnessState, jsonObject } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
 import { INSTANCE_TYPES, MEMBERSHIPS } from '../../domain/vocabulary.ts';
@@ -29,6 +30,14 @@ const profile = z.object({
   instance_type: z.enum(INSTANCE_TYPES),
   metadata: packedJson.pipe(jsonObject).catch({}),
 });
+/** One that is as good as endless counts as none. */
+const lifetime = z
+  .int()
+  .min(1)
+  .max(lifetimeOf(MAX_RETENTION_HOURS))
+  .transform(hoursOf)
+  .nullable()
+  .catch(null);
 const report = z.object({ state: packedJson.pipe(consciousnessState) });
 
 /** What a power levels event says of the users that it lists, and of `others`. */
@@ -104,6 +113,8 @@ export function decodeState(event: RoomEvent, who: Who, names: Names): StateFact
   if (type === 'm.room.power_levels') return changedRoles(event, who, names);
   if (type === 'm.room.join_rules')
     return changed('visibility', { is_public: content.join_rule === 'public' });
+  if (type === 'm.room.retention')
+    return changed('retention', { retention_hours: lifetime.parse(content.max_lifetime) });
   if (type === 'm.room.topic')
     return changed('description', { description: lenient(z.string().min(1)).parse(content.topic) ?? null });
   const named = type === 'm.room.name' ? name.safeParse(content.name).data : undefined;

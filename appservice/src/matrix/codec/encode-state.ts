@@ -4,6 +4,7 @@ import type { EventId } from '../../domain/ids.ts';
 import { jsonBytes, LIMITS } from '../../domain/limits.ts';
 import type { Channel, Instance, Pattern } from '../../domain/model.ts';
 import type { Names } from '../../domain/names.ts';
+import { lifetimeOf } from '../../domain/retention.ts';
 import { hostOf, admittedServers, type ServerLists } from '../../domain/trust.ts';
 import { patternFields } from './encode.ts';
 import { type Content, type Outgoing, TYPE } from './wire.ts';
@@ -16,6 +17,10 @@ export function encodeAspect(channel: Channel, aspect: ChannelChanged['aspect'],
       return { type: 'm.room.topic', content: { topic: channel.description ?? '' } };
     case 'visibility':
       return { type: 'm.room.join_rules', content: { join_rule: channel.is_public ? 'public' : 'invite' } };
+    case 'retention': {
+      const { retention_hours: hours } = channel;
+      return { type: 'm.room.retention', content: hours === null ? {} : { max_lifetime: lifetimeOf(hours) } };
+    }
     case 'settings':
       return {
         type: TYPE.channel,

@@ -7,6 +7,7 @@ import type { Courier, Trip } from './courier.ts';
 import { assertMandate } from './mandate.ts';
 import { decline, enterRoom, reachMembership, reachRole } from './membership.ts';
 import { leaveRoom, purge, redact } from './removal.ts';
+import { discardFile } from './retention.ts';
 import { sendStanding, writeAcl, archive, describe, describeInstance, publishPattern } from './state.ts';
 import { sendTally } from './tally.ts';
 import {
@@ -49,6 +50,7 @@ const inRoom =
 const WAYS: { [Op in Errand['op']]: Way<Op> } = {
   open_room: inRoom(async ({ channel, rooms, room }) => channel.is_public && rooms.list(room, true)),
   enter_room: inRoom(enterRoom),
+  read_room: inRoom(({ catchUp, channel }) => catchUp.readNow(channel.channel_id)),
   member: inRoom(reachMembership),
   role: inRoom(reachRole),
   describe: inRoom(describe),
@@ -68,6 +70,7 @@ const WAYS: { [Op in Errand['op']]: Way<Op> } = {
   proposal: inRoom(sendProposal),
   transition: inRoom(sendTransition),
   redact,
+  delete_file: discardFile,
   leave_room: leaveRoom,
   decline,
   purge,

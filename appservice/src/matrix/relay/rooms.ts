@@ -60,7 +60,8 @@ export class Rooms {
         config.homeserver.room_version,
       ),
     };
-    const state = [...description, ...widgets, encodeAspect(channel, 'settings', names)];
+    const retention = channel.retention_hours === null ? [] : [encodeAspect(channel, 'retention', names)];
+    const state = [...description, ...widgets, ...retention, encodeAspect(channel, 'settings', names)];
     const plan = { maker, alias: names.roomAlias(channel.channel_id), request, state, proof: TYPE.channel };
     return this.#open(plan, (roomId) =>
       this.#ledger.write((tx) => settleRoom(tx, channel.channel_id, roomId)),

@@ -20,6 +20,7 @@ import type { Outgoing } from '../codec/wire.ts';
 import { keepNote } from '../notes.ts';
 import { actorOf, stewardOf, type Trip } from './courier.ts';
 import { changePower } from './membership.ts';
+import { writeRetention } from './retention.ts';
 
 const write = (
   { homeserver, room }: Trip,
@@ -40,6 +41,7 @@ export async function describe(trip: Trip<'describe'>): Promise<void> {
   const { channel, ledger, entry, room } = trip;
   const { aspect } = entry.errand;
   if (aspect === 'settings') return writeSettings(trip);
+  if (aspect === 'retention') return writeRetention(trip);
   await write(trip, actorOf(trip), encodeAspect(channel, aspect, ledger.names));
   if (aspect !== 'visibility' || !channel.room_is_ours) return;
   await changePower(trip, stewardOf(trip), (levels) => ({ ...levels, invite: LEVEL[invitingRole(channel)] }));

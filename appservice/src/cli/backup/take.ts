@@ -1,0 +1,126 @@
+// Taking a backup.
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { chmod, copyFile, constants, mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
+import { stringify } from 'yaml';
+import { takeLock } from '../../../../bin/launcher/lock.js';
+import type { Config } from '../../config/schema.ts';
+import { StartError } from '../../config/start-error.ts';
+import { writePrivateFile } from '../private-file.ts';
+import { type DatabaseServer, databaseUrl } from '../stack/databases.ts';
+import { postgresOf } from '../stack/home-cluster.ts';
+import { type Home, makeHome } from '../stack/home.ts';
+import { readInstallation } from '../stack/installation.ts';
+import { stopLeftovers } from '../stack/leftovers.ts';
+import { clusterVersion } from '../stack/postgres.ts';
+import { assertNotNewer, OUR_VERSIONS, versionsOf } from '../stack/versions.ts';
+import { flush, inOneLine } from './files.ts';
+import { inContainers, runningServer, withOwnServer } from './home-server.ts';
+import { type Backup, backupAt, type Manifest } from './manifest.ts';
+import { Session } from './pg-tools.ts';
+
+/** Synapse's manual says to leave these out: a key that is handed out twice breaks a client's encryption. */
+const ONE_TIME_KEYS = '--exclude-table-data=e2e_one_time_keys_json';
+
+/** It is written under another name, so that what has the backup's name is whole. One that was there is replaced. */
+async function writeBackup(folder: string, fill: (backup: Backup) => Promise<Manifest>): Promise<void> {
+  const draft = backupAt(`${folder}.${randomUUID().slice(0, 8)}.partial`);
+  try {
+    await mkdir(dirname(folder), { recursive: true, mode: 0o700 });
+    await mkdir(draft.root, { mode: 0o700 });
+    writePrivateFile(draft.manifest, `${JSON.stringify(await fill(draft), null, 2)}\n`);
+    await flush(draft.root);
+    await rm(folder, { recursive: true, force: true });
+    await rename(draft.root, folder);
+  } finally {
+    if (existsSync(draft.root)) await rm(draft.root, { recursive: true });
+  }
+}
+
+const describe = async (database: Session) => ({
+  taken_at: new Date().toISOString(),
+  postgres: await database.major(),
+  migrations: await database.migrations(),
+});
+
+/** The homeserver is someone else's to back up. */
+export const backUpConfig = (config: Config, folder: string): Promise<void> =>
+  writeBackup(folder, (backup) =>
+    Session.during(config.database.url, async (database) => {
+      const dump = await database.snapshot();
+      const described = await describe(database);
+      if (described.migrations.length === 0)
+        throw new StartError('the database holds no Commons; check database.url');
+      await dump(backup.dump('commons'));
+      writePrivateFile(backup.config, stringify(config));
+      const { server_name } = config.homeserver;
+      return { of: 'config', server_name, versions: { ...OUR_VERSIONS, synapse: null }, ...described };
+    }),
+  ).catch(inOneLine(`write ${folder}`));
+
+/** Follows links, so that media kept on another disk is not left out. A file may be deleted meanwhile. */
+export async function copyTree(
+  from: string,
+  to: string,
+  leftOut: (path: string) => boolean = () => false,
+): Promise<void> {
+  if (leftOut(from)) return;
+  try {
+    const stats = await stat(from);
+    if (stats.isFile()) await copyFile(from, to, constants.COPYFILE_FICLONE);
+    if (!stats.isDirectory()) return;
+    await mkdir(to, { recursive: true });
+    await chmod(to, stats.mode);
+    for (const name of await readdir(from)) await copyTree(join(from, name), join(to, name), leftOut);
+  } catch (error) {
+    if (existsSync(from)) throw error;
+  }
+}
+
+/**
+ * Our database is fixed first and Synapse's just after, which is the state that a crash would leave: Matrix has all
+ * that we hold as delivered, and catch-up brings in the rest. The files come last, so every event has its media.
+ */
+export function backUpHomeAt(home: Home, server: DatabaseServer, folder: string): Promise<void> {
+  const { postgres, run, logs, backups, connection, databaseSecret } = home;
+  const server_name = readInstallation(home)?.server_name ?? '';
+  return writeBackup(folder, (backup) =>
+    Session.during(databaseUrl(server, 'commons'), (commons) =>
+      Session.during(databaseUrl(server, 'synapse'), async (synapse): Promise<Manifest> => {
+        const dumpCommons = await commons.snapshot();
+        const dumpSynapse = await synapse.snapshot();
+        const described = await describe(commons);
+        await dumpCommons(backup.dump('commons'));
+        await dumpSynapse(backup.dump('synapse'), ONE_TIME_KEYS);
+        const leftOut = [postgres, run, logs, backups, connection, databaseSecret];
+        await copyTree(home.root, backup.files, (path) => leftOut.includes(path));
+        return { of: 'data folder', server_name, versions: versionsOf(home), ...described };
+      }),
+    ),
+  ).catch(inOneLine(`write ${folder}`));
+}
+
+const isWithin = (folder: string, path: string): boolean => relative(folder, path).split('/')[0] !== '..';
+
+/** Whether its stack runs or not. */
+export async function backUpHome(home: Home, folder: string): Promise<void> {
+  assertNotNewer(versionsOf(home), home.root);
+  const installation = readInstallation(home);
+  if (!installation)
+    throw new StartError(`${home.root} holds no Commons; name its folder with --home, or its --config`);
+  if (isWithin(home.root, folder) && !isWithin(home.backups, folder))
+    throw new StartError(`a backup cannot lie in what it copies; choose a place outside ${home.root}`);
+  if (inContainers(home)) return backUpHomeAt(home, runningServer(home), folder);
+
+  const lock = await takeLock(makeHome(home.root).lock, 0);
+  if ('heldBy' in lock) return backUpHomeAt(home, runningServer(home), folder);
+  try {
+    await stopLeftovers(home);
+    if (clusterVersion(home) === undefined) throw new StartError(`${home.root} has no database yet`);
+    const setup = { bin: await postgresOf(home), password: installation.database_password };
+    await withOwnServer(home, setup, (server) => backUpHomeAt(home, server, folder));
+  } finally {
+    lock.release();
+  }
+}

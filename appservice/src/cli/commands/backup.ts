@@ -1,0 +1,26 @@
+import type { Command } from 'commander';
+import type { BackupOptions } from '../backup/commands.ts';
+import { configOption, homeOption } from '../options.ts';
+
+const commands = () => import('../backup/commands.ts');
+
+export function registerBackup(program: Command): void {
+  program
+    .command('backup')
+    .description('copy a data folder, running or not, or the database and config of `commons serve`')
+    .argument('[folder]', "a new folder; by default one in the data folder's backups/")
+    .addOption(homeOption())
+    .addOption(configOption())
+    .action(async (folder: string | undefined, options: BackupOptions) =>
+      (await commands()).backUp(folder, options),
+    );
+
+  program
+    .command('restore')
+    .description("fill a new data folder, or a config's empty database, from a backup")
+    .argument('<folder>', 'what `commons backup` made')
+    .addOption(homeOption())
+    .addOption(configOption().conflicts('replace'))
+    .option('--replace', 'if the data folder holds a Commons, set that aside in its backups/')
+    .action(async (folder: string, options: BackupOptions) => (await commands()).restore(folder, options));
+}

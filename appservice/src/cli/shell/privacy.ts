@@ -1,0 +1,118 @@
+// The shell's side of export, erasure and keys.
+import { open, rm } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { refusal, unreachable } from '../../../client/errors.ts';
+import type { Client } from '../../../client/index.ts';
+import { StartError } from '../../config/start-error.ts';
+import { keyIdOf } from '../../store/keyring.ts';
+import { newSecret } from '../private-file.ts';
+import { homeAt } from '../stack/home.ts';
+import { type Installation, readInstallation, saveInstallation } from '../stack/installation.ts';
+import { resolveTarget } from '../target.ts';
+import type { ShellOptions } from './connect.ts';
+import { oneLine, show } from './terminal.ts';
+
+export type ExportOptions = ShellOptions & { output?: string };
+export type EraseOptions = ShellOptions & { yes?: true };
+
+const POLL_MS = 500;
+
+/** By `fetch`, since the client holds a whole answer in memory. */
+export async function exportData(id: string, options: ExportOptions): Promise<void> {
+  const { url, token } = await resolveTarget(options);
+  const response = await fetch(`${url}/api/instances/${encodeURIComponent(id)}/export`, {
+    headers: { authorization: `Bearer ${token}` },
+    redirect: 'manual',
+  }).catch((error: unknown) => {
+    throw unreachable(url, error);
+  });
+  if (!response.ok || !response.body) throw refusal(url, response.status, await response.text());
+
+  const { output } = options;
+  const file =
+    output === undefined
+      ? null
+      : await open(output, 'wx', 0o600).catch((error: unknown) => {
+          throw new StartError(
+            `cannot make ${output} (${String((error as NodeJS.ErrnoException).code)}); name a new file`,
+          );
+        });
+  await pipeline(response.body, file?.createWriteStream() ?? process.stdout).catch(async (error: unknown) => {
+    if (output !== undefined) await rm(output);
+    throw new StartError(`the export broke off (${String(error)})`);
+  });
+}
+
+export async function erase(client: Client, instance_id: string, options: EraseOptions): Promise<void> {
+  if (!options.yes) {
+    throw new StartError(
+      `this erases all that ${oneLine(instance_id)} has written, for good; \`commons data export\` shows it, and --yes goes ahead`,
+    );
+  }
+  let erasure = await client.request('POST /api/instances/{instance_id}/erasure', { instance_id });
+  if (!options.json) console.log('Erasing. The Commons goes on with it even if this command is stopped ...');
+  while (erasure.stage !== 'done') {
+    await sleep(POLL_MS);
+    erasure = await client.request('GET /api/instances/{instance_id}/erasure', { instance_id });
+  }
+  show(options, erasure, ({ redacted, kept }) =>
+    [
+      `Erased here. Events redacted in Matrix: ${redacted}.`,
+      ...kept.map(({ room_id, events }) =>
+        oneLine(
+          events === null
+            ? `${room_id} cannot be read by the Commons, and may keep some.`
+            : `${room_id} keeps ${events}, which only a moderator of that room can redact.`,
+        ),
+      ),
+    ].join('\n'),
+  );
+  if (erasure.kept.length > 0) process.exitCode = 1;
+}
+
+export async function showKeys(client: Client, options: ShellOptions): Promise<void> {
+  show(options, await client.request('GET /api/encryption'), ({ key_id: current, keys }) =>
+    [
+      current === null ? 'There is no key, so direct messages are not encrypted.' : `The key is ${current}.`,
+      ...keys.map(({ key_id, records }) => `${(key_id ?? 'unencrypted').padEnd(12)}  ${records} records`),
+    ].join('\n'),
+  );
+}
+
+function amendKeys(
+  folder: string,
+  change: (keys: Installation['encryption']) => Installation['encryption'],
+): void {
+  const home = homeAt(folder);
+  const installation = readInstallation(home);
+  if (!installation)
+    throw new StartError(
+      `${home.root} holds no Commons; for \`commons serve\`, edit the config's encryption section`,
+    );
+  saveInstallation(home, { ...installation, encryption: change(installation.encryption) });
+}
+
+export function rotateKey(folder: string): void {
+  const next = newSecret();
+  amendKeys(folder, ({ key, other_keys }) => ({
+    key: next,
+    other_keys: [...(key === null ? [] : [key]), ...other_keys],
+  }));
+  console.log(
+    `The new key is ${keyIdOf(next)}. Start the Commons again, and then run \`commons key prune\`.`,
+  );
+}
+
+export async function pruneKeys(client: Client, folder: string): Promise<void> {
+  const { key_id: current, keys } = await client.request('GET /api/encryption');
+  amendKeys(folder, ({ key }) => {
+    if (key === null || keyIdOf(key) !== current)
+      throw new StartError('the Commons is still running with an old key; start it again first');
+    const left = keys.reduce((sum, { key_id, records }) => sum + (key_id === current ? 0 : records), 0);
+    if (left > 0)
+      throw new StartError(`${left} records have yet to be encrypted with the new key; try again shortly`);
+    return { key, other_keys: [] };
+  });
+  console.log(`Only the key ${String(current)} is left.`);
+}

@@ -1,0 +1,63 @@
+// Which of a room's events an erasure takes out.
+import { type Erasure, isAbout } from '../../domain/erasure.ts';
+import { isVirtual, SYSTEM } from '../../domain/ids.ts';
+import { literal } from '../../domain/markdown.ts';
+import type { Names } from '../../domain/names.ts';
+import { decode } from '../codec/decode.ts';
+import { KEY, type RoomEvent, TYPE } from '../codec/wire.ts';
+
+/** The name that an event shows them under, if it is one of their membership. */
+export function nameIn({ type, state_key, content }: RoomEvent, user: string): string | null {
+  const { displayname: name } = content;
+  return type === 'm.room.member' && state_key === user && typeof name === 'string' && name.trim()
+    ? name
+    : null;
+}
+
+const hasWord = (text: string, word: string): boolean =>
+  new RegExp(
+    `(?<![\\p{L}\\p{N}])${word.replace(/[$()*+./?[\\\]^{|}]/g, '\\$&')}(?![\\p{L}\\p{N}])`,
+    'u',
+  ).test(text);
+
+/** State that they set for the room, such as its topic, is the room's. Only what describes them goes. */
+function isTheirState(event: RoomEvent, { instance_id: id, progress }: Erasure, names: Names): boolean {
+  const { type, content, state_key: key, sender } = event;
+  if (type === 'm.room.name')
+    return (
+      sender === names.matrixId(SYSTEM) && progress.names.some((name) => content.name === `${name}'s room`)
+    );
+  if (key !== names.matrixId(id)) return false;
+  // What an instance of ours has been given in place of its name stays: a rebuild knows it by that.
+  if (type === 'm.room.member')
+    return (
+      content.displayname !== id && ['displayname', 'avatar_url', 'reason'].some((field) => field in content)
+    );
+  return (
+    type === TYPE.state || (type === TYPE.instance && !(content.name === id && content.metadata === '{}'))
+  );
+}
+
+/** What the Commons has said about them. */
+function isOurWord(event: RoomEvent, erasure: Erasure, names: Names): boolean {
+  const { content } = event;
+  const user = names.matrixId(erasure.instance_id);
+  if (content[KEY.aside] === true)
+    return [user, ...erasure.progress.names].some((name) => hasWord(String(content.body), literal(name)));
+  if (event.sender !== names.matrixId(SYSTEM)) return false;
+  if (event.type !== 'm.room.message') return JSON.stringify(content).includes(JSON.stringify(user));
+  return decode(event, '', names).facts.some(
+    (fact) =>
+      (fact.kind === 'message_posted' || fact.kind === 'message_edited') &&
+      isAbout({ content: fact.content, metadata: fact.metadata ?? {} }, erasure, names),
+  );
+}
+
+export function isTrace(event: RoomEvent, erasure: Erasure, names: Names): boolean {
+  if (event.unsigned.redacted_because) return false;
+  const isPast = event.origin_server_ts <= erasure.progress.until;
+  if (event.state_key !== undefined) return isPast && isTheirState(event, erasure, names);
+  const sender = names.instanceId(event.sender);
+  if (sender !== erasure.instance_id) return isVirtual(sender) && isOurWord(event, erasure, names);
+  return isPast && (event.type !== 'm.room.redaction' || Boolean(event.content.reason));
+}

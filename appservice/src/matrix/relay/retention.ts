@@ -1,0 +1,21 @@
+// Errands that keep Matrix from holding more than the mirror does.
+import type { OutboxEntry } from '../../domain/outbox.ts';
+import { MAX_RETENTION_HOURS } from '../../domain/retention.ts';
+import { encodeAspect } from '../codec/encode-state.ts';
+import { deleteFile } from '../synapse-admin.ts';
+import { actorOf, type Courier, type Trip } from './courier.ts';
+
+/** Synapse goes on using a cached policy after an empty one, so a lifetime without end takes its place first. */
+export async function writeRetention(trip: Trip): Promise<void> {
+  const { channel, homeserver, ledger, room } = trip;
+  const steps = channel.retention_hours === null ? [MAX_RETENTION_HOURS, null] : [channel.retention_hours];
+  for (const retention_hours of steps) {
+    const { type, content } = encodeAspect({ ...channel, retention_hours }, 'retention', ledger.names);
+    await homeserver.setState(actorOf(trip), room, type, '', content);
+  }
+}
+
+export function discardFile({ ledger }: Courier, { errand }: OutboxEntry<'delete_file'>): Promise<void> {
+  const message = { sender: ledger.names.matrixId(errand.of), at: errand.sentAt };
+  return deleteFile(ledger.config.homeserver, errand.mxc, message);
+}

@@ -1,0 +1,129 @@
+// Erasures, and finding what they take out of the mirror.
+import type { Erasure } from '../domain/erasure.ts';
+import { BROADCAST, type ChannelId, type InstanceId, type RoomId } from '../domain/ids.ts';
+import type { Channel, Message, Pattern } from '../domain/model.ts';
+import { REACTION_TYPES, RESONANCE } from '../domain/reactions.ts';
+import { type Db, rows } from './database.ts';
+import { MESSAGE_COLUMNS } from './messages.ts';
+import type { ReactionKey } from './reactions.ts';
+
+type Stored = Message & { id: number };
+
+const table = (db: Db) => db<Erasure>('erasures');
+
+/** Replaces an earlier one. */
+export async function startErasure(db: Db, erasure: Erasure): Promise<void> {
+  await table(db).insert(erasure).onConflict('instance_id').merge();
+}
+
+export async function getErasure(db: Db, instance_id: InstanceId): Promise<Erasure | null> {
+  return (await table(db).where({ instance_id }).first()) ?? null;
+}
+
+export const unfinishedErasures = (db: Db): Promise<Erasure[]> =>
+  table(db).whereNull('finished_at').orderBy('requested_at');
+
+/** Unless it has been asked for anew since. */
+export async function saveErasure(db: Db, erasure: Erasure): Promise<void> {
+  const { instance_id, requested_at } = erasure;
+  await table(db).where({ instance_id, requested_at }).update(erasure);
+}
+
+/** A sender's messages up to a time, oldest first, a batch at a time. */
+export async function* messagesBy(db: Db, sender: InstanceId, until: Date): AsyncGenerator<Message[]> {
+  for (let after: [Date, number] = [new Date(-1), 0]; ;) {
+    const found: Stored[] = await db('channel_messages as m')
+      .where({ sender_id: sender, deleted_at: null })
+      .where('created_at', '<=', until)
+      .whereRaw('(created_at, id) > (?, ?)', after)
+      .orderBy(['created_at', 'id'])
+      .limit(200)
+      .select<Stored[]>('m.id', ...MESSAGE_COLUMNS);
+    const last = found.at(-1);
+    if (!last) return;
+    after = [last.created_at, last.id];
+    yield found;
+  }
+}
+
+export const reactionsBy = (
+  db: Db,
+  id: InstanceId,
+  until: Date,
+): Promise<(ReactionKey & { channel_id: ChannelId })[]> =>
+  rows(
+    db,
+    `SELECT message_id, instance_id, reaction_type, channel_id
+     FROM message_reactions r JOIN channel_messages USING (message_id) WHERE instance_id = ? AND r.created_at <= ?`,
+    [id, until],
+  );
+
+/** Those that they proposed or closed, or ever voted for. */
+export const patternsTouchedBy = (db: Db, id: InstanceId): Promise<Pick<Pattern, 'pattern_id'>[]> =>
+  rows(
+    db,
+    `SELECT pattern_id FROM patterns WHERE ? = ANY (voters || proposed_by::text || closed_by::text)
+       OR message_id IN (SELECT message_id FROM matrix_events WHERE sender_id = ? AND reaction_type = ?)
+     ORDER BY id`,
+    [id, id, RESONANCE],
+  );
+
+/** Those in which they have ever had a place. */
+export const channelsOf = (db: Db, id: InstanceId): Promise<Channel[]> =>
+  rows(
+    db,
+    'SELECT c.* FROM channels c JOIN channel_members USING (channel_id) WHERE instance_id = ? ORDER BY c.id',
+    [id],
+  );
+
+/** The rooms that may hold something of theirs. Those that are nobody's channel any more come last. */
+export async function roomsTouchedBy(db: Db, id: InstanceId): Promise<RoomId[]> {
+  const found = await rows<{ room_id: RoomId }>(
+    db,
+    `SELECT room_id FROM (
+       SELECT room_id, id AS place FROM channels WHERE room_id IS NOT NULL
+         AND (channel_id = ? OR channel_id IN (SELECT channel_id FROM channel_members WHERE instance_id = ?))
+       UNION ALL SELECT value, null FROM settings WHERE name = 'space_id'
+       UNION ALL SELECT DISTINCT room_id, null::int FROM matrix_events WHERE sender_id = ? AND kind <> 'other') touched
+     GROUP BY room_id ORDER BY min(place), room_id`,
+    [BROADCAST, id, id],
+  );
+  return found.map((row) => row.room_id);
+}
+
+/** What no reader is told about, so that it can go without the ledger. */
+export async function deleteTraces(db: Db, { instance_id: id, requested_at: until }: Erasure): Promise<void> {
+  await rows(db, 'DELETE FROM consciousness_states WHERE instance_id = ? AND recorded_at <= ?', [id, until]);
+  await rows(
+    db,
+    `DELETE FROM parked_facts p USING matrix_events e
+     WHERE (e.room_id, e.event_id) = (p.room_id, p.event_id) AND e.sender_id = ? AND p.created_at <= ?`,
+    [id, until],
+  );
+  await rows(
+    db,
+    'DELETE FROM message_revisions WHERE sender_id = ? AND message_id IS NULL AND written_at <= ?',
+    [id, until],
+  );
+  await rows(db, 'UPDATE pauses SET reason = null WHERE paused_by = ? AND created_at <= ?', [id, until]);
+}
+
+/** A reaction can be any text, and the feed and the record of events keep it after it was taken back. */
+export async function blankPastReactions(db: Db, id: InstanceId): Promise<void> {
+  const isPast = (message: string, type: string) =>
+    `${type} <> ALL (?) AND NOT EXISTS (SELECT FROM message_reactions r
+       WHERE (r.message_id, r.instance_id, r.reaction_type) = (${message}, ?, ${type}))`;
+  const bindings = [id, REACTION_TYPES, id];
+  await rows(
+    db,
+    `UPDATE matrix_events e SET reaction_type = null
+     WHERE sender_id = ? AND ${isPast('e.message_id', 'e.reaction_type')}`,
+    bindings,
+  );
+  await rows(
+    db,
+    `UPDATE feed SET news = news || '{"reaction_type": ""}'
+     WHERE news ->> 'instance_id' = ? AND ${isPast("news ->> 'message_id'", "news ->> 'reaction_type'")}`,
+    bindings,
+  );
+}
