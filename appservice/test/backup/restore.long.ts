@@ -1,0 +1,145 @@
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from '@jest/globals';
+import { runningServer } from '../../src/cli/backup/home-server.ts';
+import { readConnection } from '../../src/cli/stack/connection.ts';
+import { databaseUrl } from '../../src/cli/stack/databases.ts';
+import { readInstallation } from '../../src/cli/stack/installation.ts';
+import { readProcessRecord } from '../../src/cli/stack/leftovers.ts';
+import type { MessageView, Sent } from '../../src/domain/schemas/views.ts';
+import { localStack, logIn, READY } from '../cli/local-stack.ts';
+import { dumpOf, query } from '../privacy/alone.ts';
+import {
+  Api,
+  commonsCommand,
+  eventually,
+  ok,
+  type RoomEvent,
+  scratchFolder,
+  until,
+} from '../support/index.ts';
+
+type Stack = Awaited<ReturnType<typeof localStack>>;
+
+const BOARD = '/api/channels/blackboard_global';
+
+const run = (stack: Stack, ...args: string[]) => commonsCommand([...args, '--home', stack.home.root]).ended;
+
+async function succeed(stack: Stack, ...args: string[]): Promise<string> {
+  const outcome = await run(stack, ...args);
+  expect(outcome).toMatchObject({ code: 0, stderr: '' });
+  return outcome.stdout;
+}
+
+async function start(stack: Stack) {
+  const up = stack.up();
+  const printed = await up.prints(READY);
+  const connection = readConnection(stack.home.root);
+  const admin = new Api(connection.api_url, connection.admin_token);
+  const relayed = () =>
+    until('an empty outbox', async () => (await ok(admin.get('/api/relay'))).pending === 0);
+  return { ...connection, printed, admin, relayed, stop: () => up.signal('SIGTERM') };
+}
+
+const databaseOf = ({ home }: Stack, name: string) => databaseUrl(runningServer(home), name);
+
+test('a data folder is backed up while it runs and while it does not, and comes back whole', async () => {
+  const [first, second] = [await localStack(), await localStack()];
+  let commons = await start(first);
+  const registration = { instance_id: 'scout', instance_name: 'Scout', instance_type: 'agent' };
+  const { token } = await ok(commons.admin.post<{ token: string }>('/api/instances', registration));
+  const scout = () => new Api(commons.api_url, token);
+  const file = await ok(
+    scout().post<Sent>(`${BOARD}/files?name=map.txt`, Buffer.from('a map'), { 'content-type': 'text/plain' }),
+  );
+  await ok(scout().post('/api/dm', { to_instance_id: commons.human.user_id, content: 'the pearl' }));
+  const { cursor } = await ok(scout().get<{ cursor: string }>('/api/events'));
+  await commons.relayed();
+  writeFileSync(first.home.config, 'patterns:\n  threshold: 7\n');
+
+  // Messages are acknowledged up to the backup's start, and go on through it, so the outbox is never empty.
+  const acknowledged: string[] = [];
+  const quiet = new AbortController();
+  const chatter = (async () => {
+    while (!quiet.signal.aborted && acknowledged.length < 180) {
+      const content = `chatter ${acknowledged.length}`;
+      await ok(scout().post(`${BOARD}/messages`, { content }));
+      acknowledged.push(content);
+    }
+  })();
+  await until('some chatter', () => acknowledged.length > 40);
+  const owed = [...acknowledged];
+  const live = join(scratchFolder(), 'live');
+  await succeed(first, 'backup', live);
+  quiet.abort();
+  await chatter;
+  expect((await run(first, 'restore', live, '--replace')).stderr).toContain('stop it first');
+  await commons.relayed();
+  await commons.stop();
+
+  async function expectWhole(stack: Stack, said: string[]): Promise<void> {
+    await commons.relayed();
+    const { room_id: room } = await ok(scout().get<{ room_id: string }>(BOARD));
+    const person = await logIn(commons.homeserver_url, commons.human);
+    await eventually(async () => {
+      const { chunk } = await ok(
+        person.get<{ chunk: RoomEvent[] }>(`/_matrix/client/v3/rooms/${room}/messages?dir=f&limit=1000`),
+      );
+      const inMatrix = chunk
+        .map((event) => String(event.content.body))
+        .filter((text) => text.startsWith('chatter'));
+      const { messages } = await ok(
+        scout().get<{ messages: MessageView[] }>(`${BOARD}/messages?q=chatter&page_size=200`),
+      );
+      expect(messages.map((one) => one.content).reverse()).toEqual(inMatrix);
+      expect(inMatrix).toEqual(acknowledged.slice(0, Math.max(said.length, inMatrix.length)));
+    });
+    expect(await ok(scout().get(`/api/messages/${file.message_id}/file`))).toBe('a map');
+    expect(await ok(scout().get(`/api/dm/${commons.human.user_id}`))).toMatchObject({
+      messages: [{ content: 'the pearl' }],
+    });
+    expect(await dumpOf(databaseOf(stack, 'commons'))).not.toContain('pearl');
+    expect(await ok(scout().get(BOARD))).toMatchObject({ pattern_threshold: 7 });
+    expect((await scout().get(`/api/events?since=${cursor}`)).body).toMatchObject({
+      error: { code: 'cursor_expired' },
+    });
+  }
+
+  await succeed(second, 'restore', live);
+  commons = await start(second);
+  await expectWhole(second, owed);
+
+  await succeed(second, 'key', 'rotate');
+  expect((await run(second, 'key', 'prune')).stderr).toContain('still running with an old key');
+  await commons.stop();
+
+  // Stopped, and onto a folder that holds a Commons.
+  const stopped = /Backed up to (.*)/.exec(await succeed(first, 'backup'))?.[1] ?? '';
+  expect(readProcessRecord(first.home, 'postgres')).toBeUndefined();
+  expect((await run(first, 'restore', stopped)).stderr).toContain('--replace');
+  const damaged = readFileSync(join(live, 'commons.dump'));
+  writeFileSync(join(live, 'commons.dump'), damaged.subarray(0, damaged.length / 2));
+  expect((await run(first, 'restore', live, '--replace')).stderr).toMatch(/^commons: pg_restore: error/);
+  expect(readdirSync(first.home.backups)).toHaveLength(1);
+  const aside = /now in (.*)/.exec(await succeed(first, 'restore', stopped, '--replace'))?.[1] ?? '';
+  expect(existsSync(join(aside, 'postgres/data/PG_VERSION'))).toBe(true);
+  commons = await start(first);
+  await expectWhole(first, acknowledged);
+  await commons.stop();
+
+  // The next start takes up the rotated key. As if an older Synapse had last run there, it takes a backup first.
+  writeFileSync(second.home.versions, JSON.stringify({ format: 1, commons: '0.0.1', synapse: '1.100.0' }));
+  commons = await start(second);
+  expect(commons.printed).toMatch(
+    /Backing up to .*before-upgrade-from-.*synapse-1\.100\.0[^]*Starting Synapse/,
+  );
+  await until('the old key to be unused', async () => (await run(second, 'key', 'prune')).code === 0);
+  expect(readInstallation(second.home)?.encryption.other_keys).toEqual([]);
+  await commons.stop();
+  rmSync(second.home.backups, { recursive: true });
+  commons = await start(second);
+  expect(existsSync(second.home.backups)).toBe(false);
+  await expectWhole(second, owed);
+  expect(await query(databaseOf(second, 'commons'), 'SELECT FROM outbox')).toEqual([]);
+  await commons.stop();
+}, 900_000);
