@@ -46,4 +46,8 @@ export function describeError(error: unknown, depth = 0): object {
 
 /** JSON lines on standard output. */
 export const openLog = ({ level }: Config['log']): Logger =>
-  pino({ level, timestamp: pino.stdTimeFunctions.isoTime, serializers: { err: describeError } });
+  pino(
+    { level, timestamp: pino.stdTimeFunctions.isoTime, serializers: { err: describeError } },
+    // Otherwise the last lines before an exit can be lost, or overtake each other.
+    pino.destination({ sync: true }),
+  );
