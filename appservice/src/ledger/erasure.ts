@@ -15,7 +15,7 @@ import type { Ledger } from './ledger.ts';
 import { defaultName } from './people.ts';
 import { publishPattern, tellOfPattern } from './promotion.ts';
 import { dropReaction } from './reactions.ts';
-import { forgetMessage } from './removals.ts';
+import { deleteMessage, forgetMessage } from './removals.ts';
 import { redact } from './targets.ts';
 import type { Tx } from './tx.ts';
 
@@ -61,10 +61,13 @@ export async function eraseFromMirror(ledger: Ledger, erasure: Erasure): Promise
 /** A promoted pattern is the library's. It keeps its wording and its count, with the bot in their place. */
 async function strikeFromPattern(tx: Tx, pattern_id: PatternId, erasure: Erasure): Promise<void> {
   const { instance_id: id } = erasure;
-  const card = await findPattern(tx.db, { pattern_id });
-  if (!card || card.proposed_at > erasure.requested_at) return;
-  if (card.proposed_by === id) await forgetMessage(tx, card.message_id);
-  const before = (await findPattern(tx.db, { pattern_id })) ?? card;
+  const found = await findPattern(tx.db, { pattern_id });
+  if (!found || found.proposed_at > erasure.requested_at) return;
+  // A card that is still there is the bot's, posted for them.
+  const { channel_id: channelId, message_id: messageId } = found;
+  if (found.proposed_by === id)
+    await deleteMessage(tx, { kind: 'message_deleted', channelId, by: SYSTEM, messageId });
+  const before = (await findPattern(tx.db, { pattern_id })) ?? found;
   const unnamed = (one: InstanceId) => (one === id ? SYSTEM : one);
   const pattern = await updatePattern(tx.db, pattern_id, {
     proposed_by: unnamed(before.proposed_by),
@@ -73,15 +76,15 @@ async function strikeFromPattern(tx: Tx, pattern_id: PatternId, erasure: Erasure
   });
   tellOfPattern(tx, pattern, 'tally');
 
-  const channel = await getChannel(tx.db, pattern.channel_id);
+  const channel = await getChannel(tx.db, channelId);
   if (channel?.foreign_maker !== null) return;
   // Every earlier tally and version names them. The new ones go first, so the room is never without.
-  const earlier = await liveEventsOf(tx.db, pattern.message_id);
+  const earlier = await liveEventsOf(tx.db, messageId);
   await refreshCard(tx, pattern);
   await (pattern.promoted_at ? publishPattern : publishStanding)(tx, pattern);
   for (const event of earlier) {
     if (['tally', 'standing', 'pattern'].includes(event.kind))
-      await redact(tx, event, { channelId: channel.channel_id, by: event.sender_id ?? SYSTEM });
+      await redact(tx, event, { channelId, by: event.sender_id ?? SYSTEM });
   }
 }
 

@@ -252,9 +252,9 @@ test("a person's data is exported, and then erased so that a rebuild does not br
         ),
       ),
     );
-    // The agent's invitation keeps a copy of the state that came with it.
+    // An invitation keeps a copy of the state that came with it, and Synapse caches an event's predecessor.
     return JSON.stringify(await Promise.all(rooms), (key, value: unknown) =>
-      key === 'invite_room_state' ? null : value,
+      ['invite_room_state', 'prev_content'].includes(key) ? null : value,
     );
   };
   expect(await channelNames()).toEqual([`${NAME} and scout`, `${NAME}'s room`]);

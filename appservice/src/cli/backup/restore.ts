@@ -95,7 +95,8 @@ const DRAFT = 'restoring';
 
 /** What is not the data stays where it is. */
 async function dataIn(home: Home): Promise<string[]> {
-  const others = [home.run, home.logs, home.backups, DRAFT].map((path) => basename(path));
+  const unused = (await readdir(home.synapse)).length === 0 ? [home.synapse] : [];
+  const others = [home.run, home.logs, home.backups, DRAFT, ...unused].map((path) => basename(path));
   return (await readdir(home.root)).filter((name) => !others.includes(name));
 }
 

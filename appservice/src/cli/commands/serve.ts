@@ -32,6 +32,7 @@ export function registerServe(program: Command): void {
           process.exit(1);
         }, STOP_DEADLINE_MS).unref();
       });
+      await (await import('../backup/upgrade.ts')).backUpBeforeMigration(config, log);
       const service = await startService(config, log);
       await stopRequested;
       await service.stop();
