@@ -54,7 +54,7 @@ test('a retried transaction id meets the same worker, and rooms are shared out',
   const before = routed('/send/m.room.message/').length;
   await eventOf(scout, await say(scout, BLACKBOARD, 'only once'));
   echo.lift();
-  expect(fault.hits).toBe(1);
+  expect(fault.hits).toHaveLength(1);
   const [first, ...retries] = routed('/send/m.room.message/').slice(before);
   expect(retries).toEqual([first]);
   expect(await ada.history(room, { content: { body: 'only once' } })).toHaveLength(1);
