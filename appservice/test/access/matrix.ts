@@ -108,9 +108,9 @@ export function accessMatrix(
     },
   );
 
-  test('the admin token reads nothing private', async () => {
+  test('the admin token reads nothing private, except in an export', async () => {
     const faults = await survey(SURFACES.routes, async (name, entry) => {
-      if (methodOf(name) !== 'GET' || (entry.shows && entry.by === 'admin')) return [];
+      if (methodOf(name) !== 'GET' || entry.showsAdmin) return [];
       const outcome = await SURFACES.routes.attempt(commons.admin, name, entry, scene);
       return faultsIn(outcome, 'the admin', outcome.status);
     });

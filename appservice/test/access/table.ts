@@ -25,6 +25,8 @@ export interface Entry {
   input?: Fields | string;
   /** The entitled caller's answer holds a secret, so a leak would show. */
   shows?: true;
+  /** It is meant to show the admin what is private, as no reading route is. */
+  showsAdmin?: true;
   /** It names what is someone else's, and is accepted without touching that. */
   inert?: true;
   /** What the entitled caller gets, if this scene cannot give it success. */
@@ -178,7 +180,7 @@ export function routeTable({ ids, more }: Scene): Table {
     revokeToken: { ...admin, path: { ...spare, token_id: more.spare_token_id } },
     rotateTokens: { ...admin, path: spare },
     revokeTokens: { ...admin, path: spare },
-    exportData: { rule: 'privileged', path: owner, shows },
+    exportData: { rule: 'privileged', path: owner, shows, showsAdmin: true },
     erase: { ...admin, path: spare },
     getErasure: { ...admin, path: spare },
     removeAgent: { ...admin, path: spare },
