@@ -18,16 +18,16 @@ export class Session {
   }
 
   static async during<Result>(url: string, work: (session: Session) => Promise<Result>): Promise<Result> {
-    // A query's own rejection reports a lost connection.
-    const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000 }).on(
-      'error',
-      () => undefined,
-    );
+    const client = await Promise.try(() =>
+      // A query's own rejection reports a lost connection.
+      new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000 })
+        .on('error', () => undefined)
+        .connect(),
+    ).catch((error: unknown) => {
+      const { message, code } = error as NodeJS.ErrnoException;
+      throw new StartError(`cannot use the database: ${message || String(code)}; check database.url`);
+    });
     try {
-      await client.connect().catch((error: unknown) => {
-        const { message, code } = error as NodeJS.ErrnoException;
-        throw new StartError(`cannot use the database: ${message || String(code)}; check database.url`);
-      });
       return await work(new Session(url, client));
     } finally {
       await client.end();
