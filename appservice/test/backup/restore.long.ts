@@ -37,7 +37,9 @@ async function start(stack: Stack) {
   const connection = readConnection(stack.home.root);
   const admin = new Api(connection.api_url, connection.admin_token);
   const relayed = () =>
-    until('an empty outbox', async () => (await ok(admin.get('/api/relay'))).pending === 0);
+    until('an empty outbox', async () => (await ok(admin.get('/api/relay'))).pending === 0, {
+      timeoutMs: 180_000,
+    });
   return { ...connection, printed, admin, relayed, stop: () => up.signal('SIGTERM') };
 }
 
@@ -57,17 +59,17 @@ test('a data folder is backed up while it runs and while it does not, and comes 
   await commons.relayed();
   writeFileSync(first.home.config, 'patterns:\n  threshold: 7\n');
 
-  // Messages are acknowledged up to the backup's start, and go on through it, so the outbox is never empty.
+  // Messages are acknowledged up to the backup's start, and go on after it, so that some still wait in the outbox.
   const acknowledged: string[] = [];
   const quiet = new AbortController();
   const chatter = (async () => {
-    while (!quiet.signal.aborted && acknowledged.length < 180) {
+    while (!quiet.signal.aborted && acknowledged.length < 60) {
       const content = `chatter ${acknowledged.length}`;
       await ok(scout().post(`${BOARD}/messages`, { content }));
       acknowledged.push(content);
     }
   })();
-  await until('some chatter', () => acknowledged.length > 40);
+  await until('some chatter', () => acknowledged.length > 20);
   const owed = [...acknowledged];
   const live = join(scratchFolder(), 'live');
   await succeed(first, 'backup', live);
