@@ -205,4 +205,32 @@ describe('rebuild', () => {
     await commons.relayed();
     expect(JSON.stringify(await ada.history(room))).not.toContain('wording');
   });
+
+  test('brings back neither what was erased nor what has expired', async () => {
+    const { scout, ada, promoted, team } = story;
+    const brief = { channel_type: 'team', name: 'Brief', is_public: true };
+    const { channel_id } = await ok(scout.post<{ channel_id: string }>('/api/channels', brief));
+    await say(scout, channel_id, 'Short-lived');
+    await commons.relayed();
+    await ok(scout.patch(`/api/channels/${channel_id}`, { retention_hours: 0.0003 }));
+    const erasure = `/api/instances/${encodeURIComponent(ada.id)}/erasure`;
+    await ok(commons.admin.post(erasure, {}));
+    await until('the erasure', async () => (await ok(commons.admin.get(erasure))).finished_at);
+    await commons.relayed();
+    const { voters } = await ok(scout.get(`/api/patterns/${promoted.pattern_id}`));
+    expect(voters).not.toContain(ada.id);
+    await commons.service.stop();
+    commons.configure({ database: { url: await emptyDatabase() } });
+    expect(await run(commons, 'rebuild').ended).toMatchObject({ code: 0 });
+    // With no sweep to hide what the rebuild has done.
+    commons.configure({ retention: { sweep_seconds: 100_000 } });
+    await commons.service.start();
+
+    const { channels, patterns } = await pictureOf(await commons.agent('scout'));
+    const messages = channels.flatMap((channel) => channel.messages);
+    expect(messages.filter((one) => one.sender_id === ada.id || one.channel_id === channel_id)).toEqual([]);
+    expect(messages.filter((one) => one.channel_id === team)).not.toEqual([]);
+    expect(JSON.stringify([patterns, messages.map((one) => one.reactions)])).not.toContain(ada.id);
+    expect(patterns.find((one) => one.pattern_id === promoted.pattern_id)).toMatchObject({ voters });
+  });
 });

@@ -24,31 +24,25 @@ function unusable(error: unknown): never {
   );
 }
 
-/** Migrating is left to the service, which takes a backup first. */
-async function checkVersion(db: Db): Promise<'empty' | 'current'> {
-  const { migrations } = await inspect(db).catch(unusable);
-  if (migrations.length > 0 && migrations.join() !== MIGRATION_NAMES.join())
-    throw new StartError('the database is of another version; start this version of the Commons on it first');
-  return migrations.length === 0 ? 'empty' : 'current';
-}
-
-/** Has the database to itself, and gives an empty one its tables. */
+/** Has the database to itself, and migrates it. */
 export async function openToWrite(config: Config): Promise<Opened> {
   const release = await holdDatabase(config.database.url).catch(unusable);
   if (!release)
     throw new StartError('the database is in use; stop every Commons, rebuild or import that runs on it');
   await backUpBeforeMigration(config, { info: console.error, warn: console.error });
   const db = open(config);
-  await checkVersion(db);
   await prepareDatabase(db, config);
   return { db, release };
 }
 
-/** Changes nothing. */
+/** Changes nothing, so the database must be one that this version has run on. */
 export async function openToRead(config: Config): Promise<Opened> {
   const db = open(config);
-  if ((await checkVersion(db)) === 'empty')
+  const { migrations } = await inspect(db).catch(unusable);
+  if (migrations.length === 0)
     throw new StartError('the database is empty; check database.url, or run `commons rebuild`');
+  if (migrations.join() !== MIGRATION_NAMES.join())
+    throw new StartError('the database is of another version; start this version of the Commons on it first');
   const [server, prefix] = [await getSetting(db, 'server_name'), await getSetting(db, 'prefix')];
   if (server !== config.homeserver.server_name || prefix !== config.appservice.prefix)
     throw new StartError(`the database is that of @${String(prefix)}:${String(server)}; check database.url`);

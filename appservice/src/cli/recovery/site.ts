@@ -4,6 +4,7 @@ import { takeLock } from '../../../../bin/launcher/lock.js';
 import { loadConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
+import { prepareUpgrade } from '../backup/upgrade.ts';
 import { localAddresses, refuseTakenPorts } from '../stack/addresses.ts';
 import type { Child } from '../stack/child.ts';
 import { configureHome } from '../stack/configure.ts';
@@ -66,6 +67,7 @@ export async function atSite<Result>(options: SiteOptions, visit: Visit<Result>)
       await startPostgres(home, { bin: await findPostgres(clusterVersion(home), signal), server }, signal),
     );
     await ensureCommonsDatabase(config.database.url);
+    await prepareUpgrade(home, server, config);
     children.push(await startSynapse(home, await findSynapse(signal), addresses, signal));
     return await work(config);
   } catch (error) {

@@ -6,6 +6,7 @@ import type { Channel, Message } from '../../domain/model.ts';
 import { isMirror, isPeerOwner } from '../../domain/permissions.ts';
 import { RESONANCE } from '../../domain/reactions.ts';
 import type { Recollection } from '../../domain/recollection.ts';
+import { hasExpired } from '../../domain/retention.ts';
 import { updateChannel } from '../../store/channels.ts';
 import { claimEvent, describeEvent, getEvent } from '../../store/events.ts';
 import { blankMessage, getMessage, rewriteMessage, updateMessage } from '../../store/messages.ts';
@@ -31,7 +32,12 @@ export async function replay(step: Step): Promise<void> {
   const { tx, channel, library, event } = step;
   const { source, sender, tally, withdrawal, grave } = event;
   if (!(await claimEvent(tx.db, source, sender))) return;
-  if (event.redacted) await describeEvent(tx.db, source, { kind: 'other', redacted: true });
+  // A homeserver may still show what has expired. It counts as redacted, so that no edit of it is kept either.
+  const isGone = event.facts.some(
+    (fact) => fact.kind === 'message_posted' && hasExpired(channel, fact.sentAt ?? source.at),
+  );
+  if (event.redacted || isGone) await describeEvent(tx.db, source, { kind: 'other', redacted: true });
+  if (isGone) return;
   if (withdrawal && channel.foreign_maker === null) await library.takeWithdrawal(tx, withdrawal);
   if (grave) await bury(step, grave);
   const message_id = tally && (await getEvent(tx.db, { ...source, eventId: tally.of }))?.message_id;

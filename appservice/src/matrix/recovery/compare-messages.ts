@@ -7,6 +7,7 @@ import type { KnownEvent, Pattern } from '../../domain/model.ts';
 import { isPeerOwner } from '../../domain/permissions.ts';
 import type { MessageInFull } from '../../domain/present.ts';
 import type { Recollection } from '../../domain/recollection.ts';
+import { hasExpired } from '../../domain/retention.ts';
 import type { Metadata } from '../../domain/schemas/metadata.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { knownAmong } from '../../store/events.ts';
@@ -125,6 +126,7 @@ export class MessageComparison {
     this.#reactions.delete(id);
     const row = rows.get(id);
     if (!row) {
+      if (hasExpired(this.#channel, fact.sentAt ?? source.at)) return;
       // Only so much of the past of someone else's room is taken in.
       if (room_is_ours || source.at >= (linked_at ?? created_at).getTime())
         this.#note(

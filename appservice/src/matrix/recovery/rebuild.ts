@@ -11,6 +11,7 @@ import { channelOf } from '../../ledger/targets.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { channelOfPair, getChannel, insertChannel, updateChannel } from '../../store/channels.ts';
 import { isOutage } from '../../store/database.ts';
+import { unfinishedErasures } from '../../store/erasures.ts';
 import { latestPosition } from '../../store/events.ts';
 import { getInstance, insertInstance, updateInstance } from '../../store/instances.ts';
 import { allMembers } from '../../store/members.ts';
@@ -49,6 +50,10 @@ async function assertFillable({ db }: Ledger, replace: boolean): Promise<void> {
       `the database already holds ${length} channels; give an empty one, or discard its mirror with --replace`,
     );
   }
+  if ((await unfinishedErasures(db)).length > 0)
+    throw new StartError(
+      'an erasure has yet to reach Matrix, and would be undone; run the Commons until it has finished',
+    );
   const { pending } = await backlog(db);
   if (pending > 0) {
     throw new StartError(
