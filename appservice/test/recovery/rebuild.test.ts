@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import pg from 'pg';
+import { lifetimeOf } from '../../src/domain/retention.ts';
 import { type Commons, emptyDatabase, ok, onCleanup, startCommons, until } from '../support/index.ts';
 import { moveTests } from './moving.ts';
 import { blurred, list, omitting, pictureOf, run } from './picture.ts';
@@ -211,14 +212,16 @@ describe('rebuild', () => {
     const brief = { channel_type: 'team', name: 'Brief', is_public: true };
     const { channel_id } = await ok(scout.post<{ channel_id: string }>('/api/channels', brief));
     await say(scout, channel_id, 'Short-lived');
+    const expiry = Date.now() + lifetimeOf(0.001);
     await commons.relayed();
-    await ok(scout.patch(`/api/channels/${channel_id}`, { retention_hours: 0.0003 }));
+    await ok(scout.patch(`/api/channels/${channel_id}`, { retention_hours: 0.001 }));
     const erasure = `/api/instances/${encodeURIComponent(ada.id)}/erasure`;
     await ok(commons.admin.post(erasure, {}));
     await until('the erasure', async () => (await ok(commons.admin.get(erasure))).finished_at);
     await commons.relayed();
     const { voters } = await ok(scout.get(`/api/patterns/${promoted.pattern_id}`));
     expect(voters).not.toContain(ada.id);
+    await until('its expiry', () => Date.now() > expiry);
     await commons.service.stop();
     commons.configure({ database: { url: await emptyDatabase() } });
     expect(await run(commons, 'rebuild').ended).toMatchObject({ code: 0 });
