@@ -108,7 +108,7 @@ export class Stage {
     }
     for (const { instance_id: old, role, membership, notification_preference, joined_at } of members) {
       // An account of a third server is the same account here, and so stays banned.
-      const isBarred = membership === 'ban' && serverOf(String(old)) !== oldServer;
+      const isBarred = membership === 'ban' && serverOf(old) !== oldServer;
       const id = cast.successor(old) ?? (isBarred ? old : null);
       if (id === null) continue;
       if (!this.#pair) await this.#place(id, role, membership);

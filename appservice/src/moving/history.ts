@@ -99,7 +99,7 @@ export async function carryPattern(tx: Tx, cast: Cast, old: RecordOf<'pattern'>)
     ...fields,
     pattern_id: patternId,
     nonce: old.pattern_id,
-    message_id: cast.message(card ?? { message_id: String(old.pattern_id), sender_id: SYSTEM }),
+    message_id: cast.message(card ?? { message_id: old.pattern_id, sender_id: SYSTEM }),
     supersedes: old.supersedes && cast.pattern(old.supersedes),
     voters,
     proposed_by: await cast.engage(tx, old.proposed_by),

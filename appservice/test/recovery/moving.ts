@@ -115,7 +115,7 @@ export function moveTests(source: () => { commons: Commons; story: Story }): voi
     const team = now.channels.find(({ channel_id }) => channel_id === story.team);
     const attached = team?.messages.find(({ attachment }) => attachment);
     const download = await fetch(`${target.url}/api/messages/${String(attached?.message_id)}/file`, {
-      headers: { authorization: `Bearer ${story.scout.token ?? ''}` },
+      headers: { authorization: `Bearer ${story.scout.token}` },
     });
     expect(Buffer.from(await download.arrayBuffer()).equals(FILE)).toBe(true);
 
