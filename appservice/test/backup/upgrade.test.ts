@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
+import { backUpHomeAt } from '../../src/cli/backup/take.ts';
 import { makeHome } from '../../src/cli/stack/home.ts';
 import {
   newInstallation,
@@ -102,6 +103,10 @@ test('a database or a backup from a newer version, or a newer PostgreSQL, is ref
     commonsCommand(args, { env: settingsFor(url, await freePort()) }).ended;
   expect(await run(database, 'backup', backup)).toMatchObject({ code: 0, stderr: '' });
   expectRefusal(await run(database, 'backup', backup), /exists already/);
+  expectRefusal(
+    await run(database, 'backup', '--home', scratchFolder()),
+    /holds no Commons; name its folder/,
+  );
 
   await query(database, "INSERT INTO knex_migrations (name) VALUES ('999_future')");
   expectRefusal(await refusedStart(database), /from a newer Commons.*999_future.*commons restore/);
@@ -135,6 +140,14 @@ test('a data folder from a newer version, or from a PostgreSQL that cannot be ha
   expectRefusal(
     await up([], nothingToFetchWith).ended,
     /written by PostgreSQL 99.*commons backup.*commons restore/,
+  );
+});
+
+test('a backup before an upgrade is refused a place in the folder that it copies', async () => {
+  const home = makeHome(scratchFolder());
+  const server = { host: '127.0.0.1', port: await freePort(), password: '' };
+  await expect(backUpHomeAt(home, server, join(home.root, 'safe/monday'))).rejects.toThrow(
+    'cannot lie in what it copies',
   );
 });
 

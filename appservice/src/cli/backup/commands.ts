@@ -12,13 +12,17 @@ import { backupsOf } from './upgrade.ts';
 
 export interface BackupOptions {
   home: string;
+  /** Whether `--home` was typed, which outranks the environment. */
+  namesHome: boolean;
   config?: string;
   replace?: true;
 }
 
 /** The config of `commons serve`, if one is given, as a file or by the environment alone. */
-const configOf = ({ config: file }: BackupOptions) =>
-  file === undefined && !process.env.COMMONS_DATABASE_URL ? null : loadConfig({ file, env: process.env });
+const configOf = ({ config: file, namesHome }: BackupOptions) =>
+  file === undefined && (namesHome || !process.env.COMMONS_DATABASE_URL)
+    ? null
+    : loadConfig({ file, env: process.env });
 
 export async function backUp(given: string | undefined, options: BackupOptions): Promise<void> {
   const config = configOf(options);

@@ -78,11 +78,15 @@ export async function copyTree(
   }
 }
 
+const isWithin = (folder: string, path: string): boolean => relative(folder, path).split('/')[0] !== '..';
+
 /**
  * Our database is fixed first and Synapse's just after, which is the state that a crash would leave: Matrix has all
  * that we hold as delivered, and catch-up brings in the rest. The files come last, so every event has its media.
  */
-export function backUpHomeAt(home: Home, server: DatabaseServer, folder: string): Promise<void> {
+export async function backUpHomeAt(home: Home, server: DatabaseServer, folder: string): Promise<void> {
+  if (isWithin(home.root, folder) && !isWithin(home.backups, folder))
+    throw new StartError(`a backup cannot lie in what it copies; choose a place outside ${home.root}`);
   const { postgres, run, logs, backups, connection, databaseSecret } = home;
   const server_name = readInstallation(home)?.server_name ?? '';
   return writeBackup(folder, (backup) =>
@@ -101,16 +105,12 @@ export function backUpHomeAt(home: Home, server: DatabaseServer, folder: string)
   ).catch(inOneLine(`write ${folder}`));
 }
 
-const isWithin = (folder: string, path: string): boolean => relative(folder, path).split('/')[0] !== '..';
-
 /** Whether its stack runs or not. */
 export async function backUpHome(home: Home, folder: string): Promise<void> {
   assertNotNewer(versionsOf(home), home.root);
   const installation = readInstallation(home);
   if (!installation)
     throw new StartError(`${home.root} holds no Commons; name its folder with --home, or its --config`);
-  if (isWithin(home.root, folder) && !isWithin(home.backups, folder))
-    throw new StartError(`a backup cannot lie in what it copies; choose a place outside ${home.root}`);
   if (inContainers(home)) return backUpHomeAt(home, runningServer(home), folder);
 
   const lock = await takeLock(makeHome(home.root).lock, 0);

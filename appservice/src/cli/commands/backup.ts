@@ -4,6 +4,11 @@ import { configOption, homeOption } from '../options.ts';
 
 const commands = () => import('../backup/commands.ts');
 
+const optionsOf = (command: Command): BackupOptions => ({
+  ...command.opts<BackupOptions>(),
+  namesHome: command.getOptionValueSource('home') === 'cli',
+});
+
 export function registerBackup(program: Command): void {
   program
     .command('backup')
@@ -11,8 +16,8 @@ export function registerBackup(program: Command): void {
     .argument('[folder]', "a new folder; by default one in the data folder's backups/")
     .addOption(homeOption())
     .addOption(configOption())
-    .action(async (folder: string | undefined, options: BackupOptions) =>
-      (await commands()).backUp(folder, options),
+    .action(async (folder: string | undefined, _options, command: Command) =>
+      (await commands()).backUp(folder, optionsOf(command)),
     );
 
   program
@@ -22,5 +27,7 @@ export function registerBackup(program: Command): void {
     .addOption(homeOption())
     .addOption(configOption().conflicts('replace'))
     .option('--replace', 'if the data folder holds a Commons, set that aside in its backups/')
-    .action(async (folder: string, options: BackupOptions) => (await commands()).restore(folder, options));
+    .action(async (folder: string, _options, command: Command) =>
+      (await commands()).restore(folder, optionsOf(command)),
+    );
 }
