@@ -1,5 +1,7 @@
 import { InvalidArgumentError, Option } from 'commander';
 
+export const DEFAULT_BASE_PORT = 8000;
+
 export const homeOption = () =>
   new Option('--home <dir>', 'the data folder').env('COMMONS_HOME').default('.commons');
 

@@ -139,4 +139,7 @@ test('its commands and health checks bring up a Commons that a person can enter 
   expect((await fetch(`${publicUrl}/readyz`)).status).toBe(200);
   const client = await logIn(publicUrl, JSON.parse(ada) as { user_id: string; password: string });
   expect(await joinedRooms(client)).toHaveLength(3);
+
+  const exported = start(commons, ['commons', 'export', join(scratchFolder(), 'commons.export')]);
+  expect(await exported.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('2 channels') });
 });

@@ -10,7 +10,7 @@ const MESSAGES = 'channels/blackboard_global/messages';
 
 async function folder(...flags: string[]) {
   const stack = await localStack();
-  const place = ['--home', stack.home.root, '--base-port', String(stack.basePort)];
+  const place = ['--home', stack.home.root];
   const start = async () => {
     const up = stack.up(flags);
     await up.prints(READY);

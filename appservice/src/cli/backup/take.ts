@@ -87,7 +87,7 @@ const isWithin = (folder: string, path: string): boolean => relative(folder, pat
 export async function backUpHomeAt(home: Home, server: DatabaseServer, folder: string): Promise<void> {
   if (isWithin(home.root, folder) && !isWithin(home.backups, folder))
     throw new StartError(`a backup cannot lie in what it copies; choose a place outside ${home.root}`);
-  const { postgres, run, logs, backups, connection, databaseSecret } = home;
+  const { postgres, run, logs, backups, connection, databaseSecret, proxy, units } = home;
   const server_name = readInstallation(home)?.server_name ?? '';
   return writeBackup(folder, (backup) =>
     Session.during(databaseUrl(server, 'commons'), (commons) =>
@@ -97,7 +97,8 @@ export async function backUpHomeAt(home: Home, server: DatabaseServer, folder: s
         const described = await describe(commons);
         await dumpCommons(backup.dump('commons'));
         await dumpSynapse(backup.dump('synapse'), ONE_TIME_KEYS);
-        const leftOut = [postgres, run, logs, backups, connection, databaseSecret];
+        // The last two suit this machine only, and a start that finds no Caddyfile says how to install its own.
+        const leftOut = [postgres, run, logs, backups, connection, databaseSecret, proxy, units];
         await copyTree(home.root, backup.files, (path) => leftOut.includes(path));
         return { of: 'data folder', server_name, versions: versionsOf(home), ...described };
       }),

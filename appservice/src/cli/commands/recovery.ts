@@ -11,9 +11,8 @@ const job = (program: Command, name: string, description: string) =>
     .addOption(homeOption())
     .option(
       '--base-port <n>',
-      'as for `up`, if the data folder is not running',
+      'as for `up`, if the data folder is not running (default: that of the last start)',
       wholeNumber(1024, 65526),
-      8000,
     )
     .addOption(configOption())
     .option('--json', 'print the result as JSON');

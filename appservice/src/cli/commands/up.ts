@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { homeOption, serverNameOption, wholeNumber } from '../options.ts';
+import { DEFAULT_BASE_PORT, homeOption, serverNameOption, wholeNumber } from '../options.ts';
 import type { StackOptions } from '../stack/run.ts';
 import { stopSignal } from '../stop-signal.ts';
 
@@ -12,7 +12,7 @@ export function registerUp(program: Command): void {
       '--base-port <n>',
       'use ports N to N+9: Element is N, the API N+1, PostgreSQL N+2, Synapse N+8 and federation on this machine N+9',
       wholeNumber(1024, 65526),
-      8000,
+      DEFAULT_BASE_PORT,
     )
     .addOption(serverNameOption())
     .option(

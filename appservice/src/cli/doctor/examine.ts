@@ -9,6 +9,7 @@ import { localAddresses } from '../stack/addresses.ts';
 import { managedSettings } from '../stack/home-config.ts';
 import { homeAt } from '../stack/home.ts';
 import { readInstallation } from '../stack/installation.ts';
+import { readServiceConfig } from '../stack/service.ts';
 import { examineDatabase } from './database.ts';
 import { type Finding, fine, type Patient, type Verdict, wrong } from './finding.ts';
 import { examineHomeserver, REGISTER } from './homeserver.ts';
@@ -36,7 +37,7 @@ function inFolder(folder: string): { patient: Patient; config: Verdict } {
   const installation = readInstallation(home);
   if (!installation || !existsSync(home.serviceConfig))
     throw new StartError(`no Commons has been started in ${home.root}`);
-  const running = loadConfig({ file: home.serviceConfig, env: {} });
+  const running = readServiceConfig(home);
   const patient = {
     config: { ...running, api: { ...running.api, admin_token: installation.admin_token } },
     restart: `Stop the stack if it runs, and start it with \`commons up --home ${forShell(home.root)}\`. Its logs are in ${home.logs}.`,

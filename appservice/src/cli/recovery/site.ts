@@ -4,23 +4,26 @@ import { takeLock } from '../../../../bin/launcher/lock.js';
 import { loadConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
+import { inContainers } from '../backup/home-server.ts';
 import { prepareUpgrade } from '../backup/upgrade.ts';
+import { DEFAULT_BASE_PORT } from '../options.ts';
 import { localAddresses, refuseTakenPorts } from '../stack/addresses.ts';
 import type { Child } from '../stack/child.ts';
 import { configureHome } from '../stack/configure.ts';
 import { ensureCommonsDatabase } from '../stack/databases.ts';
-import { findPostgres } from '../stack/find-postgres.ts';
 import { findSynapse } from '../stack/find-synapse.ts';
+import { postgresOf } from '../stack/home-cluster.ts';
 import { homeAt } from '../stack/home.ts';
 import { stopLeftovers } from '../stack/leftovers.ts';
 import { clusterVersion, startPostgres } from '../stack/postgres.ts';
 import { openHome } from '../stack/public-address.ts';
+import { lastBasePort, readServiceConfig } from '../stack/service.ts';
 import { startSynapse } from '../stack/synapse.ts';
 import { whenAborted } from '../stop-signal.ts';
 
 export interface SiteOptions {
   home: string;
-  basePort: number;
+  basePort?: number;
   config?: string;
 }
 
@@ -44,6 +47,7 @@ export async function atSite<Result>(options: SiteOptions, visit: Visit<Result>)
   if (options.config !== undefined) return work(loadConfig({ file: options.config, env: process.env }));
 
   const home = homeAt(options.home);
+  if (inContainers(home)) return work(readServiceConfig(home));
   if (!existsSync(home.installation) || clusterVersion(home) === undefined)
     throw new StartError(
       `${home.root} holds no Commons; make one with \`commons up\`, or name another --home or a --config`,
@@ -52,20 +56,18 @@ export async function atSite<Result>(options: SiteOptions, visit: Visit<Result>)
   if ('heldBy' in lock) {
     if (alone || !existsSync(home.connection))
       throw new StartError(`${home.root} is in use (process ${lock.heldBy}); stop that first`);
-    return work(loadConfig({ file: home.serviceConfig, env: {} }));
+    return work(readServiceConfig(home));
   }
   const children: Child[] = [];
   try {
     await stopLeftovers(home);
     const { installation, addresses, config } = openHome(home, {}, (name) =>
-      localAddresses(options.basePort, name),
+      localAddresses(options.basePort ?? lastBasePort(home) ?? DEFAULT_BASE_PORT, name),
     );
     await refuseTakenPorts(addresses);
     const { server } = configureHome(home, installation, config, addresses);
     console.error('Starting PostgreSQL and Synapse ...');
-    children.push(
-      await startPostgres(home, { bin: await findPostgres(clusterVersion(home), signal), server }, signal),
-    );
+    children.push(await startPostgres(home, { bin: await postgresOf(home, signal), server }, signal));
     await ensureCommonsDatabase(config.database.url);
     await prepareUpgrade(home, server, config);
     children.push(await startSynapse(home, await findSynapse(signal), addresses, signal));

@@ -19,6 +19,7 @@ export function homeAt(folder: string) {
     certificate: join(root, 'synapse/loopback.crt'),
     certificateKey: join(root, 'synapse/loopback.key'),
     proxy: join(root, 'proxy'),
+    units: join(root, 'units'),
     /** Only containers have it. */
     databaseSecret: join(root, 'database-secret'),
     logs: join(root, 'logs'),

@@ -1,5 +1,7 @@
+import { existsSync } from 'node:fs';
 import { stringify } from 'yaml';
 import { cliEntry } from '../../../../bin/launcher/paths.js';
+import { loadConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
 import { writePrivateFile } from '../private-file.ts';
 import { Child } from './child.ts';
@@ -11,6 +13,13 @@ export function writeServiceConfig(home: Home, config: Config): void {
     `# Written again at each start. Edit ../config.yaml.\n${stringify(config)}`,
   );
 }
+
+/** The config that the last start merged. */
+export const readServiceConfig = (home: Home): Config => loadConfig({ file: home.serviceConfig, env: {} });
+
+/** The `--base-port` of the last start, if there was one. */
+export const lastBasePort = (home: Home): number | undefined =>
+  existsSync(home.serviceConfig) ? readServiceConfig(home).api.port - 1 : undefined;
 
 /** This process's environment, less whatever would override a config file. */
 export const plainEnvironment = (): NodeJS.ProcessEnv =>

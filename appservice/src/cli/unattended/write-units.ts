@@ -3,11 +3,11 @@ import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { packageRoot } from '../../../../bin/launcher/paths.js';
 import { readEnvironment } from '../../config/environment.ts';
-import { loadConfig } from '../../config/load.ts';
 import { StartError } from '../../config/start-error.ts';
 import { writePrivateFile } from '../private-file.ts';
 import { forShell } from '../shell-word.ts';
 import { type Home, homeAt } from '../stack/home.ts';
+import { lastBasePort } from '../stack/service.ts';
 import { type Job, LAUNCHD_LABEL, launchdFile, systemdUnit, UNIT_NAME } from './units.ts';
 
 export interface UnitOptions {
@@ -30,7 +30,7 @@ function jobFor(home: Home, { basePort, element }: UnitOptions): Job {
     throw new StartError(`${home.root} belongs to another user; run this as that user, without sudo`);
 
   // The proxy and the agents know the ports of the last start.
-  const port = basePort ?? loadConfig({ file: home.serviceConfig, env: {} }).api.port - 1;
+  const port = basePort ?? lastBasePort(home);
   const flags = ['--home', home.root, '--base-port', String(port), ...(element ? [] : ['--no-element'])];
   const command = [process.execPath, join(packageRoot, 'bin/commons.js'), 'up', ...flags];
   const env: Job['env'] = {};
@@ -45,7 +45,7 @@ function jobFor(home: Home, { basePort, element }: UnitOptions): Job {
 export function writeUnits(options: UnitOptions): void {
   const home = homeAt(options.home);
   const job = jobFor(home, options);
-  const folder = join(home.root, 'units');
+  const folder = home.units;
   const [unit, plist] = [join(folder, `${UNIT_NAME}.service`), join(folder, `${LAUNCHD_LABEL}.plist`)];
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   writePrivateFile(unit, systemdUnit(job));
