@@ -1,6 +1,7 @@
+import { hash } from 'node:crypto';
 import { beforeAll, expect, test } from '@jest/globals';
 import { Client } from '../../client/index.ts';
-import { type Agent, type Commons, ok, type Person, startCommons, until } from '../support/index.ts';
+import { type Agent, Api, type Commons, ok, type Person, startCommons, until } from '../support/index.ts';
 import { leads, processOf, type Replica, startReplica, through, whileSuspended } from '../support/replica.ts';
 
 const BLACKBOARD = '/api/channels/blackboard_global';
@@ -21,6 +22,12 @@ beforeAll(async () => {
 
 const say = (agent: Agent, content: string) => ok(agent.post(`${BLACKBOARD}/messages`, { content }));
 const inMatrix = async (body: string) => (await ada.history(room, { content: { body } })).length;
+const statusesOf = (token: string) =>
+  Promise.all([commons, second].map(async ({ url }) => (await new Api(url, token).get('/api/me')).status));
+const listen = ({ url, token }: Api) =>
+  fetch(`${url}/api/events`, {
+    headers: { authorization: `Bearer ${String(token)}`, accept: 'text/event-stream' },
+  });
 
 async function roles(): Promise<[leader: Replica, follower: Replica]> {
   const leader = await until('a leader', () => [commons, second].find(leads));
@@ -118,4 +125,46 @@ test('a leader that wakes from a freeze does not finish what its successor has d
   await ada.waitFor({ content: { body: 'awake' } });
   const changes = await ada.history(room, { type: 'm.room.member', state_key: scribe.matrixId });
   expect(changes.map(({ content }) => content.membership).slice(-3)).toEqual(['leave', 'join', 'leave']);
+});
+
+test('a token that is revoked on one replica ends on the other, with all that it holds open', async () => {
+  for (const [id, here, there] of [
+    ['near', commons, second],
+    ['far', second, commons],
+  ] as const) {
+    const doomed = through(there, await commons.agent(id));
+    const spared = through(there, await commons.agent(id));
+    const admin = new Api(here.url, commons.admin.token);
+    const waiting = doomed.get('/api/inbox?wait=120');
+    await until('it to wait', async () => (await ok(admin.get(`/api/instances/${id}`))).status === 'online');
+    const [socket, kept, stream] = await Promise.all([doomed.connect(), spared.connect(), listen(doomed)]);
+
+    await ok(admin.delete(`/api/instances/${id}/tokens/${hash('sha256', doomed.token).slice(0, 12)}`));
+    expect(await statusesOf(doomed.token)).toEqual([401, 401]);
+    expect(await socket.closed()).toEqual({ code: 1008, reason: 'unauthorized' });
+    expect(await stream.text()).toContain('retry:');
+    expect(await ok(waiting)).toEqual({ items: [] });
+    expect(await kept.request({ type: 'heartbeat' })).toMatchObject({ type: 'ack' });
+    await kept.close();
+  }
+});
+
+test('of two rotations of the admin token that race, one holds on both replicas, and after a restart', async () => {
+  const old = commons.config.api.admin_token;
+  const admins = [commons, second].map(({ url }) => new Api(url, old));
+  const streams = await Promise.all(admins.map(listen));
+  const answers = await Promise.all(
+    admins.map((admin) => admin.post<{ token?: string }>('/api/admin-token/rotate', {})),
+  );
+  expect(answers.map(({ status }) => status).sort()).toEqual([200, 401]);
+  const token = String(answers.find(({ status }) => status === 200)?.body.token);
+  expect(await statusesOf(old)).toEqual([401, 401]);
+  for (const stream of streams) expect(await stream.text()).toContain('retry:');
+
+  // Its config still names the old one.
+  await second.service.kill();
+  await second.service.start();
+  expect(await statusesOf(old)).toEqual([401, 401]);
+  expect(await statusesOf(token)).toEqual([200, 200]);
+  expect(await statusesOf(scout.token)).toEqual([200, 200]);
 });
