@@ -116,7 +116,14 @@ export async function inBatch<Result>(db: Db, work: (trx: Db) => Promise<Result>
       pool.on('query', ({ sql }) => {
         if (!/^select/i.test(sql)) batch.memory.clear();
       });
-      return work(trx).finally(() => batches.delete(trx));
+      try {
+        const result = await work(trx);
+        // It fails if any statement has, even one whose error a job caught.
+        await write(trx, 'SELECT');
+        return result;
+      } finally {
+        batches.delete(trx);
+      }
     })
     .finally(assertWritten);
 }

@@ -62,6 +62,13 @@ test.each([
   expect(await stored(name)).toEqual(texts.filter((text) => !text.endsWith('0')));
 });
 
+test('a job that hides a failed statement is refused, and the others are committed', async () => {
+  const rename = (tx: Tx) => updateChannel(tx.db, BLACKBOARD, { name: 'beside' });
+  const outcomes = await together(rename, (tx) => rows(tx.db, 'SELECT 1 / 0').catch(() => null));
+  expect(await getChannel(db, BLACKBOARD)).toMatchObject({ name: 'beside' });
+  expect(outcomes).toMatchObject([{ status: 'fulfilled' }, { status: 'rejected' }]);
+});
+
 test('a job reads what the one before it wrote, and nothing of one that was refused', async () => {
   const name = async (tx: Tx) => (await getChannel(tx.db, BLACKBOARD))?.name;
   const rename = (to: string) => async (tx: Tx) => {
