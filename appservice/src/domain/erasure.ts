@@ -1,6 +1,6 @@
 // Erasing what one person has contributed.
 import { bold } from './announcements.ts';
-import type { InstanceId, RoomId } from './ids.ts';
+import { BROADCAST, type InstanceId, NOTICES, type RoomId } from './ids.ts';
 import type { MessageText } from './model.ts';
 import type { Names } from './names.ts';
 
@@ -33,6 +33,9 @@ export interface Erasure {
 
 export const UNREAD_ROOM: RoomProgress = { from: null, refused: 0, forced: false };
 
+/** The channels in which the bot speaks of those who are not there. */
+export const ABOUT_ANYONE = [BROADCAST, NOTICES];
+
 /** Whether a notice of the bot's is about them. The bot writes every name in bold, or else gives the id. */
 export function isAbout(
   { content, metadata }: Pick<MessageText, 'content' | 'metadata'>,
@@ -42,8 +45,11 @@ export function isAbout(
   if (metadata.instance_id === id) return true;
   if (metadata.event_type === 'welcome')
     return metadata.addressed_to?.map((one) => names.canonical(one))[0] === id;
+  // A pattern's name and a step's title are in bold as well, and anyone can call themselves after one.
+  if (metadata.pattern_proposal ?? metadata.pattern_id) return false;
+  const text = content.replaceAll(/step \d+, \*\*/g, '');
   return progress.names.some((name) =>
-    [name, names.shown(id, name)].some((form) => content.includes(bold(form))),
+    [name, names.shown(id, name)].some((form) => text.includes(bold(form))),
   );
 }
 

@@ -16,6 +16,8 @@ export const SYSTEM: InstanceId = 'system';
 export const BLACKBOARD: ChannelId = 'blackboard_global';
 export const BROADCAST: ChannelId = 'broadcast_system';
 export const DEFAULT_CHANNELS = [BLACKBOARD, BROADCAST];
+/** The bot's private channel with the operator. */
+export const NOTICES: ChannelId = 'operator_notices';
 
 export const LOCAL_ID = /^[a-z0-9][a-z0-9_.-]{0,63}$/;
 export const MATRIX_ID = /^@[^:]+:.+$/;

@@ -1,5 +1,5 @@
 // The mirror's half of an erasure. Each step can be repeated. matrix/erasure redacts what the rooms hold.
-import { type Erasure, isAbout, renamed, UNREAD_ROOM } from '../domain/erasure.ts';
+import { ABOUT_ANYONE, type Erasure, isAbout, renamed, UNREAD_ROOM } from '../domain/erasure.ts';
 import { type InstanceId, isVirtual, type PatternId, SYSTEM } from '../domain/ids.ts';
 import type { Channel, Instance } from '../domain/model.ts';
 import { getChannel, updateChannel } from '../store/channels.ts';
@@ -51,11 +51,16 @@ export async function eraseFromMirror(ledger: Ledger, erasure: Erasure): Promise
   await writeEach(ledger, await store.patternsTouchedBy(db, id), (tx, { pattern_id }) =>
     strikeFromPattern(tx, pattern_id, erasure),
   );
+  const theirs = await store.channelsOf(db, id);
+  // Those whose rooms will be read. Elsewhere the name is someone else's, and Matrix would keep the notice.
+  const reached = new Set([...ABOUT_ANYONE, ...theirs.map((channel) => channel.channel_id)]);
   for await (const notices of store.messagesBy(db, SYSTEM, new Date())) {
-    const about = notices.filter((notice) => isAbout(notice, erasure, names));
+    const about = notices.filter(
+      (notice) => reached.has(notice.channel_id) && isAbout(notice, erasure, names),
+    );
     await writeEach(ledger, about, (tx, { message_id }) => forgetMessage(tx, message_id));
   }
-  await writeEach(ledger, await store.channelsOf(db, id), (tx, channel) => rename(tx, channel, erasure));
+  await writeEach(ledger, theirs, (tx, channel) => rename(tx, channel, erasure));
 }
 
 /** A promoted pattern is the library's. It keeps its wording and its count, with the bot in their place. */

@@ -1,5 +1,5 @@
 import type { Announcement } from '../domain/announcements.ts';
-import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, type MessageId, NOTICES, SYSTEM } from '../domain/ids.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { getChannel } from '../store/channels.ts';
 import { getMember } from '../store/members.ts';
@@ -8,8 +8,6 @@ import { admit } from './members.ts';
 import { announce } from './messages.ts';
 import { operatorOf } from './people.ts';
 import type { Tx } from './tx.ts';
-
-const NOTICES: ChannelId = 'operator_notices';
 
 export const addressedTo = (ids: InstanceId[], news: Announcement): Announcement => ({
   ...news,

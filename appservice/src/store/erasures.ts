@@ -1,6 +1,6 @@
 // Erasures, and finding what they take out of the mirror.
-import type { Erasure } from '../domain/erasure.ts';
-import { BROADCAST, type ChannelId, type InstanceId, type RoomId } from '../domain/ids.ts';
+import { ABOUT_ANYONE, type Erasure } from '../domain/erasure.ts';
+import type { ChannelId, InstanceId, RoomId } from '../domain/ids.ts';
 import type { Channel, Message, Pattern } from '../domain/model.ts';
 import { REACTION_TYPES, RESONANCE } from '../domain/reactions.ts';
 import { type Db, rows } from './database.ts';
@@ -82,11 +82,11 @@ export async function roomsTouchedBy(db: Db, id: InstanceId): Promise<RoomId[]> 
     db,
     `SELECT room_id FROM (
        SELECT room_id, id AS place FROM channels WHERE room_id IS NOT NULL
-         AND (channel_id = ? OR channel_id IN (SELECT channel_id FROM channel_members WHERE instance_id = ?))
+         AND (channel_id = ANY (?) OR channel_id IN (SELECT channel_id FROM channel_members WHERE instance_id = ?))
        UNION ALL SELECT value, null FROM settings WHERE name = 'space_id'
        UNION ALL SELECT DISTINCT room_id, null::int FROM matrix_events WHERE sender_id = ? AND kind <> 'other') touched
      GROUP BY room_id ORDER BY min(place), room_id`,
-    [BROADCAST, id, id],
+    [ABOUT_ANYONE, id, id],
   );
   return found.map((row) => row.room_id);
 }

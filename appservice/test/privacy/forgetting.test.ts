@@ -377,3 +377,32 @@ test("an agent's record is erased by the admin, also what is still on its way", 
   expect(await dumpOf(commons.config.database.url)).not.toMatch(/plume|plumage/i);
   expect(await ok(parrot.get('/api/me'))).toMatchObject({ instance_name: 'parrot' });
 });
+
+test('an erasure spares a pattern and a step of the same name, and a namesake in other channels', async () => {
+  await commons.agent('echo', { instance_name: 'Echo' });
+  const twin = await commons.agent('twin', { instance_name: 'Echo' });
+  const proposal = { name: 'Echo', description: 'What comes back' };
+  const { pattern_id } = await ok(scout.post<PatternView>('/api/patterns', proposal));
+  async function claimed(agents: string[], by: Agent): Promise<string> {
+    const request = { description: 'Listen', agents, steps: [{ title: 'Echo' }] };
+    const task = await ok(scout.post<{ task_id: string; channel_id: string }>('/api/tasks', request));
+    await ok(by.post(`/api/tasks/${task.task_id}/claim`, { step: 1 }));
+    return task.channel_id;
+  }
+  const [shared, apart] = [await claimed(['echo', 'scout'], scout), await claimed(['twin'], twin)];
+  await commons.relayed();
+
+  const erasure = '/api/instances/echo/erasure';
+  await ok(commons.admin.post(erasure));
+  await until(
+    'the erasure',
+    async () => (await ok(commons.admin.get<ErasureView>(erasure))).stage === 'done',
+  );
+  await commons.relayed();
+  expect(await ok(scout.get(`/api/patterns/${pattern_id}`))).toMatchObject({
+    ...proposal,
+    status: 'proposed',
+  });
+  expect(await texts(shared)).toContain('**scout** has taken step 1, **Echo**.');
+  expect(await texts(apart)).toContain('**Echo** has taken step 1, **Echo**.');
+});
