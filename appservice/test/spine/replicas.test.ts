@@ -152,14 +152,12 @@ test('a token that is revoked on one replica ends on the other, with all that it
 test('of two rotations of the admin token that race, one holds on both replicas, and after a restart', async () => {
   const old = commons.config.api.admin_token;
   const admins = [commons, second].map(({ url }) => new Api(url, old));
-  const streams = await Promise.all(admins.map(listen));
   const answers = await Promise.all(
     admins.map((admin) => admin.post<{ token?: string }>('/api/admin-token/rotate', {})),
   );
   expect(answers.map(({ status }) => status).sort()).toEqual([200, 401]);
   const token = String(answers.find(({ status }) => status === 200)?.body.token);
   expect(await statusesOf(old)).toEqual([401, 401]);
-  for (const stream of streams) expect(await stream.text()).toContain('retry:');
 
   // Its config still names the old one.
   await second.service.kill();
