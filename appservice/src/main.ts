@@ -4,7 +4,7 @@ import { Attendance } from './actions/presence.ts';
 import { Typists } from './actions/typists.ts';
 import { listen } from './api/server.ts';
 import type { Config } from './config/schema.ts';
-import { StartError } from './config/start-error.ts';
+import { StartError, unusableDatabase } from './config/start-error.ts';
 import { Names } from './domain/names.ts';
 import { Feed } from './feed/feed.ts';
 import { seed } from './ledger/arrival.ts';
@@ -38,13 +38,7 @@ export async function prepareDatabase(db: Db, { homeserver, appservice }: Config
       assertSchemaNotNewer(migrations);
       return migrate(db);
     })
-    .catch((error: unknown) => {
-      if (error instanceof StartError) throw error;
-      const { message, code } = error as NodeJS.ErrnoException;
-      throw new StartError(
-        `cannot use the database: ${message.split('\n').at(-1) || String(code)}; check database.url`,
-      );
-    });
+    .catch(unusableDatabase);
   // Every id in Matrix is made from these two.
   const fixed = [
     ['homeserver', 'server_name', homeserver.server_name],

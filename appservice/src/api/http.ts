@@ -34,6 +34,9 @@ export async function readText(request: Request, response: Response): Promise<vo
 export const bearerOf = (headers: IncomingHttpHeaders): string | null =>
   /^bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? null;
 
+const pathIds = z.record(z.string(), id);
+const retryKey = id.optional();
+
 function assertAdmitted({ only }: Route, by: string): void {
   if (only === 'admin' && by !== SYSTEM) throw new CommonsError('forbidden', 'This takes the admin token.');
   if (only === 'instance' && by === SYSTEM) {
@@ -61,10 +64,10 @@ async function serve(parts: ApiParts, route: Route, request: Request, response: 
   const caller = await admit(parts, bearerOf(request.headers));
   const { by } = caller;
   assertAdmitted(route, by);
-  const subject = parse(z.record(z.string(), id), request.params);
+  const subject = parse(pathIds, request.params);
   if (route.body) await readText(request, response);
   const text = typeof request.body === 'string' ? request.body : '';
-  const key = parse(id.optional(), request.get('idempotency-key'), 'Idempotency-Key');
+  const key = parse(retryKey, request.get('idempotency-key'), 'Idempotency-Key');
   const fingerprint = [
     route.name,
     request.originalUrl,

@@ -6,6 +6,8 @@ import type { ApiCall } from './calls.ts';
 
 type NamesIn<Path> = Path extends `${string}{${infer Name}}${infer Rest}` ? Name | NamesIn<Rest> : never;
 
+const noQuery = z.object();
+
 /** An answer that is not JSON. */
 export class Download {
   readonly headers: Record<string, string>;
@@ -78,7 +80,7 @@ export function route<
     run: (call, request, body) =>
       handle(call, {
         ...(call.subject as Record<NamesIn<Line>, string>),
-        query: parse(description.query ?? z.object(), request.query) as z.output<Query>,
+        query: parse(description.query ?? noQuery, request.query) as z.output<Query>,
         body: (description.body && parse(description.body, body)) as z.output<Body>,
         request,
       }),

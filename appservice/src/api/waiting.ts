@@ -17,7 +17,7 @@ export function alarm({ signal }: ApiCall, seconds: number) {
       if (!rung && !signal.aborted) {
         const { promise, resolve } = Promise.withResolvers<undefined>();
         ring = resolve.bind(null, undefined);
-        const timer = setTimeout(ring, deadline - performance.now());
+        const timer = setTimeout(ring, Math.max(0, deadline - performance.now()));
         signal.addEventListener('abort', ring);
         await promise;
         clearTimeout(timer);

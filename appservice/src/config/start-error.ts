@@ -5,3 +5,12 @@
 export class StartError extends Error {
   override name = 'StartError';
 }
+
+/** For `catch`, where a command first uses the database. */
+export function unusableDatabase(error: unknown): never {
+  if (error instanceof StartError) throw error;
+  const { message, code } = error as NodeJS.ErrnoException;
+  throw new StartError(
+    `cannot use the database: ${message.split('\n').at(-1) || String(code)}; check database.url`,
+  );
+}

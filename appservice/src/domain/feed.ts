@@ -1,4 +1,5 @@
 import type { ChannelId, InstanceId, MessageId, PatternId } from './ids.ts';
+import type { MessageInFull } from './present.ts';
 import type { PatternEvent, PlainFrame } from './schemas/frames.ts';
 
 /** What a feed entry says. Text is never stored here: it is read from its row on each delivery. */
@@ -33,4 +34,22 @@ export interface FeedHead {
   epoch: string;
   seq: number;
   pruned_through: number;
+}
+
+type AboutText = Extract<
+  News,
+  { type: 'message' | 'message_edited' | 'stream' | 'broadcast' | 'notification' }
+>;
+
+export const isAboutText = (news: News): news is AboutText =>
+  ['message', 'message_edited', 'stream', 'broadcast', 'notification'].includes(news.type);
+
+export const messagesOf = (entries: readonly FeedEntry[]): MessageId[] => [
+  ...new Set(entries.flatMap(({ news }) => (isAboutText(news) ? [news.message_id] : []))),
+];
+
+/** What a commit added to the feed, with its messages as they then stood. */
+export interface Committed {
+  entries: FeedEntry[];
+  messages: MessageInFull[];
 }

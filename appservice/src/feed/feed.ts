@@ -1,5 +1,6 @@
 import { CommonsError } from '../domain/errors.ts';
-import type { FeedEntry, FeedHead } from '../domain/feed.ts';
+import type { Committed, FeedEntry, FeedHead } from '../domain/feed.ts';
+import type { MessageInFull } from '../domain/present.ts';
 import type { InstanceId } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
@@ -21,10 +22,8 @@ export class Feed {
   /** Live readers have been offered everything up to here. */
   #seq: number;
 
-  /** What this replica's ledger has committed since the last delivery, so that it need not be read back. */
-  #fresh: FeedEntry[] = [];
-
-  #isBehind = false;
+  /** This replica's one commit since the last delivery, which need not be read back. Null if there is more than that. */
+  #fresh: Committed | null | undefined;
 
   private constructor(db: Db, head: FeedHead) {
     this.#db = db;
@@ -40,27 +39,27 @@ export class Feed {
     return cursorAt(this.#epoch, reader.seq);
   }
 
-  /** Without entries, the table has some that only reading it will bring. */
-  foretell(entries?: FeedEntry[]): void {
-    if (entries && this.#fresh.length < PAGE) this.#fresh = this.#fresh.concat(entries);
-    else this.#isBehind = true;
+  foretell(committed?: Committed): void {
+    this.#fresh = this.#fresh === undefined && committed ? committed : null;
   }
 
   /** Delivers what has been committed since the last call. Calls must not overlap. */
   async deliver(): Promise<void> {
-    const isBehind = this.#isBehind;
-    this.#isBehind = false;
+    const fresh = this.#fresh;
+    this.#fresh = undefined;
+    if (fresh?.entries[0]?.seq === this.#seq + 1) return this.#offer(fresh.entries, fresh.messages);
     for (let more = true; more;) {
-      const fresh = this.#fresh.splice(0).filter(({ seq }) => seq > this.#seq);
-      const isWhole =
-        fresh.length > 0 && fresh.length < PAGE && fresh.at(-1)?.seq === this.#seq + fresh.length;
-      const entries = isWhole && !isBehind ? fresh : await entriesAfter(this.#db, this.#seq, PAGE);
-      for (const rendered of this.#live.size > 0 ? await render(this.#db, this.#epoch, entries) : []) {
-        for (const reader of this.#live) reader.offerLive(rendered);
-      }
-      this.#seq = entries.at(-1)?.seq ?? this.#seq;
+      const entries = await entriesAfter(this.#db, this.#seq, PAGE);
+      await this.#offer(entries);
       more = entries.length === PAGE;
     }
+  }
+
+  async #offer(entries: FeedEntry[], known?: MessageInFull[]): Promise<void> {
+    for (const rendered of this.#live.size > 0 ? await render(this.#db, this.#epoch, entries, known) : []) {
+      for (const reader of this.#live) reader.offerLive(rendered);
+    }
+    this.#seq = entries.at(-1)?.seq ?? this.#seq;
   }
 
   signal(frame: SignalFrame): void {

@@ -1,5 +1,5 @@
 // From feed entries, which hold references, to frames, which hold today's text.
-import type { FeedEntry, News } from '../domain/feed.ts';
+import { type FeedEntry, isAboutText, messagesOf, type News } from '../domain/feed.ts';
 import type { InstanceId, MessageId, PatternId } from '../domain/ids.ts';
 import type { Pattern } from '../domain/model.ts';
 import { type MessageInFull, presentMessage, presentPattern } from '../domain/present.ts';
@@ -30,12 +30,17 @@ export interface Rendered {
   parcelFor(reader: InstanceId, preference: Preference): Parcel<FeedFrame> | null;
 }
 
-export async function render(db: Db, epoch: string, entries: readonly FeedEntry[]): Promise<Rendered[]> {
+export async function render(
+  db: Db,
+  epoch: string,
+  entries: readonly FeedEntry[],
+  known?: MessageInFull[],
+): Promise<Rendered[]> {
   const news = entries.map((entry) => entry.news);
-  const messageIds = new Set(news.flatMap((one) => (isAboutText(one) ? [one.message_id] : [])));
+  const messages = known ?? (await messagesInFull(db, messagesOf(entries)));
   const patternIds = new Set(news.flatMap((one) => (one.type === 'pattern' ? [one.pattern_id] : [])));
   const rows: Rows = {
-    messages: new Map((await messagesInFull(db, [...messageIds])).map((row) => [row.message_id, row])),
+    messages: new Map(messages.map((row) => [row.message_id, row])),
     patterns: new Map((await getPatterns(db, [...patternIds])).map((row) => [row.pattern_id, row])),
   };
   return entries.map((entry) => {
@@ -48,14 +53,6 @@ interface Rows {
   messages: Map<MessageId, MessageInFull>;
   patterns: Map<PatternId, Pattern>;
 }
-
-type AboutText = Extract<
-  News,
-  { type: 'message' | 'message_edited' | 'stream' | 'broadcast' | 'notification' }
->;
-
-const isAboutText = (news: News): news is AboutText =>
-  ['message', 'message_edited', 'stream', 'broadcast', 'notification'].includes(news.type);
 
 function parcels(
   { news, channel_id, seq }: FeedEntry,

@@ -1,18 +1,21 @@
 import { EventEmitter } from 'node:events';
 import type { Config } from '../config/schema.ts';
-import type { FeedEntry } from '../domain/feed.ts';
+import { type Committed, type FeedEntry, messagesOf } from '../domain/feed.ts';
 import type { Names } from '../domain/names.ts';
 import type { Relayed } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
 import { appendAudit } from '../store/audit.ts';
 import { type Db, isOutage } from '../store/database.ts';
 import { appendFeed, lockFeed } from '../store/feed.ts';
+import { messagesInFull } from '../store/history.ts';
 import { inBatch, LateFailure, rollBackToSavepoint, savepoint } from '../store/statements.ts';
 import { OutboxGauge } from './gauge.ts';
 import { Tx } from './tx.ts';
 
 /** Below PostgreSQL's 64 subtransactions, past which every other session slows down. */
 const MAX_BATCH = 32;
+/** The feed reads more entries than this for itself, a page at a time. */
+const MAX_FORETOLD = 200;
 
 /** Starts the reads that a job is going to make, so that those of a whole batch share one round trip. */
 export type Foresight = (db: Db) => Promise<unknown>[];
@@ -24,9 +27,15 @@ interface Job {
   reject: (error: unknown) => void;
 }
 
+interface Outcome {
+  done: Tx[];
+  answers: (() => void)[];
+  committed: Promise<Committed | undefined> | undefined;
+}
+
 export interface LedgerEvents {
   /** The feed has grown. Other replicas are not told by what. */
-  news: [entries?: FeedEntry[]];
+  news: [Committed?];
   /** A lane of the outbox has grown. */
   errand: [lane: string];
   /** An entry has left the outbox. Other replicas are not told. */
@@ -77,9 +86,10 @@ export class Ledger extends EventEmitter<LedgerEvents> {
 
   async #commit(jobs: Job[]): Promise<void> {
     try {
-      const { done, answers } = await inBatch(this.db, (db) => this.#runAll(db, jobs));
+      const { done, answers, committed } = await inBatch(this.db, (db) => this.#runAll(db, jobs));
+      const news = await committed;
       for (const answer of answers) answer();
-      this.#announce(done);
+      this.#announce(done, news);
     } catch (thrown) {
       const error = thrown instanceof LateFailure ? thrown.cause : thrown;
       if (isOutage(error)) {
@@ -95,7 +105,7 @@ export class Ledger extends EventEmitter<LedgerEvents> {
     }
   }
 
-  async #runAll(db: Db, jobs: Job[]): Promise<{ done: Tx[]; answers: (() => void)[] }> {
+  async #runAll(db: Db, jobs: Job[]): Promise<Outcome> {
     const [head] = await Promise.all([
       lockFeed(db),
       Promise.allSettled(jobs.flatMap((job) => job.foresee?.(db) ?? [])),
@@ -124,12 +134,17 @@ export class Ledger extends EventEmitter<LedgerEvents> {
       db,
       done.flatMap((tx) => tx.audit),
     );
-    return { done, answers };
+    // Read along with the commit, which spares the feed a round trip.
+    const reading = entries.length <= MAX_FORETOLD ? messagesInFull(db, messagesOf(entries)) : undefined;
+    const committed = reading?.then(
+      (messages) => ({ entries, messages }),
+      () => undefined,
+    );
+    return { done, answers, committed };
   }
 
-  #announce(done: Tx[]): void {
-    const entries = done.flatMap((tx) => tx.entries);
-    if (entries.length > 0) this.emit('news', entries);
+  #announce(done: Tx[], committed: Committed | undefined): void {
+    if (done.some((tx) => tx.entries.length > 0)) this.emit('news', committed);
     if (done.some((tx) => tx.hasCommand)) this.emit('command');
     if (done.some((tx) => tx.hasRevoked)) this.emit('revoked');
     for (const lane of new Set(done.flatMap((tx) => [...tx.lanes]))) this.emit('errand', lane);

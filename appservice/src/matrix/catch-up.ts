@@ -92,6 +92,8 @@ export class CatchUp {
           if (isFinal(error)) this.#readIn.set(roomId, watch.era);
           else await sleep(100);
         });
+        // One room that cannot be read must not hold up every push.
+        if (performance.now() >= deadline) this.#readIn.set(roomId, watch.era);
       }
     }
   }

@@ -10,6 +10,8 @@ import { type Homeserver, path } from './homeserver.ts';
 /** Probes are a second apart. After a longer pause of this process, Synapse may have restarted unseen. */
 const BLIND_MS = 3_000;
 
+const identity = z.object({ user_id: z.string() });
+
 /** Knows whether the homeserver works for us, and says when it does again. */
 export class HomeserverWatch extends EventEmitter<{ up: [] }> {
   /** Why not, or null if it does. */
@@ -83,7 +85,7 @@ export class HomeserverWatch extends EventEmitter<{ up: [] }> {
 
   async #askWhoWeAre(): Promise<void> {
     const answer = await this.#homeserver.call(SYSTEM, 'GET', path`/v3/account/whoami`);
-    const who = z.object({ user_id: z.string() }).safeParse(answer).data?.user_id;
+    const who = identity.safeParse(answer).data?.user_id;
     if (who === this.#bot) return;
     throw new Error(
       `the homeserver takes us for ${who ?? 'nobody'}, not ${this.#bot}; check homeserver.server_name and appservice.prefix`,

@@ -21,8 +21,8 @@ export async function insertEntry(
 
 export const busyLanes = (db: Db): Promise<string[]> => table(db).distinct().pluck('lane');
 
-export const headOfLane = (db: Db, lane: string): Promise<OutboxEntry | null> =>
-  preparedRow(db, 'SELECT * FROM outbox WHERE lane = $1 ORDER BY id LIMIT 1', [lane]);
+export const headOfLane = (db: Db, lane: string, after: number): Promise<OutboxEntry | null> =>
+  preparedRow(db, 'SELECT * FROM outbox WHERE lane = $1 AND id > $2 ORDER BY id LIMIT 1', [lane, after]);
 
 export function findEntry(db: Db, which: { id: number } | { txn_id: string }): Promise<OutboxEntry | null> {
   const { columns, values } = columnsOf(which);

@@ -101,29 +101,46 @@ export async function rollBackToSavepoint(db: Db): Promise<void> {
   if (failure) throw failure;
 }
 
+const views = new WeakMap<pg.Client, Db>();
+
+/** The query builder on one connection. Knex's own transactions make one each time, and wait for their BEGIN. */
+function viewOf(db: Db, client: pg.Client): Db {
+  const known = views.get(client);
+  if (known) return known;
+  const view: Db = db.withUserParams(db.userParams);
+  const pool = view.client as Pool;
+  pool.acquireConnection = () =>
+    batches.has(view) ? Promise.resolve(client) : Promise.reject(new Error('The batch has ended.'));
+  pool.releaseConnection = () => undefined;
+  pool.on('query', ({ sql }) => {
+    if (!/^select/i.test(sql)) batches.get(view)?.memory.clear();
+  });
+  views.set(client, view);
+  return view;
+}
+
 /** A transaction whose rows nobody else changes meanwhile, which the ledger's lock sees to. */
 export async function inBatch<Result>(db: Db, work: (trx: Db) => Promise<Result>): Promise<Result> {
-  let opened: Batch | undefined;
-  const assertWritten = () => {
-    if (opened?.failure) throw new LateFailure('A write of the batch failed.', { cause: opened.failure });
-  };
-  // After a failed statement PostgreSQL answers COMMIT with a rollback, and no error.
-  return db
-    .transaction(async (trx) => {
-      const pool = trx.client as Pool;
-      const batch: Batch = { client: await pool.acquireConnection(), memory: new Map() };
-      batches.set(trx, (opened = batch));
-      pool.on('query', ({ sql }) => {
-        if (!/^select/i.test(sql)) batch.memory.clear();
-      });
-      try {
-        const result = await work(trx);
-        // It fails if any statement has, even one whose error a job caught.
-        await write(trx, 'SELECT');
-        return result;
-      } finally {
-        batches.delete(trx);
-      }
-    })
-    .finally(assertWritten);
+  const pool = db.client as Pool;
+  const client = await pool.acquireConnection();
+  const trx = viewOf(db, client);
+  const batch: Batch = { client, memory: new Map() };
+  batches.set(trx, batch);
+  try {
+    await write(trx, 'BEGIN');
+    const result = await work(trx).finally(() => batches.delete(trx));
+    // After a failed statement, even one whose error a job caught, COMMIT gives no error but rolls back.
+    const { command } = await send(client, 'COMMIT', []);
+    if (command !== 'COMMIT') throw (batch.failure ??= new Error('A statement of the batch failed.'));
+    // Only a value that could not even be sent gets here. The rest is committed, so nothing may run again.
+    const unsent = batch.failure;
+    batch.failure = undefined;
+    if (unsent) throw unsent;
+    return result;
+  } catch (error) {
+    await send(client, 'ROLLBACK', []).catch(() => client.connection.stream.destroy());
+    throw batch.failure ? new LateFailure('A write of the batch failed.', { cause: batch.failure }) : error;
+  } finally {
+    pool.releaseConnection(client);
+  }
 }

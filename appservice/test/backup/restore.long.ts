@@ -33,14 +33,14 @@ async function succeed(stack: Stack, ...args: string[]): Promise<string> {
 
 async function start(stack: Stack) {
   const up = stack.up();
-  const printed = await up.prints(READY);
+  await up.prints(READY);
   const connection = readConnection(stack.home.root);
   const admin = new Api(connection.api_url, connection.admin_token);
   const relayed = () =>
     until('an empty outbox', async () => (await ok(admin.get('/api/relay'))).pending === 0, {
       timeoutMs: 180_000,
     });
-  return { ...connection, printed, admin, relayed, stop: () => up.signal('SIGTERM') };
+  return { ...connection, admin, relayed, stop: () => up.signal('SIGTERM') };
 }
 
 const databaseOf = ({ home }: Stack, name: string) => databaseUrl(runningServer(home), name);
@@ -132,7 +132,7 @@ test('a data folder is backed up while it runs and while it does not, and comes 
   // The next start takes up the rotated key. As if an older Synapse had last run there, it takes a backup first.
   writeFileSync(second.home.versions, JSON.stringify({ format: 1, commons: '0.0.1', synapse: '1.100.0' }));
   commons = await start(second);
-  expect(commons.printed).toMatch(
+  expect(readFileSync(join(second.home.logs, 'supervisor.log'), 'utf8')).toMatch(
     /Backing up to .*before-upgrade-from-.*synapse-1\.100\.0[^]*Starting Synapse/,
   );
   await until('the old key to be unused', async () => (await run(second, 'key', 'prune')).code === 0);

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import pg from 'pg';
 import { onPath } from '../../../../bin/launcher/paths.js';
-import { StartError } from '../../config/start-error.ts';
+import { StartError, unusableDatabase } from '../../config/start-error.ts';
 import { findPostgres } from '../stack/find-postgres.ts';
 
 /** A session with one database. */
@@ -23,10 +23,7 @@ export class Session {
       new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000 })
         .on('error', () => undefined)
         .connect(),
-    ).catch((error: unknown) => {
-      const { message, code } = error as NodeJS.ErrnoException;
-      throw new StartError(`cannot use the database: ${message || String(code)}; check database.url`);
-    });
+    ).catch(unusableDatabase);
     try {
       return await work(new Session(url, client));
     } finally {

@@ -8,7 +8,7 @@ import { MIGRATION_LOCK, MIGRATION_NAMES } from '../../store/database.ts';
 import { assertSchemaNotNewer } from '../../store/schema-version.ts';
 import { type DatabaseServer, databaseUrl } from '../stack/databases.ts';
 import type { Home } from '../stack/home.ts';
-import { announce } from '../stack/log-files.ts';
+import { record } from '../stack/log-files.ts';
 import { OUR_VERSIONS, stampVersions, versionsOf } from '../stack/versions.ts';
 import { Session } from './pg-tools.ts';
 import { backUpConfig, backUpHomeAt } from './take.ts';
@@ -37,7 +37,10 @@ export async function prepareUpgrade(home: Home, server: DatabaseServer, { backu
   const migrates = isBehind(applied) || (applied.length > 0 && synapse !== OUR_VERSIONS.synapse);
   if (migrates && backup.before_migration !== 'skip') {
     const folder = join(backup.folder ?? home.backups, nameAfter(applied.at(-1), 'synapse', synapse));
-    announce(home, 'info', `Backing up to ${folder} before the upgrade ...`);
+    const notice = `Backing up to ${folder} before the upgrade ...`;
+    // Standard output may be a command's JSON.
+    console.error(notice);
+    record(home, 'info', notice);
     await backUpHomeAt(home, server, folder).catch((error: unknown) => {
       throw refusal(error);
     });

@@ -1,5 +1,5 @@
 import type { Config } from '../../config/schema.ts';
-import { StartError } from '../../config/start-error.ts';
+import { StartError, unusableDatabase } from '../../config/start-error.ts';
 import { assertFilled, prepareDatabase } from '../../main.ts';
 import { type Db, MIGRATION_NAMES, openDatabase } from '../../store/database.ts';
 import { inspect } from '../../store/inspection.ts';
@@ -17,16 +17,9 @@ export interface Opened {
 const open = ({ database, encryption }: Config): Db =>
   openDatabase(database.url, encryption, () => undefined);
 
-function unusable(error: unknown): never {
-  const { message, code } = error as NodeJS.ErrnoException;
-  throw new StartError(
-    `cannot use the database: ${message.split('\n').at(-1) || String(code)}; check database.url`,
-  );
-}
-
 /** Has the database to itself, and migrates it. */
 export async function openToWrite(config: Config): Promise<Opened> {
-  const release = await holdDatabase(config.database.url).catch(unusable);
+  const release = await holdDatabase(config.database.url).catch(unusableDatabase);
   if (!release)
     throw new StartError('the database is in use; stop every Commons, rebuild or import that runs on it');
   await backUpBeforeMigration(config, { info: console.error, warn: console.error });
@@ -38,7 +31,7 @@ export async function openToWrite(config: Config): Promise<Opened> {
 /** Changes nothing, so the database must be one that this version has run on. */
 export async function openToRead(config: Config): Promise<Opened> {
   const db = open(config);
-  const { migrations } = await inspect(db).catch(unusable);
+  const { migrations } = await inspect(db).catch(unusableDatabase);
   if (migrations.length === 0)
     throw new StartError('the database is empty; check database.url, or run `commons rebuild`');
   if (migrations.join() !== MIGRATION_NAMES.join())

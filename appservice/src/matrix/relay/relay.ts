@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { DEFAULT_CHANNELS } from '../../domain/ids.ts';
-import { isAbroad, type OutboxEntry } from '../../domain/outbox.ts';
+import { isAbroad, type OutboxEntry, type Receipt } from '../../domain/outbox.ts';
 import { confirm, fail } from '../../ledger/delivery.ts';
 import type { Term } from '../../ledger/replicas.ts';
-import { isOutage } from '../../store/database.ts';
+import { type Db, isOutage } from '../../store/database.ts';
+import { getMessage } from '../../store/messages.ts';
 import { busyLanes, countAttempt, headOfLane } from '../../store/outbox.ts';
 import { Impossible, isFinal, isPassing, isWorkerAway, Refusal, Unreachable } from '../faults.ts';
 import type { HomeserverWatch } from '../watch.ts';
@@ -21,6 +22,10 @@ const DEFAULT_ROOM_PAUSE_MS = 2_000;
 /** How long an entry waits for another server, or for a worker of ours, that is away. */
 const PATIENCE_MS = 24 * 3_600_000;
 
+/** A message that answers none needs no event id from the ledger. */
+const standsAlone = async (db: Db, { errand }: OutboxEntry): Promise<boolean> =>
+  errand.op === 'message' && (await getMessage(db, errand.messageId))?.parent_message_id === null;
+
 /** Sends the outbox to Matrix: in order within a lane, and lanes side by side. */
 export class Relay {
   readonly #courier: Courier;
@@ -31,6 +36,8 @@ export class Relay {
   readonly #slotsAbroad = new PQueue({ concurrency: SLOTS });
   /** The lanes that are running, each with whether it has grown since it was last read. */
   readonly #lanes = new Map<string, boolean>();
+  /** For a lane, the message that Matrix has taken and the ledger is yet to record. The next need not wait for that. */
+  readonly #confirming = new Map<string, { id: number; pause: Promise<number> }>();
   #stopped = false;
 
   constructor(courier: Courier, watch: HomeserverWatch, term: Term) {
@@ -76,20 +83,33 @@ export class Relay {
 
   /** Returns how long the lane is to rest, in milliseconds. */
   async #step(lane: string): Promise<number> {
-    const { ledger, catchUp } = this.#courier;
-    this.#lanes.set(lane, false);
-    const entry = this.#isOver ? null : await headOfLane(ledger.db, lane);
+    const { db } = this.#courier.ledger;
+    const ahead = this.#confirming.get(lane);
+    this.#confirming.delete(lane);
+    this.#lanes.set(lane, ahead !== undefined);
+    const entry = this.#isOver ? null : await headOfLane(db, lane, ahead?.id ?? 0);
+    if (ahead && !(entry && (await standsAlone(db, entry)))) return ahead.pause;
     if (!entry) return 0;
     this.#lanes.set(lane, true);
 
-    let wasPending: boolean;
+    let receipt: Receipt | null;
     try {
-      const receipt = await carry(this.#courier, entry);
-      // An entry that cannot be recorded uses up its attempts too, or it would hold its lane for ever.
-      wasPending = await ledger.write((tx) => confirm(tx, entry, receipt));
+      receipt = await carry(this.#courier, entry);
     } catch (error) {
-      return this.#afterFault(entry, error);
+      return Math.max((await ahead?.pause) ?? 0, await this.#afterFault(entry, error));
     }
+    // An entry that cannot be recorded uses up its attempts too, or it would hold its lane for ever.
+    const pause = this.#confirm(entry, receipt).catch((error: unknown) => this.#afterFault(entry, error));
+    pause.catch(() => undefined);
+    const heldUp = (await ahead?.pause) ?? 0;
+    if (heldUp > 0 || entry.errand.op !== 'message') return Math.max(heldUp, await pause);
+    this.#confirming.set(lane, { id: entry.id, pause });
+    return 0;
+  }
+
+  async #confirm(entry: OutboxEntry, receipt: Receipt | null): Promise<number> {
+    const { ledger, catchUp } = this.#courier;
+    const wasPending = await ledger.write((tx) => confirm(tx, entry, receipt));
     // Nothing is pushed of a room before we are in it. And an entry cancelled in flight may have landed.
     const { op } = entry.errand;
     if (
