@@ -14,7 +14,7 @@ let scene: Scene;
 beforeAll(async () => {
   commons = await startCommons({
     faults: true,
-    config: { announcements: { emergence: false, welcome: false } },
+    config: { announcements: { emergence: false, welcome: false }, log: { level: 'debug' } },
   });
   operator = await commons.person('operator');
   await enter(commons, operator, BOARD);

@@ -69,7 +69,7 @@ export async function startArena(): Promise<Arena> {
     people.push(person);
   }
 
-  const [owner = commons.admin] = agents;
+  const owner: Api = agents[0] ?? commons.admin;
   const ids: string[] = [BLACKBOARD];
   for (let index = 0; index < TEAMS; index++) {
     const initial_members = [...agents.slice(1), ...people].map(({ id }) => id);

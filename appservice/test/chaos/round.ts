@@ -69,8 +69,9 @@ export async function playRound(
   const scene = {
     arena,
     dice,
-    agentsTalk: async () =>
-      void (await heard(await agentSays(Infinity), followers.slice(0, without ? 1 : undefined))),
+    agentsTalk: async () => {
+      await heard(await agentSays(Infinity), followers.slice(0, without ? 1 : undefined));
+    },
     personTalks: () => {
       const person = dice.pick(people);
       return inTurn(person, () => writers.asPerson(person, dice));

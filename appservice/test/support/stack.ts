@@ -13,7 +13,7 @@ import { reservePorts } from './ports.ts';
 import type { Site } from './site.ts';
 
 export interface CommonsOptions {
-  /** Settings that differ from the defaults. `log.level` is debug unless it is given. */
+  /** Settings that differ from the defaults. Unless `log.level` is given, the service's is debug and Synapse's is not. */
   config?: PartialConfig;
   /** Top-level settings of Synapse's homeserver.yaml. */
   synapse?: Record<string, unknown>;
@@ -107,7 +107,9 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
     proxies ? throughProxies : {},
     options.config ?? {},
   );
-  writeSynapseFiles(home, { config, installation, addresses, databaseUrl: synapseUrl });
+  // A line for each request costs Synapse much of its time, so it takes a story that asks for it.
+  const log = { ...config.log, level: options.config?.log?.level ?? 'info' };
+  writeSynapseFiles(home, { config: { ...config, log }, installation, addresses, databaseUrl: synapseUrl });
 
   // A test may cut the database's connections on purpose; the pool then makes new ones.
   const pool = new pg.Pool({ connectionString: config.database.url, max: 4 }).on('error', () => undefined);
