@@ -17,7 +17,7 @@ import {
 const SIZES = [100_000, 1_000_000];
 const TEAMS = 19;
 const SENDERS = 10;
-/** The word `w1` is in most messages, and `w40000` in a few dozen of a million. */
+/** Words are numbers: `1` is in most messages, and `40000` in a few dozen of a million. */
 const VOCABULARY = 50_000;
 const WARM_UP = 30;
 
@@ -39,7 +39,7 @@ async function fill(
        ($3::text[])[1 + n / 7 % ${SENDERS}], 'agent', words, to_tsvector('commons', words), n, 1000 + 3 * n, 'delivered',
        '$' || md5(n::text), now() - interval '30 days' + n * interval '1 second'
      FROM generate_series($4::int, $5) n, LATERAL (
-       SELECT string_agg('w' || floor(${VOCABULARY} ^ (hashint4(n * 20 + place) / 4294967296::float8 + 0.5)), ' ') AS words
+       SELECT string_agg('' || floor(${VOCABULARY} ^ (hashint4(n * 20 + place) / 4294967296::float8 + 0.5)), ' ') AS words
        FROM generate_series(1, 20) place) text`,
     [BLACKBOARD, channels, senders, from + 1, to],
   );
@@ -74,19 +74,20 @@ export const archive: Scenario = async ({ start }) => {
       return `/api/channels/${channel_id}/messages?cursor=${cursor}`;
     };
     const search = (first: number, kinds: number) => () =>
-      `/api/search/messages?q=w${first + dice.below(kinds)}`;
+      `/api/search/messages?q=${first + dice.below(kinds)}`;
     const reads: [string, () => string, number][] = [
       ['A page of history', page, 20],
       ['The channel list', () => '/api/channels', 20],
       ['Unread counts', () => '/api/unread', 20],
-      ['Search, a rare word', search(20_000, 20_000), 10],
+      ['Search, a rare word', search(10_000, 5_000), 10],
       ['Search, a middling word', search(50, 1000), 5],
       ['Search, a common word', search(1, 10), 5],
     ];
     for (const [name, path, perSecond] of reads) {
       const taken: number[] = [];
       await onSchedule({ count: WARM_UP + perSecond * 20, perSecond }, async (turn, due) => {
-        await call(reader, `GET ${path()}`);
+        const answer = await call(reader, `GET ${path()}`);
+        if (answer.includes('"results":[]')) throw new Error(`${name} found nothing.`);
         if (turn >= WARM_UP) taken.push(performance.now() - due);
       });
       times.set(name, [...(times.get(name) ?? []), taken]);
