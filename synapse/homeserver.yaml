@@ -6,9 +6,6 @@ report_stats: false
 trusted_key_servers: []
 url_preview_enabled: false
 
-presence:
-  enabled: true
-
 # A room's policy is enforced. Without the lower bound, one policy that names no lifetime would fail the whole job.
 retention:
   enabled: true

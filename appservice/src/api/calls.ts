@@ -22,8 +22,8 @@ export interface ApiParts {
 }
 
 export interface ApiCall extends Call, Pick<ApiParts, 'feed' | 'attendance'> {
-  /** Aborted when there is no more point in waiting. */
-  signal: AbortSignal;
+  /** Makes a signal that is aborted when there is no more point in waiting. Most calls never wait. */
+  whileWanted: () => AbortSignal;
 }
 
 export type Caller = Pick<Call, 'by' | 'bearer'>;
@@ -60,7 +60,7 @@ const STATES_PRESENCE = ['heartbeat', 'setStatus'];
 export async function openCall(
   parts: ApiParts,
   caller: Caller,
-  what: Pick<ApiCall, 'action' | 'signal'> & Partial<Pick<Call, 'subject' | 'retry'>>,
+  what: Pick<ApiCall, 'action' | 'whileWanted'> & Partial<Pick<Call, 'subject' | 'retry'>>,
 ): Promise<ApiCall> {
   const { context, feed, attendance } = parts;
   if (!STATES_PRESENCE.includes(what.action)) await attendance.notice(caller.by);

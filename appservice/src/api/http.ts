@@ -78,7 +78,7 @@ async function serve(parts: ApiParts, route: Route, request: Request, response: 
     action: route.name,
     subject,
     retry,
-    signal: whileWanted(parts, caller, response),
+    whileWanted: () => whileWanted(parts, caller, response),
   });
 
   const answer = await route.run(call, request, text.trim() === '' ? {} : parseJson(text));

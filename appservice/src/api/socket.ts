@@ -153,7 +153,7 @@ export class Connection {
     const call = await openCall(parts, this.#caller, {
       action: ACTIONS[frame.type] ?? frame.type,
       retry,
-      signal: parts.stopping,
+      whileWanted: () => parts.stopping,
     });
     switch (frame.type) {
       case 'send_message':

@@ -3,7 +3,8 @@ import { Reader } from '../feed/reader.ts';
 import type { ApiCall } from './calls.ts';
 
 /** Resolves when the time is up, the caller has gone, or `wake` is called. */
-export function alarm({ signal }: ApiCall, seconds: number) {
+export function alarm(call: ApiCall, seconds: number) {
+  const signal = call.whileWanted();
   const deadline = performance.now() + seconds * 1000;
   let rung = false;
   let ring: () => void = () => undefined;

@@ -109,6 +109,7 @@ export const configSchema = z.strictObject({
     heartbeat_seconds: seconds.default(30),
     offline_after_seconds: seconds.default(60),
     matrix_refresh_seconds: seconds.default(20),
+    matrix_timeout_seconds: seconds.nullable().default(null),
     matrix_requests_per_second: count.default(20),
   }),
   files: section({

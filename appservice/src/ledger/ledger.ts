@@ -57,6 +57,7 @@ export class Ledger extends EventEmitter<LedgerEvents> {
   readonly config: Config;
   readonly names: Names;
   readonly #waiting: Job[] = [];
+  readonly #gauge: OutboxGauge;
   #draining = false;
   /** So many of the next jobs get a transaction each. */
   #alone = 0;
@@ -66,6 +67,7 @@ export class Ledger extends EventEmitter<LedgerEvents> {
     this.db = db;
     this.config = config;
     this.names = names;
+    this.#gauge = new OutboxGauge(config.relay);
   }
 
   /** Resolves once the job's work is committed. A job waits for nothing but `tx.db`, and may be run again if it was not committed. */
@@ -110,7 +112,8 @@ export class Ledger extends EventEmitter<LedgerEvents> {
       lockFeed(db),
       Promise.allSettled(jobs.flatMap((job) => job.foresee?.(db) ?? [])),
     ]);
-    const gauge = new OutboxGauge(db, this.config.relay);
+    const gauge = this.#gauge;
+    gauge.beginBatch();
     const entries: FeedEntry[] = [];
     const done: Tx[] = [];
     const answers: (() => void)[] = [];

@@ -90,7 +90,7 @@ export class Tx {
     }
     const lane = await this.#laneOf(channelId, errand);
     // A request is admitted whole, so that one with many errands is not refused for its own size.
-    if (this.requester && this.lanes.size === 0) await this.#gauge.assertRoom(lane, this.requester);
+    if (this.requester && this.lanes.size === 0) await this.#gauge.assertRoom(this.db, lane, this.requester);
     const payer = by === SYSTEM ? (this.requester ?? by) : by;
     await insertEntry(this.db, {
       lane,

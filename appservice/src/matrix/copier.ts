@@ -17,7 +17,7 @@ import { getInstance } from '../store/instances.ts';
 import { peopleJoinedSince } from '../store/members.ts';
 import { getMessage } from '../store/messages.ts';
 import { pendingFor } from '../store/outbox.ts';
-import { presentInstances } from '../store/presence.ts';
+import { presentIds } from '../store/presence.ts';
 import { takePresence } from './ephemeral.ts';
 import { DEVICE, type Homeserver, path } from './homeserver.ts';
 import type { VirtualUsers } from './users.ts';
@@ -49,6 +49,7 @@ export class Copier {
   readonly #parts: Parts;
   readonly #changes = new Map<string, Copy>();
   readonly #renewals = new Map<string, Copy>();
+  readonly #told = new Map<InstanceId, { at: number; era: number }>();
   #running = false;
   #stopped = false;
 
@@ -75,8 +76,8 @@ export class Copier {
   async renew(): Promise<void> {
     const { config, db, typists } = this.#parts.context;
     for (const typist of typists.all) this.copy({ type: 'typing', ...typist });
-    for (const { instance_id: id } of await presentInstances(db)) {
-      if (isVirtual(id)) this.#offer(this.#renewals, `presence ${id}`, () => this.#presence(id));
+    for (const id of await presentIds(db)) {
+      if (isVirtual(id) && this.#isDue(id)) this.#offer(this.#renewals, `presence ${id}`, () => this.#presence(id));
     }
     // It pushes only changes, so a person who was already online when they joined has to be asked about.
     const twoRoundsAgo = new Date(Date.now() - config.presence.matrix_refresh_seconds * 2000);
@@ -87,6 +88,15 @@ export class Copier {
 
   stop(): void {
     this.#stopped = true;
+  }
+
+  /** Early enough to wait for the next round, and then for that round's queue. A restarted homeserver is told afresh. */
+  #isDue(id: InstanceId): boolean {
+    const { context, watch } = this.#parts;
+    const { matrix_timeout_seconds: timeout, matrix_refresh_seconds: round } = context.config.presence;
+    const told = this.#told.get(id);
+    if (timeout === null || told?.era !== watch.era) return true;
+    return (performance.now() - told.at) / 1000 > timeout - round * 2.5;
   }
 
   #offer(queue: Map<string, Copy>, key: string, copy: Copy): void {
@@ -118,7 +128,7 @@ export class Copier {
   }
 
   async #presence(id: InstanceId): Promise<boolean> {
-    const { context, homeserver, users } = this.#parts;
+    const { context, homeserver, users, watch } = this.#parts;
     const instance = await getInstance(context.db, id);
     if (!instance) return true;
     await users.ensure(id);
@@ -127,6 +137,8 @@ export class Copier {
       ...(instance.current_activity && { status_msg: instance.current_activity }),
     };
     await homeserver.call(id, 'PUT', path`/v3/presence/${context.names.matrixId(id)}/status`, body, DEVICE);
+    if (instance.status === 'offline') this.#told.delete(id);
+    else this.#told.set(id, { at: performance.now(), era: watch.era });
     return true;
   }
 

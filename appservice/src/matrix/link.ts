@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { Context } from '../actions/call.ts';
 import { isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Term } from '../ledger/replicas.ts';
-import { presentInstances } from '../store/presence.ts';
+import { presentIds } from '../store/presence.ts';
 import { CatchUp } from './catch-up.ts';
 import { Copier } from './copier.ts';
 import { takePresence } from './ephemeral.ts';
@@ -81,7 +81,7 @@ export class MatrixLink {
     await this.#homeserver
       .call(SYSTEM, 'POST', path`/v1/appservice/${config.appservice.id}/ping`, {})
       .catch(() => null);
-    for (const { instance_id: id } of leads ? await presentInstances(db) : []) {
+    for (const id of leads ? await presentIds(db) : []) {
       if (isVirtual(id)) continue;
       const presence = await this.#homeserver
         .call(SYSTEM, 'GET', path`/v3/presence/${id}/status`)

@@ -4,7 +4,7 @@ import type { Channel, Member } from '../domain/model.ts';
 import type { ListChannels, Page } from '../domain/schemas/requests.ts';
 import { type Db, only, rows } from './database.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
-import { amend, preparedRow, remembered, write } from './statements.ts';
+import { amend, planned, preparedRow, remembered, write } from './statements.ts';
 
 const table = (db: Db) => db<Channel>('channels');
 
@@ -130,10 +130,10 @@ export function listChannels(
 type UnreadCount = Pick<ChannelAsSeen, 'channel_id' | 'channel_type' | 'unread_count'>;
 
 export const unreadCounts = (db: Db, reader: InstanceId): Promise<UnreadCount[]> =>
-  readableChannels(db, reader)
+  planned(db, readableChannels(db, reader)
     .where('me.membership', 'join')
     .whereNull('c.archived_at')
-    .select<UnreadCount[]>('c.channel_id', 'c.channel_type', db.raw(UNREAD_COUNT));
+    .select('c.channel_id', 'c.channel_type', db.raw(UNREAD_COUNT)));
 
 export interface Conversation {
   channel_id: ChannelId;

@@ -8,6 +8,7 @@ import * as sealing from '../../../schema/migrations/005_sealing.ts';
 import * as administration from '../../../schema/migrations/006_administration.ts';
 import * as counts from '../../../schema/migrations/007_counts.ts';
 import * as privacy from '../../../schema/migrations/008_privacy.ts';
+import * as unread from '../../../schema/migrations/009_unread.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { type Keys, MissingKey } from './keyring.ts';
 import { sealingWith } from './sealing.ts';
@@ -25,6 +26,7 @@ const MIGRATIONS = Object.entries({
   '006_administration': administration,
   '007_counts': counts,
   '008_privacy': privacy,
+  '009_unread': unread,
 });
 
 /** The key of the advisory lock that whoever migrates holds. */

@@ -2,6 +2,7 @@ import type { Knex } from 'knex';
 import type { ChannelId, InstanceId } from '../domain/ids.ts';
 import type { InboxItem } from '../domain/work.ts';
 import type { Db } from './database.ts';
+import { planned } from './statements.ts';
 
 const table = (db: Db) => db<InboxItem>('inbox_items');
 
@@ -49,10 +50,10 @@ const freeSharedOffer = (db: Db, id: InstanceId): Knex.QueryBuilder =>
     .limit(1);
 
 async function handOut(db: Db, ids: Knex.QueryBuilder, lease: Lease): Promise<InboxItem[]> {
-  const leased = await table(db)
+  const leased = await planned<InboxItem>(db, table(db)
     .whereRaw('id = ANY (ARRAY ?)', [ids.forUpdate('i').skipLocked()])
     .update({ ...lease, attempts: db.raw('attempts + 1') })
-    .returning('*');
+    .returning('*'));
   return leased.sort((a, b) => a.id - b.id);
 }
 
@@ -61,7 +62,7 @@ export const leaseItems = (db: Db, id: InstanceId, limit: number, lease: Lease):
   handOut(db, free(db, id).whereRaw(`NOT ${IS_SHARED}`).limit(limit), lease);
 
 export const hasSharedOffer = async (db: Db, id: InstanceId): Promise<boolean> =>
-  ((await freeSharedOffer(db, id)) as unknown[]).length > 0;
+  (await planned(db, freeSharedOffer(db, id))).length > 0;
 
 /** Hands out the oldest shared offer that no agent holds. That is sure only under the ledger's lock. */
 export const leaseSharedOffer = (db: Db, id: InstanceId, lease: Lease): Promise<InboxItem[]> =>

@@ -65,15 +65,10 @@ export interface Depth {
 export const depths = (db: Db): Promise<Depth[]> =>
   prepared(db, 'SELECT lane, payer_id, count(*) FROM outbox GROUP BY lane, payer_id');
 
-/** No fewer than there are entries, and known without counting them. */
-export const span = (db: Db): Promise<number> =>
-  remembered(
-    db,
-    'span',
-    async () =>
-      only(
-        await prepared<{ span: number }>(db, 'SELECT coalesce(max(id) - min(id) + 1, 0) AS span FROM outbox'),
-      ).span,
+/** The lowest and the highest id, which bound the number of entries without counting them. */
+export const span = (db: Db): Promise<{ first: number; last: number }> =>
+  remembered(db, 'span', async () =>
+    only(await prepared(db, 'SELECT coalesce(min(id), 0) AS first, coalesce(max(id), 0) AS last FROM outbox')),
   );
 
 export const backlog = async (db: Db): Promise<{ pending: number; oldest: Date | null }> =>

@@ -57,5 +57,5 @@ export const expirePresence = (db: Db, silentSeconds: number): Promise<Instance[
     [silentSeconds],
   );
 
-export const presentInstances = (db: Db): Promise<Instance[]> =>
-  db<Instance>('instance_presence').whereNot('status', 'offline');
+export const presentIds = (db: Db): Promise<InstanceId[]> =>
+  db<Instance>('instance_presence').whereNot('status', 'offline').pluck('instance_id');

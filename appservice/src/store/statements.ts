@@ -55,6 +55,12 @@ export async function prepared<Row>(db: Db, text: string, values: unknown[] = []
 export const preparedRow = async <Row>(db: Db, text: string, values: unknown[]): Promise<Row | null> =>
   (await prepared<Row>(db, text, values))[0] ?? null;
 
+/** For a built query whose planning would take longer than its work. Its text must not vary with its values. */
+export function planned<Row>(db: Db, query: Knex.QueryBuilder): Promise<Row[]> {
+  const { sql, bindings } = query.toSQL().toNative();
+  return prepared(db, sql, [...bindings]);
+}
+
 /** A write that a batch does not wait for. It must not change what is `remembered`, unless it also calls `amend`. */
 export async function write(db: Db, text: string, values: unknown[] = []): Promise<void> {
   const batch = batches.get(db);

@@ -1,6 +1,6 @@
 import type { InstanceId } from '../domain/ids.ts';
 import { type Db, rows } from './database.ts';
-import { preparedRow } from './statements.ts';
+import { lookUp } from './look-up.ts';
 
 const table = (db: Db) => db<{ token_hash: string; instance_id: InstanceId }>('tokens');
 
@@ -9,8 +9,8 @@ export async function insertToken(db: Db, hash: string, id: InstanceId): Promise
 }
 
 export async function ownerOfToken(db: Db, hash: string): Promise<InstanceId | null> {
-  const sql = 'SELECT instance_id FROM tokens WHERE token_hash = $1';
-  return (await preparedRow<{ instance_id: InstanceId }>(db, sql, [hash]))?.instance_id ?? null;
+  const sql = 'SELECT token_hash AS key, instance_id FROM tokens WHERE token_hash = ANY ($1)';
+  return (await lookUp<{ instance_id: InstanceId }>(db, sql, hash))[0]?.instance_id ?? null;
 }
 
 export const validAmong = (db: Db, hashes: string[]): Promise<string[]> =>

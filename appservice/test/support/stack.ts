@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { type Addresses, httpUrl, localAddresses, LOOPBACK } from '../../src/cli/stack/addresses.ts';
-import { managedSettings } from '../../src/cli/stack/home-config.ts';
+import { managedSettings, PRESENCE_TIMEOUT_SECONDS } from '../../src/cli/stack/home-config.ts';
 import { type Home, makeHome } from '../../src/cli/stack/home.ts';
 import { type Installation, newInstallation } from '../../src/cli/stack/installation.ts';
 import { writeSynapseFiles } from '../../src/cli/stack/synapse.ts';
@@ -103,6 +103,7 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
         },
       },
       log: { level: 'debug' },
+      presence: { matrix_timeout_seconds: options.asShipped ? PRESENCE_TIMEOUT_SECONDS : null },
     },
     proxies ? throughProxies : {},
     options.config ?? {},

@@ -68,7 +68,7 @@ export function mcpEndpoint(parts: ApiParts) {
         : openCall(parts, caller, {
             action,
             subject,
-            signal: AbortSignal.any([whileWanted(parts, caller, response), cancelled.signal]),
+            whileWanted: () => AbortSignal.any([whileWanted(parts, caller, response), cancelled.signal]),
           });
     const handler = createMcpHandler(() => mcpServer(open, parts.log));
     await toNodeHandler(handler)(request, response, body);

@@ -43,7 +43,8 @@ async function poll(call: ApiCall, { since, wait, limit }: z.infer<typeof readEv
 }
 
 async function stream(call: ApiCall, since: string | null): Promise<Download> {
-  const { feed, signal } = call;
+  const { feed } = call;
+  const signal = call.whileWanted();
   const body = new PassThrough();
   const write = (text: string) => {
     if (body.writableLength > LIMITS.unsentBytes) body.destroy();

@@ -16,6 +16,9 @@ const HEADER = ` The settings of this Commons. Edit them, then start it again.
  The environment overrides this file: \`patterns.threshold\` is COMMONS_PATTERNS_THRESHOLD, and so on.
  Addresses and secrets are filled in at each start, so they are not here.`;
 
+/** Lets a thousand idle agents stay online for a dozen requests a second. A person who leaves is shown for as long. */
+export const PRESENCE_TIMEOUT_SECONDS = 120;
+
 /** The settings that follow from an installation and its addresses. */
 export function managedSettings(installation: Installation, addresses: Addresses) {
   const { server_name, admin_token, as_token, hs_token, database_password, synapse_admin } = installation;
@@ -51,6 +54,7 @@ export function loadHomeConfig(
         `${section}.public_url is not ${public_url}, which the proxy serves; set it to null`,
       );
   }
+  config.presence.matrix_timeout_seconds ??= PRESENCE_TIMEOUT_SECONDS;
   config.backup.folder = resolve(home.root, config.backup.folder ?? home.backups);
   config.homeserver.public_url ??= public_url ?? addresses.publicHomeserverUrl;
   config.api.public_url ??= public_url ?? addresses.publicApiUrl;

@@ -62,8 +62,20 @@ export function writeSynapseFiles(
     ...(addresses.federation && onLoopback(home, addresses.federation, listener)),
     ...installation.synapse,
     ...extra_settings,
+    presence: { enabled: true, ...presenceTimers(config), ...(extra_settings.presence as object | undefined) },
   });
   writePrivateFile(home.synapseConfig, text);
+}
+
+/** In milliseconds. The other two must not run out first, or every agent's presence would change between renewals. */
+function presenceTimers({ presence }: Config): object {
+  if (presence.matrix_timeout_seconds === null) return {};
+  const timeout = Math.ceil(presence.matrix_timeout_seconds * 1000);
+  return {
+    sync_online_timeout: timeout,
+    last_active_granularity: Math.max(timeout, 60_000),
+    idle_timeout: Math.max(timeout * 2, 300_000),
+  };
 }
 
 /** Lets two servers on one machine federate. Synapse otherwise calls no private address, and trusts no certificate of our making. */
