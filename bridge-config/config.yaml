@@ -12,7 +12,7 @@ homeserver:
   server_name: localhost
   # The version of the rooms that the Commons makes: 10, 11 or 12.
   room_version: '11'
-  # The access token of a Synapse admin. Only needed to purge rooms from the homeserver.
+  # The access token of a Synapse admin. It takes one to manage people's accounts, and to purge rooms and files.
   admin_token: null
 
 appservice:

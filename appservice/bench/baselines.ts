@@ -1,8 +1,21 @@
 // What the Commons is measured against.
 import { fork } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { type Cluster, type Commons, emptyDatabase } from '../test/support/index.ts';
-import { call, type Caller, type Flights, followSync, listen, type Send, sendToRoom } from './load.ts';
+import { BLACKBOARD } from '../src/domain/ids.ts';
+import { type Agent, type Cluster, type Commons, emptyDatabase, ok } from '../test/support/index.ts';
+import {
+  call,
+  type Caller,
+  type Flights,
+  followSync,
+  listen,
+  type Send,
+  sendPath,
+  sendToChannel,
+  sendToRoom,
+} from './load.ts';
+import { drain, labelOf, roomOf, sample } from './scenario.ts';
 
 export async function startFloor(
   cluster: Cluster,
@@ -14,6 +27,28 @@ export async function startFloor(
   const url = `http://127.0.0.1:${port}`;
   for (let index = 0; index < listeners; index++) await listen(url, flights.hear);
   return { send: (message) => call({ url, token: '' }, 'POST /', message), stop: () => server.kill() };
+}
+
+/**
+ * Sends as an agent's user straight to the blackboard's room. Synapse's work grows with an event, so each is
+ * a copy of one that the relay sent, with another label and nonce.
+ */
+export async function startDirect(commons: Commons, model: Agent): Promise<(as: Agent) => Send> {
+  const [label, room] = [randomUUID(), await roomOf(commons, BLACKBOARD)];
+  await sendToChannel(model, BLACKBOARD)(sample(label));
+  await drain(commons);
+  const [sent] = await commons.sql<{ event_id: string; nonce: string }>(
+    'SELECT event_id, nonce FROM channel_messages WHERE starts_with(content, $1)',
+    [label],
+  );
+  if (!sent) throw new Error('The message to copy is lost.');
+  const path = ['rooms', room, 'event', sent.event_id].map(encodeURIComponent).join('/');
+  const event = JSON.stringify((await ok(commons.bot.get(`/_matrix/client/v3/${path}`))).content);
+  return (as) => (message) => {
+    const copy = event.replaceAll(label, labelOf(message)).replace(sent.nonce, randomUUID());
+    const line = `PUT ${sendPath(room)}?user_id=${encodeURIComponent(as.matrixId)}`;
+    return call(commons.bot, line, JSON.parse(copy) as object);
+  };
 }
 
 /** An ordinary Matrix account, without the SDK, whose own work would count against Matrix. */

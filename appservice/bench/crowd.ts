@@ -1,5 +1,4 @@
 // A thousand agents: how long a message takes to reach them all, and what they cost while idle.
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WebSocket } from 'ws';
 import { BLACKBOARD } from '../src/domain/ids.ts';
@@ -8,20 +7,14 @@ import { processOf } from '../test/support/replica.ts';
 import { startFloor } from './baselines.ts';
 import { Flights, listen, sendToChannel, socketUrl } from './load.ts';
 import { drain, onSchedule, percentiles, registerAgents, type Scenario, UNANNOUNCED } from './scenario.ts';
+import { peakMegabytes, Usage } from './usage.ts';
 
 const AGENTS = 1000;
 const PLAN = { listeners: AGENTS, count: 300, perSecond: 10 };
 const HEARTBEAT_SECONDS = 30;
-const IDLE_SECONDS = 120;
-
-/** User and system time. Linux counts it in hundredths of a second. */
-function cpuSeconds(pid: number): number {
-  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]?.split(' ') ?? [];
-  return (Number(fields[11]) + Number(fields[12])) / 100;
-}
-
-const peakMegabytes = (pid: number): number =>
-  (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) * 1024) / 1e6;
+/** Two periods of the renewal of presence. */
+const IDLE_SECONDS = 160;
+const PERCENT_MS = IDLE_SECONDS * 10;
 
 const beat = (sockets: WebSocket[], seconds: number) =>
   onSchedule(
@@ -44,12 +37,8 @@ export const crowd: Scenario = async ({ start, cluster }) => {
 
   // Long enough for Matrix to hear that everyone has come online.
   await beat(sockets, 60);
-  const pids = [processOf(commons, 'service'), processOf(commons, 'synapse')];
-  const before = pids.map(cpuSeconds);
-  await Promise.all([beat(sockets, IDLE_SECONDS), sleep(IDLE_SECONDS * 1000)]);
-  const [service = NaN, synapse = NaN] = pids.map(
-    (pid, index) => ((cpuSeconds(pid) - (before[index] ?? NaN)) / IDLE_SECONDS) * 100,
-  );
+  const [idle, busy] = [new Usage(commons, cluster), new Usage(commons, cluster)];
+  await idle.during(() => Promise.all([beat(sockets, IDLE_SECONDS), sleep(IDLE_SECONDS * 1000)]));
   let online = 0;
   for (const { matrixId } of agents) {
     const { presence } = await ok(commons.bot.get(`/_matrix/client/v3/presence/${matrixId}/status`));
@@ -57,7 +46,7 @@ export const crowd: Scenario = async ({ start, cluster }) => {
   }
 
   await ours.fly(send, { ...PLAN, count: 50, warmUp: true });
-  await ours.fly(send, PLAN);
+  await busy.during(() => ours.fly(send, PLAN));
   await drain(commons);
   const bare = await startFloor(cluster, AGENTS, floor);
   await floor.fly(bare.send, { ...PLAN, count: 50, warmUp: true });
@@ -68,9 +57,10 @@ export const crowd: Scenario = async ({ start, cluster }) => {
     [`Agent to agent, ${AGENTS} listening`, percentiles(ours.times)],
     ['Floor', percentiles(floor.times)],
     ["The service's peak memory", `${peakMegabytes(processOf(commons, 'service')).toFixed(0)} MB`],
+    ['Processor time for a message', busy.per(PLAN.count)],
     [
-      `${AGENTS} idle, share of one core`,
-      `${(service + synapse).toFixed(1)}% (the service ${service.toFixed(1)}%, Synapse ${synapse.toFixed(1)}%)`,
+      `${AGENTS} idle: the service's and Synapse's share of one core`,
+      `${((idle.ms.service + idle.ms.Synapse) / PERCENT_MS).toFixed(1)}% (${idle.per(PERCENT_MS, '%')})`,
     ],
     ['Of them, online in Matrix afterwards', String(online)],
   ];

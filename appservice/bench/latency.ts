@@ -3,6 +3,7 @@ import { BLACKBOARD } from '../src/domain/ids.ts';
 import { startBots, startFloor } from './baselines.ts';
 import { Flights, listen, sendToChannel, socketUrl } from './load.ts';
 import { drain, percentiles, ratio, registerAgents, type Scenario, UNANNOUNCED } from './scenario.ts';
+import { Usage } from './usage.ts';
 
 const LISTENERS = 100;
 const ROUND = { listeners: LISTENERS, count: 100, perSecond: 10 };
@@ -16,12 +17,13 @@ export const latency: Scenario = async ({ start, cluster, plot }) => {
   for (const agent of await registerAgents(commons, 'listener', LISTENERS))
     await listen(socketUrl(agent), ours.hear);
   const bare = await startFloor(cluster, LISTENERS, floor);
+  const usage = new Usage(commons, cluster);
 
   for (let round = 0; round <= ROUNDS; round++) {
     const plan = { ...ROUND, warmUp: round === 0 };
     await drain(commons);
     await floor.fly(bare.send, plan);
-    await ours.fly(send, plan);
+    await usage.during(() => ours.fly(send, plan));
   }
   bare.stop();
 
@@ -37,5 +39,6 @@ export const latency: Scenario = async ({ start, cluster, plot }) => {
     ['Bots', percentiles(bots.times)],
     ['Median over that of the floor', ratio(ours.times, floor.times)],
     ['Median of bots over ours', ratio(bots.times, ours.times)],
+    ['Processor time for a message', usage.per(ROUND.count * (ROUNDS + 1))],
   ];
 };

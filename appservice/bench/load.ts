@@ -28,14 +28,14 @@ export type Send = (message: ReturnType<typeof sample>) => Promise<unknown>;
 
 let transactions = 0;
 
-/** Posts to a room by the client API. `as` is a virtual user, for the appservice's token. */
+export const sendPath = (room: string): string =>
+  `/_matrix/client/v3/rooms/${encodeURIComponent(room)}/send/m.room.message/t${++transactions}`;
+
+/** Posts plain text to a room by the client API. */
 export const sendToRoom =
-  (caller: Caller, room: string, as?: string): Send =>
-  ({ content }) => {
-    const query = as === undefined ? '' : `?user_id=${encodeURIComponent(as)}`;
-    const path = `/_matrix/client/v3/rooms/${encodeURIComponent(room)}/send/m.room.message/t${++transactions}`;
-    return call(caller, `PUT ${path}${query}`, { msgtype: 'm.notice', body: content });
-  };
+  (caller: Caller, room: string): Send =>
+  ({ content }) =>
+    call(caller, `PUT ${sendPath(room)}`, { msgtype: 'm.notice', body: content });
 
 export const sendToChannel =
   (caller: Caller, channel: string): Send =>

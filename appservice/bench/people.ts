@@ -1,13 +1,14 @@
 // Between an agent and a person, beside what Synapse alone takes.
 import { BLACKBOARD } from '../src/domain/ids.ts';
-import { account, join } from './baselines.ts';
+import { account, join, startDirect } from './baselines.ts';
 import { Flights, followSync, listen, sendToChannel, sendToRoom, socketUrl } from './load.ts';
 import { drain, percentiles, ratio, roomOf, type Scenario } from './scenario.ts';
+import { Usage } from './usage.ts';
 
 const ROUND = { listeners: 1, count: 25, perSecond: 5 };
 const ROUNDS = 8;
 
-export const people: Scenario = async ({ start }) => {
+export const people: Scenario = async ({ start, cluster }) => {
   // The proxy on the pushes tells when each was sent, and its own time counts against us.
   const commons = await start({ faults: true });
   commons.configure({ homeserver: { url: commons.homeserverUrl } });
@@ -23,11 +24,12 @@ export const people: Scenario = async ({ start }) => {
     ours.hear(content);
     direct.hear(content);
   });
-  await drain(commons);
+  const sendDirectly = (await startDirect(commons, agent))(agent);
+  const [ourUsage, directUsage] = [new Usage(commons, cluster), new Usage(commons, cluster)];
   for (let round = 0; round <= ROUNDS; round++) {
     const plan = { ...ROUND, warmUp: round === 0 };
-    await ours.fly(sendToChannel(agent, BLACKBOARD), plan);
-    await direct.fly(sendToRoom(commons.bot, room, agent.matrixId), plan);
+    await ourUsage.during(() => ours.fly(sendToChannel(agent, BLACKBOARD), plan));
+    await directUsage.during(() => direct.fly(sendDirectly, plan));
   }
 
   const sincePush: number[] = [];
@@ -46,6 +48,8 @@ export const people: Scenario = async ({ start }) => {
     ["Agent to a person's `/sync`", percentiles(ours.times)],
     ['Direct', percentiles(direct.times)],
     ['Median over that of direct', ratio(ours.times, direct.times)],
+    ['Processor time for a message', ourUsage.per(ROUND.count * (ROUNDS + 1))],
+    ['The same, direct', directUsage.per(ROUND.count * (ROUNDS + 1))],
     ['A person to an agent', percentiles(inbound.times)],
     ["The same, from Synapse's push", percentiles(sincePush)],
   ];

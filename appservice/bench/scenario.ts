@@ -27,6 +27,9 @@ export const sample = (label: string) => ({
   metadata: { tags: ['bench'], context: 'calibration' },
 });
 
+export const labelOf = ({ content }: ReturnType<typeof sample>): string =>
+  content.slice(0, -sample('').content.length);
+
 export async function registerAgents(commons: Commons, name: string, count: number): Promise<Agent[]> {
   const agents: Agent[] = [];
   for (let index = 0; index < count; index++) agents.push(await commons.agent(`${name}_${index}`));

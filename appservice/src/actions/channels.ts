@@ -35,7 +35,8 @@ export function createChannel(call: Call, request: CreateChannel) {
   });
 }
 
-function openPair(call: Call, tx: Tx, { initial_members, is_public }: CreateChannel): Promise<Channel> {
+async function openPair(call: Call, tx: Tx, request: CreateChannel): Promise<Channel> {
+  const { initial_members, is_public, retention_hours = null, loop_limit = null } = request;
   const [other, ...more] = new Set(
     initial_members?.map((id) => call.names.canonical(id)).filter((id) => id !== call.by),
   );
@@ -45,7 +46,13 @@ function openPair(call: Call, tx: Tx, { initial_members, is_public }: CreateChan
       'initial_members: a dm channel is private, and has exactly one other member.',
     );
   }
-  return conversationWith(call, tx, other);
+  const channel = await conversationWith(call, tx, other);
+  // The conversation may exist already, and keeps what is not given.
+  const changed = { kind: 'channel_changed', channelId: channel.channel_id, by: call.by } as const;
+  if (retention_hours !== null)
+    await apply(tx, { ...changed, aspect: 'retention', change: { retention_hours } });
+  if (loop_limit !== null) await apply(tx, { ...changed, aspect: 'settings', change: { loop_limit } });
+  return channel;
 }
 
 async function openGroup({ by, config }: Call, tx: Tx, request: CreateChannel): Promise<Channel> {

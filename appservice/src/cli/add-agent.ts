@@ -4,7 +4,8 @@ import { packageRoot } from '../../../bin/launcher/paths.js';
 import { StartError } from '../config/start-error.ts';
 import { agentIdOf, keepToken, keptToken } from './agent-tokens.ts';
 import { refusalIn } from './refusal.ts';
-import { readConnection } from './stack/connection.ts';
+import { connectionOf } from './stack/connection.ts';
+import { homeAt } from './stack/home.ts';
 import { resolveTarget, type Target, type TargetOptions } from './target.ts';
 
 const PATIENCE_MS = 30_000;
@@ -67,7 +68,7 @@ export async function addAgent(name: string, options: TargetOptions) {
     : { command: process.execPath, args: launch, env: { COMMONS_URL: url, COMMONS_TOKEN: token } };
   const http = { type: 'http', url: `${url}/mcp`, headers: { Authorization: `Bearer ${token}` } };
   const mcp = { http: { mcpServers: { commons: http } }, stdio: { mcpServers: { commons: stdio } } };
-  const public_url = home ? readConnection(home).public_url : undefined;
+  const public_url = home ? connectionOf(homeAt(home))?.public_url : undefined;
   return { ...profile.parse(await ask(admin, path, {})), url, public_url, token, mcp };
 }
 

@@ -11,7 +11,7 @@ export const configOption = () =>
 export const serverNameOption = () =>
   new Option(
     '--server-name <name>',
-    'the Matrix server name, fixed for good at the first start (default: "localhost")',
+    'the Matrix server name, fixed for good at the first start (default: the public host, or "localhost")',
   );
 
 export function wholeNumber(min: number, max: number): (text: string) => number {

@@ -1,4 +1,5 @@
 // `commons federation`: edits a data folder's lists of servers, and has its running stack apply them.
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { isMap } from 'yaml';
@@ -51,7 +52,8 @@ export async function moveServer(home: Home, given: string, to: ListName | null)
   if (!isDeepStrictEqual(listsOf(home), lists))
     throw new StartError(`a COMMONS_FEDERATION_ variable overrides ${home.config}; unset it`);
 
-  const supervisor = livingRival(home.lock);
+  // Containers have no supervisor, and so no lock.
+  const supervisor = existsSync(home.lock) ? livingRival(home.lock) : undefined;
   if (supervisor === undefined) {
     console.log('Saved. It takes effect at the next start.');
     return;

@@ -86,10 +86,10 @@ async function settle(
   stillWanted: boolean,
 ): Promise<void> {
   const redacted = (await getEvent(tx.db, receipt))?.redacted ?? false;
-  const event = await describeEvent(tx.db, receipt, { ...what, sender_id: who.by, redacted });
-  if (redacted) await undo(tx, event, { ...who, by: SYSTEM });
-  else if (!stillWanted) await redact(tx, event, who);
-  else if (['message', 'proposal', 'tally_notice'].includes(event.kind)) await releaseParked(tx, receipt);
+  await describeEvent(tx.db, receipt, { ...what, sender_id: who.by, redacted });
+  const unwanted = (redacted || !stillWanted) && (await getEvent(tx.db, receipt));
+  if (unwanted) await (redacted ? undo(tx, unwanted, { ...who, by: SYSTEM }) : redact(tx, unwanted, who));
+  else if (['message', 'proposal', 'tally_notice'].includes(what.kind)) await releaseParked(tx, receipt);
 }
 
 /** Also for a message given up as failed or deleted, whose echo shows that Matrix took it after all. */

@@ -14,7 +14,7 @@ import { mentionedIn } from '../domain/mentions.ts';
 import type { Channel, Message, MessageText } from '../domain/model.ts';
 import type { MessageType } from '../domain/vocabulary.ts';
 import { describeEvent } from '../store/events.ts';
-import { currentMembers, currentMembersAmong } from '../store/members.ts';
+import { namesOfMembers } from '../store/members.ts';
 import { getMessage, insertMessage, updateMessage } from '../store/messages.ts';
 import { fillInboxes } from './inbox.ts';
 import { ensureInstance } from './people.ts';
@@ -37,9 +37,7 @@ export async function mentionsOf(
     // In another server's room, a name that someone there has typed is theirs to read.
     !(tx.names.isForeign(by) && (await channelOf(tx, { channelId })).peer_owned);
   if (!scan && named.length === 0) return [];
-  const members = await (scan
-    ? currentMembers(tx.db, channelId)
-    : currentMembersAmong(tx.db, channelId, named));
+  const members = await namesOfMembers(tx.db, channelId, scan ? undefined : named);
   const people = members.map(({ instance_id: instanceId, instance_name: name }) => ({
     instanceId,
     name,

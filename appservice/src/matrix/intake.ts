@@ -7,9 +7,10 @@ import { isRemovalFromAbroad, receive } from '../ledger/inbound.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { acceptInvitation } from '../ledger/rooms.ts';
 import type { Tx } from '../ledger/tx.ts';
-import { channelOfRoom } from '../store/channels.ts';
+import { channelInRoom } from '../store/channels.ts';
 import { isOutage } from '../store/database.ts';
 import { claimEvent, getEvent } from '../store/events.ts';
+import { getInstance } from '../store/instances.ts';
 import { hasMemberFrom } from '../store/members.ts';
 import { decodeInvitation } from './codec/decode-state.ts';
 import { decode } from './codec/decode.ts';
@@ -48,7 +49,10 @@ export class Intake extends EventEmitter<{ doubt: [ChannelId]; abroad: [ChannelI
   async #takeOne(event: RoomEvent): Promise<void> {
     try {
       const { names } = this.#ledger;
-      const news = await this.#ledger.write((tx) => record(tx, event));
+      const news = await this.#ledger.write(
+        (tx) => record(tx, event),
+        (db) => [channelInRoom(db, event.room_id), getInstance(db, names.instanceId(event.sender))],
+      );
       if (news?.newServer) this.emit('newServer', event.room_id);
       if (news?.doubted) this.emit('doubt', news.channelId);
       else if (news && names.isForeign(names.instanceId(event.sender))) this.emit('abroad', news.channelId);
@@ -81,7 +85,7 @@ const bringsServer = async ({ db, names }: Tx, channel: Channel, fact: Fact | un
 
 /** There is news only of an event that is new, and in a channel. */
 async function record(tx: Tx, event: RoomEvent): Promise<News | null> {
-  const channel = await channelOfRoom(tx.db, event.room_id);
+  const channel = await channelInRoom(tx.db, event.room_id);
   if (!channel) {
     const invitation = isSoftFailed(event) ? null : decodeInvitation(event, tx.names);
     if (invitation && (await claimEvent(tx.db, invitation, invitation.by)))

@@ -16,6 +16,16 @@ export const getChannel = (db: Db, id: ChannelId): Promise<Channel | null> =>
 export const channelOfRoom = (db: Db, roomId: RoomId): Promise<Channel | null> =>
   preparedRow(db, 'SELECT * FROM channels WHERE room_id = $1', [roomId]);
 
+/** The same within a batch, which then remembers the channel under its id too. */
+export async function channelInRoom(db: Db, roomId: RoomId): Promise<Channel | null> {
+  const id = await remembered(db, `room ${roomId}`, async () => {
+    const found = await channelOfRoom(db, roomId);
+    if (found) await remembered(db, `channel ${found.channel_id}`, () => Promise.resolve(found));
+    return found?.channel_id;
+  });
+  return id === undefined ? null : getChannel(db, id);
+}
+
 export const pairOf = (one: InstanceId, other: InstanceId): InstanceId[] => [one, other].sort();
 
 export async function channelOfPair(db: Db, pair: InstanceId[]): Promise<Channel | null> {
@@ -130,10 +140,13 @@ export function listChannels(
 type UnreadCount = Pick<ChannelAsSeen, 'channel_id' | 'channel_type' | 'unread_count'>;
 
 export const unreadCounts = (db: Db, reader: InstanceId): Promise<UnreadCount[]> =>
-  planned(db, readableChannels(db, reader)
-    .where('me.membership', 'join')
-    .whereNull('c.archived_at')
-    .select('c.channel_id', 'c.channel_type', db.raw(UNREAD_COUNT)));
+  planned(
+    db,
+    readableChannels(db, reader)
+      .where('me.membership', 'join')
+      .whereNull('c.archived_at')
+      .select('c.channel_id', 'c.channel_type', db.raw(UNREAD_COUNT)),
+  );
 
 export interface Conversation {
   channel_id: ChannelId;

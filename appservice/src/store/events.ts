@@ -1,8 +1,8 @@
 // The Matrix events that have been seen. Their ids are what makes intake safe to repeat.
 import type { EventId, InstanceId, MessageId, RoomId } from '../domain/ids.ts';
 import type { KnownEvent } from '../domain/model.ts';
-import { type Db, only, rows } from './database.ts';
-import { columnsOf, prepared, preparedRow } from './statements.ts';
+import { type Db, rows } from './database.ts';
+import { columnsOf, prepared, preparedRow, write } from './statements.ts';
 
 export interface EventKey {
   roomId: RoomId;
@@ -30,15 +30,13 @@ export async function describeEvent(
   db: Db,
   key: EventKey,
   what: Pick<KnownEvent, 'kind'> & Partial<KnownEvent>,
-): Promise<KnownEvent> {
+): Promise<void> {
   const { columns, places, values } = columnsOf({ room_id: key.roomId, event_id: key.eventId, ...what });
-  return only(
-    await prepared<KnownEvent>(
-      db,
-      `INSERT INTO matrix_events (${columns}) VALUES (${places})
-       ON CONFLICT (room_id, event_id) DO UPDATE SET (${columns}) = (${places}) RETURNING *`,
-      values,
-    ),
+  await write(
+    db,
+    `INSERT INTO matrix_events (${columns}) VALUES (${places})
+     ON CONFLICT (room_id, event_id) DO UPDATE SET (${columns}) = (${places})`,
+    values,
   );
 }
 

@@ -50,10 +50,13 @@ const freeSharedOffer = (db: Db, id: InstanceId): Knex.QueryBuilder =>
     .limit(1);
 
 async function handOut(db: Db, ids: Knex.QueryBuilder, lease: Lease): Promise<InboxItem[]> {
-  const leased = await planned<InboxItem>(db, table(db)
-    .whereRaw('id = ANY (ARRAY ?)', [ids.forUpdate('i').skipLocked()])
-    .update({ ...lease, attempts: db.raw('attempts + 1') })
-    .returning('*'));
+  const leased = await planned<InboxItem>(
+    db,
+    table(db)
+      .whereRaw('id = ANY (ARRAY ?)', [ids.forUpdate('i').skipLocked()])
+      .update({ ...lease, attempts: db.raw('attempts + 1') })
+      .returning('*'),
+  );
   return leased.sort((a, b) => a.id - b.id);
 }
 

@@ -5,7 +5,7 @@ import type { Page } from '../domain/schemas/requests.ts';
 import { readableChannels } from './channels.ts';
 import { type Db, only } from './database.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
-import { preparedRow, remembered } from './statements.ts';
+import { planned, preparedRow, remembered } from './statements.ts';
 
 const table = (db: Db) => db<Member>('channel_members');
 
@@ -91,6 +91,17 @@ export const currentMembersAmong = (
   channelId: ChannelId,
   ids: InstanceId[],
 ): Promise<NamedMember[]> => current(db, channelId).whereIn('i.instance_id', ids);
+
+type Named = Pick<Instance, 'instance_id' | 'instance_name'>;
+
+/** No more of them than a mention needs: of all, or of those with these ids. */
+export function namesOfMembers(db: Db, channelId: ChannelId, ids?: InstanceId[]): Promise<Named[]> {
+  const all = current(db, channelId).clearSelect().select('i.instance_id', 'i.instance_name');
+  return planned(
+    db,
+    ids ? all.whereRaw('i.instance_id = ANY (?)', [ids]) : all.orderBy('channel_members.id'),
+  );
+}
 
 export const listMembers = (db: Db, channelId: ChannelId, page: Page): Promise<Paged<NamedMember>> =>
   readCountedPage<NamedMember>(current(db, channelId), page, bySerial('channel_members', 'asc'));

@@ -21,8 +21,15 @@ export async function insertEntry(
 
 export const busyLanes = (db: Db): Promise<string[]> => table(db).distinct().pluck('lane');
 
-export const headOfLane = (db: Db, lane: string, after: number): Promise<OutboxEntry | null> =>
-  preparedRow(db, 'SELECT * FROM outbox WHERE lane = $1 AND id > $2 ORDER BY id LIMIT 1', [lane, after]);
+/** It stands alone if it is a message that answers none, and so needs no event id from the ledger. */
+export const headOfLane = (db: Db, lane: string, after: number) =>
+  preparedRow<OutboxEntry & { stands_alone: boolean }>(
+    db,
+    `SELECT *, errand ->> 'op' = 'message' AND EXISTS (SELECT FROM channel_messages
+         WHERE message_id = errand ->> 'messageId' AND parent_message_id IS NULL) AS stands_alone
+     FROM (SELECT * FROM outbox WHERE lane = $1 AND id > $2 ORDER BY id LIMIT 1) head`,
+    [lane, after],
+  );
 
 export function findEntry(db: Db, which: { id: number } | { txn_id: string }): Promise<OutboxEntry | null> {
   const { columns, values } = columnsOf(which);
@@ -68,7 +75,9 @@ export const depths = (db: Db): Promise<Depth[]> =>
 /** The lowest and the highest id, which bound the number of entries without counting them. */
 export const span = (db: Db): Promise<{ first: number; last: number }> =>
   remembered(db, 'span', async () =>
-    only(await prepared(db, 'SELECT coalesce(min(id), 0) AS first, coalesce(max(id), 0) AS last FROM outbox')),
+    only(
+      await prepared(db, 'SELECT coalesce(min(id), 0) AS first, coalesce(max(id), 0) AS last FROM outbox'),
+    ),
   );
 
 export const backlog = async (db: Db): Promise<{ pending: number; oldest: Date | null }> =>

@@ -62,7 +62,11 @@ export function writeSynapseFiles(
     ...(addresses.federation && onLoopback(home, addresses.federation, listener)),
     ...installation.synapse,
     ...extra_settings,
-    presence: { enabled: true, ...presenceTimers(config), ...(extra_settings.presence as object | undefined) },
+    presence: {
+      enabled: true,
+      ...presenceTimers(config),
+      ...(extra_settings.presence as object | undefined),
+    },
   });
   writePrivateFile(home.synapseConfig, text);
 }

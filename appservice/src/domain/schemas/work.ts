@@ -246,4 +246,3 @@ export type QueryAudit = z.infer<typeof queryAudit>;
 export type TaskView = z.infer<typeof task>;
 export type ApprovalView = z.infer<typeof approval>;
 export type InboxItemView = z.infer<typeof inboxItem>;
-export type PauseView = z.infer<typeof pause>;

@@ -4,8 +4,7 @@ import { DEFAULT_CHANNELS } from '../../domain/ids.ts';
 import { isAbroad, type OutboxEntry, type Receipt } from '../../domain/outbox.ts';
 import { confirm, fail } from '../../ledger/delivery.ts';
 import type { Term } from '../../ledger/replicas.ts';
-import { type Db, isOutage } from '../../store/database.ts';
-import { getMessage } from '../../store/messages.ts';
+import { isOutage } from '../../store/database.ts';
 import { busyLanes, countAttempt, headOfLane } from '../../store/outbox.ts';
 import { Impossible, isFinal, isPassing, isWorkerAway, Refusal, Unreachable } from '../faults.ts';
 import type { HomeserverWatch } from '../watch.ts';
@@ -21,10 +20,6 @@ const LONGEST_PAUSE_MS = 30_000;
 const DEFAULT_ROOM_PAUSE_MS = 2_000;
 /** How long an entry waits for another server, or for a worker of ours, that is away. */
 const PATIENCE_MS = 24 * 3_600_000;
-
-/** A message that answers none needs no event id from the ledger. */
-const standsAlone = async (db: Db, { errand }: OutboxEntry): Promise<boolean> =>
-  errand.op === 'message' && (await getMessage(db, errand.messageId))?.parent_message_id === null;
 
 /** Sends the outbox to Matrix: in order within a lane, and lanes side by side. */
 export class Relay {
@@ -88,7 +83,7 @@ export class Relay {
     this.#confirming.delete(lane);
     this.#lanes.set(lane, ahead !== undefined);
     const entry = this.#isOver ? null : await headOfLane(db, lane, ahead?.id ?? 0);
-    if (ahead && !(entry && (await standsAlone(db, entry)))) return ahead.pause;
+    if (ahead && !entry?.stands_alone) return ahead.pause;
     if (!entry) return 0;
     this.#lanes.set(lane, true);
 
