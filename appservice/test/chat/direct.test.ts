@@ -121,6 +121,26 @@ test('two agents who start at once, by either route, share one room', async () =
   expect(joined_rooms).toHaveLength(['blackboard', 'broadcast', 'theirs'].length);
 });
 
+test('a conversation that is made as a channel takes the retention and loop limit given, and keeps what is not', async () => {
+  const [one, other] = [await newAgent(), await newAgent()];
+  const make = (fields: Fields) =>
+    ok(
+      one.post<Sent>('/api/channels', {
+        channel_type: 'dm',
+        name: 'Us',
+        initial_members: [other.id],
+        ...fields,
+      }),
+    );
+  const { channel_id } = await make({ retention_hours: 48 });
+  await make({ loop_limit: 7 });
+  await commons.relayed();
+  expect(await ok(other.get(`/api/channels/${channel_id}`))).toMatchObject({
+    retention_hours: 48,
+    loop_limit: 7,
+  });
+});
+
 test('an agent writes to a person, and each sees what the other has read', async () => {
   const agent = await newAgent();
   const first = await write(agent, ada, 'have you a moment?');

@@ -140,6 +140,10 @@ test('its commands and health checks bring up a Commons that a person can enter 
   const client = await logIn(publicUrl, JSON.parse(ada) as { user_id: string; password: string });
   expect(await joinedRooms(client)).toHaveLength(3);
 
+  const scout = await finish(commons, ['commons', 'agent', 'add', 'scout', '--json']);
+  expect(JSON.parse(scout)).toMatchObject({ instance_id: 'scout', token: expect.any(String) });
+  expect(await finish(commons, ['commons', 'federation', 'allow', 'example.org'])).toContain('next start');
+
   const exported = start(commons, ['commons', 'export', join(scratchFolder(), 'commons.export')]);
   expect(await exported.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('2 channels') });
 });

@@ -1,0 +1,24 @@
+import { expect, test } from '@jest/globals';
+import { ok, startCommons, until } from '../support/index.ts';
+import { clientPath } from './steps.ts';
+
+test("an idle agent's presence is renewed only as Synapse's timeout comes near", async () => {
+  const commons = await startCommons({
+    faults: true,
+    config: { presence: { matrix_refresh_seconds: 0.2, matrix_timeout_seconds: 2.5 } },
+  });
+  const scout = await commons.agent('scout');
+  await commons.relayed();
+  await scout.connect();
+
+  const told = () => commons.toSynapse.requests.filter(({ body }) => body.includes('"presence":"online"'));
+  await until('three renewals', () => told().length >= 5);
+  // The first is the change itself, which a round may have repeated while it was under way.
+  const times = told()
+    .slice(1)
+    .map(({ at }) => at);
+  for (const [index, at] of times.slice(1).entries()) expect(at - (times[index] ?? at)).toBeGreaterThan(2000);
+  expect(await ok(commons.bot.get(clientPath('presence', scout.matrixId, 'status')))).toMatchObject({
+    presence: 'online',
+  });
+});
