@@ -5,6 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { ensureDependencies } from './launcher/dependencies.js';
 import { handOver } from './launcher/hand-over.js';
 import { findNode } from './launcher/node.js';
+import { SERVICE_FLAGS } from './launcher/node-flags.js';
 import { cliEntry } from './launcher/paths.js';
 import { exitOnToolError } from './launcher/tool-error.js';
 import { noteNpmParent } from './launcher/parents.js';
@@ -13,8 +14,11 @@ noteNpmParent();
 const node = await findNode().catch(exitOnToolError);
 await ensureDependencies(node, 'production').catch(exitOnToolError);
 
-if (node === process.execPath) {
+const args = process.argv.slice(2);
+if (args[0] === 'serve') {
+  handOver(node, [...SERVICE_FLAGS, ...process.execArgv, cliEntry, ...args]);
+} else if (node === process.execPath) {
   await import(pathToFileURL(cliEntry).href);
 } else {
-  handOver(node, [cliEntry, ...process.argv.slice(2)]);
+  handOver(node, [cliEntry, ...args]);
 }

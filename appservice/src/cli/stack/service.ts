@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { stringify } from 'yaml';
+import { SERVICE_FLAGS } from '../../../../bin/launcher/node-flags.js';
 import { cliEntry } from '../../../../bin/launcher/paths.js';
 import { loadConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
@@ -37,7 +38,7 @@ export function respawnService(home: Home): Child {
     part: 'service',
     title: 'the Commons service',
     command: process.execPath,
-    args: [cliEntry, 'serve', '--config', home.serviceConfig],
+    args: [...SERVICE_FLAGS, cliEntry, 'serve', '--config', home.serviceConfig],
     env: plainEnvironment(),
     stopSignal: 'SIGTERM',
   });
