@@ -12,8 +12,8 @@ import { peakMegabytes, Usage } from './usage.ts';
 const AGENTS = 1000;
 const PLAN = { listeners: AGENTS, count: 300, perSecond: 10 };
 const HEARTBEAT_SECONDS = 30;
-/** Two periods of the renewal of presence. */
-const IDLE_SECONDS = 160;
+/** One period of the renewal of presence. */
+const IDLE_SECONDS = 140;
 const PERCENT_MS = IDLE_SECONDS * 10;
 
 const beat = (sockets: WebSocket[], seconds: number) =>

@@ -17,10 +17,12 @@ export async function setPresence(ledger: Ledger, id: InstanceId, change: Presen
 }
 
 export async function heartbeat(call: Call, id: string, request: Heartbeat) {
-  const { instance_id: by, current_phase: before } = await actingFor(call, id);
+  const phase = request.current_phase ?? null;
+  // The usual heartbeat has nothing to look up.
+  const known = id === call.by && id !== SYSTEM && phase === null ? null : await actingFor(call, id);
+  const by = known?.instance_id ?? call.by;
   const change = { status: request.status ?? undefined, activity: request.current_activity };
-  const phase = request.current_phase ?? before;
-  if (phase === before) {
+  if (phase === null || phase === known?.current_phase) {
     await setPresence(call.ledger, by, change);
   } else {
     // A phase is a fact, unlike the rest. Its one presence frame tells of both.

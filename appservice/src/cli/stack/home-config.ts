@@ -16,8 +16,8 @@ const HEADER = ` The settings of this Commons. Edit them, then start it again.
  The environment overrides this file: \`patterns.threshold\` is COMMONS_PATTERNS_THRESHOLD, and so on.
  Addresses and secrets are filled in at each start, so they are not here.`;
 
-/** Lets a thousand idle agents stay online for a dozen requests a second. A person who leaves is shown for as long. */
-export const PRESENCE_TIMEOUT_SECONDS = 120;
+/** Lets a thousand idle agents stay online for seven requests a second. A person who leaves is shown for as long. */
+export const PRESENCE_TIMEOUT_SECONDS = 180;
 
 /** The settings that follow from an installation and its addresses. */
 export function managedSettings(installation: Installation, addresses: Addresses) {
