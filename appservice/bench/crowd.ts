@@ -5,9 +5,9 @@ import { BLACKBOARD } from '../src/domain/ids.ts';
 import { ok } from '../test/support/index.ts';
 import { processOf } from '../test/support/replica.ts';
 import { startFloor } from './baselines.ts';
-import { Flights, listen, sendToChannel, socketUrl } from './load.ts';
+import { Flights, hearAll, listen, sendToChannel, socketUrl } from './load.ts';
 import { drain, onSchedule, percentiles, registerAgents, type Scenario, UNANNOUNCED } from './scenario.ts';
-import { peakMegabytes, Usage } from './usage.ts';
+import { peakMegabytes, Usage, withSynapseFrozen } from './usage.ts';
 
 const AGENTS = 1000;
 const PLAN = { listeners: AGENTS, count: 300, perSecond: 10 };
@@ -30,9 +30,9 @@ export const crowd: Scenario = async ({ start, cluster }) => {
   const send = sendToChannel(await commons.agent('speaker'), BLACKBOARD);
   const agents = await registerAgents(commons, 'listener', AGENTS);
   await commons.relayed({ timeoutMs: 20 * 60_000 });
-  const [ours, floor] = [new Flights(), new Flights()];
+  const [ours, alone, floor] = [new Flights(), new Flights(), new Flights()];
   const sockets: WebSocket[] = [];
-  for (const agent of agents) sockets.push(await listen(socketUrl(agent), ours.hear));
+  for (const agent of agents) sockets.push(await listen(socketUrl(agent), hearAll(ours, alone)));
   await drain(commons);
 
   // Long enough for Matrix to hear that everyone has come online.
@@ -47,6 +47,7 @@ export const crowd: Scenario = async ({ start, cluster }) => {
 
   await ours.fly(send, { ...PLAN, count: 50, warmUp: true });
   await busy.during(() => ours.fly(send, PLAN));
+  await withSynapseFrozen(commons, () => alone.fly(send, PLAN));
   await drain(commons);
   const bare = await startFloor(cluster, AGENTS, floor);
   await floor.fly(bare.send, { ...PLAN, count: 50, warmUp: true });
@@ -55,6 +56,7 @@ export const crowd: Scenario = async ({ start, cluster }) => {
 
   return [
     [`Agent to agent, ${AGENTS} listening`, percentiles(ours.times)],
+    ['The same, with Synapse frozen', percentiles(alone.times)],
     ['Floor', percentiles(floor.times)],
     ["The service's peak memory", `${peakMegabytes(processOf(commons, 'service')).toFixed(0)} MB`],
     ['Processor time for a message', busy.per(PLAN.count)],

@@ -72,6 +72,12 @@ export class Flights {
   }
 }
 
+export const hearAll =
+  (...all: Flights[]) =>
+  (content: unknown): void => {
+    for (const flights of all) flights.hear(content);
+  };
+
 const MESSAGE = Buffer.from('{"type":"message"');
 
 /** Opens a socket, and passes on the text of each `message` frame. */

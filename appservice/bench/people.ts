@@ -1,7 +1,7 @@
 // Between an agent and a person, beside what Synapse alone takes.
 import { BLACKBOARD } from '../src/domain/ids.ts';
 import { account, join, startDirect } from './baselines.ts';
-import { Flights, followSync, listen, sendToChannel, sendToRoom, socketUrl } from './load.ts';
+import { Flights, followSync, hearAll, listen, sendToChannel, sendToRoom, socketUrl } from './load.ts';
 import { drain, percentiles, ratio, roomOf, type Scenario } from './scenario.ts';
 import { Usage } from './usage.ts';
 
@@ -20,10 +20,7 @@ export const people: Scenario = async ({ start, cluster }) => {
   ]);
   await join(ada, room);
   const [ours, direct, inbound] = [new Flights(), new Flights(), new Flights()];
-  await followSync(ada, (content) => {
-    ours.hear(content);
-    direct.hear(content);
-  });
+  await followSync(ada, hearAll(ours, direct));
   const sendDirectly = (await startDirect(commons, agent))(agent);
   const [ourUsage, directUsage] = [new Usage(commons, cluster), new Usage(commons, cluster)];
   for (let round = 0; round <= ROUNDS; round++) {

@@ -54,6 +54,13 @@ export class Usage {
   }
 }
 
+/** Shows what some work takes when Synapse does not compete for the cores. The outbox fills meanwhile. */
+export async function withSynapseFrozen(commons: Commons, work: () => Promise<void>): Promise<void> {
+  const synapse = processOf(commons, 'synapse');
+  process.kill(synapse, 'SIGSTOP');
+  await work().finally(() => process.kill(synapse, 'SIGCONT'));
+}
+
 export function peakMegabytes(pid: number): number {
   return (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) * 1024) / 1e6;
 }
