@@ -2,7 +2,7 @@
 import { BLACKBOARD } from '../src/domain/ids.ts';
 import { account, join, startDirect } from './baselines.ts';
 import { Flights, followSync, hearAll, listen, sendToChannel, sendToRoom, socketUrl } from './load.ts';
-import { drain, percentiles, ratio, roomOf, type Scenario } from './scenario.ts';
+import { percentiles, ratio, roomOf, type Scenario } from './scenario.ts';
 import { Usage } from './usage.ts';
 
 const ROUND = { listeners: 1, count: 25, perSecond: 5 };
