@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { StartError } from '../../config/start-error.ts';
+import { counted } from '../../domain/counted.ts';
 import { SYSTEM } from '../../domain/ids.ts';
 import { assertFilled, startService } from '../../main.ts';
 import { Refusal } from '../../matrix/faults.ts';
@@ -20,7 +21,8 @@ export type ImportOptions = JobOptions & { person?: [old: string, account: strin
 const silence = pino({ level: 'silent' });
 
 const report = (verb: string, { counts, leftBehind }: Moved): string[] => [
-  `${verb} ${counts.instance ?? 0} instances, ${counts.channel ?? 0} channels, ${counts.message ?? 0} messages and ${counts.pattern ?? 0} patterns.`,
+  `${verb} ${counted(counts.instance ?? 0, 'instance')}, ${counted(counts.channel ?? 0, 'channel')}, ` +
+    `${counted(counts.message ?? 0, 'message')} and ${counted(counts.pattern ?? 0, 'pattern')}.`,
   'Not carried:',
   ...["people's accounts, the admin token and the config", ...leftBehind].map((what) => `  ${what}`),
 ];

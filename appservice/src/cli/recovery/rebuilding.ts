@@ -1,3 +1,4 @@
+import { counted } from '../../domain/counted.ts';
 import { Rebuild } from '../../matrix/recovery/rebuild.ts';
 import { Verification } from '../../matrix/recovery/verify.ts';
 import { type JobOptions, runJob } from './job.ts';
@@ -13,7 +14,8 @@ export const rebuild = (options: RebuildOptions): Promise<never> =>
     run: ({ ledger, homeserver, progress }) =>
       new Rebuild(ledger, homeserver, progress).run(options.replace ?? false),
     lines: ({ instances, channels, events, patterns, remarks }) => [
-      `Rebuilt ${instances} instances, ${channels} channels and ${patterns} patterns from ${events} events.`,
+      `Rebuilt ${counted(instances, 'instance')}, ${counted(channels, 'channel')} and ` +
+        `${counted(patterns, 'pattern')} from ${counted(events, 'event')}.`,
       ...remarks,
       'Matrix holds no tasks, approvals, inboxes, pauses or tokens. ' +
         (options.replace

@@ -1,6 +1,7 @@
 // The shell's side of the admin's routes.
 import { Client, CommonsError } from '../../../client/index.ts';
 import { StartError } from '../../config/start-error.ts';
+import { counted } from '../../domain/counted.ts';
 import { agentIdOf, forgetToken, keepToken } from '../agent-tokens.ts';
 import { newSecret } from '../private-file.ts';
 import { keepAdminToken, keepFirstPassword } from '../stack/credentials.ts';
@@ -19,8 +20,6 @@ const folderOf = ({ url, home }: ShellOptions): string | null => (url ? null : h
 
 /** An agent's name, or a Matrix id. */
 const ownerOf = (name: string): string => (name.startsWith('@') ? name : agentIdOf(name));
-
-const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 async function everyPage<Page extends { pagination: { next_cursor: string | null } }>(
   read: (paging: { cursor?: string; page_size: number }) => Promise<Page>,

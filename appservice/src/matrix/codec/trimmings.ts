@@ -1,4 +1,5 @@
 // HTML around a message's text. It keeps to the tags that the Matrix specification asks clients to allow.
+import { counted } from '../../domain/counted.ts';
 import type { Metadata } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
 import { escapeHtml } from './html.ts';
@@ -8,8 +9,6 @@ const GREY = '#7d8590';
 const KEYS_SHOWN = 5;
 
 const quiet = (text: string): string => `<sub><span data-mx-color="${GREY}">${escapeHtml(text)}</span></sub>`;
-
-const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 const level = (name: string, value: number | null | undefined): string[] =>
   typeof value === 'number' ? [`${name} ${Math.round(value * 100)}%`] : [];

@@ -1,0 +1,2 @@
+/** For nouns whose plural ends in an added s. */
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
