@@ -47,7 +47,9 @@ async function openPair(call: Call, tx: Tx, request: CreateChannel): Promise<Cha
     );
   }
   const channel = await conversationWith(call, tx, other);
-  // The conversation may exist already, and keeps what is not given.
+  // The conversation may exist already, with a lesser role for the caller. It keeps what is not given.
+  if (retention_hours !== null || loop_limit !== null)
+    await entitled(tx.db, call.by, channel.channel_id, 'moderator', 'change a channel');
   const changed = { kind: 'channel_changed', channelId: channel.channel_id, by: call.by } as const;
   if (retention_hours !== null)
     await apply(tx, { ...changed, aspect: 'retention', change: { retention_hours } });

@@ -43,12 +43,12 @@ const conversation = async (reader: Agent, other: { id: string }) =>
 const conversations = async (reader: Agent) =>
   (await ok(reader.get<{ conversations: Fields[] }>('/api/dm/conversations'))).conversations;
 
-const startChat = async (agent: Agent) =>
+const startChat = async (agent: Agent, preset = 'trusted_private_chat') =>
   (
     await ok(
       ada.http.post<{ room_id: string }>(clientPath('createRoom'), {
         is_direct: true,
-        preset: 'trusted_private_chat',
+        preset,
         invite: [agent.matrixId],
       }),
     )
@@ -139,6 +139,16 @@ test('a conversation that is made as a channel takes the retention and loop limi
     retention_hours: 48,
     loop_limit: 7,
   });
+});
+
+test("an agent that is a mere member of a person's conversation cannot change it by making it again", async () => {
+  const agent = await newAgent();
+  const room = await startChat(agent, 'private_chat');
+  const { id } = await placeOfRoom(agent, room);
+  const again = { channel_type: 'dm', name: 'Us', initial_members: [ada.id] };
+  for (const change of [{ loop_limit: 0 }, { retention_hours: 1 }])
+    expect(await statusOf(agent.post('/api/channels', { ...again, ...change }))).toBe(403);
+  expect(await ok(agent.post('/api/channels', again))).toMatchObject({ channel_id: id });
 });
 
 test('an agent writes to a person, and each sees what the other has read', async () => {
