@@ -98,7 +98,8 @@ presence:
   # The homeserver forgets typing and presence that it does not keep hearing of. This often, what is due is sent again.
   matrix_refresh_seconds: 20
   # How long Synapse keeps a silent user online: its `presence.sync_online_timeout`. The longer it is, the less idle agents
-  # cost. With null it is Synapse's own 30, or 180 in a data folder, whose Synapse is given the figure.
+  # cost. With null it is Synapse's own 30, or 180 in a data folder, whose Synapse is given the figure. A folder
+  # that sets Synapse's presence timers in `synapse.extra_settings` must leave it null, and then renews presence in every round.
   matrix_timeout_seconds: null
   # The budget that presence, typing and read receipts share, so that they cannot starve messages.
   matrix_requests_per_second: 20

@@ -18,6 +18,7 @@ const HEADER = ` The settings of this Commons. Edit them, then start it again.
 
 /** Lets a thousand idle agents stay online for seven requests a second. A person who leaves is shown for as long. */
 export const PRESENCE_TIMEOUT_SECONDS = 180;
+const PRESENCE_TIMERS = ['sync_online_timeout', 'last_active_granularity', 'idle_timeout'];
 
 /** The settings that follow from an installation and its addresses. */
 export function managedSettings(installation: Installation, addresses: Addresses) {
@@ -54,11 +55,23 @@ export function loadHomeConfig(
         `${section}.public_url is not ${public_url}, which the proxy serves; set it to null`,
       );
   }
-  config.presence.matrix_timeout_seconds ??= PRESENCE_TIMEOUT_SECONDS;
+  config.presence.matrix_timeout_seconds = presenceTimeout(config);
   config.backup.folder = resolve(home.root, config.backup.folder ?? home.backups);
   config.homeserver.public_url ??= public_url ?? addresses.publicHomeserverUrl;
   config.api.public_url ??= public_url ?? addresses.publicApiUrl;
   return config;
+}
+
+/** Null leaves Synapse's timers as the file gives them, and renews presence in every round. */
+function presenceTimeout({ presence, synapse }: Config): number | null {
+  const timer = Object.keys(synapse.extra_settings.presence ?? {}).find((key) =>
+    PRESENCE_TIMERS.includes(key),
+  );
+  if (timer === undefined) return presence.matrix_timeout_seconds ?? PRESENCE_TIMEOUT_SECONDS;
+  if (presence.matrix_timeout_seconds === null) return null;
+  throw new StartError(
+    `presence.matrix_timeout_seconds also sets synapse.extra_settings.presence.${timer}; remove one of the two`,
+  );
 }
 
 function editableDefaults(managed: Record<string, object>): string {
