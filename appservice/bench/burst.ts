@@ -1,7 +1,7 @@
 // How fast a burst is committed, how fast Synapse then takes it, and what it does to a quiet channel.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BLACKBOARD } from '../src/domain/ids.ts';
-import { type Agent, ok } from '../test/support/index.ts';
+import { type Agent, type Commons, ok } from '../test/support/index.ts';
 import { account, join, startDirect } from './baselines.ts';
 import { Flights, followSync, sendToChannel } from './load.ts';
 import {
@@ -20,6 +20,15 @@ const AGENTS = 50;
 const EACH = 100;
 /** Direct sends are counted for so long before the burst, and again after it. */
 const DIRECT_MS = 20_000;
+
+/** The bytes that the tables and their indexes take: in all, and the feed's, which is trimmed. */
+async function stored(commons: Commons): Promise<{ all: number; feed: number }> {
+  const [sizes] = await commons.sql<{ all: number; feed: number }>(
+    `SELECT sum(pg_total_relation_size(relid))::float8 AS all, pg_total_relation_size('feed')::float8 AS feed
+     FROM pg_stat_user_tables`,
+  );
+  return sizes ?? { all: NaN, feed: NaN };
+}
 
 export const burst: Scenario = async ({ start, cluster }) => {
   const commons = await start(UNANNOUNCED);
@@ -42,6 +51,7 @@ export const burst: Scenario = async ({ start, cluster }) => {
     await drain(commons);
   }
   await sendDirectly();
+  const before = await stored(commons);
 
   const [accepting, relaying] = [new Usage(commons, cluster), new Usage(commons, cluster)];
   const began = performance.now();
@@ -70,6 +80,10 @@ export const burst: Scenario = async ({ start, cluster }) => {
   );
   if (kept !== AGENTS * EACH)
     throw new Error(`${AGENTS * EACH} messages were accepted, and ${kept} delivered.`);
+  await drain(commons);
+  await commons.sql('VACUUM FULL');
+  const after = await stored(commons);
+  const grown = (part: 'all' | 'feed') => ((after[part] - before[part]) / kept).toFixed(0);
   await sendDirectly();
 
   return [
@@ -80,5 +94,6 @@ export const burst: Scenario = async ({ start, cluster }) => {
     ["A quiet channel's slowest message to `/sync`", `${percentile(aside.times, 100).toFixed(0)} ms`],
     ['Processor time for a message, while accepting', accepting.per(kept)],
     ['The same, while relaying', relaying.per(kept)],
+    ['On disk for a message', `${grown('all')} bytes, of which the feed ${grown('feed')}`],
   ];
 };

@@ -39,10 +39,9 @@ export const crowd: Scenario = async ({ start, cluster }) => {
   await beat(sockets, 60);
   const [idle, busy] = [new Usage(commons, cluster), new Usage(commons, cluster)];
   await idle.during(() => Promise.all([beat(sockets, IDLE_SECONDS), sleep(IDLE_SECONDS * 1000)]));
-  let online = 0;
   for (const { matrixId } of agents) {
     const { presence } = await ok(commons.bot.get(`/_matrix/client/v3/presence/${matrixId}/status`));
-    online += Number(presence === 'online');
+    if (presence !== 'online') throw new Error(`${matrixId} is ${String(presence)} in Matrix.`);
   }
 
   await ours.fly(send, { ...PLAN, count: 50, warmUp: true });
@@ -64,6 +63,5 @@ export const crowd: Scenario = async ({ start, cluster }) => {
       `${AGENTS} idle: the service's and Synapse's share of one core`,
       `${((idle.ms.service + idle.ms.Synapse) / PERCENT_MS).toFixed(1)}% (${idle.per(PERCENT_MS, '%')})`,
     ],
-    ['Of them, online in Matrix afterwards', String(online)],
   ];
 };

@@ -13,6 +13,7 @@ import { crowd } from './crowd.ts';
 import { failover } from './failover.ts';
 import { federation } from './federation.ts';
 import { inbox } from './inbox.ts';
+import { intake } from './intake.ts';
 import { latency } from './latency.ts';
 import { people } from './people.ts';
 import { drawLatencies } from './plot.ts';
@@ -20,7 +21,7 @@ import { reconnect } from './reconnect.ts';
 import type { Bench, Scenario } from './scenario.ts';
 
 const SCENARIOS = new Map<string, Scenario>(
-  Object.entries({ latency, crowd, people, burst, reconnect, archive, inbox, failover, federation }),
+  Object.entries({ latency, crowd, people, burst, intake, reconnect, archive, inbox, failover, federation }),
 );
 const DEADLINE_MINUTES = 30;
 

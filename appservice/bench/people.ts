@@ -1,4 +1,4 @@
-// Between an agent and a person, beside what Synapse alone takes.
+// Between an agent and a person, beside direct sends.
 import { BLACKBOARD } from '../src/domain/ids.ts';
 import { account, join, startDirect } from './baselines.ts';
 import { Flights, followSync, hearAll, listen, sendToChannel, sendToRoom, socketUrl } from './load.ts';
