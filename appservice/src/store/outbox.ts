@@ -21,8 +21,11 @@ export async function insertEntry(
 
 export const busyLanes = (db: Db): Promise<string[]> => table(db).distinct().pluck('lane');
 
+/** What a restore puts at the front of a lane has a negative id. */
+const BEFORE_ALL = Number.MIN_SAFE_INTEGER;
+
 /** It stands alone if it is a message that answers none, and so needs no event id from the ledger. */
-export const headOfLane = (db: Db, lane: string, after: number) =>
+export const headOfLane = (db: Db, lane: string, after = BEFORE_ALL) =>
   preparedRow<OutboxEntry & { stands_alone: boolean }>(
     db,
     `SELECT *, errand ->> 'op' = 'message' AND EXISTS (SELECT FROM channel_messages

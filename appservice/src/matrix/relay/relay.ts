@@ -82,7 +82,7 @@ export class Relay {
     const ahead = this.#confirming.get(lane);
     this.#confirming.delete(lane);
     this.#lanes.set(lane, ahead !== undefined);
-    const entry = this.#isOver ? null : await headOfLane(db, lane, ahead?.id ?? 0);
+    const entry = this.#isOver ? null : await headOfLane(db, lane, ahead?.id);
     if (ahead && !entry?.stands_alone) return ahead.pause;
     if (!entry) return 0;
     this.#lanes.set(lane, true);
