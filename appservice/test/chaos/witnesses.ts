@@ -34,13 +34,17 @@ export async function readMatrix({ channels }: Arena, { http }: Account): Promis
       from = page.end;
     }
     const labels = new Map(events.map(({ event_id, content }) => [event_id, labelIn(content.body)]));
+    const states = new Set<string>();
     for (const { type, sender, content } of events.reverse()) {
       const { rel_type, event_id = '' } = (content['m.relates_to'] ?? {}) as Relation;
       const about = { channel, sender, label: labels.get(event_id) ?? '' };
       if (type === 'org.consciousness_commons.pattern') {
-        writes.push({ kind: 'promotion', channel, sender: '', label: labelIn(JSON.stringify(content)) });
+        // State has no transaction id, so an exact repeat is allowed. A second promotion has another id or time.
+        const state = JSON.stringify(content);
+        if (!states.has(state))
+          writes.push({ kind: 'promotion', channel, sender: '', label: labelIn(state) });
+        states.add(state);
       } else if (sender === BOT) {
-        // Synapse folds a state event into an equal one before it, so the announcements are counted as well.
         if (rel_type === 'm.thread' && JSON.stringify(content).includes('pattern_promoted'))
           writes.push(announcement(channel, about.label));
       } else if (type === 'm.reaction') writes.push({ ...about, kind: 'reaction' });
