@@ -1,5 +1,6 @@
 // What becomes of an outbox entry: Matrix confirms it, or refuses it and it is undone.
 import { CommonsError } from '../domain/errors.ts';
+import type { PatternPublished, Source } from '../domain/facts.ts';
 import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { KnownEvent, Message } from '../domain/model.ts';
 import type { OutboxEntry, Receipt } from '../domain/outbox.ts';
@@ -75,6 +76,14 @@ async function recordEvent(tx: Tx, entry: OutboxEntry, receipt: Receipt): Promis
   } else {
     await became({ kind: 'other' }, true);
   }
+}
+
+/** State has no transaction id. When its answer is lost, only the echo says that there is an event to erase. */
+export async function notePublished(tx: Tx, fact: PatternPublished, source: Source): Promise<void> {
+  const pattern = await findPattern(tx.db, { pattern_id: fact.patternId });
+  if (pattern?.channel_id !== fact.channelId) return;
+  const kind = fact.standing.promoted_at ? 'pattern' : 'standing';
+  await describeEvent(tx.db, source, { kind, message_id: pattern.message_id });
 }
 
 /** Records our event, and catches up with what happened while it was on its way. */

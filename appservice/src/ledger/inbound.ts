@@ -1,6 +1,6 @@
 // Matrix's side of the ledger. Events come twice, late and out of order, and our own come back.
 import { type Fact, type Source, type StateFact, stateKeyOf } from '../domain/facts.ts';
-import { type InstanceId, isVirtual, messageIdOf } from '../domain/ids.ts';
+import { type InstanceId, isVirtual, messageIdOf, SYSTEM } from '../domain/ids.ts';
 import type { OutboxEntry } from '../domain/outbox.ts';
 import { getChannel } from '../store/channels.ts';
 import { claimEvent } from '../store/events.ts';
@@ -8,7 +8,7 @@ import { getMark, setMark } from '../store/marks.ts';
 import { getMessage } from '../store/messages.ts';
 import { cancelPending, findEntry, pendingFor } from '../store/outbox.ts';
 import { apply, releaseParked } from './apply.ts';
-import { confirm, confirmMessage } from './delivery.ts';
+import { confirm, confirmMessage, notePublished } from './delivery.ts';
 import { isUnheard, turnsAway } from './outsiders.ts';
 import type { Tx } from './tx.ts';
 
@@ -44,6 +44,7 @@ export async function receive(tx: Tx, inbound: Inbound): Promise<boolean> {
   }
   for (const fact of facts) {
     if (isRemovalFromAbroad(tx, fact) || isUnheard(tx, fact)) continue;
+    if (fact.kind === 'pattern_published' && sender === SYSTEM) await notePublished(tx, fact, source);
     const key = stateKeyOf(fact);
     // The mirror is ahead of the echo of our own state, so only a fresh read of the room may correct it.
     if (key !== null && (ours || !(await takesEffect(tx, fact, key, source)))) continue;
