@@ -25,7 +25,8 @@ export class LateFailure extends Error {
 }
 
 const batches = new WeakMap<Db, Batch>();
-const names = new Map<string, string>();
+/** Only its name is sent once a statement is prepared, and the fault suite knows a commit by that. */
+const names = new Map([['COMMIT', 'COMMIT']]);
 const STALE_PLAN = '0A000';
 
 function send(client: pg.Client, text: string, values: unknown[]): Promise<pg.QueryResult> {
