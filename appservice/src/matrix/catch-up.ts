@@ -46,12 +46,23 @@ export class CatchUp {
   /** The channels whose next read is to take in their state as well. */
   readonly #doubted = new Set<ChannelId>();
   readonly #glances = new Set<ChannelId>();
-  /** The homeserver's era in which each room was last read. */
+  /** The era in which each room was last read. */
   readonly #readIn = new Map<RoomId, number>();
+  #skips = 0;
   #stopped = false;
 
   constructor(parts: Parts) {
     this.#parts = parts;
+  }
+
+  /** It grows whenever pushes may be missing. */
+  get #era(): number {
+    return this.#parts.watch.era + this.#skips;
+  }
+
+  /** Has each room read before its next push is taken. */
+  missPush(): void {
+    this.#skips++;
   }
 
   async everywhere(): Promise<void> {
@@ -81,7 +92,7 @@ export class CatchUp {
     const theirs = pushed.filter((event) => !isVirtual(names.instanceId(event.sender)));
     const deadline = performance.now() + OVERTAKE_MS;
     for (const roomId of new Set(theirs.map((event) => event.room_id))) {
-      while (this.#readIn.get(roomId) !== watch.era && performance.now() < deadline) {
+      while (this.#readIn.get(roomId) !== this.#era && performance.now() < deadline) {
         const channel = await channelOfRoom(db, roomId);
         if (!isHoused(channel)) break;
         const reading =
@@ -89,11 +100,11 @@ export class CatchUp {
         const timeUp = sleep(Math.max(1, deadline - performance.now()), null, { ref: false });
         await Promise.race([reading, timeUp]).catch(async (error: unknown) => {
           if (isOutage(error) && !(error instanceof Unreachable)) throw error;
-          if (isFinal(error)) this.#readIn.set(roomId, watch.era);
+          if (isFinal(error)) this.#readIn.set(roomId, this.#era);
           else await sleep(100);
         });
         // One room that cannot be read must not hold up every push.
-        if (performance.now() >= deadline) this.#readIn.set(roomId, watch.era);
+        if (performance.now() >= deadline) this.#readIn.set(roomId, this.#era);
       }
     }
   }
@@ -135,7 +146,7 @@ export class CatchUp {
   }
 
   async #read(channel: Housed, withState: boolean): Promise<void> {
-    const { era } = this.#parts.watch;
+    const era = this.#era;
     await this.#takeMissed(channel, withState);
     this.#readIn.set(channel.room_id, era);
   }

@@ -10,6 +10,7 @@ import type { CatchUp } from './catch-up.ts';
 import { lenient, parseEvent } from './codec/wire.ts';
 import { takeEphemeral } from './ephemeral.ts';
 import type { Intake } from './intake.ts';
+import { PushOrder } from './push-order.ts';
 import type { VirtualUsers } from './users.ts';
 
 /** Synapse sends up to 100 events of 64 KiB, each with the content that it replaces, and never splits them. */
@@ -34,20 +35,25 @@ interface Parts {
 
 export function listener({ context, intake, catchUp, users, log }: Parts): Router {
   const router = express.Router();
+  const order = new PushOrder();
   router.use((request, response, next) => {
     if (isSecret(request.get('authorization') ?? '', `Bearer ${context.config.appservice.hs_token}`)) next();
     else refuse(response, 403, 'M_FORBIDDEN', 'Wrong hs_token.');
   });
 
-  // A transaction's id can be used again for other events, so it is ignored. Events are known by their own.
+  // A transaction's id can be used again for other events, so events are known by their own.
   router.put(
     '/v1/transactions/:id',
     express.json({ limit: BODY_LIMIT, type: () => true }),
     async (request, response) => {
       const body = transaction.parse(request.body);
       const events = (body.events ?? []).flatMap((raw) => parseEvent(raw) ?? []);
+      const missing = order.arrived(request.params.id, events);
+      if (missing !== 'no') catchUp.missPush();
+      if (missing === 'likely') await catchUp.everywhere();
       await catchUp.aheadOf(events);
       await intake.take(events);
+      order.taken(request.params.id);
       for (const event of body.ephemeral ?? body['de.sorunome.msc2409.ephemeral'] ?? []) {
         await takeEphemeral(context, event).catch((error: unknown) => {
           log.warn({ err: error }, 'an ephemeral event was dropped');
@@ -81,6 +87,7 @@ export function listener({ context, intake, catchUp, users, log }: Parts): Route
       refuse(response, status, status === 413 ? 'M_TOO_LARGE' : 'M_NOT_JSON', 'The body cannot be read.');
       return;
     }
+    order.failed();
     log.warn({ err: error }, 'the homeserver was asked to try again');
     refuse(response, 503, 'M_UNKNOWN', 'Try again shortly.');
   }) satisfies ErrorRequestHandler);

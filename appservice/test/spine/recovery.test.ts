@@ -161,6 +161,28 @@ describe('catch-up', () => {
     expect(await inHistory(/slow transaction|across a restart/)).toHaveLength(2);
   });
 
+  test('a push that Synapse skips as it retries is not overtaken, nor left for the timer', async () => {
+    const other = await bringIn(scout, await newChannel(scout), ada);
+    const socket = await scout.connect();
+    commons.toService.hold(PUSHES);
+    const push = async (number: number, body: string, age: number) => {
+      await ada.say(room, body);
+      const [event] = await ada.history(room, { content: { body } });
+      await ok(commons.push(number, [{ ...event, unsigned: { age } }]));
+    };
+    await push(1, 'turn 1', 4_000);
+    await push(2, 'turn 2', 2_000);
+    await ada.say(other, 'stranded elsewhere');
+    await ada.say(room, 'turn 3');
+    await push(4, 'turn 4', 10);
+
+    const turns = await Promise.all(['turn 3', 'turn 4'].map((text) => heard(socket, text)));
+    expect(socket.frames.filter((frame) => turns.some((turn) => turn.cursor === frame.cursor))).toEqual(
+      turns,
+    );
+    await heard(socket, 'stranded elsewhere');
+  });
+
   test('at start it finds messages, deletions and members, even from before a later push', async () => {
     commons.toService.hold(PUSHES);
     const ben = await commons.person('ben');
