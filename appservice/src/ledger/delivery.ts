@@ -6,6 +6,7 @@ import type { KnownEvent, Message } from '../domain/model.ts';
 import type { OutboxEntry, Receipt } from '../domain/outbox.ts';
 import type { PlainFrame } from '../domain/schemas/frames.ts';
 import { updateChannel } from '../store/channels.ts';
+import { getErasure } from '../store/erasures.ts';
 import { describeEvent, getEvent } from '../store/events.ts';
 import { setMark } from '../store/marks.ts';
 import { getMessage, updateMessage } from '../store/messages.ts';
@@ -83,7 +84,22 @@ export async function notePublished(tx: Tx, fact: PatternPublished, source: Sour
   const pattern = await findPattern(tx.db, { pattern_id: fact.patternId });
   if (pattern?.channel_id !== fact.channelId) return;
   const kind = fact.standing.promoted_at ? 'pattern' : 'standing';
-  await describeEvent(tx.db, source, { kind, message_id: pattern.message_id });
+  const isGone = kind === 'standing' && Boolean((await getMessage(tx.db, pattern.message_id))?.deleted_at);
+  const stillWanted = !isGone && !(await namesErased(tx, fact, source));
+  const who = { channelId: fact.channelId, by: SYSTEM };
+  await settle(tx, who, source, { kind, message_id: pattern.message_id }, stillWanted);
+}
+
+async function namesErased(
+  tx: Tx,
+  { standing, wording }: PatternPublished,
+  { at }: Source,
+): Promise<boolean> {
+  for (const id of [...standing.voters, standing.closed_by, wording?.proposed_by]) {
+    const erasure = id ? await getErasure(tx.db, id) : null;
+    if (erasure && at <= erasure.progress.until) return true;
+  }
+  return false;
 }
 
 /** Records our event, and catches up with what happened while it was on its way. */

@@ -378,41 +378,52 @@ test("an agent's record is erased by the admin, also what is still on its way", 
   expect(await ok(parrot.get('/api/me'))).toMatchObject({ instance_name: 'parrot' });
 });
 
-test("an erasure reaches a pattern's state event whose answer was lost", async () => {
-  const [wren, finch] = await Promise.all([commons.agent('wren'), commons.agent('finch')]);
-  const proposal = { name: 'Twice told', description: 'Written again' };
-  const { pattern_id, message_id } = await ok(scout.post<PatternView>('/api/patterns', proposal));
-  const board = await ada.join(commons.alias(BOARD));
+test.each(['before', 'after'])(
+  "an erasure reaches a pattern's unanswered event, with the echo %s it",
+  async (when) => {
+    const [wren, finch] = await Promise.all([commons.agent(`wren_${when}`), commons.agent(`finch_${when}`)]);
+    const proposal = { name: `Told ${when}`, description: 'Written again' };
+    const { pattern_id, message_id } = await ok(scout.post<PatternView>('/api/patterns', proposal));
+    const board = await ada.join(commons.alias(BOARD));
 
-  // The pattern changes before the retry, so Synapse keeps both events, and only the second is confirmed.
-  const writing = /^PUT .*\/state\/org\.consciousness_commons\.pattern\//;
-  const lost = commons.toSynapse.dropAnswer(writing, { times: 1 });
-  const retry = commons.toSynapse.cut(writing);
-  for (const voter of [wren, finch])
-    await ok(voter.post(`/api/messages/${message_id}/reactions`, { reaction_type: 'resonance' }));
-  await lost.struck();
-  await ok(commons.admin.post(`/api/patterns/${pattern_id}/retire`, { reason: 'Outgrown' }));
-  await retry.struck(retry.hits.length + 2);
-  retry.lift();
-  await commons.relayed();
-  // Synapse pushes in order, so the first one's echo is in by then.
-  await ada.say(board, 'after both');
-  await mirrored(BOARD, 'after both');
-  const naming = async () =>
-    (await ada.history(board)).filter(
-      ({ state_key, content }) => state_key === pattern_id && JSON.stringify(content).includes(wren.matrixId),
+    // The pattern changes before the retry, so Synapse keeps both events, and only the second is confirmed.
+    const writing = /^PUT .*\/state\/org\.consciousness_commons\.pattern\//;
+    const echoes = commons.toService.hold(/transactions/);
+    const lost = commons.toSynapse.dropAnswer(writing, { times: 1 });
+    const retry = commons.toSynapse.cut(writing);
+    for (const voter of [wren, finch])
+      await ok(voter.post(`/api/messages/${message_id}/reactions`, { reaction_type: 'resonance' }));
+    await lost.struck();
+    await ok(commons.admin.post(`/api/patterns/${pattern_id}/retire`, { reason: 'Outgrown' }));
+    await retry.struck(retry.hits.length + 2);
+    retry.lift();
+    await commons.relayed();
+    // Synapse pushes in order, so the first one's echo is in by then.
+    const echo = async () => {
+      echoes.lift();
+      await ada.say(board, `echo ${when}`);
+      await mirrored(BOARD, `echo ${when}`);
+    };
+    if (when === 'before') await echo();
+    const naming = async () =>
+      (await ada.history(board)).filter(
+        ({ state_key, content }) =>
+          state_key === pattern_id && JSON.stringify(content).includes(wren.matrixId),
+      );
+    expect(await naming()).toHaveLength(2);
+
+    const erasure = `/api/instances/${wren.id}/erasure`;
+    await ok(commons.admin.post(erasure));
+    await until(
+      'the erasure',
+      async () => (await ok(commons.admin.get<ErasureView>(erasure))).stage === 'done',
     );
-  expect(await naming()).toHaveLength(2);
-
-  const erasure = '/api/instances/wren/erasure';
-  await ok(commons.admin.post(erasure));
-  await until(
-    'the erasure',
-    async () => (await ok(commons.admin.get<ErasureView>(erasure))).stage === 'done',
-  );
-  await commons.relayed();
-  expect(await naming()).toEqual([]);
-});
+    if (when === 'after') await echo();
+    await eventually(async () => {
+      expect(await naming()).toEqual([]);
+    });
+  },
+);
 
 test('an erasure spares a pattern and a step of the same name, and a namesake in other channels', async () => {
   await commons.agent('echo', { instance_name: 'Echo' });
