@@ -24,6 +24,8 @@ export const IMPORTED_EVENTS = { invited: 1_000, linked: 20_000 };
 /** How long after another server's event its room is checked for a gap. It bounds what a busy room costs. */
 const GLANCE_MS = 3_000;
 const RETRY_MS = 5_000;
+/** Missing pushes set off a round of all rooms no more often than this. */
+const ROUND_MS = 30_000;
 /** How long a push waits for its room to be read. After that, its arrival matters more than its order. */
 const OVERTAKE_MS = 10_000;
 
@@ -42,6 +44,7 @@ interface Parts {
 export class CatchUp {
   readonly #parts: Parts;
   readonly #queue = new PQueue({ concurrency: 1 });
+  readonly #rounds = new PQueue({ intervalCap: 1, interval: ROUND_MS });
   readonly #waiting = new Map<ChannelId, number>();
   /** The channels whose next read is to take in their state as well. */
   readonly #doubted = new Set<ChannelId>();
@@ -60,9 +63,15 @@ export class CatchUp {
     return this.#parts.watch.era + this.#skips;
   }
 
-  /** Has each room read before its next push is taken. */
+  /** Has each room read before its next push is taken, and the quiet ones in a round. */
   missPush(): void {
     this.#skips++;
+    if (this.#rounds.size > 0) return;
+    void this.#rounds.add(() =>
+      this.everywhere().catch((error: unknown) => {
+        this.#parts.log.warn({ err: error }, 'a missing push was not looked for');
+      }),
+    );
   }
 
   async everywhere(): Promise<void> {
@@ -91,7 +100,11 @@ export class CatchUp {
     const { db, names } = ledger;
     const theirs = pushed.filter((event) => !isVirtual(names.instanceId(event.sender)));
     const deadline = performance.now() + OVERTAKE_MS;
-    for (const roomId of new Set(theirs.map((event) => event.room_id))) {
+    for (const [roomId, events] of Map.groupBy(theirs, (event) => event.room_id)) {
+      if (this.#readIn.get(roomId) === this.#era) continue;
+      // One read takes in a whole backlog, so its pushes need no more.
+      const ids = events.map((event) => event.event_id);
+      if ((await knownAmong(db, roomId, ids)).length === ids.length) continue;
       while (this.#readIn.get(roomId) !== this.#era && performance.now() < deadline) {
         const channel = await channelOfRoom(db, roomId);
         if (!isHoused(channel)) break;
@@ -128,6 +141,7 @@ export class CatchUp {
   stop(): void {
     this.#stopped = true;
     this.#queue.clear();
+    this.#rounds.clear();
   }
 
   async #run(channelId: ChannelId): Promise<void> {

@@ -5,9 +5,10 @@ import { z } from 'zod';
 import type { Context } from '../actions/call.ts';
 import { isSecret } from '../actions/tokens.ts';
 import { isVirtual } from '../domain/ids.ts';
+import type { Names } from '../domain/names.ts';
 import { getInstance } from '../store/instances.ts';
 import type { CatchUp } from './catch-up.ts';
-import { lenient, parseEvent } from './codec/wire.ts';
+import { lenient, parseEvent, type RoomEvent } from './codec/wire.ts';
 import { takeEphemeral } from './ephemeral.ts';
 import type { Intake } from './intake.ts';
 import { PushOrder } from './push-order.ts';
@@ -24,6 +25,12 @@ const transaction = z
 function refuse(response: Response, status: number, errcode: string, error: string): void {
   response.status(status).json({ errcode, error });
 }
+
+/** That of the oldest local event. Another server's has the age that it claims, or none. */
+const ageOf = (events: RoomEvent[], names: Names): number =>
+  events
+    .filter(({ sender }) => !names.isForeign(names.instanceId(sender)))
+    .reduce((oldest, { unsigned }) => Math.max(oldest, Number(unsigned.age) || 0), 0);
 
 interface Parts {
   context: Context;
@@ -48,9 +55,7 @@ export function listener({ context, intake, catchUp, users, log }: Parts): Route
     async (request, response) => {
       const body = transaction.parse(request.body);
       const events = (body.events ?? []).flatMap((raw) => parseEvent(raw) ?? []);
-      const missing = order.arrived(request.params.id, events);
-      if (missing !== 'no') catchUp.missPush();
-      if (missing === 'likely') await catchUp.everywhere();
+      if (order.skips(request.params.id, ageOf(events, context.names))) catchUp.missPush();
       await catchUp.aheadOf(events);
       await intake.take(events);
       order.taken(request.params.id);

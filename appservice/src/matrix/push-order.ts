@@ -1,6 +1,5 @@
 // When a push fails, Synapse can let the next one overtake it. As its retries end, it can leave one unsent.
 // Either shows as a skipped number.
-import type { RoomEvent } from './codec/wire.ts';
 
 /** Synapse waits 2 s before its first retry, so a push that is this old may be one. */
 const LATE_MS = 1_500;
@@ -9,28 +8,23 @@ const RETRYING_MS = 30_000;
 
 /**
  * Synapse numbers the pushes to all its appservices together, and each replica gets only some of ours.
- * So a skipped number counts only around a failure.
+ * So a skipped number counts only if the push before it came around a failure.
  */
 export class PushOrder {
-  #last = NaN;
-  /** Whether the last one followed the one before it. */
-  #inStep = false;
+  #last = { number: NaN, at: 0 };
   #troubleAt = -Infinity;
 
-  /** Whether a push may be missing before this one: `likely` if the numbers had been running on. */
-  arrived(id: string, events: readonly RoomEvent[]): 'no' | 'maybe' | 'likely' {
-    if (events.some(({ unsigned }) => Number(unsigned.age) > LATE_MS)) this.failed();
-    const skips = Number(id) > this.#last + 1;
-    if (!skips || performance.now() - this.#troubleAt > RETRYING_MS) return 'no';
-    return this.#inStep ? 'likely' : 'maybe';
+  /** Whether a push may be missing before this one, whose oldest event has that age. */
+  skips(id: string, ageMs: number, now = performance.now()): boolean {
+    if (ageMs > LATE_MS) this.failed(now);
+    return Number(id) > this.#last.number + 1 && this.#last.at - this.#troubleAt < RETRYING_MS;
   }
 
-  taken(id: string): void {
-    this.#inStep = Number(id) === this.#last + 1;
-    this.#last = Number(id);
+  taken(id: string, now = performance.now()): void {
+    this.#last = { number: Number(id), at: now };
   }
 
-  failed(): void {
-    this.#troubleAt = performance.now();
+  failed(now = performance.now()): void {
+    this.#troubleAt = now;
   }
 }

@@ -162,6 +162,7 @@ describe('catch-up', () => {
   });
 
   test('a push that Synapse skips as it retries is not overtaken, nor left for the timer', async () => {
+    await commons.service.restart();
     const other = await bringIn(scout, await newChannel(scout), ada);
     const socket = await scout.connect();
     commons.toService.hold(PUSHES);
@@ -181,6 +182,9 @@ describe('catch-up', () => {
       turns,
     );
     await heard(socket, 'stranded elsewhere');
+    // Or Synapse's own numbers would look like another skip in the next test.
+    commons.toService.liftAll();
+    await commons.service.restart();
   });
 
   test('at start it finds messages, deletions and members, even from before a later push', async () => {
