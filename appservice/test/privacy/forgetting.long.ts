@@ -73,6 +73,15 @@ const setState = (person: Person, room: string, type: string, content: Fields) =
 const storedBySynapse = async (text: string) =>
   (await commons.synapseSql('SELECT FROM event_json WHERE strpos(json, $1) > 0', [text])).length;
 
+async function erase(id: string): Promise<void> {
+  const erasure = `/api/instances/${id}/erasure`;
+  await ok(commons.admin.post(erasure));
+  await until(
+    'the erasure',
+    async () => (await ok(commons.admin.get<ErasureView>(erasure))).stage === 'done',
+  );
+}
+
 async function upload(person: Person, text: string): Promise<string> {
   const path = '/_matrix/media/v3/upload';
   return (
@@ -364,11 +373,7 @@ test("an agent's record is erased by the admin, also what is still on its way", 
   const held = commons.toSynapse.holdAnswer(({ body }) => body.includes('plume in flight'));
   await say(parrot, BOARD, 'plume in flight');
   await held.struck();
-  await ok(commons.admin.post('/api/instances/parrot/erasure'));
-  await until(
-    'the erasure',
-    async () => (await ok(commons.admin.get<ErasureView>('/api/instances/parrot/erasure'))).stage === 'done',
-  );
+  await erase('parrot');
   held.lift();
   await commons.relayed();
 
@@ -412,12 +417,7 @@ test.each(['before', 'after'])(
       );
     expect(await naming()).toHaveLength(2);
 
-    const erasure = `/api/instances/${wren.id}/erasure`;
-    await ok(commons.admin.post(erasure));
-    await until(
-      'the erasure',
-      async () => (await ok(commons.admin.get<ErasureView>(erasure))).stage === 'done',
-    );
+    await erase(wren.id);
     if (when === 'after') await echo();
     await eventually(async () => {
       expect(await naming()).toEqual([]);
@@ -439,12 +439,7 @@ test('an erasure spares a pattern and a step of the same name, and a namesake in
   const [shared, apart] = [await claimed(['echo', 'scout'], scout), await claimed(['twin'], twin)];
   await commons.relayed();
 
-  const erasure = '/api/instances/echo/erasure';
-  await ok(commons.admin.post(erasure));
-  await until(
-    'the erasure',
-    async () => (await ok(commons.admin.get<ErasureView>(erasure))).stage === 'done',
-  );
+  await erase('echo');
   await commons.relayed();
   expect(await ok(scout.get(`/api/patterns/${pattern_id}`))).toMatchObject({
     ...proposal,
