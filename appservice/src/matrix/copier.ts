@@ -77,8 +77,9 @@ export class Copier {
     const { config, db, typists } = this.#parts.context;
     for (const typist of typists.all) this.copy({ type: 'typing', ...typist });
     for (const id of await presentIds(db)) {
-      if (isVirtual(id) && this.#isDue(id))
-        this.#offer(this.#renewals, `presence ${id}`, () => this.#presence(id));
+      if (!isVirtual(id) || !this.#isDue(id)) continue;
+      // Asked again when its turn comes, since one that is under way now will have been answered by then.
+      this.#offer(this.#renewals, `presence ${id}`, async () => !this.#isDue(id) || this.#presence(id));
     }
     // It pushes only changes, so a person who was already online when they joined has to be asked about.
     const twoRoundsAgo = new Date(Date.now() - config.presence.matrix_refresh_seconds * 2000);

@@ -12,6 +12,14 @@ test("an idle agent's presence is renewed only as Synapse's timeout comes near",
   await scout.connect();
 
   const told = () => commons.toSynapse.requests.filter(({ body }) => body.includes('"presence":"online"'));
+  await until('a renewal', () => told().length >= 2);
+  // Rounds pass while one waits for its answer, and must not repeat it. Probes are a second apart.
+  const slow = commons.toSynapse.holdAnswer(/^PUT .*\/presence\//, { times: 1 });
+  await slow.struck();
+  const probes = () => commons.toSynapse.requests.filter(({ path }) => path.includes('/whoami')).length;
+  const before = probes();
+  await until('two probes', () => probes() >= before + 2);
+  slow.lift();
   await until('three renewals', () => told().length >= 5);
   // The first is the change itself, which a round may have repeated while it was under way.
   const times = told()
