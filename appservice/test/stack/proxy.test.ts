@@ -6,7 +6,7 @@ import { parse } from 'yaml';
 import { caddyfileOf } from '../../src/cli/stack/caddyfile.ts';
 import { type Home, makeHome } from '../../src/cli/stack/home.ts';
 import { readInstallation } from '../../src/cli/stack/installation.ts';
-import { site } from '../people/element-release.ts';
+import { site } from './element/element-release.ts';
 import { commonsCommand } from '../support/index.ts';
 import { askAsWritten, ON_LOOPBACK, startCaddy } from './caddy.ts';
 import { localStack } from './local-stack.ts';

@@ -3,13 +3,13 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { type Document, parseDocument } from 'yaml';
-import { httpUrl, LOOPBACK } from '../../src/cli/stack/addresses.ts';
-import { answersOk, Child } from '../../src/cli/stack/child.ts';
-import { makeHome } from '../../src/cli/stack/home.ts';
-import { HomeserverClient } from '../../src/cli/stack/homeserver-client.ts';
-import { sharedCluster } from '../support/cluster.ts';
-import { onCleanup, scratchFolder } from '../support/index.ts';
-import { Server } from '../support/server.ts';
+import { httpUrl, LOOPBACK } from '../../../src/cli/stack/addresses.ts';
+import { answersOk, Child } from '../../../src/cli/stack/child.ts';
+import { makeHome } from '../../../src/cli/stack/home.ts';
+import { HomeserverClient } from '../../../src/cli/stack/homeserver-client.ts';
+import { sharedCluster } from '../../support/cluster.ts';
+import { onCleanup, scratchFolder } from '../../support/index.ts';
+import { Server } from '../../support/server.ts';
 
 export function editYaml(file: string, edit: (document: Document) => void): void {
   const document = parseDocument(readFileSync(file, 'utf8'));

@@ -1,10 +1,10 @@
 import { symlinkSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import { findPostgres } from '../../src/cli/stack/find-postgres.ts';
-import { committed } from '../reference/committed.ts';
-import { sharedCluster } from '../support/cluster.ts';
-import { Command, launcher } from '../support/command.ts';
-import { scratchFolder } from '../support/index.ts';
+import { findPostgres } from '../../../src/cli/stack/find-postgres.ts';
+import { committed } from '../../reference/committed.ts';
+import { sharedCluster } from '../../support/cluster.ts';
+import { Command, launcher } from '../../support/command.ts';
+import { scratchFolder } from '../../support/index.ts';
 
 /** A reader of a page, who runs its `sh` blocks in order, with values of their own in place of the first. */
 export async function readerOf(page: string, values: Record<string, string>) {

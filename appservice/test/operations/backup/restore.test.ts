@@ -1,14 +1,14 @@
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { runningServer } from '../../src/cli/backup/home-server.ts';
-import { readConnection } from '../../src/cli/stack/connection.ts';
-import { databaseUrl } from '../../src/cli/stack/databases.ts';
-import { readInstallation } from '../../src/cli/stack/installation.ts';
-import { readProcessRecord } from '../../src/cli/stack/leftovers.ts';
-import type { MessageView, Sent } from '../../src/domain/schemas/views.ts';
-import { localStack, logIn, READY } from '../cli/local-stack.ts';
-import { dumpOf, query } from '../privacy/alone.ts';
+import { runningServer } from '../../../src/cli/backup/home-server.ts';
+import { readConnection } from '../../../src/cli/stack/connection.ts';
+import { databaseUrl } from '../../../src/cli/stack/databases.ts';
+import { readInstallation } from '../../../src/cli/stack/installation.ts';
+import { readProcessRecord } from '../../../src/cli/stack/leftovers.ts';
+import type { MessageView, Sent } from '../../../src/domain/schemas/views.ts';
+import { localStack, logIn, READY } from '../../stack/local-stack.ts';
+import { dumpOf, query } from '../../privacy/alone.ts';
 import {
   Api,
   commonsCommand,
@@ -17,7 +17,7 @@ import {
   type RoomEvent,
   scratchFolder,
   until,
-} from '../support/index.ts';
+} from '../../support/index.ts';
 
 type Stack = Awaited<ReturnType<typeof localStack>>;
 

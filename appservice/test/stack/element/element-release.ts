@@ -4,7 +4,7 @@ import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { gzipSync } from 'node:zlib';
 import { Header, type HeaderData } from 'tar';
-import { onCleanup } from '../support/index.ts';
+import { onCleanup } from '../../support/index.ts';
 
 type Entry = HeaderData & { text?: string };
 

@@ -1,19 +1,19 @@
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { backUpHomeAt } from '../../src/cli/backup/take.ts';
-import { makeHome } from '../../src/cli/stack/home.ts';
+import { backUpHomeAt } from '../../../src/cli/backup/take.ts';
+import { makeHome } from '../../../src/cli/stack/home.ts';
 import {
   newInstallation,
   openInstallation,
   readInstallation,
   saveInstallation,
-} from '../../src/cli/stack/installation.ts';
-import { MIGRATION_NAMES } from '../../src/store/database.ts';
-import { localStack } from '../cli/local-stack.ts';
-import { dumpOf, freePort, query, refusedStart, serveAlone, settingsFor } from '../privacy/alone.ts';
-import type { Outcome } from '../support/command.ts';
-import { commonsCommand, emptyDatabase, eventually, ok, scratchFolder } from '../support/index.ts';
+} from '../../../src/cli/stack/installation.ts';
+import { MIGRATION_NAMES } from '../../../src/store/database.ts';
+import { localStack } from '../../stack/local-stack.ts';
+import { dumpOf, freePort, query, refusedStart, serveAlone, settingsFor } from '../../privacy/alone.ts';
+import type { Outcome } from '../../support/command.ts';
+import { commonsCommand, emptyDatabase, eventually, ok, scratchFolder } from '../../support/index.ts';
 import { databaseWith, DUMPS, expectWhole, readDump, settingsOf } from './dumps.ts';
 
 const FIRST = '004_federation';

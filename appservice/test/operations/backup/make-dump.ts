@@ -1,13 +1,13 @@
 // Makes a dump of this release's schema, which every later release must open whole. docs/backup.md says when.
 //
-//   node bin/run.js appservice/test/backup/make-dump.ts
+//   node bin/run.js appservice/test/operations/backup/make-dump.ts
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { findPostgres } from '../../src/cli/stack/find-postgres.ts';
-import type { Sent } from '../../src/domain/schemas/views.ts';
-import { cleanUp } from '../support/cleanup.ts';
+import { findPostgres } from '../../../src/cli/stack/find-postgres.ts';
+import type { Sent } from '../../../src/domain/schemas/views.ts';
+import { cleanUp } from '../../support/cleanup.ts';
 import {
   type Agent,
   type Commons,
@@ -16,7 +16,7 @@ import {
   startCluster,
   startCommons,
   until,
-} from '../support/index.ts';
+} from '../../support/index.ts';
 
 /** A dump, and what the release that made it answered. */
 export interface Dump {

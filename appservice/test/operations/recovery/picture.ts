@@ -1,8 +1,8 @@
 // All that the API shows a reader, and running the commands.
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { writePrivateFile } from '../../src/cli/private-file.ts';
-import { type Api, type Commons, commonsCommand, type Fields, ok } from '../support/index.ts';
+import { writePrivateFile } from '../../../src/cli/private-file.ts';
+import { type Api, type Commons, commonsCommand, type Fields, ok } from '../../support/index.ts';
 
 /** A file of the config that the Commons would start with now. */
 export function configOf(commons: Commons): string {

@@ -5,7 +5,7 @@ import { beforeAll, expect, test } from '@jest/globals';
 import { installFromCondaForge } from '../../../bin/launcher/install.js';
 import { packageRoot, toolCache } from '../../../bin/launcher/paths.js';
 import { readConnection } from '../../src/cli/stack/connection.ts';
-import { localStack, READY } from '../cli/local-stack.ts';
+import { localStack, READY } from '../stack/local-stack.ts';
 import { Command } from '../support/command.ts';
 import { Api, scratchFolder } from '../support/index.ts';
 

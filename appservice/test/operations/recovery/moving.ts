@@ -3,7 +3,14 @@ import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
-import { type Commons, type Fields, ok, type Person, scratchFolder, startCommons } from '../support/index.ts';
+import {
+  type Commons,
+  type Fields,
+  ok,
+  type Person,
+  scratchFolder,
+  startCommons,
+} from '../../support/index.ts';
 import { list, omitting, pictureOf, run } from './picture.ts';
 import { BLACKBOARD, FILE, type Story } from './story.ts';
 

@@ -1,9 +1,9 @@
 // The four commands on data folders, as docs/recovery.md and docs/moving.md give them.
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { readConnection } from '../../src/cli/stack/connection.ts';
-import { localStack, READY } from '../cli/local-stack.ts';
-import { Api, commonsCommand, ok, scratchFolder, until } from '../support/index.ts';
+import { readConnection } from '../../../src/cli/stack/connection.ts';
+import { localStack, READY } from '../../stack/local-stack.ts';
+import { Api, commonsCommand, ok, scratchFolder, until } from '../../support/index.ts';
 import { list } from './picture.ts';
 
 const MESSAGES = 'channels/blackboard_global/messages';

@@ -3,8 +3,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import { expect } from '@jest/globals';
-import { type Alone, query } from '../privacy/alone.ts';
-import { emptyDatabase, ok } from '../support/index.ts';
+import { type Alone, query } from '../../privacy/alone.ts';
+import { emptyDatabase, ok } from '../../support/index.ts';
 import type { Dump } from './make-dump.ts';
 
 const FOLDER = fileURLToPath(new URL('dumps/', import.meta.url));

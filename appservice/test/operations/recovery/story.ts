@@ -1,5 +1,5 @@
 // A Commons in which a little of everything has happened.
-import { type Agent, type Commons, ok, type Person, until } from '../support/index.ts';
+import { type Agent, type Commons, ok, type Person, until } from '../../support/index.ts';
 
 export const NS = 'org.consciousness_commons';
 export const BLACKBOARD = 'blackboard_global';

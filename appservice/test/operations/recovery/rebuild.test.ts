@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import pg from 'pg';
-import { lifetimeOf } from '../../src/domain/retention.ts';
-import { type Commons, emptyDatabase, ok, onCleanup, startCommons, until } from '../support/index.ts';
+import { lifetimeOf } from '../../../src/domain/retention.ts';
+import { type Commons, emptyDatabase, ok, onCleanup, startCommons, until } from '../../support/index.ts';
 import { moveTests } from './moving.ts';
 import { blurred, list, omitting, pictureOf, run } from './picture.ts';
 import { AWKWARD, react, say, type Story, tellStory } from './story.ts';

@@ -1,7 +1,7 @@
 import { appendFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
-import { localStack, READY } from '../cli/local-stack.ts';
-import { commonsCommand } from '../support/index.ts';
+import { localStack, READY } from '../../stack/local-stack.ts';
+import { commonsCommand } from '../../support/index.ts';
 import { editYaml } from './stock-synapse.ts';
 
 test('the doctor examines a data folder before its first start, running, misconfigured and stopped', async () => {

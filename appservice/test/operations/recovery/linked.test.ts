@@ -12,8 +12,8 @@ import {
   resonate,
   say,
   startPair,
-} from '../federation/pair.ts';
-import { ok, scratchFolder } from '../support/index.ts';
+} from '../../federation/pair.ts';
+import { ok, scratchFolder } from '../../support/index.ts';
 import { list, run } from './picture.ts';
 
 test("a linked channel comes back linked, under its id, with its peer's patterns and a long history", async () => {
