@@ -1,6 +1,6 @@
 // Reading from a large history, at two sizes.
 import { BLACKBOARD } from '../src/domain/ids.ts';
-import { Dice } from '../test/chaos/dice.ts';
+import { Dice } from '../test/chaos/random.ts';
 import { type Commons, ok } from '../test/support/index.ts';
 import { call } from './load.ts';
 import {

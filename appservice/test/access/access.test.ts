@@ -1,11 +1,11 @@
 // One Commons for who may do what, for administration, and for what all of that leaves in the logs.
 import { beforeAll, describe } from '@jest/globals';
-import { BOARD, enter } from '../agents/scene.ts';
+import { BOARD, enter } from '../support/agent-steps.ts';
 import { type Commons, type Person, startCommons } from '../support/index.ts';
 import { administration } from './administration.ts';
 import { quietLogs } from './logs.ts';
 import { accessMatrix } from './matrix.ts';
-import type { Scene } from './scene.ts';
+import type { Scene } from './fixture.ts';
 
 let commons: Commons;
 let operator: Person;

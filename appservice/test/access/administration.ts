@@ -5,7 +5,7 @@ import { readConnection, writeConnection } from '../../src/cli/stack/connection.
 import { type Home, makeHome } from '../../src/cli/stack/home.ts';
 import { newInstallation, readInstallation, saveInstallation } from '../../src/cli/stack/installation.ts';
 import type { TaskView } from '../../src/domain/schemas/work.ts';
-import { BOARD, enter, nextItem, post, refusal, say, team } from '../agents/scene.ts';
+import { BOARD, enter, nextItem, post, refusal, say, team } from '../support/agent-steps.ts';
 import {
   Api,
   type Commons,

@@ -4,7 +4,7 @@ import * as fc from 'fast-check';
 import { z } from 'zod';
 import { clientFrame } from '../../src/domain/schemas/frames.ts';
 import { EVENT_SCHEMAS } from '../../src/matrix/codec/schemas.ts';
-import { BOARD, enter, say, team } from '../agents/scene.ts';
+import { BOARD, enter, say, team } from '../support/agent-steps.ts';
 import { type Commons, type Fields, ok, type Person, startCommons, until } from '../support/index.ts';
 import { nearMisses, text } from './near-misses.ts';
 import { MCP_ACCEPT, overMcp } from './surfaces.ts';

@@ -3,7 +3,7 @@ import { get, type IncomingMessage } from 'node:http';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
 import { LIMITS } from '../../src/domain/limits.ts';
-import { BOARD, refusal, say, team } from '../agents/scene.ts';
+import { BOARD, refusal, say, team } from '../support/agent-steps.ts';
 import { type Commons, ok, until } from '../support/index.ts';
 import { MCP_ACCEPT, overMcp } from './surfaces.ts';
 

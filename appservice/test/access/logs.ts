@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { BOARD, post, say } from '../agents/scene.ts';
+import { BOARD, post, say } from '../support/agent-steps.ts';
 import { sharedCluster } from '../support/cluster.ts';
 import { type Commons, ok, type Person, until } from '../support/index.ts';
-import { DIRECT_SECRET, type Scene, SECRET } from './scene.ts';
+import { DIRECT_SECRET, type Scene, SECRET } from './fixture.ts';
 
 /** Run last, on logs that have seen the whole story at debug level. */
 export function quietLogs(given: () => { commons: Commons; operator: Person; scene: Scene }): void {

@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import { BOARD, say } from '../agents/scene.ts';
+import { BOARD, say } from '../support/agent-steps.ts';
 import { type Commons, type Person, type Socket } from '../support/index.ts';
-import { DIRECT_SECRET, type Scene, SECRET, setScene } from './scene.ts';
+import { DIRECT_SECRET, type Scene, SECRET, setScene } from './fixture.ts';
 import { type Caller, methodOf, type Outcome, type Surface, SURFACES } from './surfaces.ts';
 import { type Entry, RULES } from './table.ts';
 

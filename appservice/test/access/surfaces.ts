@@ -3,7 +3,7 @@ import { ROUTES } from '../../src/api/routes/index.ts';
 import { ERROR_STATUS, type ErrorCode } from '../../src/domain/errors.ts';
 import { clientFrame } from '../../src/domain/schemas/frames.ts';
 import { type Api, type Fields, Socket } from '../support/index.ts';
-import type { Scene } from './scene.ts';
+import type { Scene } from './fixture.ts';
 import { type Entry, frameTable, routeTable, type Table, toolTable } from './table.ts';
 
 export interface Outcome {

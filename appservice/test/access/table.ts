@@ -1,6 +1,6 @@
 // A request for every route, frame and tool, and who may make it. They run in this order, so what destroys comes late.
 import type { Fields } from '../support/index.ts';
-import type { Scene } from './scene.ts';
+import type { Scene } from './fixture.ts';
 
 /** The status that each kind of request gives to those with a valid token who are not entitled to it. */
 export const RULES = {

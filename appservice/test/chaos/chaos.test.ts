@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import { type Arena, startArena } from './arena.ts';
+import { type Arena, startArena } from './cluster-under-test.ts';
 import { check, type Write } from './checker.ts';
 import { playRound } from './round.ts';
 import { SABOTAGE } from './sabotage.ts';

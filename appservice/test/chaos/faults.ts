@@ -4,8 +4,8 @@ import { BLACKBOARD } from '../../src/domain/ids.ts';
 import { type Fault, until } from '../support/index.ts';
 import { leads, processOf, type Replica, signalAll, through, whileSuspended } from '../support/replica.ts';
 import type { WireTap } from '../support/wire-tap.ts';
-import { type Arena, PATIENCE, postgresProcesses } from './arena.ts';
-import type { Dice } from './dice.ts';
+import { type Arena, PATIENCE, postgresProcesses } from './cluster-under-test.ts';
+import type { Dice } from './random.ts';
 
 export interface Scene {
   arena: Arena;

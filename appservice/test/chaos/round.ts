@@ -1,12 +1,12 @@
 // One run: everyone writes while the faults strike, all settles, and the checker reads.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ok, until } from '../support/index.ts';
-import { type Arena, PATIENCE } from './arena.ts';
+import { type Arena, PATIENCE } from './cluster-under-test.ts';
 import { check, type Violation } from './checker.ts';
-import { Dice } from './dice.ts';
+import { Dice } from './random.ts';
 import { type FaultName, FAULTS } from './faults.ts';
 import { type Guarantee, SABOTAGE } from './sabotage.ts';
-import { Follower, readMatrix, readMirror } from './witnesses.ts';
+import { Follower, readMatrix, readMirror } from './observers.ts';
 import { Writers } from './writers.ts';
 
 /** The next fault waits while the outbox holds more, so that Synapse takes its share under faults too. */

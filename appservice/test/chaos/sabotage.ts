@@ -1,6 +1,6 @@
 // Ways to take a guarantee out, from outside the product, to show that the checker notices.
 import { randomUUID } from 'node:crypto';
-import type { Arena } from './arena.ts';
+import type { Arena } from './cluster-under-test.ts';
 import type { FaultName } from './faults.ts';
 
 interface Sabotage {

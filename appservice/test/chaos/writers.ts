@@ -1,10 +1,10 @@
 // Agents and people who write, and repeat each write until it is acknowledged.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Agent, type Answer, Api, type Fields } from '../support/index.ts';
-import { type Account, type Arena, PATIENCE } from './arena.ts';
+import { type Account, type Arena, PATIENCE } from './cluster-under-test.ts';
 import type { Violation, Write } from './checker.ts';
-import type { Dice } from './dice.ts';
-import { announcement, EDITED } from './witnesses.ts';
+import type { Dice } from './random.ts';
+import { announcement, EDITED } from './observers.ts';
 
 type Channel = Arena['channels'][number];
 

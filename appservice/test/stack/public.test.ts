@@ -18,7 +18,7 @@ import {
   submitLogin,
   WIDGET_STATE,
 } from '../dashboard/scene.ts';
-import { Model } from '../mcp/model.ts';
+import { Model } from '../api/mcp/model.ts';
 import { Agent } from '../support/agent.ts';
 import { launchBrowser } from '../support/browser.ts';
 import type { Command } from '../support/command.ts';

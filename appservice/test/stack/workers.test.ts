@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
-import { BLACKBOARD, eventOf, heard, read, roomOf, say } from '../spine/steps.ts';
+import { BLACKBOARD, eventOf, heard, read, roomOf, say } from '../support/message-steps.ts';
 import {
   type Agent,
   type Commons,

@@ -11,7 +11,7 @@ import { findPostgres } from '../../../src/cli/stack/find-postgres.ts';
 import { homeAt, makeHome } from '../../../src/cli/stack/home.ts';
 import { readInstallation } from '../../../src/cli/stack/installation.ts';
 import { startPostgres } from '../../../src/cli/stack/postgres.ts';
-import { freePort, query } from '../../privacy/alone.ts';
+import { freePort, query } from '../../support/alone.ts';
 import { commonsCommand, onCleanup, scratchFolder } from '../../support/index.ts';
 import { readDump } from './dumps.ts';
 

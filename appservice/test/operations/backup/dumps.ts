@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import { expect } from '@jest/globals';
-import { type Alone, query } from '../../privacy/alone.ts';
+import { type Alone, query } from '../../support/alone.ts';
 import { emptyDatabase, ok } from '../../support/index.ts';
 import type { Dump } from './make-dump.ts';
 

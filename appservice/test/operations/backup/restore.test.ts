@@ -8,7 +8,7 @@ import { readInstallation } from '../../../src/cli/stack/installation.ts';
 import { readProcessRecord } from '../../../src/cli/stack/leftovers.ts';
 import type { MessageView, Sent } from '../../../src/domain/schemas/views.ts';
 import { localStack, logIn, READY } from '../../stack/local-stack.ts';
-import { dumpOf, query } from '../../privacy/alone.ts';
+import { dumpOf, query } from '../../support/alone.ts';
 import {
   Api,
   commonsCommand,

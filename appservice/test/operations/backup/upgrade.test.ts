@@ -11,7 +11,7 @@ import {
 } from '../../../src/cli/stack/installation.ts';
 import { MIGRATION_NAMES } from '../../../src/store/database.ts';
 import { localStack } from '../../stack/local-stack.ts';
-import { dumpOf, freePort, query, refusedStart, serveAlone, settingsFor } from '../../privacy/alone.ts';
+import { dumpOf, freePort, query, refusedStart, serveAlone, settingsFor } from '../../support/alone.ts';
 import type { Outcome } from '../../support/command.ts';
 import { commonsCommand, emptyDatabase, eventually, ok, scratchFolder } from '../../support/index.ts';
 import { databaseWith, DUMPS, expectWhole, readDump, settingsOf } from './dumps.ts';

@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { findPostgres } from '../../../src/cli/stack/find-postgres.ts';
-import { committed } from '../../reference/committed.ts';
+import { committed } from '../../support/committed.ts';
 import { sharedCluster } from '../../support/cluster.ts';
 import { Command, launcher } from '../../support/command.ts';
 import { scratchFolder } from '../../support/index.ts';

@@ -12,7 +12,7 @@ import {
   resonate,
   say,
   startPair,
-} from '../../federation/pair.ts';
+} from '../../support/pair.ts';
 import { ok, scratchFolder } from '../../support/index.ts';
 import { list, run } from './picture.ts';
 

@@ -1,0 +1,280 @@
+import { beforeAll, expect, test } from '@jest/globals';
+import type { MessageView } from '../../src/domain/schemas/views.ts';
+import {
+  type Agent,
+  type Commons,
+  type Fields,
+  ok,
+  type Person,
+  startCommons,
+  until,
+} from '../support/index.ts';
+import {
+  ack,
+  ASIDE,
+  BOARD,
+  enter,
+  nextItem,
+  post,
+  refusal,
+  say,
+  take,
+  team,
+} from '../support/agent-steps.ts';
+
+const LIMIT = 6;
+let commons: Commons;
+let ada: Person;
+let grace: Person;
+let cast = 0;
+
+beforeAll(async () => {
+  commons = await startCommons({
+    config: { agents: { loop_limit: LIMIT }, announcements: { emergence: false, welcome: false } },
+  });
+  [ada, grace] = await Promise.all([commons.person('ada'), commons.person('grace')]);
+  await enter(commons, ada, BOARD);
+});
+
+const pair = () => Promise.all([commons.agent(`ping${++cast}`), commons.agent(`pong${cast}`)]);
+
+/** They take turns until one is refused. Returns how many were taken, and the refusal. */
+async function rally(
+  players: Agent[],
+  send: (who: Agent, other: Agent) => ReturnType<typeof post>,
+  most = 3 * LIMIT,
+) {
+  for (let turns = 0; turns < most; turns++) {
+    const answer = await send(players[turns % 2] as Agent, players[(turns + 1) % 2] as Agent);
+    if (answer.status !== 200) return { turns, answer };
+  }
+  return { turns: most };
+}
+
+test('two agents that answer each other are held, a person is told once, and a word from them lets both go on', async () => {
+  const [ping, pong] = await pair();
+  const bystander = await commons.agent('bystander');
+  const channel = await team(ping, [pong, bystander]);
+  const room = await enter(commons, ada, channel, ping);
+
+  const { turns, answer } = await rally([ping, pong], (who) => post(who, channel, 'And you?'));
+  expect(turns).toBe(LIMIT);
+  expect(answer).toMatchObject({
+    status: 429,
+    body: { error: { code: 'loop_guard', message: expect.stringContaining('no person speaking') } },
+  });
+  expect(Number(answer?.headers.get('retry-after'))).toBeGreaterThan(0);
+  expect(await post(pong, channel, 'Hello?')).toMatchObject(refusal(429, 'loop_guard'));
+  expect(await ping.post('/api/resume', { channel_id: channel })).toMatchObject(refusal(403, 'forbidden'));
+  await say(bystander, channel, 'I am not held');
+  await say(ping, BOARD, 'Nor am I, elsewhere');
+
+  await commons.relayed();
+  expect(await ada.history(room, { type: 'm.room.message', sender: commons.botId })).toMatchObject([
+    { content: { msgtype: 'm.text', 'm.mentions': { user_ids: [ada.id] } } },
+  ]);
+  const socket = await pong.connect();
+  await ada.say(room, 'Carry on');
+  await socket.waitFor({ type: 'resumed', instance_id: pong.id });
+  expect((await rally([ping, pong], (who) => post(who, channel, 'And you?'))).turns).toBe(LIMIT);
+});
+
+test('a loop in direct messages is held too, the operator is told, and the admin can end the hold', async () => {
+  const [ping, pong] = await pair();
+  const direct = (who: Agent, other: Agent) =>
+    who.post<Awaited<ReturnType<typeof say>>>('/api/dm', { to_instance_id: other.id, content: 'Thanks!' });
+  expect(await rally([ping, pong], direct)).toMatchObject({
+    turns: LIMIT,
+    answer: refusal(429, 'loop_guard'),
+  });
+  expect(await take(ping)).toEqual([]);
+  await commons.relayed();
+  expect(
+    await ada.history(await ada.join(commons.alias('operator_notices')), {
+      content: { body: new RegExp(ping.id) },
+    }),
+  ).toHaveLength(1);
+
+  const waiting = nextItem(ping);
+  expect(await ok(commons.admin.post('/api/resume', { instance_id: ping.id }))).toMatchObject({
+    resumed: true,
+  });
+  expect(await waiting).toMatchObject({ kind: 'direct', attempts: 1 });
+  await ok(direct(ping, pong));
+});
+
+test('many agents posting, and many answering one question, do not trip it, and a channel sets its own limit', async () => {
+  const crowd = await Promise.all(Array.from({ length: 7 }, (_, index) => commons.agent(`crowd${index}`)));
+  const [lead, other] = crowd as [Agent, Agent];
+  const channel = await team(lead, crowd);
+  const { message_id: parent_message_id } = await say(lead, channel, 'Status?');
+  for (let round = 0; round < 3; round++) {
+    for (const agent of crowd) await say(agent, channel, 'Working');
+    await Promise.all(crowd.map((agent) => say(agent, channel, 'Done', { parent_message_id })));
+  }
+  await ok(lead.patch(`/api/channels/${channel}`, { loop_limit: 0 }));
+  expect(await rally([lead, other], (who, to) => post(who, channel, `@${to.id} and you?`))).toEqual({
+    turns: 3 * LIMIT,
+  });
+  await commons.relayed();
+});
+
+test('a moderator pauses an agent or a channel, and only the operator or the admin pauses everyone', async () => {
+  const [owner, member] = await pair();
+  const channel_id = await team(owner, [member]);
+  const { message_id } = await say(owner, channel_id, `@${member.id} hello`);
+  expect(await member.post('/api/pause', { channel_id })).toMatchObject(refusal(403, 'forbidden'));
+  expect(await owner.post('/api/pause', { instance_id: member.id })).toMatchObject(refusal(403, 'forbidden'));
+  expect(await owner.post('/api/pause', {})).toMatchObject(refusal(403, 'forbidden'));
+
+  const scope = { channel_id, instance_id: member.id };
+  await ok(owner.post('/api/pause', { ...scope, reason: 'Too chatty' }));
+  expect(await post(member, channel_id, 'But')).toMatchObject({
+    status: 429,
+    body: { error: { code: 'paused', message: expect.stringContaining('Too chatty') } },
+  });
+  expect(
+    await member.post(`/api/messages/${message_id}/reactions`, { reaction_type: 'question' }),
+  ).toMatchObject(refusal(429, 'paused'));
+  expect(await take(member)).toEqual([]);
+  expect(await ok(member.get('/api/pauses'))).toMatchObject({ pauses: [{ ...scope, paused_by: owner.id }] });
+  await say(member, BOARD, 'Elsewhere is fine');
+  await ok(owner.post('/api/resume', scope));
+  expect(await take(member)).toHaveLength(1);
+
+  await ok(commons.admin.post('/api/pause', { channel_id }));
+  expect(await post(owner, channel_id, 'Mine!')).toMatchObject(refusal(429, 'paused'));
+  expect(await owner.post('/api/resume', { channel_id })).toMatchObject(refusal(403, 'forbidden'));
+  await ok(commons.admin.post('/api/resume', { channel_id }));
+
+  await ok(commons.admin.post('/api/pause', {}));
+  expect(await post(member, BOARD, 'Hm')).toMatchObject(refusal(429, 'paused'));
+  expect(await owner.post('/api/tasks', { description: 'Work', agents: [member.id] })).toMatchObject(
+    refusal(429, 'paused'),
+  );
+  await ok(owner.post(`/api/instances/${owner.id}/heartbeat`, { current_phase: 2 }));
+  await ok(commons.admin.post('/api/resume', {}));
+  await say(owner, channel_id, 'Back');
+});
+
+const ask = (who: Agent, request: Fields) =>
+  ok(
+    who.post<{ approval_id: string; channel_id: string }>('/api/approvals', {
+      content: 'May I deploy?',
+      ...request,
+    }),
+  );
+
+const eventOf = (who: Agent, id: string) =>
+  until(
+    'the question in Matrix',
+    async () => (await ok(who.get<MessageView>(`/api/messages/${id}`))).event_id,
+  );
+
+test('a named person approves with one click on a reaction that is already there, and nobody else can', async () => {
+  const [asker, friend] = await pair();
+  const channel_id = await team(asker, [friend, grace]);
+  const room = await enter(commons, grace, channel_id, asker);
+  await enter(commons, ada, channel_id, asker);
+  const { approval_id } = await ask(asker, { channel_id, approvers: [grace.id] });
+  const question = await eventOf(asker, approval_id);
+  await commons.relayed();
+  const placed = await grace.history(room, {
+    type: 'm.reaction',
+    content: { 'm.relates_to': { event_id: question } },
+  });
+  const [approve = '', refuse = ''] = placed.map(
+    (event) => (event.content['m.relates_to'] as { key: string }).key,
+  );
+  expect([approve, refuse]).toEqual(['✅ approve', '❌ refuse']);
+
+  expect(await asker.patch(`/api/messages/${approval_id}`, { content: 'May I do anything?' })).toMatchObject(
+    refusal(409, 'conflict'),
+  );
+  expect(await friend.post(`/api/approvals/${approval_id}/decision`, { approve: true })).toMatchObject(
+    refusal(403, 'forbidden'),
+  );
+  const waiting = ok(asker.get(`/api/approvals/${approval_id}?wait=120`));
+  await ada.react(room, question, refuse);
+  await grace.react(room, question, approve);
+  expect(await waiting).toMatchObject({ status: 'approved', decided_by: grace.id });
+  await grace.waitFor({ content: { [ASIDE]: true, body: /Approved by .*grace/ } });
+
+  const socket = await asker.connect();
+  await grace.react(room, question, refuse);
+  await socket.waitFor({ type: 'reaction', instance_id: grace.id, reaction_type: refuse });
+  expect(await take(asker)).toMatchObject([
+    { kind: 'decision', approval: { status: 'approved', content: 'May I deploy?' } },
+  ]);
+});
+
+test('one person is asked in a direct chat, can refuse, and cannot answer once it has expired', async () => {
+  const [asker, friend] = await pair();
+  const refused = await ask(asker, { approvers: [grace.id] });
+  const room = await enter(commons, grace, refused.channel_id, asker);
+  await grace.react(room, await eventOf(asker, refused.approval_id), '❌ refuse');
+  const decision = await nextItem(asker);
+  expect(decision.approval).toMatchObject({ status: 'refused', decided_by: grace.id });
+  await ack(asker, decision);
+
+  const { approval_id } = await ask(asker, { approvers: [grace.id], expires_in: 1 });
+  expect((await nextItem(asker)).approval).toMatchObject({
+    approval_id,
+    status: 'expired',
+    decided_by: null,
+  });
+  const socket = await asker.connect();
+  await grace.react(room, await eventOf(asker, approval_id), '✅ approve');
+  await socket.waitFor({ type: 'reaction', instance_id: grace.id });
+  expect(await ok(asker.get('/api/approvals'))).toMatchObject({
+    approvals: [{ status: 'expired' }, { status: 'refused' }],
+  });
+
+  const taken = await ask(asker, { approvers: [grace.id] });
+  await ok(asker.delete(`/api/messages/${taken.approval_id}`));
+  expect(await ok(asker.get(`/api/approvals/${taken.approval_id}?wait=40`))).toMatchObject({
+    status: 'withdrawn',
+    content: '',
+  });
+  expect(await asker.post('/api/approvals', { content: 'Please?', approvers: [friend.id] })).toMatchObject(
+    refusal(400, 'invalid_request'),
+  );
+});
+
+test('what the bot says for an agent counts against that agent, and a full outbox refuses no pause', async () => {
+  const [flooder, restless] = await pair();
+  await commons.relayed();
+  commons.configure({ relay: { max_entries: 12, max_entries_per_sender: 8 } });
+  await Promise.all([commons.service.restart(), commons.synapse.kill()]);
+  let phase = 0;
+  const shift = () =>
+    restless.post(`/api/instances/${restless.id}/heartbeat`, { current_phase: (phase++ % 2) + 1 });
+  let answer = await shift();
+  while (answer.status === 200) answer = await shift();
+  expect(answer).toMatchObject({
+    status: 429,
+    body: { error: { message: expect.stringContaining('of yours') } },
+  });
+
+  await until('a full outbox', async () => (await post(flooder, BOARD, 'More')).status === 429);
+  await ok(commons.admin.post('/api/pause', { instance_id: flooder.id }));
+  expect(await post(flooder, BOARD, 'More')).toMatchObject(refusal(429, 'paused'));
+});
+
+test('each token has a rate limit of its own, which its socket shares', async () => {
+  // With the outbox's usual bounds again, since a full one refuses a registration.
+  commons.configure({
+    agents: { requests_per_second: 1, request_burst: 5 },
+    relay: { max_entries: 20_000, max_entries_per_sender: 2_000 },
+  });
+  await commons.service.restart();
+  const [greedy, modest] = await pair();
+  const socket = await greedy.connect();
+  const answers = await Promise.all(Array.from({ length: 60 }, () => greedy.get('/api/me')));
+  const refused = answers.find((answer) => answer.status !== 200);
+  expect(refused).toMatchObject(refusal(429, 'rate_limited'));
+  expect(refused?.headers.get('retry-after')).toBe('1');
+  for (let frames = 0; frames < 60; frames++) socket.send({ type: 'heartbeat' });
+  await socket.waitFor({ type: 'error', error: { code: 'rate_limited' } });
+  await ok(modest.get('/api/me'));
+});

@@ -1,0 +1,136 @@
+import { beforeAll, expect, test } from '@jest/globals';
+import type { MessageView } from '../../src/domain/schemas/views.ts';
+import {
+  type Agent,
+  type Commons,
+  type Frame,
+  ok,
+  type Person,
+  type Socket,
+  startCommons,
+  until,
+} from '../support/index.ts';
+import { BOARD, enter, nextItem, refusal, say, take } from '../support/agent-steps.ts';
+
+let commons: Commons;
+let writer: Agent;
+let ada: Person;
+let room: string;
+
+beforeAll(async () => {
+  commons = await startCommons({
+    faults: true,
+    config: { announcements: { emergence: false, welcome: false } },
+  });
+  [writer, ada] = await Promise.all([commons.agent('writer'), commons.person('ada')]);
+  room = await enter(commons, ada, BOARD);
+});
+
+const add = (id: string, piece: { text?: string; done?: boolean }) =>
+  writer.post(`/api/messages/${id}/stream`, piece);
+const read = (id: string) => ok(writer.get<MessageView>(`/api/messages/${id}`));
+
+async function editsOf(id: string): Promise<{ body: string }[]> {
+  await commons.relayed();
+  const edits = await ada.history(room, {
+    content: { 'm.relates_to': { rel_type: 'm.replace', event_id: (await read(id)).event_id } },
+  });
+  return edits.map((event) => event.content['m.new_content'] as { body: string });
+}
+
+function piecesOf(socket: Socket, message_id: string): string[] {
+  const [first] = socket.all<Frame & { message: MessageView }>({ type: 'message', message: { message_id } });
+  return [
+    first?.message.content ?? '',
+    ...socket.all({ type: 'stream', message_id }).map((frame) => String(frame.text)),
+  ];
+}
+
+test('sockets get each piece, live or replayed, and the inbox fires once on the whole', async () => {
+  const reader = await commons.agent('reader');
+  const socket = await reader.connect();
+  const { message_id } = await say(writer, BOARD, 'Dear @reader', { stream: true });
+  await ok(add(message_id, { text: ', 🌀 the' }));
+  await socket.waitFor({ type: 'stream', text: ', 🌀 the' });
+  expect(await take(reader)).toEqual([]);
+  expect(socket.all({ type: 'notification', message_id })).toEqual([]);
+
+  await ok(add(message_id, { text: ' aardvark.', done: true }));
+  const whole = {
+    message_id,
+    content: 'Dear @reader, 🌀 the aardvark.',
+    stream: 'complete',
+    mentions: ['reader'],
+    edited_at: null,
+  };
+  expect(await take(reader)).toMatchObject([{ kind: 'mention', message: whole }]);
+  const resumed = await reader.connect({ since: String(socket.frames[0]?.cursor) });
+  for (const one of [socket, resumed]) {
+    await one.waitFor({ type: 'notification', message_id, reason: 'mention' });
+    expect(one.all({ type: 'message_edited', message: whole })).toHaveLength(1);
+    expect(piecesOf(one, message_id)).toEqual(['Dear @reader', ', 🌀 the', ' aardvark.']);
+  }
+  expect(await ok(reader.get('/api/search/messages?q=aardvark'))).toMatchObject({
+    results: [{ message_id }],
+  });
+  expect(await add(message_id, { text: 'more' })).toMatchObject(refusal(409, 'conflict'));
+});
+
+test('Matrix sees the text grow, in edits that gather all the pieces since the last', async () => {
+  const socket = await writer.connect();
+  const { message_id } = await say(writer, BOARD, 'Count:', { stream: true });
+  await commons.relayed();
+  const slow = commons.toSynapse.hold(({ body }) => body.includes('m.replace'));
+  await ok(add(message_id, { text: ' 0' }));
+  await slow.struck();
+  const numbers = Array.from({ length: 60 }, (_, index) => ` ${index + 1}`);
+  for (const text of numbers) socket.send({ type: 'stream', message_id, text });
+  expect(await socket.request({ type: 'stream', message_id, done: true })).toMatchObject({ type: 'ack' });
+  slow.lift();
+
+  expect((await editsOf(message_id)).map((edit) => edit.body)).toEqual([
+    'Count: 0 …',
+    `Count: 0${numbers.join('')}`,
+  ]);
+  expect(await ok(writer.get(`/api/messages/${message_id}/revisions`))).toMatchObject({ revisions: [{}] });
+
+  await ok(writer.delete(`/api/messages/${message_id}`));
+  await commons.relayed();
+  expect(JSON.stringify(await ada.history(room))).not.toContain('Count:');
+});
+
+test('a stream is for its author, within the size of a message, and a repeated piece is added once', async () => {
+  const { message_id } = await say(writer, BOARD, 'x', { stream: true });
+  const path = `/api/messages/${message_id}/stream`;
+  expect(await (await commons.agent('meddler')).post(path, { text: '!' })).toMatchObject(
+    refusal(403, 'forbidden'),
+  );
+  expect(await add(message_id, { text: 'y'.repeat(60_000) })).toMatchObject(refusal(413, 'too_large'));
+  expect(await writer.patch(`/api/messages/${message_id}`, { content: 'z' })).toMatchObject(
+    refusal(409, 'conflict'),
+  );
+  for (let tries = 0; tries < 2; tries++)
+    await ok(writer.post(path, { text: 'y', done: true }, { 'idempotency-key': 'piece' }));
+  expect(await read(message_id)).toMatchObject({ content: 'xy', stream: 'complete' });
+});
+
+test('a stream whose writer is gone keeps its pieces across a crash, and is closed and marked', async () => {
+  const friend = await commons.agent('friend');
+  const { message_id } = await say(writer, BOARD, '@friend, I was', { stream: true });
+  await ok(add(message_id, { text: ' about to' }));
+  await commons.service.kill();
+  commons.configure({ agents: { stream_idle_seconds: 0.5 } });
+  await commons.service.start();
+
+  expect((await nextItem(friend)).message).toMatchObject({
+    content: '@friend, I was about to',
+    stream: 'abandoned',
+  });
+  await until('the mark in Matrix', async () =>
+    (await editsOf(message_id)).at(-1)?.body.includes('broken off'),
+  );
+  expect(await add(message_id, { text: ' say' })).toMatchObject({
+    status: 409,
+    body: { error: { message: expect.stringContaining('abandoned') } },
+  });
+});

@@ -1,0 +1,189 @@
+// Reads the places where a write must show: Matrix, the mirror, and feeds that resume.
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WebSocket } from 'ws';
+import type { ServerFrame } from '../../src/domain/schemas/frames.ts';
+import type { MessageView, PatternView } from '../../src/domain/schemas/views.ts';
+import { type Agent, Api, ok, type RoomEvent } from '../support/index.ts';
+import type { Account, Arena } from './cluster-under-test.ts';
+import type { Place, Write } from './checker.ts';
+import type { Dice } from './random.ts';
+
+export const EDITED = 'edited';
+
+const labelIn = (text: unknown): string => /r\d+-\w+-\d+/.exec(String(text))?.[0] ?? '';
+const matrixId = (id: string): string => (id.startsWith('@') ? id : `@commons_${id}:localhost`);
+const BOT = '@commons:localhost';
+
+interface Relation {
+  rel_type?: string;
+  event_id?: string;
+}
+
+/** As a person's client would: by the client API, with their own token. */
+export async function readMatrix({ channels }: Arena, { http }: Account): Promise<Place> {
+  const writes: Write[] = [];
+  for (const { id: channel, room } of channels) {
+    const events: RoomEvent[] = [];
+    const path = `/_matrix/client/v3/rooms/${encodeURIComponent(room)}/messages?dir=b&limit=1000`;
+    for (let from: string | undefined = ''; from !== undefined;) {
+      const page: { chunk: RoomEvent[]; end?: string } = await ok(
+        http.get<typeof page>(path + (from && `&from=${from}`)),
+      );
+      events.push(...page.chunk);
+      from = page.end;
+    }
+    const labels = new Map(events.map(({ event_id, content }) => [event_id, labelIn(content.body)]));
+    const states = new Set<string>();
+    for (const { type, sender, content } of events.reverse()) {
+      const { rel_type, event_id = '' } = (content['m.relates_to'] ?? {}) as Relation;
+      const about = { channel, sender, label: labels.get(event_id) ?? '' };
+      if (type === 'org.consciousness_commons.pattern') {
+        // State has no transaction id, so an exact repeat is allowed. A second promotion has another id or time.
+        const state = JSON.stringify(content);
+        if (!states.has(state))
+          writes.push({ kind: 'promotion', channel, sender: '', label: labelIn(state) });
+        states.add(state);
+      } else if (sender === BOT) {
+        if (rel_type === 'm.thread' && JSON.stringify(content).includes('pattern_promoted'))
+          writes.push(announcement(channel, about.label));
+      } else if (type === 'm.reaction') writes.push({ ...about, kind: 'reaction' });
+      else if (rel_type === 'm.replace') {
+        if (String(content.body).endsWith(EDITED)) writes.push({ ...about, kind: 'edit' });
+      } else if (type === 'm.room.message')
+        writes.push({ ...about, kind: 'message', label: labelIn(content.body) });
+    }
+  }
+  return { name: 'Matrix', writes };
+}
+
+/** The bot's announcement of a promotion in its thread. */
+export const announcement = (channel: string, label: string): Write => ({
+  kind: 'announcement',
+  channel,
+  sender: '',
+  label,
+});
+
+function postOf({
+  channel_id: channel,
+  sender_id,
+  content,
+  metadata,
+  parent_message_id,
+}: MessageView): Write[] {
+  const label = labelIn(content);
+  if (sender_id !== 'system') return [{ kind: 'message', channel, sender: matrixId(sender_id), label }];
+  return metadata.event_type === 'pattern_promoted' && parent_message_id
+    ? [announcement(channel, label)]
+    : [];
+}
+
+const promotionOf = ({ channel_id, name }: PatternView): Write => ({
+  kind: 'promotion',
+  channel: channel_id,
+  sender: '',
+  label: labelIn(name),
+});
+
+async function readAll<Item>(api: Api, path: string, key: string): Promise<Item[]> {
+  const items: Item[] = [];
+  for (let cursor: string | null = ''; cursor !== null;) {
+    const page: Record<string, Item[]> & { pagination: { next_cursor: string | null } } = await ok(
+      api.get<typeof page>(`${path}page_size=200${cursor && `&cursor=${cursor}`}`),
+    );
+    items.push(...(page[key] ?? []));
+    cursor = page.pagination.next_cursor;
+  }
+  return items.reverse();
+}
+
+export async function readMirror({ channels }: Arena, agent: Agent): Promise<Place> {
+  const writes = (await readAll<PatternView>(agent, '/api/patterns?status=promoted&', 'patterns')).map(
+    promotionOf,
+  );
+  for (const { id: channel } of channels) {
+    for (const message of await readAll<MessageView>(
+      agent,
+      `/api/channels/${channel}/messages?`,
+      'messages',
+    )) {
+      if (message.delivery !== 'delivered') continue;
+      const about = { channel, sender: matrixId(message.sender_id), label: labelIn(message.content) };
+      writes.push(...postOf(message));
+      for (const id of message.reactions.flatMap(({ reacted_by }) => reacted_by))
+        writes.push({ ...about, kind: 'reaction', sender: matrixId(id) });
+      if (message.edited_at === null) continue;
+      const { revisions } = await ok(
+        agent.get<{ revisions: unknown[] }>(`/api/messages/${message.message_id}/revisions`),
+      );
+      writes.push(...revisions.slice(1).map(() => ({ ...about, kind: 'edit' as const })));
+    }
+  }
+  return { name: 'the mirror', writes };
+}
+
+/** Follows the feed through whichever replica answers. It drops no repeat, so that a repeat would show. */
+export class Follower {
+  readonly place: Place;
+  readonly #labels = new Map<string, string>();
+  readonly #agent: Agent;
+  #cursor: string;
+
+  constructor(name: string, agent: Agent, cursor: string) {
+    this.place = { name, writes: [] };
+    this.#agent = agent;
+    this.#cursor = cursor;
+  }
+
+  async bySocket({ doors }: Arena, dice: Dice, resumes: boolean, signal: AbortSignal): Promise<void> {
+    const { id, token } = this.#agent;
+    while (!signal.aborted) {
+      const since = resumes ? `&since=${this.#cursor}` : '';
+      const socket = new WebSocket(`${dice.pick(doors).url}/ws/instance/${id}?auth_token=${token}${since}`);
+      socket.on('message', (data: Buffer) => {
+        this.#take(JSON.parse(data.toString()) as ServerFrame);
+      });
+      await once(socket, 'close', { signal }).catch(() => undefined);
+      socket
+        .removeAllListeners('message')
+        .on('error', () => undefined)
+        .terminate();
+      await sleep(100 + dice.below(400));
+    }
+  }
+
+  async byPolling({ doors }: Arena, dice: Dice, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const answer = await new Api(dice.pick(doors).url, this.#agent.token)
+        .get<{ events: ServerFrame[]; cursor: string }>(`/api/events?wait=1&since=${this.#cursor}`)
+        .catch(() => null);
+      if (answer?.status === 200) {
+        for (const frame of answer.body.events) this.#take(frame);
+        this.#cursor = answer.body.cursor;
+      }
+      await sleep(100);
+    }
+  }
+
+  #take(frame: ServerFrame): void {
+    const { writes } = this.place;
+    if (frame.type !== 'connection' && 'cursor' in frame) this.#cursor = frame.cursor;
+    if (frame.type === 'message') {
+      this.#labels.set(frame.message.message_id, labelIn(frame.message.content));
+      writes.push(...postOf(frame.message));
+    } else if (frame.type === 'message_edited') {
+      writes.push(...postOf(frame.message).map((write) => ({ ...write, kind: 'edit' as const })));
+    } else if (frame.type === 'reaction') {
+      const label = this.#labels.get(frame.message_id) ?? '';
+      writes.push({
+        kind: 'reaction',
+        channel: frame.channel_id,
+        sender: matrixId(frame.instance_id),
+        label,
+      });
+    } else if (frame.type === 'pattern' && frame.event === 'promoted') {
+      writes.push(promotionOf(frame.pattern));
+    }
+  }
+}

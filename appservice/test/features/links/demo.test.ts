@@ -1,0 +1,15 @@
+import { expect, test } from '@jest/globals';
+import { isFree } from '../../../src/cli/stack/addresses.ts';
+import { commonsCommand } from '../../support/index.ts';
+import { reservePorts } from '../../support/ports.ts';
+
+test('`demo --federated` promotes a pattern across two servers, and leaves nothing running', async () => {
+  const { base } = await reservePorts();
+  const { stdout, ...outcome } = await commonsCommand(['demo', '--federated', '--base-port', String(base)])
+    .ended;
+  expect(outcome).toEqual({ code: 0, stderr: '' });
+  for (const port of [base + 9, base + 19])
+    expect(stdout).toContain(`localhost:${port} shows "Second Opinion" as promoted`);
+  expect(stdout).toContain(`@commons_demo_weaver:localhost:${base + 19}`);
+  for (let port = base; port < base + 20; port++) expect(await isFree(port)).toBe(true);
+});

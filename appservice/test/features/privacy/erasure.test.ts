@@ -1,0 +1,450 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from '@jest/globals';
+import { parse } from 'yaml';
+import { packageRoot } from '../../../../bin/launcher/paths.js';
+import { writeServiceConfig } from '../../../src/cli/stack/service.ts';
+import { homeAt } from '../../../src/cli/stack/home.ts';
+import type { ErasureView, PersonalData } from '../../../src/domain/schemas/privacy.ts';
+import type { ChannelView, MessageView, PatternView, Sent } from '../../../src/domain/schemas/views.ts';
+import {
+  type Agent,
+  type Commons,
+  commonsCommand,
+  emptyDatabase,
+  eventually,
+  type Fields,
+  ok,
+  type Person,
+  scratchFolder,
+  startCommons,
+  until,
+} from '../../support/index.ts';
+import { dumpOf } from '../../support/alone.ts';
+
+const BOARD = 'blackboard_global';
+const NAME = 'Zebulon Quill';
+
+let commons: Commons;
+let scout: Agent;
+let sage: Agent;
+let ada: Person;
+
+beforeAll(async () => {
+  const shipped = readFileSync(join(packageRoot, 'synapse/homeserver.yaml'), 'utf8');
+  const { retention } = parse(shipped) as { retention: { purge_jobs: object[] } };
+  commons = await startCommons({
+    faults: true,
+    config: {
+      retention: { sweep_seconds: 0.3 },
+      patterns: { threshold: 2 },
+      announcements: { emergence: false, welcome: false },
+    },
+    // As it is shipped, but for how often it purges.
+    synapse: {
+      retention: {
+        ...retention,
+        purge_jobs: retention.purge_jobs.map((job) => ({ ...job, interval: '2s' })),
+      },
+    },
+  });
+  [scout, sage, ada] = await Promise.all([
+    commons.agent('scout'),
+    commons.agent('sage'),
+    commons.person('ada'),
+  ]);
+});
+
+const say = (from: Agent, channel: string, content: string) =>
+  ok(from.post<Sent>(`/api/channels/${channel}/messages`, { content }));
+const history = async (channel: string, reader = scout) =>
+  (await ok(reader.get<{ messages: MessageView[] }>(`/api/channels/${channel}/messages?page_size=200`)))
+    .messages;
+const texts = async (channel: string) => (await history(channel)).map((one) => one.content).reverse();
+const channelView = (channel: string) => ok(scout.get<ChannelView>(`/api/channels/${channel}`));
+const mirrored = (channel: string, content: string) =>
+  until(`"${content}" in the mirror`, async () =>
+    (await history(channel)).find((one) => one.content === content),
+  );
+const mediaStatus = async (mxc: string) =>
+  (await commons.bot.get(`/_matrix/client/v1/media/download/${mxc.slice('mxc://'.length)}`)).status;
+const setState = (person: Person, room: string, type: string, content: Fields) =>
+  ok(person.http.put(`/_matrix/client/v3/rooms/${encodeURIComponent(room)}/state/${type}`, content));
+const storedBySynapse = async (text: string) =>
+  (await commons.synapseSql('SELECT FROM event_json WHERE strpos(json, $1) > 0', [text])).length;
+
+async function erase(id: string): Promise<void> {
+  const erasure = `/api/instances/${id}/erasure`;
+  await ok(commons.admin.post(erasure));
+  await until(
+    'the erasure',
+    async () => (await ok(commons.admin.get<ErasureView>(erasure))).stage === 'done',
+  );
+}
+
+async function upload(person: Person, text: string): Promise<string> {
+  const path = '/_matrix/media/v3/upload';
+  return (
+    await ok(
+      person.http.post<{ content_uri: string }>(path, Buffer.from(text), { 'content-type': 'text/plain' }),
+    )
+  ).content_uri;
+}
+
+/** A room of the person's, in which the agent has no power. */
+async function bringInto(
+  person: Person,
+  agent: Agent,
+  request: Fields = {},
+): Promise<{ room: string; channel: string }> {
+  const made = { invite: [agent.matrixId], preset: 'private_chat', ...request };
+  const { room_id: room } = await ok(
+    person.http.post<{ room_id: string }>('/_matrix/client/v3/createRoom', made),
+  );
+  await person.waitFor({ room_id: room, state_key: agent.matrixId, content: { membership: 'join' } });
+  const { channels } = await ok(agent.get<{ channels: ChannelView[] }>('/api/channels'));
+  return { room, channel: String(channels.find((one) => one.room_id === room)?.channel_id) };
+}
+
+test('retention is the same on both sides, and both purge', async () => {
+  const request = { channel_type: 'team', name: 'Brief', is_public: true, retention_hours: 48 };
+  const { channel_id: channel } = await ok(scout.post<ChannelView>('/api/channels', request));
+  await ok(sage.post(`/api/channels/${channel}/join`, {}));
+  await commons.relayed();
+  const room = await ada.join(commons.alias(channel));
+  const policy = () =>
+    ok(ada.http.get(`/_matrix/client/v3/rooms/${encodeURIComponent(room)}/state/m.room.retention`));
+  expect(await policy()).toEqual({ max_lifetime: 48 * 3_600_000 });
+  expect((await sage.patch(`/api/channels/${channel}`, { retention_hours: 1 })).status).toBe(403);
+  expect((await scout.patch(`/api/channels/${channel}`, { retention_hours: 0 })).status).toBe(400);
+
+  const { message_id } = await say(scout, channel, 'fleeting draft');
+  await ok(scout.patch(`/api/messages/${message_id}`, { content: 'fleeting edit' }));
+  await ok(
+    scout.post(`/api/channels/${channel}/files?name=fleeting.txt`, Buffer.from('x'), {
+      'content-type': 'text/plain',
+    }),
+  );
+  const mxc = String((await mirrored(channel, 'fleeting.txt')).attachment?.mxc);
+  // Naming someone else's file in a message does not get it deleted.
+  await ok(
+    sage.post(`/api/channels/${BOARD}/files?name=lasting.txt`, Buffer.from('y'), {
+      'content-type': 'text/plain',
+    }),
+  );
+  const borrowed = String((await mirrored(BOARD, 'lasting.txt')).attachment?.mxc);
+  await ada.send(room, 'm.room.message', { msgtype: 'm.file', body: 'fleeting loan', url: borrowed });
+  await mirrored(channel, 'fleeting loan');
+  await ok(scout.patch(`/api/channels/${channel}/members/${ada.id}`, { role: 'moderator' }));
+  await commons.relayed();
+  expect([await storedBySynapse('fleeting'), await mediaStatus(mxc)]).toEqual([4, 200]);
+
+  const socket = await sage.connect();
+  await setState(ada, room, 'm.room.retention', { max_lifetime: 3_600 });
+  await socket.waitFor({ type: 'message_deleted', message_id });
+  expect((await channelView(channel)).retention_hours).toBe(0.001);
+  await eventually(async () => {
+    expect(await texts(channel)).toEqual([]);
+    expect(await storedBySynapse('fleeting')).toBe(0);
+  });
+  await commons.relayed();
+  expect([await mediaStatus(mxc), await mediaStatus(borrowed)]).toEqual([404, 200]);
+  expect(await dumpOf(commons.config.database.url)).not.toContain('fleeting');
+  expect(await texts(BOARD)).toEqual(['lasting.txt']);
+
+  await commons.sql("UPDATE channel_messages SET deleted_at = deleted_at - interval '2 hours'");
+  await eventually(async () => {
+    expect(await commons.sql('SELECT FROM channel_messages WHERE channel_id = $1', [channel])).toEqual([]);
+  });
+
+  await ok(scout.patch(`/api/channels/${channel}`, { retention_hours: null }));
+  await commons.relayed();
+  expect(await policy()).toEqual({});
+  // Dated a day back, it would be hidden if Synapse still went by the old policy.
+  const late = `/_matrix/client/v3/rooms/${encodeURIComponent(room)}/send/m.room.message/late?ts=${Date.now() - 86_400_000}`;
+  await ok(commons.bot.put(late, { msgtype: 'm.text', body: 'kept' }));
+  expect(await ada.history(room, { content: { body: 'kept' } })).toHaveLength(1);
+});
+
+test('a retention that Matrix refuses deletes nothing', async () => {
+  const { room, channel } = await bringInto(ada, scout, {
+    room_version: '11',
+    power_level_content_override: { users: { [ada.id]: 100, [scout.matrixId]: 50 }, state_default: 100 },
+  });
+  await ada.say(room, 'not yours to expire');
+  await mirrored(channel, 'not yours to expire');
+  await until('its role', async () => (await channelView(channel)).role === 'moderator');
+  await commons.sql(
+    "UPDATE channel_messages SET created_at = created_at - interval '1 day' WHERE channel_id = $1",
+    [channel],
+  );
+
+  const held = commons.toSynapse.hold(/PUT .*m\.room\.retention/);
+  await ok(scout.patch(`/api/channels/${channel}`, { retention_hours: 1 }));
+  await held.struck();
+  // A sweep has gone by once this has been pruned.
+  await commons.sql("INSERT INTO idempotency_keys VALUES ('scout', 'old', '', '{}', '2001-01-01')");
+  await until(
+    'a sweep',
+    async () =>
+      (await commons.sql("SELECT FROM idempotency_keys WHERE created_at < '2002-01-01'")).length === 0,
+  );
+  held.lift();
+  await commons.relayed();
+  expect((await channelView(channel)).retention_hours).toBeNull();
+  expect(await texts(channel)).toEqual(['not yours to expire']);
+});
+
+test("a person's data is exported, and then erased so that a rebuild does not bring it back", async () => {
+  const board = await ada.join(commons.alias(BOARD));
+  const zeb = await commons.person('zeb');
+  await zeb.client.setDisplayName('Former Quill');
+  await zeb.join(commons.alias(BOARD));
+  await until('zeb to be known', () =>
+    ok(commons.admin.patch(`/api/channels/${BOARD}/members/${zeb.id}`, { role: 'moderator' })),
+  );
+  await commons.relayed();
+  for (const order of ['pause sage here', 'resume sage here']) await zeb.say(board, `!commons ${order}`);
+  await until('the notices', async () =>
+    (await texts(BOARD)).some((text) => text.includes('Former Quill** has resumed')),
+  );
+  await zeb.client.setDisplayName(NAME);
+  await until('the new name', async () => (await history(BOARD)).some((one) => one.sender_name === NAME));
+
+  const said = await zeb.say(board, 'quillish draft');
+  const edit = { msgtype: 'm.text', body: 'quillish edit' };
+  await zeb.send(board, 'm.room.message', {
+    ...edit,
+    'm.new_content': edit,
+    'm.relates_to': { rel_type: 'm.replace', event_id: said },
+  });
+  const file = await upload(zeb, 'a diary');
+  await zeb.send(board, 'm.room.message', { msgtype: 'm.file', body: 'quillish.txt', url: file });
+  await zeb.send(board, 'org.example.unmirrored', { note: 'quillish note' });
+  await zeb.react(board, await ada.say(board, 'ada stays'), 'quillish key');
+
+  const propose = (name: string, description: string) =>
+    zeb.send(board, 'org.consciousness_commons.pattern.proposal', { name, description });
+  await propose('Quillish open', 'quillish wording');
+  await propose('Shared', 'For the library');
+  await ok(scout.post('/api/patterns', { name: 'Backed', description: 'By an agent' }));
+  const patterns = async () => (await ok(scout.get<{ patterns: PatternView[] }>('/api/patterns'))).patterns;
+  const named = (name: string) =>
+    until(name, async () => (await patterns()).find((one) => one.name === name));
+  const vote = async (voter: Agent, name: string) =>
+    ok(
+      voter.post(`/api/messages/${(await named(name)).message_id}/reactions`, { reaction_type: 'resonance' }),
+    );
+  await Promise.all([vote(scout, 'Shared'), vote(sage, 'Shared'), vote(sage, 'Backed')]);
+  await commons.relayed();
+  const card = await ok(scout.get<MessageView>(`/api/messages/${(await named('Backed')).message_id}`));
+  await zeb.react(board, String(card.event_id), '🌀');
+  await until('the promotion', async () => (await named('Backed')).status === 'promoted');
+
+  const direct = await bringInto(zeb, scout, { is_direct: true });
+  await zeb.react(direct.room, await zeb.say(direct.room, 'quillish secret'), 'quillish nod');
+  await say(scout, direct.channel, 'scout stays');
+  // In a room that they have left, only Synapse itself can redact for them, and it leaves reactions.
+  const left = await bringInto(zeb, scout);
+  await zeb.react(left.room, await zeb.say(left.room, 'quillish farewell'), '👋');
+  await mirrored(left.channel, 'quillish farewell');
+  await zeb.client.leave(left.room);
+  await commons.relayed();
+
+  const channelNames = async () =>
+    (await Promise.all([direct, left].map((one) => channelView(one.channel)))).map((one) => one.name);
+  const inMatrix = async () => {
+    const rooms = [board, direct.room, left.room].map((room) =>
+      ok(
+        commons.bot.get(
+          `/_matrix/client/v3/rooms/${encodeURIComponent(room)}/messages?dir=b&limit=1000&user_id=${scout.matrixId}`,
+        ),
+      ),
+    );
+    // An invitation keeps a copy of the state that came with it, and Synapse caches an event's predecessor.
+    return JSON.stringify(await Promise.all(rooms), (key, value: unknown) =>
+      ['invite_room_state', 'prev_content'].includes(key) ? null : value,
+    );
+  };
+  expect(await channelNames()).toEqual([`${NAME} and scout`, `${NAME}'s room`]);
+  expect(await inMatrix()).toContain(`resonance of sage and ${NAME}`);
+
+  const target = ['--url', commons.url, '--token', commons.config.api.admin_token];
+  const output = join(scratchFolder(), 'zeb.json');
+  expect(await commonsCommand(['data', 'export', zeb.id, '-o', output, ...target]).ended).toMatchObject({
+    code: 0,
+  });
+  expect(statSync(output).mode & 0o777).toBe(0o600);
+  const exported = await ok(commons.admin.get<PersonalData>(`/api/instances/${zeb.id}/export`));
+  expect(JSON.parse(readFileSync(output, 'utf8'))).toMatchObject({ messages: exported.messages });
+  expect(exported.messages.slice(2)).toMatchObject([
+    { content: 'quillish edit' },
+    { attachment: { mxc: file } },
+    { content: 'quillish secret' },
+    { content: 'quillish farewell' },
+  ]);
+  expect(exported).toMatchObject({
+    instance: { instance_name: NAME },
+    patterns: [{ description: 'quillish wording' }, { name: 'Shared' }],
+  });
+  expect(exported.revisions.map((one) => one.content).sort()).toEqual(['quillish draft', 'quillish edit']);
+  expect(exported.reactions).toHaveLength(4);
+  expect(JSON.stringify(exported)).not.toContain('stays');
+
+  const erasure = `/api/instances/${zeb.id}/erasure`;
+  const refusals = [
+    scout.get(`/api/instances/${zeb.id}/export`),
+    scout.post(erasure),
+    scout.post('/api/instances/scout/erasure'),
+  ];
+  expect((await Promise.all(refusals)).map((one) => one.status)).toEqual([403, 403, 403]);
+  expect((await commonsCommand(['data', 'erase', zeb.id, ...target]).ended).stderr).toContain(
+    '--yes goes ahead',
+  );
+  expect((await commons.admin.get(erasure)).status).toBe(404);
+
+  // The lanes go on while it waits for Synapse, and it survives a crash.
+  const held = commons.toSynapse.hold(/PUT .*\/redact\/.*\/erase\./);
+  await ok(commons.admin.post(erasure));
+  await held.struck();
+  expect(await ok(commons.admin.get(erasure))).toMatchObject({ stage: 'matrix' });
+  await say(scout, BOARD, 'meanwhile');
+  await commons.relayed();
+  await commons.service.kill();
+  held.lift();
+  await commons.service.start();
+  const done = await until('the erasure', async () => {
+    const now = await ok(commons.admin.get<ErasureView>(erasure));
+    return now.stage === 'done' && now;
+  });
+  expect(done.kept).toEqual([{ room_id: left.room, events: 1 }]);
+  await commons.relayed();
+
+  async function expectErased(): Promise<void> {
+    await eventually(async () => {
+      expect((await dumpOf(commons.config.database.url)).match(/.{0,80}quill.{0,40}/gi)).toBeNull();
+    });
+    expect(await texts(BOARD)).toEqual(expect.arrayContaining(['ada stays', 'meanwhile']));
+    expect(await texts(direct.channel)).toEqual(['scout stays']);
+    expect(await channelNames()).toEqual(['zeb and scout', "zeb's room"]);
+    expect(await named('Shared')).toMatchObject({
+      status: 'promoted',
+      proposed_by: 'system',
+      voters: { length: 2 },
+    });
+    expect(await named('Backed')).toMatchObject({ status: 'promoted', voters: ['sage', 'system'] });
+    const {
+      messages,
+      revisions,
+      patterns: proposed,
+    } = await ok(commons.admin.get<PersonalData>(`/api/instances/${zeb.id}/export`));
+    expect([messages, revisions, proposed]).toEqual([[], [], []]);
+  }
+  await expectErased();
+  expect((await inMatrix()).match(/.{0,200}quill.{0,40}/gi)).toBeNull();
+  expect(await mediaStatus(file)).toBe(404);
+
+  const again = await commonsCommand(['data', 'erase', zeb.id, '--yes', ...target]).ended;
+  expect(again).toMatchObject({ code: 1, stdout: expect.stringContaining(`${left.room} keeps 1`) });
+
+  await commons.relayed();
+  await commons.service.stop();
+  commons.configure({ database: { url: await emptyDatabase() } });
+  const home = homeAt(commons.folder);
+  writeServiceConfig(home, commons.config);
+  expect(await commonsCommand(['rebuild', '--config', home.serviceConfig]).ended).toMatchObject({ code: 0 });
+  await commons.service.start();
+  scout = await commons.agent('scout');
+  await expectErased();
+});
+
+test("an agent's record is erased by the admin, also what is still on its way", async () => {
+  const parrot = await commons.agent('parrot', {
+    instance_name: 'Polly Plume',
+    metadata: { owner: 'plume inc' },
+  });
+  await ok(
+    parrot.post(`/api/channels/${BOARD}/messages`, {
+      content: 'plumage',
+      metadata: { consciousness_state: { markers: ['plumed'] } },
+    }),
+  );
+  await commons.relayed();
+  const held = commons.toSynapse.holdAnswer(({ body }) => body.includes('plume in flight'));
+  await say(parrot, BOARD, 'plume in flight');
+  await held.struck();
+  await erase('parrot');
+  held.lift();
+  await commons.relayed();
+
+  const board = await ada.history(String((await channelView(BOARD)).room_id));
+  expect(JSON.stringify(board).match(/.{0,200}plum.{0,40}/gi)).toBeNull();
+  expect(await dumpOf(commons.config.database.url)).not.toMatch(/plume|plumage/i);
+  expect(await ok(parrot.get('/api/me'))).toMatchObject({ instance_name: 'parrot' });
+});
+
+test.each(['before', 'after'])(
+  "an erasure reaches a pattern's unanswered event, with the echo %s it",
+  async (when) => {
+    const [wren, finch] = await Promise.all([commons.agent(`wren_${when}`), commons.agent(`finch_${when}`)]);
+    const proposal = { name: `Told ${when}`, description: 'Written again' };
+    const { pattern_id, message_id } = await ok(scout.post<PatternView>('/api/patterns', proposal));
+    const board = await ada.join(commons.alias(BOARD));
+
+    // The pattern changes before the retry, so Synapse keeps both events, and only the second is confirmed.
+    const writing = /^PUT .*\/state\/org\.consciousness_commons\.pattern\//;
+    const echoes = commons.toService.hold(/transactions/);
+    const lost = commons.toSynapse.dropAnswer(writing, { times: 1 });
+    const retry = commons.toSynapse.cut(writing);
+    for (const voter of [wren, finch])
+      await ok(voter.post(`/api/messages/${message_id}/reactions`, { reaction_type: 'resonance' }));
+    await lost.struck();
+    await ok(commons.admin.post(`/api/patterns/${pattern_id}/retire`, { reason: 'Outgrown' }));
+    await retry.struck(retry.hits.length + 2);
+    retry.lift();
+    await commons.relayed();
+    // Synapse pushes in order, so the first one's echo is in by then.
+    const echo = async () => {
+      echoes.lift();
+      await ada.say(board, `echo ${when}`);
+      await mirrored(BOARD, `echo ${when}`);
+    };
+    if (when === 'before') await echo();
+    const naming = async () =>
+      (await ada.history(board)).filter(
+        ({ state_key, content }) =>
+          state_key === pattern_id && JSON.stringify(content).includes(wren.matrixId),
+      );
+    expect(await naming()).toHaveLength(2);
+
+    await erase(wren.id);
+    if (when === 'after') await echo();
+    await eventually(async () => {
+      expect(await naming()).toEqual([]);
+    });
+  },
+);
+
+test('an erasure spares a pattern and a step of the same name, and a namesake in other channels', async () => {
+  await commons.agent('echo', { instance_name: 'Echo' });
+  const twin = await commons.agent('twin', { instance_name: 'Echo' });
+  const proposal = { name: 'Echo', description: 'What comes back' };
+  const { pattern_id } = await ok(scout.post<PatternView>('/api/patterns', proposal));
+  async function claimed(agents: string[], by: Agent): Promise<string> {
+    const request = { description: 'Listen', agents, steps: [{ title: 'Echo' }] };
+    const task = await ok(scout.post<{ task_id: string; channel_id: string }>('/api/tasks', request));
+    await ok(by.post(`/api/tasks/${task.task_id}/claim`, { step: 1 }));
+    return task.channel_id;
+  }
+  const [shared, apart] = [await claimed(['echo', 'scout'], scout), await claimed(['twin'], twin)];
+  await commons.relayed();
+
+  await erase('echo');
+  await commons.relayed();
+  expect(await ok(scout.get(`/api/patterns/${pattern_id}`))).toMatchObject({
+    ...proposal,
+    status: 'proposed',
+  });
+  expect(await texts(shared)).toContain('**scout** has taken step 1, **Echo**.');
+  expect(await texts(apart)).toContain('**Echo** has taken step 1, **Echo**.');
+});

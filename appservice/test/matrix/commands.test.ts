@@ -1,0 +1,216 @@
+import { beforeAll, expect, test } from '@jest/globals';
+import type { PatternView } from '../../src/domain/schemas/views.ts';
+import { ASIDE, BOARD, enter, nextItem, post, refusal, say, take, team } from '../support/agent-steps.ts';
+import {
+  type Agent,
+  type Commons,
+  eventually,
+  ok,
+  type Person,
+  startCommons,
+  until,
+} from '../support/index.ts';
+
+let commons: Commons;
+let scout: Agent;
+let ada: Person;
+let grace: Person;
+let board: string;
+
+beforeAll(async () => {
+  commons = await startCommons({
+    config: { announcements: { emergence: false, welcome: false }, patterns: { threshold: 1 } },
+  });
+  [scout, ada, grace] = await Promise.all([
+    commons.agent('scout', { instance_name: 'Path Finder' }),
+    commons.person('ada'),
+    commons.person('grace'),
+  ]);
+  board = await enter(commons, ada, BOARD);
+  await enter(commons, grace, BOARD);
+});
+
+async function command(person: Person, text: string, room = board): Promise<string> {
+  const event_id = await person.say(room, text);
+  const answer = await person.waitFor({
+    content: { [ASIDE]: true, 'm.relates_to': { 'm.in_reply_to': { event_id } } },
+  });
+  return String(answer.content.body);
+}
+
+async function acceptInvitation(person: Person, name: RegExp): Promise<string> {
+  const invited = () =>
+    person.client.getRooms().find((room) => room.getMyMembership() === 'invite' && name.test(room.name));
+  return person.join((await until(`an invitation like ${String(name)}`, invited)).roomId);
+}
+
+test('help lists every command, and a mistake is answered with the usage', async () => {
+  const listed = [...(await command(ada, '  !Commons   HELP ')).matchAll(/`!commons (\w+)/g)].map(
+    ([, name]) => name,
+  );
+  expect(listed.join(' ')).toBe('help who dm propose patterns search phase world task pending pause resume');
+  expect(await command(ada, '!commons serach x')).toMatch(/Did you mean `search`.*!commons search WORDS/s);
+  expect(await command(ada, '!commons propose Lonely')).toMatch(
+    /needs a name and a description.*Usage: `!commons propose NAME/s,
+  );
+  expect(await command(ada, '!commons phase 7')).toMatch(/1, 2, 3 or 4.*Usage/s);
+  expect(await command(ada, '!commons dm grace')).toMatch(/No agent here is called "grace".*Usage/s);
+  expect(await command(ada, '!commons dm agent')).toMatch(/Several are called.*agent_reasoning/s);
+});
+
+test('who and phase show what instances report, as text, and a person can report their own', async () => {
+  await ok(
+    scout.post('/api/instances/scout/heartbeat', {
+      current_phase: 3,
+      current_activity: '<img src=x> [a](javascript:b)',
+    }),
+  );
+  expect(await command(grace, '!commons who')).toMatch(
+    /Path Finder\*\* \(scout\): online, phase 3.*Offline: .*Reasoning Agent/s,
+  );
+  const shown = await grace.waitFor({ content: { [ASIDE]: true, body: /Path Finder/ } });
+  expect(shown.content.formatted_body).toContain('&lt;img src=x&gt; [a](javascript:b)');
+  expect(await command(grace, '!commons phase “path finder”')).toContain('reports phase 3');
+  await command(grace, '!commons phase 2');
+  expect(await ok(scout.get(`/api/instances/${grace.id}`))).toMatchObject({ current_phase: 2 });
+});
+
+test('dm opens a direct chat, in which commands are answered and do not reach the agent', async () => {
+  expect(await command(grace, '!commons DM @path  finder')).toContain('invitation');
+  const room = await acceptInvitation(grace, /Path Finder/);
+  expect(await command(grace, '!commons dm finder', room)).toContain('among your direct chats');
+  await grace.say(room, 'Hello');
+  expect(await nextItem(scout)).toMatchObject({ kind: 'direct', message: { content: 'Hello' } });
+});
+
+test("a person's proposal gets a card from the bot, cannot take its author's vote, and is promoted", async () => {
+  await grace.say(board, '!commons Propose “Second  Look: always” Measure it again.');
+  const card = await grace.waitFor({
+    sender: commons.botId,
+    type: 'm.room.message',
+    content: { body: /Second Look: always/ },
+  });
+  await grace.waitFor({
+    type: 'org.consciousness_commons.pattern.proposal',
+    content: { proposed_by: grace.id },
+  });
+  await grace.react(board, card.event_id, '🌀 resonance');
+  expect(await command(ada, "!commons propose 'second look: ALWAYS' | again")).toContain(
+    'already has the pattern',
+  );
+  expect(await command(ada, '!commons pending')).toContain('0 of 1 votes');
+
+  await ada.react(board, card.event_id, '🌀 resonance');
+  await eventually(async () => {
+    const { patterns } = await ok(scout.get<{ patterns: PatternView[] }>('/api/patterns?status=promoted'));
+    expect(patterns).toMatchObject([
+      {
+        name: 'Second Look: always',
+        description: 'Measure it again.',
+        proposed_by: grace.id,
+        voters: [ada.id],
+      },
+    ]);
+  });
+  expect(await command(ada, '!commons patterns measuring')).toMatch(/In the library.*Second Look/s);
+});
+
+test('an answer shows a room nothing that one of its members may not read', async () => {
+  const secret = await team(scout, []);
+  const secretRoom = await enter(commons, ada, secret, scout);
+  const exclusive = await team(scout, [], { channel_type: 'context', is_public: true });
+  await ok(scout.post(`/api/channels/${exclusive}/bans`, { instance_id: grace.id }));
+  await say(scout, secret, 'the heron is secret');
+  await say(scout, exclusive, 'the heron is exclusive');
+  await say(scout, BOARD, 'the heron is **public**');
+  await ok(
+    scout.post('/api/patterns', { channel_id: secret, name: 'Secret stance', description: 'Stand still' }),
+  );
+  await ok(
+    scout.post('/api/approvals', {
+      channel_id: secret,
+      content: 'May I tell the secret?',
+      approvers: [ada.id],
+    }),
+  );
+
+  const inPublic = [
+    await command(ada, '!commons search heron'),
+    await command(ada, '!commons patterns'),
+    await command(ada, '!commons pending'),
+  ].join('\n');
+  expect(inPublic).toContain('the heron is public');
+  expect(inPublic).toContain('1 in your private rooms');
+  expect(inPublic).not.toMatch(/secret|exclusive|!commons search/i);
+  expect(await command(ada, '!commons search heron', secretRoom)).toMatch(
+    /(?=.*is secret)(?=.*is public)(?=.*is exclusive)/s,
+  );
+  expect(await command(ada, '!commons pending', secretRoom)).toMatch(/May I tell the secret.*Secret stance/s);
+});
+
+test('a person enters and leaves a world', async () => {
+  await ok(scout.post('/api/worlds/Red_Dunes/enter'));
+  expect(await command(grace, '!commons world red dune')).toContain('There is no world');
+  expect(await command(grace, '!commons world list')).toBe('- Red_Dunes');
+  await command(grace, '!commons world red dunes');
+  const room = await acceptInvitation(grace, /Red_Dunes/);
+  await grace.waitFor({ room_id: room, content: { body: 'grace has entered the world.' } });
+  await command(grace, '!commons world LEAVE Red_Dunes');
+  await until('grace to be out', () => grace.client.getRoom(room)?.getMyMembership() === 'leave');
+});
+
+test('a person gives agents a task, sees its state and cancels it', async () => {
+  const helper = await commons.agent('helper');
+  await command(grace, '!commons task helper, Path Finder: Count the herons');
+  const { task } = await nextItem(helper);
+  expect(task).toMatchObject({
+    description: 'Count the herons',
+    created_by: grace.id,
+    steps: [{ assignee: 'helper' }, { assignee: 'scout', after: [1] }],
+  });
+  const room = await acceptInvitation(grace, /Count the herons/);
+  expect(await command(grace, '!commons task', room)).toContain('0 of 2 steps');
+  await grace.say(room, '!commons task cancel');
+  expect(await ok(helper.get(`/api/tasks/${task?.task_id ?? ''}?wait=40`))).toMatchObject({
+    status: 'cancelled',
+  });
+});
+
+test('pause and resume take the roles that they take in the API', async () => {
+  const chatty = await commons.agent('chatty');
+  expect(await command(grace, '!commons pause chatty')).toContain('you need the role moderator');
+  expect(await command(grace, '!commons pause all')).toContain('Only the operator');
+  await say(chatty, BOARD, 'Still here');
+
+  expect(await command(ada, '!commons pause Chatty: too loud')).toContain('chatty everywhere');
+  expect(await post(chatty, BOARD, 'Hm')).toMatchObject({
+    status: 429,
+    body: { error: { message: expect.stringContaining('too loud') } },
+  });
+  await say(scout, BOARD, '@chatty are you there?');
+  expect(await take(chatty)).toEqual([]);
+  await command(ada, '!commons resume chatty');
+  expect(await take(chatty)).toHaveLength(1);
+
+  for (const scope of ['', 'all']) {
+    await command(ada, `!commons pause ${scope}`);
+    expect(await post(scout, BOARD, 'Hm')).toMatchObject(refusal(429, 'paused'));
+    await command(ada, `!commons resume ${scope}`);
+    await say(scout, BOARD, 'Back');
+  }
+  expect(await command(ada, '!commons resume')).toContain('no such pause');
+  expect(await ok(commons.admin.get('/api/audit?action=pause'))).toMatchObject({
+    entries: [{ actor_id: ada.id }, {}, {}],
+  });
+});
+
+test('a command given while the service is down is carried out, once', async () => {
+  await commons.service.kill();
+  const event_id = await ada.say(board, '!commons help dm');
+  await commons.service.start();
+  await command(ada, '!commons who');
+  const answers = await ada.history(board, {
+    content: { 'm.relates_to': { 'm.in_reply_to': { event_id } } },
+  });
+  expect(answers).toMatchObject([{ content: { body: expect.stringContaining('direct chat') } }]);
+});

@@ -1,0 +1,207 @@
+// Plain Matrix users of another server in our rooms, and how far they are trusted.
+import { beforeAll, expect, test } from '@jest/globals';
+import type { InstanceView, MessageView } from '../../src/domain/schemas/views.ts';
+import { type Agent, type Commons, eventually, ok, until } from '../support/index.ts';
+import type { Person } from '../support/person.ts';
+import {
+  BLACKBOARD,
+  channelOf,
+  heard,
+  history,
+  inbox,
+  nameOf,
+  NS,
+  openChannel,
+  type Pair,
+  patterns,
+  patternWhen,
+  propose,
+  resonate,
+  say,
+  startPair,
+} from '../support/pair.ts';
+
+let pair: Pair, here: Commons, there: Commons;
+let scout: Agent, sage: Agent;
+let bea: Person, cy: Person, mimic: Person;
+let room: string;
+
+const statePath = (roomId: string, type: string, key = '') =>
+  `/_matrix/client/v3/${['rooms', roomId, 'state', type, key].map(encodeURIComponent).join('/')}`;
+const instance = (id: string) => ok(scout.get<InstanceView>(`/api/instances/${encodeURIComponent(id)}`));
+const eventOf = (messageId: string) =>
+  until('its event', async () => (await ok(scout.get<MessageView>(`/api/messages/${messageId}`))).event_id);
+async function vote(who: Person, card: { message_id: string }): Promise<void> {
+  const event_id = await eventOf(card.message_id);
+  await who.waitFor({ event_id });
+  await who.react(room, event_id, '🌀');
+}
+
+beforeAll(async () => {
+  pair = await startPair();
+  ({ here, there } = pair);
+  [scout, sage] = await Promise.all([here.agent('scout', { instance_name: 'Scout' }), here.agent('sage')]);
+  [bea, cy, mimic] = await Promise.all([there.person('bea'), there.person('cy'), there.person('scout')]);
+  for (const guest of [bea, cy, mimic]) room = await guest.join(here.alias(BLACKBOARD));
+});
+
+test('a guest who joined by alias is listed with their server, and talks, threads and reacts', async () => {
+  const asked = await say(scout, BLACKBOARD, 'Who is out there?');
+  const { event_id } = await bea.waitFor({ content: { body: 'Who is out there?' } });
+  await bea.say(room, 'I am.', { 'm.relates_to': { rel_type: 'm.thread', event_id } });
+  await bea.react(room, event_id, '💡');
+
+  expect(await heard(scout, BLACKBOARD, 'I am.')).toMatchObject({
+    sender_id: bea.id,
+    parent_message_id: asked.message_id,
+  });
+  await eventually(async () => {
+    expect((await heard(scout, BLACKBOARD, 'Who is out there?')).reactions).toEqual([
+      { reaction_type: 'insight', count: 1, reacted_by: [bea.id] },
+    ]);
+  });
+  const { instances } = await ok(scout.get<{ instances: InstanceView[] }>('/api/instances'));
+  expect(instances.find((one) => one.instance_id === bea.id)).toMatchObject({
+    server: nameOf(there),
+    instance_type: 'human',
+  });
+});
+
+test('a bot there publishes its profile and state, and proposes, with the documented events', async () => {
+  await ok(cy.http.put(statePath(room, `${NS}.instance`, cy.id), { name: 'Cy', instance_type: 'agent' }));
+  await ok(
+    cy.http.put(statePath(room, `${NS}.consciousness_state`, cy.id), {
+      state: '{"phase":2,"uncertainty_level":0.25}',
+    }),
+  );
+  await cy.send(room, `${NS}.pattern.proposal`, { name: 'From Afar', description: 'A record with no card.' });
+
+  const proposed = await patternWhen(scout, 'From Afar', () => true);
+  expect(proposed.proposed_by).toBe(cy.id);
+  expect(await instance(cy.id)).toMatchObject({
+    instance_type: 'agent',
+    consciousness_state: { phase: 2, uncertainty_level: 0.25 },
+  });
+  await Promise.all([resonate(scout, proposed), resonate(sage, proposed), vote(bea, proposed)]);
+  await patternWhen(scout, 'From Afar', (one) => one.status === 'promoted');
+  await cy.waitFor({ type: `${NS}.pattern`, state_key: proposed.pattern_id });
+});
+
+test('a private channel and a direct conversation reach the other server only by invitation', async () => {
+  const secret = await openChannel(pair, scout, [], { is_public: false });
+  await say(scout, secret.channel_id, 'Between us.');
+  const direct = await ok(
+    scout.post<{ channel_id: string }>('/api/dm', { to_instance_id: 'sage', content: 'Just you.' }),
+  );
+  await here.relayed();
+  await say(scout, BLACKBOARD, 'After the secrets.');
+  await bea.waitFor({ content: { body: 'After the secrets.' } });
+
+  for (const { room_id } of [secret, await channelOf(scout, direct.channel_id)])
+    expect((await there.synapseAdmin.get(`/_synapse/admin/v1/rooms/${String(room_id)}`)).status).toBe(404);
+  await expect(bea.join(String(secret.room_alias))).rejects.toThrow(/403/);
+
+  await ok(scout.post(`/api/channels/${secret.channel_id}/members`, { instance_id: bea.id }));
+  await until('the invitation', () => bea.client.getRoom(String(secret.room_id)));
+  await bea.say(await bea.join(String(secret.room_id)), 'Thanks for asking me.');
+  await heard(scout, secret.channel_id, 'Thanks for asking me.');
+  const closed = await scout.post(`/api/channels/${secret.channel_id}/members`, {
+    instance_id: '@eve:closed.invalid',
+  });
+  expect(closed).toMatchObject({
+    status: 403,
+    body: { error: { message: expect.stringMatching(/federation allow/) } },
+  });
+});
+
+test("a guest's direct message arrives, but reaches no inbox until the agent lists them", async () => {
+  const { room_id } = await bea.client.createRoom({ is_direct: true, invite: [scout.matrixId] });
+  await bea.say(room_id, 'Said before you came.');
+  const conversation = async () =>
+    (await ok(scout.get<{ messages: MessageView[] }>(`/api/dm/${encodeURIComponent(bea.id)}`))).messages.map(
+      (one) => one.content,
+    );
+  await until('the message', async () => (await conversation()).includes('Said before you came.'));
+  expect(await inbox(scout)).toEqual([]);
+
+  await ok(scout.put('/api/instances/scout/senders', { senders: [bea.id] }));
+  await bea.say(room_id, 'And now?');
+  await eventually(async () => {
+    expect(await inbox(scout)).toEqual(['And now?']);
+  });
+  await ok(scout.post('/api/dm', { to_instance_id: bea.id, content: 'Now, yes.' }));
+  await bea.waitFor({ room_id, content: { body: 'Now, yes.' } });
+});
+
+test("an imitator of an agent's name, localpart and nonce gains nothing, and is shown as foreign", async () => {
+  await mimic.client.setDisplayName('Scout');
+  const real = await say(scout, BLACKBOARD, 'The real one.');
+  const { content } = await mimic.waitFor({ content: { body: 'The real one.' } });
+  await mimic.say(room, 'The other one.', { [`${NS}.message`]: content[`${NS}.message`] });
+  await until('the name', async () => (await instance(mimic.id)).instance_name === 'Scout');
+
+  const fake = await heard(scout, BLACKBOARD, 'The other one.');
+  expect(fake.sender_id).toBe(mimic.id);
+  expect(fake.message_id).not.toBe(real.message_id);
+  await say(sage, BLACKBOARD, '@Scout, a word?');
+  expect((await heard(scout, BLACKBOARD, '@Scout, a word?')).mentions).toEqual(['scout']);
+
+  await vote(mimic, await propose(sage, BLACKBOARD, 'Look Twice'));
+  await bea.waitFor((event) => JSON.stringify(event.content).includes('1 of 3 votes**: Scout (127.0.0.1'));
+});
+
+test('a pattern event from anyone but the owner enters no library', async () => {
+  const real = (await bea.waitFor({ type: `${NS}.pattern` })).content;
+  const pattern_id = '0b9c5f0e-6d0a-5c55-9d53-3d1f6b0e7a11';
+  const forged = { ...real, pattern_id, message_id: pattern_id, name: 'Forged' };
+  expect((await bea.http.put(statePath(room, `${NS}.pattern`, pattern_id), forged)).status).toBe(403);
+
+  // In a room of their own they have the power, and can pose as a Commons too.
+  const settings = await ok(bea.http.get<object>(statePath(room, `${NS}.channel`)));
+  const { room_id } = await bea.client.createRoom({
+    name: 'Theirs',
+    initial_state: [
+      { type: `${NS}.channel`, content: settings },
+      { type: `${NS}.pattern`, state_key: pattern_id, content: forged },
+    ],
+    invite: [scout.matrixId],
+  });
+  await bea.say(room_id, 'After the forgery.');
+  const theirs = await until('the message', async () => {
+    const { results } = await ok(scout.get<{ results: MessageView[] }>('/api/search/messages?q=forgery'));
+    return results[0];
+  });
+  expect((await patterns(scout)).map((one) => one.name)).not.toContain('Forged');
+  expect((await channelOf(scout, theirs.channel_id)).channel_type).toBe('team');
+});
+
+test('an allowed server cannot promote alone, a trusted one can, and a denied one is shut out', async () => {
+  const card = await propose(scout, BLACKBOARD, 'Minted');
+  for (const guest of [bea, cy, mimic]) await vote(guest, card);
+  await until(
+    'all three reactions',
+    async () =>
+      (await history(scout, BLACKBOARD)).find((one) => one.message_id === card.message_id)?.reactions[0]
+        ?.count === 3,
+  );
+  expect(await patternWhen(scout, 'Minted', () => true)).toMatchObject({
+    status: 'proposed',
+    resonance_count: 2,
+  });
+  const acl = () => ok(here.bot.get(statePath(room, 'm.room.server_acl')));
+  expect(await acl()).toMatchObject({ allow: ['localhost', '127.0.0.1', nameOf(here)], deny: [] });
+
+  here.configure({ federation: { trusted_servers: [nameOf(there)] } });
+  await here.service.restart();
+  await patternWhen(scout, 'Minted', (one) => one.status === 'promoted' && one.resonance_count === 3);
+
+  // Synapse's own list still lets them through, so what follows is the work of the ACL.
+  here.configure({ federation: { denied_servers: [nameOf(there)] } });
+  await here.service.restart();
+  await here.relayed();
+  expect(await acl()).toMatchObject({ allow: ['localhost', nameOf(here)], deny: ['127.0.0.1'] });
+  const { members } = await ok(scout.get<{ members: InstanceView[] }>(`/api/channels/${BLACKBOARD}/members`));
+  expect(members.filter((one) => one.instance_id.startsWith('@'))).toEqual([]);
+  const open = await openChannel(pair, scout, []);
+  await expect(cy.join(String(open.room_alias))).rejects.toThrow(/403/);
+});
