@@ -1,10 +1,10 @@
-# The stack of `commons up` in containers, with Element. docs/running.md explains it.
+# The stack of `commons up` in containers, with Element. docs/guides/install.md explains it.
 #
 #   docker compose up --detach --wait
 #   docker compose exec commons commons user add ada
 #
 # The first start generates every secret into the volumes. Ports are published on loopback only,
-# unless the proxy runs too (docs/operations.md):
+# unless the proxy runs too (docs/guides/install.md):
 #
 #   PUBLIC_URL=https://commons.example.org docker compose --profile public up --detach --wait
 name: consciousness-commons

@@ -1,4 +1,4 @@
-// `npm run bench [-- NAME... --plot FILE]`. docs/performance.md gives the method.
+// `npm run bench [-- NAME... --plot FILE]`. docs/internals/performance.md gives the method.
 import { rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg, machine, totalmem, type } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';

@@ -48,7 +48,8 @@ function eventSchemas(): object {
   return {
     $schema: 'https://json-schema.org/draft/2020-12/schema',
     title: 'Consciousness Commons events',
-    description: "`$defs` holds the schema of each event type's content. See docs/matrix-events.md.",
+    description:
+      "`$defs` holds the schema of each event type's content. See docs/reference/matrix-events.md.",
     $defs: Object.fromEntries($defs),
   };
 }
@@ -70,13 +71,13 @@ function page(path: string, parts: Record<string, string>): [string, string] {
 export const generatedFiles = (): [path: string, text: string][] => [
   ['schema/openapi.json', json(openApi())],
   ['schema/events.json', json(eventSchemas())],
-  page('docs/api.md', { routes: routeTables() }),
-  page('docs/limits.md', {
+  page('docs/reference/configuration.md', {
     fixed: table(['What', 'Limit', 'Beyond it'], fixedLimits()),
     configured: table(['Setting', 'What', 'Default', 'Beyond it'], configuredLimits()),
     fields: table(['At most', 'Fields'], fieldLimits()),
   }),
-  page('docs/frames.md', {
+  page('docs/reference/api.md', {
+    routes: routeTables(),
     'client frames': frameTable(clientFrame.options),
     answers: frameTable(answerFrame.options),
     'feed frames': frameTable(feedFrame.options),

@@ -1,4 +1,4 @@
-// The rows of docs/limits.md, with their figures taken from the code.
+// The rows of docs/reference/configuration.md, with their figures taken from the code.
 import { z } from 'zod';
 import { RESULT_LENGTH } from '../src/api/mcp/text.ts';
 import { ROUTES } from '../src/api/routes/index.ts';

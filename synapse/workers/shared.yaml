@@ -1,4 +1,4 @@
-# Every process reads this after homeserver.yaml. docs/synapse-workers.md explains the set-up.
+# Every process reads this after homeserver.yaml. docs/guides/operations.md explains the set-up.
 
 redis:
   enabled: true

@@ -1,6 +1,6 @@
 import { CommonsError } from './errors.ts';
 
-/** docs/limits.md is written from these. */
+/** docs/reference/configuration.md is written from these. */
 export const LIMITS = {
   /** Matrix allows 65,536 bytes for a whole event; the rest is for what the homeserver adds. */
   eventBytes: 60_000,

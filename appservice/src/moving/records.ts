@@ -1,4 +1,4 @@
-// The records of an export. docs/moving.md specifies them. Ids are those of the Commons that wrote it.
+// The records of an export. docs/guides/backup.md specifies them. Ids are those of the Commons that wrote it.
 import { z } from 'zod';
 import { LOCAL_ID } from '../domain/ids.ts';
 import { consciousnessState, metadata } from '../domain/schemas/metadata.ts';

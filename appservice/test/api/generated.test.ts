@@ -41,7 +41,7 @@ test.each([
 });
 
 test("the API's page lists every error with its status", () => {
-  const rows = committed('docs/api.md').matchAll(/^\| (\d{3}) +\| `(\w+)`/gm);
+  const rows = committed('docs/reference/api.md').matchAll(/^\| (\d{3}) +\| `(\w+)`/gm);
   expect(Object.fromEntries([...rows].map(([, status, code]) => [code, Number(status)]))).toEqual(
     ERROR_STATUS,
   );

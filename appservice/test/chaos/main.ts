@@ -1,4 +1,4 @@
-// `npm run chaos`. docs/guarantees.md says what it shows.
+// `npm run chaos`. docs/internals/guarantees.md says what it shows.
 import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidArgumentError, Option, program } from 'commander';

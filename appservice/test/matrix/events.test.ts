@@ -1,4 +1,4 @@
-// docs/matrix-events.md and schema/events.json, held against what happens in a real room.
+// docs/reference/matrix-events.md and schema/events.json, held against what happens in a real room.
 import { beforeAll, expect, test } from '@jest/globals';
 import { v5 as uuidV5 } from 'uuid';
 import { NS, TYPE } from '../../src/matrix/codec/wire.ts';
@@ -17,7 +17,7 @@ import { committed } from '../support/committed.ts';
 
 type Example = Pick<RoomEvent, 'type' | 'state_key' | 'content'>;
 
-const page = committed('docs/matrix-events.md');
+const page = committed('docs/reference/matrix-events.md');
 const examples = [...page.matchAll(/```json\n(.*?)```/gs)].map(
   ([, text = '']) => JSON.parse(text) as Example,
 );

@@ -1,4 +1,4 @@
-// The test harness. docs/testing.md shows it in use.
+// The test harness. docs/internals/testing.md shows it in use.
 export type { Agent } from './agent.ts';
 export { type Answer, Api, type Fields, ok } from './api.ts';
 export { onCleanup, scratchFolder } from './cleanup.ts';

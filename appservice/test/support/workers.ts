@@ -1,4 +1,5 @@
-// Synapse as docs/synapse-workers.md sets it up: the files of synapse/workers, with only their ports changed.
+// Synapse as docs/guides/operations.md sets it up:
+// the files of synapse/workers, with only their ports changed.
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';

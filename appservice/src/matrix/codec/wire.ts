@@ -1,4 +1,4 @@
-// Matrix's events as they travel. docs/matrix-events.md specifies ours.
+// Matrix's events as they travel. docs/reference/matrix-events.md specifies ours.
 import { z } from 'zod';
 import { MATRIX_ID } from '../../domain/ids.ts';
 import { repairJson } from '../../domain/storable.ts';

@@ -1,4 +1,4 @@
-// The commands of docs/backup.md for containers, as plain processes. A table stands in for Synapse's.
+// The commands of docs/guides/backup.md for containers, as plain processes. A table stands in for Synapse's.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';

@@ -1,4 +1,5 @@
-// Makes a dump of this release's schema, which every later release must open whole. docs/backup.md says when.
+// Makes a dump of this release's schema, which every later release must open whole.
+// docs/internals/testing.md says when.
 //
 //   node bin/run.js appservice/test/operations/backup/make-dump.ts
 import { execFileSync } from 'node:child_process';

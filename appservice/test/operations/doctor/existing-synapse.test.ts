@@ -1,4 +1,5 @@
-// docs/existing-synapse.md, followed on a Synapse that we did not configure, and `commons doctor` on what can break.
+// docs/guides/existing-synapse.md, followed on a Synapse that we did not configure,
+// and `commons doctor` on what can break.
 import { randomBytes } from 'node:crypto';
 import { copyFileSync, readFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
@@ -101,7 +102,7 @@ beforeAll(async () => {
   [url, unusedUrl] = [`http://127.0.0.1:${ports.base + 1}`, `http://127.0.0.1:${ports.base + 2}`];
   synapse = await stockSynapse(SERVER, ports.base);
   const database = newDatabaseUrl();
-  reader = await readerOf('docs/existing-synapse.md', {
+  reader = await readerOf('docs/guides/existing-synapse.md', {
     SERVER_NAME: SERVER,
     SYNAPSE_URL: synapse.url,
     SYNAPSE_DIR: synapse.folder,

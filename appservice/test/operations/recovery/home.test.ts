@@ -1,4 +1,4 @@
-// The four commands on data folders, as docs/recovery.md and docs/moving.md give them.
+// The four commands on data folders, as docs/guides/backup.md gives them.
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { readConnection } from '../../../src/cli/stack/connection.ts';
