@@ -1,11 +1,10 @@
 import type { Logger } from 'pino';
 import type { Call, Context } from '../actions/call.ts';
 import type { Attendance } from '../actions/presence.ts';
-import type { RateLimit } from '../actions/restraint.ts';
 import { authenticate } from '../actions/tokens.ts';
 import type { Feed } from '../feed/feed.ts';
 import type { Holders } from './holders.ts';
-import type { Newcomers } from './newcomers.ts';
+import type { RateLimit, TokenCheckQueue } from './rate-limits.ts';
 
 /** What HTTP, the sockets and MCP share. */
 export interface ApiParts {
@@ -14,8 +13,8 @@ export interface ApiParts {
   attendance: Attendance;
   rateLimit: RateLimit;
   holders: Holders;
-  /** OpenID tokens apart, since they wait for the homeserver. */
-  newcomers: { tokens: Newcomers; openIds: Newcomers };
+  /** OpenID tokens have a queue of their own, since checking them waits for the homeserver. */
+  tokenChecks: { tokens: TokenCheckQueue; openIds: TokenCheckQueue };
   log: Logger;
   /** Aborted when the service stops, so that waiting callers are answered. */
   stopping: AbortSignal;
@@ -30,10 +29,10 @@ export type Caller = Pick<Call, 'by' | 'bearer'>;
 
 /** Finds out whose token it is, and counts the request against its limit. */
 export async function admitCaller(parts: ApiParts, given: string | null): Promise<Caller> {
-  const { context, rateLimit, newcomers } = parts;
+  const { context, rateLimit, tokenChecks } = parts;
   const bearer = given ?? '';
   if (!rateLimit.knows(bearer)) {
-    const by = await newcomers.tokens.ownerOf(bearer);
+    const by = await tokenChecks.tokens.ownerOf(bearer);
     rateLimit.spend(bearer);
     return { by, bearer };
   }
@@ -44,10 +43,10 @@ export async function admitCaller(parts: ApiParts, given: string | null): Promis
 
 /** The same for a Matrix OpenID token. A person can get any number of them, so the limit is the person's. */
 export async function admitPerson(
-  { newcomers, rateLimit }: ApiParts,
+  { tokenChecks, rateLimit }: ApiParts,
   bearer: string | null,
 ): Promise<Caller> {
-  const by = await newcomers.openIds.ownerOf(bearer ?? '');
+  const by = await tokenChecks.openIds.ownerOf(bearer ?? '');
   // With a space, which no header's token has, so that nobody can spend it by naming the person.
   rateLimit.spend(`person ${by}`);
   return { by, bearer: bearer ?? '' };

@@ -1,7 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
 import { createServer } from 'node:http';
 import express, { type Router } from 'express';
-import { RateLimit } from '../actions/restraint.ts';
 import { identify } from '../actions/sessions.ts';
 import { authenticate } from '../actions/tokens.ts';
 import { StartError } from '../config/start-error.ts';
@@ -12,7 +11,7 @@ import { Holders } from './holders.ts';
 import { answerErrors, httpApi, noSuchRoute } from './http.ts';
 import { mcpEndpoint } from './mcp/endpoint.ts';
 import { monitoring } from './monitoring.ts';
-import { Newcomers } from './newcomers.ts';
+import { RateLimit, TokenCheckQueue } from './rate-limits.ts';
 import { Sockets } from './sockets.ts';
 
 /** Longer than clients and proxies keep an idle connection, so that they are the ones to close it. */
@@ -36,9 +35,9 @@ export async function listen(
     ...given,
     rateLimit: new RateLimit(given.context.config.agents),
     holders: new Holders(given.context),
-    newcomers: {
-      tokens: new Newcomers((token) => authenticate(given.context, token)),
-      openIds: new Newcomers((token) => identify(given.context, token)),
+    tokenChecks: {
+      tokens: new TokenCheckQueue((token) => authenticate(given.context, token)),
+      openIds: new TokenCheckQueue((token) => identify(given.context, token)),
     },
     stopping: stopping.signal,
   };
