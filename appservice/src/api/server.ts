@@ -60,6 +60,8 @@ export async function listen(
       headersTimeout: LIMITS.headerSeconds * 1000,
       requestTimeout: LIMITS.fileSeconds * 1000,
       connectionsCheckingInterval: 2_000,
+      // Some clients offer HTTP/2 with every request. An offer that is not taken up gets the ordinary answer.
+      shouldUpgradeCallback: ({ headers }) => headers.upgrade?.toLowerCase() === 'websocket',
     },
     app,
   );

@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { type IncomingMessage, request } from 'node:http';
+import { json } from 'node:stream/consumers';
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { answerFrame, feedFrame, signalFrame } from '../../src/domain/schemas/frames.ts';
 import { type Agent, type Commons, ok, Socket, startCommons, until } from '../support/index.ts';
@@ -215,3 +218,24 @@ describe('resuming', () => {
     await caughtUp(await sage.connect({ since: recent }));
   });
 });
+
+test.each(['h2c', 'TLS/1.2'])(
+  'a request that offers an upgrade to %s gets the ordinary answer',
+  async (upgrade) => {
+    async function ask(method: string, path: string, body?: object) {
+      const headers = {
+        authorization: `Bearer ${scout.token}`,
+        'content-type': 'application/json',
+        connection: 'Upgrade',
+        upgrade,
+      };
+      const sent = request(commons.url + path, { method, headers }).end(JSON.stringify(body));
+      const [response] = (await once(sent, 'response')) as [IncomingMessage];
+      return { status: response.statusCode, body: await json(response) };
+    }
+    expect(await ask('GET', '/api/me')).toMatchObject({ status: 200, body: { instance_id: 'scout' } });
+    const content = `offered ${upgrade}`;
+    await ask('POST', `/api/channels/${BLACKBOARD}/messages`, { content });
+    expect(await texts(scout, BLACKBOARD)).toContain(content);
+  },
+);
