@@ -3,9 +3,9 @@ import { createHmac } from 'node:crypto';
 import { assertAllowed } from '../domain/allowed-people.ts';
 import { CommonsError, notFound } from '../domain/errors.ts';
 import { DEFAULT_CHANNELS, isVirtual, type MatrixId } from '../domain/ids.ts';
-import { lockOut, revokeTokens } from '../ledger/departure.ts';
+import { lockOut, readmit, revokeTokens } from '../ledger/departure.ts';
 import { ensureInstance, operatorOf } from '../ledger/people.ts';
-import { isRemoved, updateInstance } from '../store/instances.ts';
+import { isRemoved } from '../store/instances.ts';
 import { seedIsPending } from '../store/outbox.ts';
 import { type Call, perform, performed } from './call.ts';
 import { newSalt } from './tokens.ts';
@@ -36,21 +36,37 @@ async function accountOf({ names, accounts }: Call, given: string) {
   return { user_id, id, state };
 }
 
-export async function addPerson(call: Call, name: string) {
+/** Matrix never frees a name, so whoever gets a removed account gets its past too. That has to be asked for. */
+export async function addPerson(call: Call, { name, reopen }: { name: string; reopen: boolean }) {
   const { names, accounts } = call;
   const { user_id, id, state } = await accountOf(call, name);
   assertAllowed(call, id);
   if (await seedIsPending(call.db))
     throw new CommonsError('unavailable', 'The default rooms are not ready. Try again shortly.', 1);
-  const returns = await isRemoved(call.db, id);
+  const wasRemoved = state === 'closed' || (await isRemoved(call.db, id));
   const { salt } = await perform(call, async (tx) => {
-    if (state === 'active' && !returns)
-      throw new CommonsError('conflict', `${user_id} already exists. Choose another name.`);
-    if (returns) await updateInstance(tx.db, id, { removed_at: null });
+    if (state === 'active' && !wasRemoved) {
+      const remedy = reopen
+        ? 'It is open, and `commons user reset-password` gives it a new password.'
+        : 'Choose another name.';
+      throw new CommonsError('conflict', `${user_id} already exists. ${remedy}`);
+    }
+    if (reopen && !wasRemoved) throw notFound('removed account', user_id);
+    if (wasRemoved && !reopen) {
+      throw new CommonsError(
+        'conflict',
+        `${user_id} was removed, and its messages and direct chats still belong to it. For someone else, choose ` +
+          'another name. To give it back to the same person, add --reopen, or "reopen": true in the API.',
+      );
+    }
+    if (reopen) {
+      await ensureInstance(tx, id);
+      await readmit(tx, id);
+    }
     return { user_id, salt: newSalt() };
   });
   const password = passwordFrom(call, salt);
-  if (state !== 'active' || returns) await accounts.open(user_id, password);
+  if (state !== 'active' || wasRemoved) await accounts.open(user_id, password);
   for (const alias of [names.spaceAlias, ...DEFAULT_CHANNELS.map((one) => names.roomAlias(one))])
     await accounts.join(user_id, alias);
   return { user_id, password };

@@ -5,6 +5,7 @@ import type { Instance } from '../domain/model.ts';
 import type { JsonObject } from '../domain/schemas/metadata.ts';
 import { getInstance, insertInstance, updateInstance } from '../store/instances.ts';
 import { createChannel } from './channels.ts';
+import { readmit } from './departure.ts';
 import { publishLatest } from './instances.ts';
 import { admit, appointOperator } from './members.ts';
 import { announce } from './messages.ts';
@@ -18,8 +19,10 @@ export async function settleIn(
 ): Promise<Instance> {
   const { by, name, instanceType, metadata } = profile;
   const fields = { instance_name: name, instance_type: instanceType, metadata };
-  const instance = (await getInstance(tx.db, by))
-    ? await updateInstance(tx.db, by, { ...fields, removed_at: null })
+  const known = await getInstance(tx.db, by);
+  if (known?.removed_at) await readmit(tx, by);
+  const instance = known
+    ? await updateInstance(tx.db, by, fields)
     : await insertInstance(tx.db, { instance_id: by, ...fields });
   await admit(tx, { channelId: BLACKBOARD, by: SYSTEM }, by, role);
   await admit(tx, { channelId: BROADCAST, by: SYSTEM }, by);

@@ -1,10 +1,10 @@
 // Removing an agent. Its row stays, so that all it said keeps its author.
-import { type InstanceId } from '../domain/ids.ts';
+import { type InstanceId, SYSTEM } from '../domain/ids.ts';
 import { presenceFrame } from '../domain/present.ts';
 import { pendingApprovalsOf } from '../store/approvals.ts';
 import { emptyInbox } from '../store/inbox.ts';
 import { updateInstance } from '../store/instances.ts';
-import { channelsOf } from '../store/members.ts';
+import { channelsModeratedBy, channelsOf } from '../store/members.ts';
 import { getMessage } from '../store/messages.ts';
 import { deletePause, findPauses } from '../store/pauses.ts';
 import { openStreamsOf } from '../store/streams.ts';
@@ -12,7 +12,7 @@ import { getTask, liveStepsFor, updateStep } from '../store/tasks.ts';
 import { deleteTokensOf } from '../store/tokens.ts';
 import { settle } from './approvals.ts';
 import { passOn } from './inbox.ts';
-import { changeMember } from './members.ts';
+import { changeMember, changeRole } from './members.ts';
 import { closeStream } from './streams.ts';
 import { candidatesFor, openStep } from './tasks.ts';
 import type { Tx } from './tx.ts';
@@ -23,11 +23,24 @@ export async function revokeTokens(tx: Tx, owner: InstanceId, tokenId?: string):
   return deleteTokensOf(tx.db, owner, tokenId);
 }
 
+/** Matrix keeps a power level after its user has left the room. Only in its own rooms can the bot take one away. */
+async function endRoles(tx: Tx, instanceId: InstanceId): Promise<void> {
+  for (const channelId of await channelsModeratedBy(tx.db, instanceId))
+    await changeRole(tx, { kind: 'role_changed', channelId, by: SYSTEM, instanceId, role: 'member' }, null);
+}
+
 /** What removing an agent and removing a person have in common. */
 export async function lockOut(tx: Tx, id: InstanceId): Promise<void> {
   await revokeTokens(tx, id);
   const gone = { removed_at: tx.now, status: 'offline', current_activity: null } as const;
   tx.signals.push(presenceFrame(await updateInstance(tx.db, id, gone)));
+  await endRoles(tx, id);
+}
+
+/** Takes a removal back. It can still have roles if an earlier release removed it, or the homeserver's admin did. */
+export async function readmit(tx: Tx, id: InstanceId): Promise<void> {
+  await endRoles(tx, id);
+  await updateInstance(tx.db, id, { removed_at: null });
 }
 
 async function freeWork(tx: Tx, id: InstanceId): Promise<void> {

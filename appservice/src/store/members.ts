@@ -29,6 +29,15 @@ export const channelsOf = (db: Db, id: InstanceId): Promise<ChannelId[]> =>
     .orderBy('id')
     .pluck('channel_id');
 
+/** The channels with a room of the bot's in which it is an owner or a moderator, even if it has left. */
+export const channelsModeratedBy = (db: Db, id: InstanceId): Promise<ChannelId[]> =>
+  table(db)
+    .where('instance_id', id)
+    .whereIn('role', ['owner', 'moderator'])
+    .whereIn('channel_id', db('channels').where({ room_is_ours: true, dm_pair: null }).select('channel_id'))
+    .orderBy('id')
+    .pluck('channel_id');
+
 /** A new row is that of a non-member, so that a role can be given ahead of a join. */
 export async function saveMember(
   db: Db,

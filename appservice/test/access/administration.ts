@@ -10,6 +10,7 @@ import {
   Api,
   type Commons,
   commonsCommand,
+  eventually,
   type Fields,
   ok,
   type Person,
@@ -168,7 +169,7 @@ export function administration(scene: () => { commons: Commons; operator: Person
     expect(await back.get(`/api/channels/${task.channel_id}`)).toMatchObject(refusal(404, 'not_found'));
   });
 
-  test('a person is added, gets a new password, is removed, and can be added again', async () => {
+  test('a person is added, gets a new password, is removed, and can have the account back', async () => {
     const grace = await run<Login>('user', 'add', 'grace');
     const signedIn = async (login: Login) => {
       const matrix = new Api(commons.homeserverUrl, (await ok(logIn(login))).access_token);
@@ -198,8 +199,78 @@ export function administration(scene: () => { commons: Commons; operator: Person
     expect(await after.signIn()).toMatchObject(refusal(409, 'conflict'));
     await until('grace to have left', async () => !(await isMember()));
 
-    await signedIn(await ok(commons.admin.post<Login>('/api/people', { name: 'grace' })));
+    await signedIn(await ok(commons.admin.post<Login>('/api/people', { name: 'grace', reopen: true })));
     await until('grace to be back', isMember);
+  });
+
+  /** Makes a member a moderator. It returns a function that reads their role here and their level in Matrix. */
+  async function promote(channel: string, id: string, matrixId = id) {
+    const members = `/api/channels/${channel}/members`;
+    await until(`${id} to be a member`, () =>
+      ok(commons.admin.patch(`${members}/${id}`, { role: 'moderator' })),
+    );
+    const { room_id } = await ok(commons.admin.get<{ room_id: string }>(`/api/channels/${channel}`));
+    const power = async () => {
+      await commons.relayed();
+      const here = await ok(commons.admin.get<{ members: Fields[] }>(members));
+      const { users } = await ok(
+        commons.bot.get<{ users: Record<string, number> }>(
+          `/_matrix/client/v3/rooms/${encodeURIComponent(room_id)}/state/m.room.power_levels`,
+        ),
+      );
+      return [here.members.find((one) => one.instance_id === id)?.role, users[matrixId] ?? 0];
+    };
+    expect(await power()).toEqual(['moderator', 50]);
+    return power;
+  }
+
+  test("a removed person's name is not given to someone else, and the removal ends their roles", async () => {
+    const dave = await run<Login>('user', 'add', 'dave');
+    const power = await promote(BOARD, dave.user_id);
+    await run('user', 'remove', 'dave');
+    await eventually(async () => {
+      expect(await power()).toEqual([undefined, 0]);
+    });
+
+    expect(await command('user', 'add', 'dave')).toMatchObject({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/@dave:localhost was removed.*choose another name.*--reopen/),
+    });
+    expect((await logIn(dave)).status).toBe(403);
+
+    await ok(logIn(await run<Login>('user', 'add', 'dave', '--reopen')));
+    await eventually(async () => {
+      expect(await power()).toEqual(['member', 0]);
+    });
+    const reopen = (name: string) => commons.admin.post('/api/people', { name, reopen: true });
+    expect(await reopen('dave')).toMatchObject(refusal(409, 'conflict'));
+    expect(await reopen('nobody')).toMatchObject(refusal(404, 'not_found'));
+  });
+
+  test('an account that was closed on the homeserver counts as removed, and comes back without its roles', async () => {
+    const { user_id } = await run<Login>('user', 'add', 'erin');
+    const power = await promote(BOARD, user_id);
+    const synapse = new Api(commons.homeserverUrl, String(commons.config.homeserver.admin_token));
+    await ok(synapse.post(`/_synapse/admin/v1/deactivate/${user_id}`, {}));
+    await eventually(async () => {
+      expect(await power()).toEqual([undefined, 50]);
+    });
+
+    expect(await commons.admin.post('/api/people', { name: 'erin' })).toMatchObject(refusal(409, 'conflict'));
+    await ok(commons.admin.post('/api/people', { name: 'erin', reopen: true }));
+    await eventually(async () => {
+      expect(await power()).toEqual(['member', 0]);
+    });
+  });
+
+  test('an agent that is added under the id of a removed one has none of its roles', async () => {
+    const first = await commons.agent('herald');
+    const power = await promote('broadcast_system', first.id, first.matrixId);
+    await run('agent', 'remove', 'herald');
+    expect(await power()).toEqual([undefined, 0]);
+    await run('agent', 'add', 'herald');
+    expect(await power()).toEqual(['member', 0]);
   });
 
   test.each([

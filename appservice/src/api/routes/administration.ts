@@ -82,13 +82,14 @@ export const administrationRoutes = [
       body: schemas.addPerson,
       answer: schemas.login,
     },
-    (call, { body }) => addPerson(call, body.name),
+    (call, { body }) => addPerson(call, body),
   ),
   route(
     'DELETE /api/people/{user_id}',
     {
       name: 'removePerson',
-      summary: "Deactivate a person's account and revoke their tokens. What they said stays.",
+      summary:
+        "Deactivate a person's account, revoke their tokens and end their roles. What they said stays.",
       only,
       answer: success,
     },

@@ -8,10 +8,15 @@ export function registerUser(program: Command): void {
   const user = program.command('user').description("manage people's accounts");
   adminCommand(user, 'add', 'make an account that is already in the default rooms, and print its password')
     .argument('<name>', NAME)
-    .action((name: string, options: ShellOptions) =>
+    .option('--reopen', 'give a removed account back to the same person, with its messages and direct chats')
+    .action((name: string, options: ShellOptions & { reopen?: boolean }) =>
       administer(options, (admin, client) => admin.addPerson(client, name, options)),
     );
-  adminCommand(user, 'remove', 'deactivate an account and revoke its tokens; what they said stays')
+  adminCommand(
+    user,
+    'remove',
+    'deactivate an account, revoke its tokens and end its roles; what they said stays',
+  )
     .argument('<name>', `${NAME}, or the whole id`)
     .action((name: string, options: ShellOptions) =>
       administer(options, (admin, client) => admin.removePerson(client, name, options)),

@@ -102,8 +102,12 @@ export async function rotateTokens(client: Client, name: string, options: ShellO
 const loginText = ({ user_id, password }: { user_id: string; password: string }): string =>
   `User      ${user_id}\nPassword  ${password}`;
 
-export async function addPerson(client: Client, name: string, options: ShellOptions): Promise<void> {
-  show(options, await client.request('POST /api/people', { name }), loginText);
+export async function addPerson(
+  client: Client,
+  name: string,
+  options: ShellOptions & { reopen?: boolean },
+): Promise<void> {
+  show(options, await client.request('POST /api/people', { name, reopen: options.reopen }), loginText);
 }
 
 export async function removePerson(client: Client, user_id: string, options: ShellOptions): Promise<void> {

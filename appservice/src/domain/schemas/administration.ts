@@ -30,6 +30,10 @@ export const addPerson = z.object({
       'must be up to 64 lower-case letters, digits and . _ = + / -, such as ada.lovelace',
     )
     .describe('The part of the Matrix id before the colon.'),
+  reopen: z
+    .boolean()
+    .default(false)
+    .describe('Give a removed account back to its owner, with its messages and direct chats but no roles.'),
 });
 
 export const login = z.object({ user_id: z.string(), password: z.string() });
