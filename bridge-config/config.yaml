@@ -49,7 +49,7 @@ people:
   allowed: ['*']
   # Moderates the default channels. If null, the first of those to join the blackboard.
   operator: null
-  # Invite the operator to each team channel that an agent makes.
+  # Invite the operator to each team channel and task that an agent makes. A person's stay private.
   invite_operator_to_teams: true
   # How long the API token lasts that a person gets by signing in.
   token_hours: 720

@@ -9,7 +9,7 @@ import type { ChannelView } from '../domain/schemas/views.ts';
 import { apply } from '../ledger/apply.ts';
 import * as ledger from '../ledger/channels.ts';
 import { admit } from '../ledger/members.ts';
-import { operatorOf } from '../ledger/people.ts';
+import { operatorToInvite } from '../ledger/operator.ts';
 import type { Tx } from '../ledger/tx.ts';
 import * as store from '../store/channels.ts';
 import { currentMembers } from '../store/members.ts';
@@ -57,7 +57,7 @@ async function openPair(call: Call, tx: Tx, request: CreateChannel): Promise<Cha
   return channel;
 }
 
-async function openGroup({ by, config }: Call, tx: Tx, request: CreateChannel): Promise<Channel> {
+async function openGroup({ by }: Call, tx: Tx, request: CreateChannel): Promise<Channel> {
   const { initial_members, description, ...settings } = request;
   const channelId = ledger.newChannelId();
   const channel = await ledger.createChannel(tx, {
@@ -66,9 +66,9 @@ async function openGroup({ by, config }: Call, tx: Tx, request: CreateChannel): 
     by,
     settings: { ...settings, description: description || null },
   });
-  const watched = request.channel_type === 'team' && config.people.invite_operator_to_teams && by !== SYSTEM;
-  const operator = watched ? await operatorOf(tx) : null;
-  if (operator !== null && operator !== by) await admit(tx, { channelId, by }, operator, 'moderator');
+  const watched = request.channel_type === 'team' && by !== SYSTEM;
+  const operator = watched ? await operatorToInvite(tx, by) : null;
+  if (operator !== null) await admit(tx, { channelId, by }, operator, 'moderator');
   for (const id of initial_members ?? []) await admit(tx, { channelId, by }, await reachable(tx, id));
   return channel;
 }

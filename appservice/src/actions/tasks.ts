@@ -12,7 +12,8 @@ import type { Step, Task } from '../domain/work.ts';
 import { createChannel, newChannelId } from '../ledger/channels.ts';
 import { admit } from '../ledger/members.ts';
 import { announce, newMessage, postMessage } from '../ledger/messages.ts';
-import { ensureInstance, operatorOf } from '../ledger/people.ts';
+import { operatorToInvite } from '../ledger/operator.ts';
+import { ensureInstance } from '../ledger/people.ts';
 import { advance, cancel, openStep, tellOfTask } from '../ledger/tasks.ts';
 import type { Tx } from '../ledger/tx.ts';
 import { deleteOutcomes } from '../store/inbox.ts';
@@ -63,7 +64,7 @@ function planOf({ names }: Call, { agents, steps, sequential }: CreateTask, titl
 }
 
 export function createTask(call: Call, request: CreateTask) {
-  const { by, config } = call;
+  const { by } = call;
   const title = request.title ?? clip(request.description.replace(/[\s\p{Cc}]+/gu, ' ').trim(), 50);
   const plan = planOf(call, request, title);
   assertFitsInEvent(request.description, {}, []);
@@ -87,8 +88,8 @@ export function createTask(call: Call, request: CreateTask) {
     await createChannel(tx, { kind: 'channel_created', channelId, by, settings });
     // The Commons cannot speak as a person, so the bot sets up and briefs in their place.
     const host = { channelId, by: isVirtual(by) ? by : SYSTEM };
-    const operator = config.people.invite_operator_to_teams ? await operatorOf(tx) : null;
-    if (operator !== null && operator !== by) await admit(tx, host, operator, 'moderator');
+    const operator = await operatorToInvite(tx, by);
+    if (operator !== null) await admit(tx, host, operator, 'moderator');
     for (const id of [...agents, ...request.watchers]) await admit(tx, host, await reachable(tx, id));
 
     const brief = await postMessage(

@@ -1,12 +1,21 @@
 import type { Announcement } from '../domain/announcements.ts';
-import { type ChannelId, type InstanceId, type MessageId, NOTICES, SYSTEM } from '../domain/ids.ts';
+import {
+  type ChannelId,
+  type InstanceId,
+  isVirtual,
+  type MessageId,
+  NOTICES,
+  SYSTEM,
+} from '../domain/ids.ts';
+import type { Channel } from '../domain/model.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { getChannel } from '../store/channels.ts';
 import { getMember } from '../store/members.ts';
+import { getTask, liveStepsFor } from '../store/tasks.ts';
 import { createChannel } from './channels.ts';
-import { admit } from './members.ts';
+import { admit, isCurrent } from './members.ts';
 import { announce } from './messages.ts';
-import { operatorOf } from './people.ts';
+import { ensureInstance, operatorOf } from './people.ts';
 import type { Tx } from './tx.ts';
 
 export const addressedTo = (ids: InstanceId[], news: Announcement): Announcement => ({
@@ -19,6 +28,35 @@ export async function hasBot(tx: Tx, channelId: ChannelId): Promise<boolean> {
   return (
     isJoined(await getMember(tx.db, channelId, SYSTEM)) && !(await getChannel(tx.db, channelId))?.archived_at
   );
+}
+
+/** Whether an agent has claimed a step of a task to which the operator was never invited. */
+async function worksInPrivate(tx: Tx, agent: InstanceId, operator: InstanceId): Promise<boolean> {
+  for (const step of await liveStepsFor(tx.db, agent)) {
+    if (step.claimed_by !== agent) continue;
+    const { channel_id } = await getTask(tx.db, step.task_id);
+    if (!(await getMember(tx.db, channel_id, operator))) return true;
+  }
+  return false;
+}
+
+/**
+ * The operator, if they are to be invited to a team or a task that `creator` makes. The operator watches what agents
+ * start by themselves. What a person starts is private, and so is what an agent passes on while it works on that.
+ */
+export async function operatorToInvite(tx: Tx, creator: InstanceId): Promise<InstanceId | null> {
+  if (!tx.config.people.invite_operator_to_teams || !isVirtual(creator)) return null;
+  const operator = await operatorOf(tx);
+  if (operator === null || (await ensureInstance(tx, creator)).instance_type === 'human') return null;
+  return (await worksInPrivate(tx, creator, operator)) ? null : operator;
+}
+
+/** What to call a channel in a notice to the operator. A private channel's name, such as a task's title, is its members' alone. */
+export async function nameForOperator(tx: Tx, channel: Channel): Promise<string> {
+  if (channel.dm_pair) return 'their direct messages';
+  const operator = await operatorOf(tx);
+  const isMember = operator !== null && isCurrent(await getMember(tx.db, channel.channel_id, operator));
+  return channel.is_public || isMember ? channel.name : 'a private channel';
 }
 
 /** Beside the message concerned if the operator is there, and otherwise in a private channel with the bot. */

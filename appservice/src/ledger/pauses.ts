@@ -11,7 +11,7 @@ import { currentMembers } from '../store/members.ts';
 import { deletePause, holdsIn, insertPause } from '../store/pauses.ts';
 import type { Addressees } from './inbox.ts';
 import { announce } from './messages.ts';
-import { addressedTo, hasBot, tellOperator } from './operator.ts';
+import { addressedTo, hasBot, nameForOperator, tellOperator } from './operator.ts';
 import type { Tx } from './tx.ts';
 
 function tellOfPause(tx: Tx, pause: Omit<Pause, 'id'>, type: 'paused' | 'resumed'): void {
@@ -90,9 +90,6 @@ async function hold(tx: Tx, channel: Channel, looping: InstanceId[]): Promise<vo
   const speaks = await hasBot(tx, channel_id);
   if (speaks) await announce(tx, channel_id, addressedTo(toWake, loopStopped(names, minutes, null)));
   if (!speaks || people.length === 0) {
-    await tellOperator(
-      tx,
-      loopStopped(names, minutes, channel.dm_pair ? 'their direct messages' : channel.name),
-    );
+    await tellOperator(tx, loopStopped(names, minutes, await nameForOperator(tx, channel)));
   }
 }

@@ -21,6 +21,7 @@ import {
   take,
   team,
 } from '../support/agent-steps.ts';
+import { signIn } from '../support/sign-in.ts';
 
 const LIMIT = 6;
 let commons: Commons;
@@ -77,6 +78,20 @@ test('two agents that answer each other are held, a person is told once, and a w
   await ada.say(room, 'Carry on');
   await socket.waitFor({ type: 'resumed', instance_id: pong.id });
   expect((await rally([ping, pong], (who) => post(who, channel, 'And you?'))).turns).toBe(LIMIT);
+});
+
+test("the operator hears of a loop in a person's task, but not the task's title", async () => {
+  const [ping, pong] = await pair();
+  const request = { description: 'Something confidential', agents: [ping.id, pong.id] };
+  const creator = await signIn(commons, grace);
+  const { channel_id } = await ok(creator.post<{ channel_id: string }>('/api/tasks', request));
+  expect((await rally([ping, pong], (who) => post(who, channel_id, 'And you?'))).turns).toBe(LIMIT);
+  await commons.relayed();
+  const notices = await ada.history(await ada.join(commons.alias('operator_notices')), {
+    content: { body: new RegExp(`${ping.id}\\b`) },
+  });
+  expect(notices).toMatchObject([{ content: { body: expect.stringContaining('in a private channel') } }]);
+  expect(JSON.stringify(notices)).not.toContain('confidential');
 });
 
 test('a loop in direct messages is held too, the operator is told, and the admin can end the hold', async () => {

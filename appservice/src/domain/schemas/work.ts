@@ -93,7 +93,7 @@ export const createTask = z.object({
     .array(instanceId)
     .max(LIMITS.steps)
     .default([])
-    .describe('People to invite, besides the operator.'),
+    .describe("People to invite. The operator is also invited to an agent's task, but never to a person's."),
 });
 
 export const listTasks = page.extend({ status: z.enum(words.TASK_STATUSES).optional() });
