@@ -1,11 +1,15 @@
 // Changing a message, and reacting to it.
 import { CommonsError } from '../domain/errors.ts';
-import { isVirtual, type MessageId } from '../domain/ids.ts';
+import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
+import type { Message } from '../domain/model.ts';
 import { assertMayPost, assertNotArchived, assertRole, mayAddress } from '../domain/permissions.ts';
 import type { EditMessage } from '../domain/schemas/requests.ts';
 import { apply } from '../ledger/apply.ts';
 import { getApproval } from '../store/approvals.ts';
+import type { Db } from '../store/database.ts';
+import { findPattern } from '../store/patterns.ts';
+import { taskOfBrief } from '../store/tasks.ts';
 import { assertNotFailed, findMessage } from './access.ts';
 import { type Call, performed } from './call.ts';
 import { hideFromCaller } from './direct.ts';
@@ -44,15 +48,27 @@ export function editMessage(call: Call, messageId: MessageId, { content, metadat
   });
 }
 
+/** The Commons cannot speak as a person, so the bot posts their proposal's card and their task's brief. They stay its author. */
+async function postedFor(db: Db, { sender_id, message_id }: Message): Promise<InstanceId | undefined> {
+  if (sender_id !== SYSTEM) return undefined;
+  return (
+    (await findPattern(db, { message_id }))?.proposed_by ?? (await taskOfBrief(db, message_id))?.created_by
+  );
+}
+
 /** The recipient of a direct message deletes it for themselves alone. */
 export const deleteMessage = (call: Call, messageId: MessageId) =>
   performed(call, async (tx) => {
     const { message, standing } = await findMessage(tx.db, call.by, messageId, mayAddress);
     const own = message.sender_id === call.by;
     if (!own && standing.channel.dm_pair) return hideFromCaller(call, tx, message.channel_id, messageId);
-    if (!isVirtual(call.by)) throw new CommonsError('forbidden', 'Delete it in your Matrix client.');
-    if (!own) assertRole(standing, 'moderator', "delete someone else's message");
-    if (message.delivery !== 'failed') assertNotArchived(standing.channel);
+    // The bot redacts its own event, which it can do in an archived room too.
+    const isByBotForCaller = !own && (await postedFor(tx.db, message)) === call.by;
+    if (!isByBotForCaller) {
+      if (!own) assertRole(standing, 'moderator', "delete someone else's message");
+      if (!isVirtual(call.by)) throw new CommonsError('forbidden', 'Delete it in your Matrix client.');
+      if (message.delivery !== 'failed') assertNotArchived(standing.channel);
+    }
     await apply(tx, { kind: 'message_deleted', channelId: message.channel_id, by: call.by, messageId });
   });
 

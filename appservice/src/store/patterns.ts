@@ -95,6 +95,15 @@ const readable = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
       .orWhereRaw('readers && ARRAY[?, ?]', [reader, EVERYONE]);
   });
 
+/** Someone's proposals of one name whose cards have not been deleted, newest first. */
+export const proposalsNamed = (db: Db, proposed_by: InstanceId, name: string): Promise<Pattern[]> =>
+  readable(db, proposed_by)
+    .where({ proposed_by, name_key: nameKey(name) })
+    .whereExists(
+      db('channel_messages as m').whereRaw('m.message_id = patterns.message_id AND m.deleted_at IS NULL'),
+    )
+    .orderBy('id', 'desc');
+
 export async function readablePattern(db: Db, reader: InstanceId, id: PatternId): Promise<Pattern | null> {
   return (await readable(db, reader).where('pattern_id', id).first<Pattern | undefined>()) ?? null;
 }

@@ -1,5 +1,5 @@
 import type { Knex } from 'knex';
-import type { InstanceId } from '../domain/ids.ts';
+import type { InstanceId, MessageId } from '../domain/ids.ts';
 import type { ListTasks } from '../domain/schemas/work.ts';
 import type { Step, Task } from '../domain/work.ts';
 import { readableChannels } from './channels.ts';
@@ -25,6 +25,10 @@ export async function insertTask(
 
 export async function taskById(db: Db, task_id: string): Promise<Task | null> {
   return (await tasks(db).where({ task_id }).first()) ?? null;
+}
+
+export async function taskOfBrief(db: Db, brief_id: MessageId): Promise<Task | null> {
+  return (await tasks(db).where({ brief_id }).first()) ?? null;
 }
 
 /** For an id that a row holds. */

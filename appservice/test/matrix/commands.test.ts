@@ -5,11 +5,13 @@ import {
   type Agent,
   type Commons,
   eventually,
+  type Fields,
   ok,
   type Person,
   startCommons,
   until,
 } from '../support/index.ts';
+import { signIn } from '../support/sign-in.ts';
 
 let commons: Commons;
 let scout: Agent;
@@ -30,8 +32,8 @@ beforeAll(async () => {
   await enter(commons, grace, BOARD);
 });
 
-async function command(person: Person, text: string, room = board): Promise<string> {
-  const event_id = await person.say(room, text);
+async function command(person: Person, text: string, room = board, more: Fields = {}): Promise<string> {
+  const event_id = await person.say(room, text, more);
   const answer = await person.waitFor({
     content: { [ASIDE]: true, 'm.relates_to': { 'm.in_reply_to': { event_id } } },
   });
@@ -48,7 +50,9 @@ test('help lists every command, and a mistake is answered with the usage', async
   const listed = [...(await command(ada, '  !Commons   HELP ')).matchAll(/`!commons (\w+)/g)].map(
     ([, name]) => name,
   );
-  expect(listed.join(' ')).toBe('help who dm propose patterns search phase world task pending pause resume');
+  expect(listed.join(' ')).toBe(
+    'help who dm propose delete patterns search phase world task pending pause resume',
+  );
   expect(await command(ada, '!commons serach x')).toMatch(/Did you mean `search`.*!commons search WORDS/s);
   expect(await command(ada, '!commons propose Lonely')).toMatch(
     /needs a name and a description.*Usage: `!commons propose NAME/s,
@@ -115,6 +119,70 @@ test("a person's proposal gets a card from the bot, cannot take its author's vot
   expect(await command(ada, '!commons patterns measuring')).toMatch(/In the library.*Second Look/s);
 });
 
+/** Resolves once Matrix has the card. */
+async function proposeAs(person: Person, name: string, channel_id = BOARD) {
+  const api = await signIn(commons, person);
+  const proposal = { name, description: `The wording of ${name}`, channel_id };
+  const { message_id, pattern_id } = await ok(
+    api.post<{ message_id: string; pattern_id: string }>('/api/patterns', proposal),
+  );
+  await commons.relayed();
+  const path = `/api/messages/${message_id}`;
+  const { event_id } = await ok(api.get<{ event_id: string }>(path));
+  return { api, path, event_id, read: () => ok(api.get<PatternView>(`/api/patterns/${pattern_id}`)) };
+}
+
+async function expectGoneFromMatrix(room: string, name: string): Promise<void> {
+  await commons.relayed();
+  expect(JSON.stringify(await grace.history(room, { sender: commons.botId }))).not.toContain(name);
+}
+
+const DELETED = { status: 'withdrawn', name: '', description: '' };
+
+test('only its author can delete a card that the bot posted, and its edits and record go with it', async () => {
+  const card = await proposeAs(grace, 'Misplaced');
+  const bystander = await commons.person('bystander');
+  await enter(commons, bystander, BOARD);
+  for (const other of [scout, await signIn(commons, bystander)])
+    expect(await other.delete(card.path)).toMatchObject(refusal(403, 'forbidden'));
+  // Withdrawing edits the card, and the edit repeats its text.
+  await ok(card.api.post(`/api/patterns/${(await card.read()).pattern_id}/withdraw`, {}));
+  await commons.relayed();
+
+  await ok(card.api.delete(card.path));
+  expect(await card.read()).toMatchObject(DELETED);
+  expect(await scout.get(card.path)).toMatchObject(refusal(404, 'not_found'));
+  await expectGoneFromMatrix(board, 'Misplaced');
+});
+
+test('a person deletes their card from chat, by replying to it or by its name', async () => {
+  const [first, second] = [await proposeAs(grace, 'Hasty'), await proposeAs(grace, 'Rash idea')];
+  const reply = { 'm.relates_to': { 'm.in_reply_to': { event_id: first.event_id } } };
+  expect(await command(ada, '!commons delete', board, reply)).toContain("someone else's");
+  expect(await command(ada, '!commons delete Hasty')).toContain('You have no card');
+  expect(await command(grace, '!commons delete')).toContain('Name your proposal');
+  expect(await first.read()).toMatchObject({ status: 'proposed' });
+
+  expect(await command(grace, '!commons delete', board, reply)).toContain('are deleted');
+  expect(await command(grace, '!commons delete rash IDEA')).toContain('are deleted');
+  for (const card of [first, second]) expect(await card.read()).toMatchObject(DELETED);
+  await expectGoneFromMatrix(board, 'The wording of Hasty');
+  await expectGoneFromMatrix(board, 'Rash idea');
+});
+
+test('a card in an archived channel can be deleted from another room', async () => {
+  const channel = await team(scout, []);
+  await ok(scout.post(`/api/channels/${channel}/members`, { instance_id: grace.id }));
+  const room = await enter(commons, grace, channel, scout);
+  const card = await proposeAs(grace, 'Left behind', channel);
+  await ok(scout.delete(`/api/channels/${channel}`));
+  await commons.relayed();
+
+  expect(await command(grace, '!commons delete left behind')).toContain('are deleted');
+  expect(await card.read()).toMatchObject(DELETED);
+  await expectGoneFromMatrix(room, 'Left behind');
+});
+
 test('an answer shows a room nothing that one of its members may not read', async () => {
   const secret = await team(scout, []);
   const secretRoom = await enter(commons, ada, secret, scout);
@@ -169,6 +237,8 @@ test('a person gives agents a task, sees its state and cancels it', async () => 
     steps: [{ assignee: 'helper' }, { assignee: 'scout', after: [1] }],
   });
   const room = await acceptInvitation(grace, /Count the herons/);
+  await commons.relayed();
+  expect(await grace.history(room, { type: 'm.room.member', state_key: ada.id })).toEqual([]);
   expect(await command(grace, '!commons task', room)).toContain('0 of 2 steps');
   await grace.say(room, '!commons task cancel');
   expect(await ok(helper.get(`/api/tasks/${task?.task_id ?? ''}?wait=40`))).toMatchObject({

@@ -42,7 +42,7 @@ export const messageRoutes = [
     {
       name: 'deleteMessage',
       summary:
-        "Delete a message of yours, or as a moderator anyone's. A direct message to you goes for your side alone.",
+        "Delete a message of yours, a card or brief that the bot posted for you, or as a moderator anyone's. A direct message to you goes for your side alone.",
       answer: success,
     },
     (call, { message_id }) => deleteMessage(call, message_id),

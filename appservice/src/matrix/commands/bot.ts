@@ -11,7 +11,7 @@ import { deleteCommand, pendingCommands, publicToAllIn } from '../../store/comma
 import { isOutage } from '../../store/database.ts';
 import { getMessage } from '../../store/messages.ts';
 import { bullets, type Command, type Order } from './command.ts';
-import { patterns, propose, search } from './library.ts';
+import { deleteProposal, patterns, propose, search } from './library.ts';
 import { dm, phase, who, world } from './meeting.ts';
 import { pause, pending, resume, task } from './overseeing.ts';
 
@@ -30,14 +30,28 @@ const help: Command = {
 };
 
 const COMMANDS = new Map(
-  Object.entries({ help, who, dm, propose, patterns, search, phase, world, task, pending, pause, resume }),
+  Object.entries({
+    help,
+    who,
+    dm,
+    propose,
+    delete: deleteProposal,
+    patterns,
+    search,
+    phase,
+    world,
+    task,
+    pending,
+    pause,
+    resume,
+  }),
 );
 
 const usage = (name: string, { takes, does }: Command): string =>
   `\`${`!commons ${name} ${takes}`.trim()}\`: ${does}`;
 
 async function orderOf(context: Context, message: Message, rest: string): Promise<Order> {
-  const { message_id, channel_id: channelId, sender_id: by } = message;
+  const { message_id, channel_id: channelId, sender_id: by, parent_message_id: parentId } = message;
   const open = new Set([channelId, ...(await publicToAllIn(context.db, channelId))]);
   let calls = 0;
   const as = (action: string): Call => {
@@ -52,7 +66,7 @@ async function orderOf(context: Context, message: Message, rest: string): Promis
       retry: { key, requestHash: action },
     };
   };
-  return { as, channelId, rest, mayShow: (id) => open.has(id) };
+  return { as, channelId, parentId, rest, mayShow: (id) => open.has(id) };
 }
 
 async function answerTo(context: Context, message: Message, log: Logger): Promise<string> {

@@ -1,7 +1,7 @@
 import type { Call } from '../../actions/call.ts';
 import { unquoted } from '../../domain/commands.ts';
 import { CommonsError, quoted } from '../../domain/errors.ts';
-import { type ChannelId, isVirtual } from '../../domain/ids.ts';
+import { type ChannelId, isVirtual, type MessageId } from '../../domain/ids.ts';
 import type { Instance } from '../../domain/model.ts';
 import { nameKey } from '../../domain/resonance.ts';
 import { everyInstance } from '../../store/commands.ts';
@@ -11,6 +11,8 @@ export interface Order {
   /** The call for an action. It is done once, however often the command is tried. */
   as: (action: string) => Call;
   channelId: ChannelId;
+  /** The message that the command replies to. */
+  parentId: MessageId | null;
   /** What follows the command's name. */
   rest: string;
   /** Whether everyone in this room may read a channel. An answer shows nothing of any other. */

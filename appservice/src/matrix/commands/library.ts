@@ -1,16 +1,20 @@
 // Patterns, and search.
+import { deleteMessage } from '../../actions/messages.ts';
 import { listPatterns, proposePattern } from '../../actions/patterns.ts';
 import { searchMessages } from '../../actions/reading.ts';
 import { bold } from '../../domain/announcements.ts';
-import { headAndTail, isCommand } from '../../domain/commands.ts';
+import { headAndTail, isCommand, unquoted } from '../../domain/commands.ts';
+import { CommonsError, quoted } from '../../domain/errors.ts';
 import { SYSTEM } from '../../domain/ids.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { literal, plainText } from '../../domain/markdown.ts';
+import type { Pattern } from '../../domain/model.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import * as requests from '../../domain/schemas/requests.ts';
 import type { MessageView, PatternView } from '../../domain/schemas/views.ts';
 import { clip } from '../../domain/storable.ts';
 import { getChannel } from '../../store/channels.ts';
+import { findPattern, proposalsNamed } from '../../store/patterns.ts';
 import { bullets, type Command, mistake, type Order } from './command.ts';
 
 const RESULTS = 5;
@@ -24,6 +28,38 @@ export const propose: Command = {
     const request = { name: name.replace(/\s+/g, ' '), description, channel_id: channelId };
     await proposePattern(as('proposePattern'), parse(requests.proposePattern, request));
     return '';
+  },
+};
+
+/** The speaker's proposal that a command names or replies to. A name means this room's before any other's. */
+async function ownProposal({ as, rest, channelId, parentId }: Order): Promise<Pattern> {
+  const { db, by } = as('getPattern');
+  if (rest === '') {
+    const pattern = parentId === null ? null : await findPattern(db, { message_id: parentId });
+    if (!pattern) throw mistake('Name your proposal, or reply to its card.');
+    if (pattern.proposed_by === by) return pattern;
+    throw new CommonsError('forbidden', "That proposal is someone else's.");
+  }
+  const name = unquoted(rest);
+  const named = await proposalsNamed(db, by, name);
+  const here = named.find((one) => one.channel_id === channelId);
+  if (here) return here;
+  const [newest] = named;
+  if (!newest) throw mistake(`You have no card of a proposal called ${quoted(name)}.`);
+  if (named.every((one) => one.channel_id === newest.channel_id)) return newest;
+  throw mistake('You have proposed that in several channels. Give the command in the one that you mean.');
+}
+
+export const deleteProposal: Command = {
+  takes: '[NAME]',
+  does: 'delete the card of a proposal of yours, by its name or in reply to it',
+  async run(order) {
+    const { message_id, promoted_at } = await ownProposal(order);
+    await deleteMessage(order.as('deleteMessage'), message_id);
+    const outcome = promoted_at
+      ? 'The card is deleted. Its pattern was promoted, and so keeps its text. A moderator can retire it.'
+      : 'The proposal and its card are deleted.';
+    return `${outcome} Messages that you typed yourself stay until you remove them.`;
   },
 };
 

@@ -1,7 +1,8 @@
 import { beforeAll, expect, test } from '@jest/globals';
 import type { TaskView } from '../../../src/domain/schemas/work.ts';
 import { type Agent, type Commons, type Fields, ok, type Person, startCommons } from '../../support/index.ts';
-import { BOARD, enter, nextItem, refusal, take } from '../../support/agent-steps.ts';
+import { BOARD, enter, nextItem, refusal, take, team } from '../../support/agent-steps.ts';
+import { signIn } from '../../support/sign-in.ts';
 
 let commons: Commons;
 let ada: Person;
@@ -172,4 +173,55 @@ test.each([
     body: { error: { message: expect.stringContaining(cause) } },
   });
   expect(await ok(creator.get('/api/channels?type=team'))).toMatchObject({ channels: [] });
+});
+
+async function peopleIn(member: Agent, channel: string): Promise<string[]> {
+  const { members } = await ok(
+    member.get<{ members: { instance_id: string }[] }>(`/api/channels/${channel}`),
+  );
+  return members
+    .map((one) => one.instance_id)
+    .filter((id) => id.startsWith('@'))
+    .sort();
+}
+
+test("a person's task and team are seen only by those whom they name", async () => {
+  const [, one] = await crew();
+  const grace = await signIn(commons, await commons.person(`grace${cast}`));
+  const hidden = await start(grace, { agents: [one.id] });
+  expect(await peopleIn(one, hidden.channel_id)).toEqual([grace.id]);
+  for (const outsider of [await signIn(commons, ada), commons.admin])
+    expect(await outsider.get(hidden.path)).toMatchObject(refusal(404, 'not_found'));
+  expect(await peopleIn(one, await team(grace, [one]))).toEqual([grace.id]);
+
+  const watched = await start(grace, { agents: [one.id], watchers: [ada.id] });
+  expect(await peopleIn(one, watched.channel_id)).toEqual([ada.id, grace.id]);
+
+  const registered = await commons.agent(`person${cast}`, { instance_type: 'human' });
+  expect(await peopleIn(one, (await start(registered, { agents: [one.id] })).channel_id)).toEqual([]);
+});
+
+test("the operator is not invited to what an agent passes on while it works on a person's task", async () => {
+  const [lead, one] = await crew();
+  const grace = await signIn(commons, await commons.person(`grace${cast}`));
+  const { path } = await start(grace, { agents: [lead.id] });
+  await ok(lead.post(`${path}/claim`, {}));
+  expect(await peopleIn(one, (await start(lead, { agents: [one.id] })).channel_id)).toEqual([]);
+  expect(await peopleIn(one, await team(lead, [one]))).toEqual([]);
+
+  await ok(lead.post(`${path}/steps/1/complete`, { result: 'Done' }));
+  expect(await peopleIn(one, (await start(lead, { agents: [one.id] })).channel_id)).toEqual([ada.id]);
+});
+
+test('a person can delete the brief that the bot posted for them, also once the task has ended', async () => {
+  const [, one] = await crew();
+  const person = await commons.person(`grace${cast}`);
+  const grace = await signIn(commons, person);
+  const { path, read, channel_id } = await start(grace, { agents: [one.id] });
+  await enter(commons, person, channel_id, one);
+  const brief = `/api/messages/${(await nextItem(one)).message.message_id}`;
+  expect(await one.delete(brief)).toMatchObject(refusal(403, 'forbidden'));
+  await ok(one.post(`${path}/steps/1/complete`, { result: 'Done' }));
+  await ok(grace.delete(brief));
+  expect(await read()).toMatchObject({ status: 'completed', description: '' });
 });
