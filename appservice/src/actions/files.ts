@@ -2,6 +2,8 @@ import { CommonsError, notFound } from '../domain/errors.ts';
 import type { ChannelId, MessageId } from '../domain/ids.ts';
 import { assertMayPost } from '../domain/permissions.ts';
 import type { SendFile } from '../domain/schemas/requests.ts';
+import { discardFiles } from '../ledger/files.ts';
+import { isNamed } from '../store/files.ts';
 import { findMessage, standingIn } from './access.ts';
 import type { Call, Upload } from './call.ts';
 import { sendMessage } from './sending.ts';
@@ -25,12 +27,19 @@ export async function sendFile(call: Call, channelId: ChannelId, request: SendFi
     size: file.size,
     mxc: await call.media.upload(call.by, file),
   };
-  return sendMessage(call, channelId, {
-    content: caption ?? name,
-    message_type: 'text',
-    parent_message_id,
-    attachment,
-  });
+  try {
+    return await sendMessage(call, channelId, {
+      content: caption ?? name,
+      message_type: 'text',
+      parent_message_id,
+      attachment,
+    });
+  } finally {
+    // The message was refused, or this was a repeat and the message has the first upload.
+    const { mxc } = attachment;
+    if (!(await isNamed(call.db, mxc)))
+      await call.ledger.write((tx) => discardFiles(tx, call.by, tx.now, [{ mxc, attached: true }]));
+  }
 }
 
 export async function openFile(call: Call, id: MessageId) {

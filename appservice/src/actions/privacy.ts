@@ -50,6 +50,7 @@ export async function describeErasure(call: Call, id: string): Promise<ErasureVi
     finished_at: iso(finished_at),
     redacted: progress.redacted,
     kept: progress.kept,
+    files_kept: progress.files_kept ?? null,
   };
 }
 

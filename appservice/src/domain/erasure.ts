@@ -28,6 +28,8 @@ export interface Erasure {
     redacted: number;
     /** `events` is null for a room that cannot be read. */
     kept: { room_id: RoomId; events: number | null }[];
+    /** Their uploads that stay, once it has finished. Null if they cannot be counted. */
+    files_kept?: number | null;
   };
 }
 

@@ -13,6 +13,13 @@ interface InChannel {
   by: InstanceId;
 }
 
+/** A file in the media store that a message names. */
+export interface NamedFile {
+  mxc: string;
+  /** True for an attachment and its thumbnail. A sticker or an inline image is only shown, and outlives the message. */
+  attached: boolean;
+}
+
 export interface MessagePosted extends InChannel {
   kind: 'message_posted';
   /** Null from a client that knows nothing of the Commons. */
@@ -27,6 +34,8 @@ export interface MessagePosted extends InChannel {
   parent: Target | null;
   threadRoot: EventId | null;
   attachment: Attachment | null;
+  /** All that its event names. If it is left out, that is the attachment alone. */
+  files?: NamedFile[];
   /** Its sender's Commons has already read the text for mentions. */
   scanned?: boolean;
   /** More of its text is to come. */
@@ -41,6 +50,7 @@ export interface MessageEdited extends InChannel {
   content: string;
   metadata: Metadata | null;
   mentions: InstanceId[];
+  files?: NamedFile[];
   scanned?: boolean;
 }
 

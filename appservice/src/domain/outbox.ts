@@ -30,8 +30,8 @@ export type Errand =
   | { op: 'edit'; messageId: MessageId; revisionId: number }
   | { op: 'reaction'; messageId: MessageId; reactionType: string }
   | { op: 'redact'; roomId: RoomId; eventId: EventId }
-  /** The attachment of a message that was erased or has expired. */
-  | { op: 'delete_file'; mxc: string; of: InstanceId; sentAt: number }
+  /** All that no message names any more. */
+  | { op: 'delete_files' }
   | { op: 'proposal'; patternId: PatternId }
   | { op: 'standing'; patternId: PatternId }
   | { op: 'pattern'; patternId: PatternId };

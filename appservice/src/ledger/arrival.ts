@@ -6,6 +6,7 @@ import type { JsonObject } from '../domain/schemas/metadata.ts';
 import { getInstance, insertInstance, updateInstance } from '../store/instances.ts';
 import { createChannel } from './channels.ts';
 import { readmit } from './departure.ts';
+import { adoptEarlierFiles } from './files.ts';
 import { publishLatest } from './instances.ts';
 import { admit, appointOperator } from './members.ts';
 import { announce } from './messages.ts';
@@ -92,4 +93,5 @@ export async function seed(tx: Tx): Promise<void> {
     }
   }
   if (tx.config.people.operator) await appointOperator(tx, tx.config.people.operator);
+  await adoptEarlierFiles(tx);
 }

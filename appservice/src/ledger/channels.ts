@@ -21,6 +21,7 @@ import { isRemoved } from '../store/instances.ts';
 import { allMembers, saveMember } from '../store/members.ts';
 import { takeEntries } from '../store/outbox.ts';
 import { detachPatterns } from '../store/patterns.ts';
+import { queueFileDeletion } from './files.ts';
 import { admit, dissolvePair } from './members.ts';
 import { ensureInstance } from './people.ts';
 import { channelOf } from './targets.ts';
@@ -122,6 +123,7 @@ export async function purgeChannel(tx: Tx, channel_id: ChannelId): Promise<void>
   await detachPatterns(tx.db, channel_id, channel.is_public ? null : readers);
   await takeEntries(tx.db, channel_id);
   await deleteChannel(tx.db, channel_id);
+  await queueFileDeletion(tx);
   if (channel.room_id === null) return;
   await forgetRoom(tx.db, channel.room_id);
   await tx.enqueue(

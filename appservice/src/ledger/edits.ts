@@ -3,6 +3,7 @@ import { isVirtual } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Message } from '../domain/model.ts';
 import { describeEvent, getEvent } from '../store/events.ts';
+import { recordFiles } from '../store/files.ts';
 import { rewriteMessage } from '../store/messages.ts';
 import { findPattern } from '../store/patterns.ts';
 import {
@@ -39,6 +40,13 @@ export async function editMessage(tx: Tx, fact: MessageEdited, origin: Origin): 
     event_id: origin?.eventId ?? null,
     written_at: origin ? new Date(origin.at) : tx.now,
   });
+  // Each version keeps its files, since clients show earlier versions and an edit can be taken back.
+  const referrer = {
+    revision_id: revisionId,
+    channel_id: channelId,
+    named_at: origin ? new Date(origin.at) : tx.now,
+  };
+  await recordFiles(tx.db, by, referrer, fact.files ?? []);
   if (origin) await describeEvent(tx.db, origin, { kind: 'edit' });
   await linkRevision(tx, { kind: 'revision_linked', channelId, by, revisionId, target }, origin);
 }

@@ -17,6 +17,7 @@ import type { Db } from '../store/database.ts';
 import { forgetRoom } from '../store/events.ts';
 import { saveMember } from '../store/members.ts';
 import { hasMessages } from '../store/messages.ts';
+import { disownFiles } from '../store/files.ts';
 import { takeEntries } from '../store/outbox.ts';
 import { apply } from './apply.ts';
 import { purgeChannel, newChannelId } from './channels.ts';
@@ -69,6 +70,8 @@ async function house(tx: Tx, visit: Visit, wanted: ChannelId | null): Promise<[C
         `channel_id: that room is already the channel ${present.channel_id}.`,
       );
     await takeEntries(tx.db, present.channel_id);
+    // Its messages are still in the room, and come back under the new id.
+    await disownFiles(tx.db, present.channel_id);
     await deleteChannel(tx.db, present.channel_id);
     await forgetRoom(tx.db, visit.roomId);
   }

@@ -108,6 +108,7 @@ export async function postMessage(tx: Tx, fact: MessagePosted, origin: Origin): 
       at: origin && new Date(Math.min(fact.sentAt ?? origin.at, tx.now.getTime())),
       now: tx.now,
       searchable: channel.channel_type !== 'dm',
+      files: fact.files,
     },
   );
   publish(tx, channel, message, parent);

@@ -1,7 +1,6 @@
 import type { EventRedacted, MessageDeleted, Origin } from '../domain/facts.ts';
 import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { KnownEvent, Message } from '../domain/model.ts';
-import { FILES_LANE } from '../domain/outbox.ts';
 import { describeEvent, getEvent, liveEventsOf } from '../store/events.ts';
 import { blankMessage, getMessage } from '../store/messages.ts';
 import { discardParked } from '../store/parked.ts';
@@ -10,6 +9,7 @@ import { deleteReactions } from '../store/reactions.ts';
 import { deleteRevisions } from '../store/revisions.ts';
 import { publishStanding, redactTallies } from './cards.ts';
 import { showLatestRevision } from './edits.ts';
+import { queueFileDeletion } from './files.ts';
 import { withdraw } from './patterns.ts';
 import { publishPattern } from './promotion.ts';
 import { dropReaction, eventsBehind } from './reactions.ts';
@@ -34,14 +34,12 @@ async function blank(tx: Tx, message: Message, by: InstanceId): Promise<void> {
   await redactTallies(tx, message);
 }
 
-/** For an erasure or an expiry, which see to its events in their own way. Its file goes too. */
+/** For an erasure or an expiry, which see to its events in their own way. */
 export async function forgetMessage(tx: Tx, id: MessageId): Promise<void> {
   const message = await getMessage(tx.db, id);
   if (!message || message.deleted_at) return;
   await blank(tx, message, SYSTEM);
-  if (!message.attachment) return;
-  const file = { mxc: message.attachment.mxc, of: message.sender_id, sentAt: message.created_at.getTime() };
-  await tx.enqueue({ channelId: FILES_LANE, by: SYSTEM }, { op: 'delete_file', ...file });
+  await queueFileDeletion(tx);
 }
 
 /** An event still on its way to Matrix is redacted when it is confirmed. */
@@ -56,11 +54,11 @@ export async function deleteMessage(tx: Tx, fact: MessageDeleted): Promise<void>
   const by = [fact.by, message.sender_id, ...(room_is_ours && steward_id !== null ? [steward_id] : [])].find(
     isVirtual,
   );
-  if (by === undefined) return;
   for (const event of await liveEventsOf(tx.db, message_id)) {
-    if (event.kind === 'message' || event.kind === 'edit')
+    if (by !== undefined && (event.kind === 'message' || event.kind === 'edit'))
       await redact(tx, event, { channelId: fact.channelId, by });
   }
+  await queueFileDeletion(tx);
 }
 
 export async function redactEvent(tx: Tx, fact: EventRedacted, origin: Origin): Promise<void> {
@@ -75,8 +73,10 @@ export async function redactEvent(tx: Tx, fact: EventRedacted, origin: Origin): 
 
 /** Takes back what a redacted event did. */
 export async function undo(tx: Tx, event: KnownEvent, { channelId, by }: Who): Promise<void> {
-  if (event.kind === 'edit')
+  if (event.kind === 'edit') {
     await deleteRevisions(tx.db, { channel_id: channelId, event_id: event.event_id });
+    await queueFileDeletion(tx);
+  }
   const { message_id, sender_id, reaction_type } = event;
   if (message_id === null) return;
 

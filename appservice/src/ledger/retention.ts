@@ -7,6 +7,7 @@ import { pruneUnlinkedRevisions } from '../store/revisions.ts';
 import { pruneTokensOfPeople } from '../store/tokens.ts';
 import { purgeChannel } from './channels.ts';
 import { expireMessages } from './expiry.ts';
+import { queueFileDeletion } from './files.ts';
 import type { Ledger } from './ledger.ts';
 import { deleteMessage } from './removals.ts';
 import { channelOf } from './targets.ts';
@@ -49,4 +50,6 @@ export async function sweep(ledger: Ledger): Promise<void> {
   await pruneTokensOfPeople(db, hoursAgo(config.people.token_hours));
   await pruneParked(db, hoursAgo(PARKING_HOURS));
   await pruneUnlinkedRevisions(db);
+  // For the files of those revisions, and any that the homeserver did not delete when it was first asked.
+  await ledger.write(queueFileDeletion);
 }

@@ -3,6 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Config } from '../config/schema.ts';
 import type { EventId, MatrixId, RoomId } from '../domain/ids.ts';
+import { addressesIn } from './codec/decode-message.ts';
+import { type Content, content } from './codec/wire.ts';
 import { Refusal, Unreachable } from './faults.ts';
 import { path } from './homeserver.ts';
 
@@ -10,22 +12,21 @@ type Server = Config['homeserver'];
 
 const PATIENCE_MS = 60_000;
 const POLL_MS = 500;
-/** A file that is older than its message by more than this was uploaded for something else. */
-const UPLOAD_MS = 3_600_000;
+const PAGE = 1000;
 const SESSION_MS = 10 * 60_000;
 
 const admin = (parts: TemplateStringsArray, ...values: string[]): string =>
   `/_synapse/admin${String.raw(parts, ...values.map(encodeURIComponent))}`;
 
-/** Null if it is refused. It throws if asking again may help. */
-async function call(
+/** It throws if asking again may help. */
+async function request(
   server: Server,
   method: string,
   endpoint: string,
   body?: object,
   token = server.admin_token,
-): Promise<unknown> {
-  if (token === null) return null;
+): Promise<{ ok: boolean; answer: unknown }> {
+  if (token === null) return { ok: false, answer: null };
   const response = await fetch(server.url + endpoint, {
     method,
     headers: { authorization: `Bearer ${token}` },
@@ -37,23 +38,100 @@ async function call(
   });
   const answer: unknown = await response.json().catch(() => null);
   if (response.status === 429 || response.status >= 500) throw new Refusal(response.status, null, '');
-  return response.ok ? answer : null;
+  return { ok: response.ok, answer };
 }
 
-const upload = z.object({ media_info: z.object({ user_id: z.string(), created_ts: z.number() }) });
+/** Null if it is refused. */
+async function call(...args: Parameters<typeof request>): Promise<unknown> {
+  const { ok, answer } = await request(...args);
+  return ok ? answer : null;
+}
 
-/** Anyone can name any file in a message, so it goes only if its sender uploaded it for that message. */
-export async function deleteFile(
+/** There is no admin token, or Synapse does not accept it, or the homeserver's address does not serve this API. */
+export class NoAdminAccess extends Error {}
+
+const notFound = z.object({ errcode: z.literal('M_NOT_FOUND') });
+
+/** For a request whose refusal must not be taken for an answer. Null if there is no such thing. */
+async function demand(server: Server, method: string, endpoint: string): Promise<unknown> {
+  const { ok, answer } = await request(server, method, endpoint);
+  if (!ok && !notFound.safeParse(answer).success)
+    throw new NoAdminAccess("Synapse's admin API refused a request");
+  return ok ? answer : null;
+}
+
+const upload = z.object({ media_id: z.string(), user_id: z.string().nullable(), created_ts: z.number() });
+const described = z.object({ media_info: upload }).nullable();
+
+const mediaEndpoint = ({ server_name }: Server, mxc: string): string =>
+  admin`/v1/media/${server_name}/${mxc.slice(mxc.lastIndexOf('/') + 1)}`;
+
+/** Null for a file that is gone, or is on another server. */
+export async function describeUpload(server: Server, mxc: string): Promise<z.infer<typeof upload> | null> {
+  if (!mxc.startsWith(`mxc://${server.server_name}/`)) return null;
+  return described.parse(await demand(server, 'GET', mediaEndpoint(server, mxc)))?.media_info ?? null;
+}
+
+export async function deleteUpload(server: Server, mxc: string): Promise<void> {
+  await demand(server, 'DELETE', mediaEndpoint(server, mxc));
+}
+
+const uploads = z.object({ media: z.array(upload), next_token: z.number().optional() }).nullable();
+
+/** Oldest first, so that an upload made meanwhile shifts no page. Null if Synapse does not say. */
+export async function uploadsOf(
   server: Server,
-  mxc: string,
-  message: { sender: MatrixId; at: number },
-): Promise<void> {
-  const [, origin, id] = /^mxc:\/\/([^/]+)\/([\w-]+)$/.exec(mxc) ?? [];
-  if (origin !== server.server_name || id === undefined) return;
-  const endpoint = admin`/v1/media/${origin}/${id}`;
-  const info = upload.safeParse(await call(server, 'GET', endpoint)).data?.media_info;
-  if (info?.user_id === message.sender && message.at - info.created_ts < UPLOAD_MS)
-    await call(server, 'DELETE', endpoint);
+  user: MatrixId,
+): Promise<{ mxc: string; created_ts: number }[] | null> {
+  const all = [];
+  for (let from: number | undefined = 0; from !== undefined;) {
+    const endpoint: string = `${admin`/v1/users/${user}/media`}?order_by=created_ts&from=${from}&limit=${PAGE}`;
+    const page = uploads.parse(await call(server, 'GET', endpoint));
+    if (!page) return null;
+    for (const { media_id, created_ts } of page.media)
+      all.push({ mxc: `mxc://${server.server_name}/${media_id}`, created_ts });
+    from = page.next_token;
+  }
+  return all;
+}
+
+const profiles = z.object({
+  users: z.array(z.object({ avatar_url: z.string().nullish() })),
+  next_token: z.string().optional(),
+});
+
+/** Those of all accounts. Synapse cannot be asked whether one file is somebody's avatar. */
+export async function profileAvatars(server: Server): Promise<Set<string>> {
+  const avatars = new Set<string>();
+  for (let from: string | undefined = '0'; from !== undefined;) {
+    const endpoint: string = admin`/v2/users?guests=false&locked=true&from=${from}&limit=${String(PAGE)}`;
+    const page = profiles.parse(await demand(server, 'GET', endpoint));
+    for (const { avatar_url } of page.users) if (avatar_url) avatars.add(avatar_url);
+    from = page.next_token;
+  }
+  return avatars;
+}
+
+const roomState = z.object({ state: z.array(z.object({ content })) }).nullable();
+
+export async function filesInState(server: Server, room: RoomId): Promise<Set<string>> {
+  const answer = roomState.parse(await demand(server, 'GET', admin`/v1/rooms/${room}/state`));
+  return new Set(addressesIn(JSON.stringify(answer)));
+}
+
+const memberships = z.object({ memberships: z.record(z.string(), z.string()) }).nullable();
+
+/** Those that they are in or have left. Null if Synapse does not say. */
+export async function roomsOf(server: Server, user: MatrixId): Promise<RoomId[] | null> {
+  const answer = memberships.parse(await call(server, 'GET', admin`/v1/users/${user}/memberships`));
+  return answer && Object.keys(answer.memberships);
+}
+
+const fetched = z.object({ event: z.object({ content }) }).nullable();
+
+/** What an event said, which Synapse keeps for some days after a redaction. Null if Synapse does not give it. */
+export async function contentOf(server: Server, event: EventId): Promise<Content | null> {
+  return fetched.parse(await call(server, 'GET', admin`/v1/fetch_event/${event}`))?.event.content ?? null;
 }
 
 const session = z.object({ access_token: z.string() }).nullable();

@@ -9,6 +9,7 @@ import * as administration from '../../../schema/migrations/006_administration.t
 import * as counts from '../../../schema/migrations/007_counts.ts';
 import * as privacy from '../../../schema/migrations/008_privacy.ts';
 import * as unread from '../../../schema/migrations/009_unread.ts';
+import * as files from '../../../schema/migrations/010_files.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { type Keys, MissingKey } from './keyring.ts';
 import { sealingWith } from './sealing.ts';
@@ -27,6 +28,7 @@ const MIGRATIONS = Object.entries({
   '007_counts': counts,
   '008_privacy': privacy,
   '009_unread': unread,
+  '010_files': files,
 });
 
 /** The key of the advisory lock that whoever migrates holds. */

@@ -1,8 +1,10 @@
 // Writing messages. Reading them for callers is in history.ts.
+import type { NamedFile } from '../domain/facts.ts';
 import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
 import type { Message, MessageText } from '../domain/model.ts';
 import { searchText } from '../domain/words.ts';
 import { type Db, only, rows } from './database.ts';
+import { recordFiles, releaseFiles } from './files.ts';
 import { seal } from './sealing.ts';
 import { amend, columnsOf, prepared, preparedRow, remembered, write } from './statements.ts';
 
@@ -39,7 +41,7 @@ export type NewMessage = Omit<Message, 'failure' | 'hidden_for' | 'created_at' |
 export async function insertMessage(
   db: Db,
   message: NewMessage,
-  options: { at: Date | null; now: Date; searchable: boolean },
+  options: { at: Date | null; now: Date; searchable: boolean; files?: NamedFile[] },
 ): Promise<Message> {
   const { at, now, searchable } = options;
   const created_at = at ?? new Date(Math.max(now.getTime(), (await latestTime(db, message.channel_id)) + 1));
@@ -51,6 +53,9 @@ export async function insertMessage(
     `INSERT INTO channel_messages (${columns}, search) VALUES (${places}, to_tsvector('commons', $${values.length + 1}::text))`,
     [...values, searchable ? indexed(message) : null],
   );
+  const { message_id, channel_id, sender_id, attachment } = message;
+  const files = options.files ?? (attachment ? [{ mxc: attachment.mxc, attached: true }] : []);
+  await recordFiles(db, sender_id, { message_id, channel_id, named_at: created_at }, files);
   return { ...message, created_at, failure: null, hidden_for: [], edited_at: null, deleted_at: null };
 }
 
@@ -99,6 +104,7 @@ export async function blankMessage(db: Db, id: MessageId, at: Date): Promise<voi
     sealed: null,
     deleted_at: at,
   });
+  await releaseFiles(db, id);
 }
 
 /** Hides one message, or with no id all of them so far, from one side. Returns those newly hidden. */

@@ -21,6 +21,9 @@ export async function insertEntry(
 
 export const busyLanes = (db: Db): Promise<string[]> => table(db).distinct().pluck('lane');
 
+export const lengthOfLane = async (db: Db, lane: string): Promise<number> =>
+  only(await rows<{ count: number }>(db, 'SELECT count(*) FROM outbox WHERE lane = ?', [lane])).count;
+
 /** What a restore puts at the front of a lane has a negative id. */
 const BEFORE_ALL = Number.MIN_SAFE_INTEGER;
 

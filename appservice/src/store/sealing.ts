@@ -30,6 +30,7 @@ export const SEALINGS = {
     columns: ['content', 'metadata'],
     blanks: () => ({ content: '', metadata: null }),
   },
+  message_files: { where: 'true', identity: ['id'], columns: ['mxc'], blanks: () => ({ mxc: '' }) },
   parked_facts: { where: 'true', identity: ['id'], columns: ['fact'], blanks: () => ({ fact: {} }) },
   outbox: {
     where: "errand ->> 'op' = 'aside'",

@@ -9,6 +9,7 @@ type Name =
   | 'server_lists'
   | 'allowed_people'
   | 'admin_tokens'
+  | 'files_recorded'
   | 'key_id';
 
 const table = (db: Db) => db<{ name: Name; value: string }>('settings');

@@ -27,6 +27,14 @@ export const erasure = z
         }),
       )
       .describe('The rooms in which Matrix keeps something, for want of power.'),
+    files_kept: z
+      .int()
+      .nullable()
+      .describe(
+        "How many of their uploads the homeserver keeps, besides avatars: someone else's message names them, or " +
+          'they may belong to a room outside the Commons. Null until it is done, for an account on another server, ' +
+          'and without a working `homeserver.admin_token`, when no file is deleted.',
+      ),
   })
   .meta({ id: 'Erasure' });
 

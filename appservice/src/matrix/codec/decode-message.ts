@@ -1,6 +1,6 @@
 // From `m.room.message` to a fact. Nothing in it is trusted, and no optional part can cost the message.
 import { z } from 'zod';
-import type { MessageEdited, MessagePosted } from '../../domain/facts.ts';
+import type { MessageEdited, MessagePosted, NamedFile } from '../../domain/facts.ts';
 import { type ChannelId, type InstanceId, isVirtual } from '../../domain/ids.ts';
 import type { Names } from '../../domain/names.ts';
 import {
@@ -37,16 +37,42 @@ const salvaged = content.transform((given): Metadata => {
   return Object.fromEntries(Object.entries(given).filter(([key]) => !wrong.has(key)));
 });
 
+const MXC = /mxc:\/\/[\w[][\w.:[\]-]{0,300}\/[\w-]{1,255}/g;
+const mediaAddress = lenient(z.string().regex(new RegExp(`^${MXC.source}$`)));
+/** More than a message has, unless it is made to fill the database. */
+const MAX_INLINE_FILES = 100;
+
+/** The addresses of files anywhere in a text. */
+export const addressesIn = (text: string): string[] => [...new Set(text.match(MXC))];
+
+const media = z.object({
+  msgtype: lenient(z.string()),
+  url: mediaAddress,
+  info: lenient(z.object({ thumbnail_url: mediaAddress })),
+  formatted_body: lenient(z.string()),
+});
+
+/** The files that a message or a sticker names, or the new content of an edit. A sticker has no `msgtype`. */
+export function filesIn(given: Content): NamedFile[] {
+  const isEdit = relationOf(given).rel_type === 'm.replace';
+  const { msgtype, url, info, formatted_body } =
+    media.safeParse(isEdit ? given['m.new_content'] : given).data ?? {};
+  const inline = (formatted_body ?? '').match(/src=["']?mxc:[^\s>]+/g) ?? [];
+  return [
+    ...[url, info?.thumbnail_url].flatMap((mxc) =>
+      mxc === undefined ? [] : [{ mxc, attached: msgtype !== undefined }],
+    ),
+    ...addressesIn(inline.join(' '))
+      .slice(0, MAX_INLINE_FILES)
+      .map((mxc) => ({ mxc, attached: false })),
+  ];
+}
+
 const message = z.object({
   body: z.string(),
   formatted_body: lenient(z.string()),
   'm.mentions': lenient(z.object({ user_ids: lenient(z.array(z.unknown())) })),
-  url: lenient(
-    z
-      .string()
-      .max(600)
-      .regex(/^mxc:\/\/[\w[][\w.:[\]-]*\/[\w-]+$/),
-  ),
+  url: mediaAddress,
   filename: lenient(z.string().min(1)),
   info: lenient(z.object({ mimetype: lenient(z.string().regex(MIME_TYPE)), size: lenient(z.int().min(0)) })),
   [KEY.message]: lenient(
@@ -97,9 +123,11 @@ export function decodeMessage(
   if (!parsed || (given[KEY.aside] === true && (isVirtual(who.by) || foreign))) return null;
   const ours = parsed[KEY.message];
   const attachment = attachmentOf(parsed);
+  const files = filesIn(given);
   const text = {
     content: textOf(parsed, reply !== undefined),
     mentions: mentionsOf(parsed, names),
+    ...(files.length > 0 && { files }),
     ...(foreign && ours?.nonce !== undefined && { scanned: true }),
   };
   const stated = ours?.metadata && withInstanceIds(ours.metadata, who.by, names);

@@ -4,19 +4,21 @@ import { z } from 'zod';
 import { type Erasure, UNREAD_ROOM } from '../../domain/erasure.ts';
 import { type InstanceId, isVirtual, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import { eraseFromMirror } from '../../ledger/erasure.ts';
+import { discardFiles } from '../../ledger/files.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { channelOfRoom } from '../../store/channels.ts';
 import { blankPastReactions, roomsTouchedBy, saveErasure, unfinishedErasures } from '../../store/erasures.ts';
+import { filesIn } from '../codec/decode-message.ts';
 import { eventList, type RoomEvent } from '../codec/wire.ts';
 import { isFinal } from '../faults.ts';
+import { deleteUploadsOf } from '../files.ts';
 import { DEVICE, type Homeserver, path } from '../homeserver.ts';
-import { deleteFile, redactByForce, redactorFor } from '../synapse-admin.ts';
+import { redactByForce, redactorFor } from '../synapse-admin.ts';
 import { isTrace, nameIn } from './traces.ts';
 
 const PAGE = 100;
 
 const page = z.object({ chunk: eventList, end: z.string().optional() }).nullable();
-const illustrated = z.object({ info: z.object({ thumbnail_url: z.string() }) });
 
 const nullIfFinal = (error: unknown): null => {
   if (isFinal(error)) return null;
@@ -37,6 +39,7 @@ export async function advanceErasures(ledger: Ledger, homeserver: Homeserver): P
   for (const erasure of erasures) {
     const room = erasure.progress.rooms?.[0];
     if (room === undefined) {
+      erasure.progress.files_kept = await deleteUploadsOf(ledger, erasure.instance_id, erasure.requested_at);
       // Last, so that readers have been told which reactions went.
       await blankPastReactions(db, erasure.instance_id);
       erasure.progress.names = [];
@@ -110,9 +113,10 @@ class RoomEraser {
   /** False if nobody for whom we can act has the power. */
   async #redact(event: RoomEvent, steward: InstanceId): Promise<boolean> {
     const { event_id: id, sender, origin_server_ts: at } = event;
-    // The file itself went with the mirror's message, which knows of no thumbnail.
-    const thumbnail = illustrated.safeParse(event.content).data?.info.thumbnail_url;
-    if (thumbnail !== undefined) await deleteFile(this.#ledger.config.homeserver, thumbnail, { sender, at });
+    // The mirror may never have held this event, and the redaction strips the addresses from it.
+    const files = event.state_key === undefined ? filesIn(event.content) : [];
+    if (files.length > 0)
+      await this.#ledger.write((tx) => discardFiles(tx, tx.names.instanceId(sender), new Date(at), files));
 
     const endpoint = path`/v3/rooms/${this.#room}/redact/${id}/erase.${id}`;
     for (const as of new Set([steward, this.#ledger.names.instanceId(sender), SYSTEM].filter(isVirtual))) {

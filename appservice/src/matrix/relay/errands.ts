@@ -7,7 +7,7 @@ import type { Courier, Trip } from './courier.ts';
 import { assertMandate } from './mandate.ts';
 import { decline, enterRoom, reachMembership, reachRole } from './membership.ts';
 import { leaveRoom, purge, redact } from './removal.ts';
-import { discardFile } from './retention.ts';
+import { deleteFiles } from './retention.ts';
 import { sendStanding, writeAcl, archive, describe, describeInstance, publishPattern } from './state.ts';
 import { sendTally } from './tally.ts';
 import {
@@ -70,7 +70,7 @@ const WAYS: { [Op in Errand['op']]: Way<Op> } = {
   proposal: inRoom(sendProposal),
   transition: inRoom(sendTransition),
   redact,
-  delete_file: discardFile,
+  delete_files: deleteFiles,
   leave_room: leaveRoom,
   decline,
   purge,

@@ -1,8 +1,7 @@
 // Errands that keep Matrix from holding more than the mirror does.
-import type { OutboxEntry } from '../../domain/outbox.ts';
 import { MAX_RETENTION_HOURS } from '../../domain/retention.ts';
 import { encodeAspect } from '../codec/encode-state.ts';
-import { deleteFile } from '../synapse-admin.ts';
+import { deleteUnnamedFiles } from '../files.ts';
 import { actorOf, type Courier, type Trip } from './courier.ts';
 
 /** Synapse goes on using a cached policy after an empty one, so a lifetime without end takes its place first. */
@@ -15,7 +14,7 @@ export async function writeRetention(trip: Trip): Promise<void> {
   }
 }
 
-export function discardFile({ ledger }: Courier, { errand }: OutboxEntry<'delete_file'>): Promise<void> {
-  const message = { sender: ledger.names.matrixId(errand.of), at: errand.sentAt };
-  return deleteFile(ledger.config.homeserver, errand.mxc, message);
+export async function deleteFiles({ ledger, log }: Courier): Promise<void> {
+  if (!(await deleteUnnamedFiles(ledger)))
+    log.warn('Synapse would not delete the files of deleted messages; check homeserver.admin_token');
 }

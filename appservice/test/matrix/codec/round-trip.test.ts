@@ -34,9 +34,10 @@ function throughMatrix(outgoing: Outgoing, state_key?: string): Fact[] {
   return event ? decode(event, BLACKBOARD, some.names).facts : [];
 }
 
-const textOf = ({ text, mentioned }: codec.Utterance) => ({
+const textOf = ({ text, mentioned, message }: codec.Utterance) => ({
   ...who,
   ...text,
+  files: message.attachment ? [{ mxc: message.attachment.mxc, attached: true }] : undefined,
   mentions: mentioned.map(({ instanceId }) => instanceId),
 });
 
