@@ -6,6 +6,10 @@ report_stats: false
 trusted_key_servers: []
 url_preview_enabled: false
 
+# Synapse's default is 12, where a room's creator is not listed in its power levels. The bundled Element
+# predates that version, and would not let the creator rename the room, invite or moderate.
+default_room_version: '11'
+
 # A room's policy is enforced. Without the lower bound, one policy that names no lifetime would fail the whole job.
 retention:
   enabled: true
