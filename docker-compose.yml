@@ -101,6 +101,8 @@ services:
     command: [commons, serve, --config, /data/run/service.yaml]
     volumes:
       - commons:/data
+      # So that `commons backup` finds the media in this container too.
+      - synapse:/data/synapse:ro
     ports:
       - 127.0.0.1:8001:8001
     healthcheck:

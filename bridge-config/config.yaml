@@ -10,7 +10,7 @@ homeserver:
   public_url: null
   # The part after the colon in user ids. It can never change once there is data.
   server_name: localhost
-  # The version of the rooms that the Commons makes: 10, 11 or 12.
+  # The version of the rooms that the Commons makes: 10, 11 or 12. The bundled Element shows no creator's power in 12.
   room_version: '11'
   # The access token of a Synapse admin. It takes one to manage people's accounts, and to purge rooms and files.
   admin_token: null
@@ -119,9 +119,9 @@ retention:
   sweep_seconds: 60
 
 backup:
-  # Whether a backup is taken before an upgrade changes the database: try, require or skip. With `try`,
-  # `commons serve` warns and goes on if it cannot be taken. `commons up` then stops, as with `require`.
-  before_migration: try
+  # With `require`, a backup is taken before an upgrade changes the database, and the Commons does not
+  # start if that fails. With `skip`, none is taken.
+  before_migration: require
   # Where that goes. If null, a data folder's backups/, or else ~/.local/state/consciousness-commons/backups.
   folder: null
 
@@ -137,7 +137,8 @@ relay:
 synapse:
   # Let anyone who can reach the homeserver make an account. `commons user add` works either way.
   open_registration: false
-  # Any other setting of Synapse's homeserver.yaml. Each replaces the generated one of that name.
+  # Any other setting of Synapse's homeserver.yaml. Each replaces the generated one of that name,
+  # and means what it would in that file: `no` and `off` are false.
   extra_settings: {}
 
 # The Element Web that `commons up` serves. `commons serve` ignores this section.

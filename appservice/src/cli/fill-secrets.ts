@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { isMap } from 'yaml';
 import { readConfigFile } from '../config/read-file.ts';
 import { settings } from '../config/settings.ts';
+import { SYNAPSE_YAML } from '../config/synapse-yaml.ts';
 import { newSecret, writePrivateFile } from './private-file.ts';
 import { readTemplate } from './templates.ts';
 
@@ -10,7 +11,9 @@ import { readTemplate } from './templates.ts';
  * their names. A file that does not exist starts as the commented defaults.
  */
 export function fillSecrets(file: string, env: NodeJS.ProcessEnv): string[] {
-  const document = existsSync(file) ? readConfigFile(file) : readTemplate('bridge-config/config.yaml');
+  const document = existsSync(file)
+    ? readConfigFile(file, SYNAPSE_YAML)
+    : readTemplate('bridge-config/config.yaml');
   if (document.contents !== null && !isMap(document.contents)) return [];
 
   const filled: string[] = [];

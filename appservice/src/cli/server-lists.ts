@@ -1,20 +1,16 @@
 // `commons federation`: edits a data folder's lists of servers, and has its running stack apply them.
-import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { isMap } from 'yaml';
-import { livingRival } from '../../../bin/launcher/lock.js';
 import { Client } from '../../client/index.ts';
-import { readConfigFile } from '../config/read-file.ts';
 import { type Config, serverName } from '../config/schema.ts';
 import { StartError } from '../config/start-error.ts';
 import { ANY_SERVER } from '../domain/trust.ts';
-import { writePrivateFile } from './private-file.ts';
 import { localAddresses } from './stack/addresses.ts';
 import { notRunning } from './stack/connection.ts';
-import { loadHomeConfig } from './stack/home-config.ts';
+import { loadHomeConfig, saveSettings } from './stack/home-config.ts';
 import type { Home } from './stack/home.ts';
 import { readInstallation } from './stack/installation.ts';
+import { lockHolder } from './stack/owner.ts';
 import { RELOAD_SIGNAL } from './stack/run.ts';
 import { resolveTarget } from './target.ts';
 
@@ -42,18 +38,13 @@ export async function moveServer(home: Home, given: string, to: ListName | null)
   if (to === null && !Object.values(lists).flat().includes(server))
     throw new StartError(`${server} is on no list; \`commons federation list\` shows them`);
 
-  const document = readConfigFile(home.config);
-  if (!isMap(document.get('federation'))) document.set('federation', document.createNode({}));
-  for (const name of Object.keys(lists) as ListName[]) {
+  for (const name of Object.keys(lists) as ListName[])
     lists[name] = [...lists[name].filter((one) => one !== server), ...(name === to ? [server] : [])];
-    document.setIn(['federation', name], document.createNode(lists[name], { flow: true }));
-  }
-  writePrivateFile(home.config, document.toString({ flowCollectionPadding: false }));
+  saveSettings(home, 'federation', lists);
   if (!isDeepStrictEqual(listsOf(home), lists))
     throw new StartError(`a COMMONS_FEDERATION_ variable overrides ${home.config}; unset it`);
 
-  // Containers have no supervisor, and so no lock.
-  const supervisor = existsSync(home.lock) ? livingRival(home.lock) : undefined;
+  const supervisor = lockHolder(home);
   if (supervisor === undefined) {
     console.log('Saved. It takes effect at the next start.');
     return;
@@ -72,7 +63,7 @@ async function whenApplied(home: Home, lists: Config['federation']): Promise<voi
   };
   const deadline = Date.now() + PATIENCE_MS;
   while (!(await isApplied().catch(() => false))) {
-    if (livingRival(home.lock) === undefined || Date.now() > deadline)
+    if (lockHolder(home) === undefined || Date.now() > deadline)
       throw new StartError(
         `the running stack has not applied the lists; see its output, and the logs in ${home.logs}`,
       );

@@ -2,14 +2,14 @@ import { join } from 'node:path';
 import type { Document } from 'yaml';
 import { packageRoot } from '../../../bin/launcher/paths.js';
 import { readConfigFile } from '../config/read-file.ts';
+import { SYNAPSE_YAML, textForSynapse } from '../config/synapse-yaml.ts';
 
 /** One of the package's YAML files, with its comments. */
-export const readTemplate = (path: string): Document => readConfigFile(join(packageRoot, path));
+export const readTemplate = (path: string): Document => readConfigFile(join(packageRoot, path), SYNAPSE_YAML);
 
 /** A template with top-level keys set, as text for Synapse. */
 export function fillTemplate(path: string, values: Record<string, unknown>): string {
   const document = readTemplate(path);
   for (const [key, value] of Object.entries(values)) document.set(key, value);
-  // Synapse reads YAML 1.1, where a bare `no` or `1:30` is not text.
-  return document.toString({ defaultStringType: 'QUOTE_DOUBLE', defaultKeyType: 'PLAIN', lineWidth: 0 });
+  return textForSynapse(document);
 }

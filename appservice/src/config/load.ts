@@ -5,6 +5,7 @@ import { readConfigFile } from './read-file.ts';
 import { type Config, configSchema } from './schema.ts';
 import { fromText, type PartialConfig, type Setting, settings } from './settings.ts';
 import { StartError } from './start-error.ts';
+import { SYNAPSE_YAML } from './synapse-yaml.ts';
 
 export interface ConfigSources {
   file?: string;
@@ -16,7 +17,7 @@ export interface ConfigSources {
 
 /** Merges and checks the sources. The first mistake is a `StartError` that names its place, never its value. */
 export function loadConfig({ file, env, managed = {} }: ConfigSources): Config {
-  const raw: unknown = (file === undefined ? null : readConfigFile(file).toJS()) ?? {};
+  const raw: unknown = file === undefined ? {} : readSettings(file);
   const overrides = readEnvironment(env);
   const inFile = (text: string) => (file === undefined ? text : `${file}: ${text}`);
   const nameOf = (setting: Setting) => (overrides.has(setting) ? setting.variable : inFile(setting.path));
@@ -52,16 +53,26 @@ export function loadConfig({ file, env, managed = {} }: ConfigSources): Config {
   throw new StartError(first);
 }
 
+/** The settings that are passed on to Synapse are read by its rules, and all others as YAML 1.2. */
+function readSettings(file: string): unknown {
+  const raw: unknown = readConfigFile(file).toJS() ?? {};
+  const place = { section: 'synapse', key: 'extra_settings' };
+  if (isMapping(read(raw, place))) write(raw, place, read(readConfigFile(file, SYNAPSE_YAML).toJS(), place));
+  return raw;
+}
+
+type Place = Pick<Setting, 'section' | 'key'>;
+
 function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-function read(raw: unknown, { section, key }: Setting): unknown {
+function read(raw: unknown, { section, key }: Place): unknown {
   return isMapping(raw) && isMapping(raw[section]) ? raw[section][key] : undefined;
 }
 
 /** Leaves a malformed section as it is, for the schema to report. */
-function write(raw: unknown, { section, key }: Setting, value: unknown): void {
+function write(raw: unknown, { section, key }: Place, value: unknown): void {
   if (!isMapping(raw)) return;
   const values = (raw[section] ??= {});
   if (isMapping(values)) values[key] = value;

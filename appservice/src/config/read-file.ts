@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { type Document, type ErrorCode, LineCounter, parseDocument, visit } from 'yaml';
+import { type Document, type ErrorCode, LineCounter, parseDocument, type SchemaOptions, visit } from 'yaml';
 import { StartError } from './start-error.ts';
 
 const QUOTE_IT = 'put the value in quotes';
@@ -14,15 +14,29 @@ const ADVICE: Partial<Record<ErrorCode, string>> = {
   MISSING_CHAR: 'a quote, a bracket or a colon is missing',
 };
 
+/** What comes along when a config is pasted from a web page or a chat. The parser reports only its effects. */
+const PASTED: [RegExp, string][] = [
+  [/^```/m, 'remove the ``` lines, which are Markdown'],
+  [/^[ \w-]*:?\u00a0/m, 'this line has a no-break space; type an ordinary space in its place'],
+];
+
 /** Reads a YAML file with its comments. Every failure is a `StartError` that quotes nothing from it. */
-export function readConfigFile(file: string): Document {
+export function readConfigFile(file: string, schema?: SchemaOptions): Document {
   const lineCounter = new LineCounter();
-  const document = parseDocument(readText(file), { lineCounter, prettyErrors: false, merge: true });
+  const text = readText(file);
+  const document = parseDocument(text, {
+    lineCounter,
+    prettyErrors: false,
+    merge: true,
+    ...schema,
+  });
   const refuse = (offset: number, advice: string) =>
     new StartError(`${file}, line ${lineCounter.linePos(offset).line}: ${advice}`);
 
   const [fault] = [...document.errors, ...document.warnings];
   if (fault) {
+    for (const [pattern, advice] of PASTED)
+      if (pattern.test(text)) throw refuse(text.search(pattern), advice);
     const advice =
       ADVICE[fault.code] ?? 'not valid YAML; check the indentation and the space after each colon';
     throw refuse(fault.pos[0], advice);

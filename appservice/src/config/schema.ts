@@ -122,7 +122,8 @@ export const configSchema = z.strictObject({
     sweep_seconds: seconds.default(60),
   }),
   backup: section({
-    before_migration: z.enum(['try', 'require', 'skip']).default('try'),
+    // Release 0.1.0 wrote `try` into every config file. It means the same as `require`.
+    before_migration: z.enum(['require', 'skip', 'try']).default('require'),
     folder: z.string().min(1).nullable().default(null),
   }),
   relay: section({

@@ -2,6 +2,7 @@ import { closest, distance } from 'fastest-levenshtein';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { type Config, configSchema } from './schema.ts';
+import { SYNAPSE_YAML } from './synapse-yaml.ts';
 
 /** Some of the settings, grouped as in the file. */
 export type PartialConfig = { [Section in keyof Config]?: Partial<Config[Section]> };
@@ -35,13 +36,13 @@ export const settings: Setting[] = Object.entries(configSchema.shape).flatMap(([
  * Reads text as the type that its setting takes: variables are always text, and templates quote
  * everything. Text stays text wherever it may, so that a token of digits does not become a number.
  */
-export function fromText({ schema }: Setting, text: string): unknown {
+export function fromText({ schema, path }: Setting, text: string): unknown {
   if (text === 'null' && schema.safeParse(null).success) return null;
   const mismatch = schema.safeParse(text).error?.issues.find((issue) => issue.code === 'invalid_type');
   if (!mismatch) return text;
   if (mismatch.expected === 'boolean') return z.stringbool().safeParse(text).data ?? text;
   try {
-    return parse(text, { logLevel: 'error' }) ?? text;
+    return parse(text, { logLevel: 'error', ...(path === 'synapse.extra_settings' && SYNAPSE_YAML) }) ?? text;
   } catch {
     return text;
   }

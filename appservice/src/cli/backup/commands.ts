@@ -50,6 +50,10 @@ export async function restore(given: string, options: BackupOptions): Promise<vo
       inOneLine(`restore into ${options.home}`),
     );
     if (aside !== null) console.log(`What the folder held is now in ${aside}`);
+    if (existsSync(backup.media))
+      console.log(
+        `Synapse keeps its media outside the data folder. Copy what is in ${backup.media} to its media_store_path.`,
+      );
   }
   console.log(`Restored ${manifest.server_name} as it was at ${manifest.taken_at}. It can be started now.`);
 }

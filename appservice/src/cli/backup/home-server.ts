@@ -16,10 +16,15 @@ const located = z.object({ database: z.object({ url: z.url() }) });
 
 /** Where the folder's service was last told that it is. */
 export function runningServer(home: Home): DatabaseServer {
+  // Without a connection file, the lock's holder has not started PostgreSQL at that address.
   const config =
-    existsSync(home.serviceConfig) && located.safeParse(readConfigFile(home.serviceConfig).toJS()).data;
+    (inContainers(home) || existsSync(home.connection)) &&
+    existsSync(home.serviceConfig) &&
+    located.safeParse(readConfigFile(home.serviceConfig).toJS()).data;
   if (!config)
-    throw new StartError(`the Commons in ${home.root} is still starting; try again once it is ready`);
+    throw new StartError(
+      `the Commons in ${home.root} is still starting, or another command is using it; try again later`,
+    );
   const { hostname, port, password } = new URL(config.database.url);
   return { host: hostname, port: Number(port), password };
 }

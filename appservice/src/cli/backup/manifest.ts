@@ -12,6 +12,8 @@ export const backupAt = (root: string) => ({
   dump: (database: DatabaseName) => join(root, `${database}.dump`),
   /** Those of a data folder. */
   files: join(root, 'files'),
+  /** Synapse's media, if `media_store_path` keeps them outside the data folder. */
+  media: join(root, 'media'),
   /** That of `commons serve`, with what the environment had added. */
   config: join(root, 'config.yaml'),
 });

@@ -1,8 +1,7 @@
 // Restoring a backup.
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, rename, rm } from 'node:fs/promises';
+import { access, constants, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { takeLock } from '../../../../bin/launcher/lock.js';
 import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
 import { AFTER_RESTORE } from '../../store/restored.ts';
@@ -16,11 +15,12 @@ import { findPostgres, majorVersionIn } from '../stack/find-postgres.ts';
 import { type Home, homeAt, makeHome } from '../stack/home.ts';
 import { type Installation, readInstallation, saveInstallation } from '../stack/installation.ts';
 import { stopLeftovers } from '../stack/leftovers.ts';
+import { lockHome } from '../stack/owner.ts';
 import { flush, timeStamp } from './files.ts';
 import { inContainers, runningServer, withOwnServer } from './home-server.ts';
 import type { Backup, DatabaseName, Manifest } from './manifest.ts';
 import { Session } from './pg-tools.ts';
-import { copyTree } from './take.ts';
+import { assertSynapseFilesPresent, copyTree, USE_CONFIGURE } from './take.ts';
 
 async function assertFillable(database: Session, manifest: Manifest, remedy: string): Promise<void> {
   const major = await database.major();
@@ -78,6 +78,10 @@ function installationIn(backup: Backup): Installation {
 
 /** Their PostgreSQL is a new one that runs already, with a password of its own. */
 async function restoreContainers(backup: Backup, manifest: Manifest, home: Home): Promise<void> {
+  assertSynapseFilesPresent(home);
+  await access(home.synapse, constants.W_OK).catch(() => {
+    throw new StartError(`${home.synapse} is read-only here; ${USE_CONFIGURE}`);
+  });
   const server = runningServer(home);
   const installation = { ...installationIn(backup), database_password: server.password };
   await loadBoth(server, backup, manifest);
@@ -96,7 +100,9 @@ const DRAFT = 'restoring';
 /** What is not the data stays where it is. */
 async function dataIn(home: Home): Promise<string[]> {
   const unused = (await readdir(home.synapse)).length === 0 ? [home.synapse] : [];
-  const others = [home.run, home.logs, home.backups, DRAFT, ...unused].map((path) => basename(path));
+  const others = [home.run, home.logs, home.backups, home.owner, DRAFT, ...unused].map((path) =>
+    basename(path),
+  );
   return (await readdir(home.root)).filter((name) => !others.includes(name));
 }
 
@@ -115,7 +121,7 @@ export async function restoreHome(
   const home = makeHome(folder);
   if (inContainers(home)) return restoreContainers(backup, manifest, home).then(() => null);
   const { database_password: password } = installationIn(backup);
-  const lock = await takeLock(home.lock, 0);
+  const lock = await lockHome(home);
   if ('heldBy' in lock)
     throw new StartError(`a Commons is running in ${home.root} (process ${lock.heldBy}); stop it first`);
   const draftRoot = join(home.root, DRAFT);

@@ -1,18 +1,20 @@
 // Taking a backup.
 import { randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
+import { existsSync, lstatSync } from 'node:fs';
 import { chmod, copyFile, constants, mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
-import { dirname, join, relative } from 'node:path';
-import { stringify } from 'yaml';
-import { takeLock } from '../../../../bin/launcher/lock.js';
+import { dirname, join, relative, resolve } from 'node:path';
+import { z } from 'zod';
 import type { Config } from '../../config/schema.ts';
+import { readConfigFile } from '../../config/read-file.ts';
 import { StartError } from '../../config/start-error.ts';
+import { configAsYaml } from '../../config/synapse-yaml.ts';
 import { writePrivateFile } from '../private-file.ts';
 import { type DatabaseServer, databaseUrl } from '../stack/databases.ts';
 import { postgresOf } from '../stack/home-cluster.ts';
 import { type Home, makeHome } from '../stack/home.ts';
 import { readInstallation } from '../stack/installation.ts';
 import { stopLeftovers } from '../stack/leftovers.ts';
+import { lockHome } from '../stack/owner.ts';
 import { clusterVersion } from '../stack/postgres.ts';
 import { assertNotNewer, OUR_VERSIONS, versionsOf } from '../stack/versions.ts';
 import { flush, inOneLine } from './files.ts';
@@ -53,7 +55,7 @@ export const backUpConfig = (config: Config, folder: string): Promise<void> =>
       if (described.migrations.length === 0)
         throw new StartError('the database holds no Commons; check database.url');
       await dump(backup.dump('commons'));
-      writePrivateFile(backup.config, stringify(config));
+      writePrivateFile(backup.config, configAsYaml(config));
       const { server_name } = config.homeserver;
       return { of: 'config', server_name, versions: { ...OUR_VERSIONS, synapse: null }, ...described };
     }),
@@ -74,11 +76,51 @@ export async function copyTree(
     await chmod(to, stats.mode);
     for (const name of await readdir(from)) await copyTree(join(from, name), join(to, name), leftOut);
   } catch (error) {
-    if (existsSync(from)) throw error;
+    // A link whose target is missing, such as a disk that is not mounted, still exists.
+    if (lstatSync(from, { throwIfNoEntry: false })) throw error;
   }
 }
 
 const isWithin = (folder: string, path: string): boolean => relative(folder, path).split('/')[0] !== '..';
+
+export const USE_CONFIGURE =
+  'use the container that has every volume: `docker compose run --rm --no-deps configure commons ...`';
+
+/** Every start writes Synapse's config. Where it is missing, so is the volume or the disk with the media. */
+export function assertSynapseFilesPresent(home: Home): void {
+  if (existsSync(home.synapseConfig)) return;
+  const remedy = inContainers(home)
+    ? USE_CONFIGURE
+    : 'mount or restore that folder, or start the Commons once';
+  throw new StartError(`Synapse's files and media are not in ${home.synapse}; ${remedy}`);
+}
+
+const movedStorage = z.object({
+  synapse: z.object({
+    extra_settings: z.object({ database: z.unknown().optional(), media_store_path: z.string().optional() }),
+  }),
+});
+
+/** `synapse.extra_settings` can move Synapse's data. Returns the folder of its media, if that is outside ours. */
+function findMovedMedia(home: Home, server: DatabaseServer): string | undefined {
+  const lastConfig: unknown = existsSync(home.serviceConfig)
+    ? readConfigFile(home.serviceConfig).toJS()
+    : null;
+  const { database, media_store_path } =
+    movedStorage.safeParse(lastConfig).data?.synapse.extra_settings ?? {};
+  // Without our server's password, the setting must name another server.
+  if (database !== undefined && !JSON.stringify(database).includes(server.password)) {
+    throw new StartError(
+      "synapse.extra_settings.database puts Synapse's database outside the data folder; " +
+        `back that up yourself, and the Commons with \`commons backup --config ${home.serviceConfig}\``,
+    );
+  }
+  if (media_store_path === undefined) return undefined;
+  // Synapse runs in the root folder.
+  const media = resolve('/', media_store_path);
+  if (!existsSync(media)) throw new StartError(`Synapse's media are not in ${media}, its media_store_path`);
+  return isWithin(home.root, media) ? undefined : media;
+}
 
 /**
  * Our database is fixed first and Synapse's just after, which is the state that a crash would leave: Matrix has all
@@ -87,7 +129,9 @@ const isWithin = (folder: string, path: string): boolean => relative(folder, pat
 export async function backUpHomeAt(home: Home, server: DatabaseServer, folder: string): Promise<void> {
   if (isWithin(home.root, folder) && !isWithin(home.backups, folder))
     throw new StartError(`a backup cannot lie in what it copies; choose a place outside ${home.root}`);
-  const { postgres, run, logs, backups, connection, databaseSecret, proxy, units } = home;
+  assertSynapseFilesPresent(home);
+  const movedMedia = findMovedMedia(home, server);
+  const { postgres, run, logs, backups, owner, connection, databaseSecret, proxy, units } = home;
   const server_name = readInstallation(home)?.server_name ?? '';
   return writeBackup(folder, (backup) =>
     Session.during(databaseUrl(server, 'commons'), (commons) =>
@@ -98,8 +142,9 @@ export async function backUpHomeAt(home: Home, server: DatabaseServer, folder: s
         await dumpCommons(backup.dump('commons'));
         await dumpSynapse(backup.dump('synapse'), ONE_TIME_KEYS);
         // The last two suit this machine only, and a start that finds no Caddyfile says how to install its own.
-        const leftOut = [postgres, run, logs, backups, connection, databaseSecret, proxy, units];
+        const leftOut = [postgres, run, logs, backups, owner, connection, databaseSecret, proxy, units];
         await copyTree(home.root, backup.files, (path) => leftOut.includes(path));
+        if (movedMedia !== undefined) await copyTree(movedMedia, backup.media);
         return { of: 'data folder', server_name, versions: versionsOf(home), ...described };
       }),
     ),
@@ -114,7 +159,7 @@ export async function backUpHome(home: Home, folder: string): Promise<void> {
     throw new StartError(`${home.root} holds no Commons; name its folder with --home, or its --config`);
   if (inContainers(home)) return backUpHomeAt(home, runningServer(home), folder);
 
-  const lock = await takeLock(makeHome(home.root).lock, 0);
+  const lock = await lockHome(makeHome(home.root));
   if ('heldBy' in lock) return backUpHomeAt(home, runningServer(home), folder);
   try {
     await stopLeftovers(home);

@@ -19,15 +19,14 @@ const isBehind = (applied: string[]): boolean =>
 /** It is named after the state that it holds, so a start that keeps failing does not fill the disk. */
 const nameAfter = (...state: unknown[]): string => ['before-upgrade-from', ...state].join('-');
 
-function explained(error: unknown): string {
+/** For `catch`. A migration cannot be undone, so without its backup it does not begin. */
+function refuseToMigrate(error: unknown): never {
   if (!(error instanceof StartError || error instanceof ToolError)) throw error;
-  return `no backup could be taken before the migration: ${error.message}`;
-}
-
-const refusal = (error: unknown) =>
-  new StartError(
-    `${explained(error)}; mend that, or take one yourself and set backup.before_migration to skip`,
+  throw new StartError(
+    `no backup could be taken before the migration: ${error.message}; ` +
+      'mend that, or take one yourself and set backup.before_migration to skip',
   );
+}
 
 /** For a data folder, whose Synapse migrates too. Neither server may have been started. */
 export async function prepareUpgrade(home: Home, server: DatabaseServer, { backup }: Config): Promise<void> {
@@ -41,13 +40,11 @@ export async function prepareUpgrade(home: Home, server: DatabaseServer, { backu
     // Standard output may be a command's JSON.
     console.error(notice);
     record(home, 'info', notice);
-    await backUpHomeAt(home, server, folder).catch((error: unknown) => {
-      throw refusal(error);
-    });
+    await backUpHomeAt(home, server, folder).catch(refuseToMigrate);
+    // Otherwise the service would find its database still behind, and take another.
+    backup.before_migration = 'skip';
   }
   stampVersions(home);
-  // The service would find its database still behind, and take another.
-  backup.before_migration = 'skip';
 }
 
 /** Where `commons serve` keeps its backups. */
@@ -61,22 +58,16 @@ export function backupsOf({ backup, homeserver, appservice }: Config): string {
 /** For a config. It holds the migrations' lock, so no other replica migrates meanwhile. */
 export async function backUpBeforeMigration(
   config: Config,
-  log: Record<'info' | 'warn', (text: string) => void>,
+  log: { info: (text: string) => void },
 ): Promise<void> {
-  const { before_migration: policy } = config.backup;
-  if (policy === 'skip') return;
+  if (config.backup.before_migration === 'skip') return;
   await Session.during(config.database.url, async (database) => {
     if (!isBehind(await database.migrations())) return;
     await database.values(`SELECT pg_advisory_lock(${MIGRATION_LOCK})`);
     const applied = await database.migrations();
     if (!isBehind(applied)) return;
     const folder = join(backupsOf(config), nameAfter(applied.at(-1)));
-    try {
-      await backUpConfig(config, folder);
-      log.info(`backed up to ${folder} before the migration`);
-    } catch (error) {
-      if (policy === 'require') throw refusal(error);
-      log.warn(explained(error));
-    }
+    await backUpConfig(config, folder).catch(refuseToMigrate);
+    log.info(`backed up to ${folder} before the migration`);
   });
 }

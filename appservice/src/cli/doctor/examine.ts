@@ -4,11 +4,14 @@ import { parse } from 'yaml';
 import { loadConfig } from '../../config/load.ts';
 import { readConfigFile } from '../../config/read-file.ts';
 import { StartError } from '../../config/start-error.ts';
+import { SYNAPSE_YAML } from '../../config/synapse-yaml.ts';
 import { forShell } from '../shell-word.ts';
-import { localAddresses } from '../stack/addresses.ts';
+import { inContainers } from '../backup/home-server.ts';
+import { isFree, localAddresses } from '../stack/addresses.ts';
 import { managedSettings } from '../stack/home-config.ts';
-import { homeAt } from '../stack/home.ts';
+import { type Home, homeAt } from '../stack/home.ts';
 import { readInstallation } from '../stack/installation.ts';
+import { lockHolder, ownerWasKilled, refuseCopy } from '../stack/owner.ts';
 import { readServiceConfig } from '../stack/service.ts';
 import { examineDatabase } from './database.ts';
 import { type Finding, fine, type Patient, type Verdict, wrong } from './finding.ts';
@@ -37,6 +40,7 @@ function inFolder(folder: string): { patient: Patient; config: Verdict } {
   const installation = readInstallation(home);
   if (!installation || !existsSync(home.serviceConfig))
     throw new StartError(`no Commons has been started in ${home.root}`);
+  refuseCopy(home);
   const running = readServiceConfig(home);
   const patient = {
     config: { ...running, api: { ...running.api, admin_token: installation.admin_token } },
@@ -53,14 +57,24 @@ function inFolder(folder: string): { patient: Patient; config: Verdict } {
 /** Some of a registration, such as whether typing and receipts are pushed, shows in no answer of the homeserver's. */
 async function compareRegistration(file: string, { config, restart }: Patient): Promise<Verdict> {
   const { renderRegistration } = await import('../registration.ts');
-  const wanted = parse(renderRegistration(config)) as Record<string, unknown>;
+  const wanted = parse(renderRegistration(config), SYNAPSE_YAML) as Record<string, unknown>;
   return orWrong(() => {
-    const held = readConfigFile(file).toJS() as Record<string, unknown> | null;
+    const held = readConfigFile(file, SYNAPSE_YAML).toJS() as Record<string, unknown> | null;
     const differing = Object.keys(wanted).filter((key) => !isDeepStrictEqual(held?.[key], wanted[key]));
     return differing.length === 0
       ? fine(`${file} fits the config.`)
       : wrong(`${file} differs from the config in ${differing.join(', ')}.`, restart ?? REGISTER);
   }, 'Name a registration file that you can read.');
+}
+
+/** A copy of a stopped folder has its secrets too, so whichever of the two runs would pass every check. */
+async function checkPortsAreOwn(home: Home, { config }: Patient): Promise<Verdict | undefined> {
+  if (inContainers(home) || (existsSync(home.connection) && !ownerWasKilled(home))) return undefined;
+  if (lockHolder(home) !== undefined || (await isFree(config.api.port))) return undefined;
+  return wrong(
+    `No Commons is running in ${home.root}, and something else listens on its port ${config.api.port}.`,
+    `Start it with \`commons up --home ${forShell(home.root)}\` and another --base-port.`,
+  );
 }
 
 export async function examine({ home, config: file, registration }: DoctorOptions): Promise<Finding[]> {
@@ -80,6 +94,12 @@ export async function examine({ home, config: file, registration }: DoctorOption
   if ('status' in opened) return [{ check: 'config', ...opened }];
 
   const { patient, config } = opened;
+  const stranger = file === undefined ? await checkPortsAreOwn(homeAt(home), patient) : undefined;
+  if (stranger)
+    return [
+      { check: 'config', ...config },
+      { check: 'service', ...stranger },
+    ];
   const parts = await Promise.all(
     [examineDatabase, examineHomeserver, examineService].map((one) => one(patient)),
   );

@@ -22,7 +22,7 @@ export async function openToWrite(config: Config): Promise<Opened> {
   const release = await holdDatabase(config.database.url).catch(unusableDatabase);
   if (!release)
     throw new StartError('the database is in use; stop every Commons, rebuild or import that runs on it');
-  await backUpBeforeMigration(config, { info: console.error, warn: console.error });
+  await backUpBeforeMigration(config, { info: console.error });
   const db = open(config);
   await prepareDatabase(db, config);
   return { db, release };

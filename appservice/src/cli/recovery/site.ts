@@ -1,6 +1,5 @@
 // Where a command that works on the database itself finds it: in a data folder, or through a config.
 import { existsSync } from 'node:fs';
-import { takeLock } from '../../../../bin/launcher/lock.js';
 import { loadConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
@@ -15,6 +14,7 @@ import { findSynapse } from '../stack/find-synapse.ts';
 import { postgresOf } from '../stack/home-cluster.ts';
 import { homeAt } from '../stack/home.ts';
 import { stopLeftovers } from '../stack/leftovers.ts';
+import { lockHome } from '../stack/owner.ts';
 import { clusterVersion, startPostgres } from '../stack/postgres.ts';
 import { openHome } from '../stack/public-address.ts';
 import { lastBasePort, readServiceConfig } from '../stack/service.ts';
@@ -52,7 +52,7 @@ export async function atSite<Result>(options: SiteOptions, visit: Visit<Result>)
     throw new StartError(
       `${home.root} holds no Commons; make one with \`commons up\`, or name another --home or a --config`,
     );
-  const lock = await takeLock(home.lock, 0);
+  const lock = await lockHome(home);
   if ('heldBy' in lock) {
     if (alone || !existsSync(home.connection))
       throw new StartError(`${home.root} is in use (process ${lock.heldBy}); stop that first`);

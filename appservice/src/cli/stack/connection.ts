@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { StartError } from '../../config/start-error.ts';
 import { writePrivateFile } from '../private-file.ts';
 import { type Home, homeAt, readJson } from './home.ts';
+import { ownerWasKilled, refuseCopy } from './owner.ts';
 
 const connectionSchema = z.object({
   api_url: z.string(),
@@ -26,8 +27,9 @@ export const connectionOf = (home: Home): Connection | undefined =>
 /** Reads the `connection.json` of a data folder. Throws a `StartError` if its stack is not running. */
 export function readConnection(folder: string): Connection {
   const home = homeAt(folder);
+  refuseCopy(home);
   const connection = connectionOf(home);
-  if (!connection) throw notRunning(home);
+  if (!connection || ownerWasKilled(home)) throw notRunning(home);
   return connection;
 }
 

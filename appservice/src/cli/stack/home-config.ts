@@ -2,9 +2,11 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { isMap } from 'yaml';
 import { loadConfig } from '../../config/load.ts';
+import { readConfigFile } from '../../config/read-file.ts';
 import type { Config } from '../../config/schema.ts';
 import type { PartialConfig } from '../../config/settings.ts';
 import { StartError } from '../../config/start-error.ts';
+import { SYNAPSE_YAML } from '../../config/synapse-yaml.ts';
 import { writePrivateFile } from '../private-file.ts';
 import { readTemplate } from '../templates.ts';
 import { type Addresses, httpUrl } from './addresses.ts';
@@ -60,6 +62,19 @@ export function loadHomeConfig(
   config.homeserver.public_url ??= public_url ?? addresses.publicHomeserverUrl;
   config.api.public_url ??= public_url ?? addresses.publicApiUrl;
   return config;
+}
+
+/** Changes settings in a data folder's `config.yaml`. Comments, and the spelling of other values, are kept. */
+export function saveSettings<Section extends keyof Config>(
+  home: Home,
+  section: Section,
+  values: Partial<Config[Section]>,
+): void {
+  const document = readConfigFile(home.config, SYNAPSE_YAML);
+  if (!isMap(document.get(section))) document.set(section, document.createNode({}));
+  for (const [key, value] of Object.entries(values))
+    document.setIn([section, key], Array.isArray(value) ? document.createNode(value, { flow: true }) : value);
+  writePrivateFile(home.config, document.toString({ flowCollectionPadding: false, lineWidth: 0 }));
 }
 
 /** Null leaves Synapse's timers as the file gives them, and renews presence in every round. */

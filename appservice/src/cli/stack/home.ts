@@ -11,6 +11,8 @@ export function homeAt(folder: string) {
     config: join(root, 'config.yaml'),
     connection: join(root, 'connection.json'),
     installation: join(root, 'installation.json'),
+    /** It exists while a process holds the folder's lock. */
+    owner: join(root, 'owner.json'),
     versions: join(root, 'versions.json'),
     backups: join(root, 'backups'),
     postgres: join(root, 'postgres'),

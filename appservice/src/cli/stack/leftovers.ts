@@ -8,7 +8,7 @@ import { writePrivateFile } from '../private-file.ts';
 import { type Home, readJson } from './home.ts';
 
 /** In the order in which they stop. */
-const PARTS = ['service', 'synapse', 'postgres'] as const;
+export const PARTS = ['service', 'synapse', 'postgres'] as const;
 export type Part = (typeof PARTS)[number];
 
 const GRACE_MS = 4000;

@@ -1,12 +1,10 @@
 // The address under which a data folder is reached through its proxy.
 import { existsSync } from 'node:fs';
-import { isMap } from 'yaml';
 import { readConfigFile } from '../../config/read-file.ts';
 import { type Config, httpsOrigin } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
-import { writePrivateFile } from '../private-file.ts';
 import type { Addresses } from './addresses.ts';
-import { loadHomeConfig } from './home-config.ts';
+import { loadHomeConfig, saveSettings } from './home-config.ts';
 import type { Home } from './home.ts';
 import { openInstallation } from './installation.ts';
 
@@ -24,11 +22,8 @@ function checked(given: string): string {
 
 /** So that a later start without the flag, as by systemd, cuts nobody off. */
 export function rememberPublicUrl(home: Home, { proxy }: Config): void {
-  const document = readConfigFile(home.config);
-  if ((document.getIn(['proxy', 'public_url']) ?? null) === proxy.public_url) return;
-  if (!isMap(document.get('proxy'))) document.set('proxy', document.createNode({}));
-  document.setIn(['proxy', 'public_url'], proxy.public_url);
-  writePrivateFile(home.config, document.toString({ flowCollectionPadding: false, lineWidth: 0 }));
+  const saved = readConfigFile(home.config).getIn(['proxy', 'public_url']) ?? null;
+  if (saved !== proxy.public_url) saveSettings(home, 'proxy', { public_url: proxy.public_url });
 }
 
 /** A data folder's names, addresses and settings. A new one is named after its public host, unless it is told a name. */

@@ -1,7 +1,6 @@
 import { on } from 'node:events';
 import { rmSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import { takeLock } from '../../../../bin/launcher/lock.js';
 import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
 import { prepareUpgrade } from '../backup/upgrade.ts';
@@ -30,6 +29,7 @@ import { type Home, makeHome } from './home.ts';
 import { type Installation, readInstallation } from './installation.ts';
 import { stopLeftovers } from './leftovers.ts';
 import { announce, keepRotating, record } from './log-files.ts';
+import { lockHome } from './owner.ts';
 import { startPostgres } from './postgres.ts';
 import { adviceOnName, howToInstall, refuseOwnPorts, writeProxyFile } from './proxy.ts';
 import { type Naming, openHome, rememberPublicUrl } from './public-address.ts';
@@ -61,7 +61,7 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
   const home = makeHome(options.home);
   // Before the lock, by which `commons federation` finds this process: unheard, the signal would end it.
   const reloads = on(process, RELOAD_SIGNAL);
-  const lock = await takeLock(home.lock, LOCK_PATIENCE_MS);
+  const lock = await lockHome(home, LOCK_PATIENCE_MS);
   if ('heldBy' in lock) {
     throw new StartError(
       `a Commons is already running in ${home.root} (process ${lock.heldBy}); stop it, or choose another --home`,
@@ -70,7 +70,6 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
 
   const running: Running = { children: [] };
   try {
-    rmSync(home.connection, { force: true });
     if (await stopLeftovers(home)) announce(home, 'warn', 'Cleared up after a run that was killed.');
     const { connection, reload } = await start(home, options, running, signal);
     writeConnection(home, connection);

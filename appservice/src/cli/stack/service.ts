@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { stringify } from 'yaml';
 import { SERVICE_FLAGS } from '../../../../bin/launcher/node-flags.js';
 import { cliEntry } from '../../../../bin/launcher/paths.js';
 import { loadConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
+import { configAsYaml } from '../../config/synapse-yaml.ts';
 import { writePrivateFile } from '../private-file.ts';
 import { Child } from './child.ts';
 import type { Home } from './home.ts';
@@ -11,7 +11,7 @@ import type { Home } from './home.ts';
 export function writeServiceConfig(home: Home, config: Config): void {
   writePrivateFile(
     home.serviceConfig,
-    `# Written again at each start. Edit ../config.yaml.\n${stringify(config)}`,
+    `# Written again at each start. Edit ../config.yaml.\n${configAsYaml(config)}`,
   );
 }
 
