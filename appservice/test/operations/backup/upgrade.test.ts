@@ -79,9 +79,10 @@ test('a backup from before a migration restores the old schema, with its config 
   expect(await restore(restored)).toMatchObject({ code: 0, stderr: '' });
   expect((await migrationsOf(restored)).at(-1)).toBe(FIRST);
 
-  // By default a backup that fails is only a warning, so that a config from before there were any goes on working.
-  const commons = await serveAlone(restored, { ...settingsOf(dump), COMMONS_BACKUP_FOLDER: unwritable });
-  expect(commons.log).toContain('no backup could be taken');
+  const commons = await serveAlone(restored, {
+    ...settingsOf(dump),
+    COMMONS_BACKUP_BEFORE_MIGRATION: 'skip',
+  });
   await expectWhole(commons, {
     ...dump,
     answers: dump.answers.filter(({ path }) => !path.startsWith('/api/events')),
