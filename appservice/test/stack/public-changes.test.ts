@@ -7,7 +7,7 @@ import { stringify } from 'yaml';
 import { caddyfileOf } from '../../src/cli/stack/caddyfile.ts';
 import { readConnection } from '../../src/cli/stack/connection.ts';
 import { makeHome } from '../../src/cli/stack/home.ts';
-import { say } from '../dashboard/scene.ts';
+import { say } from '../web/scene.ts';
 import { Agent } from '../support/agent.ts';
 import { Command } from '../support/command.ts';
 import { Api, commonsCommand, eventually, ok } from '../support/index.ts';

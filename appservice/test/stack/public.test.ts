@@ -17,7 +17,7 @@ import {
   shows,
   submitLogin,
   WIDGET_STATE,
-} from '../dashboard/scene.ts';
+} from '../web/scene.ts';
 import { Model } from '../api/mcp/model.ts';
 import { Agent } from '../support/agent.ts';
 import { launchBrowser } from '../support/browser.ts';
@@ -44,7 +44,7 @@ async function standInForElement(): Promise<string> {
   const folder = scratchFolder('element');
   mkdirSync(join(folder, 'bundles'));
   writeFileSync(join(folder, 'index.html'), '<!doctype html><body><script src="bundles/client.js"></script>');
-  const entry = fileURLToPath(new URL('../dashboard/host/client.ts', import.meta.url));
+  const entry = fileURLToPath(new URL('../web/host/client.ts', import.meta.url));
   await build({ entryPoints: [entry], bundle: true, outdir: join(folder, 'bundles') }).finally(stop);
   return folder;
 }

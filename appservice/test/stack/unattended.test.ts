@@ -12,7 +12,7 @@ import { homeAt } from '../../src/cli/stack/home.ts';
 import { type Part, readProcessRecord } from '../../src/cli/stack/leftovers.ts';
 import type { LogRecord } from '../../src/cli/stack/log-records.ts';
 import { loadConfig } from '../../src/config/load.ts';
-import { say } from '../dashboard/scene.ts';
+import { say } from '../web/scene.ts';
 import { Agent } from '../support/agent.ts';
 import { type Command, launcher } from '../support/command.ts';
 import { Api, commonsCommand, eventually, ok, scratchFolder, until } from '../support/index.ts';
