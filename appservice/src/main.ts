@@ -21,11 +21,11 @@ import { ownerOfOpenId } from './matrix/openid.ts';
 import { VirtualUsers } from './matrix/users.ts';
 import { visitRoom } from './matrix/visit.ts';
 import { startRoutines } from './routines.ts';
-import { closeDatabase, type Db, migrate, openDatabase } from './store/database.ts';
+import { closeDatabase, type Db, openDatabase } from './store/database.ts';
 import { inspect } from './store/inspection.ts';
 import { adoptKey } from './store/keys.ts';
+import { assertSchemaNotNewer, migrate } from './store/migrations.ts';
 import { isHalfBuilt } from './store/recovery.ts';
-import { assertSchemaNotNewer } from './store/schema-version.ts';
 import { settleSetting } from './store/settings.ts';
 
 export interface Service {

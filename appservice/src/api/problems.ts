@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { CommonsError } from '../domain/errors.ts';
 import { LIMITS } from '../domain/limits.ts';
 import type { Problem } from '../domain/schemas/views.ts';
-import { isOutage } from '../store/database.ts';
+import { isOutage } from '../store/pool.ts';
 
 /** How express refuses a path or a body that it cannot read. */
 const unreadable = z.object({ status: z.int().min(400).max(499), message: z.string() });

@@ -9,7 +9,7 @@ import { heartbeat } from '../actions/presence.ts';
 import { sendMessage, setTyping } from '../actions/sending.ts';
 import { continueStream } from '../actions/streams.ts';
 import { TYPING_SECONDS } from '../actions/typists.ts';
-import { gather } from '../domain/gather.ts';
+import { corkForThisTick } from '../domain/cork.ts';
 import type { ChannelId } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
 import { assertRole } from '../domain/permissions.ts';
@@ -114,7 +114,7 @@ export class Connection {
   }
 
   #write(json: Buffer | string): void {
-    gather(this.#stream);
+    corkForThisTick(this.#stream);
     this.#dropIfBehind();
     this.#socket.send(json, { binary: false });
   }

@@ -2,7 +2,8 @@ import { EventEmitter } from 'node:events';
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import type { InstanceId } from '../domain/ids.ts';
-import { cutConnections, STALL_MS } from '../store/database.ts';
+import { cutConnections } from '../store/database.ts';
+import { STALL_MS } from '../store/pool.ts';
 import { ReplicaSession } from '../store/replicas.ts';
 import type { Ledger, LedgerEvents } from './ledger.ts';
 

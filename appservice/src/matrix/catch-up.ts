@@ -6,17 +6,17 @@ import type { Channel } from '../domain/model.ts';
 import { adopt } from '../ledger/inbound.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { advanceCatchUp, channelOfRoom, channelsWithRooms, getChannel } from '../store/channels.ts';
-import { isOutage } from '../store/database.ts';
-import { knownAmong, eventsAfter, latestPosition } from '../store/events.ts';
-import { saveGaps, takeDueGaps, channelsWithDueGaps } from '../store/gaps.ts';
+import { eventsAfter, knownAmong, latestPosition } from '../store/events.ts';
+import { channelsWithDueGaps, saveGaps, takeDueGaps } from '../store/gaps.ts';
 import { allMembers } from '../store/members.ts';
+import { isOutage } from '../store/pool.ts';
 import { eventList, type RoomEvent } from './codec/wire.ts';
 import { isFinal, nullOn, Unreachable } from './faults.ts';
 import { HistoryWalk, type Housed } from './history-walk.ts';
 import { type Homeserver, path } from './homeserver.ts';
 import type { Intake } from './intake.ts';
 import { keepNote } from './notes.ts';
-import { oldestFirst, type Difference, differences } from './room-state.ts';
+import { type Difference, differences, oldestFirst } from './room-state.ts';
 import type { HomeserverWatch } from './watch.ts';
 
 /** Of a room that someone brings to the Commons, only so much of the past is taken in. */

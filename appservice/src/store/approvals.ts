@@ -6,7 +6,7 @@ import { readableChannels } from './channels.ts';
 import { type Db, only } from './database.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
 
-const table = (db: Db) => db<Approval>('approvals');
+const table = (db: Db) => db.table<Approval>('approvals');
 
 export async function insertApproval(
   db: Db,
@@ -27,7 +27,7 @@ export const pendingApprovalsOf = (db: Db, id: InstanceId): Promise<Approval[]> 
   table(db).where({ requested_by: id, status: 'pending' }).orderBy('id');
 
 const withQuestion = (db: Db): Knex.QueryBuilder =>
-  db('approvals as a').join('channel_messages as m', 'm.message_id', 'a.approval_id');
+  db.table('approvals as a').join('channel_messages as m', 'm.message_id', 'a.approval_id');
 
 /** The pending ones that have run out, or whose question is gone. */
 export const overdueApprovals = (db: Db, now: Date): Promise<Approval[]> =>

@@ -26,7 +26,8 @@ type Recorded = AuditEntry & { id: number; created_at: Date };
 
 export function queryAudit(db: Db, request: QueryAudit): Promise<Paged<Recorded>> {
   const { actor_id, action, channel_id, task_id, before, after } = request;
-  let query = db('audit_log')
+  let query = db
+    .table('audit_log')
     .where({ ...(actor_id && { actor_id }), ...(action && { action }) })
     .whereRaw('subject @> ?', [JSON.stringify({ channel_id, task_id })]);
   if (before) query = query.where('created_at', '<', before);

@@ -4,23 +4,21 @@ import type { Channel, Member } from '../domain/model.ts';
 import type { ListChannels, Page } from '../domain/schemas/requests.ts';
 import { type Db, only, rows } from './database.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
-import { amend, planned, preparedRow, remembered, write } from './statements.ts';
+import { cached, planned, preparedRow, updateCache, write } from './statements.ts';
 
-const table = (db: Db) => db<Channel>('channels');
+const table = (db: Db) => db.table<Channel>('channels');
 
 export const getChannel = (db: Db, id: ChannelId): Promise<Channel | null> =>
-  remembered(db, `channel ${id}`, () =>
-    preparedRow(db, 'SELECT * FROM channels WHERE channel_id = $1', [id]),
-  );
+  cached(db, `channel ${id}`, () => preparedRow(db, 'SELECT * FROM channels WHERE channel_id = $1', [id]));
 
 export const channelOfRoom = (db: Db, roomId: RoomId): Promise<Channel | null> =>
   preparedRow(db, 'SELECT * FROM channels WHERE room_id = $1', [roomId]);
 
 /** The same within a batch, which then remembers the channel under its id too. */
 export async function channelInRoom(db: Db, roomId: RoomId): Promise<Channel | null> {
-  const id = await remembered(db, `room ${roomId}`, async () => {
+  const id = await cached(db, `room ${roomId}`, async () => {
     const found = await channelOfRoom(db, roomId);
-    if (found) await remembered(db, `channel ${found.channel_id}`, () => Promise.resolve(found));
+    if (found) await cached(db, `channel ${found.channel_id}`, () => Promise.resolve(found));
     return found?.channel_id;
   });
   return id === undefined ? null : getChannel(db, id);
@@ -51,7 +49,7 @@ export async function updateChannel(db: Db, id: ChannelId, change: Partial<Chann
 }
 
 export async function saveLoopState(db: Db, id: ChannelId, loop_state: Channel['loop_state']): Promise<void> {
-  amend<Channel | null>(db, `channel ${id}`, (channel) => channel && { ...channel, loop_state });
+  updateCache<Channel | null>(db, `channel ${id}`, (channel) => channel && { ...channel, loop_state });
   await write(db, 'UPDATE channels SET loop_state = $2 WHERE channel_id = $1', [id, loop_state]);
 }
 
@@ -77,7 +75,8 @@ export async function deleteChannel(db: Db, id: ChannelId): Promise<void> {
 
 /** Channels as `c`, with the reader's own row as `me`. This is `mayRead` in SQL. */
 export const readableChannels = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
-  db('channels as c')
+  db
+    .table('channels as c')
     .joinRaw('LEFT JOIN channel_members me ON me.channel_id = c.channel_id AND me.instance_id = ?', [reader])
     .whereRaw(
       "CASE WHEN c.is_public THEN me.membership IS DISTINCT FROM 'ban' ELSE me.membership = 'join' AND ? END",
@@ -203,6 +202,6 @@ export const blackboardsAbroad = (db: Db, id: InstanceId): Promise<ChannelId[]> 
     .where({ channel_type: 'global', peer_owned: true, archived_at: null })
     .whereIn(
       'channel_id',
-      db('channel_members').where({ instance_id: id, membership: 'join' }).select('channel_id'),
+      db.table('channel_members').where({ instance_id: id, membership: 'join' }).select('channel_id'),
     )
     .pluck('channel_id');

@@ -4,7 +4,7 @@ import type { Channel, Instance } from '../domain/model.ts';
 import type { Db } from './database.ts';
 import { listedFor } from './instances.ts';
 
-const table = (db: Db) => db<{ message_id: MessageId }>('pending_commands');
+const table = (db: Db) => db.table<{ message_id: MessageId }>('pending_commands');
 
 export async function insertCommand(db: Db, message_id: MessageId): Promise<void> {
   await table(db).insert({ message_id });
@@ -25,7 +25,8 @@ export async function deleteCommand(db: Db, message_id: MessageId): Promise<bool
 export const everyInstance = (db: Db): Promise<Instance[]> => listedFor(db, SYSTEM).orderBy('instance_name');
 
 export async function worldIds(db: Db): Promise<string[]> {
-  const ids = await db<Channel>('channels')
+  const ids = await db
+    .table<Channel>('channels')
     .whereLike('channel_id', 'world\\_%')
     .where({ is_public: true, archived_at: null })
     .orderBy('id')
@@ -35,7 +36,8 @@ export async function worldIds(db: Db): Promise<string[]> {
 
 /** The public channels from which nobody in this one is banned. */
 export const publicToAllIn = (db: Db, channelId: ChannelId): Promise<ChannelId[]> =>
-  db<Channel>('channels')
+  db
+    .table<Channel>('channels')
     .where('is_public', true)
     .whereRaw(
       `channel_id NOT IN (SELECT banned.channel_id FROM channel_members banned JOIN channel_members here USING (instance_id)

@@ -1,119 +1,104 @@
 import knex, { type Knex } from 'knex';
-import pg from 'pg';
-import * as chat from '../../../schema/migrations/001_chat.ts';
-import * as ledger from '../../../schema/migrations/002_ledger.ts';
-import * as agents from '../../../schema/migrations/003_agents.ts';
-import * as federation from '../../../schema/migrations/004_federation.ts';
-import * as sealing from '../../../schema/migrations/005_sealing.ts';
-import * as administration from '../../../schema/migrations/006_administration.ts';
-import * as counts from '../../../schema/migrations/007_counts.ts';
-import * as privacy from '../../../schema/migrations/008_privacy.ts';
-import * as unread from '../../../schema/migrations/009_unread.ts';
-import * as files from '../../../schema/migrations/010_files.ts';
-import { CommonsError } from '../domain/errors.ts';
-import { type Keys, MissingKey } from './keyring.ts';
-import { sealingWith } from './sealing.ts';
+import type pg from 'pg';
+import { Keyring, type Keys } from './keyring.ts';
+import { noteIfDisconnected, Pool } from './pool.ts';
+import { unsealResult } from './sealing.ts';
 
-/** The pool, or a transaction. */
-export type Db = Knex;
+/** What all the handles on one database share. */
+interface Shared {
+  /** Builds queries, and runs them on `pools.general` unless they belong to a transaction. */
+  knex: Knex;
+  pools: { general: Pool; prepared: Pool };
+  keyring: Keyring;
+}
 
-// Listed by a name without an extension, so that the source and the built package share one history.
-const MIGRATIONS = Object.entries({
-  '001_chat': chat,
-  '002_ledger': ledger,
-  '003_agents': agents,
-  '004_federation': federation,
-  '005_sealing': sealing,
-  '006_administration': administration,
-  '007_counts': counts,
-  '008_privacy': privacy,
-  '009_unread': unread,
-  '010_files': files,
-});
+export interface Transaction {
+  client: pg.PoolClient;
+  hasEnded: boolean;
+  /** Only the ledger's transactions have one. See statements.ts. */
+  batch?: { cache: Map<string, Promise<unknown>>; failure?: Error };
+}
 
-/** The key of the advisory lock that whoever migrates holds. */
-export const MIGRATION_LOCK = "hashtext('commons migrations')";
+/** Knex's names for the queries that it knows to be reads. */
+const READS = ['select', 'first', 'pluck'];
 
-export const MIGRATION_NAMES = MIGRATIONS.map(([name]) => name);
+/** A handle on the database, or on one transaction. */
+export class Db {
+  readonly shared: Shared;
+  readonly transaction: Transaction | null;
 
-export const CONNECT_MS = 5_000;
-/** A replica that is silent for so long loses the ledger's lock and the lead, so that it cannot hold up the rest. */
-export const STALL_MS = 4_000;
-const IDLE_TRANSACTION_MS = 30_000;
+  constructor(shared: Shared, transaction: Transaction | null) {
+    this.shared = shared;
+    this.transaction = transaction;
+  }
 
-/** A prepared statement keeps its plan, and one made for a table that was empty then would read all of it later. */
-const PLANNING = 'SET enable_seqscan = off; SET jit = off';
+  get keyring(): Keyring {
+    return this.shared.keyring;
+  }
 
-/** A statement may be sent before the one ahead of it is answered. */
-const PIPELINED: Pick<pg.ClientConfig, 'pipeline'> = { pipeline: true };
+  /** Starts a query on a table, or on a subquery that has a name. */
+  table<Row extends object = Record<string, unknown>>(name: string | Knex.QueryBuilder) {
+    const query = this.shared.knex<Row>(name);
+    this.#bind(query);
+    return query;
+  }
 
-const connections = new WeakMap<Db, Set<pg.Client>>();
+  raw<Result>(sql: string, bindings: readonly Knex.RawBinding[] = []): Knex.Raw<Result> {
+    const query = this.shared.knex.raw<Result>(sql, bindings);
+    this.#bind(query);
+    return query;
+  }
+
+  /** Has a query run in this handle's transaction. One that may write empties the batch's cache. */
+  #bind(query: Knex.QueryBuilder | Knex.Raw): void {
+    const { transaction } = this;
+    if (!transaction) return;
+    void query.connection(transaction.client).on('query', ({ method }: Knex.Sql) => {
+      assertOpen(transaction);
+      if (!READS.includes(method)) transaction.batch?.cache.clear();
+    });
+  }
+}
+
+/** Once a transaction has ended, its connection is someone else's. */
+export function assertOpen({ hasEnded }: Transaction): void {
+  if (hasEnded) throw new Error('A statement came after its transaction had ended.');
+}
+
+/** Compiling a plan takes longer than any of our queries. */
+const SETTINGS = 'SET jit = off';
+
+/**
+ * A prepared statement keeps its plan. One that was planned while its table was empty, as the outbox usually is,
+ * would scan the whole table once it has filled. So prepared statements have connections that prefer indexes.
+ */
+const SETTINGS_FOR_PREPARED = `${SETTINGS}; SET enable_seqscan = off`;
 
 export function openDatabase(url: string, keys: Keys, warn: (message: string) => void): Db {
-  const types = new pg.TypeOverrides();
-  types.setTypeParser(pg.types.builtins.INT8, Number);
+  const pools = { general: new Pool(url, SETTINGS), prepared: new Pool(url, SETTINGS_FOR_PREPARED) };
+  const keyring = new Keyring(keys);
   const report = (message: unknown) => {
     warn(String(message));
   };
-  const open = new Set<pg.Client>();
-  const afterCreate = (client: pg.Client, done: (error?: Error) => void) => {
-    open.add(client.once('end', () => open.delete(client)));
-    client.query(PLANNING, done);
-  };
-  const db = knex({
+  const builder = knex({
     client: 'pg',
-    connection: {
-      connectionString: url,
-      types: types as Knex.PgCustomTypesConfig,
-      ...PIPELINED,
-      connectionTimeoutMillis: CONNECT_MS,
-      idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
-    },
-    pool: { min: 0, max: 10, afterCreate },
-    acquireConnectionTimeout: 10_000,
+    connectionPool: pools.general,
     // Otherwise an error's message quotes the query's values, and people's text would reach the log.
     compileSqlOnError: false,
     log: { warn: report, error: report },
-    ...sealingWith(keys),
+    postProcessResponse: (result: unknown) => unsealResult(keyring, result),
   });
-  connections.set(db, open);
-  return db;
+  builder.on('query-error', noteIfDisconnected);
+  return new Db({ knex: builder, pools, keyring }, null);
 }
 
-/** Fails every statement that is under way. The pool makes new connections. */
-export function cutConnections(db: Db): void {
-  for (const client of connections.get(db) ?? []) client.connection.stream.destroy();
+/** Fails every statement that is under way. */
+export function cutConnections({ shared }: Db): void {
+  for (const pool of Object.values(shared.pools)) pool.cut();
 }
 
-export async function migrate(db: Db): Promise<void> {
-  const migrationSource: Knex.MigrationSource<(typeof MIGRATIONS)[number]> = {
-    getMigrations: () => Promise.resolve(MIGRATIONS),
-    getMigrationName: ([name]) => name,
-    getMigration: ([name, { up }]) =>
-      Promise.resolve({
-        up,
-        down: () => Promise.reject(new Error(`${name} cannot be undone. Restore a backup instead.`)),
-      }),
-  };
-  // In one transaction with knex's own lock row, so that a crash cannot leave that row locked.
-  // On a copy of the config, since knex's migrator turns off the opening of sealed rows and leaves it off.
-  await db.withUserParams({}).transaction(async (trx) => {
-    await trx.raw(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
-    await trx.migrate.latest({ migrationSource });
-  });
-}
-
-/** Whether an error is the database being away or overloaded, so that the same work may succeed later. */
-export function isOutage(error: unknown): boolean {
-  if (error instanceof pg.DatabaseError) return /^(08|25(?!P02)|28|3D|40|53|55|57|58)/.test(error.code ?? '');
-  if (!(error instanceof Error) || error instanceof CommonsError) return false;
-  return (
-    error instanceof AggregateError ||
-    error instanceof MissingKey ||
-    'syscall' in error ||
-    error.name === 'KnexTimeoutError' ||
-    /connection (terminated|error|ended)|not queryable|timeout expired|unable to acquire/i.test(error.message)
-  );
+export async function closeDatabase({ shared }: Db): Promise<void> {
+  await Promise.all(Object.values(shared.pools).map((pool) => pool.end()));
 }
 
 type Binding = string | number | boolean | Date | null | readonly string[];
@@ -128,8 +113,26 @@ export function only<Row>([row]: readonly Row[]): Row {
   return row;
 }
 
-export const transaction = <Result>(db: Db, work: (trx: Db) => Promise<Result>): Promise<Result> =>
-  db.transaction(work);
+/** A transaction outside the ledger. `mode` follows `BEGIN`. */
+export async function transaction<Result>(
+  db: Db,
+  work: (trx: Db) => Promise<Result>,
+  mode = '',
+): Promise<Result> {
+  const open = { client: await db.shared.pools.general.connect(), hasEnded: false };
+  const trx = new Db(db.shared, open);
+  try {
+    await rows(trx, `BEGIN ${mode}`);
+    const result = await work(trx);
+    await rows(trx, 'COMMIT');
+    return result;
+  } catch (error) {
+    await rows(trx, 'ROLLBACK').catch(() => open.client.connection.stream.destroy());
+    throw error;
+  } finally {
+    open.hasEnded = true;
+    open.client.release();
+  }
+}
 
 export const ping = (db: Db): Promise<unknown> => rows(db, 'SELECT 1');
-export const closeDatabase = (db: Db): Promise<void> => db.destroy();

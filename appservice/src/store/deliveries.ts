@@ -12,7 +12,8 @@ export function listFailures(
   db: Db,
   { channel_id, sender_id, ...page }: ListFailures,
 ): Promise<Paged<Failure>> {
-  const query = db('channel_messages')
+  const query = db
+    .table('channel_messages')
     .where({ delivery: 'failed', deleted_at: null })
     .where({ ...(channel_id && { channel_id }), ...(sender_id && { sender_id }) })
     .select(COLUMNS);

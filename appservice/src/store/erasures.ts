@@ -9,7 +9,7 @@ import type { ReactionKey } from './reactions.ts';
 
 type Stored = Message & { id: number };
 
-const table = (db: Db) => db<Erasure>('erasures');
+const table = (db: Db) => db.table<Erasure>('erasures');
 
 /** Replaces an earlier one. */
 export async function startErasure(db: Db, erasure: Erasure): Promise<void> {
@@ -32,7 +32,8 @@ export async function saveErasure(db: Db, erasure: Erasure): Promise<void> {
 /** A sender's messages up to a time, oldest first, a batch at a time. */
 export async function* messagesBy(db: Db, sender: InstanceId, until: Date): AsyncGenerator<Message[]> {
   for (let after: [Date, number] = [new Date(-1), 0]; ;) {
-    const found: Stored[] = await db('channel_messages as m')
+    const found: Stored[] = await db
+      .table('channel_messages as m')
       .where({ sender_id: sender, deleted_at: null })
       .where('created_at', '<=', until)
       .whereRaw('(created_at, id) > (?, ?)', after)

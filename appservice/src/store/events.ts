@@ -9,7 +9,7 @@ export interface EventKey {
   eventId: EventId;
 }
 
-const table = (db: Db) => db<KnownEvent>('matrix_events');
+const table = (db: Db) => db.table<KnownEvent>('matrix_events');
 
 export const getEvent = (db: Db, { roomId, eventId }: EventKey): Promise<KnownEvent | null> =>
   preparedRow(db, 'SELECT * FROM matrix_events WHERE room_id = $1 AND event_id = $2', [roomId, eventId]);

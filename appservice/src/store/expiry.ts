@@ -34,10 +34,11 @@ export async function pruneTombstones(
   channelId: ChannelId,
   { sentBefore, deletedBefore, limit }: { sentBefore: Date; deletedBefore: Date; limit: number },
 ): Promise<number> {
-  const oldest = db('channel_messages')
+  const oldest = db
+    .table('channel_messages')
     .where('channel_id', channelId)
     .where('created_at', '<', sentBefore)
     .where('deleted_at', '<', deletedBefore)
     .limit(limit);
-  return db('channel_messages').whereIn('id', oldest.select('id')).delete();
+  return db.table('channel_messages').whereIn('id', oldest.select('id')).delete();
 }

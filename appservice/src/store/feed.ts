@@ -1,7 +1,8 @@
 import type { FeedEntry, FeedHead } from '../domain/feed.ts';
 import type { ChannelId, InstanceId } from '../domain/ids.ts';
 import type { Preference } from '../domain/vocabulary.ts';
-import { type Db, only, rows, STALL_MS } from './database.ts';
+import { type Db, only, rows } from './database.ts';
+import { STALL_MS } from './pool.ts';
 import { prepared, write } from './statements.ts';
 
 /** Takes the ledger's lock. It is held to the commit, so `seq` is commit order. */
@@ -52,7 +53,8 @@ export const entriesFor = (
   reader: { instanceId: InstanceId; channels: ChannelId[] },
   range: { after: number; through: number; limit: number },
 ): Promise<FeedEntry[]> =>
-  db<FeedEntry>('feed')
+  db
+    .table<FeedEntry>('feed')
     .where('seq', '>', range.after)
     .orderBy('seq')
     .limit(range.limit)

@@ -28,7 +28,7 @@ type Referrer = Pick<FileReference, 'channel_id' | 'named_at'> &
 const RELEASED = 'message_id IS NULL AND revision_id IS NULL';
 const BATCH = 500;
 
-const table = (db: Db) => db<FileReference & { digest: string }>('message_files');
+const table = (db: Db) => db.table<FileReference & { digest: string }>('message_files');
 
 /** An address is enough to download a file, so it is encrypted at rest, and rows are found by its hash. */
 const digestOf = (mxc: string): string => hash('sha256', mxc);

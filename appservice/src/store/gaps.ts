@@ -7,13 +7,13 @@ import type { Db } from './database.ts';
 const ATTEMPTS = 720;
 
 const table = (db: Db) =>
-  db<{ channel_id: ChannelId; event_id: EventId; attempts: number; due_at: Date }>('history_gaps');
+  db.table<{ channel_id: ChannelId; event_id: EventId; attempts: number; due_at: Date }>('history_gaps');
 
-const due = (db: Db) => table(db).where('due_at', '<=', db.fn.now());
+const due = (db: Db) => table(db).where('due_at', '<=', db.raw('now()'));
 
 export const channelsWithDueGaps = (db: Db): Promise<ChannelId[]> =>
   due(db)
-    .whereIn('channel_id', db('channels').whereNotNull('steward_id').select('channel_id'))
+    .whereIn('channel_id', db.table('channels').whereNotNull('steward_id').select('channel_id'))
     .distinct()
     .pluck('channel_id');
 

@@ -26,7 +26,8 @@ const IN_FULL = `SELECT ${MESSAGE_COLUMNS.join(', ')}, ${DETAILS}
   FROM channel_messages m WHERE m.message_id = ANY ($1) AND m.deleted_at IS NULL`;
 
 const inFull = (db: Db): Knex.QueryBuilder =>
-  db('channel_messages as m')
+  db
+    .table('channel_messages as m')
     .select(...MESSAGE_COLUMNS, db.raw(DETAILS))
     .whereNull('m.deleted_at');
 
@@ -77,7 +78,7 @@ const byTime = (direction: 'asc' | 'desc'): Order<MessageInFull> => ({
 });
 
 const hasDirectMessages = async (db: Db, channel_id: ChannelId): Promise<boolean> =>
-  (await db('channel_messages').where({ channel_id, search: null, deleted_at: null }).first('id')) !==
+  (await db.table('channel_messages').where({ channel_id, search: null, deleted_at: null }).first('id')) !==
   undefined;
 
 export async function readHistory(
@@ -133,7 +134,7 @@ export async function searchMessages(
       : decodeCursor(request.cursor, z.tuple([z.int().min(0), z.int()]));
   const channels = readableChannels(db, reader).select('c.channel_id');
   if (request.channel_id) channels.where('c.channel_id', request.channel_id);
-  const candidates = filtered(db('channel_messages as m'), request)
+  const candidates = filtered(db.table('channel_messages as m'), request)
     .whereIn('m.channel_id', channels)
     .whereNot('m.delivery', 'failed')
     .where('m.id', '<=', newest)
@@ -144,7 +145,7 @@ export async function searchMessages(
       db.raw("ts_rank_cd(m.search, to_tsquery('commons', ?), 1) AS rank", [searchQuery(request.q)]),
     );
   const best = db
-    .from(candidates.as('candidate'))
+    .table(candidates.as('candidate'))
     .orderByRaw('rank DESC, id DESC')
     .offset(offset)
     .limit(request.page_size + 1);

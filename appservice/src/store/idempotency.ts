@@ -1,7 +1,7 @@
 import type { InstanceId } from '../domain/ids.ts';
 import type { Db } from './database.ts';
-import { keyringOf, seal } from './sealing.ts';
-import { amend, columnsOf, preparedRow, remembered, write } from './statements.ts';
+import { seal } from './sealing.ts';
+import { cached, columnsOf, preparedRow, updateCache, write } from './statements.ts';
 
 interface Answered {
   instance_id: InstanceId;
@@ -10,21 +10,21 @@ interface Answered {
   answer: object;
 }
 
-const table = (db: Db) => db<Answered>('idempotency_keys');
+const table = (db: Db) => db.table<Answered>('idempotency_keys');
 
 const memoryKey = (id: InstanceId, key: string) => JSON.stringify(['answer', id, key]);
 
 export const findAnswer = (db: Db, id: InstanceId, key: string): Promise<Answered | null> =>
-  remembered(db, memoryKey(id, key), () =>
+  cached(db, memoryKey(id, key), () =>
     preparedRow(db, 'SELECT * FROM idempotency_keys WHERE instance_id = $1 AND key = ANY ($2)', [
       id,
-      keyringOf(db).digests(key),
+      db.keyring.digests(key),
     ]),
   );
 
 export async function saveAnswer(db: Db, answered: Answered): Promise<void> {
   const { columns, places, values } = columnsOf(seal(db, 'idempotency_keys', answered));
-  amend(db, memoryKey(answered.instance_id, answered.key), null);
+  updateCache(db, memoryKey(answered.instance_id, answered.key), null);
   await write(db, `INSERT INTO idempotency_keys (${columns}) VALUES (${places})`, values);
 }
 

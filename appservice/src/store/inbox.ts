@@ -4,7 +4,7 @@ import type { InboxItem } from '../domain/work.ts';
 import type { Db } from './database.ts';
 import { planned } from './statements.ts';
 
-const table = (db: Db) => db<InboxItem>('inbox_items');
+const table = (db: Db) => db.table<InboxItem>('inbox_items');
 
 export type NewItem = Pick<InboxItem, 'instance_id' | 'kind' | 'channel_id' | 'message_id'> &
   Partial<Pick<InboxItem, 'task_id' | 'step'>>;
@@ -14,7 +14,8 @@ export const insertItems = (db: Db, items: NewItem[]): Promise<InboxItem[]> =>
 
 /** An instance's items as `i`, without those whose message `m` is gone or is no longer its to read. */
 const standing = (db: Db, id: InstanceId): Knex.QueryBuilder =>
-  db('inbox_items as i')
+  db
+    .table('inbox_items as i')
     .join('channel_messages as m', 'm.message_id', 'i.message_id')
     .joinRaw('JOIN channel_members me ON me.channel_id = i.channel_id AND me.instance_id = i.instance_id')
     .where({ 'i.instance_id': id, 'me.membership': 'join' })

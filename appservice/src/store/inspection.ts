@@ -23,6 +23,8 @@ export async function inspect(db: Db): Promise<Inspection> {
   );
   // A user who may not make tables cannot have made that one, and may not be able to read it.
   const migrations =
-    migrated && facts.mayCreate ? await db('knex_migrations').orderBy('id').pluck<string[]>('name') : [];
+    migrated && facts.mayCreate
+      ? await db.table('knex_migrations').orderBy('id').pluck<string[]>('name')
+      : [];
   return { ...facts, migrations };
 }

@@ -7,12 +7,12 @@ import { repairText } from '../domain/storable.ts';
 import { type Db, only } from './database.ts';
 import { knownTo } from './members.ts';
 import { type Order, type Paged, readCountedPage } from './paging.ts';
-import { prepared, preparedRow, remembered } from './statements.ts';
+import { cached, prepared, preparedRow } from './statements.ts';
 
-const table = (db: Db) => db<Instance>('instance_presence');
+const table = (db: Db) => db.table<Instance>('instance_presence');
 
 export const getInstance = (db: Db, id: InstanceId): Promise<Instance | null> =>
-  remembered(db, `instance ${id}`, () =>
+  cached(db, `instance ${id}`, () =>
     preparedRow(db, 'SELECT * FROM instance_presence WHERE instance_id = $1', [id]),
   );
 
@@ -77,7 +77,7 @@ export function listAgents(
   return readCountedPage<Instance & { tokens: number }>(query, page, byId);
 }
 
-const virtualUsers = (db: Db) => db<{ instance_id: InstanceId }>('virtual_users');
+const virtualUsers = (db: Db) => db.table<{ instance_id: InstanceId }>('virtual_users');
 
 /** Whether it exists on the homeserver, with a device and a name. */
 export async function isRegistered(db: Db, id: InstanceId): Promise<boolean> {

@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { StartError } from '../config/start-error.ts';
 import { type Db, rows, transaction } from './database.ts';
 import { KEY_ID_BYTES } from './keyring.ts';
-import { keyringOf, seal, type SealedTable, SEALINGS } from './sealing.ts';
+import { seal, type SealedTable, SEALINGS } from './sealing.ts';
 import { getSetting, putSetting } from './settings.ts';
 
 const BATCH = 100;
@@ -30,7 +30,7 @@ export function keysInUse(db: Db): Promise<KeyUse[]> {
 
 /** Refuses a process that could not read what is there. */
 export async function assertReadable(db: Db): Promise<void> {
-  const { ids } = keyringOf(db);
+  const { ids } = db.keyring;
   const lacking = (await keysInUse(db)).find(({ key_id }) => key_id !== null && !ids.includes(key_id));
   if (lacking) {
     const held = `the database holds ${lacking.records} records encrypted with the key ${String(lacking.key_id)}`;
@@ -45,7 +45,7 @@ export async function assertReadable(db: Db): Promise<void> {
 /** If this process can read what is there, its key becomes the one to re-encrypt with. */
 export async function adoptKey(db: Db, log: Pick<Logger, 'warn'>): Promise<void> {
   await assertReadable(db);
-  const { currentId } = keyringOf(db);
+  const { currentId } = db.keyring;
   if (currentId !== null) await putSetting(db, 'key_id', currentId);
   else
     log.warn(
@@ -64,7 +64,8 @@ function resealSome(db: Db, table: SealedTable, stale: string[]): Promise<number
       [stale, BATCH],
     );
     for (const { place, ...plain } of found) {
-      await trx(table)
+      await trx
+        .table(table)
         .where(Object.fromEntries(identity.map((column, index) => [column, place[index]])))
         .update(seal(trx, table, plain));
     }
@@ -77,7 +78,7 @@ function resealSome(db: Db, table: SealedTable, stale: string[]): Promise<number
  * have the key of the latest start do so, or they would undo each other's work.
  */
 export async function reseal(db: Db): Promise<void> {
-  const { ids, currentId } = keyringOf(db);
+  const { ids, currentId } = db.keyring;
   if (currentId === null) return;
   const stale = [PLAIN, ...ids.filter((id) => id !== currentId)];
   for (const table of TABLES) {

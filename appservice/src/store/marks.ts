@@ -11,8 +11,10 @@ export interface Mark {
 
 export async function getMark(db: Db, channelId: ChannelId, key: string): Promise<Mark | null> {
   return (
-    (await db('state_marks').where({ channel_id: channelId, state_key: key }).first<Mark | undefined>()) ??
-    null
+    (await db
+      .table('state_marks')
+      .where({ channel_id: channelId, state_key: key })
+      .first<Mark | undefined>()) ?? null
   );
 }
 

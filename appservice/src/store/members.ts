@@ -5,12 +5,12 @@ import type { Page } from '../domain/schemas/requests.ts';
 import { readableChannels } from './channels.ts';
 import { type Db, only } from './database.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
-import { planned, preparedRow, remembered } from './statements.ts';
+import { cached, planned, preparedRow } from './statements.ts';
 
-const table = (db: Db) => db<Member>('channel_members');
+const table = (db: Db) => db.table<Member>('channel_members');
 
 export const getMember = (db: Db, channelId: ChannelId, id: InstanceId): Promise<Member | null> =>
-  remembered(db, JSON.stringify(['member', channelId, id]), () =>
+  cached(db, JSON.stringify(['member', channelId, id]), () =>
     preparedRow(db, 'SELECT * FROM channel_members WHERE channel_id = $1 AND instance_id = $2', [
       channelId,
       id,
@@ -34,7 +34,10 @@ export const channelsModeratedBy = (db: Db, id: InstanceId): Promise<ChannelId[]
   table(db)
     .where('instance_id', id)
     .whereIn('role', ['owner', 'moderator'])
-    .whereIn('channel_id', db('channels').where({ room_is_ours: true, dm_pair: null }).select('channel_id'))
+    .whereIn(
+      'channel_id',
+      db.table('channels').where({ room_is_ours: true, dm_pair: null }).select('channel_id'),
+    )
     .orderBy('id')
     .pluck('channel_id');
 
@@ -79,12 +82,13 @@ export const peopleJoinedSince = (db: Db, since: Date): Promise<InstanceId[]> =>
 
 /** Everyone with an account of their own, on any server, whether or not they are in a channel. */
 export const allPeople = (db: Db): Promise<InstanceId[]> =>
-  db('instance_presence').whereLike('instance_id', '@%').pluck('instance_id');
+  db.table('instance_presence').whereLike('instance_id', '@%').pluck('instance_id');
 
 export type NamedMember = Member & Pick<Instance, 'instance_name' | 'instance_type' | 'status'>;
 
 const current = (db: Db, channelId: ChannelId) =>
-  db('channel_members')
+  db
+    .table('channel_members')
     .join('instance_presence as i', 'i.instance_id', 'channel_members.instance_id')
     .where('channel_id', channelId)
     .whereIn('membership', ['join', 'invite'])
@@ -117,7 +121,8 @@ export const listMembers = (db: Db, channelId: ChannelId, page: Page): Promise<P
 
 /** The ids of those who have joined a channel that the reader can read. */
 export const knownTo = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
-  db('channel_members')
+  db
+    .table('channel_members')
     .where('membership', 'join')
     .whereIn('channel_id', readableChannels(db, reader).select('c.channel_id'))
     .select('instance_id');
@@ -138,7 +143,7 @@ const fromServer = (db: Db, server: string) =>
 export const guestsFrom = (db: Db, server: string): Promise<Member[]> =>
   fromServer(db, server)
     .whereIn('membership', ['join', 'invite'])
-    .whereIn('channel_id', db('channels').where('room_is_ours', true).select('channel_id'))
+    .whereIn('channel_id', db.table('channels').where('room_is_ours', true).select('channel_id'))
     .orderBy('id');
 
 export const hasMemberFrom = async (db: Db, channel_id: ChannelId, server: string): Promise<boolean> =>

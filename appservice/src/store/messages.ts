@@ -6,7 +6,7 @@ import { searchText } from '../domain/words.ts';
 import { type Db, only, rows } from './database.ts';
 import { recordFiles, releaseFiles } from './files.ts';
 import { seal } from './sealing.ts';
-import { amend, columnsOf, prepared, preparedRow, remembered, write } from './statements.ts';
+import { cached, columnsOf, prepared, preparedRow, updateCache, write } from './statements.ts';
 
 const COLUMNS =
   `id message_id channel_id sender_id sender_type content message_type parent_message_id thread_id stream metadata
@@ -17,7 +17,8 @@ const COLUMNS =
 /** Every column but the search vector, of `channel_messages` as `m`. */
 export const MESSAGE_COLUMNS = COLUMNS.map((column) => `m.${column}`);
 
-const table = (db: Db) => db<Message & { search: unknown; sealed: Buffer | null }>('channel_messages as m');
+const table = (db: Db) =>
+  db.table<Message & { search: unknown; sealed: Buffer | null }>('channel_messages as m');
 
 const BY_ID = `SELECT ${COLUMNS.join(', ')} FROM channel_messages WHERE message_id = $1`;
 
@@ -25,7 +26,7 @@ export const getMessage = (db: Db, id: MessageId): Promise<Message | null> => pr
 
 /** In milliseconds, and 0 for an empty channel. */
 export const latestTime = (db: Db, channelId: ChannelId): Promise<number> =>
-  remembered(db, `latest ${channelId}`, async () => {
+  cached(db, `latest ${channelId}`, async () => {
     const sql = 'SELECT max(created_at) FROM channel_messages WHERE channel_id = $1';
     return only(await prepared<{ max: Date | null }>(db, sql, [channelId])).max?.getTime() ?? 0;
   });
@@ -45,7 +46,7 @@ export async function insertMessage(
 ): Promise<Message> {
   const { at, now, searchable } = options;
   const created_at = at ?? new Date(Math.max(now.getTime(), (await latestTime(db, message.channel_id)) + 1));
-  amend<number>(db, `latest ${message.channel_id}`, (latest) => Math.max(latest, created_at.getTime()));
+  updateCache<number>(db, `latest ${message.channel_id}`, (latest) => Math.max(latest, created_at.getTime()));
   const row = searchable ? message : seal(db, 'channel_messages', message);
   const { columns, places, values } = columnsOf({ ...row, created_at });
   await write(
@@ -158,7 +159,7 @@ export const directMessagesBefore = (
   limit: number,
 ): Promise<Pick<Message, 'message_id' | 'channel_id'>[]> =>
   live(db)
-    .whereIn('channel_id', db('channels').where('channel_type', 'dm').select('channel_id'))
+    .whereIn('channel_id', db.table('channels').where('channel_type', 'dm').select('channel_id'))
     .where('created_at', '<', before)
     .limit(limit)
     .select('message_id', 'channel_id');

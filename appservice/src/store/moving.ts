@@ -2,19 +2,20 @@
 import { type ChannelId, DEFAULT_CHANNELS, type InstanceId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { Instance, Message, Pattern } from '../domain/model.ts';
 import type { ConsciousnessState } from '../domain/schemas/metadata.ts';
-import { type Db, only, rows } from './database.ts';
+import { type Db, only, rows, transaction } from './database.ts';
 import { MESSAGE_COLUMNS } from './messages.ts';
 
 const PAGE = 200;
 
 /** The database as it stands at one moment, for as long as the work takes. */
 export const inSnapshot = <Result>(db: Db, work: (snapshot: Db) => Promise<Result>): Promise<Result> =>
-  db.transaction(
+  transaction(
+    db,
     async (trx) => {
       await rows(trx, 'SET LOCAL idle_in_transaction_session_timeout = 0');
       return work(trx);
     },
-    { isolationLevel: 'repeatable read', readOnly: true },
+    'ISOLATION LEVEL REPEATABLE READ READ ONLY',
   );
 
 async function* paged<Row extends { id: number }>(
@@ -120,11 +121,11 @@ export const isInUse = async (db: Db): Promise<boolean> =>
   ).used;
 
 export async function noteImport(db: Db, serverName: string): Promise<void> {
-  await db('settings').insert({ name: 'imported_from', value: serverName });
+  await db.table('settings').insert({ name: 'imported_from', value: serverName });
 }
 
 export async function letRead(db: Db, pattern_id: string, readers: string[]): Promise<void> {
-  await db('patterns').where({ pattern_id }).update({ readers });
+  await db.table('patterns').where({ pattern_id }).update({ readers });
 }
 
 export const countFailed = async (db: Db): Promise<number> =>

@@ -2,9 +2,9 @@ import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Errand, OutboxEntry } from '../domain/outbox.ts';
 import { type Db, only, rows } from './database.ts';
 import { seal } from './sealing.ts';
-import { columnsOf, prepared, preparedRow, remembered, write } from './statements.ts';
+import { cached, columnsOf, prepared, preparedRow, write } from './statements.ts';
 
-const table = (db: Db) => db<OutboxEntry>('outbox');
+const table = (db: Db) => db.table<OutboxEntry>('outbox');
 
 export async function insertEntry(
   db: Db,
@@ -80,7 +80,7 @@ export const depths = (db: Db): Promise<Depth[]> =>
 
 /** The lowest and the highest id, which bound the number of entries without counting them. */
 export const span = (db: Db): Promise<{ first: number; last: number }> =>
-  remembered(db, 'span', async () =>
+  cached(db, 'span', async () =>
     only(
       await prepared(db, 'SELECT coalesce(min(id), 0) AS first, coalesce(max(id), 0) AS last FROM outbox'),
     ),
@@ -91,7 +91,7 @@ export const backlog = async (db: Db): Promise<{ pending: number; oldest: Date |
 
 /** Whether anything is left of what an empty database was seeded with, which shares the bot's time. */
 export async function seedIsPending(db: Db): Promise<boolean> {
-  const seededAt = db('instance_presence').where('instance_id', SYSTEM).select('created_at');
+  const seededAt = db.table('instance_presence').where('instance_id', SYSTEM).select('created_at');
   return (await table(db).where('created_at', '<=', seededAt).first('id')) !== undefined;
 }
 

@@ -15,7 +15,7 @@ interface Parked {
   origin: Source;
 }
 
-const table = (db: Db) => db<Parked>('parked_facts');
+const table = (db: Db) => db.table<Parked>('parked_facts');
 
 export async function park(db: Db, fact: Fact, origin: Source, waitsFor: EventId): Promise<void> {
   const parked = { room_id: origin.roomId, event_id: origin.eventId, waits_for: waitsFor, fact, origin };

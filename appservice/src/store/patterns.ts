@@ -8,7 +8,8 @@ import { readableChannels } from './channels.ts';
 import { type Db, only } from './database.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
 
-const table = (db: Db) => db<Pattern & { name_key: string; search: unknown; readers: string[] }>('patterns');
+const table = (db: Db) =>
+  db.table<Pattern & { name_key: string; search: unknown; readers: string[] }>('patterns');
 
 export async function findPattern(
   db: Db,
@@ -31,7 +32,8 @@ export const proposalsVotedOnBy = (db: Db, channelId: ChannelId, voter: Instance
   table(db)
     .where({ channel_id: channelId, status: 'proposed' })
     .whereExists(
-      db('message_reactions as r')
+      db
+        .table('message_reactions as r')
         .whereRaw('r.message_id = patterns.message_id')
         .where('r.instance_id', voter),
     )
@@ -89,7 +91,7 @@ export async function detachPatterns(
 }
 
 const readable = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
-  db('patterns').where((either) => {
+  db.table('patterns').where((either) => {
     void either
       .whereIn('channel_id', readableChannels(db, reader).select('c.channel_id'))
       .orWhereRaw('readers && ARRAY[?, ?]', [reader, EVERYONE]);
@@ -100,7 +102,9 @@ export const proposalsNamed = (db: Db, proposed_by: InstanceId, name: string): P
   readable(db, proposed_by)
     .where({ proposed_by, name_key: nameKey(name) })
     .whereExists(
-      db('channel_messages as m').whereRaw('m.message_id = patterns.message_id AND m.deleted_at IS NULL'),
+      db
+        .table('channel_messages as m')
+        .whereRaw('m.message_id = patterns.message_id AND m.deleted_at IS NULL'),
     )
     .orderBy('id', 'desc');
 
@@ -128,6 +132,6 @@ export const ownProposals = (db: Db): Promise<Pattern[]> =>
     .where('status', 'proposed')
     .whereIn(
       'channel_id',
-      db('channels').where({ foreign_maker: null, archived_at: null }).select('channel_id'),
+      db.table('channels').where({ foreign_maker: null, archived_at: null }).select('channel_id'),
     )
     .orderBy('id');

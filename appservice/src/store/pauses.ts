@@ -2,9 +2,9 @@ import type { ChannelId, InstanceId } from '../domain/ids.ts';
 import type { Pause } from '../domain/work.ts';
 import { readableChannels } from './channels.ts';
 import type { Db } from './database.ts';
-import { prepared, remembered } from './statements.ts';
+import { cached, prepared } from './statements.ts';
 
-const table = (db: Db) => db<Pause>('pauses');
+const table = (db: Db) => db.table<Pause>('pauses');
 
 export async function insertPause(db: Db, pause: Omit<Pause, 'id'>): Promise<void> {
   await table(db).insert(pause);
@@ -19,7 +19,7 @@ export async function deletePause(db: Db, id: number): Promise<void> {
 
 /** In any channel. A person is never paused, and a moderator's pause comes before a hold. */
 export const pausesOn = (db: Db, id: InstanceId): Promise<Pause[]> =>
-  remembered(db, `pauses ${id}`, () =>
+  cached(db, `pauses ${id}`, () =>
     prepared(
       db,
       `SELECT * FROM pauses WHERE coalesce(instance_id = $1, true)

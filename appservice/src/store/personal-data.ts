@@ -36,7 +36,8 @@ export async function* readSection(
     ...(table in SEALINGS ? ['sealed'] : []),
   ];
   for (let after = 0; ;) {
-    const found = await db(table)
+    const found = await db
+      .table(table)
       .whereRaw(theirs, [instanceId])
       .where('id', '>', after)
       .orderBy('id')

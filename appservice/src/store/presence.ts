@@ -2,7 +2,7 @@ import type { InstanceId } from '../domain/ids.ts';
 import type { Instance } from '../domain/model.ts';
 import type { Status } from '../domain/vocabulary.ts';
 import { type Db, rows } from './database.ts';
-import { amend, prepared } from './statements.ts';
+import { prepared, updateCache } from './statements.ts';
 
 export interface PresenceChange {
   /** Left out, an offline instance comes online and any other keeps its status. */
@@ -12,7 +12,7 @@ export interface PresenceChange {
 
 /** Returns the instance if its status or activity is now different, and null otherwise. */
 export async function savePresence(db: Db, id: InstanceId, change: PresenceChange): Promise<Instance | null> {
-  amend(db, `instance ${id}`, null);
+  updateCache(db, `instance ${id}`, null);
   const [row] = await prepared<Instance & { changed: boolean }>(
     db,
     `UPDATE instance_presence i
@@ -58,4 +58,4 @@ export const expirePresence = (db: Db, silentSeconds: number): Promise<Instance[
   );
 
 export const presentIds = (db: Db): Promise<InstanceId[]> =>
-  db<Instance>('instance_presence').whereNot('status', 'offline').pluck('instance_id');
+  db.table<Instance>('instance_presence').whereNot('status', 'offline').pluck('instance_id');

@@ -11,7 +11,7 @@ export interface ReactionKey {
 
 type Reaction = ReactionKey & { confirmed: boolean };
 
-const table = (db: Db) => db<Reaction>('message_reactions');
+const table = (db: Db) => db.table<Reaction>('message_reactions');
 
 export async function getReaction(db: Db, key: ReactionKey): Promise<Reaction | null> {
   return (await table(db).where(key).first()) ?? null;
@@ -32,7 +32,8 @@ export async function deleteReactions(
 }
 
 export const votesOn = (db: Db, channelId: ChannelId, cardId: MessageId): Promise<Vote[]> =>
-  db('message_reactions as r')
+  db
+    .table('message_reactions as r')
     .join('instance_presence as i', 'i.instance_id', 'r.instance_id')
     .joinRaw('LEFT JOIN channel_members m ON m.instance_id = r.instance_id AND m.channel_id = ?', [channelId])
     .where({ 'r.message_id': cardId, 'r.reaction_type': RESONANCE })

@@ -3,7 +3,8 @@ import pg from 'pg';
 import type { ChannelId, InstanceId, MessageId, RoomId } from '../domain/ids.ts';
 import type { Channel, Pattern } from '../domain/model.ts';
 import type { OutboxEntry } from '../domain/outbox.ts';
-import { CONNECT_MS, type Db, only, rows } from './database.ts';
+import { type Db, only, rows } from './database.ts';
+import { CONNECT_MS, noteOutage } from './pool.ts';
 import type { ReactionKey } from './reactions.ts';
 import { LOCKS } from './replicas.ts';
 
@@ -14,7 +15,12 @@ import { LOCKS } from './replicas.ts';
 export async function holdDatabase(url: string): Promise<(() => Promise<void>) | null> {
   const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: CONNECT_MS });
   // The holder's own statements report a lost database.
-  await client.on('error', () => undefined).connect();
+  await client
+    .on('error', () => undefined)
+    .connect()
+    .catch((error: unknown) => {
+      throw noteOutage(error);
+    });
   const answer = await client.query<{ held: boolean }>(`SELECT pg_try_advisory_lock(${LOCKS}, 1) AS held`);
   if (only(answer.rows).held) return () => client.end();
   await client.end();
@@ -25,21 +31,21 @@ const REBUILDING = { name: 'rebuilding', value: 'true' };
 
 /** Whether a rebuild has begun to fill it, and has not ended. */
 export const isHalfBuilt = async (db: Db): Promise<boolean> =>
-  (await db('settings').where(REBUILDING).first<unknown>()) !== undefined;
+  (await db.table('settings').where(REBUILDING).first<unknown>()) !== undefined;
 
 export async function markHalfBuilt(db: Db, isSo: boolean): Promise<void> {
   await (isSo
-    ? db('settings').insert(REBUILDING).onConflict().ignore()
-    : db('settings').where(REBUILDING).delete());
+    ? db.table('settings').insert(REBUILDING).onConflict().ignore()
+    : db.table('settings').where(REBUILDING).delete());
 }
 
-export const allChannels = (db: Db): Promise<Channel[]> => db<Channel>('channels').orderBy('id');
+export const allChannels = (db: Db): Promise<Channel[]> => db.table<Channel>('channels').orderBy('id');
 
 export const patternsIn = (db: Db, channel_id: ChannelId): Promise<Pattern[]> =>
-  db<Pattern>('patterns').where({ channel_id }).orderBy('id');
+  db.table<Pattern>('patterns').where({ channel_id }).orderBy('id');
 
 export const entriesOf = (db: Db, channel_id: ChannelId): Promise<OutboxEntry[]> =>
-  db<OutboxEntry>('outbox').where({ channel_id });
+  db.table<OutboxEntry>('outbox').where({ channel_id });
 
 /** The rooms that our users are about to leave. */
 export const roomsBeingLeft = async (db: Db): Promise<RoomId[]> =>
@@ -79,7 +85,7 @@ export async function insertPastReaction(
   db: Db,
   reaction: ReactionKey & { confirmed: boolean; created_at: Date },
 ): Promise<void> {
-  await db('message_reactions').insert(reaction).onConflict().ignore();
+  await db.table<typeof reaction>('message_reactions').insert(reaction).onConflict().ignore();
 }
 
 /** The next of a channel's messages that its room should hold: delivered, and not to a room that it has left. */

@@ -1,5 +1,6 @@
 import pg from 'pg';
-import { CONNECT_MS, only, STALL_MS } from './database.ts';
+import { only } from './database.ts';
+import { CONNECT_MS, STALL_MS } from './pool.ts';
 
 const CHANNEL = 'commons';
 /** With 1 or 2, the key of an advisory lock: every replica shares the first, and the leader holds the second. */

@@ -3,7 +3,7 @@ import type { MessageText, Revision } from '../domain/model.ts';
 import { type Db, only, rows } from './database.ts';
 import { seal } from './sealing.ts';
 
-const table = (db: Db) => db<Revision>('message_revisions');
+const table = (db: Db) => db.table<Revision>('message_revisions');
 
 export async function insertRevision(db: Db, revision: Omit<Revision, 'id'>): Promise<number> {
   return only(
@@ -62,6 +62,6 @@ export async function deleteRevisions(
 export async function pruneUnlinkedRevisions(db: Db): Promise<void> {
   await table(db)
     .whereNull('message_id')
-    .whereNotIn('event_id', db('parked_facts').select('event_id'))
+    .whereNotIn('event_id', db.table('parked_facts').select('event_id'))
     .delete();
 }

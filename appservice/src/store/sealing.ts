@@ -1,8 +1,7 @@
 // Encryption at rest. A private row keeps its text in the column `sealed`, and blanks in the text's own columns.
 // A query that selects `sealed` gets the text back in those of them that it selects, and no `sealed`.
-import type { Knex } from 'knex';
 import type { Errand } from '../domain/outbox.ts';
-import { Keyring, type Keys } from './keyring.ts';
+import type { Keyring } from './keyring.ts';
 
 type Row = Record<string, unknown>;
 
@@ -49,15 +48,12 @@ export const SEALINGS = {
 
 export type SealedTable = keyof typeof SEALINGS;
 
-export const keyringOf = (db: Knex): Keyring => (db.userParams as { keyring: Keyring }).keyring;
-
 /** A private row as it is to be written. It must have all of the table's sealed columns. */
 export function seal<Plain extends object>(
-  db: Knex,
+  { keyring }: { keyring: Keyring },
   table: SealedTable,
   plain: Plain,
 ): Plain & { sealed: Buffer | null } {
-  const keyring = keyringOf(db);
   const { columns, blanks }: Sealing = SEALINGS[table];
   const row = plain as Row;
   const sealed = keyring.seal(Object.fromEntries(columns.map((column) => [column, row[column]])));
@@ -73,16 +69,10 @@ function unseal(keyring: Keyring, found: unknown): unknown {
   return row;
 }
 
-/** The part of knex's config that opens rows as they are read, and gives `seal` its keys. */
-export function sealingWith(keys: Keys): Pick<Knex.Config, 'postProcessResponse'> & { userParams: object } {
-  const keyring = new Keyring(keys);
+/** Opens the rows of a query's result, which is a list, one row, or the driver's own result. */
+export function unsealResult(keyring: Keyring, result: unknown): unknown {
   const open = (row: unknown) => unseal(keyring, row);
-  return {
-    userParams: { keyring },
-    postProcessResponse(result: unknown) {
-      if (Array.isArray(result)) return result.map(open);
-      const raw = result as { rows?: unknown } | null | undefined;
-      return raw && Array.isArray(raw.rows) ? Object.assign(raw, { rows: raw.rows.map(open) }) : open(result);
-    },
-  };
+  if (Array.isArray(result)) return result.map(open);
+  const raw = result as { rows?: unknown } | null | undefined;
+  return raw && Array.isArray(raw.rows) ? Object.assign(raw, { rows: raw.rows.map(open) }) : open(result);
 }

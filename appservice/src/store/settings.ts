@@ -12,7 +12,7 @@ type Name =
   | 'files_recorded'
   | 'key_id';
 
-const table = (db: Db) => db<{ name: Name; value: string }>('settings');
+const table = (db: Db) => db.table<{ name: Name; value: string }>('settings');
 
 export async function getSetting(db: Db, name: Name): Promise<string | null> {
   return (await table(db).where({ name }).first())?.value ?? null;

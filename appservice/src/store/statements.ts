@@ -1,55 +1,46 @@
-// The short way to PostgreSQL, for the statements that every message needs. They are prepared once, and go around
-// the query builder. Within a batch they are also pipelined, and what they have read is remembered.
+// The fast way to PostgreSQL, for the statements that every message needs. They are prepared once, and skip the query
+// builder. In a batch, which is a transaction of the ledger, writes are pipelined and some reads are cached.
+//
+// Any write through `db.table` or `rows` empties that cache, so ordinary code need not think of it. A write through
+// this file leaves the cache alone, and must call `updateCache` if it changes a row that is read with `cached`.
 import type { Knex } from 'knex';
 import pg from 'pg';
-import { gather } from '../domain/gather.ts';
-import type { Db } from './database.ts';
-
-interface Pool {
-  acquireConnection(): Promise<pg.Client>;
-  releaseConnection(client: pg.Client): unknown;
-  postProcessResponse(rows: unknown[]): unknown[];
-  on(event: 'query', listener: (query: Knex.Sql) => void): unknown;
-}
-
-interface Batch {
-  client: pg.Client;
-  memory: Map<string, Promise<unknown>>;
-  /** That of the first write which failed with nobody waiting for it. */
-  failure?: Error;
-}
+import { corkForThisTick } from '../domain/cork.ts';
+import { assertOpen, Db, type Transaction } from './database.ts';
+import { noteIfDisconnected, noteOutage } from './pool.ts';
+import { unsealResult } from './sealing.ts';
 
 /** A write that nobody waited for has failed, so nothing of its batch is committed. */
 export class LateFailure extends Error {
   declare readonly cause: Error;
 }
 
-const batches = new WeakMap<Db, Batch>();
 /** Only its name is sent once a statement is prepared, and the fault suite knows a commit by that. */
 const names = new Map([['COMMIT', 'COMMIT']]);
+
 const STALE_PLAN = '0A000';
 
-function send(client: pg.Client, text: string, values: unknown[]): Promise<pg.QueryResult> {
+function send(client: pg.PoolClient, text: string, values: unknown[]): Promise<pg.QueryResult> {
   if (!names.has(text)) names.set(text, `s${names.size}`);
   const { stream } = client.connection;
-  gather(stream);
+  corkForThisTick(stream);
   return client.query({ name: names.get(text), text, values }).catch((error: unknown) => {
-    if (!(error instanceof pg.DatabaseError && error.code === STALE_PLAN)) throw error;
+    if (!(error instanceof pg.DatabaseError && error.code === STALE_PLAN)) throw noteIfDisconnected(error);
     // A newer replica has migrated a table, and this connection's statements no longer fit it.
     stream.destroy();
-    throw new Error('Connection ended for a change of schema', { cause: error });
+    throw noteOutage(error);
   });
 }
 
 /** The text takes `$1`, and comes from a fixed set: each one stays prepared for as long as its connection lasts. */
 export async function prepared<Row>(db: Db, text: string, values: unknown[] = []): Promise<Row[]> {
-  const pool = db.client as Pool;
-  const batch = batches.get(db);
-  const client = batch?.client ?? (await pool.acquireConnection());
+  const { transaction } = db;
+  if (transaction) assertOpen(transaction);
+  const client = transaction?.client ?? (await db.shared.pools.prepared.connect());
   try {
-    return pool.postProcessResponse((await send(client, text, values)).rows) as Row[];
+    return unsealResult(db.keyring, (await send(client, text, values)).rows) as Row[];
   } finally {
-    if (!batch) pool.releaseConnection(client);
+    if (!transaction) client.release();
   }
 }
 
@@ -62,11 +53,12 @@ export function planned<Row>(db: Db, query: Knex.QueryBuilder): Promise<Row[]> {
   return prepared(db, sql, [...bindings]);
 }
 
-/** A write that a batch does not wait for. It must not change what is `remembered`, unless it also calls `amend`. */
+/** A batch does not wait for this write. If it fails, the batch fails with a `LateFailure`. */
 export async function write(db: Db, text: string, values: unknown[] = []): Promise<void> {
-  const batch = batches.get(db);
-  if (!batch) await prepared(db, text, values);
-  else send(batch.client, text, values).catch((error: unknown) => (batch.failure ??= error as Error));
+  const batch = db.transaction?.batch;
+  if (!db.transaction || !batch) return void (await prepared(db, text, values));
+  assertOpen(db.transaction);
+  send(db.transaction.client, text, values).catch((error: unknown) => (batch.failure ??= error as Error));
 }
 
 /** The columns that a row gives, their placeholders, and their values. */
@@ -79,63 +71,44 @@ export function columnsOf(row: object): { columns: string; places: string; value
   };
 }
 
-/** Reads once in a batch, until a statement of the query builder writes anything. */
-export function remembered<Value>(db: Db, key: string, read: () => Promise<Value>): Promise<Value> {
-  const memory = batches.get(db)?.memory;
-  const value = (memory?.get(key) as Promise<Value> | undefined) ?? read();
-  memory?.set(key, value);
+/** In a batch, a key is read once. That is sound because nobody else writes while the batch has the ledger's lock. */
+export function cached<Value>(db: Db, key: string, read: () => Promise<Value>): Promise<Value> {
+  const cache = db.transaction?.batch?.cache;
+  const value = (cache?.get(key) as Promise<Value> | undefined) ?? read();
+  cache?.set(key, value);
   return value;
 }
 
-/** Brings what is remembered under a key into line with a `write`, or with null forgets it. */
-export function amend<Value>(db: Db, key: string, change: ((value: Value) => Value) | null): void {
-  const memory = batches.get(db)?.memory;
-  const value = memory?.get(key) as Promise<Value> | undefined;
-  if (!value || !change) return void memory?.delete(key);
+/** Makes the same change to a cached value that a `write` makes to its row. With null, the value is dropped. */
+export function updateCache<Value>(db: Db, key: string, change: ((value: Value) => Value) | null): void {
+  const cache = db.transaction?.batch?.cache;
+  const value = cache?.get(key) as Promise<Value> | undefined;
+  if (!value || !change) return void cache?.delete(key);
   const changed = value.then(change);
   // If the read has failed, whoever asked for it hears of that.
   changed.catch(() => undefined);
-  memory?.set(key, changed);
+  cache?.set(key, changed);
 }
 
 export const savepoint = (db: Db): Promise<void> => write(db, 'SAVEPOINT job');
 
 export async function rollBackToSavepoint(db: Db): Promise<void> {
-  batches.get(db)?.memory.clear();
+  const batch = db.transaction?.batch;
+  batch?.cache.clear();
   await prepared(db, 'ROLLBACK TO job');
   // The failed write may have been an earlier job's, or the cause of this one's error.
-  const failure = batches.get(db)?.failure;
-  if (failure) throw failure;
+  if (batch?.failure) throw batch.failure;
 }
 
-const views = new WeakMap<pg.Client, Db>();
-
-/** The query builder on one connection. Knex's own transactions make one each time, and wait for their BEGIN. */
-function viewOf(db: Db, client: pg.Client): Db {
-  const known = views.get(client);
-  if (known) return known;
-  const view: Db = db.withUserParams(db.userParams);
-  const pool = view.client as Pool;
-  pool.acquireConnection = () =>
-    batches.has(view) ? Promise.resolve(client) : Promise.reject(new Error('The batch has ended.'));
-  pool.releaseConnection = () => undefined;
-  pool.on('query', ({ sql }) => {
-    if (!/^select/i.test(sql)) batches.get(view)?.memory.clear();
-  });
-  views.set(client, view);
-  return view;
-}
-
-/** A transaction whose rows nobody else changes meanwhile, which the ledger's lock sees to. */
+/** Runs a batch. `work` must begin by taking the ledger's lock. */
 export async function inBatch<Result>(db: Db, work: (trx: Db) => Promise<Result>): Promise<Result> {
-  const pool = db.client as Pool;
-  const client = await pool.acquireConnection();
-  const trx = viewOf(db, client);
-  const batch: Batch = { client, memory: new Map() };
-  batches.set(trx, batch);
+  const client = await db.shared.pools.prepared.connect();
+  const batch: Transaction['batch'] = { cache: new Map() };
+  const transaction = { client, batch, hasEnded: false };
+  const trx = new Db(db.shared, transaction);
   try {
     await write(trx, 'BEGIN');
-    const result = await work(trx).finally(() => batches.delete(trx));
+    const result = await work(trx).finally(() => (transaction.hasEnded = true));
     // After a failed statement, even one whose error a job caught, COMMIT gives no error but rolls back.
     const { command } = await send(client, 'COMMIT', []);
     if (command !== 'COMMIT') throw (batch.failure ??= new Error('A statement of the batch failed.'));
@@ -148,6 +121,6 @@ export async function inBatch<Result>(db: Db, work: (trx: Db) => Promise<Result>
     await send(client, 'ROLLBACK', []).catch(() => client.connection.stream.destroy());
     throw batch.failure ? new LateFailure('A write of the batch failed.', { cause: batch.failure }) : error;
   } finally {
-    pool.releaseConnection(client);
+    client.release();
   }
 }

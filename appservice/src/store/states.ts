@@ -11,7 +11,7 @@ interface StateRow {
   recorded_at: Date;
 }
 
-const table = (db: Db) => db<StateRow>('consciousness_states');
+const table = (db: Db) => db.table<StateRow>('consciousness_states');
 
 export async function insertState(db: Db, row: Omit<StateRow, 'id'>): Promise<void> {
   await table(db).insert(row);

@@ -11,7 +11,7 @@ interface OpenStream {
   grown: boolean;
 }
 
-const table = (db: Db) => db<OpenStream>('open_streams');
+const table = (db: Db) => db.table<OpenStream>('open_streams');
 
 export async function saveStream(
   db: Db,
@@ -49,7 +49,8 @@ export async function appendText(db: Db, message: Message, piece: string, at: Da
       [message_id, at],
     ),
   );
-  await db('channel_messages')
+  await db
+    .table('channel_messages')
     .where({ message_id })
     .update(
       direct

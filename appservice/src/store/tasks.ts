@@ -6,8 +6,8 @@ import { readableChannels } from './channels.ts';
 import { type Db, only } from './database.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
 
-const tasks = (db: Db) => db<Task>('tasks');
-const steps = (db: Db) => db<Step>('task_steps');
+const tasks = (db: Db) => db.table<Task>('tasks');
+const steps = (db: Db) => db.table<Step>('task_steps');
 
 type NewStep = Pick<Step, 'step' | 'title' | 'assignee' | 'after'>;
 
@@ -56,7 +56,8 @@ export const liveStepsFor = (db: Db, id: InstanceId): Promise<Step[]> =>
     .whereIn('status', ['open', 'claimed'])
     .whereIn(
       'task_id',
-      db('tasks')
+      db
+        .table('tasks')
         .whereIn('status', ['running', 'failed'])
         .whereRaw('? = ANY (agents)', [id])
         .select('task_id'),
@@ -68,14 +69,16 @@ export const strandedTasks = (db: Db): Promise<Task[]> =>
   tasks(db)
     .whereIn('status', ['running', 'failed'])
     .whereExists(
-      db('channels as c').whereRaw('c.channel_id = tasks.channel_id AND c.archived_at IS NOT NULL'),
+      db.table('channels as c').whereRaw('c.channel_id = tasks.channel_id AND c.archived_at IS NOT NULL'),
     );
 
 const visible = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
-  db('tasks').whereRaw('(created_by = ? OR channel_id IN ?)', [
-    reader,
-    readableChannels(db, reader).select('c.channel_id'),
-  ]);
+  db
+    .table('tasks')
+    .whereRaw('(created_by = ? OR channel_id IN ?)', [
+      reader,
+      readableChannels(db, reader).select('c.channel_id'),
+    ]);
 
 export async function visibleTask(db: Db, reader: InstanceId, task_id: string): Promise<Task | null> {
   return (await visible(db, reader).where({ task_id }).first<Task | undefined>()) ?? null;

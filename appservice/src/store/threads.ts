@@ -4,7 +4,8 @@ import type { Message } from '../domain/model.ts';
 import type { Db } from './database.ts';
 
 const live = (db: Db) =>
-  db<Message>('channel_messages')
+  db
+    .table<Message>('channel_messages')
     .whereNull('deleted_at')
     .whereNot('delivery', 'failed')
     .orderBy('seq', 'desc');

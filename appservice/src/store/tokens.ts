@@ -2,7 +2,7 @@ import type { InstanceId } from '../domain/ids.ts';
 import { type Db, rows } from './database.ts';
 import { lookUp } from './look-up.ts';
 
-const table = (db: Db) => db<{ token_hash: string; instance_id: InstanceId }>('tokens');
+const table = (db: Db) => db.table<{ token_hash: string; instance_id: InstanceId }>('tokens');
 
 export async function insertToken(db: Db, hash: string, id: InstanceId): Promise<void> {
   await table(db).insert({ token_hash: hash, instance_id: id });

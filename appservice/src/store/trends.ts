@@ -32,7 +32,8 @@ export const statePoints = (db: Db, since: Date): Promise<Point[]> =>
 
 /** A card that the bot posted counts for whoever proposed it. The bot's own resonance is only a button. */
 export function resonancePairs(db: Db, reader: InstanceId, since: Date): Promise<ResonancePair[]> {
-  const newest = db('message_reactions as r')
+  const newest = db
+    .table('message_reactions as r')
     .join('channel_messages as m', 'm.message_id', 'r.message_id')
     .leftJoin('patterns as p', 'p.message_id', 'm.message_id')
     .whereIn('m.channel_id', readableChannels(db, reader).select('c.channel_id'))
@@ -43,7 +44,7 @@ export function resonancePairs(db: Db, reader: InstanceId, since: Date): Promise
     .limit(TREND_LIMITS.reactions)
     .select('r.instance_id as from', db.raw('coalesce(p.proposed_by, m.sender_id) AS "to"'));
   return db
-    .from(newest.as('newest'))
+    .table(newest.as('newest'))
     .whereRaw('"from" <> "to" AND ? NOT IN ("from", "to")', [SYSTEM])
     .groupBy('from', 'to')
     .orderByRaw('count(*) DESC, "from", "to"')

@@ -9,7 +9,9 @@ import { Ledger } from '../../src/ledger/ledger.ts';
 import { newMessage, postMessage } from '../../src/ledger/messages.ts';
 import type { Tx } from '../../src/ledger/tx.ts';
 import { getChannel, unreadCounts, updateChannel } from '../../src/store/channels.ts';
-import { closeDatabase, type Db, isOutage, migrate, openDatabase, rows } from '../../src/store/database.ts';
+import { closeDatabase, type Db, openDatabase, rows } from '../../src/store/database.ts';
+import { migrate } from '../../src/store/migrations.ts';
+import { isOutage } from '../../src/store/pool.ts';
 import { emptyDatabase, onCleanup } from '../support/index.ts';
 
 const [READER, WRITER] = ['agent_reasoning', 'agent_evaluation'];

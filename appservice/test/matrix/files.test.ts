@@ -309,7 +309,7 @@ test('files from before they were recorded go in the same way, as does one that 
     [{ op: 'delete_file', mxc: waiting, of: ada.id, sentAt: Date.now() }],
   );
   const db = openDatabase(commons.config.database.url, commons.config.encryption, () => undefined);
-  await migration.up(db).finally(() => closeDatabase(db));
+  await migration.up(db.shared.knex).finally(() => closeDatabase(db));
   await commons.service.start();
   expect(await present(waiting)).toEqual([false]);
 

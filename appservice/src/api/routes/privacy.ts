@@ -1,7 +1,6 @@
 import * as privacy from '../../actions/privacy.ts';
 import * as views from '../../domain/schemas/privacy.ts';
 import { keysInUse } from '../../store/keys.ts';
-import { keyringOf } from '../../store/sealing.ts';
 import { Download, route } from '../route.ts';
 
 export const privacyRoutes = [
@@ -45,6 +44,6 @@ export const privacyRoutes = [
       only: 'admin',
       answer: views.encryption,
     },
-    async ({ db }) => ({ key_id: keyringOf(db).currentId, keys: await keysInUse(db) }),
+    async ({ db }) => ({ key_id: db.keyring.currentId, keys: await keysInUse(db) }),
   ),
 ];

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { z } from 'zod';
 import { StartError } from '../../config/start-error.ts';
-import { unknownAmong } from '../../store/schema-version.ts';
+import { unknownAmong } from '../../store/migrations.ts';
 import { readJson } from '../stack/home.ts';
 import { assertNotNewer, versionsSchema } from '../stack/versions.ts';
 

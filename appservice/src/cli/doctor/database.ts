@@ -1,9 +1,10 @@
 import { StartError } from '../../config/start-error.ts';
 import { EVERYONE } from '../../domain/allowed-people.ts';
 import { serverOf } from '../../domain/ids.ts';
-import { closeDatabase, type Db, MIGRATION_NAMES, openDatabase } from '../../store/database.ts';
+import { closeDatabase, type Db, openDatabase } from '../../store/database.ts';
 import { inspect, type Inspection } from '../../store/inspection.ts';
 import { assertReadable } from '../../store/keys.ts';
+import { MIGRATION_NAMES } from '../../store/migrations.ts';
 import { getSetting } from '../../store/settings.ts';
 import { fine, type Patient, skipped, unavailable, type Verdict, warning, wrong } from './finding.ts';
 

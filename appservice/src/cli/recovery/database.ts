@@ -1,9 +1,10 @@
 import type { Config } from '../../config/schema.ts';
 import { StartError, unusableDatabase } from '../../config/start-error.ts';
 import { assertFilled, prepareDatabase } from '../../main.ts';
-import { type Db, MIGRATION_NAMES, openDatabase } from '../../store/database.ts';
+import { type Db, openDatabase } from '../../store/database.ts';
 import { inspect } from '../../store/inspection.ts';
 import { assertReadable } from '../../store/keys.ts';
+import { MIGRATION_NAMES } from '../../store/migrations.ts';
 import { holdDatabase } from '../../store/recovery.ts';
 import { getSetting } from '../../store/settings.ts';
 import { backUpBeforeMigration } from '../backup/upgrade.ts';

@@ -9,7 +9,7 @@ import { Refusal, Unreachable } from '../../matrix/faults.ts';
 import { Homeserver } from '../../matrix/homeserver.ts';
 import { mediaStore } from '../../matrix/media.ts';
 import { VirtualUsers } from '../../matrix/users.ts';
-import { isOutage } from '../../store/database.ts';
+import { isOutage } from '../../store/pool.ts';
 import { harmless } from '../shell/terminal.ts';
 import { stopSignal } from '../stop-signal.ts';
 import { type Opened, openToRead, openToWrite } from './database.ts';

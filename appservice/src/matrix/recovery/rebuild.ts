@@ -10,12 +10,12 @@ import { recallOperator, recallStanding } from '../../ledger/replay/members.ts';
 import { channelOf } from '../../ledger/targets.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { channelOfPair, getChannel, insertChannel, updateChannel } from '../../store/channels.ts';
-import { isOutage } from '../../store/database.ts';
 import { unfinishedErasures } from '../../store/erasures.ts';
 import { latestPosition } from '../../store/events.ts';
 import { getInstance, insertInstance, updateInstance } from '../../store/instances.ts';
 import { allMembers } from '../../store/members.ts';
 import { backlog } from '../../store/outbox.ts';
+import { isOutage } from '../../store/pool.ts';
 import {
   allChannels,
   clearMirror,

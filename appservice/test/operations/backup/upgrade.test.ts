@@ -9,7 +9,7 @@ import {
   readInstallation,
   saveInstallation,
 } from '../../../src/cli/stack/installation.ts';
-import { MIGRATION_NAMES } from '../../../src/store/database.ts';
+import { MIGRATION_NAMES } from '../../../src/store/migrations.ts';
 import { localStack } from '../../stack/local-stack.ts';
 import { dumpOf, freePort, query, refusedStart, serveAlone, settingsFor } from '../../support/alone.ts';
 import type { Outcome } from '../../support/command.ts';

@@ -3,18 +3,18 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { packageRoot } from '../../../../bin/launcher/paths.js';
+import { localAddresses } from '../../../src/cli/stack/addresses.ts';
+import { configureContainers } from '../../../src/cli/stack/containers.ts';
 import {
   databaseUrl,
   ensureCommonsDatabase,
   ensureSynapseDatabase,
 } from '../../../src/cli/stack/databases.ts';
-import { configureContainers } from '../../../src/cli/stack/containers.ts';
-import { localAddresses } from '../../../src/cli/stack/addresses.ts';
 import { findPostgres } from '../../../src/cli/stack/find-postgres.ts';
 import { makeHome } from '../../../src/cli/stack/home.ts';
 import { newInstallation, saveInstallation } from '../../../src/cli/stack/installation.ts';
 import { startPostgres } from '../../../src/cli/stack/postgres.ts';
-import { MIGRATION_NAMES } from '../../../src/store/database.ts';
+import { MIGRATION_NAMES } from '../../../src/store/migrations.ts';
 import { freePort, query, refusedStart, serveAlone } from '../../support/alone.ts';
 import { commonsCommand, onCleanup, scratchFolder } from '../../support/index.ts';
 import { databaseWith, readDump, settingsOf } from './dumps.ts';

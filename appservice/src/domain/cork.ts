@@ -5,7 +5,7 @@ interface Corkable {
 }
 
 /** Lets all that is written to a connection before the next wait share one system call. */
-export function gather(stream: Corkable): void {
+export function corkForThisTick(stream: Corkable): void {
   if (stream.writableCorked > 0) return;
   stream.cork();
   process.nextTick(() => {
