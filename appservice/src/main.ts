@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { Context } from './actions/call.ts';
-import { Attendance } from './actions/presence.ts';
+import { PresenceTracker } from './actions/presence.ts';
 import { Typists } from './actions/typists.ts';
 import { listen } from './api/server.ts';
 import type { Config } from './config/schema.ts';
@@ -8,10 +8,10 @@ import { StartError, unusableDatabase } from './config/start-error.ts';
 import { Names } from './domain/names.ts';
 import { Feed } from './feed/feed.ts';
 import { seed } from './ledger/arrival.ts';
-import { followServerLists } from './ledger/borders.ts';
 import { Ledger } from './ledger/ledger.ts';
 import { followAllowedPeople } from './ledger/outsiders.ts';
 import { Replicas } from './ledger/replicas.ts';
+import { followServerLists } from './ledger/server-lists.ts';
 import { followAddress } from './ledger/widgets.ts';
 import { accountsOn } from './matrix/accounts.ts';
 import { Homeserver } from './matrix/homeserver.ts';
@@ -26,7 +26,7 @@ import { inspect } from './store/inspection.ts';
 import { adoptKey } from './store/keys.ts';
 import { assertSchemaNotNewer, migrate } from './store/migrations.ts';
 import { isHalfBuilt } from './store/recovery.ts';
-import { settleSetting } from './store/settings.ts';
+import { ensureSetting } from './store/settings.ts';
 
 export interface Service {
   stop(): Promise<void>;
@@ -45,9 +45,9 @@ export async function prepareDatabase(db: Db, { homeserver, appservice }: Config
     ['appservice', 'prefix', appservice.prefix],
   ] as const;
   for (const [section, name, value] of fixed) {
-    const settled = await settleSetting(db, name, value);
-    if (settled !== value)
-      throw new StartError(`${section}.${name} cannot change, and this database has ${String(settled)}`);
+    const stored = await ensureSetting(db, name, value);
+    if (stored !== value)
+      throw new StartError(`${section}.${name} cannot change, and this database has ${String(stored)}`);
   }
 }
 
@@ -89,11 +89,11 @@ export async function startService(config: Config, log: Logger): Promise<Service
   const matrix: MatrixLink = new MatrixLink(context, homeserver, users, log);
   const feed = await Feed.open(db);
   const replicas = new Replicas(ledger, log).on('lead', matrix.lead.bind(matrix));
-  const attendance = new Attendance(ledger, replicas);
-  const api = await listen({ context, feed, attendance, log }, matrix.routes);
+  const presenceTracker = new PresenceTracker(ledger, replicas);
+  const api = await listen({ context, feed, presenceTracker, log }, matrix.routes);
 
   await replicas.beat();
-  const routines = startRoutines({ context, replicas, matrix, feed, attendance, api, log });
+  const routines = startRoutines({ context, replicas, matrix, feed, presenceTracker, api, log });
   log.info({ host: config.api.host, port: config.api.port }, 'listening');
 
   return {

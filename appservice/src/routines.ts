@@ -1,7 +1,7 @@
 import type { EventEmitter } from 'node:events';
 import type { Logger } from 'pino';
 import type { Context } from './actions/call.ts';
-import type { Attendance } from './actions/presence.ts';
+import type { PresenceTracker } from './actions/presence.ts';
 import type { ApiServer } from './api/server.ts';
 import type { Feed } from './feed/feed.ts';
 import { enforceDeadlines } from './ledger/deadlines.ts';
@@ -18,13 +18,21 @@ interface Parts {
   replicas: Replicas;
   matrix: MatrixLink;
   feed: Feed;
-  attendance: Attendance;
+  presenceTracker: PresenceTracker;
   api: ApiServer;
   log: Logger;
 }
 
 /** All that the service does unasked. Being woken makes it prompt, and the timers make it certain. */
-export function startRoutines({ context, replicas, matrix, feed, attendance, api, log }: Parts): Routine[] {
+export function startRoutines({
+  context,
+  replicas,
+  matrix,
+  feed,
+  presenceTracker,
+  api,
+  log,
+}: Parts): Routine[] {
   const { ledger } = context;
   const { presence, relay, retention } = context.config;
   const routines: Routine[] = [];
@@ -37,11 +45,13 @@ export function startRoutines({ context, replicas, matrix, feed, attendance, api
     every(seconds, name, () => replicas.leads && work());
 
   const deliver = every(1, 'deliver the feed', () => feed.deliver());
-  const dismiss = every(5, 'end what revoked tokens hold', () => api.holders.endRevoked());
+  const dismiss = every(5, 'end what revoked tokens hold', () => api.openConnections.endRevoked());
   const resume = every(null, 'resume with the homeserver', () => matrix.resume(replicas.leads));
   every(BEAT_SECONDS, 'reach the database', () => replicas.beat());
   every(1, 'probe the homeserver', () => matrix.watch.probe()).wake();
-  every(Math.min(2, presence.offline_after_seconds / 4), 'call the roll', () => attendance.callTheRoll());
+  every(Math.min(2, presence.offline_after_seconds / 4), 'expire presence', () =>
+    presenceTracker.expireSilent(),
+  );
   every(presence.offline_after_seconds / 4, 'ping the sockets', api.sockets.ping.bind(api.sockets));
   every(retention.sweep_seconds, 'encrypt with the current key', () => reseal(context.db)).wake();
 
@@ -49,18 +59,18 @@ export function startRoutines({ context, replicas, matrix, feed, attendance, api
   const wakeRelay = asLeader(2, 'wake the relay', () => matrix.relay?.wakeAll());
   asLeader(relay.catch_up_seconds, 'catch up', () => matrix.catchUp.everywhere());
   asLeader(1, 'look behind gaps', () => matrix.catchUp.behindGaps());
-  asLeader(presence.matrix_refresh_seconds, 'renew presence', () => matrix.copier.renew());
+  asLeader(presence.matrix_refresh_seconds, 'renew presence', () => matrix.ephemeralSender.renew());
   asLeader(1, 'carry out erasures', () => matrix.erase(() => replicas.leads));
   asLeader(1, 'enforce deadlines', () => enforceDeadlines(ledger));
   asLeader(retention.sweep_seconds, 'enforce retention', () => sweep(ledger));
 
   // The same happens whether it was this replica that committed, or another.
   for (const source of [ledger, replicas.heard] as EventEmitter<LedgerEvents>[]) {
-    source.on('news', feed.foretell.bind(feed)).on('news', deliver.wake);
+    source.on('news', feed.noteCommit.bind(feed)).on('news', deliver.wake);
     source.on('signal', feed.signal.bind(feed));
     source.on('revoked', dismiss.wake);
     source.on('command', answer.wake);
-    source.on('errand', (lane) => matrix.relay?.wake(lane));
+    source.on('outbox', (lane) => matrix.relay?.wake(lane));
   }
   replicas.heard.on('signal', context.typists.learn.bind(context.typists));
   matrix.watch.on('up', resume.wake);

@@ -2,7 +2,7 @@
 import { CommonsError, notFound, removed } from '../domain/errors.ts';
 import { type ChannelId, type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { Instance } from '../domain/model.ts';
-import { assertNotArchived, assertRole, mayAddress, mayRead, type Standing } from '../domain/permissions.ts';
+import { assertNotArchived, assertRole, mayAddress, mayRead, type Access } from '../domain/permissions.ts';
 import type { MessageInFull } from '../domain/present.ts';
 import type { Role } from '../domain/vocabulary.ts';
 import type { Tx } from '../ledger/tx.ts';
@@ -13,37 +13,37 @@ import { getInstance, isRemoved } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import type { Call } from './call.ts';
 
-async function standingOf(db: Db, instanceId: InstanceId, channelId: ChannelId): Promise<Standing | null> {
+async function findAccess(db: Db, instanceId: InstanceId, channelId: ChannelId): Promise<Access | null> {
   const channel = await getChannel(db, channelId);
   return channel && { instanceId, channel, member: await getMember(db, channelId, instanceId) };
 }
 
-export async function standingIn(
+export async function accessTo(
   db: Db,
   by: InstanceId,
   channelId: ChannelId,
   sees = mayAddress,
-): Promise<Standing> {
-  const standing = await standingOf(db, by, channelId);
-  if (!standing || !sees(standing)) throw notFound('channel', channelId);
-  return standing;
+): Promise<Access> {
+  const access = await findAccess(db, by, channelId);
+  if (!access || !sees(access)) throw notFound('channel', channelId);
+  return access;
 }
 
-export const readerOf = (call: Call, channelId: ChannelId): Promise<Standing> =>
-  standingIn(call.db, call.by, channelId, mayRead);
+export const readerOf = (call: Call, channelId: ChannelId): Promise<Access> =>
+  accessTo(call.db, call.by, channelId, mayRead);
 
-/** The standing of a caller who may do `deed` in a channel that is still open. */
+/** The access of a caller who may do `action` in a channel that is still open. */
 export async function entitled(
   db: Db,
   by: InstanceId,
   channelId: ChannelId,
   needed: Role,
-  deed: string,
-): Promise<Standing> {
-  const standing = await standingIn(db, by, channelId);
-  assertRole(standing, needed, deed);
-  assertNotArchived(standing.channel);
-  return standing;
+  action: string,
+): Promise<Access> {
+  const access = await accessTo(db, by, channelId);
+  assertRole(access, needed, action);
+  assertNotArchived(access.channel);
+  return access;
 }
 
 /** An author can still read a failed message after losing its channel, which is often why it failed. */
@@ -52,12 +52,11 @@ export async function findMessage(
   by: InstanceId,
   id: MessageId,
   sees = mayRead,
-): Promise<{ message: MessageInFull; standing: Standing }> {
+): Promise<{ message: MessageInFull; access: Access }> {
   const message = await messageShownTo(db, by, id);
-  const standing = message && (await standingOf(db, by, message.channel_id));
-  if (!message || !standing || !(sees(standing) || message.delivery === 'failed'))
-    throw notFound('message', id);
-  return { message, standing };
+  const access = message && (await findAccess(db, by, message.channel_id));
+  if (!message || !access || !(sees(access) || message.delivery === 'failed')) throw notFound('message', id);
+  return { message, access };
 }
 
 export function assertNotFailed({ message_id, delivery }: MessageInFull): void {

@@ -4,13 +4,13 @@ import { assertFitsInEvent } from '../domain/limits.ts';
 import { iso } from '../domain/present.ts';
 import type { ApprovalView, AskApproval, ListApprovals } from '../domain/schemas/work.ts';
 import { VERDICTS } from '../domain/work.ts';
-import { isUndecided, settle } from '../ledger/approvals.ts';
+import { closeApproval, isUndecided } from '../ledger/approvals.ts';
 import { addReaction } from '../ledger/reactions.ts';
 import type { Tx } from '../ledger/tx.ts';
 import * as store from '../store/approvals.ts';
 import type { Db } from '../store/database.ts';
 import { currentMembersAmong } from '../store/members.ts';
-import { standingIn } from './access.ts';
+import { accessTo } from './access.ts';
 import { type Call, perform, performed } from './call.ts';
 import { conversationWith } from './direct.ts';
 import { say } from './sending.ts';
@@ -27,7 +27,7 @@ export function askApproval(call: Call, request: AskApproval) {
   assertFitsInEvent(content, {}, []);
   return perform(call, async (tx) => {
     const channelId = request.channel_id ?? (await whereToAsk(call, tx, approvers));
-    const standing = await standingIn(tx.db, by, channelId);
+    const access = await accessTo(tx.db, by, channelId);
     const able = (await currentMembersAmong(tx.db, channelId, approvers)).filter(
       (one) => one.instance_type === 'human' && one.role !== 'observer',
     );
@@ -45,7 +45,7 @@ export function askApproval(call: Call, request: AskApproval) {
       addressed_to: approvers,
       expires_at: expires_at.toISOString(),
     };
-    const { message_id: approval_id } = await say(tx, standing, {
+    const { message_id: approval_id } = await say(tx, access, {
       content,
       message_type: 'text',
       parent_message_id,
@@ -101,5 +101,5 @@ export const decide = (call: Call, id: MessageId, status: 'approved' | 'refused'
         `The request is ${approval.status === 'pending' ? 'expired' : approval.status}.`,
       );
     }
-    await settle(tx, approval, status, call.by);
+    await closeApproval(tx, approval, status, call.by);
   });

@@ -3,13 +3,13 @@ import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { type ChannelId, type InstanceId, isVirtual, type MatrixId, SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
-import type { Foresight, Ledger } from '../ledger/ledger.ts';
+import type { Ledger, Prefetch } from '../ledger/ledger.ts';
 import type { Visit } from '../ledger/links.ts';
 import type { Tx } from '../ledger/tx.ts';
 import type { Db } from '../store/database.ts';
 import { findAnswer, saveAnswer } from '../store/idempotency.ts';
 import { pausesOn } from '../store/pauses.ts';
-import { assertNotPaused, NEVER_PAUSED } from './restraint.ts';
+import { assertNotPaused, NEVER_PAUSED } from './paused.ts';
 import type { Typists } from './typists.ts';
 
 export interface Upload {
@@ -81,13 +81,13 @@ const idsIn = (answer: object): Record<string, string> =>
 export function perform<Answer extends object>(
   call: Call,
   work: (tx: Tx) => Promise<Answer>,
-  foresee?: Foresight,
+  prefetch?: Prefetch,
 ): Promise<Answer> {
   const { by, retry } = call;
-  const reads: Foresight = (db) => [
+  const reads: Prefetch = (db) => [
     pausesOn(db, by),
     ...(retry ? [findAnswer(db, by, retry.key)] : []),
-    ...(foresee?.(db) ?? []),
+    ...(prefetch?.(db) ?? []),
   ];
   return call.ledger.write(async (tx) => {
     const earlier = retry && (await findAnswer(tx.db, by, retry.key));

@@ -13,7 +13,7 @@ import { operatorToInvite } from '../ledger/operator.ts';
 import type { Tx } from '../ledger/tx.ts';
 import * as store from '../store/channels.ts';
 import { currentMembers } from '../store/members.ts';
-import { entitled, reachable, standingIn } from './access.ts';
+import { entitled, reachable, accessTo } from './access.ts';
 import { type Call, perform, performed } from './call.ts';
 import { conversationWith } from './direct.ts';
 import { presentMember } from './members.ts';
@@ -95,20 +95,20 @@ export async function getChannel(call: Call, id: ChannelId) {
 export const updateChannel = (call: Call, channelId: ChannelId, request: UpdateChannel) =>
   performed(call, async (tx) => {
     const { name, description, is_public, retention_hours, ...settings } = request;
-    const standing = await entitled(tx.db, call.by, channelId, 'moderator', 'change a channel');
+    const access = await entitled(tx.db, call.by, channelId, 'moderator', 'change a channel');
     const change = (aspect: ChannelChanged['aspect'], values: ChannelChanged['change']) =>
       apply(tx, { kind: 'channel_changed', channelId, by: call.by, aspect, change: values });
 
     if (Object.keys(request).some((key) => key !== 'loop_limit'))
-      assertNotMirror(standing.channel, 'change its settings');
+      assertNotMirror(access.channel, 'change its settings');
     if (name !== undefined) await change('name', { name });
     if (description !== undefined) await change('description', { description: description || null });
     if (retention_hours !== undefined) await change('retention', { retention_hours });
     await change('settings', settings);
-    if (is_public !== undefined && is_public !== standing.channel.is_public) {
-      assertRole(standing, 'owner', 'change who can join');
-      assertOrdinary(standing.channel, 'made public or private');
-      if (!standing.channel.room_is_ours) {
+    if (is_public !== undefined && is_public !== access.channel.is_public) {
+      assertRole(access, 'owner', 'change who can join');
+      assertOrdinary(access.channel, 'made public or private');
+      if (!access.channel.room_is_ours) {
         throw new CommonsError(
           'forbidden',
           "is_public: the room is a person's, or began as a direct conversation, so only a person can change that, in Matrix.",
@@ -126,10 +126,10 @@ function assertOrdinary({ channel_id, channel_type }: Channel, done: string): vo
 
 export const archiveChannel = (call: Call, channelId: ChannelId) =>
   perform(call, async (tx) => {
-    const standing = await standingIn(tx.db, call.by, channelId);
-    assertRole(standing, 'owner', 'archive a channel');
-    assertOrdinary(standing.channel, 'archived');
-    assertNotMirror(standing.channel, 'archive it');
+    const access = await accessTo(tx.db, call.by, channelId);
+    assertRole(access, 'owner', 'archive a channel');
+    assertOrdinary(access.channel, 'archived');
+    assertNotMirror(access.channel, 'archive it');
     await apply(tx, { kind: 'channel_archived', channelId, by: call.by });
     return { archived: true as const };
   });

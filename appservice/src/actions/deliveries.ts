@@ -6,7 +6,7 @@ import type { ListFailures } from '../domain/schemas/administration.ts';
 import { retryMessage } from '../ledger/delivery.ts';
 import * as store from '../store/deliveries.ts';
 import { getMessage } from '../store/messages.ts';
-import { standingIn } from './access.ts';
+import { accessTo } from './access.ts';
 import { type Call, performed } from './call.ts';
 
 export async function listFailures(call: Call, request: ListFailures) {
@@ -25,8 +25,8 @@ export const retryFailure = (call: Call, id: MessageId) =>
     if (!message || message.deleted_at) throw notFound('message', id);
     if (message.delivery !== 'failed') return;
     const { sender_id, channel_id } = message;
-    const standing = await standingIn(tx.db, sender_id, channel_id, () => true);
-    if (!mayPost(standing)) {
+    const access = await accessTo(tx.db, sender_id, channel_id, () => true);
+    if (!mayPost(access)) {
       throw new CommonsError(
         'conflict',
         `Its author, ${sender_id}, cannot post in ${channel_id} now. Mend that, and retry.`,

@@ -6,7 +6,7 @@ import { trustIn, assertAdmitted } from '../domain/trust.ts';
 import { assertLinkable, link } from '../ledger/links.ts';
 import { unlink } from '../ledger/members.ts';
 import { getChannel, linkedChannels } from '../store/channels.ts';
-import { countErrands } from '../store/outbox.ts';
+import { countOperations } from '../store/outbox.ts';
 import { actingFor } from './access.ts';
 import { performed, perform, type Call } from './call.ts';
 
@@ -14,7 +14,7 @@ export async function describeFederation({ db, config, names }: Call) {
   return {
     server_name: names.server,
     ...config.federation,
-    rooms_pending: await countErrands(db, 'acl'),
+    rooms_pending: await countOperations(db, 'acl'),
     links: (await linkedChannels(db)).map((channel) => presentChannel(channel, names, config.patterns)),
   };
 }

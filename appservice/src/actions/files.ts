@@ -4,7 +4,7 @@ import { assertMayPost } from '../domain/permissions.ts';
 import type { SendFile } from '../domain/schemas/requests.ts';
 import { discardFiles } from '../ledger/files.ts';
 import { isNamed } from '../store/files.ts';
-import { findMessage, standingIn } from './access.ts';
+import { findMessage, accessTo } from './access.ts';
 import type { Call, Upload } from './call.ts';
 import { sendMessage } from './sending.ts';
 
@@ -19,7 +19,7 @@ function assertWithinLimit({ config }: Call, size: number): void {
 /** The one write that waits for the homeserver, since the bytes are kept nowhere else. */
 export async function sendFile(call: Call, channelId: ChannelId, request: SendFile, file: Upload) {
   const { name, caption, parent_message_id } = request;
-  assertMayPost(await standingIn(call.db, call.by, channelId));
+  assertMayPost(await accessTo(call.db, call.by, channelId));
   assertWithinLimit(call, file.size);
   const attachment = {
     name,

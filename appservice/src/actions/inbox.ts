@@ -1,8 +1,8 @@
+import type { Message } from '../domain/model.ts';
 import { iso, presentMessage } from '../domain/present.ts';
 import type { InboxItemView, ReadInbox, ReleaseItems, RenewItems, TaskView } from '../domain/schemas/work.ts';
 import { mayReach } from '../domain/senders.ts';
 import { clip } from '../domain/storable.ts';
-import type { Message } from '../domain/model.ts';
 import type { InboxItem } from '../domain/work.ts';
 import { returnItem } from '../ledger/deadlines.ts';
 import { passOn } from '../ledger/inbox.ts';
@@ -16,7 +16,7 @@ import { actingFor, findInstance } from './access.ts';
 import { getApproval } from './approvals.ts';
 import { type Call, performed, SUCCESS } from './call.ts';
 import { leaseEnd, newLeaseId } from './leases.ts';
-import { pauseIn } from './restraint.ts';
+import { pauseIn } from './paused.ts';
 import { presentTasks } from './task-views.ts';
 
 /** How much of what led up to a message comes with it. An agent pays for every word. */

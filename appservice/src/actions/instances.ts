@@ -4,7 +4,7 @@ import { BLACKBOARD, SYSTEM } from '../domain/ids.ts';
 import { presentInstance } from '../domain/present.ts';
 import type { ListInstances, ListStates, RegisterInstance } from '../domain/schemas/requests.ts';
 import { apply } from '../ledger/apply.ts';
-import { greet, settleIn } from '../ledger/arrival.ts';
+import { greet, joinDefaultChannels } from '../ledger/arrival.ts';
 import * as store from '../store/instances.ts';
 import { listStates } from '../store/states.ts';
 import { findInstance } from './access.ts';
@@ -34,7 +34,7 @@ export async function registerInstance(call: Call, request: RegisterInstance) {
       metadata,
     };
     if (known) await apply(tx, profile);
-    else await greet(tx, await settleIn(tx, profile, request.blackboard_role));
+    else await greet(tx, await joinDefaultChannels(tx, profile, request.blackboard_role));
     return { instance_id, salt: known ? null : await mintToken(call, tx, instance_id) };
   });
   const matrix_id = call.names.matrixId(instance_id);

@@ -5,7 +5,7 @@ import {
   assertOutranks,
   assertRole,
   invitingRole,
-  type Standing,
+  type Access,
 } from '../domain/permissions.ts';
 import type { Page } from '../domain/schemas/requests.ts';
 import type { MemberView } from '../domain/schemas/views.ts';
@@ -14,7 +14,7 @@ import { apply } from '../ledger/apply.ts';
 import { admit, isCurrent } from '../ledger/members.ts';
 import type { Tx } from '../ledger/tx.ts';
 import * as store from '../store/members.ts';
-import { entitled, reachable, readerOf, standingIn } from './access.ts';
+import { entitled, reachable, readerOf, accessTo } from './access.ts';
 import { type Call, performed } from './call.ts';
 
 export const presentMember = (member: store.NamedMember): MemberView => ({
@@ -33,23 +33,23 @@ export async function listMembers(call: Call, channelId: ChannelId, page: Page) 
   return { members: items.map(presentMember), pagination };
 }
 
-async function giveRole(tx: Tx, standing: Standing, instanceId: InstanceId, role: Role): Promise<void> {
-  const { channel_id: channelId } = standing.channel;
+async function giveRole(tx: Tx, access: Access, instanceId: InstanceId, role: Role): Promise<void> {
+  const { channel_id: channelId } = access.channel;
   const member = await store.getMember(tx.db, channelId, instanceId);
   if (role === (member?.role ?? 'member')) return;
-  assertRole(standing, role === 'owner' ? 'owner' : 'moderator', `give the role ${role}`);
-  assertOutranks(standing, member, "change someone's role");
-  await apply(tx, { kind: 'role_changed', channelId, by: standing.instanceId, instanceId, role });
+  assertRole(access, role === 'owner' ? 'owner' : 'moderator', `give the role ${role}`);
+  assertOutranks(access, member, "change someone's role");
+  await apply(tx, { kind: 'role_changed', channelId, by: access.instanceId, instanceId, role });
 }
 
 /** Joins the caller, adds an agent or invites a person. For a member, it changes the role. */
 export const addMember = (call: Call, channelId: ChannelId, given: string, role?: Role) =>
   performed(call, async (tx) => {
     const { by } = call;
-    const standing = await standingIn(tx.db, by, channelId);
-    assertNotArchived(standing.channel);
+    const access = await accessTo(tx.db, by, channelId);
+    assertNotArchived(access.channel);
     const id = await reachable(tx, given);
-    if (id !== by) assertRole(standing, invitingRole(standing.channel), 'add a member');
+    if (id !== by) assertRole(access, invitingRole(access.channel), 'add a member');
     if ((await store.getMember(tx.db, channelId, id))?.membership === 'ban') {
       throw new CommonsError(
         'conflict',
@@ -58,21 +58,21 @@ export const addMember = (call: Call, channelId: ChannelId, given: string, role?
     }
     // Whoever joins as an observer gives power up, which needs none. Matrix has the bot do it for them.
     const stepsDown =
-      id === by && role === 'observer' && !isCurrent(standing.member) && standing.channel.room_is_ours;
+      id === by && role === 'observer' && !isCurrent(access.member) && access.channel.room_is_ours;
     if (stepsDown) await apply(tx, { kind: 'role_changed', channelId, by: SYSTEM, instanceId: id, role });
-    else if (role) await giveRole(tx, standing, id, role);
+    else if (role) await giveRole(tx, access, id, role);
     await admit(tx, { channelId, by }, id);
   });
 
 export const setRole = (call: Call, channelId: ChannelId, given: string, role: Role) =>
   performed(call, async (tx) => {
-    const standing = await entitled(tx.db, call.by, channelId, 'moderator', "change someone's role");
+    const access = await entitled(tx.db, call.by, channelId, 'moderator', "change someone's role");
     const id = await reachable(tx, given);
     if (!isCurrent(await store.getMember(tx.db, channelId, id))) throw notFound('member', given);
-    await giveRole(tx, standing, id, role);
+    await giveRole(tx, access, id, role);
   });
 
-function assertNotDirect({ channel }: Standing): void {
+function assertNotDirect({ channel }: Access): void {
   if (!channel.dm_pair) return;
   throw new CommonsError(
     'conflict',
@@ -80,13 +80,13 @@ function assertNotDirect({ channel }: Standing): void {
   );
 }
 
-async function expel(call: Call, tx: Tx, channelId: ChannelId, given: string, deed: string) {
-  const standing = await standingIn(tx.db, call.by, channelId);
-  assertRole(standing, 'moderator', deed);
-  assertNotDirect(standing);
+async function expel(call: Call, tx: Tx, channelId: ChannelId, given: string, action: string) {
+  const access = await accessTo(tx.db, call.by, channelId);
+  assertRole(access, 'moderator', action);
+  assertNotDirect(access);
   const instanceId = await reachable(tx, given);
   const member = await store.getMember(tx.db, channelId, instanceId);
-  assertOutranks(standing, member, deed);
+  assertOutranks(access, member, action);
   return { member, fact: { kind: 'member_changed', channelId, by: call.by, instanceId } as const };
 }
 
@@ -94,7 +94,7 @@ export const removeMember = (call: Call, channelId: ChannelId, given: string) =>
   performed(call, async (tx) => {
     const { by } = call;
     if (by !== SYSTEM && by === call.names.canonical(given)) {
-      assertNotDirect(await standingIn(tx.db, by, channelId));
+      assertNotDirect(await accessTo(tx.db, by, channelId));
       if (!isVirtual(by)) throw new CommonsError('forbidden', 'Leave the room in your Matrix client.');
       await apply(tx, { kind: 'member_changed', channelId, by, instanceId: by, membership: 'leave' });
       return;
@@ -119,7 +119,7 @@ export const liftBan = (call: Call, channelId: ChannelId, given: string) =>
 
 export const setPreference = (call: Call, channel_id: ChannelId, notification_preference: Preference) =>
   performed(call, async (tx) => {
-    assertRole(await standingIn(tx.db, call.by, channel_id), 'observer', 'set a preference');
+    assertRole(await accessTo(tx.db, call.by, channel_id), 'observer', 'set a preference');
     await store.saveMember(tx.db, channel_id, call.by, { notification_preference });
     tx.tellInstance(channel_id, call.by, { type: 'preference', channel_id, notification_preference });
   });

@@ -17,10 +17,10 @@ import { hideFromCaller } from './direct.ts';
 export function editMessage(call: Call, messageId: MessageId, { content, metadata }: EditMessage) {
   assertFitsInEvent(content, metadata ?? {}, []);
   return performed(call, async (tx) => {
-    const { message, standing } = await findMessage(tx.db, call.by, messageId);
+    const { message, access } = await findMessage(tx.db, call.by, messageId);
     if (message.sender_id !== call.by)
       throw new CommonsError('forbidden', 'Only its author can edit a message.');
-    assertMayPost(standing);
+    assertMayPost(access);
     assertNotFailed(message);
     if (message.pattern_id !== null || metadata?.pattern_proposal) {
       throw new CommonsError(
@@ -59,15 +59,15 @@ async function postedFor(db: Db, { sender_id, message_id }: Message): Promise<In
 /** The recipient of a direct message deletes it for themselves alone. */
 export const deleteMessage = (call: Call, messageId: MessageId) =>
   performed(call, async (tx) => {
-    const { message, standing } = await findMessage(tx.db, call.by, messageId, mayAddress);
+    const { message, access } = await findMessage(tx.db, call.by, messageId, mayAddress);
     const own = message.sender_id === call.by;
-    if (!own && standing.channel.dm_pair) return hideFromCaller(call, tx, message.channel_id, messageId);
+    if (!own && access.channel.dm_pair) return hideFromCaller(call, tx, message.channel_id, messageId);
     // The bot redacts its own event, which it can do in an archived room too.
     const isByBotForCaller = !own && (await postedFor(tx.db, message)) === call.by;
     if (!isByBotForCaller) {
-      if (!own) assertRole(standing, 'moderator', "delete someone else's message");
+      if (!own) assertRole(access, 'moderator', "delete someone else's message");
       if (!isVirtual(call.by)) throw new CommonsError('forbidden', 'Delete it in your Matrix client.');
-      if (message.delivery !== 'failed') assertNotArchived(standing.channel);
+      if (message.delivery !== 'failed') assertNotArchived(access.channel);
     }
     await apply(tx, { kind: 'message_deleted', channelId: message.channel_id, by: call.by, messageId });
   });
@@ -79,9 +79,9 @@ export const changeReaction = (
   reactionType: string,
 ) =>
   performed(call, async (tx) => {
-    const { message, standing } = await findMessage(tx.db, call.by, messageId);
-    if (kind === 'reaction_added') assertRole(standing, 'member', 'react');
-    assertNotArchived(standing.channel);
+    const { message, access } = await findMessage(tx.db, call.by, messageId);
+    if (kind === 'reaction_added') assertRole(access, 'member', 'react');
+    assertNotArchived(access.channel);
     assertNotFailed(message);
     await apply(tx, {
       kind,

@@ -13,7 +13,7 @@ import { proposePattern as openProposal } from '../ledger/patterns.ts';
 import { getChannel } from '../store/channels.ts';
 import type { Db } from '../store/database.ts';
 import * as store from '../store/patterns.ts';
-import { standingIn } from './access.ts';
+import { accessTo } from './access.ts';
 import { type Call, perform, performed } from './call.ts';
 import { sendMessage } from './sending.ts';
 
@@ -42,7 +42,7 @@ export async function proposePattern(call: Call, { channel_id, ...fields }: Prop
 const proposeThroughBot = (call: Call, channelId: ChannelId, proposed: Proposal) =>
   perform(call, async (tx) => {
     const { by } = call;
-    assertMayPost(await standingIn(tx.db, by, channelId));
+    assertMayPost(await accessTo(tx.db, by, channelId));
     const pattern = await openProposal(
       tx,
       { kind: 'pattern_proposed', channelId, by, nonce: null, proposal: proposed, card: null },
@@ -68,11 +68,11 @@ export const withdrawPattern = (call: Call, patternId: PatternId, reason: string
     if (status === 'promoted' || status === 'retired') {
       throw new CommonsError('conflict', 'Promotion is final. A moderator can retire the pattern.');
     }
-    const standing = await standingIn(tx.db, call.by, channelId);
+    const access = await accessTo(tx.db, call.by, channelId);
     if (proposed_by !== call.by || !isVirtual(call.by))
-      assertNotMirror(standing.channel, 'withdraw that proposal');
-    if (proposed_by !== call.by) assertRole(standing, 'moderator', "withdraw someone else's proposal");
-    assertNotArchived(standing.channel);
+      assertNotMirror(access.channel, 'withdraw that proposal');
+    if (proposed_by !== call.by) assertRole(access, 'moderator', "withdraw someone else's proposal");
+    assertNotArchived(access.channel);
     await apply(tx, { kind: 'pattern_withdrawn', channelId, by: call.by, patternId, reason });
   });
 
@@ -83,7 +83,7 @@ export const retirePattern = (call: Call, patternId: PatternId, reason: string) 
     const channel = await getChannel(tx.db, channelId);
     if (channel) assertNotMirror(channel, 'retire its patterns');
     const home = channel?.foreign_maker === null ? channelId : BLACKBOARD;
-    assertRole(await standingIn(tx.db, call.by, home), 'moderator', 'retire a pattern');
+    assertRole(await accessTo(tx.db, call.by, home), 'moderator', 'retire a pattern');
     if (status === 'proposed' || status === 'withdrawn') {
       throw new CommonsError(
         'conflict',

@@ -13,14 +13,14 @@ import { ensureInstance, operatorOf } from '../ledger/people.ts';
 import type { Tx } from '../ledger/tx.ts';
 import { getMember } from '../store/members.ts';
 import { findPauses, visiblePauses } from '../store/pauses.ts';
-import { reachable, standingIn } from './access.ts';
+import { reachable, accessTo } from './access.ts';
 import { type Call, perform, SUCCESS } from './call.ts';
 
 const isAgent = async (tx: Tx, id: InstanceId): Promise<boolean> =>
   id !== SYSTEM && (await ensureInstance(tx, id)).instance_type !== 'human';
 
 /** A channel takes its moderator, one agent everywhere takes the blackboard's, and everything takes the operator. */
-async function authorise({ by }: Call, tx: Tx, request: ScopeRequest, deed: string): Promise<Scope> {
+async function authorise({ by }: Call, tx: Tx, request: ScopeRequest, action: string): Promise<Scope> {
   const instance_id = request.instance_id ? await reachable(tx, request.instance_id) : null;
   const scope = { channel_id: request.channel_id ?? null, instance_id };
   if (instance_id !== null && !(isVirtual(instance_id) && (await isAgent(tx, instance_id)))) {
@@ -28,22 +28,22 @@ async function authorise({ by }: Call, tx: Tx, request: ScopeRequest, deed: stri
   }
   if (scope.channel_id === null && (by === SYSTEM || by === (await operatorOf(tx)))) return scope;
   if (scope.channel_id === null && instance_id === null) {
-    throw new CommonsError('forbidden', `Only the operator can ${deed} all agents everywhere.`);
+    throw new CommonsError('forbidden', `Only the operator can ${action} all agents everywhere.`);
   }
-  const standing = await standingIn(tx.db, by, scope.channel_id ?? BLACKBOARD);
-  assertRole(standing, 'moderator', `${deed} agents`);
+  const access = await accessTo(tx.db, by, scope.channel_id ?? BLACKBOARD);
+  assertRole(access, 'moderator', `${action} agents`);
   // A person who moderates may stop any agent, the channel's owner included.
   if (instance_id !== null && (await isAgent(tx, by))) {
     assertOutranks(
-      standing,
-      await getMember(tx.db, standing.channel.channel_id, instance_id),
-      `${deed} another agent`,
+      access,
+      await getMember(tx.db, access.channel.channel_id, instance_id),
+      `${action} another agent`,
     );
   }
   return scope;
 }
 
-async function proclaim(
+async function announceChange(
   call: Call,
   tx: Tx,
   scope: Scope,
@@ -71,7 +71,7 @@ export const pause = (call: Call, request: ScopeRequest, reason: string | null) 
     if ((await findPauses(tx.db, { ...scope, paused_by: call.by, ends_at: null })).length === 0) {
       const imposed = { ...scope, paused_by: call.by, reason, created_at: tx.now, ends_at: null };
       await impose(tx, imposed);
-      await proclaim(call, tx, scope, (name, by) => notices.paused(imposed, name, by));
+      await announceChange(call, tx, scope, (name, by) => notices.paused(imposed, name, by));
     }
     return { ...SUCCESS, ...idsOf(scope) };
   });
@@ -89,7 +89,8 @@ export const resume = (call: Call, request: ScopeRequest) =>
       throw new CommonsError('forbidden', 'An agent can end only a pause of its own making. Ask a person.');
     }
     for (const one of ending) await lift(tx, one);
-    if (ending.length > 0) await proclaim(call, tx, scope, (name, by) => notices.resumed(scope, name, by));
+    if (ending.length > 0)
+      await announceChange(call, tx, scope, (name, by) => notices.resumed(scope, name, by));
     return { ...SUCCESS, ...idsOf(scope), resumed: ending.length > 0 };
   });
 

@@ -40,11 +40,11 @@ export async function heartbeat(call: Call, id: string, request: Heartbeat) {
 const ASKING_MS = 500;
 
 /** Keeps instances online while they hold a socket, wait for something or make calls, and sets the silent ones offline. */
-export class Attendance {
+export class PresenceTracker {
   readonly #ledger: Ledger;
   readonly #replicas: Replicas;
   readonly #sockets = new Map<InstanceId, number>();
-  readonly #lingering = new Set<{ id: InstanceId }>();
+  readonly #waiting = new Set<{ id: InstanceId }>();
   readonly #noticedAt = new Map<InstanceId, number>();
   // In order, so that the close of one socket cannot overtake the opening of the next.
   readonly #changes = new PQueue({ concurrency: 1 });
@@ -71,11 +71,11 @@ export class Attendance {
     await setPresence(this.#ledger, id, {});
   }
 
-  /** For as long as a call waits. Returns what ends that. */
-  linger(id: InstanceId): () => void {
+  /** For as long as a call waits. Returns a function that ends the wait. */
+  whileWaiting(id: InstanceId): () => void {
     const wait = { id };
-    this.#lingering.add(wait);
-    return () => void this.#lingering.delete(wait);
+    this.#waiting.add(wait);
+    return () => void this.#waiting.delete(wait);
   }
 
   async arrive(id: InstanceId): Promise<void> {
@@ -94,7 +94,7 @@ export class Attendance {
   }
 
   #isHere(id: InstanceId): boolean {
-    return this.#sockets.has(id) || this.#lingering.values().some((wait) => wait.id === id);
+    return this.#sockets.has(id) || this.#waiting.values().some((wait) => wait.id === id);
   }
 
   async #isElsewhere(id: InstanceId): Promise<boolean> {
@@ -109,12 +109,12 @@ export class Attendance {
     return staying.has(id);
   }
 
-  async callTheRoll(): Promise<void> {
+  async expireSilent(): Promise<void> {
     const { db, config } = this.#ledger;
     const silence = config.presence.offline_after_seconds;
     await touchPresence(
       db,
-      [...this.#sockets.keys(), ...this.#lingering.values().map((wait) => wait.id)],
+      [...this.#sockets.keys(), ...this.#waiting.values().map((wait) => wait.id)],
       silence / 2,
     );
     for (const instance of await expirePresence(db, silence))

@@ -11,7 +11,7 @@ import * as store from '../store/history.ts';
 import { advanceReadMarker } from '../store/members.ts';
 import { getMessage as getStoredMessage, latestMessage } from '../store/messages.ts';
 import { revisionsOf } from '../store/revisions.ts';
-import { findMessage, readerOf, standingIn } from './access.ts';
+import { findMessage, readerOf, accessTo } from './access.ts';
 import { type Call, SUCCESS } from './call.ts';
 
 /** Lets a filter name a virtual user by its Matrix id. */
@@ -38,7 +38,7 @@ export const getMessage = async (call: Call, id: MessageId) =>
 /** The replies to a deleted message can still be read. Its place is then null. */
 export async function readThread(call: Call, id: MessageId, page: Page) {
   const stored = await getStoredMessage(call.db, id);
-  const readable = stored && (await standingIn(call.db, call.by, stored.channel_id, () => true));
+  const readable = stored && (await accessTo(call.db, call.by, stored.channel_id, () => true));
   if (!readable || !mayRead(readable)) throw notFound('message', id);
   const parent = await store.messageShownTo(call.db, call.by, id);
   const { items, pagination } = await store.readReplies(call.db, call.by, id, page);

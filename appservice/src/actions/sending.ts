@@ -4,7 +4,7 @@ import { CommonsError, notFound } from '../domain/errors.ts';
 import { BLACKBOARD, BROADCAST, type ChannelId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Message } from '../domain/model.ts';
-import { assertMayPost, assertRole, type Standing } from '../domain/permissions.ts';
+import { assertMayPost, assertRole, type Access } from '../domain/permissions.ts';
 import { type Attachment, type Metadata, transition } from '../domain/schemas/metadata.ts';
 import { parse } from '../domain/schemas/parse.ts';
 import type { SendMessage } from '../domain/schemas/requests.ts';
@@ -13,7 +13,7 @@ import { ensureConversation } from '../ledger/channels.ts';
 import { retryMessage } from '../ledger/delivery.ts';
 import { editMessage } from '../ledger/edits.ts';
 import { reportState } from '../ledger/instances.ts';
-import type { Foresight } from '../ledger/ledger.ts';
+import type { Prefetch } from '../ledger/ledger.ts';
 import { newMessage } from '../ledger/messages.ts';
 import { ensureInstance } from '../ledger/people.ts';
 import { post } from '../ledger/posting.ts';
@@ -24,10 +24,10 @@ import { getInstance } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import { latestTime, latestTransition } from '../store/messages.ts';
 import { span } from '../store/outbox.ts';
-import { assertNotFailed, findInstance, findMessage, standingIn } from './access.ts';
+import { assertNotFailed, findInstance, findMessage, accessTo } from './access.ts';
 import { type Call, perform, performed, SUCCESS } from './call.ts';
 
-export type Draft = SendMessage & { attachment?: Attachment; crossed?: boolean };
+export type Draft = SendMessage & { attachment?: Attachment; concurrent?: boolean };
 
 const receiptFor = ({ message_id, channel_id, created_at }: Message): Sent => ({
   message_id,
@@ -45,7 +45,7 @@ export async function sendMessage(
   assertFitsInEvent(draft.content, draft.metadata ?? {}, []);
   const arrivedAt = performance.now();
   let channelId: ChannelId | undefined;
-  const reads: Foresight = (db) =>
+  const reads: Prefetch = (db) =>
     typeof where === 'string'
       ? [
           getChannel(db, where),
@@ -58,11 +58,11 @@ export async function sendMessage(
   const sent = await perform(
     call,
     async (tx) => {
-      const standing = await standingIn(tx.db, call.by, typeof where === 'string' ? where : await where(tx));
-      channelId = standing.channel.channel_id;
-      const crossed = (call.answeredAt.get(channelId) ?? 0) > arrivedAt;
+      const access = await accessTo(tx.db, call.by, typeof where === 'string' ? where : await where(tx));
+      channelId = access.channel.channel_id;
+      const concurrent = (call.answeredAt.get(channelId) ?? 0) > arrivedAt;
       call.answeredAt.set(channelId, Infinity);
-      return say(tx, standing, { ...draft, crossed });
+      return say(tx, access, { ...draft, concurrent });
     },
     reads,
   ).finally(() => {
@@ -72,13 +72,13 @@ export async function sendMessage(
   return sent;
 }
 
-export async function say(tx: Tx, standing: Standing, draft: Draft): Promise<Sent> {
-  const { instanceId: by, channel } = standing;
+export async function say(tx: Tx, access: Access, draft: Draft): Promise<Sent> {
+  const { instanceId: by, channel } = access;
   const metadata = draft.metadata ?? {};
   if (channel.channel_id === BROADCAST && metadata.event_type === 'phase_transition' && by !== SYSTEM) {
-    return receiptFor(await stateTransition(tx, standing, metadata));
+    return receiptFor(await stateTransition(tx, access, metadata));
   }
-  assertMayPost(standing);
+  assertMayPost(access);
   if (draft.stream && (metadata.pattern_proposal || channel.channel_type === 'broadcast')) {
     throw new CommonsError('invalid_request', 'stream: a proposal or a broadcast is sent whole.');
   }
@@ -98,16 +98,16 @@ export async function say(tx: Tx, standing: Standing, draft: Draft): Promise<Sen
   );
   const { message, pattern } = await post(
     tx,
-    { ...fact, attachment: draft.attachment ?? null, streamed: draft.stream, crossed: draft.crossed },
+    { ...fact, attachment: draft.attachment ?? null, streamed: draft.stream, concurrent: draft.concurrent },
     null,
   );
   return { ...receiptFor(message), ...(pattern && { pattern_id: pattern.pattern_id }) };
 }
 
 /** A member cannot write to the broadcast channel, so the bot announces their transition for them. */
-async function stateTransition(tx: Tx, standing: Standing, metadata: Metadata): Promise<Message> {
-  const by = standing.instanceId;
-  assertRole(standing, 'member', 'announce a phase transition');
+async function stateTransition(tx: Tx, access: Access, metadata: Metadata): Promise<Message> {
+  const by = access.instanceId;
+  assertRole(access, 'member', 'announce a phase transition');
   const change = parse(transition, metadata, 'metadata');
   const markers = change.markers_observed;
   const state = { ...(markers && { markers }), ...metadata.consciousness_state, phase: change.to_phase };
@@ -135,16 +135,16 @@ async function stateTransition(tx: Tx, standing: Standing, metadata: Metadata): 
 
 export const sendAgain = (call: Call, id: MessageId) =>
   performed(call, async (tx) => {
-    const { message, standing } = await findMessage(tx.db, call.by, id);
+    const { message, access } = await findMessage(tx.db, call.by, id);
     if (message.sender_id !== call.by)
       throw new CommonsError('forbidden', 'Only its author can send a message again.');
     if (message.delivery !== 'failed') return;
-    assertMayPost(standing);
+    assertMayPost(access);
     await retryMessage(tx, message);
   });
 
 export async function setTyping(call: Call, channelId: ChannelId, typing: boolean, seconds: number) {
-  assertMayPost(await standingIn(call.db, call.by, channelId));
+  assertMayPost(await accessTo(call.db, call.by, channelId));
   if (typing) call.typists.start(channelId, await findInstance(call, call.by), seconds);
   else call.typists.stop(channelId, call.by);
   return SUCCESS;

@@ -15,10 +15,10 @@ import type { Tx } from '../ledger/tx.ts';
 import { deleteOffers } from '../store/inbox.ts';
 import { pausesOn } from '../store/pauses.ts';
 import { stepsOf, updateStep } from '../store/tasks.ts';
-import { standingIn } from './access.ts';
+import { accessTo } from './access.ts';
 import { type Call, perform, performed, SUCCESS } from './call.ts';
 import { leaseEnd, newLeaseId } from './leases.ts';
-import { assertNotPaused } from './restraint.ts';
+import { assertNotPaused } from './paused.ts';
 import { say } from './sending.ts';
 import { findTask } from './task-views.ts';
 import { assertUnfinished, stepAmong } from './tasks.ts';
@@ -26,9 +26,9 @@ import { assertUnfinished, stepAmong } from './tasks.ts';
 async function atWork({ by }: Call, tx: Tx, id: string) {
   const task = await findTask(tx.db, by, id);
   assertUnfinished(task);
-  const standing = await standingIn(tx.db, by, task.channel_id);
-  assertMayPost(standing);
-  return { task, standing, steps: await stepsOf(tx.db, id) };
+  const access = await accessTo(tx.db, by, task.channel_id);
+  assertMayPost(access);
+  return { task, access, steps: await stepsOf(tx.db, id) };
 }
 
 const isFor = (task: Task, step: Step, by: InstanceId): boolean =>
@@ -98,7 +98,7 @@ export const reportProgress = (
 ) =>
   // A bare renewal comes every few seconds, and the audit log is never pruned.
   perform({ ...call, audited: content !== undefined }, async (tx) => {
-    const { task, steps, standing } = await atWork(call, tx, id);
+    const { task, steps, access } = await atWork(call, tx, id);
     assertNotPaused(await pausesOn(tx.db, call.by), task.channel_id);
     const step = heldStep(steps, number, call.by, claim_id);
     const leased_until = leaseEnd(call, lease);
@@ -106,7 +106,7 @@ export const reportProgress = (
     const metadata = { event_type: 'task_progress', task_id: id, step: step.step };
     // Several agents' reports are no conversation, however they interleave.
     if (content !== undefined)
-      await say(tx, standing, { content, message_type: 'text', metadata, crossed: true });
+      await say(tx, access, { content, message_type: 'text', metadata, concurrent: true });
     return { ...SUCCESS, lease_expires_at: leased_until.toISOString() };
   });
 
@@ -125,11 +125,11 @@ export const finishStep = (
   { status, content, metadata, claim_id }: Outcome,
 ) =>
   performed(call, async (tx) => {
-    const { task, steps, standing } = await atWork(call, tx, id);
+    const { task, steps, access } = await atWork(call, tx, id);
     const step = stepAmong(steps, number);
     if (!holds(step, call.by, claim_id)) assertOpenTo(task, step, call.by);
     const about = { ...metadata, event_type: `step_${status}`, task_id: id, step: step.step };
-    const { message_id } = await say(tx, standing, { content, message_type: 'text', metadata: about });
+    const { message_id } = await say(tx, access, { content, message_type: 'text', metadata: about });
     await resetLoopGuard(tx, await channelOf(tx, { channelId: task.channel_id }));
     await endStep(tx, task, step, { status, claimed_by: call.by, result_id: message_id });
   });

@@ -9,14 +9,14 @@ import { type Call, performed } from './call.ts';
 export const continueStream = (call: Call, id: MessageId, { text, done }: StreamPiece) =>
   // The audit log gets the message and its end, and not each piece.
   performed({ ...call, audited: done }, async (tx) => {
-    const { message, standing } = await findMessage(tx.db, call.by, id);
+    const { message, access } = await findMessage(tx.db, call.by, id);
     if (message.sender_id !== call.by)
       throw new CommonsError('forbidden', 'Only its author can add to a message.');
     if (message.stream !== 'open') {
       const why = message.stream === null ? 'was not sent with `stream: true`' : `is ${message.stream}`;
       throw new CommonsError('conflict', `That message ${why}, so nothing can be added to it.`);
     }
-    assertMayPost(standing);
+    assertMayPost(access);
     assertNotFailed(message);
     const grown = await appendPiece(tx, message, text);
     if (done) await closeStream(tx, grown, 'complete');

@@ -19,7 +19,7 @@ import type { Tx } from '../ledger/tx.ts';
 import { deleteOutcomes } from '../store/inbox.ts';
 import { getMember } from '../store/members.ts';
 import * as store from '../store/tasks.ts';
-import { reachable, standingIn } from './access.ts';
+import { reachable, accessTo } from './access.ts';
 import { type Call, perform, performed } from './call.ts';
 import { findTask } from './task-views.ts';
 
@@ -128,10 +128,10 @@ export function stepAmong(steps: Step[], number: string | number): Step {
   return step;
 }
 
-async function managed({ by }: Call, tx: Tx, id: string, deed: string): Promise<Task> {
+async function managed({ by }: Call, tx: Tx, id: string, action: string): Promise<Task> {
   const task = by === SYSTEM ? await store.taskById(tx.db, id) : await findTask(tx.db, by, id);
   if (!task) throw notFound('task', id);
-  if (task.created_by !== by) assertRole(await standingIn(tx.db, by, task.channel_id), 'moderator', deed);
+  if (task.created_by !== by) assertRole(await accessTo(tx.db, by, task.channel_id), 'moderator', action);
   return task;
 }
 

@@ -7,7 +7,7 @@ import { admit } from '../ledger/members.ts';
 import { announce } from '../ledger/messages.ts';
 import { ensureInstance } from '../ledger/people.ts';
 import { getChannel } from '../store/channels.ts';
-import { standingIn } from './access.ts';
+import { accessTo } from './access.ts';
 import { type Call, perform, SUCCESS } from './call.ts';
 
 export const enterWorld = (call: Call, worldId: string) =>
@@ -19,7 +19,7 @@ export const enterWorld = (call: Call, worldId: string) =>
       const settings = { ...about, channel_type: 'context', is_public: true } as const;
       await apply(tx, { kind: 'channel_created', channelId, by: SYSTEM, settings });
     }
-    const { channel, member } = await standingIn(tx.db, by, channelId);
+    const { channel, member } = await accessTo(tx.db, by, channelId);
     assertNotArchived(channel);
     if (!isJoined(member)) {
       await admit(tx, { channelId, by }, by);
@@ -33,7 +33,7 @@ export const leaveWorld = (call: Call, worldId: string) =>
     const { by } = call;
     const channelId = `world_${worldId}`;
     if (!(await getChannel(tx.db, channelId))) throw notFound('world', worldId);
-    const { channel, member } = await standingIn(tx.db, by, channelId);
+    const { channel, member } = await accessTo(tx.db, by, channelId);
     if (isJoined(member)) {
       await apply(tx, { kind: 'member_changed', channelId, by, instanceId: by, membership: 'leave' });
       if (!channel.archived_at)

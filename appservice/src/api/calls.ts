@@ -1,18 +1,18 @@
 import type { Logger } from 'pino';
 import type { Call, Context } from '../actions/call.ts';
-import type { Attendance } from '../actions/presence.ts';
+import type { PresenceTracker } from '../actions/presence.ts';
 import { authenticate } from '../actions/tokens.ts';
 import type { Feed } from '../feed/feed.ts';
-import type { Holders } from './holders.ts';
+import type { OpenConnections } from './open-connections.ts';
 import type { RateLimit, TokenCheckQueue } from './rate-limits.ts';
 
 /** What HTTP, the sockets and MCP share. */
 export interface ApiParts {
   context: Context;
   feed: Feed;
-  attendance: Attendance;
+  presenceTracker: PresenceTracker;
   rateLimit: RateLimit;
-  holders: Holders;
+  openConnections: OpenConnections;
   /** OpenID tokens have a queue of their own, since checking them waits for the homeserver. */
   tokenChecks: { tokens: TokenCheckQueue; openIds: TokenCheckQueue };
   log: Logger;
@@ -20,7 +20,7 @@ export interface ApiParts {
   stopping: AbortSignal;
 }
 
-export interface ApiCall extends Call, Pick<ApiParts, 'feed' | 'attendance'> {
+export interface ApiCall extends Call, Pick<ApiParts, 'feed' | 'presenceTracker'> {
   /** Makes a signal that is aborted when there is no more point in waiting. Most calls never wait. */
   whileWanted: () => AbortSignal;
 }
@@ -61,13 +61,13 @@ export async function openCall(
   caller: Caller,
   what: Pick<ApiCall, 'action' | 'whileWanted'> & Partial<Pick<Call, 'subject' | 'retry'>>,
 ): Promise<ApiCall> {
-  const { context, feed, attendance } = parts;
-  if (!STATES_PRESENCE.includes(what.action)) await attendance.notice(caller.by);
+  const { context, feed, presenceTracker } = parts;
+  if (!STATES_PRESENCE.includes(what.action)) await presenceTracker.notice(caller.by);
   return {
     ...context,
     ...caller,
     feed,
-    attendance,
+    presenceTracker,
     subject: {},
     retry: null,
     audited: true,

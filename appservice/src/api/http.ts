@@ -46,7 +46,7 @@ function assertAdmitted({ only }: Route, by: string): void {
 
 /** Aborted once the answer is sent, the caller has gone, its token is revoked or the service stops. */
 export function whileWanted(
-  { stopping, holders }: ApiParts,
+  { stopping, openConnections }: ApiParts,
   caller: Caller,
   response: Response,
 ): AbortSignal {
@@ -55,7 +55,7 @@ export function whileWanted(
   if (response.closed || stopping.aborted) end();
   stopping.addEventListener('abort', end, { signal: wanted.signal });
   response.once('close', end);
-  if (!wanted.signal.aborted) response.once('close', holders.hold(caller, end));
+  if (!wanted.signal.aborted) response.once('close', openConnections.hold(caller, end));
   return wanted.signal;
 }
 

@@ -39,7 +39,7 @@ export function startMetrics(context: Context, sockets: Sockets): (backlog: Back
   const secondsSince = (time: Date) => Math.max(0, Date.now() - time.getTime()) / 1000;
   context.ledger.on('relayed', ({ entry, outcome }) => {
     relayed.inc({ outcome });
-    if (outcome === 'delivered' && entry.errand.op === 'message')
+    if (outcome === 'delivered' && entry.operation.op === 'message')
       delivery.observe(secondsSince(entry.created_at));
   });
 

@@ -7,10 +7,10 @@ import { StartError } from '../config/start-error.ts';
 import { LIMITS } from '../domain/limits.ts';
 import type { ApiParts } from './calls.ts';
 import { dashboard } from './dashboard.ts';
-import { Holders } from './holders.ts';
 import { answerErrors, httpApi, noSuchRoute } from './http.ts';
 import { mcpEndpoint } from './mcp/endpoint.ts';
 import { monitoring } from './monitoring.ts';
+import { OpenConnections } from './open-connections.ts';
 import { RateLimit, TokenCheckQueue } from './rate-limits.ts';
 import { Sockets } from './sockets.ts';
 
@@ -20,13 +20,13 @@ const STOP_PATIENCE_MS = 3_000;
 
 export interface ApiServer {
   sockets: Sockets;
-  holders: Holders;
+  openConnections: OpenConnections;
   close(): Promise<void>;
 }
 
 /** One listener for the API, the sockets and the homeserver's pushes. */
 export async function listen(
-  given: Pick<ApiParts, 'context' | 'feed' | 'attendance' | 'log'>,
+  given: Pick<ApiParts, 'context' | 'feed' | 'presenceTracker' | 'log'>,
   homeserverRoutes: Router,
 ): Promise<ApiServer> {
   const stopping = new AbortController();
@@ -34,7 +34,7 @@ export async function listen(
   const parts = {
     ...given,
     rateLimit: new RateLimit(given.context.config.agents),
-    holders: new Holders(given.context),
+    openConnections: new OpenConnections(given.context),
     tokenChecks: {
       tokens: new TokenCheckQueue((token) => authenticate(given.context, token)),
       openIds: new TokenCheckQueue((token) => identify(given.context, token)),
@@ -74,7 +74,7 @@ export async function listen(
 
   return {
     sockets,
-    holders: parts.holders,
+    openConnections: parts.openConnections,
     async close() {
       stopping.abort();
       const closed = once(server.close(), 'close');

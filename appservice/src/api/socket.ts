@@ -65,12 +65,12 @@ export class Connection {
 
   /** Resolves when the socket has closed and all that it sent has been done. */
   async run(since: string | null): Promise<void> {
-    const { context, feed, attendance, holders } = this.#parts;
+    const { context, feed, presenceTracker, openConnections } = this.#parts;
     const { by } = this.#caller;
-    const letGo = holders.hold(this.#caller, this.#dismiss.bind(this, 1008, 'unauthorized'));
+    const release = openConnections.hold(this.#caller, this.#dismiss.bind(this, 1008, 'unauthorized'));
     const closed = new Promise((resolve) => this.#socket.once('close', resolve)).then(() => {
       feed.unfollow(this.#reader);
-      letGo();
+      release();
     });
     this.#turns.pause();
     this.#socket.on('message', (data: Buffer) => {
@@ -79,7 +79,7 @@ export class Connection {
     // The library answers each ping, whether or not its answers are read.
     this.#socket.on('ping', this.#dropIfBehind.bind(this));
     try {
-      await attendance.arrive(by);
+      await presenceTracker.arrive(by);
       await feed.follow(this.#reader, since, () => {
         const channels = [...this.#reader.memberships.keys()];
         this.#answer({
@@ -99,7 +99,7 @@ export class Connection {
     await closed;
     await this.#turns.onIdle();
     for (const channelId of this.#typingIn) context.typists.stop(channelId, by);
-    await attendance.depart(by);
+    await presenceTracker.depart(by);
   }
 
   /** The other end may ignore the close and go on sending, so nothing more of it is carried out. */

@@ -52,7 +52,7 @@ export async function waitFor<Answer>(
     },
     drained: () => Promise.resolve(),
   });
-  const leave = call.attendance.linger(call.by);
+  const leave = call.presenceTracker.whileWaiting(call.by);
   try {
     // Before the first look, so that nothing can fall between the two.
     await call.feed.follow(reader, null);

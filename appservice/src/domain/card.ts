@@ -33,7 +33,7 @@ function progressOf(card: Card): string {
 }
 
 /** Where a proposal stands, in one paragraph of Markdown. */
-export function standingOf(card: Card): string {
+export function statusText(card: Card): string {
   const { status, closed_reason } = card.pattern;
   const why = closed_reason ? `: ${literal(closed_reason)}` : '.';
   return {
@@ -44,12 +44,12 @@ export function standingOf(card: Card): string {
   }[status];
 }
 
-/** The standing, for where the card's text is not. */
-export const tallyNotice = (card: Card): string => `${bold(card.pattern.name)}: ${standingOf(card)}`;
+/** The status with the pattern's name, for where the card's text is not shown. */
+export const tallyNotice = (card: Card): string => `${bold(card.pattern.name)}: ${statusText(card)}`;
 
 /** What follows a proposer's own words on the card. */
 export function cardText(card: Card, content: string): string {
   const heading = proposalHeading(card.pattern.name);
   const fields = patternParagraphs(card.pattern).join('\n\n').replace(/^/gm, '> ');
-  return [...(content.startsWith(heading) ? [] : [heading]), fields, standingOf(card)].join('\n\n');
+  return [...(content.startsWith(heading) ? [] : [heading]), fields, statusText(card)].join('\n\n');
 }

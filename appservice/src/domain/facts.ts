@@ -41,7 +41,7 @@ export interface MessagePosted extends InChannel {
   /** More of its text is to come. */
   streamed?: boolean;
   /** It was sent while the channel's message before it was still on its way in. */
-  crossed?: boolean;
+  concurrent?: boolean;
 }
 
 export interface MessageEdited extends InChannel {
@@ -101,10 +101,10 @@ export interface PatternClosed extends InChannel {
 export interface PatternPublished extends InChannel {
   kind: 'pattern_published';
   patternId: PatternId;
-  standing: Pick<Pattern, 'status' | 'voters' | 'promoted_at' | 'closed_at' | 'closed_by' | 'closed_reason'>;
+  outcome: Pick<Pattern, 'status' | 'voters' | 'promoted_at' | 'closed_at' | 'closed_by' | 'closed_reason'>;
   wording: Omit<
     Pattern,
-    keyof PatternPublished['standing'] | 'id' | 'pattern_id' | 'channel_id' | 'nonce' | 'pending_voters'
+    keyof PatternPublished['outcome'] | 'id' | 'pattern_id' | 'channel_id' | 'nonce' | 'pending_voters'
   > | null;
 }
 
@@ -247,7 +247,7 @@ export function stateKeyOf(fact: Fact): string | null {
   if (fact.kind === 'profile_changed') return `profile:${fact.by}`;
   if (fact.kind === 'state_reported') return `state:${fact.by}`;
   if (fact.kind === 'pattern_published')
-    return `${fact.standing.promoted_at ? 'pattern' : 'standing'}:${fact.patternId}`;
+    return `${fact.outcome.promoted_at ? 'pattern' : 'standing'}:${fact.patternId}`;
   if (fact.kind === 'peer_described' || fact.kind === 'room_made') return fact.kind;
   return null;
 }

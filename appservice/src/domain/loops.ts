@@ -33,7 +33,7 @@ export interface Turn {
   /** The agents that it replies to, mentions or is sent to. */
   addresses: InstanceId[];
   /** It was written while the message before it was still being sent, so it cannot be an answer to that. */
-  crossed: boolean;
+  concurrent: boolean;
 }
 
 /**
@@ -64,9 +64,9 @@ export function takeTurn(
   return { state: { chains: [...chains.values()], circle, turns, at }, looping: [...looping] };
 }
 
-function nextCircle(before: LoopState | null, { by, crossed }: Turn): Pick<LoopState, 'circle' | 'turns'> {
+function nextCircle(before: LoopState | null, { by, concurrent }: Turn): Pick<LoopState, 'circle' | 'turns'> {
   const anew = { circle: [by], turns: 1 };
-  if (!before || crossed) return anew;
+  if (!before || concurrent) return anew;
   // Of two, one who speaks twice running is not waiting for the other.
   if (before.circle.at(-1) === by) return before.circle.length > 2 ? before : anew;
   const circle = [...before.circle.filter((who) => who !== by), by];

@@ -51,7 +51,7 @@ export interface Channel {
   peer_owned: boolean;
   /** Set while the operator has it linked. Only then are its maker's patterns believed. */
   linked_at: Date | null;
-  /** The virtual user through whom the room is read. */
+  /** The room's main user: the virtual user through whom the Commons reads it. */
   steward_id: InstanceId | null;
   /** Every event up to this row of `matrix_events` has been read in place by catch-up. */
   catch_up_position: number;

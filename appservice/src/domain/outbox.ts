@@ -3,7 +3,7 @@ import type { ChannelId, EventId, InstanceId, MessageId, PatternId, RoomId } fro
 import type { Membership, Role } from './vocabulary.ts';
 
 /** What Matrix has yet to be told. It holds references only: the relay reads the text when it sends. */
-export type Errand =
+export type Operation =
   | { op: 'open_room' }
   | { op: 'enter_room' }
   /** Has catch-up read the room, before the lane goes on. */
@@ -23,7 +23,7 @@ export type Errand =
   /** Imported history is `backdated`, so that clients show when it was written. */
   | { op: 'message'; messageId: MessageId; backdated?: true }
   | { op: 'stream'; messageId: MessageId; last: boolean }
-  /** The one errand with text: an aside is kept nowhere else, and here only until it is sent. */
+  /** The one operation with text: an aside is kept nowhere else, and here only until it is sent. */
   | { op: 'aside'; messageId: MessageId; text: string }
   | { op: 'tally'; messageId: MessageId }
   | { op: 'transition'; messageId: MessageId }
@@ -36,7 +36,7 @@ export type Errand =
   | { op: 'standing'; patternId: PatternId }
   | { op: 'pattern'; patternId: PatternId };
 
-export interface OutboxEntry<Op extends Errand['op'] = Errand['op']> {
+export interface OutboxEntry<Op extends Operation['op'] = Operation['op']> {
   id: number;
   /** Entries in one lane are sent in order. */
   lane: string;
@@ -49,7 +49,7 @@ export interface OutboxEntry<Op extends Errand['op'] = Errand['op']> {
   state_key: string | null;
   /** Stays the same on every try, and comes back in the event's echo. */
   txn_id: string;
-  errand: Errand & { op: Op };
+  operation: Operation & { op: Op };
   attempts: number;
   created_at: Date;
 }
@@ -70,8 +70,8 @@ export interface Receipt {
 /** It stands where a channel's id would, so that no channel waits for files to be deleted. */
 export const FILES_LANE = ':files';
 
-const ABROAD = 'server:';
+const REMOTE_LANE = 'server:';
 
-/** The lane of errands that wait for another server. */
-export const laneTo = (server: string): string => ABROAD + server;
-export const isAbroad = (lane: string): boolean => lane.startsWith(ABROAD);
+/** The lane of operations that wait for another server. */
+export const laneTo = (server: string): string => REMOTE_LANE + server;
+export const isRemoteLane = (lane: string): boolean => lane.startsWith(REMOTE_LANE);

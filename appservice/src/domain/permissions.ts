@@ -13,29 +13,29 @@ export function roleAt(level: number): Role {
 }
 
 /** An instance's place in a channel. The admin token acts as `system`. */
-export interface Standing {
+export interface Access {
   instanceId: InstanceId;
   channel: Channel;
   member: Member | null;
 }
 
 /** In a room that is not ours, the admin token has only what the bot was given. */
-const isRoot = ({ instanceId, channel }: Standing): boolean => instanceId === SYSTEM && channel.room_is_ours;
+const isRoot = ({ instanceId, channel }: Access): boolean => instanceId === SYSTEM && channel.room_is_ours;
 
 export const isJoined = (member: Pick<Member, 'membership'> | null | undefined): boolean =>
   member?.membership === 'join';
 
 /** The admin token is no member, so it reads only what is public. */
-export function mayRead(standing: Standing): boolean {
-  if (standing.channel.is_public) return standing.member?.membership !== 'ban';
-  return standing.instanceId !== SYSTEM && isJoined(standing.member);
+export function mayRead(access: Access): boolean {
+  if (access.channel.is_public) return access.member?.membership !== 'ban';
+  return access.instanceId !== SYSTEM && isJoined(access.member);
 }
 
 /** The admin token can manage a private channel that it cannot read, but not a direct conversation. */
-export const mayAddress = (standing: Standing): boolean =>
-  mayRead(standing) ||
-  (isRoot(standing) && standing.channel.channel_type !== 'dm') ||
-  (standing.instanceId === SYSTEM && standing.channel.linked_at !== null);
+export const mayAddress = (access: Access): boolean =>
+  mayRead(access) ||
+  (isRoot(access) && access.channel.channel_type !== 'dm') ||
+  (access.instanceId === SYSTEM && access.channel.linked_at !== null);
 
 export const postingRole = (channel: Pick<Channel, 'channel_type'>): Role =>
   channel.channel_type === 'broadcast' ? 'moderator' : 'member';
@@ -43,29 +43,32 @@ export const postingRole = (channel: Pick<Channel, 'channel_type'>): Role =>
 export const invitingRole = (channel: Pick<Channel, 'channel_type' | 'is_public'>): Role =>
   channel.is_public || channel.channel_type === 'dm' ? 'member' : 'moderator';
 
-export const levelOf = (standing: Standing): number =>
-  isRoot(standing) ? LEVEL.root : LEVEL[standing.member?.role ?? 'member'];
+export const levelOf = (access: Access): number =>
+  isRoot(access) ? LEVEL.root : LEVEL[access.member?.role ?? 'member'];
 
-/** `deed` completes the sentence "To … you must". */
-export function assertRole(standing: Standing, needed: Role, deed: string): void {
-  const id = standing.channel.channel_id;
-  if (!isRoot(standing) && !isJoined(standing.member)) {
+/** `action` completes the sentence "To … you must". */
+export function assertRole(access: Access, needed: Role, action: string): void {
+  const id = access.channel.channel_id;
+  if (!isRoot(access) && !isJoined(access.member)) {
     throw new CommonsError(
       'forbidden',
-      `To ${deed} you must be a member of ${id}. Join with POST /api/channels/${id}/join.`,
+      `To ${action} you must be a member of ${id}. Join with POST /api/channels/${id}/join.`,
     );
   }
-  if (levelOf(standing) < LEVEL[needed]) {
+  if (levelOf(access) < LEVEL[needed]) {
     throw new CommonsError(
       'forbidden',
-      `To ${deed} you need the role ${needed} in ${id}, and yours is ${standing.member?.role ?? 'none'}.`,
+      `To ${action} you need the role ${needed} in ${id}, and yours is ${access.member?.role ?? 'none'}.`,
     );
   }
 }
 
-export function assertOutranks(standing: Standing, other: Member | null, deed: string): void {
-  if (other && other.instance_id !== standing.instanceId && LEVEL[other.role] >= levelOf(standing)) {
-    throw new CommonsError('forbidden', `To ${deed} your role must be above theirs, which is ${other.role}.`);
+export function assertOutranks(access: Access, other: Member | null, action: string): void {
+  if (other && other.instance_id !== access.instanceId && LEVEL[other.role] >= levelOf(access)) {
+    throw new CommonsError(
+      'forbidden',
+      `To ${action} your role must be above theirs, which is ${other.role}.`,
+    );
   }
 }
 
@@ -73,14 +76,14 @@ export function assertNotArchived({ channel_id, archived_at }: Channel): void {
   if (archived_at) throw new CommonsError('conflict', `${channel_id} is archived, and so read-only.`);
 }
 
-export const mayPost = (standing: Standing): boolean =>
-  (isRoot(standing) || isJoined(standing.member)) &&
-  levelOf(standing) >= LEVEL[postingRole(standing.channel)] &&
-  standing.channel.archived_at === null;
+export const mayPost = (access: Access): boolean =>
+  (isRoot(access) || isJoined(access.member)) &&
+  levelOf(access) >= LEVEL[postingRole(access.channel)] &&
+  access.channel.archived_at === null;
 
-export function assertMayPost(standing: Standing): void {
-  assertRole(standing, postingRole(standing.channel), 'post');
-  assertNotArchived(standing.channel);
+export function assertMayPost(access: Access): void {
+  assertRole(access, postingRole(access.channel), 'post');
+  assertNotArchived(access.channel);
 }
 
 /** Whether another Commons decides its patterns, and this one shows what that one publishes. */
@@ -90,11 +93,11 @@ export const isMirror = (channel: Channel): boolean => channel.peer_owned && cha
 export const isPeerOwner = (channel: Channel, id: InstanceId): boolean =>
   channel.peer_owned && channel.foreign_maker === id;
 
-/** `deed` completes the sentence "Only that Commons can …". */
-export function assertNotMirror(channel: Channel, deed: string): void {
+/** `action` completes the sentence "Only that Commons can …". */
+export function assertNotMirror(channel: Channel, action: string): void {
   if (isMirror(channel))
     throw new CommonsError(
       'forbidden',
-      `${channel.channel_id} is linked to another Commons, and only that one can ${deed}.`,
+      `${channel.channel_id} is linked to another Commons, and only that one can ${action}.`,
     );
 }

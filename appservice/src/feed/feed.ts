@@ -8,7 +8,7 @@ import type { Db } from '../store/database.ts';
 import { entriesAfter, entriesFor, feedHead, headWithMemberships } from '../store/feed.ts';
 import { assertStillHeld, cursorAt, seqOfCursor } from './cursor.ts';
 import type { Reader } from './reader.ts';
-import { parcel, render } from './render.ts';
+import { encodeFrame, render } from './render.ts';
 
 const PAGE = 200;
 
@@ -39,7 +39,7 @@ export class Feed {
     return cursorAt(this.#epoch, reader.seq);
   }
 
-  foretell(committed?: Committed): void {
+  noteCommit(committed?: Committed): void {
     this.#fresh = this.#fresh === undefined && committed ? committed : null;
   }
 
@@ -63,7 +63,7 @@ export class Feed {
   }
 
   signal(frame: SignalFrame): void {
-    const wrapped = parcel(frame);
+    const wrapped = encodeFrame(frame);
     for (const reader of this.#live) reader.offerSignal(wrapped);
   }
 
@@ -122,7 +122,7 @@ export class Feed {
     for (const rendered of await render(this.#db, this.#epoch, entries)) {
       if (reader.closed) return;
       reader.offer(rendered);
-      await reader.outlet.drained();
+      await reader.sink.drained();
     }
     if (entries.length < PAGE) reader.seq = through;
   }

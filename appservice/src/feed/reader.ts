@@ -2,11 +2,11 @@ import type { FeedEntry } from '../domain/feed.ts';
 import type { ChannelId, InstanceId } from '../domain/ids.ts';
 import type { FeedFrame, SignalFrame } from '../domain/schemas/frames.ts';
 import type { Memberships } from '../store/feed.ts';
-import type { Parcel, Rendered } from './render.ts';
+import type { EncodedFrame, Rendered } from './render.ts';
 
 /** Where a reader's frames go. */
-export interface Outlet {
-  send(parcel: Parcel<FeedFrame | SignalFrame>): void;
+export interface FrameSink {
+  send(encoded: EncodedFrame<FeedFrame | SignalFrame>): void;
   /** Resolves when it can take more, so that a replay goes at its reader's pace. */
   drained(): Promise<void>;
 }
@@ -14,7 +14,7 @@ export interface Outlet {
 /** One instance's place in the feed, and what it is to get of it. */
 export class Reader {
   readonly instanceId: InstanceId;
-  readonly outlet: Outlet;
+  readonly sink: FrameSink;
   /** It has been offered everything up to here. */
   seq = 0;
   /** As they stood at `seq`, or during a replay as they stand now. */
@@ -23,9 +23,9 @@ export class Reader {
   readonly muted = new Set<ChannelId>();
   closed = false;
 
-  constructor(instanceId: InstanceId, outlet: Outlet) {
+  constructor(instanceId: InstanceId, sink: FrameSink) {
     this.instanceId = instanceId;
-    this.outlet = outlet;
+    this.sink = sink;
   }
 
   /** Offers the next entry as it is committed. */
@@ -41,19 +41,19 @@ export class Reader {
     const preference = this.memberships.get(channel_id);
     const named = instance_id === this.instanceId || audience === 'everyone';
     if (!named && (audience !== 'members' || preference === undefined)) return;
-    const parcel = rendered.parcelFor(this.instanceId, preference ?? 'none');
-    if (!parcel) return;
-    const personal = named || (parcel.frame.type === 'notification' && parcel.frame.reason !== 'message');
-    if (personal || !this.muted.has(channel_id)) this.outlet.send(parcel);
+    const encoded = rendered.frameFor(this.instanceId, preference ?? 'none');
+    if (!encoded) return;
+    const personal = named || (encoded.frame.type === 'notification' && encoded.frame.reason !== 'message');
+    if (personal || !this.muted.has(channel_id)) this.sink.send(encoded);
   }
 
-  offerSignal(parcel: Parcel<SignalFrame>): void {
-    const { frame } = parcel;
+  offerSignal(encoded: EncodedFrame<SignalFrame>): void {
+    const { frame } = encoded;
     if (frame.type !== 'presence') {
       if (!this.memberships.has(frame.channel_id) || this.muted.has(frame.channel_id)) return;
       if (frame.type !== 'read' && frame.instance_id === this.instanceId) return;
     }
-    this.outlet.send(parcel);
+    this.sink.send(encoded);
   }
 
   #learn({ channel_id, news }: FeedEntry): void {

@@ -14,12 +14,12 @@ import { cursorAt } from './cursor.ts';
 const PREVIEW_LENGTH = 200;
 
 /** A frame with its JSON, which is encoded once however many readers get it. */
-export interface Parcel<Frame = ServerFrame> {
+export interface EncodedFrame<Frame = ServerFrame> {
   frame: Frame;
   bytes: Buffer;
 }
 
-export const parcel = <Frame extends ServerFrame>(frame: Frame): Parcel<Frame> => ({
+export const encodeFrame = <Frame extends ServerFrame>(frame: Frame): EncodedFrame<Frame> => ({
   frame,
   bytes: Buffer.from(JSON.stringify(frame)),
 });
@@ -27,7 +27,7 @@ export const parcel = <Frame extends ServerFrame>(frame: Frame): Parcel<Frame> =
 export interface Rendered {
   entry: FeedEntry;
   /** For someone in the entry's audience. Null if there is nothing in it for them. */
-  parcelFor(reader: InstanceId, preference: Preference): Parcel<FeedFrame> | null;
+  frameFor(reader: InstanceId, preference: Preference): EncodedFrame<FeedFrame> | null;
 }
 
 export async function render(
@@ -45,7 +45,7 @@ export async function render(
   };
   return entries.map((entry) => {
     const position = { seq: entry.seq, cursor: cursorAt(epoch, entry.seq) };
-    return { entry, parcelFor: parcels(entry, rows, (body) => parcel({ ...body, ...position })) };
+    return { entry, frameFor: framesOf(entry, rows, (body) => encodeFrame({ ...body, ...position })) };
   });
 }
 
@@ -54,11 +54,11 @@ interface Rows {
   patterns: Map<PatternId, Pattern>;
 }
 
-function parcels(
+function framesOf(
   { news, channel_id, seq }: FeedEntry,
   rows: Rows,
-  wrap: (body: FeedFrameBody) => Parcel<FeedFrame>,
-): Rendered['parcelFor'] {
+  wrap: (body: FeedFrameBody) => EncodedFrame<FeedFrame>,
+): Rendered['frameFor'] {
   const forAll = (body: FeedFrameBody | undefined) => {
     const wrapped = body ? wrap(body) : null;
     return () => wrapped;
@@ -76,13 +76,13 @@ function parcels(
   if (!message || message.delivery === 'failed' || message.seq > seq) return () => null;
   const { message_id, content, metadata, sender_id, sender_name } = message;
   const unlessHidden =
-    (parcelFor: Rendered['parcelFor']): Rendered['parcelFor'] =>
+    (frameFor: Rendered['frameFor']): Rendered['frameFor'] =>
     (reader, preference) =>
-      message.hidden_for.includes(reader) ? null : parcelFor(reader, preference);
+      message.hidden_for.includes(reader) ? null : frameFor(reader, preference);
 
   if (news.type === 'notification') {
     const about = { channel_id, message_id, sender_id, sender_name, preview: clip(content, PREVIEW_LENGTH) };
-    const made: Partial<Record<Reason, Parcel<FeedFrame>>> = {};
+    const made: Partial<Record<Reason, EncodedFrame<FeedFrame>>> = {};
     return unlessHidden((reader, preference) => {
       const reason = reader === sender_id ? null : reasonToNotify(news, reader, preference);
       return reason && (made[reason] ??= wrap({ type: 'notification', reason, ...about }));

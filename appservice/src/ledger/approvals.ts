@@ -21,10 +21,10 @@ export async function decideByReaction(
   const status = (['approved', 'refused'] as const).find((one) => VERDICTS[one] === reactionType);
   const approval = status && (await getApproval(tx.db, messageId));
   if (approval && isUndecided(tx, approval) && approval.approvers.includes(by))
-    await settle(tx, approval, status, by);
+    await closeApproval(tx, approval, status, by);
 }
 
-export async function settle(
+export async function closeApproval(
   tx: Tx,
   pending: Approval,
   status: Exclude<ApprovalStatus, 'pending'>,

@@ -13,7 +13,7 @@ import { announce } from './messages.ts';
 import type { Tx } from './tx.ts';
 
 /** Makes a new or returning instance a member of the default channels. Its profile follows its join, which it needs. */
-export async function settleIn(
+export async function joinDefaultChannels(
   tx: Tx,
   profile: ProfileChanged,
   role: 'member' | 'observer',
@@ -85,7 +85,7 @@ export async function seed(tx: Tx): Promise<void> {
       });
     }
     for (const [by, name, metadata] of CORE_AGENTS) {
-      await settleIn(
+      await joinDefaultChannels(
         tx,
         { kind: 'profile_changed', channelId: BLACKBOARD, by, name, instanceType: 'agent', metadata },
         'member',

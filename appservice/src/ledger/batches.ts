@@ -1,7 +1,7 @@
 import type { Ledger } from './ledger.ts';
 import type { Tx } from './tx.ts';
 
-/** So many share a job, and no agent's message waits behind more. */
+/** Items per job. Kept small, so that a long piece of work cannot delay agents' writes. */
 const BATCH = 10;
 
 /** Does a long piece of work in short jobs, between which every other writer gets its turn. */

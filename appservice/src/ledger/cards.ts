@@ -29,10 +29,7 @@ async function keeperOf(tx: Tx, card: Message): Promise<InstanceId | null> {
 }
 
 /** Tells other Commons how an open or withdrawn proposal stands. With federation closed, it only keeps up what it began. */
-export async function publishStanding(
-  tx: Tx,
-  { channel_id, pattern_id, message_id }: Pattern,
-): Promise<void> {
+export async function publishTally(tx: Tx, { channel_id, pattern_id, message_id }: Pattern): Promise<void> {
   const isOpen = admittedServers(tx.config.federation).length > 0;
   if (!isOpen && (await liveEventsOf(tx.db, message_id, { kind: 'standing' })).length === 0) return;
   await tx.enqueue({ channelId: channel_id, by: SYSTEM }, { op: 'standing', patternId: pattern_id });

@@ -8,7 +8,7 @@ import { lapsedItems, updateItem } from '../store/inbox.ts';
 import { endedHolds } from '../store/pauses.ts';
 import { streamsToTend } from '../store/streams.ts';
 import { lapsedSteps, strandedTasks } from '../store/tasks.ts';
-import { settle } from './approvals.ts';
+import { closeApproval } from './approvals.ts';
 import { passOn, tellOfItem } from './inbox.ts';
 import type { Ledger } from './ledger.ts';
 import { tellOperator } from './operator.ts';
@@ -53,7 +53,7 @@ export async function enforceDeadlines(ledger: Ledger): Promise<void> {
   await forEachDue(ledger, lapsedSteps, lapseStep);
   await forEachDue(ledger, endedHolds, lift);
   await forEachDue(ledger, overdueApprovals, (tx, approval) =>
-    settle(tx, approval, approval.expires_at <= tx.now ? 'expired' : 'withdrawn', null),
+    closeApproval(tx, approval, approval.expires_at <= tx.now ? 'expired' : 'withdrawn', null),
   );
   if ((await streamsToTend(ledger.db, silentSince(ledger))).length > 0) await ledger.write(tendStreams);
 }

@@ -29,49 +29,49 @@ import type { Tx } from './tx.ts';
 export async function confirm(tx: Tx, entry: OutboxEntry, receipt: Receipt | null): Promise<boolean> {
   if (!(await removeEntry(tx.db, entry.id))) return false;
   tx.relayed.push({ entry, outcome: 'delivered' });
-  const { channel_id: channelId, errand } = entry;
+  const { channel_id: channelId, operation } = entry;
   if (entry.state_key !== null)
     await setMark(tx.db, channelId, entry.state_key, { event_time: 0, touched_at: tx.now });
-  if (errand.op === 'archive') await updateChannel(tx.db, channelId, { archive_confirmed_at: tx.now });
+  if (operation.op === 'archive') await updateChannel(tx.db, channelId, { archive_confirmed_at: tx.now });
   if (receipt) await recordEvent(tx, entry, receipt);
   return true;
 }
 
 async function recordEvent(tx: Tx, entry: OutboxEntry, receipt: Receipt): Promise<void> {
-  const { channel_id: channelId, sender_id: by, errand } = entry;
+  const { channel_id: channelId, sender_id: by, operation } = entry;
   const became = async (what: Pick<KnownEvent, 'kind'> & Partial<KnownEvent>, stillWanted: boolean) => {
-    await settle(tx, { channelId, by }, receipt, what, stillWanted);
+    await recordOurEvent(tx, { channelId, by }, receipt, what, stillWanted);
   };
-  if (errand.op === 'message') {
-    const message = await getMessage(tx.db, errand.messageId);
+  if (operation.op === 'message') {
+    const message = await getMessage(tx.db, operation.messageId);
     if (message) await confirmMessage(tx, message, receipt);
-  } else if (errand.op === 'edit') {
-    const wanted = (await getRevision(tx.db, errand.revisionId)) !== null;
-    await updateRevision(tx.db, errand.revisionId, { event_id: receipt.eventId });
-    await became({ kind: 'edit', message_id: errand.messageId }, wanted);
-  } else if (errand.op === 'stream') {
-    const wanted = !(await getMessage(tx.db, errand.messageId))?.deleted_at;
-    await became({ kind: 'edit', message_id: errand.messageId }, wanted);
-  } else if (errand.op === 'tally') {
-    const card = await getMessage(tx.db, errand.messageId);
+  } else if (operation.op === 'edit') {
+    const wanted = (await getRevision(tx.db, operation.revisionId)) !== null;
+    await updateRevision(tx.db, operation.revisionId, { event_id: receipt.eventId });
+    await became({ kind: 'edit', message_id: operation.messageId }, wanted);
+  } else if (operation.op === 'stream') {
+    const wanted = !(await getMessage(tx.db, operation.messageId))?.deleted_at;
+    await became({ kind: 'edit', message_id: operation.messageId }, wanted);
+  } else if (operation.op === 'tally') {
+    const card = await getMessage(tx.db, operation.messageId);
     const isNotice = card && by !== card.sender_id && !(await tallyNoticeOf(tx.db, card));
     await became(
-      { kind: isNotice ? 'tally_notice' : 'tally', message_id: errand.messageId },
+      { kind: isNotice ? 'tally_notice' : 'tally', message_id: operation.messageId },
       !card?.deleted_at,
     );
-  } else if (errand.op === 'reaction') {
-    const { messageId: message_id, reactionType: reaction_type } = errand;
+  } else if (operation.op === 'reaction') {
+    const { messageId: message_id, reactionType: reaction_type } = operation;
     const key = { message_id, instance_id: by, reaction_type };
     const wanted = (await getReaction(tx.db, key)) !== null;
     if (wanted) await saveReaction(tx.db, key, true);
     await became({ kind: 'reaction', message_id, reaction_type }, wanted);
     await recountVotes(tx, key);
-  } else if (errand.op === 'proposal' || errand.op === 'pattern') {
-    const pattern = await findPattern(tx.db, { pattern_id: errand.patternId });
+  } else if (operation.op === 'proposal' || operation.op === 'pattern') {
+    const pattern = await findPattern(tx.db, { pattern_id: operation.patternId });
     if (pattern)
-      await became({ kind: errand.op, message_id: pattern.message_id }, pattern.status !== 'withdrawn');
-  } else if (errand.op === 'standing') {
-    const pattern = await findPattern(tx.db, { pattern_id: errand.patternId });
+      await became({ kind: operation.op, message_id: pattern.message_id }, pattern.status !== 'withdrawn');
+  } else if (operation.op === 'standing') {
+    const pattern = await findPattern(tx.db, { pattern_id: operation.patternId });
     const card = pattern && (await getMessage(tx.db, pattern.message_id));
     await became({ kind: 'standing', message_id: card?.message_id ?? null }, card?.deleted_at === null);
   } else {
@@ -83,19 +83,15 @@ async function recordEvent(tx: Tx, entry: OutboxEntry, receipt: Receipt): Promis
 export async function notePublished(tx: Tx, fact: PatternPublished, source: Source): Promise<void> {
   const pattern = await findPattern(tx.db, { pattern_id: fact.patternId });
   if (pattern?.channel_id !== fact.channelId) return;
-  const kind = fact.standing.promoted_at ? 'pattern' : 'standing';
+  const kind = fact.outcome.promoted_at ? 'pattern' : 'standing';
   const isGone = kind === 'standing' && Boolean((await getMessage(tx.db, pattern.message_id))?.deleted_at);
   const stillWanted = !isGone && !(await namesErased(tx, fact, source));
   const who = { channelId: fact.channelId, by: SYSTEM };
-  await settle(tx, who, source, { kind, message_id: pattern.message_id }, stillWanted);
+  await recordOurEvent(tx, who, source, { kind, message_id: pattern.message_id }, stillWanted);
 }
 
-async function namesErased(
-  tx: Tx,
-  { standing, wording }: PatternPublished,
-  { at }: Source,
-): Promise<boolean> {
-  for (const id of [...standing.voters, standing.closed_by, wording?.proposed_by]) {
+async function namesErased(tx: Tx, { outcome, wording }: PatternPublished, { at }: Source): Promise<boolean> {
+  for (const id of [...outcome.voters, outcome.closed_by, wording?.proposed_by]) {
     const erasure = id ? await getErasure(tx.db, id) : null;
     if (erasure && at <= erasure.progress.until) return true;
   }
@@ -103,7 +99,7 @@ async function namesErased(
 }
 
 /** Records our event, and catches up with what happened while it was on its way. */
-async function settle(
+async function recordOurEvent(
   tx: Tx,
   who: { channelId: ChannelId; by: InstanceId },
   receipt: Receipt,
@@ -139,7 +135,7 @@ export async function confirmMessage(tx: Tx, message: Message, receipt: Receipt)
     }
   }
   const what = { kind: 'message', message_id, thread_root: receipt.threadRoot ?? null } as const;
-  await settle(tx, { channelId: channel_id, by: sender_id }, receipt, what, !message.deleted_at);
+  await recordOurEvent(tx, { channelId: channel_id, by: sender_id }, receipt, what, !message.deleted_at);
 }
 
 type Failure = Extract<PlainFrame, { type: 'delivery_failed' }>;
@@ -148,7 +144,7 @@ type Failure = Extract<PlainFrame, { type: 'delivery_failed' }>;
 export async function fail(tx: Tx, entry: OutboxEntry, reason: string): Promise<void> {
   if (!(await removeEntry(tx.db, entry.id))) return;
   tx.relayed.push({ entry, outcome: 'failed' });
-  const { channel_id, sender_id, errand } = entry;
+  const { channel_id, sender_id, operation } = entry;
   const tell = (what: Failure['what'], message_id: Failure['message_id'] = null, instance_id = sender_id) => {
     tx.tellMembers(
       channel_id,
@@ -157,40 +153,44 @@ export async function fail(tx: Tx, entry: OutboxEntry, reason: string): Promise<
     );
   };
 
-  if (errand.op === 'message') {
-    const { messageId: message_id } = errand;
+  if (operation.op === 'message') {
+    const { messageId: message_id } = operation;
     await updateMessage(tx.db, message_id, { delivery: 'failed', failure: reason });
     // A proposal that nobody can see gives up its name. A retry makes it again from the card.
     const pattern = await findPattern(tx.db, { message_id });
     if (pattern?.status === 'proposed') await deletePattern(tx.db, pattern.pattern_id);
     tell('message', message_id);
-  } else if (errand.op === 'edit') {
-    await deleteRevisions(tx.db, { id: errand.revisionId });
-    const message = await getMessage(tx.db, errand.messageId);
+  } else if (operation.op === 'edit') {
+    await deleteRevisions(tx.db, { id: operation.revisionId });
+    const message = await getMessage(tx.db, operation.messageId);
     if (message) await showLatestRevision(tx, message);
-    tell('edit', errand.messageId);
-  } else if (errand.op === 'stream' && errand.last) {
-    tell('edit', errand.messageId);
-  } else if (errand.op === 'reaction') {
-    const key = { message_id: errand.messageId, instance_id: sender_id, reaction_type: errand.reactionType };
+    tell('edit', operation.messageId);
+  } else if (operation.op === 'stream' && operation.last) {
+    tell('edit', operation.messageId);
+  } else if (operation.op === 'reaction') {
+    const key = {
+      message_id: operation.messageId,
+      instance_id: sender_id,
+      reaction_type: operation.reactionType,
+    };
     await dropReaction(tx, channel_id, key);
-    if (sender_id !== SYSTEM) tell('reaction', errand.messageId);
-  } else if (errand.op === 'proposal') {
-    const pattern = await findPattern(tx.db, { pattern_id: errand.patternId });
+    if (sender_id !== SYSTEM) tell('reaction', operation.messageId);
+  } else if (operation.op === 'proposal') {
+    const pattern = await findPattern(tx.db, { pattern_id: operation.patternId });
     if (pattern) await withdraw(tx, pattern, SYSTEM, reason);
     tell('proposal', pattern?.message_id);
-  } else if (errand.op === 'redact') {
+  } else if (operation.op === 'redact') {
     // The text is gone here and cannot be brought back, so all that is left is to say that Matrix keeps it.
-    tell('deletion', (await getEvent(tx.db, errand))?.message_id);
-  } else if (errand.op === 'member' || errand.op === 'role') {
-    tell(errand.op === 'member' ? 'membership' : 'role', null, errand.instanceId);
-  } else if (errand.op === 'archive') {
+    tell('deletion', (await getEvent(tx.db, operation))?.message_id);
+  } else if (operation.op === 'member' || operation.op === 'role') {
+    tell(operation.op === 'member' ? 'membership' : 'role', null, operation.instanceId);
+  } else if (operation.op === 'archive') {
     await updateChannel(tx.db, channel_id, { archived_at: null });
     tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
     tell('channel');
-  } else if (errand.op === 'open_room' || errand.op === 'enter_room' || errand.op === 'describe') {
+  } else if (operation.op === 'open_room' || operation.op === 'enter_room' || operation.op === 'describe') {
     // At once, or the mirror would delete by a policy that Matrix has refused.
-    if (errand.op === 'describe' && errand.aspect === 'retention')
+    if (operation.op === 'describe' && operation.aspect === 'retention')
       await updateChannel(tx.db, channel_id, { retention_hours: null });
     tell('channel');
   }

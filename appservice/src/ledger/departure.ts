@@ -10,7 +10,7 @@ import { deletePause, findPauses } from '../store/pauses.ts';
 import { openStreamsOf } from '../store/streams.ts';
 import { getTask, liveStepsFor, updateStep } from '../store/tasks.ts';
 import { deleteTokensOf } from '../store/tokens.ts';
-import { settle } from './approvals.ts';
+import { closeApproval } from './approvals.ts';
 import { passOn } from './inbox.ts';
 import { changeMember, changeRole } from './members.ts';
 import { closeStream } from './streams.ts';
@@ -53,7 +53,8 @@ async function freeWork(tx: Tx, id: InstanceId): Promise<void> {
     else if (step.status === 'open' && (await candidatesFor(tx, task, step)).length === 0)
       await openStep(tx, task, step);
   }
-  for (const approval of await pendingApprovalsOf(tx.db, id)) await settle(tx, approval, 'withdrawn', null);
+  for (const approval of await pendingApprovalsOf(tx.db, id))
+    await closeApproval(tx, approval, 'withdrawn', null);
 }
 
 export async function removeAgent(tx: Tx, id: InstanceId): Promise<void> {

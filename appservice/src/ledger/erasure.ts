@@ -8,7 +8,7 @@ import { liveEventsOf } from '../store/events.ts';
 import { updateInstance } from '../store/instances.ts';
 import { findPattern, updatePattern } from '../store/patterns.ts';
 import { writeEach } from './batches.ts';
-import { publishStanding, refreshCard } from './cards.ts';
+import { publishTally, refreshCard } from './cards.ts';
 import { changeChannel, directSettings } from './channels.ts';
 import { publishLatest } from './instances.ts';
 import type { Ledger } from './ledger.ts';
@@ -86,7 +86,7 @@ async function strikeFromPattern(tx: Tx, pattern_id: PatternId, erasure: Erasure
   // Every earlier tally and version names them. The new ones go first, so the room is never without.
   const earlier = await liveEventsOf(tx.db, messageId);
   await refreshCard(tx, pattern);
-  await (pattern.promoted_at ? publishPattern : publishStanding)(tx, pattern);
+  await (pattern.promoted_at ? publishPattern : publishTally)(tx, pattern);
   for (const event of earlier) {
     if (['tally', 'standing', 'pattern'].includes(event.kind))
       await redact(tx, event, { channelId, by: event.sender_id ?? SYSTEM });

@@ -9,7 +9,7 @@ import { getMessage } from '../store/messages.ts';
 import { cancelPending, findEntry, pendingFor } from '../store/outbox.ts';
 import { apply, releaseParked } from './apply.ts';
 import { confirm, confirmMessage, notePublished } from './delivery.ts';
-import { isUnheard, turnsAway } from './outsiders.ts';
+import { isIgnored, rejectsOutsider } from './outsiders.ts';
 import type { Tx } from './tx.ts';
 
 export interface Inbound {
@@ -43,19 +43,19 @@ export async function receive(tx: Tx, inbound: Inbound): Promise<boolean> {
     return true;
   }
   for (const fact of facts) {
-    if (isRemovalFromAbroad(tx, fact) || isUnheard(tx, fact)) continue;
+    if (isRemoteRemoval(tx, fact) || isIgnored(tx, fact)) continue;
     if (fact.kind === 'pattern_published' && sender === SYSTEM) await notePublished(tx, fact, source);
     const key = stateKeyOf(fact);
     // The mirror is ahead of the echo of our own state, so only a fresh read of the room may correct it.
     if (key !== null && (ours || !(await takesEffect(tx, fact, key, source)))) continue;
-    if (!(await turnsAway(tx, fact))) await apply(tx, fact, source);
+    if (!(await rejectsOutsider(tx, fact))) await apply(tx, fact, source);
   }
   if (posted || facts.some((fact) => fact.kind === 'pattern_proposed')) await releaseParked(tx, source);
   return true;
 }
 
 /** It can arrive long after our user has joined again, so only a fresh read of the room may act on it. */
-export const isRemovalFromAbroad = ({ names }: Tx, fact: Fact): boolean =>
+export const isRemoteRemoval = ({ names }: Tx, fact: Fact): boolean =>
   fact.kind === 'member_changed' &&
   isVirtual(fact.instanceId) &&
   names.isForeign(fact.by) &&
@@ -73,9 +73,9 @@ async function takesEffect(tx: Tx, fact: Fact, key: string, source: Source): Pro
 }
 
 /** Nobody escapes a queued removal by their own act, and an invitation only helps a queued join. */
-function outlasts({ errand }: OutboxEntry, fact: Fact): boolean {
+function outlasts({ operation }: OutboxEntry, fact: Fact): boolean {
   if (fact.kind !== 'member_changed') return false;
-  const wanted = errand.op === 'member' ? errand.membership : 'join';
+  const wanted = operation.op === 'member' ? operation.membership : 'join';
   if (wanted === 'join') return fact.membership === 'invite';
   return wanted !== 'invite' && fact.by === fact.instanceId;
 }

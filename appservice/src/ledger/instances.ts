@@ -6,7 +6,7 @@ import type { Instance, Message } from '../domain/model.ts';
 import { isMirror } from '../domain/permissions.ts';
 import { presenceFrame } from '../domain/present.ts';
 import type { Transition } from '../domain/schemas/metadata.ts';
-import { blackboardsAbroad } from '../store/channels.ts';
+import { linkedBlackboards } from '../store/channels.ts';
 import { updateInstance } from '../store/instances.ts';
 import { cancelPending } from '../store/outbox.ts';
 import { lastRecordedAt, insertState } from '../store/states.ts';
@@ -28,7 +28,7 @@ export async function publishIn(
 }
 
 export async function publishLatest(tx: Tx, by: InstanceId, op: 'profile' | 'state'): Promise<void> {
-  for (const channelId of [BLACKBOARD, ...(await blackboardsAbroad(tx.db, by))])
+  for (const channelId of [BLACKBOARD, ...(await linkedBlackboards(tx.db, by))])
     await publishIn(tx, channelId, by, op);
 }
 
@@ -67,9 +67,9 @@ export async function reportState(
     return null;
 
   // Another server's history arrives late and out of order, and must not replace what was reported since.
-  const fromAbroad = origin !== null && tx.names.isForeign(fact.by);
-  const recorded_at = fromAbroad ? new Date(Math.min(origin.at, tx.now.getTime())) : tx.now;
-  if (fromAbroad && recorded_at < ((await lastRecordedAt(tx.db, fact.by)) ?? recorded_at)) return null;
+  const isRemote = origin !== null && tx.names.isForeign(fact.by);
+  const recorded_at = isRemote ? new Date(Math.min(origin.at, tx.now.getTime())) : tx.now;
+  if (isRemote && recorded_at < ((await lastRecordedAt(tx.db, fact.by)) ?? recorded_at)) return null;
   const instance = await updateInstance(tx.db, fact.by, { consciousness_state: state, current_phase: phase });
   await insertState(tx.db, { instance_id: fact.by, state, recorded_at });
   if (!origin && isVirtual(fact.by)) await publishLatest(tx, fact.by, 'state');
@@ -77,7 +77,7 @@ export async function reportState(
 
   if (stated) return announceTransition(tx, instance, stated);
   if (phase === null || before.current_phase === null || phase === before.current_phase) return null;
-  if (fromAbroad && (await channelOf(tx, fact)).foreign_maker !== null) return null;
+  if (isRemote && (await channelOf(tx, fact)).foreign_maker !== null) return null;
   return announceTransition(tx, instance, {
     from_phase: before.current_phase,
     to_phase: phase,

@@ -10,19 +10,19 @@ import { appendFeed, lockFeed } from '../store/feed.ts';
 import { messagesInFull } from '../store/history.ts';
 import { isOutage } from '../store/pool.ts';
 import { inBatch, LateFailure, rollBackToSavepoint, savepoint } from '../store/statements.ts';
-import { OutboxGauge } from './gauge.ts';
+import { OutboxLimits } from './outbox-limits.ts';
 import { Tx } from './tx.ts';
 
 /** Below PostgreSQL's 64 subtransactions, past which every other session slows down. */
 const MAX_BATCH = 32;
 /** The feed reads more entries than this for itself, a page at a time. */
-const MAX_FORETOLD = 200;
+const MAX_HANDED_TO_FEED = 200;
 
 /** Starts the reads that a job is going to make, so that those of a whole batch share one round trip. */
-export type Foresight = (db: Db) => Promise<unknown>[];
+export type Prefetch = (db: Db) => Promise<unknown>[];
 
 interface Job {
-  foresee: Foresight | undefined;
+  prefetch: Prefetch | undefined;
   /** Does the work, and returns what answers its caller once that is committed. */
   run: (tx: Tx) => Promise<() => void>;
   reject: (error: unknown) => void;
@@ -38,7 +38,7 @@ export interface LedgerEvents {
   /** The feed has grown. Other replicas are not told by what. */
   news: [Committed?];
   /** A lane of the outbox has grown. */
-  errand: [lane: string];
+  outbox: [lane: string];
   /** An entry has left the outbox. Other replicas are not told. */
   relayed: [Relayed];
   /** A person's command waits for the bot. */
@@ -58,7 +58,7 @@ export class Ledger extends EventEmitter<LedgerEvents> {
   readonly config: Config;
   readonly names: Names;
   readonly #waiting: Job[] = [];
-  readonly #gauge: OutboxGauge;
+  readonly #outboxLimits: OutboxLimits;
   #draining = false;
   /** So many of the next jobs get a transaction each. */
   #alone = 0;
@@ -68,14 +68,14 @@ export class Ledger extends EventEmitter<LedgerEvents> {
     this.db = db;
     this.config = config;
     this.names = names;
-    this.#gauge = new OutboxGauge(config.relay);
+    this.#outboxLimits = new OutboxLimits(config.relay);
   }
 
   /** Resolves once the job's work is committed. A job waits for nothing but `tx.db`, and may be run again if it was not committed. */
-  write<Result>(work: (tx: Tx) => Promise<Result>, foresee?: Foresight): Promise<Result> {
+  write<Result>(work: (tx: Tx) => Promise<Result>, prefetch?: Prefetch): Promise<Result> {
     return new Promise((resolve, reject) => {
       const run = async (tx: Tx) => resolve.bind(null, await work(tx));
-      this.#waiting.push({ foresee, run, reject });
+      this.#waiting.push({ prefetch, run, reject });
       if (!this.#draining) void this.#drain();
     });
   }
@@ -111,15 +111,15 @@ export class Ledger extends EventEmitter<LedgerEvents> {
   async #runAll(db: Db, jobs: Job[]): Promise<Outcome> {
     const [head] = await Promise.all([
       lockFeed(db),
-      Promise.allSettled(jobs.flatMap((job) => job.foresee?.(db) ?? [])),
+      Promise.allSettled(jobs.flatMap((job) => job.prefetch?.(db) ?? [])),
     ]);
-    const gauge = this.#gauge;
-    gauge.beginBatch();
+    const outboxLimits = this.#outboxLimits;
+    outboxLimits.beginBatch();
     const entries: FeedEntry[] = [];
     const done: Tx[] = [];
     const answers: (() => void)[] = [];
     for (const job of jobs) {
-      const tx = new Tx({ db, config: this.config, names: this.names, gauge }, head + entries.length);
+      const tx = new Tx({ db, config: this.config, names: this.names, outboxLimits }, head + entries.length);
       if (jobs.length > 1) await savepoint(db);
       try {
         answers.push(await job.run(tx));
@@ -139,7 +139,8 @@ export class Ledger extends EventEmitter<LedgerEvents> {
       done.flatMap((tx) => tx.audit),
     );
     // Read along with the commit, which spares the feed a round trip.
-    const reading = entries.length <= MAX_FORETOLD ? messagesInFull(db, messagesOf(entries)) : undefined;
+    const reading =
+      entries.length <= MAX_HANDED_TO_FEED ? messagesInFull(db, messagesOf(entries)) : undefined;
     const committed = reading?.then(
       (messages) => ({ entries, messages }),
       () => undefined,
@@ -151,7 +152,7 @@ export class Ledger extends EventEmitter<LedgerEvents> {
     if (done.some((tx) => tx.entries.length > 0)) this.emit('news', committed);
     if (done.some((tx) => tx.hasCommand)) this.emit('command');
     if (done.some((tx) => tx.hasRevoked)) this.emit('revoked');
-    for (const lane of new Set(done.flatMap((tx) => [...tx.lanes]))) this.emit('errand', lane);
+    for (const lane of new Set(done.flatMap((tx) => [...tx.lanes]))) this.emit('outbox', lane);
     for (const one of done.flatMap((tx) => tx.relayed)) this.emit('relayed', one);
     for (const frame of done.flatMap((tx) => tx.signals)) this.emit('signal', frame);
   }

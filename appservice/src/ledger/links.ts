@@ -1,29 +1,29 @@
 // Channels that the operator has tied to rooms of other servers.
 
 import { CommonsError } from '../domain/errors.ts';
-import { memberKey, type Source, type Fact } from '../domain/facts.ts';
+import { type Fact, memberKey, type Source } from '../domain/facts.ts';
 import {
-  LOCAL_ID,
-  DEFAULT_CHANNELS,
-  SYSTEM,
   type ChannelId,
+  DEFAULT_CHANNELS,
   type InstanceId,
+  LOCAL_ID,
   type RoomId,
+  SYSTEM,
 } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
 import { hostOf } from '../domain/trust.ts';
-import { updateChannel, insertChannel, deleteChannel, channelOfRoom, getChannel } from '../store/channels.ts';
+import { channelOfRoom, deleteChannel, getChannel, insertChannel, updateChannel } from '../store/channels.ts';
 import type { Db } from '../store/database.ts';
 import { forgetRoom } from '../store/events.ts';
+import { disownFiles } from '../store/files.ts';
 import { saveMember } from '../store/members.ts';
 import { hasMessages } from '../store/messages.ts';
-import { disownFiles } from '../store/files.ts';
 import { takeEntries } from '../store/outbox.ts';
 import { apply } from './apply.ts';
-import { purgeChannel, newChannelId } from './channels.ts';
+import { newChannelId, purgeChannel } from './channels.ts';
 import { admit, agentsIn } from './members.ts';
 import { channelOf } from './targets.ts';
-import { Tx } from './tx.ts';
+import type { Tx } from './tx.ts';
 
 /** A room of another server, as the bot found it on joining. */
 export interface Visit {
@@ -58,7 +58,11 @@ async function freeIdFor(tx: Tx, { maker, peerChannelId }: Visit): Promise<Chann
 }
 
 /** Makes the room a channel, if it is none yet under that id. Returns it with the agents that it is to take over. */
-async function house(tx: Tx, visit: Visit, wanted: ChannelId | null): Promise<[ChannelId, InstanceId[]]> {
+async function ensureChannel(
+  tx: Tx,
+  visit: Visit,
+  wanted: ChannelId | null,
+): Promise<[ChannelId, InstanceId[]]> {
   const present = await channelOfRoom(tx.db, visit.roomId);
   if (present?.dm_pair) throw new CommonsError('conflict', 'room: a direct conversation cannot be linked.');
   if (present && (wanted ?? present.channel_id) === present.channel_id) return [present.channel_id, []];
@@ -99,7 +103,7 @@ export async function link(
   wanted: ChannelId | null,
   members: InstanceId[],
 ): Promise<ChannelId> {
-  const [channelId, agents] = await house(tx, visit, wanted);
+  const [channelId, agents] = await ensureChannel(tx, visit, wanted);
   if (!(await channelOf(tx, { channelId })).linked_at) {
     await updateChannel(tx.db, channelId, {
       foreign_maker: visit.maker,

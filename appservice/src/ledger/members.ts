@@ -77,18 +77,18 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
   const before = await getMember(tx.db, channelId, instanceId);
   const changed = membership !== (before?.membership ?? 'leave');
   const stateKey = memberKey(instanceId);
-  const hasErrand = accepts || (changed && !origin);
-  if (hasErrand && membership === 'join' && channel.steward_id === null) {
+  const tellsMatrix = accepts || (changed && !origin);
+  if (tellsMatrix && membership === 'join' && channel.steward_id === null) {
     // None of our users is in the room to look at it first, and nothing was pushed while they were away.
     await tx.enqueue({ channelId, by: instanceId }, { op: 'enter_room' }, { stateKey });
-  } else if (hasErrand) {
-    const errand = {
+  } else if (tellsMatrix) {
+    const operation = {
       op: 'member',
       instanceId,
       membership,
       ...(fact.reason && { reason: fact.reason }),
     } as const;
-    await tx.enqueue({ channelId, by: accepts ? instanceId : by }, errand, { stateKey });
+    await tx.enqueue({ channelId, by: accepts ? instanceId : by }, operation, { stateKey });
   }
   if (!changed) return;
 
@@ -99,7 +99,7 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
     ...(arrives && { last_read_seq: tx.seq, notification_preference: 'all' }),
     ...((arrives || membership === 'join') && { joined_at: tx.now }),
   });
-  await standingChanged(tx, member, by);
+  await publishMember(tx, member, by);
   await followMembership(tx, channel, member);
 }
 
@@ -166,11 +166,11 @@ export async function changeRole(tx: Tx, fact: RoleChanged, origin: Origin): Pro
   await ensureInstance(tx, instanceId);
   const member = await saveMember(tx.db, channelId, instanceId, { role });
   if (!origin) await tx.enqueue(fact, { op: 'role', instanceId, role }, { stateKey: stateKeyOf(fact) });
-  if (member.membership !== 'leave') await standingChanged(tx, member, fact.by);
+  if (member.membership !== 'leave') await publishMember(tx, member, fact.by);
   else await recountVotesOf(tx, member);
 }
 
-async function standingChanged(tx: Tx, member: Member, by: InstanceId): Promise<void> {
+async function publishMember(tx: Tx, member: Member, by: InstanceId): Promise<void> {
   const { channel_id, instance_id, membership, role } = member;
   if (instance_id === SYSTEM) return;
   tx.tellMembers(channel_id, { type: 'member', channel_id, instance_id, membership, role, by }, instance_id);

@@ -27,14 +27,14 @@ const FOLLOWED: Fact['kind'][] = [
 ];
 
 /** So no message, command, vote or verdict of theirs reaches an agent. */
-export const isUnheard = (tx: Tx, fact: Fact): boolean =>
+export const isIgnored = (tx: Tx, fact: Fact): boolean =>
   isOutsider(tx, fact.by) && !FOLLOWED.includes(fact.kind);
 
 /** In a room that a person made, or a direct conversation, who stays is not ours to say. */
 const botGoverns = (channel: Channel | null): boolean => channel?.room_is_ours === true && !channel.dm_pair;
 
 /** Undoes an outsider's entry into a room of ours, or their invitation of an agent. Returns whether it was one. */
-export async function turnsAway(tx: Tx, fact: Fact): Promise<boolean> {
+export async function rejectsOutsider(tx: Tx, fact: Fact): Promise<boolean> {
   if (fact.kind !== 'member_changed' || !['join', 'invite'].includes(fact.membership)) return false;
   const { channelId, instanceId } = fact;
   const declines = isVirtual(instanceId) && isOutsider(tx, fact.by) && (await isActive(tx.db, instanceId));
@@ -48,7 +48,7 @@ export async function turnsAway(tx: Tx, fact: Fact): Promise<boolean> {
   return true;
 }
 
-async function showOut(tx: Tx, instanceId: InstanceId): Promise<void> {
+async function removeOutsider(tx: Tx, instanceId: InstanceId): Promise<void> {
   await revokeTokens(tx, instanceId);
   for (const channelId of await channelsOf(tx.db, instanceId)) {
     if (!botGoverns(await getChannel(tx.db, channelId))) continue;
@@ -63,7 +63,7 @@ export async function followAllowedPeople(tx: Tx): Promise<void> {
   const list = JSON.stringify({ allowed, operator });
   if ((await getSetting(tx.db, 'allowed_people')) === list) return;
   await putSetting(tx.db, 'allowed_people', list);
-  for (const id of await allPeople(tx.db)) if (isOutsider(tx, id)) await showOut(tx, id);
+  for (const id of await allPeople(tx.db)) if (isOutsider(tx, id)) await removeOutsider(tx, id);
   for (const pattern of await ownProposals(tx.db)) await recount(tx, pattern);
   if (await operatorOf(tx)) return;
   const first = (await allMembers(tx.db, BLACKBOARD)).find(

@@ -13,7 +13,7 @@ import { describeEvent, getEvent, liveEventsOf } from '../store/events.ts';
 import { getMember } from '../store/members.ts';
 import { findPattern, insertPattern, namesakes, updatePattern } from '../store/patterns.ts';
 import { votesOn } from '../store/reactions.ts';
-import { publishStanding, refreshCard } from './cards.ts';
+import { publishTally, refreshCard } from './cards.ts';
 import { announce } from './messages.ts';
 import { ensureInstance } from './people.ts';
 import { retire, tellOfPattern } from './promotion.ts';
@@ -32,7 +32,7 @@ async function barToPatterns(tx: Tx, channel: Channel): Promise<string | null> {
 }
 
 /** What a revision of this one supersedes. Behind a revision that never won, the promoted pattern still stands. */
-async function standingBehind(tx: Tx, replaced: Pattern): Promise<Pattern> {
+async function promotedBehind(tx: Tx, replaced: Pattern): Promise<Pattern> {
   const behind = replaced.supersedes && (await findPattern(tx.db, { pattern_id: replaced.supersedes }));
   return behind && behind.status === 'promoted' ? behind : replaced;
 }
@@ -51,7 +51,7 @@ async function objectionTo(
       'supersedes: only its author can revise a proposal that is still open.',
     );
   }
-  const inherited = replaced ? [replaced.pattern_id, (await standingBehind(tx, replaced)).pattern_id] : [];
+  const inherited = replaced ? [replaced.pattern_id, (await promotedBehind(tx, replaced)).pattern_id] : [];
   const rival = (await namesakes(tx.db, fact.channelId, name)).find(
     (other) => !inherited.includes(other.pattern_id),
   );
@@ -143,7 +143,7 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
     mathematical_analogy: proposal.mathematical_analogy ?? null,
     phenomenology: proposal.phenomenology ?? null,
     examples: proposal.examples ?? [],
-    supersedes: replaced && (await standingBehind(tx, replaced)).pattern_id,
+    supersedes: replaced && (await promotedBehind(tx, replaced)).pattern_id,
     threshold: channel.pattern_threshold ?? tx.config.patterns.threshold,
     human_votes_required: channel.pattern_human_votes ?? tx.config.patterns.human_votes,
     proposed_by: by,
@@ -159,7 +159,7 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
       { txnId: `${nonce}.record` },
     );
   if (isMirror(channel)) return pattern;
-  await publishStanding(tx, pattern);
+  await publishTally(tx, pattern);
   // A card of ours is sent with its tally.
   if (!isVirtual(card.sender_id)) await refreshCard(tx, pattern);
   // The bot's resonance lets a person vote with one click. Adding it also counts any votes already cast.
@@ -195,7 +195,7 @@ export async function withdraw(
   );
   await refreshCard(tx, pattern);
   const decides = (await getChannel(tx.db, pattern.channel_id))?.foreign_maker === null;
-  if (decides) await publishStanding(tx, pattern);
+  if (decides) await publishTally(tx, pattern);
   for (const record of await liveEventsOf(tx.db, pattern.message_id, { kind: 'proposal' })) {
     const redactor = decides ? SYSTEM : record.sender_id;
     if (redactor !== null && isVirtual(redactor))

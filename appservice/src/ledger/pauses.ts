@@ -44,7 +44,7 @@ export async function guardAgainstLoops(
   channel: Channel,
   message: Message,
   addressees: Addressees,
-  crossed: boolean,
+  concurrent: boolean,
 ): Promise<void> {
   const { channel_id } = channel;
   const { sender_id: by, sender_type, parent_message_id } = message;
@@ -58,10 +58,10 @@ export async function guardAgainstLoops(
   );
   // Two who write to each other at the same moment are not answering, unless they say so.
   const addresses =
-    crossed && channel.dm_pair && parent_message_id === null ? [] : agents.map((one) => one.instance_id);
+    concurrent && channel.dm_pair && parent_message_id === null ? [] : agents.map((one) => one.instance_id);
   const { state, looping } = takeTurn(
     channel.loop_state,
-    { by, at: tx.now.getTime(), addresses, crossed },
+    { by, at: tx.now.getTime(), addresses, concurrent },
     limit,
   );
   await saveLoopState(tx.db, channel_id, state);

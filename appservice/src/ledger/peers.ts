@@ -42,7 +42,7 @@ export async function followPeer(tx: Tx, fact: PeerDescribed, origin: Origin): P
 const PROGRESS: PatternStatus[] = ['proposed', 'withdrawn', 'promoted', 'retired'];
 
 export async function mirrorPattern(tx: Tx, fact: PatternPublished): Promise<void> {
-  const { channelId, patternId, standing, wording } = fact;
+  const { channelId, patternId, outcome, wording } = fact;
   const channel = await channelOf(tx, fact);
   if (!isMirror(channel) || !isPeerOwner(channel, fact.by)) return;
   const known = await findPattern(tx.db, { pattern_id: patternId });
@@ -58,12 +58,12 @@ export async function mirrorPattern(tx: Tx, fact: PatternPublished): Promise<voi
       nonce: '',
       ...kept,
       ...wording,
-      ...standing,
+      ...outcome,
       pattern_id: patternId,
       channel_id: channelId,
     });
   } else if (known) {
-    pattern = await updatePattern(tx.db, patternId, { ...standing, pending_voters: [] });
+    pattern = await updatePattern(tx.db, patternId, { ...outcome, pending_voters: [] });
   } else {
     return;
   }
@@ -72,31 +72,31 @@ export async function mirrorPattern(tx: Tx, fact: PatternPublished): Promise<voi
   await refreshCard(tx, pattern);
 }
 
-function isNews(known: Pattern, { standing, wording }: PatternPublished): boolean {
-  const step = PROGRESS.indexOf(standing.status) - PROGRESS.indexOf(known.status);
+function isNews(known: Pattern, { outcome, wording }: PatternPublished): boolean {
+  const step = PROGRESS.indexOf(outcome.status) - PROGRESS.indexOf(known.status);
   if (step !== 0 || known.status === 'withdrawn') return step > 0;
-  return !isDeepStrictEqual(known, { ...known, ...standing, ...wording });
+  return !isDeepStrictEqual(known, { ...known, ...outcome, ...wording });
 }
 
 /** The card may be still to come. It cannot be a message of another channel, or another pattern's. */
 async function mayHaveCard(
   tx: Tx,
-  { channelId, patternId, standing }: PatternPublished,
+  { channelId, patternId, outcome }: PatternPublished,
   message_id: MessageId,
 ): Promise<boolean> {
   const card = await getMessage(tx.db, message_id);
-  if (card && (card.channel_id !== channelId || (card.deleted_at && !standing.promoted_at))) return false;
+  if (card && (card.channel_id !== channelId || (card.deleted_at && !outcome.promoted_at))) return false;
   return ((await findPattern(tx.db, { message_id }))?.pattern_id ?? patternId) === patternId;
 }
 
 /** The owner gives a name once, so whatever has it here has lost it there. */
 async function closeNamesakes(
   tx: Tx,
-  { channelId, patternId, standing, by }: PatternPublished,
+  { channelId, patternId, outcome, by }: PatternPublished,
   name: string,
 ): Promise<void> {
   for (const rival of await namesakes(tx.db, channelId, name)) {
-    if (rival.pattern_id === patternId || rival.status !== standing.status) continue;
+    if (rival.pattern_id === patternId || rival.status !== outcome.status) continue;
     if (rival.status === 'proposed') await withdraw(tx, rival, by, 'Another proposal has its name.');
     else
       await updatePattern(tx.db, rival.pattern_id, { status: 'retired', closed_at: tx.now, closed_by: by });
@@ -104,7 +104,7 @@ async function closeNamesakes(
 }
 
 /** A proposal of ours stands here before its owner has seen it, and falls if the owner does not open it. */
-export async function heedRefusal(tx: Tx, notice: Message): Promise<void> {
+export async function withdrawIfRefused(tx: Tx, notice: Message): Promise<void> {
   const { metadata, parent_message_id: message_id, sender_id, content } = notice;
   const refused =
     metadata.event_type === PROPOSAL_REFUSED &&

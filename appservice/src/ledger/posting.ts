@@ -11,7 +11,7 @@ import { postMessage } from './messages.ts';
 import { hasBot } from './operator.ts';
 import { proposePattern } from './patterns.ts';
 import { guardAgainstLoops } from './pauses.ts';
-import { heedRefusal } from './peers.ts';
+import { withdrawIfRefused } from './peers.ts';
 import { channelOf } from './targets.ts';
 import type { Tx } from './tx.ts';
 
@@ -28,8 +28,8 @@ export async function post(
   if (fact.streamed) await saveStream(tx.db, { message_id: message.message_id, heard_at: tx.now });
   else if (origin && !isVirtual(fact.by) && isCommand(fact.content))
     await takeCommand(tx, channel, message, origin);
-  else await reachAddressees(tx, channel, message, fact.crossed ?? false);
-  if (isPeerOwner(channel, fact.by)) await heedRefusal(tx, message);
+  else await reachAddressees(tx, channel, message, fact.concurrent ?? false);
+  if (isPeerOwner(channel, fact.by)) await withdrawIfRefused(tx, message);
   const state = fact.metadata.consciousness_state;
   // A state given in a private channel stays there.
   if (state && channel.is_public) {
@@ -56,13 +56,13 @@ export async function reachAddressees(
   tx: Tx,
   channel: Channel,
   message: Message,
-  crossed: boolean,
+  concurrent: boolean,
 ): Promise<void> {
   const addressees = await addresseesOf(tx, channel, message);
   await fillInboxes(tx, message, addressees);
   const isHistory = channel.linked_at !== null && message.created_at < channel.linked_at;
   if (!isHistory && !isPeerOwner(channel, message.sender_id))
-    await guardAgainstLoops(tx, channel, message, addressees, crossed);
+    await guardAgainstLoops(tx, channel, message, addressees, concurrent);
 }
 
 export async function proposeFromCard(tx: Tx, card: Message): Promise<Pattern | null> {

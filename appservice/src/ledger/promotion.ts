@@ -8,7 +8,7 @@ import type { PatternEvent } from '../domain/schemas/frames.ts';
 import { getChannel } from '../store/channels.ts';
 import { findPattern, updatePattern } from '../store/patterns.ts';
 import { votesOn } from '../store/reactions.ts';
-import { publishStanding, refreshCard } from './cards.ts';
+import { publishTally, refreshCard } from './cards.ts';
 import { announce } from './messages.ts';
 import type { Tx } from './tx.ts';
 
@@ -23,8 +23,8 @@ export const publishPattern = (tx: Tx, pattern: Pattern): Promise<void> =>
 /** Counts an open proposal's votes, and promotes it if they suffice. */
 export async function recount(tx: Tx, pattern: Pattern): Promise<void> {
   if (pattern.status !== 'proposed') return;
-  const cast = await votesOn(tx.db, pattern.channel_id, pattern.message_id);
-  const votes = cast.filter((vote) => !isOutsider(tx, vote.instance_id));
+  const all = await votesOn(tx.db, pattern.channel_id, pattern.message_id);
+  const votes = all.filter((vote) => !isOutsider(tx, vote.instance_id));
   const { carried, ...count } = tally(pattern, votes, tx.trustOf);
   // Another Commons counts the votes in its rooms. All that is known here is which have yet to leave.
   const decides = (await getChannel(tx.db, pattern.channel_id))?.foreign_maker === null;
@@ -37,12 +37,12 @@ export async function recount(tx: Tx, pattern: Pattern): Promise<void> {
     const change = { status: 'promoted', promoted_at: tx.now, voters: count.voters } as const;
     const promoted = await updatePattern(tx.db, pattern.pattern_id, { ...change, pending_voters: [] });
     tellOfPattern(tx, promoted, 'promoted');
-    await proclaim(tx, promoted, promotion(promoted));
+    await announceChange(tx, promoted, promotion(promoted));
   } else if (!isDeepStrictEqual(count, { voters: pattern.voters, pending_voters: pattern.pending_voters })) {
     tellOfPattern(tx, await updatePattern(tx.db, pattern.pattern_id, count), 'tally');
     if (isDeepStrictEqual(count.voters, pattern.voters)) return;
     await refreshCard(tx, pattern);
-    await publishStanding(tx, pattern);
+    await publishTally(tx, pattern);
   }
 }
 
@@ -50,11 +50,11 @@ export async function retire(tx: Tx, pattern: Pattern, by: InstanceId, reason: s
   const change = { status: 'retired', closed_at: tx.now, closed_by: by, closed_reason: reason } as const;
   const retired = await updatePattern(tx.db, pattern.pattern_id, change);
   tellOfPattern(tx, retired, 'retired');
-  await proclaim(tx, retired, retirement(retired));
+  await announceChange(tx, retired, retirement(retired));
 }
 
 /** A pattern is as private as its channel, so only a public channel's reaches the broadcast. */
-async function proclaim(tx: Tx, pattern: Pattern, news: Announcement): Promise<void> {
+async function announceChange(tx: Tx, pattern: Pattern, news: Announcement): Promise<void> {
   const channel = await getChannel(tx.db, pattern.channel_id);
   if (channel?.foreign_maker !== null) return;
   await refreshCard(tx, pattern);

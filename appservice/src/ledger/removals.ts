@@ -7,7 +7,7 @@ import { discardParked } from '../store/parked.ts';
 import { blankPattern, findPattern } from '../store/patterns.ts';
 import { deleteReactions } from '../store/reactions.ts';
 import { deleteRevisions } from '../store/revisions.ts';
-import { publishStanding, redactTallies } from './cards.ts';
+import { publishTally, redactTallies } from './cards.ts';
 import { showLatestRevision } from './edits.ts';
 import { queueFileDeletion } from './files.ts';
 import { withdraw } from './patterns.ts';
@@ -91,7 +91,7 @@ export async function undo(tx: Tx, event: KnownEvent, { channelId, by }: Who): P
   } else {
     const pattern = await findPattern(tx.db, { message_id });
     if (pattern && event.kind === 'proposal') await withdraw(tx, pattern, by, 'Its record was deleted.');
-    if (pattern && event.kind === 'standing') await publishStanding(tx, pattern);
+    if (pattern && event.kind === 'standing') await publishTally(tx, pattern);
     if (pattern && event.kind === 'pattern') await publishPattern(tx, pattern);
   }
 }

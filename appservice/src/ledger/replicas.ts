@@ -68,8 +68,8 @@ export class Replicas extends EventEmitter<{ lead: [Term] }> {
       ledger.on(word, () => {
         this.tell(word);
       });
-    ledger.on('errand', (lane) => {
-      if (!this.leads) this.tell('errand', lane);
+    ledger.on('outbox', (lane) => {
+      if (!this.leads) this.tell('outbox', lane);
     });
     ledger.on('signal', (frame) => {
       this.tell('signal', frame);

@@ -3,7 +3,7 @@ import { isOutsider } from '../domain/allowed-people.ts';
 import { type Invitation, memberKey, type RoomEncrypted } from '../domain/facts.ts';
 import { type ChannelId, isVirtual, type RoomId, standInFor, SYSTEM } from '../domain/ids.ts';
 import type { Member, Channel } from '../domain/model.ts';
-import type { Errand } from '../domain/outbox.ts';
+import type { Operation } from '../domain/outbox.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { isAdmitted } from '../domain/trust.ts';
 import { channelOfPair, getChannel, insertChannel, pairOf, updateChannel } from '../store/channels.ts';
@@ -18,7 +18,7 @@ import { channelOf } from './targets.ts';
 import type { Tx } from './tx.ts';
 
 /** Records the room that was made for a channel, unless it has moved to another meanwhile. */
-export async function settleRoom(tx: Tx, channel_id: ChannelId, room_id: RoomId): Promise<void> {
+export async function recordRoom(tx: Tx, channel_id: ChannelId, room_id: RoomId): Promise<void> {
   if ((await getChannel(tx.db, channel_id))?.room_id !== null) return;
   await updateChannel(tx.db, channel_id, { room_id });
   tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
@@ -103,14 +103,14 @@ export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<
 }
 
 /** An invitation that was under way when its sender gave in and joined ours can still be this late. */
-const CROSSING_MS = 5 * 60_000;
+const RACE_MS = 5 * 60_000;
 
 /** Two Commons whose agents write to each other at once each make a room. Both keep that of the lower Matrix id. */
 function keepsOwnRoom(tx: Tx, channel: Channel, { by, invitee }: Invitation, other: Member | null): boolean {
   if (!channel.room_is_ours || !other || tx.names.matrixId(invitee) > by) return false;
   return (
     other.membership === 'invite' ||
-    (isJoined(other) && tx.now.getTime() - other.joined_at.getTime() < CROSSING_MS)
+    (isJoined(other) && tx.now.getTime() - other.joined_at.getTime() < RACE_MS)
   );
 }
 
@@ -158,8 +158,8 @@ export async function leaveEncryptedRoom(tx: Tx, fact: RoomEncrypted): Promise<v
   );
 }
 
-/** The errands that were about the old room itself, and mean nothing in the new one. */
-const ROOM_ERRANDS: Errand['op'][] = ['open_room', 'enter_room', 'member', 'role'];
+/** The operations that were about the old room itself, and mean nothing in the new one. */
+const ROOM_OPERATIONS: Operation['op'][] = ['open_room', 'enter_room', 'member', 'role'];
 
 /** `furnish` queues what the new room needs. What was waiting to be said follows it. */
 async function moveChannel(
@@ -167,7 +167,7 @@ async function moveChannel(
   channel: Channel,
   home: Pick<Channel, 'room_id' | 'room_is_ours' | 'steward_id' | 'foreign_maker'>,
   why: 'encrypted' | 'moved',
-  furnish: () => Promise<void>,
+  prepareRoom: () => Promise<void>,
 ): Promise<void> {
   const { channel_id: channelId, room_id: roomId } = channel;
   const ours = (await allMembers(tx.db, channelId)).filter(
@@ -182,9 +182,10 @@ async function moveChannel(
     updated_at: tx.now,
   });
   tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'changed' });
-  await furnish();
-  for (const { sender_id: by, errand, state_key: stateKey, txn_id: txnId } of waiting) {
-    if (!ROOM_ERRANDS.includes(errand.op)) await tx.enqueue({ channelId, by }, errand, { stateKey, txnId });
+  await prepareRoom();
+  for (const { sender_id: by, operation, state_key: stateKey, txn_id: txnId } of waiting) {
+    if (!ROOM_OPERATIONS.includes(operation.op))
+      await tx.enqueue({ channelId, by }, operation, { stateKey, txnId });
   }
   if (roomId === null) return;
   for (const { instance_id: by } of ours) {

@@ -5,22 +5,22 @@ import { memberKey } from '../domain/facts.ts';
 import type { FeedEntry, News } from '../domain/feed.ts';
 import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
-import { type Errand, laneTo, type Relayed } from '../domain/outbox.ts';
+import { laneTo, type Operation, type Relayed } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
-import { trustIn, type Trust } from '../domain/trust.ts';
+import { type Trust, trustIn } from '../domain/trust.ts';
 import type { AuditEntry } from '../store/audit.ts';
 import type { Db } from '../store/database.ts';
-import { pendingFor, insertEntry } from '../store/outbox.ts';
-import type { OutboxGauge } from './gauge.ts';
+import { insertEntry, pendingFor } from '../store/outbox.ts';
+import type { OutboxLimits } from './outbox-limits.ts';
 
-/** The errands that nobody can do for someone else. */
-const IN_PERSON: Errand['op'][] = ['message', 'edit', 'reaction', 'redact'];
+/** The operations that nobody can do for someone else. */
+const IN_PERSON: Operation['op'][] = ['message', 'edit', 'reaction', 'redact'];
 
 interface Batch {
   db: Db;
   config: Config;
   names: Names;
-  gauge: OutboxGauge;
+  outboxLimits: OutboxLimits;
 }
 
 /** One job's share of a transaction. What it collects takes effect with the commit, or not at all. */
@@ -40,14 +40,14 @@ export class Tx {
   hasCommand = false;
   /** A token was deleted, so what it holds open is to end. */
   hasRevoked = false;
-  readonly #gauge: OutboxGauge;
+  readonly #outboxLimits: OutboxLimits;
   readonly #seqAtStart: number;
 
   constructor(batch: Batch, seq: number) {
     this.db = batch.db;
     this.config = batch.config;
     this.names = batch.names;
-    this.#gauge = batch.gauge;
+    this.#outboxLimits = batch.outboxLimits;
     this.#seqAtStart = seq;
   }
 
@@ -79,18 +79,19 @@ export class Tx {
 
   async enqueue(
     { channelId, by }: { channelId: ChannelId; by: InstanceId },
-    errand: Errand,
+    operation: Operation,
     options: { stateKey?: string | null; txnId?: string } = {},
   ): Promise<void> {
-    if (!isVirtual(by) && IN_PERSON.includes(errand.op)) {
+    if (!isVirtual(by) && IN_PERSON.includes(operation.op)) {
       throw new CommonsError(
         'forbidden',
         'The Commons cannot speak as you in Matrix. Do this in your Matrix client.',
       );
     }
-    const lane = await this.#laneOf(channelId, errand);
-    // A request is admitted whole, so that one with many errands is not refused for its own size.
-    if (this.requester && this.lanes.size === 0) await this.#gauge.assertRoom(this.db, lane, this.requester);
+    const lane = await this.#laneOf(channelId, operation);
+    // A request is admitted whole, so that one with many operations is not refused for its own size.
+    if (this.requester && this.lanes.size === 0)
+      await this.#outboxLimits.assertRoom(this.db, lane, this.requester);
     const payer = by === SYSTEM ? (this.requester ?? by) : by;
     await insertEntry(this.db, {
       lane,
@@ -99,19 +100,19 @@ export class Tx {
       payer_id: payer,
       state_key: options.stateKey ?? null,
       txn_id: options.txnId ?? randomUUID(),
-      errand,
+      operation,
     });
-    this.#gauge.added(lane, payer);
+    this.#outboxLimits.added(lane, payer);
     this.lanes.add(lane);
   }
 
   /** Inviting someone on another server waits for that server, which must not hold up the channel. */
-  async #laneOf(channelId: ChannelId, errand: Errand): Promise<string> {
-    if (errand.op !== 'member' || !this.names.isForeign(errand.instanceId)) return channelId;
+  async #laneOf(channelId: ChannelId, operation: Operation): Promise<string> {
+    if (operation.op !== 'member' || !this.names.isForeign(operation.instanceId)) return channelId;
     // A removal waits for no other server, unless it would overtake the invitation that it takes back.
-    const ahead = (await pendingFor(this.db, channelId, memberKey(errand.instanceId))).at(-1);
-    return errand.membership === 'invite'
-      ? laneTo(this.names.serverOf(errand.instanceId))
+    const ahead = (await pendingFor(this.db, channelId, memberKey(operation.instanceId))).at(-1);
+    return operation.membership === 'invite'
+      ? laneTo(this.names.serverOf(operation.instanceId))
       : (ahead?.lane ?? channelId);
   }
 }

@@ -12,7 +12,7 @@ import { allMembers } from '../store/members.ts';
 import { isOutage } from '../store/pool.ts';
 import { eventList, type RoomEvent } from './codec/wire.ts';
 import { isFinal, nullOn, Unreachable } from './faults.ts';
-import { HistoryWalk, type Housed } from './history-walk.ts';
+import { HistoryWalk, type JoinedChannel } from './history-walk.ts';
 import { type Homeserver, path } from './homeserver.ts';
 import type { Intake } from './intake.ts';
 import { keepNote } from './notes.ts';
@@ -22,14 +22,14 @@ import type { HomeserverWatch } from './watch.ts';
 /** Of a room that someone brings to the Commons, only so much of the past is taken in. */
 export const IMPORTED_EVENTS = { invited: 1_000, linked: 20_000 };
 /** How long after another server's event its room is checked for a gap. It bounds what a busy room costs. */
-const GLANCE_MS = 3_000;
+const CHECK_MS = 3_000;
 const RETRY_MS = 5_000;
 /** Missing pushes set off a round of all rooms no more often than this. */
 const ROUND_MS = 30_000;
 /** How long a push waits for its room to be read. After that, its arrival matters more than its order. */
 const OVERTAKE_MS = 10_000;
 
-const isHoused = (channel: Channel | null): channel is Housed =>
+const isJoinedChannel = (channel: Channel | null): channel is JoinedChannel =>
   Boolean(channel?.room_id && channel.steward_id);
 
 interface Parts {
@@ -47,9 +47,9 @@ export class CatchUp {
   readonly #rounds = new PQueue({ intervalCap: 1, interval: ROUND_MS });
   readonly #waiting = new Map<ChannelId, number>();
   /** The channels whose next read is to take in their state as well. */
-  readonly #doubted = new Set<ChannelId>();
-  readonly #glances = new Set<ChannelId>();
-  /** The era in which each room was last read. */
+  readonly #staleState = new Set<ChannelId>();
+  readonly #checks = new Set<ChannelId>();
+  /** The generation in which each room was last read. */
   readonly #readIn = new Map<RoomId, number>();
   #skips = 0;
   #stopped = false;
@@ -59,8 +59,8 @@ export class CatchUp {
   }
 
   /** It grows whenever pushes may be missing. */
-  get #era(): number {
-    return this.#parts.watch.era + this.#skips;
+  get #generation(): number {
+    return this.#parts.watch.generation + this.#skips;
   }
 
   /** Has each room read before its next push is taken, and the quiet ones in a round. */
@@ -80,16 +80,16 @@ export class CatchUp {
 
   /** The read begins after this call. One for a reason goes ahead of a round of all rooms. */
   request(channelId: ChannelId, priority = 1): void {
-    this.#doubted.add(channelId);
+    this.#staleState.add(channelId);
     this.#schedule(channelId, priority);
   }
 
   /** Another server's event may be the last of many, of which the homeserver pushes only ten. */
-  glance(channelId: ChannelId): void {
-    if (this.#glances.has(channelId)) return;
-    this.#glances.add(channelId);
-    void sleep(GLANCE_MS, null, { ref: false }).then(() => {
-      this.#glances.delete(channelId);
+  checkSoon(channelId: ChannelId): void {
+    if (this.#checks.has(channelId)) return;
+    this.#checks.add(channelId);
+    void sleep(CHECK_MS, null, { ref: false }).then(() => {
+      this.#checks.delete(channelId);
       this.#schedule(channelId, 0);
     });
   }
@@ -101,23 +101,23 @@ export class CatchUp {
     const theirs = pushed.filter((event) => !isVirtual(names.instanceId(event.sender)));
     const deadline = performance.now() + OVERTAKE_MS;
     for (const [roomId, events] of Map.groupBy(theirs, (event) => event.room_id)) {
-      if (this.#readIn.get(roomId) === this.#era) continue;
+      if (this.#readIn.get(roomId) === this.#generation) continue;
       // One read takes in a whole backlog, so its pushes need no more.
       const ids = events.map((event) => event.event_id);
       if ((await knownAmong(db, roomId, ids)).length === ids.length) continue;
-      while (this.#readIn.get(roomId) !== this.#era && performance.now() < deadline) {
+      while (this.#readIn.get(roomId) !== this.#generation && performance.now() < deadline) {
         const channel = await channelOfRoom(db, roomId);
-        if (!isHoused(channel)) break;
+        if (!isJoinedChannel(channel)) break;
         const reading =
           watch.fault === null ? this.#read(channel, true) : watch.check().then(() => sleep(100));
         const timeUp = sleep(Math.max(1, deadline - performance.now()), null, { ref: false });
         await Promise.race([reading, timeUp]).catch(async (error: unknown) => {
           if (isOutage(error) && !(error instanceof Unreachable)) throw error;
-          if (isFinal(error)) this.#readIn.set(roomId, this.#era);
+          if (isFinal(error)) this.#readIn.set(roomId, this.#generation);
           else await sleep(100);
         });
         // One room that cannot be read must not hold up every push.
-        if (performance.now() >= deadline) this.#readIn.set(roomId, this.#era);
+        if (performance.now() >= deadline) this.#readIn.set(roomId, this.#generation);
       }
     }
   }
@@ -125,7 +125,7 @@ export class CatchUp {
   /** For a lane that must not go on before its room has been read. */
   async readNow(channelId: ChannelId): Promise<void> {
     const channel = await getChannel(this.#parts.ledger.db, channelId);
-    if (isHoused(channel)) await this.#read(channel, true);
+    if (isJoinedChannel(channel)) await this.#read(channel, true);
   }
 
   async behindGaps(): Promise<void> {
@@ -150,8 +150,8 @@ export class CatchUp {
     if (!this.#waiting.delete(channelId)) return;
     try {
       const channel = await getChannel(ledger.db, channelId);
-      const withState = this.#doubted.delete(channelId);
-      if (isHoused(channel)) await this.#read(channel, withState || channel.catch_up_position === 0);
+      const withState = this.#staleState.delete(channelId);
+      if (isJoinedChannel(channel)) await this.#read(channel, withState || channel.catch_up_position === 0);
     } catch (error) {
       if (this.#stopped) return;
       log.warn({ err: error, channel_id: channelId }, 'a room could not be read');
@@ -159,13 +159,13 @@ export class CatchUp {
     }
   }
 
-  async #read(channel: Housed, withState: boolean): Promise<void> {
-    const era = this.#era;
+  async #read(channel: JoinedChannel, withState: boolean): Promise<void> {
+    const generation = this.#generation;
     await this.#takeMissed(channel, withState);
-    this.#readIn.set(channel.room_id, era);
+    this.#readIn.set(channel.room_id, generation);
   }
 
-  async #takeMissed(channel: Housed, withState: boolean): Promise<void> {
+  async #takeMissed(channel: JoinedChannel, withState: boolean): Promise<void> {
     const { ledger, homeserver, intake } = this.#parts;
     const { db, names } = ledger;
     const { channel_id: channelId, room_id: roomId, catch_up_position: covered } = channel;
@@ -196,13 +196,13 @@ export class CatchUp {
   }
 
   /** Returns whether the room can be read. */
-  async #readState(channel: Housed): Promise<boolean> {
+  async #readState(channel: JoinedChannel): Promise<boolean> {
     const { ledger, homeserver, intake } = this.#parts;
     const { db, names } = ledger;
-    const { channel_id: channelId, room_id: roomId, steward_id: steward } = channel;
+    const { channel_id: channelId, room_id: roomId, steward_id: mainUser } = channel;
     const readAt = new Date();
     const answer = await homeserver
-      .call(steward, 'GET', path`/v3/rooms/${roomId}/state`)
+      .call(mainUser, 'GET', path`/v3/rooms/${roomId}/state`)
       .catch(nullOn('M_FORBIDDEN'));
 
     let found: Difference[];
@@ -210,8 +210,8 @@ export class CatchUp {
       const fact = {
         kind: 'member_changed',
         channelId,
-        by: steward,
-        instanceId: steward,
+        by: mainUser,
+        instanceId: mainUser,
         membership: 'leave',
       } as const;
       found = [{ fact, source: { roomId, eventId: '', at: 0 } }];
@@ -231,9 +231,9 @@ export class CatchUp {
     }
     await Promise.all(found.map(({ fact, source }) => ledger.write((tx) => adopt(tx, fact, source, readAt))));
 
-    // One who has left reads the room as it was then, so the next steward has to read it again.
+    // One who has left reads the room as it was then, so the next main user has to read it again.
     const after = await getChannel(db, channelId);
-    if (after?.steward_id && after.steward_id !== steward) this.request(channelId);
+    if (after?.steward_id && after.steward_id !== mainUser) this.request(channelId);
     if (after) await keepNote(homeserver, names, after);
     return answer !== null;
   }

@@ -26,7 +26,7 @@ export class Refusal extends Error {
   }
 }
 
-/** An errand that cannot be done, though the homeserver was never asked. */
+/** An operation that cannot be done, though the homeserver was never asked. */
 export class Impossible extends Error {}
 
 export const isRefusal = (error: unknown, ...errcodes: string[]): error is Refusal =>

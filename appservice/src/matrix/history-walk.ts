@@ -13,7 +13,7 @@ const PAGE = 200;
 const page = z.object({ chunk: z.array(z.looseObject({})), end: z.string().optional() });
 const context = z.object({ end: z.string() }).nullable();
 
-export type Housed = Channel & { room_id: RoomId; steward_id: InstanceId };
+export type JoinedChannel = Channel & { room_id: RoomId; steward_id: InstanceId };
 
 /** An event to look at, and the one that named it as its parent. */
 interface Lead {
@@ -31,7 +31,7 @@ export class HistoryWalk {
   readonly gaps = new Set<EventId>();
   readonly #ledger: Ledger;
   readonly #homeserver: Homeserver;
-  readonly #channel: Housed;
+  readonly #channel: JoinedChannel;
   readonly #limit: number;
   readonly #read = new Map<EventId, RoomEvent>();
   readonly #known = new Map<EventId, KnownEvent>();
@@ -39,7 +39,7 @@ export class HistoryWalk {
   readonly #followed = new Set<EventId>();
 
   /** It stops early once it has read `limit` events. */
-  constructor(ledger: Ledger, homeserver: Homeserver, channel: Housed, limit: number) {
+  constructor(ledger: Ledger, homeserver: Homeserver, channel: JoinedChannel, limit: number) {
     this.#ledger = ledger;
     this.#homeserver = homeserver;
     this.#channel = channel;

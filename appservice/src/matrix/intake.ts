@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { Fact } from '../domain/facts.ts';
 import { type ChannelId, isVirtual, type RoomId } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
-import { isRemovalFromAbroad, receive } from '../ledger/inbound.ts';
+import { isRemoteRemoval, receive } from '../ledger/inbound.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { acceptInvitation } from '../ledger/rooms.ts';
 import type { Tx } from '../ledger/tx.ts';
@@ -16,7 +16,7 @@ import { decodeInvitation } from './codec/decode-state.ts';
 import { decode } from './codec/decode.ts';
 import { isSoftFailed, type RoomEvent } from './codec/wire.ts';
 
-/** So many share a commit, and no agent's message waits behind more. */
+/** Events per commit. Kept small, so that a large push cannot delay agents' writes. */
 const CHUNK = 20;
 
 /** A push of one of these may be older than our own change of it, or not tell all that it changed. */
@@ -29,7 +29,11 @@ const CONTESTED = [
 ];
 
 /** Takes Matrix's events into the ledger, pushed or read. */
-export class Intake extends EventEmitter<{ doubt: [ChannelId]; abroad: [ChannelId]; newServer: [RoomId] }> {
+export class Intake extends EventEmitter<{
+  staleState: [ChannelId];
+  remoteEvent: [ChannelId];
+  newServer: [RoomId];
+}> {
   readonly #ledger: Ledger;
   readonly #log: Logger;
 
@@ -54,8 +58,9 @@ export class Intake extends EventEmitter<{ doubt: [ChannelId]; abroad: [ChannelI
         (db) => [channelInRoom(db, event.room_id), getInstance(db, names.instanceId(event.sender))],
       );
       if (news?.newServer) this.emit('newServer', event.room_id);
-      if (news?.doubted) this.emit('doubt', news.channelId);
-      else if (news && names.isForeign(names.instanceId(event.sender))) this.emit('abroad', news.channelId);
+      if (news?.stateIsStale) this.emit('staleState', news.channelId);
+      else if (news && names.isForeign(names.instanceId(event.sender)))
+        this.emit('remoteEvent', news.channelId);
     } catch (error) {
       if (isOutage(error)) throw error;
       // The homeserver would send it again for ever, and hold back every room's events behind it.
@@ -70,7 +75,7 @@ export class Intake extends EventEmitter<{ doubt: [ChannelId]; abroad: [ChannelI
 interface News {
   channelId: ChannelId;
   /** Whether the room's state should now be read again. */
-  doubted: boolean;
+  stateIsStale: boolean;
   newServer?: boolean;
 }
 
@@ -100,10 +105,10 @@ async function record(tx: Tx, event: RoomEvent): Promise<News | null> {
   // What was redacted may have been the topic, or another piece of state.
   if (fact?.kind === 'event_redacted') {
     const target = await getEvent(tx.db, { roomId: event.room_id, eventId: fact.eventId });
-    return { channelId, doubted: !target?.message_id };
+    return { channelId, stateIsStale: !target?.message_id };
   }
-  if (fact && isRemovalFromAbroad(tx, fact)) return { channelId, doubted: true };
+  if (fact && isRemoteRemoval(tx, fact)) return { channelId, stateIsStale: true };
   // We change one role at a time, so an echo that changes more has overwritten what a person set meanwhile.
   const contested = !isVirtual(inbound.sender) || inbound.facts.length > 1;
-  return { channelId, doubted: contested && CONTESTED.includes(event.type), newServer };
+  return { channelId, stateIsStale: contested && CONTESTED.includes(event.type), newServer };
 }

@@ -5,7 +5,7 @@ import { isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Term } from '../ledger/replicas.ts';
 import { presentIds } from '../store/presence.ts';
 import { CatchUp } from './catch-up.ts';
-import { Copier } from './copier.ts';
+import { EphemeralSender } from './ephemeral-sender.ts';
 import { takePresence } from './ephemeral.ts';
 import { advanceErasures } from './erasure/eraser.ts';
 import { nullOn } from './faults.ts';
@@ -13,7 +13,7 @@ import { type Homeserver, path } from './homeserver.ts';
 import { Intake } from './intake.ts';
 import { listener } from './listener.ts';
 import { nudge } from './nudge.ts';
-import type { Courier } from './relay/courier.ts';
+import type { RelayParts } from './relay/job.ts';
 import { Relay } from './relay/relay.ts';
 import { Rooms } from './relay/rooms.ts';
 import type { VirtualUsers } from './users.ts';
@@ -26,10 +26,10 @@ export class MatrixLink {
   /** That of this replica's latest time in the lead. */
   relay: Relay | undefined;
   readonly catchUp: CatchUp;
-  readonly copier: Copier;
+  readonly ephemeralSender: EphemeralSender;
   readonly #context: Context;
   readonly #homeserver: Homeserver;
-  readonly #courier: Omit<Courier, 'homeserver' | 'rooms'>;
+  readonly #parts: Omit<RelayParts, 'homeserver' | 'rooms'>;
 
   constructor(context: Context, homeserver: Homeserver, users: VirtualUsers, log: Logger) {
     const { ledger } = context;
@@ -41,12 +41,12 @@ export class MatrixLink {
     this.watch = watch;
     this.catchUp = catchUp;
     this.routes = listener({ context, intake, catchUp, users, log });
-    this.#courier = { ledger, users, intake, catchUp, log };
-    this.copier = new Copier({ context, homeserver, users, watch, log });
+    this.#parts = { ledger, users, intake, catchUp, log };
+    this.ephemeralSender = new EphemeralSender({ context, homeserver, users, watch, log });
 
-    ledger.on('signal', this.copier.copy.bind(this.copier));
-    intake.on('abroad', catchUp.glance.bind(catchUp));
-    intake.on('doubt', catchUp.request.bind(catchUp));
+    ledger.on('signal', this.ephemeralSender.copy.bind(this.ephemeralSender));
+    intake.on('remoteEvent', catchUp.checkSoon.bind(catchUp));
+    intake.on('staleState', catchUp.request.bind(catchUp));
     intake.on('newServer', (roomId) => {
       nudge(homeserver, roomId).catch((error: unknown) => {
         log.warn(
@@ -58,10 +58,10 @@ export class MatrixLink {
   }
 
   lead(term: Term): void {
-    const { ledger, users } = this.#courier;
+    const { ledger, users } = this.#parts;
     const homeserver = this.#homeserver.during(term);
     const rooms = new Rooms(ledger, homeserver, users);
-    this.relay = new Relay({ ...this.#courier, homeserver, rooms }, this.watch, term);
+    this.relay = new Relay({ ...this.#parts, homeserver, rooms }, this.watch, term);
   }
 
   /** Goes on until none is left, or until the lead is lost. */
@@ -75,7 +75,7 @@ export class MatrixLink {
     if (this.watch.fault !== null) return;
     if (leads) {
       await this.catchUp.everywhere();
-      await this.copier.renew();
+      await this.ephemeralSender.renew();
     }
     // A ping ends Synapse's back-off. It may fail while a retry is already under way, which is as good.
     await this.#homeserver
@@ -94,7 +94,7 @@ export class MatrixLink {
     this.relay?.stop();
     this.watch.stop();
     this.catchUp.stop();
-    this.copier.stop();
+    this.ephemeralSender.stop();
     await this.#homeserver.close();
   }
 }

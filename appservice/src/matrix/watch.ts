@@ -20,9 +20,9 @@ export class HomeserverWatch extends EventEmitter<{ up: [] }> {
   readonly #bot: string;
   readonly #log: Logger;
   #checking: Promise<boolean> | null = null;
-  #era = 0;
+  #generation = 0;
   #lookedAt = performance.now();
-  readonly #clock = setInterval(() => this.era, 1000).unref();
+  readonly #clock = setInterval(() => this.generation, 1000).unref();
 
   constructor(homeserver: Homeserver, names: Names, log: Logger) {
     super();
@@ -33,14 +33,14 @@ export class HomeserverWatch extends EventEmitter<{ up: [] }> {
   }
 
   /** It grows whenever the homeserver may have lost pushes. */
-  get era(): number {
+  get generation(): number {
     const wasBlind = performance.now() - this.#lookedAt > BLIND_MS;
     this.#lookedAt = performance.now();
     if (wasBlind) {
-      this.#era++;
+      this.#generation++;
       if (this.fault === null) this.emit('up');
     }
-    return this.#era;
+    return this.#generation;
   }
 
   stop(): void {
@@ -100,6 +100,6 @@ export class HomeserverWatch extends EventEmitter<{ up: [] }> {
     const fault = (error instanceof Error ? error.message : String(error)) + remedy;
     if (fault !== this.fault) this.#log.warn({ fault }, 'the relay is paused');
     this.fault = fault;
-    this.#era++;
+    this.#generation++;
   }
 }

@@ -9,7 +9,7 @@ import type { Tx } from '../ledger/tx.ts';
 import { getChannel, pairOf, updateChannel } from '../store/channels.ts';
 import { getInstance } from '../store/instances.ts';
 import { getMember, saveMember } from '../store/members.ts';
-import type { Cast } from './cast.ts';
+import type { IdMap } from './id-map.ts';
 import type { RecordOf } from './records.ts';
 
 type Carried = RecordOf<'channel'>;
@@ -17,17 +17,17 @@ type Carried = RecordOf<'channel'>;
 const stays = ({ membership }: Carried['members'][number]) =>
   membership === 'join' || membership === 'invite';
 
-export class Stage {
+export class ChannelImport {
   readonly #tx: Tx;
-  readonly #cast: Cast;
+  readonly #idMap: IdMap;
   readonly #old: Carried;
   #pair: InstanceId[] | null = null;
   /** The maker of its room. */
   #host = SYSTEM;
 
-  constructor(tx: Tx, cast: Cast, old: Carried) {
+  constructor(tx: Tx, idMap: IdMap, old: Carried) {
     this.#tx = tx;
-    this.#cast = cast;
+    this.#idMap = idMap;
     this.#old = old;
   }
 
@@ -40,7 +40,7 @@ export class Stage {
   }
 
   async open(): Promise<void> {
-    const [tx, cast] = [this.#tx, this.#cast];
+    const [tx, idMap] = [this.#tx, this.#idMap];
     const {
       type: _,
       channel_id,
@@ -52,7 +52,7 @@ export class Stage {
       speakers,
       ...settings
     } = this.#old;
-    const heirOf = async (id: InstanceId) => cast.successor(id) ?? cast.engage(tx, id);
+    const heirOf = async (id: InstanceId) => idMap.successor(id) ?? idMap.engage(tx, id);
     if (dm_pair) {
       this.#pair = pairOf(await heirOf(dm_pair[0]), await heirOf(dm_pair[1]));
       this.#host = dm_pair.find(isVirtual) ?? SYSTEM;
@@ -79,10 +79,10 @@ export class Stage {
     await updateChannel(tx.db, channel_id, { created_by: await heirOf(created_by), created_at });
 
     if (!dm_pair)
-      for (const id of cast.successors(members.filter(stays).map((one) => one.instance_id)))
+      for (const id of idMap.successors(members.filter(stays).map((one) => one.instance_id)))
         await admit(tx, this.#who, id);
     for (const speaker of speakers) {
-      const id = await cast.engage(tx, speaker);
+      const id = await idMap.engage(tx, speaker);
       if (dm_pair) await this.#passThrough(id, 'join');
       else await admit(tx, this.#who, id, postingRole(settings));
     }
@@ -100,16 +100,16 @@ export class Stage {
   }
 
   async close(oldServer: string): Promise<void> {
-    const [tx, cast] = [this.#tx, this.#cast];
+    const [tx, idMap] = [this.#tx, this.#idMap];
     const { channel_id, members, speakers, archived_at } = this.#old;
-    for (const id of speakers.filter((one) => !isVirtual(one)).map((one) => cast.voice(one))) {
+    for (const id of speakers.filter((one) => !isVirtual(one)).map((one) => idMap.voice(one))) {
       if (this.#pair) await this.#passThrough(id, 'leave');
       else await this.#place(id, 'member', 'leave');
     }
     for (const { instance_id: old, role, membership, notification_preference, joined_at } of members) {
       // An account of a third server is the same account here, and so stays banned.
       const isBarred = membership === 'ban' && serverOf(old) !== oldServer;
-      const id = cast.successor(old) ?? (isBarred ? old : null);
+      const id = idMap.successor(old) ?? (isBarred ? old : null);
       if (id === null) continue;
       if (!this.#pair) await this.#place(id, role, membership);
       if (isVirtual(id) && isCurrent(await getMember(tx.db, channel_id, id)))

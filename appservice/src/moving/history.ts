@@ -7,23 +7,23 @@ import { letRead } from '../store/moving.ts';
 import { insertPattern } from '../store/patterns.ts';
 import { insertPastReaction } from '../store/recovery.ts';
 import { insertRevision } from '../store/revisions.ts';
-import type { Cast } from './cast.ts';
+import type { IdMap } from './id-map.ts';
 import type { RecordOf } from './records.ts';
 
 export interface Place {
   tx: Tx;
-  cast: Cast;
+  idMap: IdMap;
   channelId: ChannelId;
 }
 
 export async function carryMessage(
-  { tx, cast, channelId }: Place,
+  { tx, idMap, channelId }: Place,
   old: RecordOf<'message'>,
   added: { seq: number; attachment: Attachment | null },
 ): Promise<void> {
   const { sender_type, content, message_type, edited_at } = old;
-  const [messageId, by] = [cast.message(old), cast.voice(old.sender_id)];
-  const parent = old.parent && (await getMessage(tx.db, cast.message(old.parent)));
+  const [messageId, by] = [idMap.message(old), idMap.voice(old.sender_id)];
+  const parent = old.parent && (await getMessage(tx.db, idMap.message(old.parent)));
   await insertMessage(
     tx.db,
     {
@@ -37,8 +37,8 @@ export async function carryMessage(
       parent_message_id: parent?.message_id ?? null,
       thread_id: parent && (parent.thread_id ?? parent.message_id),
       stream: old.stream === 'open' ? 'abandoned' : old.stream,
-      metadata: cast.metadata(old.metadata),
-      mentions: cast.successors(old.mentions),
+      metadata: idMap.metadata(old.metadata),
+      mentions: idMap.successors(old.mentions),
       nonce: old.message_id,
       delivery: 'pending',
       event_id: null,
@@ -46,14 +46,14 @@ export async function carryMessage(
     { at: old.created_at, now: tx.now, searchable: !old.is_direct },
   );
   if (edited_at || old.hidden_for.length > 0)
-    await updateMessage(tx.db, messageId, { edited_at, hidden_for: cast.successors(old.hidden_for) });
+    await updateMessage(tx.db, messageId, { edited_at, hidden_for: idMap.successors(old.hidden_for) });
   await tx.enqueue(
     { channelId, by },
     { op: 'message', messageId, backdated: true },
     { txnId: old.message_id },
   );
   for (const { instance_id: reactor, reaction_type, created_at } of old.reactions) {
-    const instance_id = cast.voice(reactor);
+    const instance_id = idMap.voice(reactor);
     await insertPastReaction(tx.db, {
       message_id: messageId,
       instance_id,
@@ -69,18 +69,18 @@ export async function carryMessage(
 }
 
 export async function carryRevision(
-  { tx, cast, channelId }: Place,
+  { tx, idMap, channelId }: Place,
   old: RecordOf<'revision'>,
 ): Promise<void> {
   const { content, is_original, written_at } = old;
-  const [messageId, by] = [cast.message(old.of), cast.voice(old.of.sender_id)];
+  const [messageId, by] = [idMap.message(old.of), idMap.voice(old.of.sender_id)];
   const revisionId = await insertRevision(tx.db, {
     message_id: messageId,
     channel_id: channelId,
     sender_id: by,
     content,
-    metadata: old.metadata && cast.metadata(old.metadata),
-    mentions: cast.successors(old.mentions),
+    metadata: old.metadata && idMap.metadata(old.metadata),
+    mentions: idMap.successors(old.mentions),
     is_original,
     event_id: null,
     written_at,
@@ -89,24 +89,24 @@ export async function carryRevision(
 }
 
 /** An open proposal's votes count again as Matrix confirms them. */
-export async function carryPattern(tx: Tx, cast: Cast, old: RecordOf<'pattern'>): Promise<void> {
+export async function carryPattern(tx: Tx, idMap: IdMap, old: RecordOf<'pattern'>): Promise<void> {
   const { type: _, card, readers, ...fields } = old;
   const { channel_id: channelId, status } = old;
-  const patternId = cast.pattern(old.pattern_id);
+  const patternId = idMap.pattern(old.pattern_id);
   const voters = [];
-  for (const id of status === 'proposed' ? [] : old.voters) voters.push(await cast.engage(tx, id));
+  for (const id of status === 'proposed' ? [] : old.voters) voters.push(await idMap.engage(tx, id));
   await insertPattern(tx.db, {
     ...fields,
     pattern_id: patternId,
     nonce: old.pattern_id,
-    message_id: cast.message(card ?? { message_id: old.pattern_id, sender_id: SYSTEM }),
-    supersedes: old.supersedes && cast.pattern(old.supersedes),
+    message_id: idMap.message(card ?? { message_id: old.pattern_id, sender_id: SYSTEM }),
+    supersedes: old.supersedes && idMap.pattern(old.supersedes),
     voters,
-    proposed_by: await cast.engage(tx, old.proposed_by),
-    closed_by: old.closed_by && (await cast.engage(tx, old.closed_by)),
+    proposed_by: await idMap.engage(tx, old.proposed_by),
+    closed_by: old.closed_by && (await idMap.engage(tx, old.closed_by)),
   });
-  if (readers) return letRead(tx.db, patternId, cast.successors(readers));
+  if (readers) return letRead(tx.db, patternId, idMap.successors(readers));
   if (card && status !== 'withdrawn')
-    await tx.enqueue({ channelId, by: cast.voice(card.sender_id) }, { op: 'proposal', patternId });
+    await tx.enqueue({ channelId, by: idMap.voice(card.sender_id) }, { op: 'proposal', patternId });
   if (old.promoted_at) await tx.enqueue({ channelId, by: SYSTEM }, { op: 'pattern', patternId });
 }

@@ -15,11 +15,11 @@ import { isInUse, noteImport } from '../store/moving.ts';
 import { startFeedOver } from '../store/recovery.ts';
 import { insertState } from '../store/states.ts';
 import { insertToken } from '../store/tokens.ts';
-import { Cast } from './cast.ts';
-import { Stage } from './channels.ts';
+import { ChannelImport } from './channels.ts';
 import type { Moved } from './export.ts';
 import type { ExportFile } from './file.ts';
 import { carryMessage, carryPattern, carryRevision } from './history.ts';
+import { IdMap } from './id-map.ts';
 import type { RecordOf } from './records.ts';
 
 export class Import {
@@ -27,7 +27,7 @@ export class Import {
   readonly #ledger: Ledger;
   readonly #accounts: ReadonlyMap<InstanceId, InstanceId>;
   readonly #progress: Progress;
-  readonly #cast: Cast;
+  readonly #idMap: IdMap;
   readonly #moved: Moved = { counts: {}, leftBehind: [] };
   readonly #attachments = new Map<MessageId, Attachment>();
 
@@ -42,7 +42,7 @@ export class Import {
     this.#ledger = ledger;
     this.#accounts = accounts;
     this.#progress = progress;
-    this.#cast = new Cast(ledger.names, accounts);
+    this.#idMap = new IdMap(ledger.names, accounts);
   }
 
   /** The caller holds the database. Nothing is written before the whole file has been checked. */
@@ -66,15 +66,15 @@ export class Import {
       counts[one.type] = (counts[one.type] ?? 0) + 1;
       this.#progress('Checking messages', counts.message ?? 0);
       if (one.type === 'left_behind') leftBehind.push(one.what);
-      else if (one.type === 'pattern') this.#cast.meetPattern(one);
+      else if (one.type === 'pattern') this.#idMap.meetPattern(one);
       else if (one.type === 'instance' && !isVirtual(one.instance_id))
-        this.#cast.people.set(one.instance_id, one);
+        this.#idMap.people.set(one.instance_id, one);
       else if (one.type === 'channel') {
         for (const { instance_id: id, membership } of one.members)
-          if (membership === 'join' && this.#cast.successor(id) === null) placeless.add(id);
+          if (membership === 'join' && this.#idMap.successor(id) === null) placeless.add(id);
       }
     }
-    const stranger = [...this.#accounts.keys()].find((id) => !this.#cast.people.has(id));
+    const stranger = [...this.#accounts.keys()].find((id) => !this.#idMap.people.has(id));
     if (stranger !== undefined) throw new StartError(`--person: the export knows nobody called ${stranger}`);
     for (const id of placeless) leftBehind.push(`the memberships and roles of ${id}, whom no --person names`);
   }
@@ -100,24 +100,24 @@ export class Import {
   }
 
   async #load(tx: Tx): Promise<void> {
-    const [file, cast] = [this.#file, this.#cast];
+    const [file, idMap] = [this.#file, this.#idMap];
     const removed: RecordOf<'instance'>[] = [];
-    let stage: Stage | undefined;
+    let current: ChannelImport | undefined;
     let messages = 0;
     const place = () => {
-      if (!stage) throw file.damaged('a message comes before any channel');
-      return { tx, cast, channelId: stage.channelId };
+      if (!current) throw file.damaged('a message comes before any channel');
+      return { tx, idMap, channelId: current.channelId };
     };
     for await (const one of file.records()) {
       if (one.type === 'instance' && isVirtual(one.instance_id)) {
-        await carryAgent(tx, cast, one);
+        await carryAgent(tx, idMap, one);
         if (one.removed_at) removed.push(one);
       } else if (one.type === 'state') {
         const { type: _, ...state } = one;
         await insertState(tx.db, state);
       } else if (one.type === 'channel') {
-        await stage?.close(file.serverName);
-        await (stage = new Stage(tx, cast, one)).open();
+        await current?.close(file.serverName);
+        await (current = new ChannelImport(tx, idMap, one)).open();
       } else if (one.type === 'message') {
         const attachment = this.#attachments.get(one.message_id) ?? null;
         await carryMessage(place(), one, { seq: tx.seq + ++messages, attachment });
@@ -125,9 +125,9 @@ export class Import {
         if (messages % 100 === 0) await ping(tx.db);
         this.#progress('Loading messages', messages, this.#moved.counts.message);
       } else if (one.type === 'revision') await carryRevision(place(), one);
-      else if (one.type === 'pattern') await carryPattern(tx, cast, one);
+      else if (one.type === 'pattern') await carryPattern(tx, idMap, one);
     }
-    await stage?.close(file.serverName);
+    await current?.close(file.serverName);
     for (const { instance_id, removed_at } of removed)
       await updateInstance(tx.db, instance_id, { removed_at });
     await noteImport(tx.db, file.serverName);
@@ -143,10 +143,10 @@ function nullIfTooLarge(error: unknown): null {
   throw new StartError('the homeserver does not take files just now, so nothing was imported; try again');
 }
 
-async function carryAgent(tx: Tx, cast: Cast, old: RecordOf<'instance'>): Promise<void> {
+async function carryAgent(tx: Tx, idMap: IdMap, old: RecordOf<'instance'>): Promise<void> {
   const { type: _, token_hashes, removed_at: _later, ...fields } = old;
   const { instance_id: id } = old;
-  const inbox_senders = old.inbox_senders?.map((sender) => cast.successor(sender) ?? sender) ?? null;
+  const inbox_senders = old.inbox_senders?.map((sender) => idMap.successor(sender) ?? sender) ?? null;
   const instance = { ...fields, inbox_senders };
   await ((await getInstance(tx.db, id))
     ? updateInstance(tx.db, id, instance)

@@ -196,7 +196,7 @@ export const linkedChannels = (db: Db): Promise<Channel[]> =>
   table(db).whereNotNull('linked_at').orderBy('id');
 
 /** The blackboards of other Commons that an instance has joined. */
-export const blackboardsAbroad = (db: Db, id: InstanceId): Promise<ChannelId[]> =>
+export const linkedBlackboards = (db: Db, id: InstanceId): Promise<ChannelId[]> =>
   table(db)
     .whereNotNull('linked_at')
     .where({ channel_type: 'global', peer_owned: true, archived_at: null })

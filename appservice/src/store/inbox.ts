@@ -13,7 +13,7 @@ export const insertItems = (db: Db, items: NewItem[]): Promise<InboxItem[]> =>
   table(db).insert(items).returning('*');
 
 /** An instance's items as `i`, without those whose message `m` is gone or is no longer its to read. */
-const standing = (db: Db, id: InstanceId): Knex.QueryBuilder =>
+const live = (db: Db, id: InstanceId): Knex.QueryBuilder =>
   db
     .table('inbox_items as i')
     .join('channel_messages as m', 'm.message_id', 'i.message_id')
@@ -23,13 +23,13 @@ const standing = (db: Db, id: InstanceId): Knex.QueryBuilder =>
     .orderBy('i.id');
 
 export const peekItems = (db: Db, id: InstanceId, limit: number): Promise<InboxItem[]> =>
-  standing(db, id).limit(limit).select<InboxItem[]>('i.*');
+  live(db, id).limit(limit).select<InboxItem[]>('i.*');
 
 export type Lease = Pick<InboxItem, 'lease_id' | 'leased_until'>;
 
 /** Nothing is free for a paused agent, which could not answer. */
 const free = (db: Db, id: InstanceId): Knex.QueryBuilder =>
-  standing(db, id)
+  live(db, id)
     .where({ 'i.leased_until': null, 'i.set_aside': false })
     .whereRaw(
       `NOT EXISTS (SELECT FROM pauses p
@@ -77,7 +77,7 @@ export const rivalOffers = (db: Db, { id, task_id, step }: InboxItem): Promise<I
   table(db).where({ task_id, step, set_aside: false }).whereNot({ id });
 
 export async function hasItemFromPerson(db: Db, id: InstanceId, channelId: ChannelId): Promise<boolean> {
-  const query = standing(db, id).where({
+  const query = live(db, id).where({
     'i.channel_id': channelId,
     'i.attempts': 0,
     'm.sender_type': 'human',

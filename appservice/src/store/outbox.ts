@@ -1,17 +1,22 @@
 import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
-import type { Errand, OutboxEntry } from '../domain/outbox.ts';
+import type { Operation, OutboxEntry } from '../domain/outbox.ts';
 import { type Db, only, rows } from './database.ts';
 import { seal } from './sealing.ts';
 import { cached, columnsOf, prepared, preparedRow, write } from './statements.ts';
 
-const table = (db: Db) => db.table<OutboxEntry>('outbox');
+/** The column that holds an entry's operation is called `errand`. */
+type Row = Omit<OutboxEntry, 'operation'> & { errand: Operation };
+
+const table = (db: Db) => db.table<Row>('outbox');
+
+const toEntry = <Found extends Row>({ errand, ...rest }: Found) => ({ ...rest, operation: errand });
 
 export async function insertEntry(
   db: Db,
-  entry: Omit<OutboxEntry, 'id' | 'attempts' | 'created_at'>,
+  { operation, ...entry }: Omit<OutboxEntry, 'id' | 'attempts' | 'created_at'>,
 ): Promise<void> {
-  const row = entry.errand.op === 'aside' ? seal(db, 'outbox', entry) : entry;
-  const { columns, places, values } = columnsOf(row);
+  const row = { ...entry, errand: operation };
+  const { columns, places, values } = columnsOf(operation.op === 'aside' ? seal(db, 'outbox', row) : row);
   await write(
     db,
     `INSERT INTO outbox (${columns}) VALUES (${places}) ON CONFLICT (txn_id) DO NOTHING`,
@@ -28,18 +33,24 @@ export const lengthOfLane = async (db: Db, lane: string): Promise<number> =>
 const BEFORE_ALL = Number.MIN_SAFE_INTEGER;
 
 /** It stands alone if it is a message that answers none, and so needs no event id from the ledger. */
-export const headOfLane = (db: Db, lane: string, after = BEFORE_ALL) =>
-  preparedRow<OutboxEntry & { stands_alone: boolean }>(
+export async function headOfLane(db: Db, lane: string, after = BEFORE_ALL) {
+  const head = await preparedRow<Row & { stands_alone: boolean }>(
     db,
     `SELECT *, errand ->> 'op' = 'message' AND EXISTS (SELECT FROM channel_messages
          WHERE message_id = errand ->> 'messageId' AND parent_message_id IS NULL) AS stands_alone
      FROM (SELECT * FROM outbox WHERE lane = $1 AND id > $2 ORDER BY id LIMIT 1) head`,
     [lane, after],
   );
+  return head && toEntry(head);
+}
 
-export function findEntry(db: Db, which: { id: number } | { txn_id: string }): Promise<OutboxEntry | null> {
+export async function findEntry(
+  db: Db,
+  which: { id: number } | { txn_id: string },
+): Promise<OutboxEntry | null> {
   const { columns, values } = columnsOf(which);
-  return preparedRow(db, `SELECT * FROM outbox WHERE ${columns} = $1`, values);
+  const row = await preparedRow<Row>(db, `SELECT * FROM outbox WHERE ${columns} = $1`, values);
+  return row && toEntry(row);
 }
 
 /** False if it was no longer there: confirmed by its echo, or cancelled. */
@@ -47,18 +58,18 @@ export async function removeEntry(db: Db, id: number): Promise<boolean> {
   return (await preparedRow(db, 'DELETE FROM outbox WHERE id = $1 RETURNING id', [id])) !== null;
 }
 
-/** Whether the same errand waits further down its lane. */
-export async function isRepeatedLater(db: Db, { id, lane, errand }: OutboxEntry): Promise<boolean> {
+/** Whether the same operation waits further down its lane. */
+export async function isRepeatedLater(db: Db, { id, lane, operation }: OutboxEntry): Promise<boolean> {
   const later = table(db).where({ lane }).where('id', '>', id);
-  return (await later.whereRaw('errand = ?::jsonb', [JSON.stringify(errand)]).first('id')) !== undefined;
+  return (await later.whereRaw('errand = ?::jsonb', [JSON.stringify(operation)]).first('id')) !== undefined;
 }
 
 export async function countAttempt(db: Db, id: number): Promise<void> {
   await table(db).where({ id }).increment('attempts');
 }
 
-export const pendingFor = (db: Db, channelId: ChannelId, key: string): Promise<OutboxEntry[]> =>
-  table(db).where({ channel_id: channelId, state_key: key }).orderBy('id');
+export const pendingFor = async (db: Db, channelId: ChannelId, key: string): Promise<OutboxEntry[]> =>
+  (await table(db).where({ channel_id: channelId, state_key: key }).orderBy('id')).map(toEntry);
 
 export async function cancelPending(db: Db, channelId: ChannelId, key: string): Promise<void> {
   await table(db).where({ channel_id: channelId, state_key: key }).delete();
@@ -66,7 +77,9 @@ export async function cancelPending(db: Db, channelId: ChannelId, key: string): 
 
 /** Takes a channel's entries out, in order, so that they can be queued again behind others. */
 export async function takeEntries(db: Db, channelId: ChannelId): Promise<OutboxEntry[]> {
-  return (await table(db).where('channel_id', channelId).delete().returning('*')).sort((a, b) => a.id - b.id);
+  return (await table(db).where('channel_id', channelId).delete().returning('*'))
+    .map(toEntry)
+    .sort((a, b) => a.id - b.id);
 }
 
 export interface Depth {
@@ -95,6 +108,9 @@ export async function seedIsPending(db: Db): Promise<boolean> {
   return (await table(db).where('created_at', '<=', seededAt).first('id')) !== undefined;
 }
 
-export const countErrands = async (db: Db, op: Errand['op']): Promise<number> =>
+export const countOperations = async (db: Db, op: Operation['op']): Promise<number> =>
   only(await rows<{ count: number }>(db, "SELECT count(*) FROM outbox WHERE errand ->> 'op' = ?", [op]))
     .count;
+
+export const entriesOf = async (db: Db, channel_id: ChannelId): Promise<OutboxEntry[]> =>
+  (await table(db).where({ channel_id })).map(toEntry);

@@ -2,14 +2,13 @@
 import pg from 'pg';
 import type { ChannelId, InstanceId, MessageId, RoomId } from '../domain/ids.ts';
 import type { Channel, Pattern } from '../domain/model.ts';
-import type { OutboxEntry } from '../domain/outbox.ts';
 import { type Db, only, rows } from './database.ts';
 import { CONNECT_MS, noteOutage } from './pool.ts';
 import type { ReactionKey } from './reactions.ts';
 import { LOCKS } from './replicas.ts';
 
 /**
- * Takes for itself the lock that replicas share, so that none can run meanwhile. Returns what gives it up,
+ * Takes for itself the lock that replicas share, so that none can run meanwhile. Returns a function that releases it,
  * or null if a replica or another such command has it.
  */
 export async function holdDatabase(url: string): Promise<(() => Promise<void>) | null> {
@@ -43,9 +42,6 @@ export const allChannels = (db: Db): Promise<Channel[]> => db.table<Channel>('ch
 
 export const patternsIn = (db: Db, channel_id: ChannelId): Promise<Pattern[]> =>
   db.table<Pattern>('patterns').where({ channel_id }).orderBy('id');
-
-export const entriesOf = (db: Db, channel_id: ChannelId): Promise<OutboxEntry[]> =>
-  db.table<OutboxEntry>('outbox').where({ channel_id });
 
 /** The rooms that our users are about to leave. */
 export const roomsBeingLeft = async (db: Db): Promise<RoomId[]> =>

@@ -1,6 +1,6 @@
 // Encryption at rest. A private row keeps its text in the column `sealed`, and blanks in the text's own columns.
 // A query that selects `sealed` gets the text back in those of them that it selects, and no `sealed`.
-import type { Errand } from '../domain/outbox.ts';
+import type { Operation } from '../domain/outbox.ts';
 import type { Keyring } from './keyring.ts';
 
 type Row = Record<string, unknown>;
@@ -35,7 +35,7 @@ export const SEALINGS = {
     where: "errand ->> 'op' = 'aside'",
     identity: ['id'],
     columns: ['errand'],
-    blanks: ({ errand }) => ({ errand: { ...(errand as Errand), text: '' } }),
+    blanks: ({ errand }) => ({ errand: { ...(errand as Operation), text: '' } }),
   },
   // Both can be plain hashes of a request, which would confirm a guess at its text.
   idempotency_keys: {

@@ -23,7 +23,7 @@ export async function putSetting(db: Db, name: Name, value: string): Promise<voi
 }
 
 /** Sets it if it is unset, and returns what it then is. */
-export async function settleSetting(db: Db, name: Name, value: string): Promise<string | null> {
+export async function ensureSetting(db: Db, name: Name, value: string): Promise<string | null> {
   await table(db).insert({ name, value }).onConflict('name').ignore();
   return getSetting(db, name);
 }

@@ -12,7 +12,7 @@ function trippedAt(
   for (let index = 0; index < count; index++) {
     const next = takeTurn(
       state,
-      { at: index * 1000, addresses: [], crossed: false, ...turnAt(index) },
+      { at: index * 1000, addresses: [], concurrent: false, ...turnAt(index) },
       LIMIT,
     );
     if (next.looping.length > 0) return index + 1;
@@ -26,7 +26,7 @@ const among = (size: number) => (index: number) => `agent${index % size}`;
 test('two who take turns trip it at the limit, whether or not they name each other', () => {
   expect(trippedAt(99, (index) => ({ by: among(2)(index) }))).toBe(LIMIT);
   expect(
-    trippedAt(99, (index) => ({ by: among(2)(index), addresses: [among(2)(index + 1)], crossed: true })),
+    trippedAt(99, (index) => ({ by: among(2)(index), addresses: [among(2)(index + 1)], concurrent: true })),
   ).toBe(LIMIT);
 });
 
@@ -52,7 +52,7 @@ test.each<[string, Parameters<typeof trippedAt>[1]]>([
   ['one agent that keeps posting', () => ({ by: 'a' })],
   ['one agent that keeps telling another', () => ({ by: 'a', addresses: ['b'] })],
   ['many that each post', (index) => ({ by: among(5)(index) })],
-  ['two that post at the same time', (index) => ({ by: among(2)(index), crossed: index % 4 === 0 })],
+  ['two that post at the same time', (index) => ({ by: among(2)(index), concurrent: index % 4 === 0 })],
   [
     'a lead that hands out work, each part answered',
     (index) =>

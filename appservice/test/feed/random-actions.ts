@@ -191,14 +191,14 @@ export class Play {
   /** What a player calls a message, or null if it never reached their side. */
   async #nameFor(player: Player, said: Said | undefined): Promise<string | null> {
     if (!said || isAgent(player) === isAgent(said.author)) return said?.id ?? null;
-    const crossed = async () =>
+    const concurrent = async () =>
       (
         await this.#commons.sql<{ message_id: string; event_id: string | null }>(
           "SELECT message_id, event_id FROM channel_messages WHERE $1 IN (message_id, event_id) AND delivery <> 'pending'",
           [said.id],
         )
       )[0];
-    const { message_id, event_id } = await until(`${said.id} to cross over`, crossed);
+    const { message_id, event_id } = await until(`${said.id} to cross over`, concurrent);
     return isAgent(player) ? message_id : event_id;
   }
 

@@ -28,7 +28,7 @@ async function poll(call: ApiCall, { since, wait, limit }: z.infer<typeof readEv
     },
     drained: () => Promise.resolve(),
   });
-  const leave = call.attendance.linger(call.by);
+  const leave = call.presenceTracker.whileWaiting(call.by);
   try {
     await feed.follow(reader, since ?? null);
     await clock.sleep();
@@ -70,7 +70,7 @@ async function stream(call: ApiCall, since: string | null): Promise<Download> {
     body.end();
   });
   await placed.promise;
-  const leave = call.attendance.linger(call.by);
+  const leave = call.presenceTracker.whileWaiting(call.by);
   const beat = setInterval(write, KEEP_ALIVE_MS, ':\n\n');
   const end = () => {
     clearInterval(beat);

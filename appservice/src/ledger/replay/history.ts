@@ -5,8 +5,8 @@ import { BLACKBOARD, type EventId, isVirtual, messageIdOf, SYSTEM } from '../../
 import type { Channel, Message } from '../../domain/model.ts';
 import { isMirror, isPeerOwner } from '../../domain/permissions.ts';
 import { RESONANCE } from '../../domain/reactions.ts';
-import type { Recollection } from '../../domain/recollection.ts';
 import { hasExpired } from '../../domain/retention.ts';
+import type { StoredEvent } from '../../domain/stored-event.ts';
 import { updateChannel } from '../../store/channels.ts';
 import { claimEvent, describeEvent, getEvent } from '../../store/events.ts';
 import { blankMessage, getMessage, rewriteMessage, updateMessage } from '../../store/messages.ts';
@@ -14,23 +14,23 @@ import { insertPastReaction } from '../../store/recovery.ts';
 import { deleteStream, saveStream } from '../../store/streams.ts';
 import { editMessage } from '../edits.ts';
 import { mentionsOf, newMessage, postMessage } from '../messages.ts';
-import { isUnheard } from '../outsiders.ts';
+import { isIgnored } from '../outsiders.ts';
 import { ensureInstance } from '../people.ts';
 import { resolve } from '../targets.ts';
 import type { Tx } from '../tx.ts';
 import type { Library } from './library.ts';
-import { recallMember, recallProfile, recallState } from './members.ts';
+import { replayMember, replayProfile, replayState } from './members.ts';
 
 interface Step {
   tx: Tx;
   channel: Channel;
   library: Library;
-  event: Recollection;
+  event: StoredEvent;
 }
 
 export async function replay(step: Step): Promise<void> {
   const { tx, channel, library, event } = step;
-  const { source, sender, tally, withdrawal, grave } = event;
+  const { source, sender, tally, withdrawal, tombstone } = event;
   if (!(await claimEvent(tx.db, source, sender))) return;
   // A homeserver may still show what has expired. It counts as redacted, so that no edit of it is kept either.
   const isGone = event.facts.some(
@@ -39,27 +39,27 @@ export async function replay(step: Step): Promise<void> {
   if (event.redacted || isGone) await describeEvent(tx.db, source, { kind: 'other', redacted: true });
   if (isGone) return;
   if (withdrawal && channel.foreign_maker === null) await library.takeWithdrawal(tx, withdrawal);
-  if (grave) await bury(step, grave);
+  if (tombstone) await insertTombstone(step, tombstone);
   const message_id = tally && (await getEvent(tx.db, { ...source, eventId: tally.of }))?.message_id;
   if (message_id) await describeEvent(tx.db, source, { kind: tally.kind, message_id });
-  for (const fact of event.facts) if (!isUnheard(tx, fact)) await recall(step, fact);
+  for (const fact of event.facts) if (!isIgnored(tx, fact)) await replayFact(step, fact);
 }
 
 /** A redaction needs nothing, since its target comes stripped. Nor does state of which only the latest counts. */
-async function recall(step: Step, fact: Fact): Promise<void> {
+async function replayFact(step: Step, fact: Fact): Promise<void> {
   const { tx, channel, library, event } = step;
   const at = new Date(Math.min(event.source.at, tx.now.getTime()));
   const isBlackboard =
     channel.channel_id === BLACKBOARD ||
     (isMirror(channel) && channel.channel_type === 'global' && !isVirtual(fact.by));
-  if (fact.kind === 'message_posted') await recallMessage(step, fact, at);
-  else if (fact.kind === 'message_edited') await recallEdit(step, fact);
-  else if (fact.kind === 'reaction_added') await recallReaction(step, fact, at);
+  if (fact.kind === 'message_posted') await replayMessage(step, fact, at);
+  else if (fact.kind === 'message_edited') await replayEdit(step, fact);
+  else if (fact.kind === 'reaction_added') await replayReaction(step, fact, at);
   else if (fact.kind === 'pattern_proposed') await library.takeRecord(tx, channel, fact, event);
   else if (fact.kind === 'pattern_published') await library.takePublished(tx, channel, fact, event);
-  else if (fact.kind === 'member_changed') await recallMember(tx, channel, fact, at);
-  else if (fact.kind === 'profile_changed' && isBlackboard) await recallProfile(tx, fact);
-  else if (fact.kind === 'state_reported' && isBlackboard) await recallState(tx, fact.by, fact.state, at);
+  else if (fact.kind === 'member_changed') await replayMember(tx, channel, fact, at);
+  else if (fact.kind === 'profile_changed' && isBlackboard) await replayProfile(tx, fact);
+  else if (fact.kind === 'state_reported' && isBlackboard) await replayState(tx, fact.by, fact.state, at);
   else if (fact.kind === 'peer_described' && fact.by === SYSTEM) {
     // A proposal has the terms of its day.
     const { pattern_threshold, pattern_human_votes } = fact.settings;
@@ -68,9 +68,9 @@ async function recall(step: Step, fact: Fact): Promise<void> {
 }
 
 /** Leaves the tombstone below which a deleted message's replies stay. */
-async function bury(
+async function insertTombstone(
   { tx, channel, event }: Step,
-  grave: { nonce: string | null; threadRoot: EventId | null },
+  tombstone: { nonce: string | null; threadRoot: EventId | null },
 ) {
   const { sender: by, source } = event;
   const blank = newMessage({
@@ -80,12 +80,12 @@ async function bury(
     messageType: 'text',
     metadata: {},
   });
-  const parent = grave.threadRoot === null ? null : { eventId: grave.threadRoot };
-  const { message_id } = await postMessage(tx, { ...blank, ...grave, parent }, source);
+  const parent = tombstone.threadRoot === null ? null : { eventId: tombstone.threadRoot };
+  const { message_id } = await postMessage(tx, { ...blank, ...tombstone, parent }, source);
   await blankMessage(tx.db, message_id, tx.now);
 }
 
-async function recallMessage({ tx, channel, event }: Step, fact: MessagePosted, at: Date): Promise<void> {
+async function replayMessage({ tx, channel, event }: Step, fact: MessagePosted, at: Date): Promise<void> {
   const { source, stream } = event;
   const ours = isVirtual(fact.by);
   const repeated =
@@ -99,7 +99,7 @@ async function recallMessage({ tx, channel, event }: Step, fact: MessagePosted, 
   if (stream) await showStream(tx, message, stream);
   // Ours have their state events.
   const state = fact.metadata.consciousness_state;
-  if (state && channel.is_public && !ours) await recallState(tx, fact.by, state, at);
+  if (state && channel.is_public && !ours) await replayState(tx, fact.by, state, at);
 }
 
 /** One that is still open is abandoned in due course, unless its writer goes on. */
@@ -114,7 +114,7 @@ async function showStream(
     : deleteStream(tx.db, message_id));
 }
 
-async function recallEdit({ tx, library, event }: Step, given: MessageEdited): Promise<void> {
+async function replayEdit({ tx, library, event }: Step, given: MessageEdited): Promise<void> {
   const { source, stream } = event;
   const fact = { ...given, scanned: isVirtual(given.by) || given.scanned };
   const target = 'eventId' in fact.target ? await getEvent(tx.db, { ...source, ...fact.target }) : null;
@@ -141,7 +141,7 @@ async function recallEdit({ tx, library, event }: Step, given: MessageEdited): P
   await describeEvent(tx.db, source, { kind: 'edit', message_id });
 }
 
-async function recallReaction(
+async function replayReaction(
   { tx, channel, library, event }: Step,
   fact: ReactionChanged,
   at: Date,

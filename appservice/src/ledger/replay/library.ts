@@ -3,9 +3,9 @@ import type { PatternProposed, PatternPublished } from '../../domain/facts.ts';
 import { type EventId, type MessageId, type PatternId, patternIdOf, SYSTEM } from '../../domain/ids.ts';
 import type { Channel, Message, Pattern } from '../../domain/model.ts';
 import { isMirror } from '../../domain/permissions.ts';
-import type { Recollection, Terms, Withdrawal } from '../../domain/recollection.ts';
 import { tally } from '../../domain/resonance.ts';
 import type { Proposal } from '../../domain/schemas/metadata.ts';
+import type { StoredEvent, Terms, Withdrawal } from '../../domain/stored-event.ts';
 import { describeEvent } from '../../store/events.ts';
 import { getMessage } from '../../store/messages.ts';
 import { deletePattern, insertPattern, namesakes, updatePattern } from '../../store/patterns.ts';
@@ -16,7 +16,7 @@ import type { Tx } from '../tx.ts';
 type Draft = Omit<Pattern, 'id' | 'pending_voters'>;
 interface ProposalRecord {
   fact: PatternProposed;
-  event: Recollection;
+  event: StoredEvent;
   card: Message | null;
   /** The card on which the bot has opened it. */
   openedOn?: MessageId;
@@ -48,7 +48,7 @@ export class Library {
     return this.#cards.has(id);
   }
 
-  async takeRecord(tx: Tx, channel: Channel, fact: PatternProposed, event: Recollection): Promise<void> {
+  async takeRecord(tx: Tx, channel: Channel, fact: PatternProposed, event: StoredEvent): Promise<void> {
     const card = fact.card && (await resolve(tx, fact.card, ['message'], [fact, event.source]));
     if (channel.foreign_maker !== null) {
       if (card?.sender_id === fact.by)
@@ -99,22 +99,22 @@ export class Library {
   }
 
   /** From the room's present state, or with `past` from its timeline, which has a withdrawn one's wording. */
-  async takePublished(tx: Tx, channel: Channel, fact: PatternPublished, past?: Recollection): Promise<void> {
-    const { patternId: pattern_id, standing, wording } = fact;
+  async takePublished(tx: Tx, channel: Channel, fact: PatternPublished, past?: StoredEvent): Promise<void> {
+    const { patternId: pattern_id, outcome, wording } = fact;
     const known = this.#drafts.get(pattern_id);
     const owner = isMirror(channel) ? channel.foreign_maker : SYSTEM;
     if (fact.by !== owner || (known && known.channel_id !== channel.channel_id)) return;
     const message_id = wording?.message_id ?? known?.message_id;
     if (past && owner === SYSTEM && message_id !== undefined)
       await describeEvent(tx.db, past.source, {
-        kind: standing.promoted_at ? 'pattern' : 'standing',
+        kind: outcome.promoted_at ? 'pattern' : 'standing',
         message_id,
       });
-    if (standing.promoted_at ? past : known?.promoted_at) return;
+    if (outcome.promoted_at ? past : known?.promoted_at) return;
     // Here it is the record that keeps a proposal open.
-    if (owner === SYSTEM && standing.status === 'proposed' && known?.status !== 'proposed') return;
+    if (owner === SYSTEM && outcome.status === 'proposed' && known?.status !== 'proposed') return;
     const base = wording ? { nonce: '', ...known, ...wording } : known;
-    if (base) this.#keep({ ...base, ...standing, pattern_id, channel_id: channel.channel_id });
+    if (base) this.#keep({ ...base, ...outcome, pattern_id, channel_id: channel.channel_id });
   }
 
   #keep(draft: Draft): void {
@@ -129,7 +129,7 @@ export class Library {
 }
 
 /** Returns whether it is kept. Only a promoted pattern outlives its card. */
-export async function shelve(tx: Tx, draft: Draft): Promise<boolean> {
+export async function storeDraft(tx: Tx, draft: Draft): Promise<boolean> {
   const { channel_id: channelId, pattern_id, message_id, status } = draft;
   const card = await getMessage(tx.db, message_id);
   if (!draft.promoted_at && (card?.channel_id !== channelId || card.deleted_at)) return false;

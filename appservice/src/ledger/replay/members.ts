@@ -18,7 +18,7 @@ async function meet(tx: Tx, id: InstanceId): Promise<boolean> {
   return (isVirtual(id) ? await getInstance(tx.db, id) : await ensureInstance(tx, id)) !== null;
 }
 
-export async function recallMember(tx: Tx, channel: Channel, fact: MemberChanged, at: Date): Promise<void> {
+export async function replayMember(tx: Tx, channel: Channel, fact: MemberChanged, at: Date): Promise<void> {
   const { channelId, instanceId: id, membership, displayName } = fact;
   const isNew = (await getInstance(tx.db, id)) === null;
   await noteType(tx, fact.by, fact.senderType);
@@ -34,7 +34,7 @@ export async function recallMember(tx: Tx, channel: Channel, fact: MemberChanged
 }
 
 /** Our own users have had theirs from the start. */
-export async function recallProfile(
+export async function replayProfile(
   tx: Tx,
   { by, name, instanceType, metadata }: ProfileChanged,
 ): Promise<void> {
@@ -43,7 +43,7 @@ export async function recallProfile(
   await updateInstance(tx.db, by, { instance_name: name, instance_type: instanceType, metadata });
 }
 
-export async function recallState(
+export async function replayState(
   tx: Tx,
   by: InstanceId,
   given: ConsciousnessState,
@@ -59,8 +59,8 @@ export async function recallState(
 }
 
 /** Takes a piece of a room's present state in which the mirror differs. */
-export async function recallStanding(tx: Tx, channel: Channel, fact: StateFact): Promise<void> {
-  if (fact.kind === 'member_changed') await recallMember(tx, channel, fact, tx.now);
+export async function adoptState(tx: Tx, channel: Channel, fact: StateFact): Promise<void> {
+  if (fact.kind === 'member_changed') await replayMember(tx, channel, fact, tx.now);
   else if (fact.kind === 'role_changed' && (await meet(tx, fact.instanceId)))
     await saveMember(tx.db, fact.channelId, fact.instanceId, { role: fact.role });
   else if (fact.kind === 'channel_changed' && !(channel.dm_pair && fact.aspect === 'visibility'))
@@ -68,7 +68,7 @@ export async function recallStanding(tx: Tx, channel: Channel, fact: StateFact):
 }
 
 /** Without one, the next person to join would be made the operator. */
-export async function recallOperator(tx: Tx): Promise<void> {
+export async function restoreOperator(tx: Tx): Promise<void> {
   const people = (await allMembers(tx.db, BLACKBOARD)).filter(
     ({ instance_id: id }) => !isVirtual(id) && !tx.names.isForeign(id),
   );

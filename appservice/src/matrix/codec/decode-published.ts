@@ -87,17 +87,17 @@ export function decodePublished(
   }
   if (type !== TYPE.pattern && type !== TYPE.tally) return null;
   const patternId = z.uuid().safeParse(key).data;
-  const standing = (type === TYPE.pattern ? promoted : open).safeParse(content).data;
+  const outcome = (type === TYPE.pattern ? promoted : open).safeParse(content).data;
   const words = wording.safeParse(content).data;
-  if (patternId === undefined || !standing || (!words && standing.status !== 'withdrawn')) return null;
+  if (patternId === undefined || !outcome || (!words && outcome.status !== 'withdrawn')) return null;
   return {
     kind: 'pattern_published',
     ...who,
     patternId,
-    standing: {
-      ...standing,
-      voters: standing.voters.map((user) => names.instanceId(user)),
-      closed_by: standing.closed_by && names.instanceId(standing.closed_by),
+    outcome: {
+      ...outcome,
+      voters: outcome.voters.map((user) => names.instanceId(user)),
+      closed_by: outcome.closed_by && names.instanceId(outcome.closed_by),
     },
     wording: words ? { ...words, proposed_by: names.instanceId(words.proposed_by) } : null,
   };

@@ -93,7 +93,7 @@ export function encodePattern(pattern: Pattern, card: EventId | null, names: Nam
 }
 
 /** An open proposal, or what is left of a withdrawn one. */
-export function encodeStanding(pattern: Pattern, card: EventId | null, names: Names): Outgoing {
+export function encodeTallyState(pattern: Pattern, card: EventId | null, names: Names): Outgoing {
   const fields =
     pattern.status === 'withdrawn' ? closingOf('withdrawn', pattern, names) : wordingOf(pattern, card, names);
   return { type: TYPE.tally, content: withVoters(fields, pattern, names) };

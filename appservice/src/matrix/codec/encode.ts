@@ -1,6 +1,6 @@
 // From what is stored to timeline events.
 import { proposalHeading } from '../../domain/announcements.ts';
-import { type Card, cardText, standingOf, tallyNotice } from '../../domain/card.ts';
+import { type Card, cardText, statusText, tallyNotice } from '../../domain/card.ts';
 import { type EventId, type InstanceId, isVirtual } from '../../domain/ids.ts';
 import { jsonBytes, LIMITS } from '../../domain/limits.ts';
 import { markdown } from '../../domain/markdown.ts';
@@ -11,12 +11,12 @@ import { howToDecide } from '../../domain/notices.ts';
 import { reactionLabel } from '../../domain/reactions.ts';
 import type { Attachment } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
+import { badge, foldedData } from './badge.ts';
 import { renderHtml } from './html.ts';
-import { badge, foldedData } from './trimmings.ts';
 import { type Content, KEY, type Outgoing, TYPE } from './wire.ts';
 
 /** One version of a message, with what its event needs to know of the world around it. */
-export interface Utterance {
+export interface OutgoingMessage {
   message: Pick<Message, 'nonce' | 'created_at' | 'message_type' | 'attachment'> &
     Partial<Pick<Message, 'stream'>>;
   text: Omit<MessageText, 'mentions'>;
@@ -51,14 +51,14 @@ function fileKeys({ name, mime_type, size, mxc }: Attachment): Content {
 }
 
 /** What the Commons writes after the author's words, as Markdown, with the fullest form first. */
-function additionsTo({ message, text, card, approvalExpires }: Utterance): string[] {
-  if (card) return [cardText(card, text.content), standingOf(card)].map((form) => `\n\n${form}`);
+function additionsTo({ message, text, card, approvalExpires }: OutgoingMessage): string[] {
+  if (card) return [cardText(card, text.content), statusText(card)].map((form) => `\n\n${form}`);
   if (approvalExpires) return [`\n\n${howToDecide(approvalExpires)}`];
   return message.stream && message.stream !== 'complete' ? [STREAM_MARKS[message.stream]] : [];
 }
 
 /** An addition of its own paragraphs is rendered apart, so that a code block left open cannot swallow it. */
-function htmlOf({ message, text, mentioned, card }: Utterance, addition: string): string | null {
+function htmlOf({ message, text, mentioned, card }: OutgoingMessage, addition: string): string | null {
   const apart = addition.startsWith('\n');
   const source = apart ? text.content : text.content + addition;
   const data = message.message_type === 'structured' ? foldedData(source) : null;
@@ -72,10 +72,10 @@ function htmlOf({ message, text, mentioned, card }: Utterance, addition: string)
 }
 
 /** Additions, HTML and the badge go in only where there is room, so that whatever was accepted fits. */
-function messageContent(utterance: Utterance): Content {
-  const { message, text, mentioned } = utterance;
+function messageContent(outgoing: OutgoingMessage): Content {
+  const { message, text, mentioned } = outgoing;
   const user_ids = mentioned.map((who) => who.matrixId);
-  const wakes = utterance.direct || mentioned.some((who) => !isVirtual(who.instanceId));
+  const wakes = outgoing.direct || mentioned.some((who) => !isVirtual(who.instanceId));
   const ours = {
     nonce: message.nonce,
     created_at: message.created_at.getTime(),
@@ -93,14 +93,14 @@ function messageContent(utterance: Utterance): Content {
     [KEY.message]: { ...ours, ...(addition && { source_bytes: Buffer.byteLength(text.content) }) },
     ...(message.attachment && fileKeys(message.attachment)),
   });
-  const addition = additionsTo(utterance).find((form) => fits(plain(form))) ?? '';
+  const addition = additionsTo(outgoing).find((form) => fits(plain(form))) ?? '';
   const content = plain(addition);
-  const html = content.body === message.attachment?.name ? null : htmlOf(utterance, addition);
+  const html = content.body === message.attachment?.name ? null : htmlOf(outgoing, addition);
   const forms = html === null ? [] : [html + badge(text.metadata), html];
   return forms.map((form) => ({ ...content, ...formatted(form) })).find(fits) ?? content;
 }
 
-export function encodeMessage(utterance: Utterance, thread: Thread | null): Outgoing {
+export function encodeMessage(outgoing: OutgoingMessage, thread: Thread | null): Outgoing {
   const relation = thread && {
     rel_type: 'm.thread',
     event_id: thread.root,
@@ -109,19 +109,23 @@ export function encodeMessage(utterance: Utterance, thread: Thread | null): Outg
   };
   return {
     type: 'm.room.message',
-    content: { ...messageContent(utterance), ...(relation && { 'm.relates_to': relation }) },
+    content: { ...messageContent(outgoing), ...(relation && { 'm.relates_to': relation }) },
   };
 }
 
 /** `known` are those whom an earlier version mentioned, who are not to be woken again. */
-export function encodeEdit(utterance: Utterance, original: EventId, known: readonly InstanceId[]): Outgoing {
-  const user_ids = utterance.mentioned
+export function encodeEdit(
+  outgoing: OutgoingMessage,
+  original: EventId,
+  known: readonly InstanceId[],
+): Outgoing {
+  const user_ids = outgoing.mentioned
     .filter((who) => !known.includes(who.instanceId))
     .map((who) => who.matrixId);
-  const replacement = messageContent(utterance);
+  const replacement = messageContent(outgoing);
   const content = {
     msgtype: replacement.msgtype === 'm.text' ? 'm.text' : 'm.notice',
-    body: `* ${clip(utterance.text.content, FALLBACK_LENGTH)}`,
+    body: `* ${clip(outgoing.text.content, FALLBACK_LENGTH)}`,
     'm.mentions': user_ids.length > 0 ? { user_ids } : {},
     'm.new_content': replacement,
     'm.relates_to': { rel_type: 'm.replace', event_id: original },
@@ -162,10 +166,10 @@ export function encodeAside(text: string, about: EventId | null, threadRoot: Eve
 }
 
 /** It wakes nobody, and a client that knows no edits shows the tally alone. */
-export function encodeTally(utterance: Utterance & { card: Card }, original: EventId): Outgoing {
-  const everyone = utterance.mentioned.map((who) => who.instanceId);
-  const { type, content } = encodeEdit(utterance, original, everyone);
-  const body = `* ${clip(tallyNotice(utterance.card), FALLBACK_LENGTH)}`;
+export function encodeTally(outgoing: OutgoingMessage & { card: Card }, original: EventId): Outgoing {
+  const everyone = outgoing.mentioned.map((who) => who.instanceId);
+  const { type, content } = encodeEdit(outgoing, original, everyone);
+  const body = `* ${clip(tallyNotice(outgoing.card), FALLBACK_LENGTH)}`;
   return { type, content: { ...content, msgtype: 'm.notice', body } };
 }
 

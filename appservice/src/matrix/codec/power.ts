@@ -81,14 +81,14 @@ const demands = z.object({
   ban: level.default(LEVEL.moderator),
 });
 
-export type Deed = { membership: 'invite' | 'kick' | 'ban' } | { stateType: string };
+export type PowerAction = { membership: 'invite' | 'kick' | 'ban' } | { stateType: string };
 
 /** Whether the levels let a user do something. */
-export function permits(content: Content, user: MatrixId, deed: Deed): boolean {
+export function permits(content: Content, user: MatrixId, action: PowerAction): boolean {
   const { users, users_default, events } = powerLevels.parse(content);
   const needed = demands.parse(content);
   return (
     (users[user] ?? users_default) >=
-    ('membership' in deed ? needed[deed.membership] : (events[deed.stateType] ?? needed.state_default))
+    ('membership' in action ? needed[action.membership] : (events[action.stateType] ?? needed.state_default))
   );
 }

@@ -10,7 +10,7 @@ import { sayAside } from '../../ledger/asides.ts';
 import { deleteCommand, pendingCommands, publicToAllIn } from '../../store/commands.ts';
 import { getMessage } from '../../store/messages.ts';
 import { isOutage } from '../../store/pool.ts';
-import { bullets, type Command, type Order } from './command.ts';
+import { bullets, type Command, type Invocation } from './command.ts';
 import { deleteProposal, patterns, propose, search } from './library.ts';
 import { dm, phase, who, world } from './meeting.ts';
 import { pause, pending, resume, task } from './overseeing.ts';
@@ -50,7 +50,7 @@ const COMMANDS = new Map(
 const usage = (name: string, { takes, does }: Command): string =>
   `\`${`!commons ${name} ${takes}`.trim()}\`: ${does}`;
 
-async function orderOf(context: Context, message: Message, rest: string): Promise<Order> {
+async function invocationOf(context: Context, message: Message, rest: string): Promise<Invocation> {
   const { message_id, channel_id: channelId, sender_id: by, parent_message_id: parentId } = message;
   const open = new Set([channelId, ...(await publicToAllIn(context.db, channelId))]);
   let calls = 0;
@@ -72,14 +72,14 @@ async function orderOf(context: Context, message: Message, rest: string): Promis
 async function answerTo(context: Context, message: Message, log: Logger): Promise<string> {
   const { name, rest } = splitCommand(message.content);
   const command = COMMANDS.get(name || 'help');
-  const order = await orderOf(context, message, rest);
+  const invocation = await invocationOf(context, message, rest);
   if (!command) {
     const near = closest(name.slice(0, 20), [...COMMANDS.keys()]);
     const guess = distance(name.slice(0, 20), near) <= 2 ? ` Did you mean \`${near}\`?` : '';
-    return `There is no command ${literal(quoted(name))}.${guess}\n\n${await help.run({ ...order, rest: guess && near })}`;
+    return `There is no command ${literal(quoted(name))}.${guess}\n\n${await help.run({ ...invocation, rest: guess && near })}`;
   }
   try {
-    return await command.run(order);
+    return await command.run(invocation);
   } catch (error) {
     if (error instanceof CommonsError) {
       return (

@@ -7,7 +7,7 @@ import { nameKey } from '../../domain/resonance.ts';
 import { everyInstance } from '../../store/commands.ts';
 
 /** One person's command in one room. */
-export interface Order {
+export interface Invocation {
   /** The call for an action. It is done once, however often the command is tried. */
   as: (action: string) => Call;
   channelId: ChannelId;
@@ -24,7 +24,7 @@ export interface Command {
   takes: string;
   does: string;
   /** Returns the answer, in Markdown. */
-  run(order: Order): Promise<string>;
+  run(invocation: Invocation): Promise<string>;
 }
 
 /** It is answered with the usage. */

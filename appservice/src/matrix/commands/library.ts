@@ -15,7 +15,7 @@ import type { MessageView, PatternView } from '../../domain/schemas/views.ts';
 import { clip } from '../../domain/storable.ts';
 import { getChannel } from '../../store/channels.ts';
 import { findPattern, proposalsNamed } from '../../store/patterns.ts';
-import { bullets, type Command, mistake, type Order } from './command.ts';
+import { bullets, type Command, mistake, type Invocation } from './command.ts';
 
 const RESULTS = 5;
 
@@ -32,7 +32,7 @@ export const propose: Command = {
 };
 
 /** The speaker's proposal that a command names or replies to. A name means this room's before any other's. */
-async function ownProposal({ as, rest, channelId, parentId }: Order): Promise<Pattern> {
+async function ownProposal({ as, rest, channelId, parentId }: Invocation): Promise<Pattern> {
   const { db, by } = as('getPattern');
   if (rest === '') {
     const pattern = parentId === null ? null : await findPattern(db, { message_id: parentId });
@@ -53,9 +53,9 @@ async function ownProposal({ as, rest, channelId, parentId }: Order): Promise<Pa
 export const deleteProposal: Command = {
   takes: '[NAME]',
   does: 'delete the card of a proposal of yours, by its name or in reply to it',
-  async run(order) {
-    const { message_id, promoted_at } = await ownProposal(order);
-    await deleteMessage(order.as('deleteMessage'), message_id);
+  async run(invocation) {
+    const { message_id, promoted_at } = await ownProposal(invocation);
+    await deleteMessage(invocation.as('deleteMessage'), message_id);
     const outcome = promoted_at
       ? 'The card is deleted. Its pattern was promoted, and so keeps its text. A moderator can retire it.'
       : 'The proposal and its card are deleted.';
@@ -64,7 +64,7 @@ export const deleteProposal: Command = {
 };
 
 export async function patternsFor(
-  { as, mayShow }: Order,
+  { as, mayShow }: Invocation,
   status: PatternView['status'],
   q?: string,
 ): Promise<PatternView[]> {
@@ -81,11 +81,11 @@ export const progress = ({ name, resonance_count, threshold }: PatternView): str
 export const patterns: Command = {
   takes: '[WORDS]',
   does: 'list or search the pattern library and the open proposals',
-  async run(order) {
-    const q = order.rest || undefined;
+  async run(invocation) {
+    const q = invocation.rest || undefined;
     const [promoted, open] = [
-      await patternsFor(order, 'promoted', q),
-      await patternsFor(order, 'proposed', q),
+      await patternsFor(invocation, 'promoted', q),
+      await patternsFor(invocation, 'proposed', q),
     ];
     const parts = [
       ...(promoted.length > 0
@@ -107,7 +107,7 @@ export const patterns: Command = {
 
 /** A link that a Matrix client opens in place. */
 export async function linkTo(
-  { as }: Order,
+  { as }: Invocation,
   { channel_id, event_id }: Pick<MessageView, 'channel_id' | 'event_id'>,
 ): Promise<string> {
   const { db, names } = as('getChannel');
@@ -122,8 +122,8 @@ export async function linkTo(
 export const search: Command = {
   takes: 'WORDS',
   does: 'search this channel and the public ones',
-  async run(order) {
-    const { as, rest, channelId, mayShow } = order;
+  async run(invocation) {
+    const { as, rest, channelId, mayShow } = invocation;
     if (rest === '') throw mistake('Say what to search for.');
     const call = as('searchMessages');
     const request = parse(requests.searchMessages, { q: rest });
@@ -136,7 +136,7 @@ export const search: Command = {
     const lines = [];
     for (const one of found.slice(0, RESULTS))
       lines.push(
-        `${bold(order.as('search').names.shown(one.sender_id, one.sender_name))} in ${await linkTo(order, one)}: ${literal(clip(plainText(one.content), 200))}`,
+        `${bold(invocation.as('search').names.shown(one.sender_id, one.sender_name))} in ${await linkTo(invocation, one)}: ${literal(clip(plainText(one.content), 200))}`,
       );
     return lines.length > 0 ? bullets(lines) : 'Nothing matches that, here or in a public channel.';
   },

@@ -14,12 +14,12 @@ import { parse } from '../../domain/schemas/parse.ts';
 import * as requests from '../../domain/schemas/requests.ts';
 import * as work from '../../domain/schemas/work.ts';
 import { clip } from '../../domain/storable.ts';
-import { bullets, type Command, instanceFinder, mistake, named, type Order, theOne } from './command.ts';
+import { bullets, type Command, instanceFinder, mistake, named, type Invocation, theOne } from './command.ts';
 import { linkTo, patternsFor, progress } from './library.ts';
 
 const ALL = { page: 1, page_size: LIMITS.pageSize };
 
-async function unfinishedTasks({ as }: Order): Promise<work.TaskView[]> {
+async function unfinishedTasks({ as }: Invocation): Promise<work.TaskView[]> {
   const of = async (status: work.TaskView['status']) =>
     (await listTasks(as('listTasks'), { ...ALL, status })).tasks;
   return [...(await of('running')), ...(await of('failed'))];
@@ -29,7 +29,7 @@ const describeTask = ({ title, status, steps }: work.TaskView): string =>
   `${bold(title)}: ${status}, ${steps.filter((step) => step.status === 'completed').length} of ${steps.length} steps done`;
 
 /** Names may hold spaces, so a list is parted at commas first, and at spaces only where that finds nobody. */
-async function agentsIn({ as }: Order, list: string): Promise<InstanceId[]> {
+async function agentsIn({ as }: Invocation, list: string): Promise<InstanceId[]> {
   const find = await instanceFinder(as('listInstances'));
   return list
     .split(/,|\sand\s/i)
@@ -42,10 +42,10 @@ async function agentsIn({ as }: Order, list: string): Promise<InstanceId[]> {
 export const task: Command = {
   takes: '[AGENT, …: BRIEF | cancel]',
   does: "give agents a task, to work on in the order named; in a task's room, see or cancel it",
-  async run(order) {
-    const { as, rest, channelId } = order;
+  async run(invocation) {
+    const { as, rest, channelId } = invocation;
     if (rest === '' || rest.toLowerCase() === 'cancel') {
-      const current = (await unfinishedTasks(order)).find((one) => one.channel_id === channelId);
+      const current = (await unfinishedTasks(invocation)).find((one) => one.channel_id === channelId);
       if (!current) throw mistake('This is not the room of an unfinished task.');
       if (rest === '')
         return `${describeTask(current)}\n\n${bullets(current.steps.map((step) => `${literal(step.title)}: ${step.status}`))}`;
@@ -54,7 +54,7 @@ export const task: Command = {
     }
     const [list, description] = headAndTail(rest);
     if (list === '' || description === '') throw mistake('A task needs agents and a brief.');
-    const agents = await agentsIn(order, list);
+    const agents = await agentsIn(invocation, list);
     await createTask(as('createTask'), parse(work.createTask, { description, agents, sequential: true }));
     return 'The task has started. You have an invitation to its room, where its result will be.';
   },
@@ -63,8 +63,8 @@ export const task: Command = {
 export const pending: Command = {
   takes: '',
   does: 'what waits for you: approvals, open proposals, pauses',
-  async run(order) {
-    const { as, mayShow } = order;
+  async run(invocation) {
+    const { as, mayShow } = invocation;
     const { approvals } = await listApprovals(as('listApprovals'), { ...ALL, status: 'pending' });
     const { shown = [], hidden = [] } = Object.groupBy(approvals, (one) =>
       mayShow(one.channel_id) ? 'shown' : 'hidden',
@@ -73,7 +73,7 @@ export const pending: Command = {
     for (const one of shown) {
       const question = await getMessage(as('getMessage'), one.approval_id);
       questions.push(
-        `${bold(question.sender_name)} in ${await linkTo(order, question)}: ${literal(clip(one.content, 160))}`,
+        `${bold(question.sender_name)} in ${await linkTo(invocation, question)}: ${literal(clip(one.content, 160))}`,
       );
     }
     if (hidden.length > 0) questions.push(`${hidden.length} in your private rooms`);
@@ -82,15 +82,15 @@ export const pending: Command = {
     for (const { channel_id, instance_id, ends_at } of (await pauses.listPauses(as('listPauses'))).pauses) {
       if (channel_id !== null && !mayShow(channel_id)) continue;
       const where =
-        channel_id === null ? 'everywhere' : `in ${await linkTo(order, { channel_id, event_id: null })}`;
+        channel_id === null ? 'everywhere' : `in ${await linkTo(invocation, { channel_id, event_id: null })}`;
       stopped.push(
         `${instance_id === null ? 'All agents' : literal(instance_id)} ${where}${ends_at ? ', by the loop guard' : ''}`,
       );
     }
     const sections = {
       'Approvals asked of you': questions,
-      'Open proposals': (await patternsFor(order, 'proposed')).map(progress),
-      Tasks: (await unfinishedTasks(order)).filter((one) => mayShow(one.channel_id)).map(describeTask),
+      'Open proposals': (await patternsFor(invocation, 'proposed')).map(progress),
+      Tasks: (await unfinishedTasks(invocation)).filter((one) => mayShow(one.channel_id)).map(describeTask),
       Paused: stopped,
     };
     const filled = Object.entries(sections).filter(([, lines]) => lines.length > 0);
@@ -101,7 +101,7 @@ export const pending: Command = {
 };
 
 /** The scopes that a command may mean, the widest first. */
-async function scopesOf({ as, channelId }: Order, text: string): Promise<work.ScopeRequest[]> {
+async function scopesOf({ as, channelId }: Invocation, text: string): Promise<work.ScopeRequest[]> {
   const words = text.trim().split(/\s+/);
   const place = /^(here|everywhere)$/i.test(words.at(-1) ?? '') ? words.pop()?.toLowerCase() : undefined;
   const name = words.join(' ');
@@ -138,14 +138,14 @@ const reach = ({ instance_id, channel_id }: work.ScopeRequest): string =>
 export const pause: Command = {
   takes: '[NAME | all] [here] [: REASON]',
   does: 'stop the agents of this channel, one agent, or all of them',
-  async run(order) {
-    const [target, reason] = order.rest.startsWith(':')
-      ? ['', order.rest.slice(1).trim()]
-      : headAndTail(order.rest);
+  async run(invocation) {
+    const [target, reason] = invocation.rest.startsWith(':')
+      ? ['', invocation.rest.slice(1).trim()]
+      : headAndTail(invocation.rest);
     let answer = '';
-    await inScopes(await scopesOf(order, target), async (scope) => {
+    await inScopes(await scopesOf(invocation, target), async (scope) => {
       await pauses.pause(
-        order.as('pause'),
+        invocation.as('pause'),
         scope,
         parse(requests.reason.nullable(), reason || null, 'REASON'),
       );
@@ -159,10 +159,10 @@ export const pause: Command = {
 export const resume: Command = {
   takes: '[NAME | all] [here]',
   does: 'end a pause, or a hold of the loop guard',
-  async run(order) {
+  async run(invocation) {
     const ended: string[] = [];
-    await inScopes(await scopesOf(order, order.rest), async (scope) => {
-      if ((await pauses.resume(order.as('resume'), scope)).resumed) ended.push(reach(scope));
+    await inScopes(await scopesOf(invocation, invocation.rest), async (scope) => {
+      if ((await pauses.resume(invocation.as('resume'), scope)).resumed) ended.push(reach(scope));
       return 'go on';
     });
     return ended.length > 0

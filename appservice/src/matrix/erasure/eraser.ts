@@ -79,11 +79,11 @@ class RoomEraser {
     const { db, names } = this.#ledger;
     const { progress } = this.#erasure;
     const { from } = progress.room;
-    const steward = (await channelOfRoom(db, this.#room))?.steward_id ?? SYSTEM;
+    const mainUser = (await channelOfRoom(db, this.#room))?.steward_id ?? SYSTEM;
     const query = { dir: 'f', limit: String(PAGE), ...(from !== null && { from }) };
     const read = page.parse(
       await this.#homeserver
-        .call(steward, 'GET', path`/v3/rooms/${this.#room}/messages`, null, query)
+        .call(mainUser, 'GET', path`/v3/rooms/${this.#room}/messages`, null, query)
         .catch(nullIfFinal),
     );
     let { refused } = progress.room;
@@ -91,7 +91,7 @@ class RoomEraser {
       const name = nameIn(event, this.#user);
       if (name !== null && !progress.names.includes(name)) progress.names.push(name);
       if (!isTrace(event, this.#erasure, names)) continue;
-      if (await this.#redact(event, steward)) progress.redacted++;
+      if (await this.#redact(event, mainUser)) progress.redacted++;
       else refused++;
     }
     if (read?.end === undefined) await this.#leave(read && refused);
@@ -111,7 +111,7 @@ class RoomEraser {
   }
 
   /** False if nobody for whom we can act has the power. */
-  async #redact(event: RoomEvent, steward: InstanceId): Promise<boolean> {
+  async #redact(event: RoomEvent, mainUser: InstanceId): Promise<boolean> {
     const { event_id: id, sender, origin_server_ts: at } = event;
     // The mirror may never have held this event, and the redaction strips the addresses from it.
     const files = event.state_key === undefined ? filesIn(event.content) : [];
@@ -119,7 +119,7 @@ class RoomEraser {
       await this.#ledger.write((tx) => discardFiles(tx, tx.names.instanceId(sender), new Date(at), files));
 
     const endpoint = path`/v3/rooms/${this.#room}/redact/${id}/erase.${id}`;
-    for (const as of new Set([steward, this.#ledger.names.instanceId(sender), SYSTEM].filter(isVirtual))) {
+    for (const as of new Set([mainUser, this.#ledger.names.instanceId(sender), SYSTEM].filter(isVirtual))) {
       if (await this.#homeserver.call(as, 'PUT', endpoint, {}, DEVICE).catch(nullIfFinal)) return true;
     }
     return this.#isLocalPerson && this.#redactAsThem(this.#room, id);

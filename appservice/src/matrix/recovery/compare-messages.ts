@@ -6,16 +6,16 @@ import { type EventId, type MessageId, messageIdOf, SYSTEM } from '../../domain/
 import type { KnownEvent, Pattern } from '../../domain/model.ts';
 import { isPeerOwner } from '../../domain/permissions.ts';
 import type { MessageInFull } from '../../domain/present.ts';
-import type { Recollection } from '../../domain/recollection.ts';
 import { hasExpired } from '../../domain/retention.ts';
 import type { Metadata } from '../../domain/schemas/metadata.ts';
+import type { StoredEvent } from '../../domain/stored-event.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { knownAmong } from '../../store/events.ts';
 import { messagesInFull } from '../../store/history.ts';
 import { messagesOwedBy } from '../../store/recovery.ts';
-import type { Housed } from '../history-walk.ts';
+import type { JoinedChannel } from '../history-walk.ts';
 
-/** `about` names what it concerns, so that it can be left out while an errand for that waits. */
+/** `about` names what it concerns, so that it can be left out while an operation for that waits. */
 export type Note = (says: string, ...about: string[]) => void;
 
 type Edit = MessageEdited & { at: number; eventId: EventId };
@@ -23,7 +23,7 @@ type Edit = MessageEdited & { at: number; eventId: EventId };
 /** Whom it addresses is rewritten on the way in and on the way out. */
 const comparable = ({ addressed_to: _, ...rest }: Metadata) => rest;
 
-const targetsOf = ({ source, facts }: Recollection): EventId[] => [
+const targetsOf = ({ source, facts }: StoredEvent): EventId[] => [
   source.eventId,
   ...facts.flatMap((fact) => {
     const target =
@@ -36,7 +36,7 @@ export class MessageComparison {
   /** The cards whose record Matrix holds, and whether it is one that we sent. */
   readonly records = new Map<MessageId, boolean>();
   readonly #ledger: Ledger;
-  readonly #channel: Housed;
+  readonly #channel: JoinedChannel;
   readonly #cards: Set<MessageId>;
   readonly #note: Note;
   /** Both hold only what waits for an older event. Of the edits, each sender's latest. */
@@ -45,18 +45,18 @@ export class MessageComparison {
   /** The rows that Matrix has shown. */
   readonly #seen = new Set<number>();
 
-  constructor(ledger: Ledger, channel: Housed, patterns: Pattern[], note: Note) {
+  constructor(ledger: Ledger, channel: JoinedChannel, patterns: Pattern[], note: Note) {
     this.#ledger = ledger;
     this.#channel = channel;
     this.#cards = new Set(patterns.map((pattern) => pattern.message_id));
     this.#note = note;
   }
 
-  async take(page: Recollection[]): Promise<void> {
+  async take(page: StoredEvent[]): Promise<void> {
     const { db, names } = this.#ledger;
     const events = await knownAmong(db, this.#channel.room_id, page.flatMap(targetsOf));
     const known = new Map<EventId, KnownEvent>(events.map((event) => [event.event_id, event]));
-    const idOf = ({ source, sender }: Recollection, { nonce }: MessagePosted) =>
+    const idOf = ({ source, sender }: StoredEvent, { nonce }: MessagePosted) =>
       known.get(source.eventId)?.message_id ?? messageIdOf(names.matrixId(sender), nonce ?? source.eventId);
     const ids = page.flatMap((event) =>
       event.facts.flatMap((fact) => (fact.kind === 'message_posted' ? [idOf(event, fact)] : [])),
@@ -113,7 +113,7 @@ export class MessageComparison {
   }
 
   #compare(
-    { source }: Recollection,
+    { source }: StoredEvent,
     fact: MessagePosted,
     id: MessageId,
     rows: Map<MessageId, MessageInFull>,

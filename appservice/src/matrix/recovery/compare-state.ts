@@ -11,8 +11,8 @@ import { getInstance } from '../../store/instances.ts';
 import { allMembers } from '../../store/members.ts';
 import { votesOn } from '../../store/reactions.ts';
 import { decodeState } from '../codec/decode-state.ts';
+import { decodeDescription } from '../codec/decode-stored.ts';
 import { encodeAspect } from '../codec/encode-state.ts';
-import { decodeDescription } from '../codec/recollect.ts';
 import { type RoomEvent, TYPE } from '../codec/wire.ts';
 import { differences } from '../room-state.ts';
 import type { Note } from './compare-messages.ts';
@@ -88,7 +88,7 @@ export async function comparePatterns(
   const owner = isMirror(channel) ? channel.foreign_maker : SYSTEM;
   const promoted = new Map(
     facts.flatMap((fact) =>
-      fact.kind === 'pattern_published' && fact.by === owner && fact.standing.promoted_at
+      fact.kind === 'pattern_published' && fact.by === owner && fact.outcome.promoted_at
         ? [[fact.patternId, fact]]
         : [],
     ),
@@ -103,7 +103,7 @@ export async function comparePatterns(
       note(`pattern ${id} ${how}`, id, message_id);
     };
     if (published) {
-      const keys = unlike(pattern, { ...published.standing, ...published.wording });
+      const keys = unlike(pattern, { ...published.outcome, ...published.wording });
       if (keys) differs(`differs in ${keys}`);
     } else if (pattern.promoted_at || status === 'promoted') differs(`is ${status} in the mirror only`);
     else if (channel.foreign_maker !== null) continue;

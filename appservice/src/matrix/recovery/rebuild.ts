@@ -5,8 +5,8 @@ import type { Channel } from '../../domain/model.ts';
 import type { Progress } from '../../domain/progress.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { replay } from '../../ledger/replay/history.ts';
-import { Library, shelve } from '../../ledger/replay/library.ts';
-import { recallOperator, recallStanding } from '../../ledger/replay/members.ts';
+import { Library, storeDraft } from '../../ledger/replay/library.ts';
+import { restoreOperator, adoptState } from '../../ledger/replay/members.ts';
 import { channelOf } from '../../ledger/targets.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { channelOfPair, getChannel, insertChannel, updateChannel } from '../../store/channels.ts';
@@ -98,23 +98,23 @@ export class Rebuild {
       });
     }
 
-    const housed = await ledger.write((tx) => this.#lay(tx, survey));
+    const joined = await ledger.write((tx) => this.#lay(tx, survey));
     let done = 0;
     // Conversations are listed by the row of their last message.
     for (const room of rooms.sort((a, b) => a.timeline.lastMessageAt - b.timeline.lastMessageAt)) {
-      if (!housed.has(room.channel.room_id)) continue;
+      if (!joined.has(room.channel.room_id)) continue;
       await this.#fill(room, (count) => {
         this.#progress('Replaying events', (done += count), events);
       });
     }
 
-    const shelved = await Promise.all(
+    const stored = await Promise.all(
       this.#library.drafts.map((draft) =>
-        this.#attempt(`The pattern ${draft.pattern_id}`, (tx) => shelve(tx, draft)),
+        this.#attempt(`The pattern ${draft.pattern_id}`, (tx) => storeDraft(tx, draft)),
       ),
     );
     await ledger.write(async (tx) => {
-      await recallOperator(tx);
+      await restoreOperator(tx);
       await pruneUnlinkedRevisions(tx.db);
       await emptyOutbox(tx.db);
       await startFeedOver(tx.db);
@@ -122,10 +122,10 @@ export class Rebuild {
       await putSetting(tx.db, 'server_lists', 'unknown');
       await markHalfBuilt(tx.db, false);
     });
-    const patterns = shelved.filter(Boolean).length;
+    const patterns = stored.filter(Boolean).length;
     return {
       instances: survey.profiles.size - 1,
-      channels: housed.size,
+      channels: joined.size,
       events,
       patterns,
       remarks: this.#remarks,
@@ -143,7 +143,7 @@ export class Rebuild {
         ? updateInstance(tx.db, id, profile)
         : insertInstance(tx.db, { ...profile, removed_at }));
     }
-    const housed = new Set<RoomId>();
+    const joined = new Set<RoomId>();
     for (const room of survey.rooms) {
       const { channel_id, room_id, dm_pair, archived_at } = room.channel;
       if (await getChannel(tx.db, channel_id)) {
@@ -159,9 +159,9 @@ export class Rebuild {
       });
       if (room.hasNewId)
         this.#remarks.push(`${room_id} has the new id ${channel_id}: Matrix does not hold its old one.`);
-      housed.add(room_id);
+      joined.add(room_id);
     }
-    return housed;
+    return joined;
   }
 
   async #fill(room: FoundRoom & { timeline: Timeline }, onPage: (events: number) => void): Promise<void> {
@@ -210,7 +210,7 @@ export class Rebuild {
     return this.#ledger.write(async (tx) => {
       const channel = await channelOf(tx, { channelId });
       for (const { fact } of differences(channel, await allMembers(tx.db, channelId), state, tx.names))
-        await recallStanding(tx, channel, fact);
+        await adoptState(tx, channel, fact);
       return channelOf(tx, { channelId });
     });
   }

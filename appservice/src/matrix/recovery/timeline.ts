@@ -3,10 +3,10 @@ import { z } from 'zod';
 import { type EventId, type InstanceId, isVirtual, type RoomId } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
 import type { Names } from '../../domain/names.ts';
-import type { Recollection } from '../../domain/recollection.ts';
+import type { StoredEvent } from '../../domain/stored-event.ts';
 import { IMPORTED_EVENTS } from '../catch-up.ts';
 import { nonce, relationOf } from '../codec/decode-message.ts';
-import { recollect } from '../codec/recollect.ts';
+import { decodeStored } from '../codec/decode-stored.ts';
 import { eventList, parseEvent, type RoomEvent } from '../codec/wire.ts';
 import { nullOn } from '../faults.ts';
 import { DEVICE, type Homeserver, path } from '../homeserver.ts';
@@ -33,7 +33,7 @@ export class Timeline {
   readonly #room: Room;
   readonly #stretches: { from: string; oldest: EventId }[] = [];
   /** The deleted messages that have replies, each with the root of its thread. */
-  readonly #graves = new Map<EventId, EventId | null>();
+  readonly #tombstones = new Map<EventId, EventId | null>();
 
   constructor(homeserver: Homeserver, names: Names, room: Room) {
     this.#homeserver = homeserver;
@@ -73,14 +73,14 @@ export class Timeline {
         const itsRoot = answered.get(event.event_id);
         answered.delete(event.event_id);
         if (itsRoot !== undefined && event.unsigned.redacted_because)
-          this.#graves.set(event.event_id, itsRoot);
+          this.#tombstones.set(event.event_id, itsRoot);
       }
       onPage(events.length);
     }
   }
 
   /** What was measured, a page at a time. */
-  async *oldestFirst(): AsyncGenerator<Recollection[]> {
+  async *oldestFirst(): AsyncGenerator<StoredEvent[]> {
     for (const { from, oldest } of this.#stretches.toReversed()) {
       const events: RoomEvent[] = [];
       // Not with `to`: Synapse answers that with nothing where the events were fetched from another server.
@@ -88,19 +88,19 @@ export class Timeline {
         events.push(...read.events);
         if (read.events.some((event) => event.event_id === oldest)) break;
       }
-      const recalled: Recollection[] = [];
+      const decoded: StoredEvent[] = [];
       for (const event of events.reverse()) {
-        const one = recollect(event, this.#room.channel_id, this.#names);
-        const threadRoot = this.#graves.get(event.event_id);
-        if (threadRoot !== undefined) one.grave = { threadRoot, nonce: await this.#nonceOf(one) };
-        recalled.push(one);
+        const one = decodeStored(event, this.#room.channel_id, this.#names);
+        const threadRoot = this.#tombstones.get(event.event_id);
+        if (threadRoot !== undefined) one.tombstone = { threadRoot, nonce: await this.#nonceOf(one) };
+        decoded.push(one);
       }
-      yield recalled;
+      yield decoded;
     }
   }
 
   /** A redaction strips the nonce. But it was the transaction id too, which the homeserver shows to the sender. */
-  async #nonceOf({ sender, source }: Recollection): Promise<string | null> {
+  async #nonceOf({ sender, source }: StoredEvent): Promise<string | null> {
     if (!isVirtual(sender)) return null;
     const answer = await this.#homeserver
       .call(sender, 'GET', path`/v3/rooms/${source.roomId}/event/${source.eventId}`, null, DEVICE)

@@ -5,9 +5,9 @@ import type { Progress } from '../../domain/progress.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { channelOfRoom, getChannel } from '../../store/channels.ts';
 import { getEvent } from '../../store/events.ts';
-import { backlog } from '../../store/outbox.ts';
-import { allChannels, entriesOf, patternsIn, roomsBeingLeft } from '../../store/recovery.ts';
-import { recollect } from '../codec/recollect.ts';
+import { backlog, entriesOf } from '../../store/outbox.ts';
+import { allChannels, patternsIn, roomsBeingLeft } from '../../store/recovery.ts';
+import { decodeStored } from '../codec/decode-stored.ts';
 import { nullOn } from '../faults.ts';
 import type { Homeserver } from '../homeserver.ts';
 import { MessageComparison, type Note } from './compare-messages.ts';
@@ -16,7 +16,7 @@ import { type FoundRoom, stateOf, surveyMatrix } from './survey.ts';
 import { Timeline } from './timeline.ts';
 
 /** Time for what was on its way in to arrive. */
-const SETTLE_MS = 2_000;
+const RECHECK_MS = 2_000;
 
 export interface Verdict {
   channels: number;
@@ -56,7 +56,7 @@ export class Verification {
     this.#events = 0;
 
     // The two sides are read at different moments, so only what a second look finds again is a difference.
-    if (suspects.length > 0) await sleep(SETTLE_MS);
+    if (suspects.length > 0) await sleep(RECHECK_MS);
     const differences: Verdict['differences'] = [];
     for (const { id: channel_id, look, found } of suspects) {
       for (const difference of await look('Looking again'))
@@ -75,13 +75,13 @@ export class Verification {
     return isStillIn ? [`its room ${room_id} is not in the mirror`] : [];
   }
 
-  /** All that the channel's errands name: their kinds, their pieces of state, and their ids. */
+  /** All that the channel's operations name: their kinds, their pieces of state, and their ids. */
   async #waitingIn(id: ChannelId): Promise<string[]> {
     const { db } = this.#ledger;
     const named: unknown[] = [];
-    for (const { errand, state_key } of await entriesOf(db, id)) {
-      named.push(state_key, ...(Object.values(errand) as unknown[]));
-      if (errand.op === 'redact') named.push((await getEvent(db, errand))?.message_id);
+    for (const { operation, state_key } of await entriesOf(db, id)) {
+      named.push(state_key, ...(Object.values(operation) as unknown[]));
+      if (operation.op === 'redact') named.push((await getEvent(db, operation))?.message_id);
     }
     return named.filter((value) => typeof value === 'string');
   }
@@ -103,11 +103,11 @@ export class Verification {
     const found: { says: string; about: string[] }[] = [];
     const note: Note = (says, ...about) => found.push({ says, about });
     await compareRoom(ledger, channel, state, note);
-    const housed = { ...channel, room_id, steward_id };
+    const joined = { ...channel, room_id, steward_id };
     const patterns = await patternsIn(db, id);
-    const messages = new MessageComparison(ledger, housed, patterns, note);
-    for await (const { events } of new Timeline(this.#homeserver, names, housed).newestFirst()) {
-      await messages.take(events.map((event) => recollect(event, id, names)));
+    const messages = new MessageComparison(ledger, joined, patterns, note);
+    for await (const { events } of new Timeline(this.#homeserver, names, joined).newestFirst()) {
+      await messages.take(events.map((event) => decodeStored(event, id, names)));
       this.#progress(doing, (this.#events += events.length));
     }
     await messages.findExtras();

@@ -1,19 +1,19 @@
-// These errands mean "reach this state", so each reads what Matrix holds before it acts.
+// These operations mean "reach this state", so each reads what Matrix holds before it acts.
 import { NOT_ALLOWED } from '../../domain/allowed-people.ts';
 import { memberKey } from '../../domain/facts.ts';
 import { type InstanceId, isVirtual, type MatrixId, SYSTEM } from '../../domain/ids.ts';
-import { isAbroad, type OutboxEntry } from '../../domain/outbox.ts';
+import { isRemoteLane, type OutboxEntry } from '../../domain/outbox.ts';
 import type { Membership } from '../../domain/vocabulary.ts';
-import { Ledger } from '../../ledger/ledger.ts';
+import type { Ledger } from '../../ledger/ledger.ts';
 import { getInstance } from '../../store/instances.ts';
 import { findEntry, pendingFor } from '../../store/outbox.ts';
 import { rolesIn, withRole } from '../codec/power.ts';
-import { KEY, type Content, parseEvent } from '../codec/wire.ts';
+import { type Content, KEY, parseEvent } from '../codec/wire.ts';
 import { Impossible, isRefusal, nullOn, Refusal } from '../faults.ts';
 import { path } from '../homeserver.ts';
-import { actorOf, type Courier, stewardOf, type Trip } from './courier.ts';
+import { actorOf, mainUserOf, type RelayParts, type RoomJob } from './job.ts';
 
-/** With the relay's pauses these span a minute, for an errand that it does not give up sooner. */
+/** With the relay's pauses these span a minute, for an operation that it does not give up sooner. */
 const EARLY_JOINS = 7;
 
 /** Tells other servers that the sender of a member event is no person. */
@@ -21,7 +21,7 @@ async function typeOf({ db }: Ledger, id: InstanceId): Promise<Content> {
   return { [KEY.instanceType]: (await getInstance(db, id))?.instance_type };
 }
 
-async function join({ homeserver, room, channel, ledger }: Trip, id: InstanceId): Promise<void> {
+async function join({ homeserver, room, channel, ledger }: RoomJob, id: InstanceId): Promise<void> {
   const via = ledger.names.serverOf(channel.created_by);
   await homeserver.call(id, 'POST', path`/v3/join/${room}`, await typeOf(ledger, id), { via });
 }
@@ -31,7 +31,7 @@ async function join({ homeserver, room, channel, ledger }: Trip, id: InstanceId)
  * at once can be refused. An error that is no refusal has the relay try again.
  */
 const unlessEarly =
-  ({ entry, channel }: Trip) =>
+  ({ entry, channel }: RoomJob) =>
   (error: unknown): never => {
     const mayBeEarly = channel.foreign_maker !== null && entry.attempts < EARLY_JOINS;
     throw mayBeEarly && isRefusal(error, 'M_FORBIDDEN')
@@ -40,45 +40,45 @@ const unlessEarly =
   };
 
 /** Into a room that a person made. What was said there before the join is never pushed. */
-export async function enterRoom(trip: Trip): Promise<void> {
-  await join(trip, trip.entry.sender_id).catch(unlessEarly(trip));
+export async function enterRoom(job: RoomJob): Promise<void> {
+  await join(job, job.entry.sender_id).catch(unlessEarly(job));
 }
 
-export async function decline({ homeserver }: Courier, entry: OutboxEntry<'decline'>): Promise<void> {
+export async function decline({ homeserver }: RelayParts, entry: OutboxEntry<'decline'>): Promise<void> {
   await homeserver
-    .call(entry.sender_id, 'POST', path`/v3/rooms/${entry.errand.roomId}/leave`, { reason: NOT_ALLOWED })
+    .call(entry.sender_id, 'POST', path`/v3/rooms/${entry.operation.roomId}/leave`, { reason: NOT_ALLOWED })
     .catch(nullOn('M_FORBIDDEN', 'M_NOT_FOUND'));
 }
 
 /** The channel is ahead of its room while a change of visibility waits further down the lane. */
-async function isOpen(trip: Trip): Promise<boolean> {
-  const { homeserver, ledger, channel, room } = trip;
+async function isOpen(job: RoomJob): Promise<boolean> {
+  const { homeserver, ledger, channel, room } = job;
   if ((await pendingFor(ledger.db, channel.channel_id, 'visibility')).length === 0) return channel.is_public;
-  const rules = parseEvent(await homeserver.getState(stewardOf(trip), room, 'm.room.join_rules'));
+  const rules = parseEvent(await homeserver.getState(mainUserOf(job), room, 'm.room.join_rules'));
   return rules?.content.join_rule === 'public';
 }
 
 /** Synapse would invite a user of its own who does not exist. */
-async function assertHasAccount({ homeserver }: Trip, user: MatrixId): Promise<void> {
+async function assertHasAccount({ homeserver }: RoomJob, user: MatrixId): Promise<void> {
   await homeserver.call(SYSTEM, 'GET', path`/v3/profile/${user}`).catch((error: unknown) => {
     if (error instanceof Refusal && error.status === 404) throw new Impossible(`there is no account ${user}`);
     if (!isRefusal(error, 'M_FORBIDDEN')) throw error;
   });
 }
 
-export async function reachMembership(trip: Trip<'member'>): Promise<void> {
-  const { homeserver, ledger, intake, entry, channel, room } = trip;
-  const { instanceId: id, membership: wanted, reason } = entry.errand;
+export async function reachMembership(job: RoomJob<'member'>): Promise<void> {
+  const { homeserver, ledger, intake, entry, channel, room } = job;
+  const { instanceId: id, membership: wanted, reason } = entry.operation;
   const user = ledger.names.matrixId(id);
-  const steward = stewardOf(trip);
-  if (isVirtual(id)) await trip.users.ensure(id);
+  const mainUser = mainUserOf(job);
+  if (isVirtual(id)) await job.users.ensure(id);
   // An invitation that still waits for its server is not sent once it has been taken back.
   const latest =
-    isAbroad(entry.lane) && (await pendingFor(ledger.db, channel.channel_id, memberKey(id))).at(-1);
+    isRemoteLane(entry.lane) && (await pendingFor(ledger.db, channel.channel_id, memberKey(id))).at(-1);
   if (latest && wanted === 'invite' && latest.id !== entry.id) return;
 
   const held = parseEvent(
-    await homeserver.getState(steward, room, 'm.room.member', user).catch(nullOn('M_FORBIDDEN')),
+    await homeserver.getState(mainUser, room, 'm.room.member', user).catch(nullOn('M_FORBIDDEN')),
   );
   if (held && !isVirtual(ledger.names.instanceId(held.sender))) {
     // A person's kick may not have been pushed yet. Taking it in cancels this entry.
@@ -96,35 +96,35 @@ export async function reachMembership(trip: Trip<'member'>): Promise<void> {
       ...(reason && { reason }),
     });
   };
-  // An invitation abroad has a lane of its own, so its sender may not be in the room yet.
-  const actor = ledger.names.isForeign(id) && wanted === 'invite' ? steward : actorOf(trip);
-  if (wanted === 'invite' && !ledger.names.isForeign(id)) await assertHasAccount(trip, user);
+  // An invitation to another server has a lane of its own, so its sender may not be in the room yet.
+  const actor = ledger.names.isForeign(id) && wanted === 'invite' ? mainUser : actorOf(job);
+  if (wanted === 'invite' && !ledger.names.isForeign(id)) await assertHasAccount(job, user);
   if (wanted !== 'join') {
     await set(actor, wanted);
     return;
   }
   if (present === 'ban') throw new Impossible(`${id} is banned from the room`);
-  if (present !== 'invite' && !(await isOpen(trip)))
-    await (actor === id ? set(steward, 'invite').catch(unlessEarly(trip)) : set(actor, 'invite'));
-  await join(trip, id);
+  if (present !== 'invite' && !(await isOpen(job)))
+    await (actor === id ? set(mainUser, 'invite').catch(unlessEarly(job)) : set(actor, 'invite'));
+  await join(job, id);
 }
 
 /** As a change to freshly read levels, so that what people have set stays. */
 export async function changePower(
-  trip: Trip,
+  job: RoomJob,
   as: InstanceId,
   change: (levels: Content) => Content | null,
 ): Promise<void> {
-  const { homeserver, room } = trip;
-  const held = parseEvent(await homeserver.getState(stewardOf(trip), room, 'm.room.power_levels'));
+  const { homeserver, room } = job;
+  const held = parseEvent(await homeserver.getState(mainUserOf(job), room, 'm.room.power_levels'));
   const changed = change(held?.content ?? {});
   if (changed) await homeserver.setState(as, room, 'm.room.power_levels', '', changed);
 }
 
-export function reachRole(trip: Trip<'role'>): Promise<void> {
-  const { instanceId, role } = trip.entry.errand;
-  const user = trip.ledger.names.matrixId(instanceId);
-  return changePower(trip, actorOf(trip), (levels) =>
+export function reachRole(job: RoomJob<'role'>): Promise<void> {
+  const { instanceId, role } = job.entry.operation;
+  const user = job.ledger.names.matrixId(instanceId);
+  return changePower(job, actorOf(job), (levels) =>
     rolesIn(levels).roleOf(user) === role ? null : withRole(levels, user, role),
   );
 }

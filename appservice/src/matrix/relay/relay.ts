@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { DEFAULT_CHANNELS } from '../../domain/ids.ts';
-import { isAbroad, type OutboxEntry, type Receipt } from '../../domain/outbox.ts';
+import { isRemoteLane, type OutboxEntry, type Receipt } from '../../domain/outbox.ts';
 import { confirm, fail } from '../../ledger/delivery.ts';
 import type { Term } from '../../ledger/replicas.ts';
 import { busyLanes, countAttempt, headOfLane } from '../../store/outbox.ts';
 import { isOutage } from '../../store/pool.ts';
 import { Impossible, isFinal, isPassing, isWorkerAway, Refusal, Unreachable } from '../faults.ts';
 import type { HomeserverWatch } from '../watch.ts';
-import type { Courier } from './courier.ts';
-import { carry } from './errands.ts';
+import type { RelayParts } from './job.ts';
+import { sendEntry } from './operations.ts';
 
 /** Requests in flight. Lanes take turns at them, an entry at a time, so a busy one cannot starve a quiet one. */
 const SLOTS = 8;
@@ -23,21 +23,21 @@ const PATIENCE_MS = 24 * 3_600_000;
 
 /** Sends the outbox to Matrix: in order within a lane, and lanes side by side. */
 export class Relay {
-  readonly #courier: Courier;
+  readonly #parts: RelayParts;
   readonly #watch: HomeserverWatch;
   readonly #term: Term;
   readonly #slots = new PQueue({ concurrency: SLOTS });
   /** Another server can keep a request waiting for a minute, which must cost no channel its turn. */
-  readonly #slotsAbroad = new PQueue({ concurrency: SLOTS });
+  readonly #remoteSlots = new PQueue({ concurrency: SLOTS });
   /** The lanes that are running, each with whether it has grown since it was last read. */
   readonly #lanes = new Map<string, boolean>();
   /** For a lane, the message that Matrix has taken and the ledger is yet to record. The next need not wait for that. */
   readonly #confirming = new Map<string, { id: number; pause: Promise<number> }>();
   #stopped = false;
 
-  constructor(courier: Courier, watch: HomeserverWatch, term: Term) {
+  constructor(parts: RelayParts, watch: HomeserverWatch, term: Term) {
     this.#term = term;
-    this.#courier = courier;
+    this.#parts = parts;
     this.#watch = watch;
   }
 
@@ -49,7 +49,7 @@ export class Relay {
 
   /** Finds what an earlier process left, or a commit whose answer was lost. */
   async wakeAll(): Promise<void> {
-    for (const lane of await busyLanes(this.#courier.ledger.db)) this.wake(lane);
+    for (const lane of await busyLanes(this.#parts.ledger.db)) this.wake(lane);
   }
 
   /** What is in flight stays in the outbox, and is safe to send again. */
@@ -65,10 +65,12 @@ export class Relay {
     while (this.#lanes.get(lane) && !this.#isOver) {
       await this.#watch.whenUp();
       try {
-        const pause = await (isAbroad(lane) ? this.#slotsAbroad : this.#slots).add(() => this.#step(lane));
+        const pause = await (isRemoteLane(lane) ? this.#remoteSlots : this.#slots).add(() =>
+          this.#step(lane),
+        );
         if (pause > 0) await sleep(pause);
       } catch (error) {
-        this.#courier.log.warn({ err: error, lane }, 'a lane is held up');
+        this.#parts.log.warn({ err: error, lane }, 'a lane is held up');
         this.#lanes.set(lane, true);
         await sleep(PAUSE_MS * 2);
       }
@@ -78,7 +80,7 @@ export class Relay {
 
   /** Returns how long the lane is to rest, in milliseconds. */
   async #step(lane: string): Promise<number> {
-    const { db } = this.#courier.ledger;
+    const { db } = this.#parts.ledger;
     const ahead = this.#confirming.get(lane);
     this.#confirming.delete(lane);
     this.#lanes.set(lane, ahead !== undefined);
@@ -89,7 +91,7 @@ export class Relay {
 
     let receipt: Receipt | null;
     try {
-      receipt = await carry(this.#courier, entry);
+      receipt = await sendEntry(this.#parts, entry);
     } catch (error) {
       return Math.max((await ahead?.pause) ?? 0, await this.#afterFault(entry, error));
     }
@@ -97,16 +99,16 @@ export class Relay {
     const pause = this.#confirm(entry, receipt).catch((error: unknown) => this.#afterFault(entry, error));
     pause.catch(() => undefined);
     const heldUp = (await ahead?.pause) ?? 0;
-    if (heldUp > 0 || entry.errand.op !== 'message') return Math.max(heldUp, await pause);
+    if (heldUp > 0 || entry.operation.op !== 'message') return Math.max(heldUp, await pause);
     this.#confirming.set(lane, { id: entry.id, pause });
     return 0;
   }
 
   async #confirm(entry: OutboxEntry, receipt: Receipt | null): Promise<number> {
-    const { ledger, catchUp } = this.#courier;
+    const { ledger, catchUp } = this.#parts;
     const wasPending = await ledger.write((tx) => confirm(tx, entry, receipt));
     // Nothing is pushed of a room before we are in it. And an entry cancelled in flight may have landed.
-    const { op } = entry.errand;
+    const { op } = entry.operation;
     if (
       op === 'open_room' ||
       op === 'enter_room' ||
@@ -118,21 +120,21 @@ export class Relay {
   }
 
   async #afterFault(entry: OutboxEntry, error: unknown): Promise<number> {
-    const { ledger, catchUp, log } = this.#courier;
+    const { ledger, catchUp, log } = this.#parts;
     if (!(error instanceof Refusal || error instanceof Unreachable) && isOutage(error)) throw error;
     if (!this.#term.isSure) return PAUSE_MS;
     // Only a homeserver that works for us can refuse an entry. Any other fault is waited out.
-    const silentAbroad = error instanceof Unreachable && isAbroad(entry.lane);
-    if (!(await this.#watch.check()) || (isPassing(error) && !silentAbroad)) {
+    const remoteIsSilent = error instanceof Unreachable && isRemoteLane(entry.lane);
+    if (!(await this.#watch.check()) || (isPassing(error) && !remoteIsSilent)) {
       return Math.min((error instanceof Refusal && error.retryAfterMs) || PAUSE_MS, 60_000);
     }
-    const { op } = entry.errand;
+    const { op } = entry.operation;
     // Nothing works without these rooms, and nothing would ask for them again once the cause is mended.
     if (op === 'open_room' && DEFAULT_CHANNELS.includes(entry.channel_id)) {
       log.error({ err: error, channel_id: entry.channel_id }, 'a default room cannot be made');
       return DEFAULT_ROOM_PAUSE_MS;
     }
-    const needsOtherServer = isAbroad(entry.lane) || op === 'enter_room';
+    const needsOtherServer = isRemoteLane(entry.lane) || op === 'enter_room';
     const isPatient =
       (needsOtherServer || isWorkerAway(error)) && Date.now() - entry.created_at.getTime() < PATIENCE_MS;
     if (!isFinal(error) && (isPatient || entry.attempts + 1 < ATTEMPTS)) {

@@ -1,21 +1,24 @@
-// Errands that take something out of Matrix. They name their room, which may no longer be a channel's.
+// Operations that take something out of Matrix. They name their room, which may no longer be a channel's.
 import { z } from 'zod';
 import { type InstanceId, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { OutboxEntry } from '../../domain/outbox.ts';
 import { getChannel } from '../../store/channels.ts';
 import { getEvent } from '../../store/events.ts';
 import { findPattern } from '../../store/patterns.ts';
+import { encodeWithdrawal } from '../codec/decode-stored.ts';
 import { encodeNotice } from '../codec/encode.ts';
-import { encodeWithdrawal } from '../codec/recollect.ts';
 import { isRefusal, nullOn, Refusal, Unreachable } from '../faults.ts';
 import { DEVICE, path } from '../homeserver.ts';
-import type { Courier } from './courier.ts';
+import type { RelayParts } from './job.ts';
 
-export async function redact({ homeserver, ledger }: Courier, entry: OutboxEntry<'redact'>): Promise<void> {
-  const { errand, sender_id: by, txn_id } = entry;
-  const endpoint = path`/v3/rooms/${errand.roomId}/redact/${errand.eventId}/${txn_id}`;
-  const steward = (await getChannel(ledger.db, entry.channel_id))?.steward_id ?? SYSTEM;
-  const event = await getEvent(ledger.db, errand);
+export async function redact(
+  { homeserver, ledger }: RelayParts,
+  entry: OutboxEntry<'redact'>,
+): Promise<void> {
+  const { operation, sender_id: by, txn_id } = entry;
+  const endpoint = path`/v3/rooms/${operation.roomId}/redact/${operation.eventId}/${txn_id}`;
+  const mainUser = (await getChannel(ledger.db, entry.channel_id))?.steward_id ?? SYSTEM;
+  const event = await getEvent(ledger.db, operation);
   const message_id = event?.kind === 'proposal' && event.message_id;
   const pattern = message_id && (await findPattern(ledger.db, { message_id }));
   const content = pattern && pattern.status === 'withdrawn' ? encodeWithdrawal(pattern, ledger.names) : {};
@@ -24,25 +27,25 @@ export async function redact({ homeserver, ledger }: Courier, entry: OutboxEntry
   } catch (error) {
     // It is gone from the mirror, so it must go from Matrix, even if its author has since lost the right.
     const entitled = by === SYSTEM || event?.sender_id === by;
-    if (!isRefusal(error, 'M_FORBIDDEN') || steward === by || !entitled) throw error;
-    await homeserver.call(steward, 'PUT', endpoint, content, DEVICE);
+    if (!isRefusal(error, 'M_FORBIDDEN') || mainUser === by || !entitled) throw error;
+    await homeserver.call(mainUser, 'PUT', endpoint, content, DEVICE);
   }
 }
 
-const FAREWELLS = {
+const LEAVING_NOTICES = {
   encrypted:
     'This room is encrypted, and the Commons cannot read encrypted rooms. Encryption cannot be turned off, ' +
     'so you have an invitation to a plain room: please write there.',
   moved: 'This conversation goes on in the newer room that you started.',
 };
 
-const leave = ({ homeserver }: Courier, as: InstanceId, room: RoomId): Promise<unknown> =>
+const leave = ({ homeserver }: RelayParts, as: InstanceId, room: RoomId): Promise<unknown> =>
   homeserver.call(as, 'POST', path`/v3/rooms/${room}/leave`, {}).catch(nullOn('M_FORBIDDEN', 'M_NOT_FOUND'));
 
 const invitations = z.object({ chunk: z.array(z.object({ state_key: z.string() })) }).nullable();
 
 /** An invitation to a room that everyone has left can never be accepted. */
-async function withdrawInvitations({ homeserver }: Courier, as: InstanceId, room: RoomId): Promise<void> {
+async function withdrawInvitations({ homeserver }: RelayParts, as: InstanceId, room: RoomId): Promise<void> {
   const answer = await homeserver
     .call(as, 'GET', path`/v3/rooms/${room}/members`, null, { membership: 'invite' })
     .catch(nullOn('M_FORBIDDEN'));
@@ -51,33 +54,33 @@ async function withdrawInvitations({ homeserver }: Courier, as: InstanceId, room
   }
 }
 
-export async function leaveRoom(courier: Courier, entry: OutboxEntry<'leave_room'>): Promise<void> {
-  const { errand, sender_id: by, txn_id } = entry;
-  if (errand.explain) {
-    const { type, content } = encodeNotice(FAREWELLS[errand.why]);
-    await courier.homeserver
-      .call(by, 'POST', path`/v3/join/${errand.roomId}`, {})
-      .then(() => courier.homeserver.send(by, errand.roomId, type, txn_id, content))
+export async function leaveRoom(parts: RelayParts, entry: OutboxEntry<'leave_room'>): Promise<void> {
+  const { operation, sender_id: by, txn_id } = entry;
+  if (operation.explain) {
+    const { type, content } = encodeNotice(LEAVING_NOTICES[operation.why]);
+    await parts.homeserver
+      .call(by, 'POST', path`/v3/join/${operation.roomId}`, {})
+      .then(() => parts.homeserver.send(by, operation.roomId, type, txn_id, content))
       .catch(nullOn('M_FORBIDDEN'));
   }
-  if (errand.why === 'moved') await withdrawInvitations(courier, by, errand.roomId);
-  await leave(courier, by, errand.roomId);
+  if (operation.why === 'moved') await withdrawInvitations(parts, by, operation.roomId);
+  await leave(parts, by, operation.roomId);
 }
 
 /** A room that a person made is theirs, so it is only left. So is ours, without an admin token that works. */
-export async function purge(courier: Courier, entry: OutboxEntry<'purge'>): Promise<void> {
-  const { homeserver, ledger, rooms } = courier;
-  const { roomId, members, roomIsOurs, listed } = entry.errand;
+export async function purge(parts: RelayParts, entry: OutboxEntry<'purge'>): Promise<void> {
+  const { homeserver, ledger, rooms } = parts;
+  const { roomId, members, roomIsOurs, listed } = entry.operation;
   if (roomIsOurs) {
     if (listed) await rooms.list(roomId, false);
-    if (await deleteFromSynapse(courier, roomId)) return;
+    if (await deleteFromSynapse(parts, roomId)) return;
     const alias = ledger.names.roomAlias(entry.channel_id);
     await homeserver.call(SYSTEM, 'DELETE', path`/v3/directory/room/${alias}`).catch(nullOn('M_NOT_FOUND'));
   }
-  for (const member of members) await leave(courier, member, roomId);
+  for (const member of members) await leave(parts, member, roomId);
 }
 
-async function deleteFromSynapse({ ledger, log }: Courier, roomId: RoomId): Promise<boolean> {
+async function deleteFromSynapse({ ledger, log }: RelayParts, roomId: RoomId): Promise<boolean> {
   const { url, admin_token } = ledger.config.homeserver;
   if (admin_token === null) return false;
   const response = await fetch(`${url}/_synapse/admin/v2/rooms/${encodeURIComponent(roomId)}`, {

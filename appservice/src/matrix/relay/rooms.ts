@@ -3,7 +3,7 @@ import { publicUrlOf } from '../../config/schema.ts';
 import { type InstanceId, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
-import { settleRoom } from '../../ledger/rooms.ts';
+import { recordRoom } from '../../ledger/rooms.ts';
 import { getSetting, putSetting } from '../../store/settings.ts';
 import { encodeAcl, encodeAspect } from '../codec/encode-state.ts';
 import { initialPower } from '../codec/power.ts';
@@ -64,7 +64,7 @@ export class Rooms {
     const state = [...description, ...widgets, ...retention, encodeAspect(channel, 'settings', names)];
     const plan = { maker, alias: names.roomAlias(channel.channel_id), request, state, proof: TYPE.channel };
     return this.#open(plan, (roomId) =>
-      this.#ledger.write((tx) => settleRoom(tx, channel.channel_id, roomId)),
+      this.#ledger.write((tx) => recordRoom(tx, channel.channel_id, roomId)),
     );
   }
 

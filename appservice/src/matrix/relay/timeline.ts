@@ -1,4 +1,4 @@
-// Errands that add an event to a room's timeline.
+// Operations that add an event to a room's timeline.
 import { z } from 'zod';
 import { type Card, VOTERS_NAMED } from '../../domain/card.ts';
 import { type EventId, type MessageId, SYSTEM } from '../../domain/ids.ts';
@@ -6,7 +6,7 @@ import type { KnownEvent, Message, MessageText } from '../../domain/model.ts';
 import type { Receipt } from '../../domain/outbox.ts';
 import { isJoined } from '../../domain/permissions.ts';
 import { reactionLabel } from '../../domain/reactions.ts';
-import { Ledger } from '../../ledger/ledger.ts';
+import type { Ledger } from '../../ledger/ledger.ts';
 import { getApproval } from '../../store/approvals.ts';
 import { eventOfMessage, getEvent } from '../../store/events.ts';
 import { getInstances } from '../../store/instances.ts';
@@ -21,15 +21,15 @@ import * as codec from '../codec/encode.ts';
 import { KEY, type Outgoing, parseEvent } from '../codec/wire.ts';
 import { Impossible, isRefusal } from '../faults.ts';
 import { path } from '../homeserver.ts';
-import { stewardOf, type Trip } from './courier.ts';
+import { mainUserOf, type RoomJob } from './job.ts';
 
 /** The transaction id rides along, since the homeserver leaves it out of the echo. A message's is its nonce. */
 export async function send(
-  { homeserver, room, entry }: Trip,
+  { homeserver, room, entry }: RoomJob,
   { type, content }: Outgoing,
   at?: Date,
 ): Promise<Receipt> {
-  const marked = entry.errand.op === 'message' ? content : { ...content, [KEY.txn]: entry.txn_id };
+  const marked = entry.operation.op === 'message' ? content : { ...content, [KEY.txn]: entry.txn_id };
   return {
     roomId: room,
     eventId: await homeserver.send(entry.sender_id, room, type, entry.txn_id, marked, at),
@@ -37,7 +37,7 @@ export async function send(
 }
 
 /** Null if the message was deleted before it was sent, or lies in a room that the channel has left. */
-async function eventBehind({ ledger, room }: Trip, id: MessageId): Promise<KnownEvent | null> {
+async function eventBehind({ ledger, room }: RoomJob, id: MessageId): Promise<KnownEvent | null> {
   const event = await eventOfMessage(ledger.db, room, id);
   if (!event && (await getMessage(ledger.db, id))?.delivery === 'failed') {
     throw new Impossible('the message that it belongs to was not delivered');
@@ -56,11 +56,11 @@ export async function cardOf({ db, names }: Ledger, { message_id }: Message): Pr
   return { pattern, voterNames };
 }
 
-export async function utter(
-  { ledger, channel }: Trip,
+export async function loadOutgoing(
+  { ledger, channel }: RoomJob,
   message: Message,
   text: MessageText,
-): Promise<codec.Utterance> {
+): Promise<codec.OutgoingMessage> {
   const { db, names } = ledger;
   const people = await getInstances(db, text.mentions);
   const nameOf = new Map(people.map((person) => [person.instance_id, person.instance_name]));
@@ -82,9 +82,9 @@ export async function utter(
   };
 }
 
-export async function sendMessage(trip: Trip<'message'>): Promise<Receipt | null> {
-  const { db } = trip.ledger;
-  const message = await getMessage(db, trip.entry.errand.messageId);
+export async function sendMessage(job: RoomJob<'message'>): Promise<Receipt | null> {
+  const { db } = job.ledger;
+  const message = await getMessage(db, job.entry.operation.messageId);
   if (!message || message.deleted_at) return null;
   // Edits that wait behind it will bring it up to date. One that is sent again has none waiting.
   const [original, ...edits] = message.edited_at ? await revisionsOf(db, message.message_id) : [];
@@ -92,45 +92,45 @@ export async function sendMessage(trip: Trip<'message'>): Promise<Receipt | null
   const text = awaitsEdit ? { ...original, metadata: original.metadata ?? {} } : message;
 
   const parent =
-    message.parent_message_id === null ? null : await eventBehind(trip, message.parent_message_id);
+    message.parent_message_id === null ? null : await eventBehind(job, message.parent_message_id);
   const thread = parent && { root: parent.thread_root ?? parent.event_id, parent: parent.event_id };
-  const at = trip.entry.errand.backdated && message.created_at;
-  const receipt = await send(trip, codec.encodeMessage(await utter(trip, message, text), thread), at);
+  const at = job.entry.operation.backdated && message.created_at;
+  const receipt = await send(job, codec.encodeMessage(await loadOutgoing(job, message, text), thread), at);
   return { ...receipt, threadRoot: thread?.root ?? null };
 }
 
-export async function sendEdit(trip: Trip<'edit'>): Promise<Receipt | null> {
-  const { db } = trip.ledger;
-  const { messageId, revisionId } = trip.entry.errand;
+export async function sendEdit(job: RoomJob<'edit'>): Promise<Receipt | null> {
+  const { db } = job.ledger;
+  const { messageId, revisionId } = job.entry.operation;
   const [message, revision] = await Promise.all([getMessage(db, messageId), getRevision(db, revisionId)]);
-  const original = revision && (await eventBehind(trip, messageId));
+  const original = revision && (await eventBehind(job, messageId));
   if (!message || !revision || !original) return null;
-  const utterance = await utter(trip, message, {
+  const outgoing = await loadOutgoing(job, message, {
     ...revision,
     metadata: revision.metadata ?? message.metadata,
   });
   const known = await mentionedBefore(db, revision);
-  return send(trip, codec.encodeEdit(utterance, original.event_id, known));
+  return send(job, codec.encodeEdit(outgoing, original.event_id, known));
 }
 
 /** Shows a streamed message as it now stands. Only the last of these edits mentions anyone. */
-export async function sendStream(trip: Trip<'stream'>): Promise<Receipt | null> {
-  const { messageId, last } = trip.entry.errand;
-  const message = await getMessage(trip.ledger.db, messageId);
+export async function sendStream(job: RoomJob<'stream'>): Promise<Receipt | null> {
+  const { messageId, last } = job.entry.operation;
+  const message = await getMessage(job.ledger.db, messageId);
   const due = message && !message.deleted_at && !message.edited_at && (last || message.stream === 'open');
-  const original = due && (await eventBehind(trip, messageId));
+  const original = due && (await eventBehind(job, messageId));
   return original
-    ? send(trip, codec.encodeEdit(await utter(trip, message, message), original.event_id, []))
+    ? send(job, codec.encodeEdit(await loadOutgoing(job, message, message), original.event_id, []))
     : null;
 }
 
-/** Where the bot is not, as in a direct conversation, the steward lends its voice. */
-export async function sendAside(trip: Trip<'aside'>): Promise<void> {
-  const { ledger, homeserver, entry, room } = trip;
-  const about = await eventOfMessage(ledger.db, room, entry.errand.messageId);
-  const voice = isJoined(await getMember(ledger.db, entry.channel_id, SYSTEM)) ? SYSTEM : stewardOf(trip);
+/** Where the bot is not, as in a direct conversation, an agent that is a member sends the notice. */
+export async function sendAside(job: RoomJob<'aside'>): Promise<void> {
+  const { ledger, homeserver, entry, room } = job;
+  const about = await eventOfMessage(ledger.db, room, entry.operation.messageId);
+  const voice = isJoined(await getMember(ledger.db, entry.channel_id, SYSTEM)) ? SYSTEM : mainUserOf(job);
   const { type, content } = codec.encodeAside(
-    entry.errand.text,
+    entry.operation.text,
     about?.event_id ?? null,
     about?.thread_root ?? null,
   );
@@ -138,22 +138,22 @@ export async function sendAside(trip: Trip<'aside'>): Promise<void> {
 }
 
 /** Also one that has been taken back: an earlier try may have landed, and only its id lets it be redacted. */
-export async function sendReaction(trip: Trip<'reaction'>): Promise<Receipt | null> {
-  const { ledger, entry, room } = trip;
-  const { messageId, reactionType } = entry.errand;
+export async function sendReaction(job: RoomJob<'reaction'>): Promise<Receipt | null> {
+  const { ledger, entry, room } = job;
+  const { messageId, reactionType } = entry.operation;
   const row = await getReaction(ledger.db, {
     message_id: messageId,
     instance_id: entry.sender_id,
     reaction_type: reactionType,
   });
-  const target = row?.confirmed ? null : await eventBehind(trip, messageId);
+  const target = row?.confirmed ? null : await eventBehind(job, messageId);
   if (!target || target.redacted) return null;
   try {
-    return await send(trip, codec.encodeReaction(target.event_id, reactionType));
+    return await send(job, codec.encodeReaction(target.event_id, reactionType));
   } catch (error) {
     if (!isRefusal(error, 'M_DUPLICATE_ANNOTATION')) throw error;
   }
-  const eventId = await findReaction(trip, target.event_id, reactionLabel(reactionType));
+  const eventId = await findReaction(job, target.event_id, reactionLabel(reactionType));
   const doomed = eventId === null || (await getEvent(ledger.db, { roomId: room, eventId }))?.redacted;
   return doomed ? null : { roomId: room, eventId };
 }
@@ -164,7 +164,7 @@ const relations = z.object({
 });
 
 async function findReaction(
-  { homeserver, ledger, entry, room }: Trip,
+  { homeserver, ledger, entry, room }: RoomJob,
   target: EventId,
   key: string,
 ): Promise<EventId | null> {
@@ -183,23 +183,23 @@ async function findReaction(
   return null;
 }
 
-export async function sendProposal(trip: Trip<'proposal'>): Promise<Receipt | null> {
-  const pattern = await findPattern(trip.ledger.db, { pattern_id: trip.entry.errand.patternId });
-  const card = pattern && pattern.status !== 'withdrawn' && (await eventBehind(trip, pattern.message_id));
+export async function sendProposal(job: RoomJob<'proposal'>): Promise<Receipt | null> {
+  const pattern = await findPattern(job.ledger.db, { pattern_id: job.entry.operation.patternId });
+  const card = pattern && pattern.status !== 'withdrawn' && (await eventBehind(job, pattern.message_id));
   if (!card) return null;
   const { type, content } = codec.encodeProposal(pattern, card.event_id);
-  const forPerson = pattern.proposed_by !== trip.entry.sender_id;
-  return send(trip, {
+  const forPerson = pattern.proposed_by !== job.entry.sender_id;
+  return send(job, {
     type,
     content: forPerson
-      ? { ...content, proposed_by: trip.ledger.names.matrixId(pattern.proposed_by) }
+      ? { ...content, proposed_by: job.ledger.names.matrixId(pattern.proposed_by) }
       : content,
   });
 }
 
-export async function sendTransition(trip: Trip<'transition'>): Promise<Receipt | null> {
-  const { db, names } = trip.ledger;
-  const message = await getMessage(db, trip.entry.errand.messageId);
-  const announcement = message && !message.deleted_at && (await eventBehind(trip, message.message_id));
-  return announcement ? send(trip, codec.encodeTransition(message, announcement.event_id, names)) : null;
+export async function sendTransition(job: RoomJob<'transition'>): Promise<Receipt | null> {
+  const { db, names } = job.ledger;
+  const message = await getMessage(db, job.entry.operation.messageId);
+  const announcement = message && !message.deleted_at && (await eventBehind(job, message.message_id));
+  return announcement ? send(job, codec.encodeTransition(message, announcement.event_id, names)) : null;
 }

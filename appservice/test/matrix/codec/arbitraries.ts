@@ -1,11 +1,11 @@
 // Values that the API accepts, and `hostile` ones that anyone in a room could send.
 import * as fc from 'fast-check';
+import type { OutgoingMessage } from '../../../src/matrix/codec/encode.ts';
 import type { Pattern } from '../../../src/domain/model.ts';
 import { Names } from '../../../src/domain/names.ts';
 import * as schemas from '../../../src/domain/schemas/metadata.ts';
 import { repairJson, repairText } from '../../../src/domain/storable.ts';
 import { MESSAGE_TYPES } from '../../../src/domain/vocabulary.ts';
-import type { Utterance } from '../../../src/matrix/codec/encode.ts';
 
 export const names = new Names('commons', 'example.org');
 
@@ -87,7 +87,7 @@ const people = ['sage', '@ada:example.org', '@commons_sage:elsewhere.org'].map((
   name: 'Ada',
 }));
 
-export const utterance: fc.Arbitrary<Utterance> = fc.record({
+export const outgoing: fc.Arbitrary<OutgoingMessage> = fc.record({
   message: fc.record({
     nonce: fc.uuid(),
     created_at: time,

@@ -34,19 +34,19 @@ function throughMatrix(outgoing: Outgoing, state_key?: string): Fact[] {
   return event ? decode(event, BLACKBOARD, some.names).facts : [];
 }
 
-const textOf = ({ text, mentioned, message }: codec.Utterance) => ({
+const textOf = ({ text, mentioned, message }: codec.OutgoingMessage) => ({
   ...who,
   ...text,
   files: message.attachment ? [{ mxc: message.attachment.mxc, attached: true }] : undefined,
   mentions: mentioned.map(({ instanceId }) => instanceId),
 });
 
-function expectMessageBack(utterance: codec.Utterance, thread: codec.Thread | null): void {
-  const { nonce, created_at, message_type, attachment } = utterance.message;
-  expect(throughMatrix(codec.encodeMessage(utterance, thread))).toEqual([
+function expectMessageBack(outgoing: codec.OutgoingMessage, thread: codec.Thread | null): void {
+  const { nonce, created_at, message_type, attachment } = outgoing.message;
+  expect(throughMatrix(codec.encodeMessage(outgoing, thread))).toEqual([
     {
       kind: 'message_posted',
-      ...textOf(utterance),
+      ...textOf(outgoing),
       nonce,
       sentAt: created_at.getTime(),
       messageType: message_type,
@@ -57,24 +57,24 @@ function expectMessageBack(utterance: codec.Utterance, thread: codec.Thread | nu
   ]);
 }
 
-function expectEditBack(utterance: codec.Utterance, eventId: string): void {
-  expect(throughMatrix(codec.encodeEdit(utterance, eventId, []))).toEqual([
-    { kind: 'message_edited', ...textOf(utterance), target: { eventId } },
+function expectEditBack(outgoing: codec.OutgoingMessage, eventId: string): void {
+  expect(throughMatrix(codec.encodeEdit(outgoing, eventId, []))).toEqual([
+    { kind: 'message_edited', ...textOf(outgoing), target: { eventId } },
   ]);
 }
 
 test('a message, a reply or a card comes back as it was', async () => {
-  await fc.assert(fc.property(some.utterance, fc.option(some.thread), expectMessageBack));
+  await fc.assert(fc.property(some.outgoing, fc.option(some.thread), expectMessageBack));
 });
 
 test('an edit comes back as it was', async () => {
-  await fc.assert(fc.property(some.utterance, some.eventId, expectEditBack));
+  await fc.assert(fc.property(some.outgoing, some.eventId, expectEditBack));
 });
 
 test('the longest text that is accepted still fits, as a reply and as an edit', async () => {
   const filler = fc.constantFrom('a', '語', '🌀', '"', '\u0001', '<', '*a* ', '\n- x');
   const property = fc.property(
-    some.utterance,
+    some.outgoing,
     some.thread,
     filler,
     fc.nat(3),
@@ -94,7 +94,7 @@ test('the longest text that is accepted still fits, as a reply and as an edit', 
   await fc.assert(property, { numRuns: 40 });
 });
 
-function isAccepted({ text, mentioned }: codec.Utterance): boolean {
+function isAccepted({ text, mentioned }: codec.OutgoingMessage): boolean {
   try {
     assertFitsInEvent(
       text.content,

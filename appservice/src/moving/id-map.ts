@@ -17,7 +17,7 @@ import { getInstance, insertInstance } from '../store/instances.ts';
 import type { MessageRef } from '../store/moving.ts';
 import type { RecordOf } from './records.ts';
 
-export class Cast {
+export class IdMap {
   /** The people of the export. */
   readonly people = new Map<InstanceId, RecordOf<'instance'>>();
   readonly #names: Names;

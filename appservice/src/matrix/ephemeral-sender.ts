@@ -45,11 +45,11 @@ interface Parts {
  * Copies virtual users' presence, typing and read markers to Matrix, within a budget of requests. Of each
  * only the latest is kept, changes go before renewals, and a copy that is refused is dropped.
  */
-export class Copier {
+export class EphemeralSender {
   readonly #parts: Parts;
   readonly #changes = new Map<string, Copy>();
   readonly #renewals = new Map<string, Copy>();
-  readonly #told = new Map<InstanceId, { at: number; era: number }>();
+  readonly #told = new Map<InstanceId, { at: number; generation: number }>();
   #running = false;
   #stopped = false;
 
@@ -97,7 +97,7 @@ export class Copier {
     const { context, watch } = this.#parts;
     const { matrix_timeout_seconds: timeout, matrix_refresh_seconds: round } = context.config.presence;
     const told = this.#told.get(id);
-    if (timeout === null || told?.era !== watch.era) return true;
+    if (timeout === null || told?.generation !== watch.generation) return true;
     return (performance.now() - told.at) / 1000 > timeout - round * 2.5;
   }
 
@@ -140,7 +140,7 @@ export class Copier {
     };
     await homeserver.call(id, 'PUT', path`/v3/presence/${context.names.matrixId(id)}/status`, body, DEVICE);
     if (instance.status === 'offline') this.#told.delete(id);
-    else this.#told.set(id, { at: performance.now(), era: watch.era });
+    else this.#told.set(id, { at: performance.now(), generation: watch.generation });
     return true;
   }
 

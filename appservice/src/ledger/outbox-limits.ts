@@ -15,7 +15,7 @@ const deepest = (all: Depth[], by: 'lane' | 'payer_id'): number =>
     .reduce((most, group) => Math.max(most, total(group)), 0);
 
 /** Keeps the outbox within its bounds. It counts only when one may be near, and then once for a whole batch of jobs. */
-export class OutboxGauge {
+export class OutboxLimits {
   readonly #limits: Config['relay'];
   /** By the last count, no bound can be reached before an entry has this id, whichever replica adds them. */
   #clearUntil = 0;

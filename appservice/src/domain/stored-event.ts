@@ -25,7 +25,7 @@ export type Terms = Pick<Pattern, 'proposed_by' | 'threshold' | 'human_votes_req
 export type Withdrawal = Terms &
   Pick<Pattern, 'pattern_id' | 'message_id' | 'supersedes' | 'voters' | 'closed_at' | 'closed_by'>;
 
-export interface Recollection {
+export interface StoredEvent {
   source: Source;
   sender: InstanceId;
   facts: Fact[];
@@ -38,5 +38,5 @@ export interface Recollection {
   tally?: { kind: 'tally_notice' | 'tally'; of: EventId };
   withdrawal?: Withdrawal;
   /** Of a deleted message that has replies. */
-  grave?: { nonce: string | null; threadRoot: EventId | null };
+  tombstone?: { nonce: string | null; threadRoot: EventId | null };
 }

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
 import type { Channel, Pattern } from '../../domain/model.ts';
 import type { Names } from '../../domain/names.ts';
-import type { Description, Recollection, Withdrawal } from '../../domain/recollection.ts';
+import type { Description, StoredEvent, Withdrawal } from '../../domain/stored-event.ts';
 import { STREAM_STATES } from '../../domain/vocabulary.ts';
 import { relationOf } from './decode-message.ts';
 import { channel, date } from './decode-published.ts';
@@ -75,7 +75,7 @@ const record = z.object({ ...terms, proposed_by: userId.optional() });
 const redaction = z.object({ sender: userId, content });
 
 /** Only our own users are believed in these. */
-function ownWords(event: RoomEvent, sender: InstanceId, names: Names): Partial<Recollection> {
+function ownWords(event: RoomEvent, sender: InstanceId, names: Names): Partial<StoredEvent> {
   const said = event.content;
   const stated = event.type === TYPE.proposal && record.safeParse(said).data;
   if (stated) {
@@ -93,7 +93,7 @@ function ownWords(event: RoomEvent, sender: InstanceId, names: Names): Partial<R
   return { stream: streamed.safeParse(isEdit ? said['m.new_content'] : said).data?.[KEY.message].stream };
 }
 
-export function recollect(event: RoomEvent, channelId: ChannelId, names: Names): Recollection {
+export function decodeStored(event: RoomEvent, channelId: ChannelId, names: Names): StoredEvent {
   const { source, sender, facts } = decode(event, channelId, names);
   const because = event.unsigned.redacted_because;
   if (!because || event.state_key !== undefined) {

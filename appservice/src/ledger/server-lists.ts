@@ -2,11 +2,11 @@ import { SYSTEM } from '../domain/ids.ts';
 import { channelsInOurRooms, linkedChannels } from '../store/channels.ts';
 import { guestsFrom } from '../store/members.ts';
 import { ownProposals } from '../store/patterns.ts';
-import { putSetting, getSetting } from '../store/settings.ts';
-import { publishStanding } from './cards.ts';
+import { getSetting, putSetting } from '../store/settings.ts';
+import { publishTally } from './cards.ts';
 import { changeMember, unlink } from './members.ts';
 import { recount } from './promotion.ts';
-import { Tx } from './tx.ts';
+import type { Tx } from './tx.ts';
 
 /** Brings rooms, guests and tallies into line when the config's lists of servers have changed. It runs at every start. */
 export async function followServerLists(tx: Tx): Promise<void> {
@@ -30,7 +30,7 @@ export async function followServerLists(tx: Tx): Promise<void> {
   for (const channelId of await channelsInOurRooms(tx.db))
     await tx.enqueue({ channelId, by: SYSTEM }, { op: 'acl' });
   for (const pattern of await ownProposals(tx.db)) {
-    await publishStanding(tx, pattern);
+    await publishTally(tx, pattern);
     await recount(tx, pattern);
   }
 }

@@ -4,7 +4,7 @@ import type { Call, Context } from '../actions/call.ts';
 import { validAmong } from '../store/tokens.ts';
 
 /** What tokens hold open: sockets, streams and waiting requests. It ends when its token is revoked, wherever that was done. */
-export class Holders {
+export class OpenConnections {
   readonly #context: Context;
   readonly #held = new Set<{ bearer: string; end: () => void }>();
 
@@ -12,7 +12,7 @@ export class Holders {
     this.#context = context;
   }
 
-  /** Returns what lets go. */
+  /** Returns a function that stops tracking the connection. */
   hold({ bearer }: Pick<Call, 'bearer'>, end: () => void): () => void {
     const hold = { bearer, end };
     this.#held.add(hold);

@@ -1,0 +1,114 @@
+import { isVirtual } from '../../domain/ids.ts';
+import type { Channel } from '../../domain/model.ts';
+import type { Operation, OutboxEntry, Receipt } from '../../domain/outbox.ts';
+import { getChannel } from '../../store/channels.ts';
+import { getMember } from '../../store/members.ts';
+import { encodeAspect } from '../codec/encode-state.ts';
+import { creatorsOf, permits, type PowerAction } from '../codec/power.ts';
+import { parseEvent } from '../codec/wire.ts';
+import { Impossible } from '../faults.ts';
+import { mainUserOf, type RelayParts, type RoomJob } from './job.ts';
+import { decline, enterRoom, reachMembership, reachRole } from './membership.ts';
+import { leaveRoom, purge, redact } from './removal.ts';
+import { deleteFiles } from './retention.ts';
+import { archive, describe, describeInstance, publishPattern, sendTallyState, writeAcl } from './state.ts';
+import { sendTally } from './tally.ts';
+import {
+  sendAside,
+  sendEdit,
+  sendMessage,
+  sendProposal,
+  sendReaction,
+  sendStream,
+  sendTransition,
+} from './timeline.ts';
+import { pointWidget } from './widget.ts';
+
+type Sender<Op extends Operation['op']> = (parts: RelayParts, entry: OutboxEntry<Op>) => Promise<unknown>;
+
+/** An agent that has left a direct conversation finishes its own operations there. Its other side may not be in the room yet. */
+async function asItStood(
+  { ledger }: RelayParts,
+  channel: Channel,
+  { sender_id }: OutboxEntry,
+): Promise<Channel> {
+  if (channel.steward_id === sender_id || !isVirtual(sender_id) || !channel.dm_pair?.includes(sender_id))
+    return channel;
+  const hasLeft = (await getMember(ledger.db, channel.channel_id, sender_id))?.membership === 'leave';
+  return hasLeft ? { ...channel, steward_id: sender_id } : channel;
+}
+
+/** For an operation that needs its channel's room, which is made first if need be. */
+const inRoom =
+  <Op extends Operation['op'], Result>(go: (job: RoomJob<Op>) => Promise<Result>) =>
+  async (parts: RelayParts, entry: OutboxEntry<Op>): Promise<Result | null> => {
+    const stored = await getChannel(parts.ledger.db, entry.channel_id);
+    if (!stored) return null;
+    const channel = await asItStood(parts, stored, entry);
+    const job = { ...parts, entry, channel, room: await parts.rooms.ensure(channel) };
+    await assertRequesterMay(job);
+    return go(job);
+  };
+
+const SENDERS: { [Op in Operation['op']]: Sender<Op> } = {
+  open_room: inRoom(async ({ channel, rooms, room }) => channel.is_public && rooms.list(room, true)),
+  enter_room: inRoom(enterRoom),
+  read_room: inRoom(({ catchUp, channel }) => catchUp.readNow(channel.channel_id)),
+  member: inRoom(reachMembership),
+  role: inRoom(reachRole),
+  describe: inRoom(describe),
+  archive: inRoom(archive),
+  widget: inRoom(pointWidget),
+  acl: inRoom(writeAcl),
+  standing: inRoom(sendTallyState),
+  profile: inRoom(describeInstance),
+  state: inRoom(describeInstance),
+  pattern: inRoom(publishPattern),
+  message: inRoom(sendMessage),
+  edit: inRoom(sendEdit),
+  stream: inRoom(sendStream),
+  tally: inRoom(sendTally),
+  aside: inRoom(sendAside),
+  reaction: inRoom(sendReaction),
+  proposal: inRoom(sendProposal),
+  transition: inRoom(sendTransition),
+  redact,
+  delete_files: deleteFiles,
+  leave_room: leaveRoom,
+  decline,
+  purge,
+};
+
+const isReceipt = (result: unknown): result is Receipt =>
+  typeof result === 'object' && result !== null && 'eventId' in result;
+
+/** Does an operation. Doing it twice is safe. There is a receipt where it became an event that the ledger keeps track of. */
+export async function sendEntry(parts: RelayParts, entry: OutboxEntry): Promise<Receipt | null> {
+  if (isVirtual(entry.sender_id)) await parts.users.ensure(entry.sender_id);
+  const result = await (SENDERS[entry.operation.op] as Sender<Operation['op']>)(parts, entry);
+  return isReceipt(result) ? result : null;
+}
+
+const ACTIONS = { invite: 'invite', join: 'invite', leave: 'kick', ban: 'ban' } as const;
+
+function actionOf({ entry, channel, ledger }: RoomJob): PowerAction | null {
+  const { operation, sender_id } = entry;
+  if (operation.op === 'member')
+    return operation.instanceId === sender_id ? null : { membership: ACTIONS[operation.membership] };
+  if (operation.op === 'role' || operation.op === 'archive') return { stateType: 'm.room.power_levels' };
+  if (operation.op !== 'describe' || operation.aspect === 'settings') return null;
+  return { stateType: encodeAspect(channel, operation.aspect, ledger.names).type };
+}
+
+/** The room's main user acts for a person, so the homeserver checks only that user's power. This checks the person's. */
+export async function assertRequesterMay(job: RoomJob): Promise<void> {
+  const { homeserver, ledger, entry, room } = job;
+  const action = isVirtual(entry.sender_id) ? null : actionOf(job);
+  if (!action) return;
+  const user = ledger.names.matrixId(entry.sender_id);
+  const read = async (type: string) => parseEvent(await homeserver.getState(mainUserOf(job), room, type));
+  if (permits((await read('m.room.power_levels'))?.content ?? {}, user, action)) return;
+  const create = await read('m.room.create');
+  if (!create || !creatorsOf(create).includes(user))
+    throw new Impossible(`the room's power levels do not let ${user} do that`);
+}
