@@ -6,13 +6,14 @@ export default {
   testMatch: ['**/*.test.ts'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2024' } }] },
-  // A story keeps less than one core busy, since its processes mostly wait for each other.
+  // A file keeps less than one core busy, since its processes mostly wait for each other.
   maxWorkers: Math.min(availableParallelism() + 1, 8),
   // Longer than a wait in the harness, so that the wait fails first and says what was missing.
   testTimeout: 180_000,
-  // As .mts, jest leaves these three to Node, which strips their types itself.
+  // As .mts, jest leaves these four to Node, which strips their types itself.
   globalSetup: '<rootDir>/appservice/test/support/jest/global-setup.mts',
   globalTeardown: '<rootDir>/appservice/test/support/jest/global-teardown.mts',
   reporters: ['default', '<rootDir>/appservice/test/support/jest/log-reporter.mts'],
+  testSequencer: '<rootDir>/appservice/test/support/jest/slow-first.mts',
   setupFilesAfterEnv: ['<rootDir>/appservice/test/support/jest/each-file.ts'],
 };

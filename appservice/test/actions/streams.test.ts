@@ -115,6 +115,7 @@ test('a stream is for its author, within the size of a message, and a repeated p
 });
 
 test('a stream whose writer is gone keeps its pieces across a crash, and is closed and marked', async () => {
+  commons.restoreAfterTest();
   const friend = await commons.agent('friend');
   const { message_id } = await say(writer, BOARD, '@friend, I was', { stream: true });
   await ok(add(message_id, { text: ' about to' }));

@@ -1,5 +1,6 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import { type Commons, ok, startCommons } from '../support/index.ts';
+import { serveAlone } from '../support/alone.ts';
+import { Api, emptyDatabase, ok } from '../support/index.ts';
 import { openApiFile } from '../support/committed.ts';
 
 /** Clients written for CORE's communication design rely on these. */
@@ -35,14 +36,14 @@ const paths = Object.entries(openApiFile().paths).map(([template, operations]) =
   methods: Object.keys(operations).map((method) => method.toUpperCase()),
 }));
 
-let commons: Commons;
+let stranger: Api;
 
 beforeAll(async () => {
-  commons = await startCommons();
+  stranger = new Api((await serveAlone(await emptyDatabase())).url);
 });
 
 test('the served document is the committed one; if not, run `npm run schema`', async () => {
-  expect(await ok(commons.as().get('/api/openapi.json'))).toEqual(openApiFile());
+  expect(await ok(stranger.get('/api/openapi.json'))).toEqual(openApiFile());
 });
 
 test('every promised route is documented', () => {
@@ -56,9 +57,9 @@ test.each(paths)(
   '$template serves its documented methods, and no other',
   async ({ template, path, methods }) => {
     // Only a route that exists asks for a token.
-    for (const method of methods) expect((await commons.as().request(method, path)).status).toBe(401);
+    for (const method of methods) expect((await stranger.request(method, path)).status).toBe(401);
 
-    const other = await commons.as().request('OPTIONS', path);
+    const other = await stranger.request('OPTIONS', path);
     expect(other.headers.get('allow')).toBe(methods.join(', '));
     // The refusal names the path that matched, which shows that no earlier one hides it.
     expect(other.body).toMatchObject({ error: { message: `${template} takes ${methods.join(', ')}.` } });
@@ -66,5 +67,5 @@ test.each(paths)(
 );
 
 test('a path that is not documented is not served', async () => {
-  expect((await commons.as().get('/api/channels/x/nothing')).status).toBe(404);
+  expect((await stranger.get('/api/channels/x/nothing')).status).toBe(404);
 });

@@ -9,7 +9,7 @@ import type { Config } from '../../src/config/schema.ts';
 import type { PartialConfig } from '../../src/config/settings.ts';
 import { Agent } from './agent.ts';
 import { type Answer, Api, type Fields, ok } from './api.ts';
-import { onCleanup } from './cleanup.ts';
+import { onCleanup, onTestEnd } from './cleanup.ts';
 import type { FaultProxy } from './fault-proxy.ts';
 import type { Person } from './person.ts';
 import { Server } from './server.ts';
@@ -73,6 +73,26 @@ export class Commons {
   /** Changes the service's settings from its next start. Synapse keeps the registration that it has. */
   configure(changes: PartialConfig): void {
     this.#stack.config = overrideConfig(this.config, changes);
+  }
+
+  /** Restarts the service with other settings, until the current test ends. */
+  async reconfigure(changes: PartialConfig): Promise<void> {
+    this.restoreAfterTest();
+    this.configure(changes);
+    await this.service.restart();
+  }
+
+  /** When the current test ends, faults are lifted, everything runs with the settings of now, and the outbox is empty. */
+  restoreAfterTest(): void {
+    const { config } = this;
+    onTestEnd(async () => {
+      this.#liftFaults();
+      await this.synapse.start();
+      if (this.config !== config) await this.service.stop();
+      this.#stack.config = config;
+      await this.service.start();
+      await this.relayed();
+    });
   }
 
   /** Holds `logs/`. */
@@ -189,8 +209,14 @@ export class Commons {
   async #stop(): Promise<void> {
     for (const agent of this.#agents) agent.disconnect();
     for (const person of this.#people) person.client.stopClient();
-    await Promise.all([this.service.kill(), this.synapse.kill()]);
+    this.#liftFaults();
+    // Node writes its compile cache only at a clean exit, and that cache makes every later start cheaper.
+    await Promise.all([this.service.stop(), this.synapse.kill()]);
     await this.#stack.release();
+  }
+
+  #liftFaults(): void {
+    for (const proxy of Object.values(this.#stack.proxies ?? {})) proxy.liftAll();
   }
 
   #proxies() {
