@@ -3,7 +3,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg, machine, totalmem, type } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import { stopSignal } from '../src/cli/stop-signal.ts';
+import { stopSignal } from '../src/stack/stop-signal.ts';
 import { cleanUp } from '../test/support/cleanup.ts';
 import { skipContractChecks } from '../test/support/contract.ts';
 import { type Cluster, type Commons, ok, startCluster, startCommons } from '../test/support/index.ts';

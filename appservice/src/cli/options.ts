@@ -1,6 +1,5 @@
-import { InvalidArgumentError, Option } from 'commander';
-
-export const DEFAULT_BASE_PORT = 8000;
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { StartError } from '../config/start-error.ts';
 
 export const homeOption = () =>
   new Option('--home <dir>', 'the data folder').env('COMMONS_HOME').default('.commons');
@@ -21,3 +20,24 @@ export function wholeNumber(min: number, max: number): (text: string) => number 
     throw new InvalidArgumentError(`It must be a whole number from ${min} to ${max}.`);
   };
 }
+
+/** For a command that does not act as an agent, or that names one in an argument. */
+export const withAddress = (command: Command): Command =>
+  command
+    .addOption(
+      new Option('--url <url>', "the API's address, instead of the data folder's").env('COMMONS_URL'),
+    )
+    .addOption(new Option('--token <token>', 'the token to call with').env('COMMONS_TOKEN'))
+    .addOption(homeOption());
+
+export const withTarget = (command: Command): Command =>
+  withAddress(command)
+    .option('--as <name>', 'act as this agent, which `agent add` made in the data folder')
+    // `conflicts` would also refuse the variables, which `--as` is there to override.
+    .hook('preAction', (self) => {
+      const flag = ['url', 'token'].find((name) => self.getOptionValueSource(name) === 'cli');
+      if (flag && self.getOptionValue('as') !== undefined)
+        throw new StartError(
+          `--as takes the address and the token from the data folder, so leave out --${flag}`,
+        );
+    });

@@ -1,10 +1,10 @@
 import { hash } from 'node:crypto';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
-import { readConnection, writeConnection } from '../../src/cli/stack/connection.ts';
-import { type Home, makeHome } from '../../src/cli/stack/home.ts';
-import { newInstallation, readInstallation, saveInstallation } from '../../src/cli/stack/installation.ts';
 import type { TaskView } from '../../src/domain/schemas/work.ts';
+import { readConnection, writeConnection } from '../../src/stack/connection.ts';
+import { type Home, makeHome } from '../../src/stack/home.ts';
+import { newInstallation, readInstallation, saveInstallation } from '../../src/stack/installation.ts';
 import { BOARD, enter, nextItem, post, refusal, say, team } from '../support/agent-steps.ts';
 import {
   Api,

@@ -5,11 +5,11 @@ import { beforeAll, expect, jest, test } from '@jest/globals';
 import { installTool } from '../../../bin/launcher/install.js';
 import { packageRoot, toolCache } from '../../../bin/launcher/paths.js';
 import { ROUTES } from '../../src/api/routes/index.ts';
-import { findSynapse } from '../../src/cli/stack/find-synapse.ts';
+import { findSynapse } from '../../src/stack/find-synapse.ts';
 import { Command } from '../support/command.ts';
 import { type Commons, scratchFolder } from '../support/index.ts';
-import { expectUnharmed, startFuzzed } from './fuzz.ts';
 import { type Scene, setScene } from './fixture.ts';
+import { expectUnharmed, startFuzzed } from './fuzz.ts';
 
 jest.setTimeout(1_500_000);
 

@@ -1,10 +1,10 @@
 // What a run of the fault suite stands on: two replicas, Synapse and a PostgreSQL of their own.
-import { LOOPBACK } from '../../src/cli/stack/addresses.ts';
-import { administer, databaseUrl } from '../../src/cli/stack/databases.ts';
 import { BLACKBOARD } from '../../src/domain/ids.ts';
+import { LOOPBACK } from '../../src/stack/addresses.ts';
+import { administer, databaseUrl } from '../../src/stack/databases.ts';
+import type { Api } from '../support/api.ts';
 import { emptyDatabase, type OwnCluster } from '../support/cluster.ts';
 import { type Agent, type Commons, ok, onCleanup, startCluster, startCommons } from '../support/index.ts';
-import type { Api } from '../support/api.ts';
 import { processOf, type Replica, startReplica } from '../support/replica.ts';
 import { WireTap } from '../support/wire-tap.ts';
 

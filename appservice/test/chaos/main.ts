@@ -2,11 +2,11 @@
 import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidArgumentError, Option, program } from 'commander';
-import { stopSignal } from '../../src/cli/stop-signal.ts';
+import { stopSignal } from '../../src/stack/stop-signal.ts';
 import { cleanUp, scratchFolder } from '../support/cleanup.ts';
 import { startArena } from './cluster-under-test.ts';
-import { Dice } from './random.ts';
 import { schedule } from './faults.ts';
+import { Dice } from './random.ts';
 import { playRound } from './round.ts';
 import { type Guarantee, SABOTAGE } from './sabotage.ts';
 

@@ -2,9 +2,10 @@
 import { cpSync, existsSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
+import { Client as Same } from 'consciousness-commons/client';
 import { installFromCondaForge } from '../../../bin/launcher/install.js';
 import { packageRoot, toolCache } from '../../../bin/launcher/paths.js';
-import { readConnection } from '../../src/cli/stack/connection.ts';
+import { readConnection } from '../../src/stack/connection.ts';
 import { localStack, READY } from '../stack/local-stack.ts';
 import { Command } from '../support/command.ts';
 import { Api, scratchFolder } from '../support/index.ts';
@@ -12,7 +13,6 @@ import { Api, scratchFolder } from '../support/index.ts';
 const PATIENCE_MS = 15 * 60_000;
 
 const AGENT = `import { Client } from 'consciousness-commons';
-import { Client as Same } from 'consciousness-commons/client';
 
 const commons: Same = new Client();
 const { instance_id } = await commons.request('GET /api/me', {});

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { occupy } from '../../src/cli/stack/addresses.ts';
+import { occupy } from '../../src/stack/addresses.ts';
 import { Api, commonsCommand, emptyDatabase, onCleanup, until } from '../support/index.ts';
 import { reservePorts } from '../support/ports.ts';
 

@@ -2,14 +2,14 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
-import { localAddresses } from '../../src/cli/stack/addresses.ts';
-import { findSynapse } from '../../src/cli/stack/find-synapse.ts';
-import { loadHomeConfig, saveSettings } from '../../src/cli/stack/home-config.ts';
-import { makeHome } from '../../src/cli/stack/home.ts';
-import { newInstallation } from '../../src/cli/stack/installation.ts';
-import { readServiceConfig, writeServiceConfig } from '../../src/cli/stack/service.ts';
-import { writeSynapseFiles } from '../../src/cli/stack/synapse.ts';
 import type { Config } from '../../src/config/schema.ts';
+import { localAddresses } from '../../src/stack/addresses.ts';
+import { findSynapse } from '../../src/stack/find-synapse.ts';
+import { loadHomeConfig, saveSettings } from '../../src/stack/home-config.ts';
+import { makeHome } from '../../src/stack/home.ts';
+import { newInstallation } from '../../src/stack/installation.ts';
+import { readServiceConfig, writeServiceConfig } from '../../src/stack/service.ts';
+import { writeSynapseFiles } from '../../src/stack/synapse.ts';
 import { scratchFolder } from '../support/cleanup.ts';
 
 const WORDS = [

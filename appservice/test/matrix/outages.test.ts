@@ -1,5 +1,5 @@
 import { afterEach, beforeAll, describe, expect, test } from '@jest/globals';
-import { administer } from '../../src/cli/stack/databases.ts';
+import { administer } from '../../src/stack/databases.ts';
 import {
   type Agent,
   type Commons,

@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
-import { type Connection, readConnection } from '../../src/cli/stack/connection.ts';
-import { type Home, makeHome } from '../../src/cli/stack/home.ts';
+import { type Connection, readConnection } from '../../src/stack/connection.ts';
+import { type Home, makeHome } from '../../src/stack/home.ts';
 import { Api, commonsCommand, ok, scratchFolder, until } from '../support/index.ts';
 import { localStack, logIn, READY, stillRunning } from './local-stack.ts';
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { identify } from '../../../bin/launcher/process-identity.js';
-import { homeAt } from '../../src/cli/stack/home.ts';
-import { readProcessRecord } from '../../src/cli/stack/leftovers.ts';
+import { homeAt } from '../../src/stack/home.ts';
+import { readProcessRecord } from '../../src/stack/process-records.ts';
 import { Api, commonsCommand, ok, onCleanup, scratchFolder } from '../support/index.ts';
 import { reservePorts } from '../support/ports.ts';
 

@@ -1,10 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { Child } from '../../src/cli/stack/child.ts';
-import { makeHome } from '../../src/cli/stack/home.ts';
-import { appendRecord, rotateLogs } from '../../src/cli/stack/log-files.ts';
-import { type LogRecord, recordOf } from '../../src/cli/stack/log-records.ts';
+import { Child } from '../../src/stack/child.ts';
+import { makeHome } from '../../src/stack/home.ts';
+import { appendRecord, type LogRecord, recordOf, rotateLogs } from '../../src/stack/logs.ts';
 import { scratchFolder } from '../support/index.ts';
 
 const messagesIn = (file: string) =>

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
-import { localAddresses } from '../../src/cli/stack/addresses.ts';
-import { loadHomeConfig } from '../../src/cli/stack/home-config.ts';
-import { homeAt } from '../../src/cli/stack/home.ts';
-import { newInstallation } from '../../src/cli/stack/installation.ts';
+import { localAddresses } from '../../src/stack/addresses.ts';
+import { loadHomeConfig } from '../../src/stack/home-config.ts';
+import { homeAt } from '../../src/stack/home.ts';
+import { newInstallation } from '../../src/stack/installation.ts';
 import { scratchFolder } from '../support/index.ts';
 
 const OURS = 'presence: { matrix_timeout_seconds: 90 }\n';

@@ -3,12 +3,12 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
-import { caddyfileOf } from '../../src/cli/stack/caddyfile.ts';
-import { type Home, makeHome } from '../../src/cli/stack/home.ts';
-import { readInstallation } from '../../src/cli/stack/installation.ts';
-import { site } from './element/element-release.ts';
+import { type Home, makeHome } from '../../src/stack/home.ts';
+import { readInstallation } from '../../src/stack/installation.ts';
+import { caddyfileOf } from '../../src/stack/proxy.ts';
 import { commonsCommand } from '../support/index.ts';
 import { askAsWritten, ON_LOOPBACK, startCaddy } from './caddy.ts';
+import { site } from './element/element-release.ts';
 import { localStack } from './local-stack.ts';
 
 const read = (file: string) => readFileSync(file, 'utf8');

@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { parse } from 'plist';
 import { stringify } from 'yaml';
-import { caddyfileOf } from '../../src/cli/stack/caddyfile.ts';
-import { readConnection } from '../../src/cli/stack/connection.ts';
-import { makeHome } from '../../src/cli/stack/home.ts';
-import { say } from '../web/scene.ts';
+import { readConnection } from '../../src/stack/connection.ts';
+import { makeHome } from '../../src/stack/home.ts';
+import { caddyfileOf } from '../../src/stack/proxy.ts';
 import { Agent } from '../support/agent.ts';
 import { Command } from '../support/command.ts';
 import { Api, commonsCommand, eventually, ok } from '../support/index.ts';
+import { say } from '../web/scene.ts';
 import { ON_LOOPBACK, startCaddy } from './caddy.ts';
 import { localStack, READY } from './local-stack.ts';
 

@@ -5,24 +5,15 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { beforeAll, expect, test } from '@jest/globals';
 import { build, stop } from 'esbuild';
-import { caddyfileOf } from '../../src/cli/stack/caddyfile.ts';
-import { type Connection, readConnection } from '../../src/cli/stack/connection.ts';
 import { loadConfig } from '../../src/config/load.ts';
-import {
-  BLACKBOARD,
-  button,
-  newVisit,
-  pulse,
-  say,
-  shows,
-  submitLogin,
-  WIDGET_STATE,
-} from '../web/scene.ts';
+import { type Connection, readConnection } from '../../src/stack/connection.ts';
+import { caddyfileOf } from '../../src/stack/proxy.ts';
 import { Model } from '../api/mcp/model.ts';
 import { Agent } from '../support/agent.ts';
 import { launchBrowser } from '../support/browser.ts';
 import type { Command } from '../support/command.ts';
 import { Api, commonsCommand, eventually, ok, scratchFolder, Socket } from '../support/index.ts';
+import { BLACKBOARD, button, newVisit, pulse, say, shows, submitLogin, WIDGET_STATE } from '../web/scene.ts';
 import { askAsWritten, ON_LOOPBACK, startCaddy } from './caddy.ts';
 import { joinedRooms, localStack, logIn, READY } from './local-stack.ts';
 

@@ -1,8 +1,8 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
-import { isFree, occupy } from '../../src/cli/stack/addresses.ts';
-import { makeHome } from '../../src/cli/stack/home.ts';
-import { recordProcess, stopLeftovers } from '../../src/cli/stack/leftovers.ts';
+import { isFree, occupy } from '../../src/stack/addresses.ts';
+import { makeHome } from '../../src/stack/home.ts';
+import { recordProcess, stopOrphans } from '../../src/stack/process-records.ts';
 import { Command, type Outcome } from '../support/command.ts';
 import { onCleanup, scratchFolder, until } from '../support/index.ts';
 import { localStack, READY, stillRunning } from './local-stack.ts';
@@ -87,7 +87,7 @@ test("a process that has only inherited a leftover's id is left alone", async ()
     pidFile,
   });
 
-  await stopLeftovers(home);
+  await stopOrphans(home);
   expect(stillRunning([bystander.pid])).toEqual([bystander.pid]);
   expect(existsSync(pidFile)).toBe(false);
 });

@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import pg from 'pg';
-import { findPostgres } from '../../src/cli/stack/find-postgres.ts';
+import { findPostgres } from '../../src/stack/find-postgres.ts';
 import { Agent } from './agent.ts';
 import { Api, commonsCommand, type Fields, ok, onCleanup } from './index.ts';
 import { reservePorts } from './ports.ts';

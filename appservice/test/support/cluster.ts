@@ -4,20 +4,20 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { takeLock } from '../../../bin/launcher/lock.js';
-import { localAddresses } from '../../src/cli/stack/addresses.ts';
+import { localAddresses } from '../../src/stack/addresses.ts';
 import {
   administer,
   type DatabaseServer,
   databaseUrl,
   ensureCommonsDatabase,
   ensureSynapseDatabase,
-} from '../../src/cli/stack/databases.ts';
-import { findPostgres } from '../../src/cli/stack/find-postgres.ts';
-import { findSynapse } from '../../src/cli/stack/find-synapse.ts';
-import { makeHome } from '../../src/cli/stack/home.ts';
-import { newInstallation } from '../../src/cli/stack/installation.ts';
-import { startPostgres } from '../../src/cli/stack/postgres.ts';
-import { newSecret, writePrivateFile } from '../../src/cli/private-file.ts';
+} from '../../src/stack/databases.ts';
+import { findPostgres } from '../../src/stack/find-postgres.ts';
+import { findSynapse } from '../../src/stack/find-synapse.ts';
+import { makeHome } from '../../src/stack/home.ts';
+import { newInstallation } from '../../src/stack/installation.ts';
+import { startPostgres } from '../../src/stack/postgres.ts';
+import { newSecret, writePrivateFile } from '../../src/stack/private-file.ts';
 import { scratchFolder } from './cleanup.ts';
 import { reservePorts } from './ports.ts';
 import { Server } from './server.ts';

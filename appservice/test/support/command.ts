@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { packageRoot } from '../../../bin/launcher/paths.js';
-import { plainEnvironment } from '../../src/cli/stack/service.ts';
+import { plainEnvironment } from '../../src/stack/service.ts';
 import { onCleanup } from './cleanup.ts';
 import { until } from './until.ts';
 

@@ -1,12 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
-import { withSynapseAdmin } from '../../src/cli/stack/accounts.ts';
-import { httpUrl } from '../../src/cli/stack/addresses.ts';
-import { HomeserverClient } from '../../src/cli/stack/homeserver-client.ts';
-import { spawnService } from '../../src/cli/stack/service.ts';
-import { startSynapse } from '../../src/cli/stack/synapse.ts';
 import type { Config } from '../../src/config/schema.ts';
 import type { PartialConfig } from '../../src/config/settings.ts';
+import { HomeserverClient, withSynapseAdmin } from '../../src/stack/accounts.ts';
+import { httpUrl } from '../../src/stack/addresses.ts';
+import { spawnService } from '../../src/stack/service.ts';
+import { startSynapse } from '../../src/stack/synapse.ts';
 import { Agent } from './agent.ts';
 import { type Answer, Api, type Fields, ok } from './api.ts';
 import { onCleanup, onTestEnd } from './cleanup.ts';

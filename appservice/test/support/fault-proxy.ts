@@ -8,7 +8,7 @@ import {
 } from 'node:http';
 import { unescape } from 'node:querystring';
 import { buffer } from 'node:stream/consumers';
-import { LOOPBACK } from '../../src/cli/stack/addresses.ts';
+import { LOOPBACK } from '../../src/stack/addresses.ts';
 import { until } from './until.ts';
 
 export interface ProxiedRequest {

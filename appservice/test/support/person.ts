@@ -10,7 +10,7 @@ import {
   MsgType,
   RelationType,
 } from 'matrix-js-sdk';
-import type { Session } from '../../src/cli/stack/homeserver-client.ts';
+import type { Session } from '../../src/stack/accounts.ts';
 import { Api, type Fields, ok } from './api.ts';
 import { describeMatch, type Match, matcher } from './match.ts';
 import { until, type WaitOptions } from './until.ts';

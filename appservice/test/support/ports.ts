@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { isFree, occupy } from '../../src/cli/stack/addresses.ts';
+import { isFree, occupy } from '../../src/stack/addresses.ts';
 
 const BLOCK = 21;
 /** Below the ports that systems hand to outgoing connections, which could take one during a restart. */

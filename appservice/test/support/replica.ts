@@ -1,7 +1,7 @@
-import { httpUrl, LOOPBACK } from '../../src/cli/stack/addresses.ts';
-import { homeAt, makeHome } from '../../src/cli/stack/home.ts';
-import { type Part, readProcessRecord } from '../../src/cli/stack/leftovers.ts';
-import { spawnService } from '../../src/cli/stack/service.ts';
+import { httpUrl, LOOPBACK } from '../../src/stack/addresses.ts';
+import { homeAt, makeHome } from '../../src/stack/home.ts';
+import { type Part, readProcessRecord } from '../../src/stack/process-records.ts';
+import { spawnService } from '../../src/stack/service.ts';
 import { Agent } from './agent.ts';
 import { Api } from './api.ts';
 import { onCleanup, scratchFolder } from './cleanup.ts';

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import type { Child } from '../../src/cli/stack/child.ts';
+import type { Child } from '../../src/stack/child.ts';
 
 type Running = Pick<Child, 'stop' | 'kill' | 'isRunning' | 'log'>;
 

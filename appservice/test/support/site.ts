@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
-import { type Address, LOOPBACK } from '../../src/cli/stack/addresses.ts';
+import { type Address, LOOPBACK } from '../../src/stack/addresses.ts';
 import { onCleanup } from './cleanup.ts';
 import { type Ports, reservePorts } from './ports.ts';
 

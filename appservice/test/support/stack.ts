@@ -1,11 +1,11 @@
 import pg from 'pg';
-import { type Addresses, httpUrl, localAddresses, LOOPBACK } from '../../src/cli/stack/addresses.ts';
-import { managedSettings, PRESENCE_TIMEOUT_SECONDS } from '../../src/cli/stack/home-config.ts';
-import { type Home, makeHome } from '../../src/cli/stack/home.ts';
-import { type Installation, newInstallation } from '../../src/cli/stack/installation.ts';
-import { writeSynapseFiles } from '../../src/cli/stack/synapse.ts';
 import { type Config, configSchema } from '../../src/config/schema.ts';
 import type { PartialConfig } from '../../src/config/settings.ts';
+import { type Addresses, httpUrl, localAddresses, LOOPBACK } from '../../src/stack/addresses.ts';
+import { managedSettings, PRESENCE_TIMEOUT_SECONDS } from '../../src/stack/home-config.ts';
+import { type Home, makeHome } from '../../src/stack/home.ts';
+import { type Installation, newInstallation } from '../../src/stack/installation.ts';
+import { writeSynapseFiles } from '../../src/stack/synapse.ts';
 import { scratchFolder } from './cleanup.ts';
 import { type Cluster, dropDatabase, emptyDatabase, sharedCluster, synapseDatabase } from './cluster.ts';
 import { FaultProxy } from './fault-proxy.ts';

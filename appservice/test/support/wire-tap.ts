@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { LOOPBACK } from '../../src/cli/stack/addresses.ts';
+import { LOOPBACK } from '../../src/stack/addresses.ts';
 
 /** Passes connections on to a loopback server byte for byte, so that a WebSocket's can be broken. */
 export class WireTap {

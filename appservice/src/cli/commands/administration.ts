@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { Client } from '../../../client/index.ts';
+import { withAddress } from '../options.ts';
 import type { FailureOptions } from '../shell/administration.ts';
 import type { ShellOptions } from '../shell/connect.ts';
-import { withAddress } from '../target.ts';
 
 type Administration = typeof import('../shell/administration.ts');
 

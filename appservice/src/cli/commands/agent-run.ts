@@ -1,8 +1,7 @@
 import type { Command } from 'commander';
 import { LIMITS } from '../../domain/limits.ts';
-import { wholeNumber } from '../options.ts';
+import { wholeNumber, withAddress } from '../options.ts';
 import type { RunOptions } from '../run/agent.ts';
-import { withAddress } from '../target.ts';
 
 export function registerRun(agent: Command): void {
   withAddress(agent.command('run'))

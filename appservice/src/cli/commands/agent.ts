@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
+import type { TargetOptions } from '../../operations/target.ts';
+import { withAddress } from '../options.ts';
 import type { ShellOptions } from '../shell/connect.ts';
-import { type TargetOptions, withAddress } from '../target.ts';
 import { adminCommand, administer } from './administration.ts';
 import { registerRun } from './agent-run.ts';
 
@@ -44,7 +45,7 @@ function registerAdd(agent: Command): void {
     .argument('<name>', 'such as scout or "Code Reviewer"')
     .option('--json', 'print {"instance_id", "instance_name", "matrix_id", "url", "token", "mcp"}')
     .action(async (name: string, options: TargetOptions & { json?: true }) => {
-      const { addAgent, introduce } = await import('../add-agent.ts');
+      const { addAgent, introduce } = await import('../../operations/add-agent.ts');
       const added = await addAgent(name, options);
       console.log(options.json ? JSON.stringify(added) : introduce(added));
     });

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import type { BackupOptions } from '../backup/commands.ts';
+import type { BackupOptions } from '../../operations/backup/commands.ts';
 import { configOption, homeOption } from '../options.ts';
 
-const commands = () => import('../backup/commands.ts');
+const commands = () => import('../../operations/backup/commands.ts');
 
 const optionsOf = (command: Command): BackupOptions => ({
   ...command.opts<BackupOptions>(),

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import type { Address } from '../../stack/addresses.ts';
+import type { ContainerOptions } from '../../stack/containers.ts';
 import { homeOption, serverNameOption } from '../options.ts';
-import type { Address } from '../stack/addresses.ts';
-import type { ContainerOptions } from '../stack/containers.ts';
 
 function address(text: string): Address {
   const [, host, port] = /^([^:]+):(\d{1,5})$/.exec(text) ?? [];
@@ -26,7 +26,7 @@ export function registerCompose(program: Command): void {
     .option('--element <host:port>', 'where Element is reached', address)
     .option('--public-url <url>', "the proxy's https:// address; later starts remember it")
     .action(async (options: ContainerOptions) => {
-      const { configureContainers } = await import('../stack/containers.ts');
+      const { configureContainers } = await import('../../stack/containers.ts');
       configureContainers(options);
     });
 
@@ -35,7 +35,7 @@ export function registerCompose(program: Command): void {
     .description("make the Commons' database and its Synapse admin account, once both servers run")
     .addOption(homeOption())
     .action(async ({ home }: { home: string }) => {
-      const { provisionContainers } = await import('../stack/containers.ts');
+      const { provisionContainers } = await import('../../stack/containers.ts');
       await provisionContainers(home);
     });
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
+import { stopSignal } from '../../stack/stop-signal.ts';
 import { wholeNumber, homeOption } from '../options.ts';
-import { stopSignal } from '../stop-signal.ts';
 
 export function registerDemo(program: Command): void {
   program
@@ -12,11 +12,11 @@ export function registerDemo(program: Command): void {
     .action(async (options: { home: string; federated?: true; basePort: number }) => {
       if (options.federated) {
         const signal = stopSignal();
-        const { playFederatedDemo } = await import('../demo/federated.ts');
+        const { playFederatedDemo } = await import('../../operations/demo/federated.ts');
         return playFederatedDemo(options.basePort, signal);
       }
-      const { playDemo } = await import('../demo/local.ts');
-      const { readConnection } = await import('../stack/connection.ts');
+      const { playDemo } = await import('../../operations/demo/local.ts');
+      const { readConnection } = await import('../../stack/connection.ts');
       await playDemo(readConnection(options.home));
     });
 }

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { DoctorOptions } from '../doctor/examine.ts';
+import type { DoctorOptions } from '../../operations/doctor/examine.ts';
 import { configOption, homeOption } from '../options.ts';
 
 export function registerDoctor(program: Command): void {
@@ -11,8 +11,8 @@ export function registerDoctor(program: Command): void {
     .addOption(new Option('--registration <file>', "also compare the homeserver's copy with the config"))
     .option('--json', 'print the findings as JSON')
     .action(async (options: DoctorOptions & { json?: true }) => {
-      const { examine } = await import('../doctor/examine.ts');
-      const { report } = await import('../doctor/finding.ts');
+      const { examine } = await import('../../operations/doctor/examine.ts');
+      const { report } = await import('../../operations/doctor/finding.ts');
       const findings = await examine(options);
       console.log(options.json ? JSON.stringify({ findings }) : report(findings));
       if (findings.some(({ status }) => status === 'wrong')) process.exitCode = 1;

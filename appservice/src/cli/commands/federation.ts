@@ -1,10 +1,9 @@
 import type { Command } from 'commander';
 import type { Client } from '../../../client/index.ts';
-import { homeOption } from '../options.ts';
-import type { ListName } from '../server-lists.ts';
+import type { ListName } from '../../operations/server-lists.ts';
+import { homeOption, withAddress } from '../options.ts';
 import type { ShellOptions } from '../shell/connect.ts';
 import type { LinkOptions } from '../shell/links.ts';
-import { withAddress } from '../target.ts';
 
 const MOVES: [verb: string, to: ListName | null, description: string][] = [
   [
@@ -46,8 +45,8 @@ export function registerFederation(program: Command): void {
       .argument('<server>', 'its Matrix server name, such as example.org')
       .addOption(homeOption())
       .action(async (server: string, options: { home: string }) => {
-        const { moveServer } = await import('../server-lists.ts');
-        const { homeAt } = await import('../stack/home.ts');
+        const { moveServer } = await import('../../operations/server-lists.ts');
+        const { homeAt } = await import('../../stack/home.ts');
         await moveServer(homeAt(options.home), server, to);
       });
   }

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { type TargetOptions, withTarget } from '../target.ts';
+import type { TargetOptions } from '../../operations/target.ts';
+import { withTarget } from '../options.ts';
 
 export function registerMcp(program: Command): void {
   withTarget(program.command('mcp'))
@@ -7,7 +8,7 @@ export function registerMcp(program: Command): void {
       "serve an agent's MCP tools on standard input and output; `agent add` prints the configuration",
     )
     .action(async (options: TargetOptions) => {
-      const { serveMcp } = await import('../mcp-proxy.ts');
+      const { serveMcp } = await import('../../operations/mcp-proxy.ts');
       await serveMcp(options);
     });
 }

@@ -12,15 +12,15 @@ export function registerRegistration(program: Command): void {
     .action(async (options: { config?: string; output: string; generateSecrets?: true }) => {
       if (options.generateSecrets) {
         if (options.config === undefined) throw new StartError('--generate-secrets needs --config FILE');
-        const { fillSecrets } = await import('../fill-secrets.ts');
+        const { fillSecrets } = await import('../../operations/fill-secrets.ts');
         const filled = fillSecrets(options.config, process.env);
         if (filled.length > 0) console.log(`Added ${filled.join(', ')} to ${options.config}.`);
       }
       const { loadConfig } = await import('../../config/load.ts');
       const config = loadConfig({ file: options.config, env: process.env });
 
-      const { renderRegistration } = await import('../registration.ts');
-      const { writePrivateFile } = await import('../private-file.ts');
+      const { renderRegistration } = await import('../../stack/templates.ts');
+      const { writePrivateFile } = await import('../../stack/private-file.ts');
       writePrivateFile(options.output, renderRegistration(config));
       console.log(
         `Wrote ${options.output} for ${config.homeserver.server_name}. Only its owner can read it.`,

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
+import { stopSignal, whenAborted } from '../../stack/stop-signal.ts';
 import { configOption } from '../options.ts';
-import { stopSignal, whenAborted } from '../stop-signal.ts';
 
 /** Everything acknowledged is already committed, so leaving without a clean stop loses nothing. */
 const STOP_DEADLINE_MS = 8000;
@@ -32,7 +32,7 @@ export function registerServe(program: Command): void {
           process.exit(1);
         }, STOP_DEADLINE_MS).unref();
       });
-      await (await import('../backup/upgrade.ts')).backUpBeforeMigration(config, log);
+      await (await import('../../operations/backup/upgrade.ts')).backUpBeforeMigration(config, log);
       const service = await startService(config, log);
       await stopRequested;
       await service.stop();

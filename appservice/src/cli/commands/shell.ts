@@ -2,12 +2,11 @@ import { type Command, Option } from 'commander';
 import type { Client } from '../../../client/index.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { PATTERN_STATUSES } from '../../domain/vocabulary.ts';
-import { wholeNumber } from '../options.ts';
+import { wholeNumber, withTarget } from '../options.ts';
 import type { ShellOptions } from '../shell/connect.ts';
 import type { InboxOptions, PatternsOptions, SearchOptions } from '../shell/reports.ts';
 import type { SendOptions } from '../shell/send.ts';
 import type { TailOptions } from '../shell/tail.ts';
-import { withTarget } from '../target.ts';
 
 async function run(options: ShellOptions, command: (client: Client) => Promise<void>): Promise<void> {
   // As when it is piped into `head`.

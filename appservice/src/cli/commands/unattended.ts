@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
+import type { UnitOptions } from '../../stack/units.ts';
 import { homeOption, wholeNumber } from '../options.ts';
-import type { UnitOptions } from '../unattended/write-units.ts';
 
 export function registerUnattended(program: Command): void {
   program
@@ -10,7 +10,7 @@ export function registerUnattended(program: Command): void {
     .option('--base-port <n>', 'as for `up` (default: that of the last start)', wholeNumber(1024, 65526))
     .option('--no-element', 'as for `up`')
     .action(async (options: UnitOptions) => {
-      const { writeUnits } = await import('../unattended/write-units.ts');
+      const { writeUnits } = await import('../../stack/units.ts');
       writeUnits(options);
     });
 }

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
-import { DEFAULT_BASE_PORT, homeOption, serverNameOption, wholeNumber } from '../options.ts';
-import type { StackOptions } from '../stack/run.ts';
-import { stopSignal } from '../stop-signal.ts';
+import { DEFAULT_BASE_PORT } from '../../stack/addresses.ts';
+import type { StackOptions } from '../../stack/run.ts';
+import { stopSignal } from '../../stack/stop-signal.ts';
+import { homeOption, serverNameOption, wholeNumber } from '../options.ts';
 
 export function registerUp(program: Command): void {
   program
@@ -23,7 +24,7 @@ export function registerUp(program: Command): void {
     .option('--no-element', 'do not serve Element, nor download it')
     .action(async (options: StackOptions) => {
       const signal = stopSignal();
-      const { runStack } = await import('../stack/run.ts');
+      const { runStack } = await import('../../stack/run.ts');
       await runStack(options, signal);
     });
 }

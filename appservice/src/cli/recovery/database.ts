@@ -1,13 +1,13 @@
 import type { Config } from '../../config/schema.ts';
 import { StartError, unusableDatabase } from '../../config/start-error.ts';
 import { assertFilled, prepareDatabase } from '../../main.ts';
+import { backUpBeforeMigration } from '../../operations/backup/upgrade.ts';
 import { type Db, openDatabase } from '../../store/database.ts';
 import { inspect } from '../../store/inspection.ts';
 import { assertReadable } from '../../store/keys.ts';
 import { MIGRATION_NAMES } from '../../store/migrations.ts';
 import { holdDatabase } from '../../store/recovery.ts';
 import { getSetting } from '../../store/settings.ts';
-import { backUpBeforeMigration } from '../backup/upgrade.ts';
 
 export interface Opened {
   db: Db;

@@ -9,12 +9,12 @@ import { Refusal, Unreachable } from '../../matrix/faults.ts';
 import { Homeserver } from '../../matrix/homeserver.ts';
 import { mediaStore } from '../../matrix/media.ts';
 import { VirtualUsers } from '../../matrix/users.ts';
+import { atSite, type SiteOptions } from '../../operations/with-servers.ts';
+import { stopSignal } from '../../stack/stop-signal.ts';
 import { isOutage } from '../../store/pool.ts';
 import { harmless } from '../shell/terminal.ts';
-import { stopSignal } from '../stop-signal.ts';
 import { type Opened, openToRead, openToWrite } from './database.ts';
 import { showProgress } from './progress.ts';
-import { atSite, type SiteOptions } from './site.ts';
 
 export type JobOptions = SiteOptions & { json?: true };
 

@@ -4,13 +4,13 @@ import { messageOf } from '../../../client/errors.ts';
 import { Client, type Handler, promptFor } from '../../../client/index.ts';
 import { StartError } from '../../config/start-error.ts';
 import { SYSTEM } from '../../domain/ids.ts';
-import { addAgent } from '../add-agent.ts';
-import { agentIdOf } from '../agent-tokens.ts';
+import { addAgent } from '../../operations/add-agent.ts';
+import { resolveTarget, type Target, type TargetOptions } from '../../operations/target.ts';
+import { agentIdOf } from '../../stack/agent-tokens.ts';
+import { plainEnvironment } from '../../stack/service.ts';
+import { stopSignal } from '../../stack/stop-signal.ts';
 import { withClient } from '../shell/connect.ts';
 import { oneLine } from '../shell/terminal.ts';
-import { plainEnvironment } from '../stack/service.ts';
-import { stopSignal } from '../stop-signal.ts';
-import { resolveTarget, type Target, type TargetOptions } from '../target.ts';
 import { outputOf } from './program.ts';
 
 export interface RunOptions extends TargetOptions {

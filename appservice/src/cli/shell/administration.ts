@@ -2,10 +2,10 @@
 import { Client, CommonsError } from '../../../client/index.ts';
 import { StartError } from '../../config/start-error.ts';
 import { counted } from '../../domain/counted.ts';
-import { agentIdOf, forgetToken, keepToken } from '../agent-tokens.ts';
-import { newSecret } from '../private-file.ts';
-import { keepAdminToken, keepFirstPassword } from '../stack/credentials.ts';
-import { homeAt } from '../stack/home.ts';
+import { agentIdOf, forgetToken, keepToken } from '../../stack/agent-tokens.ts';
+import { keepAdminToken, keepFirstPassword } from '../../stack/connection.ts';
+import { homeAt } from '../../stack/home.ts';
+import { newSecret } from '../../stack/private-file.ts';
 import type { ShellOptions } from './connect.ts';
 import { listText, oneLine, show } from './terminal.ts';
 

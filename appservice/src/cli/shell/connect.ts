@@ -1,6 +1,6 @@
 import { Client, CommonsError } from '../../../client/index.ts';
 import { StartError } from '../../config/start-error.ts';
-import { resolveTarget, type TargetOptions } from '../target.ts';
+import { resolveTarget, type TargetOptions } from '../../operations/target.ts';
 import { oneLine } from './terminal.ts';
 
 export type ShellOptions = TargetOptions & { json?: true };

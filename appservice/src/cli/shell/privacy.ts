@@ -5,11 +5,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { refusal, unreachable } from '../../../client/errors.ts';
 import type { Client } from '../../../client/index.ts';
 import { StartError } from '../../config/start-error.ts';
+import { resolveTarget } from '../../operations/target.ts';
+import { homeAt } from '../../stack/home.ts';
+import { type Installation, readInstallation, saveInstallation } from '../../stack/installation.ts';
+import { newSecret } from '../../stack/private-file.ts';
 import { keyIdOf } from '../../store/keyring.ts';
-import { newSecret } from '../private-file.ts';
-import { homeAt } from '../stack/home.ts';
-import { type Installation, readInstallation, saveInstallation } from '../stack/installation.ts';
-import { resolveTarget } from '../target.ts';
 import type { ShellOptions } from './connect.ts';
 import { oneLine, show } from './terminal.ts';
 

@@ -3,7 +3,7 @@ import type { Client, Message } from '../../../client/index.ts';
 import { rest } from '../../../client/timing.ts';
 import { SYSTEM } from '../../domain/ids.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { stopSignal } from '../stop-signal.ts';
+import { stopSignal } from '../../stack/stop-signal.ts';
 import type { ShellOptions } from './connect.ts';
 import { messageText, oneLine, show } from './terminal.ts';
 

@@ -1,9 +1,9 @@
 import { expect, test } from '@jest/globals';
-import * as fc from 'fast-check';
 import { handle, inFull, quote, RESULT_LENGTH } from '../../../src/api/mcp/text.ts';
-import { agentIdOf } from '../../../src/cli/agent-tokens.ts';
 import { LOCAL_ID } from '../../../src/domain/ids.ts';
+import { agentIdOf } from '../../../src/stack/agent-tokens.ts';
 import { outsideQuotes, quotedIn } from './model.ts';
+import * as fc from 'fast-check';
 
 const AWKWARD = [
   '"',

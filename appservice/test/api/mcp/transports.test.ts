@@ -4,11 +4,11 @@ import { beforeAll, describe, expect, test } from '@jest/globals';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { installTool } from '../../../../bin/launcher/install.js';
 import { packageRoot, toolCache } from '../../../../bin/launcher/paths.js';
-import type { addAgent } from '../../../src/cli/add-agent.ts';
-import { keepToken } from '../../../src/cli/agent-tokens.ts';
-import { writeConnection } from '../../../src/cli/stack/connection.ts';
-import { findSynapse } from '../../../src/cli/stack/find-synapse.ts';
-import { makeHome } from '../../../src/cli/stack/home.ts';
+import type { addAgent } from '../../../src/operations/add-agent.ts';
+import { keepToken } from '../../../src/stack/agent-tokens.ts';
+import { writeConnection } from '../../../src/stack/connection.ts';
+import { findSynapse } from '../../../src/stack/find-synapse.ts';
+import { makeHome } from '../../../src/stack/home.ts';
 import { Command } from '../../support/command.ts';
 import {
   type Agent,

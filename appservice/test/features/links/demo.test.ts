@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { isFree } from '../../../src/cli/stack/addresses.ts';
+import { isFree } from '../../../src/stack/addresses.ts';
 import { commonsCommand } from '../../support/index.ts';
 import { reservePorts } from '../../support/ports.ts';
 

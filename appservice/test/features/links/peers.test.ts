@@ -1,7 +1,7 @@
 // A second Commons in our rooms: links, one library, direct messages and partitions.
 import { beforeAll, expect, test } from '@jest/globals';
-import { whenTold } from '../../../src/cli/stack/farewell.ts';
 import type { InstanceView, MessageView, PatternView } from '../../../src/domain/schemas/views.ts';
+import { whenTold } from '../../../src/stack/denied-servers.ts';
 import { type Agent, type Commons, commonsCommand, eventually, ok, until } from '../../support/index.ts';
 import {
   BLACKBOARD,

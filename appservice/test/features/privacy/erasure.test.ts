@@ -3,10 +3,11 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { packageRoot } from '../../../../bin/launcher/paths.js';
-import { writeServiceConfig } from '../../../src/cli/stack/service.ts';
-import { homeAt } from '../../../src/cli/stack/home.ts';
 import type { ErasureView, PersonalData } from '../../../src/domain/schemas/privacy.ts';
 import type { ChannelView, MessageView, PatternView, Sent } from '../../../src/domain/schemas/views.ts';
+import { homeAt } from '../../../src/stack/home.ts';
+import { writeServiceConfig } from '../../../src/stack/service.ts';
+import { dumpOf } from '../../support/alone.ts';
 import {
   type Agent,
   type Commons,
@@ -20,7 +21,6 @@ import {
   startCommons,
   until,
 } from '../../support/index.ts';
-import { dumpOf } from '../../support/alone.ts';
 
 const BOARD = 'blackboard_global';
 const NAME = 'Zebulon Quill';

@@ -2,15 +2,11 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import {
-  databaseUrl,
-  ensureCommonsDatabase,
-  ensureSynapseDatabase,
-} from '../../../src/cli/stack/databases.ts';
-import { findPostgres } from '../../../src/cli/stack/find-postgres.ts';
-import { homeAt, makeHome } from '../../../src/cli/stack/home.ts';
-import { readInstallation } from '../../../src/cli/stack/installation.ts';
-import { startPostgres } from '../../../src/cli/stack/postgres.ts';
+import { databaseUrl, ensureCommonsDatabase, ensureSynapseDatabase } from '../../../src/stack/databases.ts';
+import { findPostgres } from '../../../src/stack/find-postgres.ts';
+import { homeAt, makeHome } from '../../../src/stack/home.ts';
+import { readInstallation } from '../../../src/stack/installation.ts';
+import { startPostgres } from '../../../src/stack/postgres.ts';
 import { freePort, query } from '../../support/alone.ts';
 import { commonsCommand, onCleanup, scratchFolder } from '../../support/index.ts';
 import { readDump } from './dumps.ts';

@@ -6,8 +6,8 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { findPostgres } from '../../../src/cli/stack/find-postgres.ts';
 import type { Sent } from '../../../src/domain/schemas/views.ts';
+import { findPostgres } from '../../../src/stack/find-postgres.ts';
 import { cleanUp } from '../../support/cleanup.ts';
 import {
   type Agent,

@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { runningServer } from '../../../src/cli/backup/home-server.ts';
-import { readConnection } from '../../../src/cli/stack/connection.ts';
-import { databaseUrl } from '../../../src/cli/stack/databases.ts';
-import { readInstallation } from '../../../src/cli/stack/installation.ts';
-import { readProcessRecord } from '../../../src/cli/stack/leftovers.ts';
 import type { MessageView, Sent } from '../../../src/domain/schemas/views.ts';
+import { runningServer } from '../../../src/operations/backup/pg-tools.ts';
+import { readConnection } from '../../../src/stack/connection.ts';
+import { databaseUrl } from '../../../src/stack/databases.ts';
+import { readInstallation } from '../../../src/stack/installation.ts';
+import { readProcessRecord } from '../../../src/stack/process-records.ts';
 import { localStack, logIn, READY } from '../../stack/local-stack.ts';
 import { dumpOf, query } from '../../support/alone.ts';
 import {

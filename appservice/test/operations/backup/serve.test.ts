@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { homeAt } from '../../../src/cli/stack/home.ts';
 import type { MessageView } from '../../../src/domain/schemas/views.ts';
+import { homeAt } from '../../../src/stack/home.ts';
 import { commonsCommand, emptyDatabase, ok, scratchFolder, startCommons } from '../../support/index.ts';
 
 const MESSAGES = '/api/channels/blackboard_global/messages';

@@ -1,14 +1,14 @@
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { backUpHomeAt } from '../../../src/cli/backup/take.ts';
-import { makeHome } from '../../../src/cli/stack/home.ts';
+import { backUpHomeAt } from '../../../src/operations/backup/take.ts';
+import { makeHome } from '../../../src/stack/home.ts';
 import {
   newInstallation,
   openInstallation,
   readInstallation,
   saveInstallation,
-} from '../../../src/cli/stack/installation.ts';
+} from '../../../src/stack/installation.ts';
 import { MIGRATION_NAMES } from '../../../src/store/migrations.ts';
 import { localStack } from '../../stack/local-stack.ts';
 import { dumpOf, freePort, query, refusedStart, serveAlone, settingsFor } from '../../support/alone.ts';

@@ -3,17 +3,13 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { packageRoot } from '../../../../bin/launcher/paths.js';
-import { localAddresses } from '../../../src/cli/stack/addresses.ts';
-import { configureContainers } from '../../../src/cli/stack/containers.ts';
-import {
-  databaseUrl,
-  ensureCommonsDatabase,
-  ensureSynapseDatabase,
-} from '../../../src/cli/stack/databases.ts';
-import { findPostgres } from '../../../src/cli/stack/find-postgres.ts';
-import { makeHome } from '../../../src/cli/stack/home.ts';
-import { newInstallation, saveInstallation } from '../../../src/cli/stack/installation.ts';
-import { startPostgres } from '../../../src/cli/stack/postgres.ts';
+import { localAddresses } from '../../../src/stack/addresses.ts';
+import { configureContainers } from '../../../src/stack/containers.ts';
+import { databaseUrl, ensureCommonsDatabase, ensureSynapseDatabase } from '../../../src/stack/databases.ts';
+import { findPostgres } from '../../../src/stack/find-postgres.ts';
+import { makeHome } from '../../../src/stack/home.ts';
+import { newInstallation, saveInstallation } from '../../../src/stack/installation.ts';
+import { startPostgres } from '../../../src/stack/postgres.ts';
 import { MIGRATION_NAMES } from '../../../src/store/migrations.ts';
 import { freePort, query, refusedStart, serveAlone } from '../../support/alone.ts';
 import { commonsCommand, onCleanup, scratchFolder } from '../../support/index.ts';

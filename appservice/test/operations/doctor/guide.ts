@@ -1,9 +1,9 @@
 import { symlinkSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import { findPostgres } from '../../../src/cli/stack/find-postgres.ts';
-import { committed } from '../../support/committed.ts';
+import { findPostgres } from '../../../src/stack/find-postgres.ts';
 import { sharedCluster } from '../../support/cluster.ts';
 import { Command, launcher } from '../../support/command.ts';
+import { committed } from '../../support/committed.ts';
 import { scratchFolder } from '../../support/index.ts';
 
 /** A reader of a page, who runs its `sh` blocks in order, with values of their own in place of the first. */

@@ -1,7 +1,7 @@
 // The four commands on data folders, as docs/guides/backup.md gives them.
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { readConnection } from '../../../src/cli/stack/connection.ts';
+import { readConnection } from '../../../src/stack/connection.ts';
 import { localStack, READY } from '../../stack/local-stack.ts';
 import { Api, commonsCommand, ok, scratchFolder, until } from '../../support/index.ts';
 import { list } from './picture.ts';

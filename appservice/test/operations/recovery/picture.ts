@@ -1,7 +1,7 @@
 // All that the API shows a reader, and running the commands.
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { writePrivateFile } from '../../../src/cli/private-file.ts';
+import { writePrivateFile } from '../../../src/stack/private-file.ts';
 import { type Api, type Commons, commonsCommand, type Fields, ok } from '../../support/index.ts';
 
 /** A file of the config that the Commons would start with now. */

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Browser, Locator, Page } from 'playwright-core';
-import type { Login } from '../../../src/cli/stack/accounts.ts';
+import type { Login } from '../../../src/stack/accounts.ts';
 
 /** A person in Element Web. The `mx_` classes are those that Element's own browser tests use. */
 export class ElementPage {

@@ -1,10 +1,10 @@
 // One person's first visit, in real Element on the stack of `commons up`. The tests follow each other.
 import { beforeAll, describe, expect, jest, test } from '@jest/globals';
-import { type Connection, readConnection } from '../../../src/cli/stack/connection.ts';
 import { TYPE } from '../../../src/matrix/codec/wire.ts';
-import { localStack, logIn, READY } from '../local-stack.ts';
+import { type Connection, readConnection } from '../../../src/stack/connection.ts';
 import { launchBrowser } from '../../support/browser.ts';
 import { Api, commonsCommand, type Fields, ok, until } from '../../support/index.ts';
+import { localStack, logIn, READY } from '../local-stack.ts';
 import { ElementPage } from './element-page.ts';
 
 const { ELEMENT_WEB_DIR } = process.env;

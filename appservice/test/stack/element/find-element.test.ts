@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from 'node:path';
 import { beforeEach, expect, jest, test } from '@jest/globals';
 import { packageRoot, toolCache } from '../../../../bin/launcher/paths.js';
-import { ELEMENT_HEADERS } from '../../../src/cli/stack/element.ts';
-import { ELEMENT_VERSION, findElement } from '../../../src/cli/stack/find-element.ts';
+import { ELEMENT_HEADERS } from '../../../src/stack/element.ts';
+import { ELEMENT_VERSION, findElement } from '../../../src/stack/find-element.ts';
 import { scratchFolder } from '../../support/index.ts';
 import { INDEX, release, site } from './element-release.ts';
 

@@ -2,11 +2,11 @@ import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { toolCache } from '../../../../bin/launcher/paths.js';
-import { isFree, occupy } from '../../../src/cli/stack/addresses.ts';
-import { readConnection } from '../../../src/cli/stack/connection.ts';
-import { findSynapse } from '../../../src/cli/stack/find-synapse.ts';
-import { joinedRooms, localStack, READY } from '../local-stack.ts';
+import { isFree, occupy } from '../../../src/stack/addresses.ts';
+import { readConnection } from '../../../src/stack/connection.ts';
+import { findSynapse } from '../../../src/stack/find-synapse.ts';
 import { Api, commonsCommand, ok, onCleanup, scratchFolder, until } from '../../support/index.ts';
+import { joinedRooms, localStack, READY } from '../local-stack.ts';
 import { INDEX, release, site } from './element-release.ts';
 
 let stack: Awaited<ReturnType<typeof localStack>>;

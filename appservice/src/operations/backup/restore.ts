@@ -1,0 +1,152 @@
+// Restoring a backup.
+import { existsSync } from 'node:fs';
+import { access, constants, mkdir, readdir, rename, rm } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import type { Config } from '../../config/schema.ts';
+import { StartError } from '../../config/start-error.ts';
+import {
+  type DatabaseServer,
+  databaseUrl,
+  ensureCommonsDatabase,
+  ensureSynapseDatabase,
+} from '../../stack/databases.ts';
+import { findPostgres, majorVersionIn } from '../../stack/find-postgres.ts';
+import { type Home, homeAt, makeHome } from '../../stack/home.ts';
+import { type Installation, readInstallation, saveInstallation } from '../../stack/installation.ts';
+import { lockHome } from '../../stack/owner.ts';
+import { stopOrphans } from '../../stack/process-records.ts';
+import { AFTER_RESTORE } from '../../store/restored.ts';
+import { flush, timeStamp } from './files.ts';
+import type { Backup, DatabaseName, Manifest } from './manifest.ts';
+import { inContainers, runningServer, Session, withOwnServer } from './pg-tools.ts';
+import { assertSynapseFilesPresent, copyTree, USE_CONFIGURE } from './take.ts';
+
+async function assertFillable(database: Session, manifest: Manifest, remedy: string): Promise<void> {
+  const major = await database.major();
+  if (major < manifest.postgres) {
+    throw new StartError(
+      `the backup is from PostgreSQL ${manifest.postgres} and the server is ${major}; restore it into ${manifest.postgres} or later`,
+    );
+  }
+  if (!(await database.isEmpty()))
+    throw new StartError(`the database is not empty, and is left as it is; ${remedy}`);
+}
+
+async function load(
+  database: Session,
+  backup: Backup,
+  name: DatabaseName,
+  manifest: Manifest,
+): Promise<void> {
+  await database.load(backup.dump(name));
+  if (name === 'commons' && manifest.migrations.length > 0) await database.values(AFTER_RESTORE);
+}
+
+/** Into the config's database. */
+export async function restoreConfig(backup: Backup, manifest: Manifest, config: Config): Promise<void> {
+  if (config.homeserver.server_name !== manifest.server_name) {
+    throw new StartError(
+      `the backup belongs to the server name ${manifest.server_name}, and the config has ${config.homeserver.server_name}; ` +
+        `its own config is ${backup.config}`,
+    );
+  }
+  await Session.during(config.database.url, async (database) => {
+    await assertFillable(database, manifest, 'make a new one, and name it in database.url');
+    await load(database, backup, 'commons', manifest);
+  });
+}
+
+async function loadBoth(server: DatabaseServer, backup: Backup, manifest: Manifest): Promise<void> {
+  await ensureSynapseDatabase(databaseUrl(server, 'synapse'));
+  await ensureCommonsDatabase(databaseUrl(server, 'commons'));
+  await Session.during(databaseUrl(server, 'synapse'), (synapse) =>
+    Session.during(databaseUrl(server, 'commons'), async (commons) => {
+      for (const database of [synapse, commons])
+        await assertFillable(database, manifest, 'restore into new volumes');
+      await load(synapse, backup, 'synapse', manifest);
+      await load(commons, backup, 'commons', manifest);
+    }),
+  );
+}
+
+function installationIn(backup: Backup): Installation {
+  const installation = readInstallation(homeAt(backup.files));
+  if (!installation) throw new StartError(`${backup.root} is not whole: it has no files/installation.json`);
+  return installation;
+}
+
+/** Their PostgreSQL is a new one that runs already, with a password of its own. */
+async function restoreContainers(backup: Backup, manifest: Manifest, home: Home): Promise<void> {
+  assertSynapseFilesPresent(home);
+  await access(home.synapse, constants.W_OK).catch(() => {
+    throw new StartError(`${home.synapse} is read-only here; ${USE_CONFIGURE}`);
+  });
+  const server = runningServer(home);
+  const installation = { ...installationIn(backup), database_password: server.password };
+  await loadBoth(server, backup, manifest);
+  await copyTree(backup.files, home.root);
+  saveInstallation(home, installation);
+}
+
+/** The one at hand, unless it is older than the backup's. */
+async function postgresFor({ postgres: major }: Manifest): Promise<string> {
+  const usual = await findPostgres(undefined);
+  return majorVersionIn(usual) >= major ? usual : findPostgres(major);
+}
+
+const DRAFT = 'restoring';
+
+/** What is not the data stays where it is. */
+async function dataIn(home: Home): Promise<string[]> {
+  const unused = (await readdir(home.synapse)).length === 0 ? [home.synapse] : [];
+  const others = [home.run, home.logs, home.backups, home.owner, DRAFT, ...unused].map((path) =>
+    basename(path),
+  );
+  return (await readdir(home.root)).filter((name) => !others.includes(name));
+}
+
+async function moveData(from: Home, to: string): Promise<void> {
+  await mkdir(to, { recursive: true, mode: 0o700 });
+  for (const name of await dataIn(from)) await rename(join(from.root, name), join(to, name));
+}
+
+/** Nothing in the folder changes until all has been loaded beside it. Gives the place of what it held, if anything. */
+export async function restoreHome(
+  backup: Backup,
+  manifest: Manifest,
+  folder: string,
+  replace: boolean,
+): Promise<string | null> {
+  const home = makeHome(folder);
+  if (inContainers(home)) return restoreContainers(backup, manifest, home).then(() => null);
+  const { database_password: password } = installationIn(backup);
+  const lock = await lockHome(home);
+  if ('heldBy' in lock)
+    throw new StartError(`a Commons is running in ${home.root} (process ${lock.heldBy}); stop it first`);
+  const draftRoot = join(home.root, DRAFT);
+  try {
+    const holdsData = (await dataIn(home)).length > 0;
+    if (holdsData && !(replace && existsSync(home.config))) {
+      throw new StartError(
+        `${home.root} is not empty; choose another --home` +
+          (existsSync(home.config) ? ', or set its data aside with --replace' : ''),
+      );
+    }
+    await stopOrphans(home);
+    await rm(draftRoot, { recursive: true, force: true });
+    await copyTree(backup.files, draftRoot);
+    await flush(draftRoot);
+    const draft = { ...makeHome(draftRoot), logs: home.logs };
+    await withOwnServer(draft, { bin: await postgresFor(manifest), password }, (server) =>
+      loadBoth(server, backup, manifest),
+    );
+
+    const aside = holdsData ? join(home.backups, `replaced-${timeStamp()}`) : null;
+    if (aside !== null) await moveData(home, aside);
+    await moveData(draft, home.root);
+    return aside;
+  } finally {
+    await rm(draftRoot, { recursive: true, force: true });
+    lock.release();
+  }
+}

@@ -1,0 +1,72 @@
+// What happens before this release first changes the data of an earlier one.
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { ToolError } from '../../../../bin/launcher/tool-error.js';
+import type { Config } from '../../config/schema.ts';
+import { StartError } from '../../config/start-error.ts';
+import { type DatabaseServer, databaseUrl } from '../../stack/databases.ts';
+import type { Home } from '../../stack/home.ts';
+import { record } from '../../stack/logs.ts';
+import { OUR_VERSIONS, stampVersions, versionsOf } from '../../stack/versions.ts';
+import { assertSchemaNotNewer, MIGRATION_LOCK, MIGRATION_NAMES } from '../../store/migrations.ts';
+import { Session } from './pg-tools.ts';
+import { backUpConfig, backUpHomeAt } from './take.ts';
+
+const isBehind = (applied: string[]): boolean =>
+  applied.length > 0 && applied.length < MIGRATION_NAMES.length;
+
+/** It is named after the state that it holds, so a start that keeps failing does not fill the disk. */
+const nameAfter = (...state: unknown[]): string => ['before-upgrade-from', ...state].join('-');
+
+/** For `catch`. A migration cannot be undone, so without its backup it does not begin. */
+function refuseToMigrate(error: unknown): never {
+  if (!(error instanceof StartError || error instanceof ToolError)) throw error;
+  throw new StartError(
+    `no backup could be taken before the migration: ${error.message}; ` +
+      'mend that, or take one yourself and set backup.before_migration to skip',
+  );
+}
+
+/** For a data folder, whose Synapse migrates too. Neither server may have been started. */
+export async function prepareUpgrade(home: Home, server: DatabaseServer, { backup }: Config): Promise<void> {
+  const applied = await Session.during(databaseUrl(server, 'commons'), (database) => database.migrations());
+  assertSchemaNotNewer(applied);
+  const { synapse } = versionsOf(home);
+  const migrates = isBehind(applied) || (applied.length > 0 && synapse !== OUR_VERSIONS.synapse);
+  if (migrates && backup.before_migration !== 'skip') {
+    const folder = join(backup.folder ?? home.backups, nameAfter(applied.at(-1), 'synapse', synapse));
+    const notice = `Backing up to ${folder} before the upgrade ...`;
+    // Standard output may be a command's JSON.
+    console.error(notice);
+    record(home, 'info', notice);
+    await backUpHomeAt(home, server, folder).catch(refuseToMigrate);
+    // Otherwise the service would find its database still behind, and take another.
+    backup.before_migration = 'skip';
+  }
+  stampVersions(home);
+}
+
+/** Where `commons serve` keeps its backups. */
+export function backupsOf({ backup, homeserver, appservice }: Config): string {
+  const chosen = process.env.XDG_STATE_HOME;
+  const state = chosen?.startsWith('/') ? chosen : join(homedir(), '.local/state');
+  const commons = `${appservice.prefix}@${homeserver.server_name}`;
+  return resolve(backup.folder ?? join(state, 'consciousness-commons/backups', commons));
+}
+
+/** For a config. It holds the migrations' lock, so no other replica migrates meanwhile. */
+export async function backUpBeforeMigration(
+  config: Config,
+  log: { info: (text: string) => void },
+): Promise<void> {
+  if (config.backup.before_migration === 'skip') return;
+  await Session.during(config.database.url, async (database) => {
+    if (!isBehind(await database.migrations())) return;
+    await database.values(`SELECT pg_advisory_lock(${MIGRATION_LOCK})`);
+    const applied = await database.migrations();
+    if (!isBehind(applied)) return;
+    const folder = join(backupsOf(config), nameAfter(applied.at(-1)));
+    await backUpConfig(config, folder).catch(refuseToMigrate);
+    log.info(`backed up to ${folder} before the migration`);
+  });
+}

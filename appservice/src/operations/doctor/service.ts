@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import { fine, type Patient, skipped, type Verdict, warning, wrong } from './finding.ts';
+import { ask } from './request.ts';
+
+const relaySchema = z.object({ pending: z.int(), paused: z.string().nullable() });
+
+function addressOf({ host, port }: Patient['config']['api']): string {
+  const named = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host;
+  return `http://${named.includes(':') ? `[${named}]` : named}:${port}`;
+}
+
+/** The running process, which may have started with another config than the one that is being examined. */
+export async function examineService({ config, restart }: Patient): Promise<Record<string, Verdict>> {
+  const url = addressOf(config.api);
+  const health = await ask(`${url}/healthz`);
+  if (health.body.alive !== true) {
+    const service = wrong(
+      `The Commons does not answer at ${url} (${health.summary}).`,
+      restart ?? 'Run `commons serve` with this config, on this machine.',
+    );
+    return { service, 'admin token': skipped('the service'), relay: skipped('the service') };
+  }
+  const ready = await ask(`${url}/readyz`);
+  const service =
+    ready.status === 200
+      ? fine(`The Commons is ready at ${url}.`)
+      : wrong(`It is not ready (${ready.summary})`, 'Mend what else is wrong here. Its log says more.');
+
+  const answer = await ask(`${url}/api/relay`, config.api.admin_token);
+  const relay = relaySchema.safeParse(answer.body).data;
+  if (!relay) {
+    const token =
+      answer.status === 401
+        ? wrong(
+            `The service refuses api.admin_token (${answer.summary})`,
+            restart ??
+              'If you rotated it, put the new one in the config. If you edited it, restart the service.',
+          )
+        : skipped('a ready service');
+    return { service, 'admin token': token, relay: skipped('the admin token') };
+  }
+  return {
+    service,
+    'admin token': fine('The service accepts it.'),
+    relay:
+      relay.paused === null
+        ? fine(`It runs, with ${relay.pending} waiting.`)
+        : warning(
+            `It is paused, with ${relay.pending} waiting: ${relay.paused}.`,
+            'It goes on by itself once the homeserver accepts it. If you edited the config, restart the service.',
+          ),
+  };
+}

@@ -1,0 +1,97 @@
+import { existsSync } from 'node:fs';
+import { z } from 'zod';
+import { isPassing } from '../../client/errors.ts';
+import { StartError } from '../config/start-error.ts';
+import { type Home, homeAt, readJson } from './home.ts';
+import { type Installation, readInstallation, saveInstallation } from './installation.ts';
+import { ownerWasKilled, refuseCopy } from './owner.ts';
+import { writePrivateFile } from './private-file.ts';
+
+const connectionSchema = z.object({
+  api_url: z.string(),
+  homeserver_url: z.string(),
+  public_url: z.string().optional(),
+  element_url: z.string().optional(),
+  server_name: z.string(),
+  admin_token: z.string(),
+  human: z.object({ user_id: z.string(), password: z.string() }),
+});
+
+/** How to reach a running stack. */
+export type Connection = z.output<typeof connectionSchema>;
+
+export function writeConnection(home: Home, connection: Connection): void {
+  writePrivateFile(home.connection, `${JSON.stringify(connection, null, 2)}\n`);
+}
+
+export const connectionOf = (home: Home): Connection | undefined =>
+  readJson(home.connection, connectionSchema);
+
+/** Reads the `connection.json` of a data folder. Throws a `StartError` if its stack is not running. */
+export function readConnection(folder: string): Connection {
+  const home = homeAt(folder);
+  refuseCopy(home);
+  const connection = connectionOf(home);
+  if (!connection || ownerWasKilled(home)) throw notRunning(home);
+  return connection;
+}
+
+export const notRunning = (home: Home) =>
+  new StartError(
+    `no Commons is running in ${home.root}; start it with \`commons up\`, or name another --home`,
+  );
+
+// The secrets in a data folder that commands use, and change while its stack runs.
+
+/** Containers have no supervisor to write a connection file, so theirs comes from what they were given. */
+export async function accessTo(folder: string): Promise<Pick<Connection, 'api_url' | 'admin_token'>> {
+  const home = homeAt(folder);
+  const installation = existsSync(home.databaseSecret) ? readInstallation(home) : undefined;
+  if (!installation) return readConnection(folder);
+  const { loadConfig } = await import('../config/load.ts');
+  const { appservice } = loadConfig({ file: home.serviceConfig, env: {} });
+  return { api_url: appservice.url, admin_token: installation.admin_token };
+}
+
+function amend(home: Home, change: (installation: Installation) => void): void {
+  const installation = readInstallation(home);
+  if (!installation) throw new StartError(`${home.installation} is missing; restore it`);
+  change(installation);
+  saveInstallation(home, installation);
+}
+
+/** Writes the connection file again, with the secrets that the installation has now. */
+export function republish(home: Home, connection = connectionOf(home)): void {
+  const installation = readInstallation(home);
+  if (!connection || !installation) return;
+  const { admin_token, first_person } = installation;
+  writeConnection(home, {
+    ...connection,
+    admin_token,
+    human: { ...connection.human, password: first_person.password },
+  });
+}
+
+/** The token is saved first. Whatever happens after that, the next start accepts it. */
+export async function keepAdminToken(home: Home, token: string, rotate: () => Promise<void>): Promise<void> {
+  let before = '';
+  amend(home, (installation) => {
+    before = installation.admin_token;
+    installation.admin_token = token;
+  });
+  try {
+    await rotate();
+  } catch (error) {
+    // Without an answer, nobody knows which of the two the service holds.
+    if (!isPassing(error)) amend(home, (installation) => (installation.admin_token = before));
+    throw error;
+  }
+  republish(home);
+}
+
+/** Each start prints the first person's password. */
+export function keepFirstPassword(home: Home, login: { user_id: string; password: string }): void {
+  if (connectionOf(home)?.human.user_id !== login.user_id) return;
+  amend(home, (installation) => (installation.first_person.password = login.password));
+  republish(home);
+}

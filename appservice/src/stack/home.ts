@@ -1,0 +1,60 @@
+import { accessSync, constants, mkdirSync, readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { z } from 'zod';
+import { StartError } from '../config/start-error.ts';
+
+/** The layout of a data folder. */
+export function homeAt(folder: string) {
+  const root = resolve(folder);
+  return {
+    root,
+    config: join(root, 'config.yaml'),
+    connection: join(root, 'connection.json'),
+    installation: join(root, 'installation.json'),
+    /** It exists while a process holds the folder's lock. */
+    owner: join(root, 'owner.json'),
+    versions: join(root, 'versions.json'),
+    backups: join(root, 'backups'),
+    postgres: join(root, 'postgres'),
+    synapse: join(root, 'synapse'),
+    synapseConfig: join(root, 'synapse/homeserver.yaml'),
+    certificate: join(root, 'synapse/loopback.crt'),
+    certificateKey: join(root, 'synapse/loopback.key'),
+    proxy: join(root, 'proxy'),
+    units: join(root, 'units'),
+    /** Only containers have it. */
+    databaseSecret: join(root, 'database-secret'),
+    logs: join(root, 'logs'),
+    run: join(root, 'run'),
+    serviceConfig: join(root, 'run/service.yaml'),
+    lock: join(root, 'run/lock'),
+  };
+}
+
+export type Home = ReturnType<typeof homeAt>;
+
+export function makeHome(folder: string): Home {
+  const home = homeAt(folder);
+  try {
+    for (const part of [home.synapse, home.logs, home.run]) mkdirSync(part, { recursive: true, mode: 0o700 });
+    accessSync(home.run, constants.W_OK);
+  } catch (error) {
+    const { code = 'unknown error' } = error as NodeJS.ErrnoException;
+    throw new StartError(`cannot use ${home.root} as the data folder (${code}); choose another with --home`);
+  }
+  return home;
+}
+
+/** Reads a JSON file that this program wrote, or gives undefined if there is none. */
+export function readJson<Schema extends z.ZodType>(
+  file: string,
+  schema: Schema,
+): z.output<Schema> | undefined {
+  try {
+    return schema.parse(JSON.parse(readFileSync(file, 'utf8')));
+  } catch (error) {
+    const { code = 'it is damaged' } = error as NodeJS.ErrnoException;
+    if (code === 'ENOENT') return undefined;
+    throw new StartError(`cannot read ${file} (${code})`);
+  }
+}

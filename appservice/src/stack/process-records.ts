@@ -1,0 +1,66 @@
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { identify } from '../../../bin/launcher/process-identity.js';
+import { StartError } from '../config/start-error.ts';
+import { type Home, readJson } from './home.ts';
+import { writePrivateFile } from './private-file.ts';
+
+/** In the order in which they stop. */
+export const PARTS = ['service', 'synapse', 'postgres'] as const;
+export type Part = (typeof PARTS)[number];
+
+const GRACE_MS = 4000;
+
+const recordSchema = z.object({
+  pid: z.int().min(2),
+  identity: z.string(),
+  stopSignal: z.enum(['SIGINT', 'SIGTERM']),
+  /** A file of the process's own that starts with its id, and that only a clean exit removes. */
+  pidFile: z.string().optional(),
+});
+export type ProcessRecord = z.output<typeof recordSchema>;
+
+export const recordFile = (home: Home, part: Part) => join(home.run, `${part}.json`);
+
+export function recordProcess(home: Home, part: Part, record: ProcessRecord): void {
+  writePrivateFile(recordFile(home, part), JSON.stringify(record));
+}
+
+export const readProcessRecord = (home: Home, part: Part) => readJson(recordFile(home, part), recordSchema);
+
+/** Ends what a killed supervisor left running, and says whether there was any. The caller holds the lock. */
+export async function stopOrphans(home: Home): Promise<boolean> {
+  let found = false;
+  for (const part of PARTS) {
+    const record = readProcessRecord(home, part);
+    if (!record) continue;
+    found = true;
+    if (!(await end(record, record.stopSignal)) && !(await end(record, 'SIGKILL'))) {
+      throw new StartError(`process ${record.pid}, left by an earlier start in ${home.root}, will not end`);
+    }
+    removePidFile(record);
+    rmSync(recordFile(home, part));
+  }
+  return found;
+}
+
+/** Signals the process only while its id still means the recorded one. True once it has ended. */
+async function end({ pid, identity }: ProcessRecord, signal: NodeJS.Signals): Promise<boolean> {
+  const isRunning = () => identify(pid) === identity;
+  try {
+    if (isRunning()) process.kill(pid, signal);
+  } catch {
+    // It ended just now, or it is not ours to end. The wait tells which.
+  }
+  const deadline = performance.now() + GRACE_MS;
+  while (isRunning() && performance.now() < deadline) await sleep(50);
+  return !isRunning();
+}
+
+/** PostgreSQL will not start while the id in its file belongs to a zombie, or to some newer process. */
+function removePidFile({ pid, pidFile }: ProcessRecord): void {
+  if (pidFile === undefined || !existsSync(pidFile)) return;
+  if (Number.parseInt(readFileSync(pidFile, 'utf8')) === pid) rmSync(pidFile);
+}

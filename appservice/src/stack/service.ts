@@ -1,0 +1,45 @@
+import { existsSync } from 'node:fs';
+import { SERVICE_FLAGS } from '../../../bin/launcher/node-flags.js';
+import { cliEntry } from '../../../bin/launcher/paths.js';
+import { loadConfig } from '../config/load.ts';
+import type { Config } from '../config/schema.ts';
+import { configAsYaml } from '../config/synapse-yaml.ts';
+import { Child } from './child.ts';
+import type { Home } from './home.ts';
+import { writePrivateFile } from './private-file.ts';
+
+export function writeServiceConfig(home: Home, config: Config): void {
+  writePrivateFile(
+    home.serviceConfig,
+    `# Written again at each start. Edit ../config.yaml.\n${configAsYaml(config)}`,
+  );
+}
+
+/** The config that the last start merged. */
+export const readServiceConfig = (home: Home): Config => loadConfig({ file: home.serviceConfig, env: {} });
+
+/** The `--base-port` of the last start, if there was one. */
+export const lastBasePort = (home: Home): number | undefined =>
+  existsSync(home.serviceConfig) ? readServiceConfig(home).api.port - 1 : undefined;
+
+/** This process's environment, less whatever would override a config file. */
+export const plainEnvironment = (): NodeJS.ProcessEnv =>
+  Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('COMMONS_')));
+
+/** Runs `commons serve` with exactly this config. */
+export function spawnService(home: Home, config: Config): Child {
+  writeServiceConfig(home, config);
+  return respawnService(home);
+}
+
+/** Runs it with the config that it had. */
+export function respawnService(home: Home): Child {
+  return new Child(home, {
+    part: 'service',
+    title: 'the Commons service',
+    command: process.execPath,
+    args: [...SERVICE_FLAGS, cliEntry, 'serve', '--config', home.serviceConfig],
+    env: plainEnvironment(),
+    stopSignal: 'SIGTERM',
+  });
+}
