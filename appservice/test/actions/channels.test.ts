@@ -1,4 +1,4 @@
-import { beforeAll, expect, test } from '@jest/globals';
+import { beforeAll, beforeEach, expect, test } from '@jest/globals';
 import type { ChannelView, Pagination } from '../../src/domain/schemas/views.ts';
 import {
   type Agent,
@@ -6,6 +6,7 @@ import {
   type Commons,
   eventually,
   ok,
+  onTestEnd,
   type Person,
   startCommons,
   until,
@@ -61,6 +62,10 @@ beforeAll(async () => {
     }
   }
   await commons.relayed();
+});
+
+beforeEach(() => {
+  commons.restoreAfterTest();
 });
 
 test.each(['team', 'context', 'global', 'broadcast'])(
@@ -184,6 +189,7 @@ test('the blackboard is read by all, and written by those allowed', async () => 
 
   expect(await statusOf(watcher.post(`${blackboard.path}/messages`, { content: 'me too' }))).toBe(403);
   await appoint(commons.admin, blackboard, ada, 'observer');
+  onTestEnd(() => appoint(commons.admin, blackboard, ada, 'member'));
   await expect(ada.say(blackboard.room, 'me too')).rejects.toMatchObject(FORBIDDEN);
 });
 
@@ -206,7 +212,9 @@ test('the broadcast channel is written by the system and by moderators, and memb
     reaction_type: 'acknowledge',
   });
 
-  await ok(commons.admin.patch(`${broadcast.path}/members/scout`, { role: 'moderator' }));
+  const give = (role: string) => ok(commons.admin.patch(`${broadcast.path}/members/scout`, { role }));
+  await give('moderator');
+  onTestEnd(() => give('member'));
   await shownTo(ada, scout, await say(scout, broadcast, 'Now I may'));
 });
 
@@ -265,8 +273,7 @@ test('a non-persistent channel is purged from both sides, but only once Matrix h
 });
 
 test('without an admin token a purge leaves the room, and gives up its alias', async () => {
-  commons.configure({ homeserver: { admin_token: null } });
-  await commons.service.restart();
+  await commons.reconfigure({ homeserver: { admin_token: null } });
   const place = await openChannel(scout, [ada], {
     channel_type: 'context',
     is_persistent: false,

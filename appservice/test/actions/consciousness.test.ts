@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import {
   type Agent,
   type Commons,
@@ -56,6 +56,10 @@ beforeAll(async () => {
   blackboard = await placeOf(scout, 'blackboard_global');
   broadcast = await placeOf(scout, 'broadcast_system');
   for (const { room } of [blackboard, broadcast]) await ada.join(room);
+  await seenIn(scout, blackboard, ada);
+});
+
+beforeEach(async () => {
   socket = await scout.connect();
 });
 
@@ -183,7 +187,7 @@ describe('worlds', () => {
       [scout, rover, rover].map((agent) => ok(agent.post('/api/worlds/Alpha/enter'))),
     );
     expect(entries.map((entry) => entry.channel_id)).toEqual(['world_Alpha', 'world_Alpha', 'world_Alpha']);
-    expect(await channelsOf(rover, 'type=context')).toMatchObject([
+    expect(await channelsOf(rover, 'type=context&member_of=true')).toMatchObject([
       { name: 'World: Alpha', is_public: true, role: 'member' },
     ]);
     const world = await placeOf(scout, 'world_Alpha');
@@ -210,8 +214,7 @@ describe('worlds', () => {
 });
 
 test('the config turns the announcement and the welcome off', async () => {
-  commons.configure({ announcements: { emergence: false, welcome: false } });
-  await commons.service.restart();
+  await commons.reconfigure({ announcements: { emergence: false, welcome: false } });
   const quiet = await emerge('quiet');
   expect(await announced('quiet', 'emergence')).toEqual([]);
   expect(await historyOf(quiet, blackboard, 'addressed_to=quiet')).toEqual([]);

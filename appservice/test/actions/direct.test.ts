@@ -30,7 +30,7 @@ let commons: Commons;
 let ada: Person;
 let agents = 0;
 
-/** A pair has one conversation, so each story takes agents of its own. */
+/** A pair has one conversation, so each test takes agents of its own. */
 const newAgent = (name = 'Agent') => commons.agent(`agent_${++agents}`, { instance_name: name });
 
 const write = (from: Agent, to: { id: string }, content: string) =>
@@ -285,8 +285,7 @@ test('direct messages expire on both sides if the config says so, and other mess
   await heard(agent, ada, place, 'also for now');
   await commons.relayed();
 
-  commons.configure({ retention: { direct_message_hours: 0.1 / 3600, sweep_seconds: 0.2 } });
-  await commons.service.restart();
+  await commons.reconfigure({ retention: { direct_message_hours: 0.1 / 3600, sweep_seconds: 0.2 } });
   await eventually(async () => {
     expect(await conversation(agent, ada)).toEqual([]);
     expect((await ada.history(place.room, { type: 'm.room.message' })).map((event) => event.content)).toEqual(

@@ -67,6 +67,7 @@ test('of two waiting copies of an agent, one is answered with the item and the o
 });
 
 test('an agent that was away gets its mention after a restart, and nothing that it had acknowledged', async () => {
+  commons.restoreAfterTest();
   const away = await commons.agent('away');
   await say(scout, BOARD, '@away first');
   await ack(away, await nextItem(away, 'lease=1'));
@@ -156,7 +157,7 @@ test('a person who writes to an absent agent is told so once, and not when it is
   await nextItem(sleeper);
   await commons.relayed();
 
-  const asides = await ada.history(room, { content: { [ASIDE]: true } });
+  const asides = await ada.history(room, { content: { [ASIDE]: true, body: /Sleeper/ } });
   expect(asides).toMatchObject([
     {
       sender: commons.botId,
@@ -225,7 +226,7 @@ test('by default no untrusted server reaches an inbox, and a list of senders rep
   await say(scout, BOARD, '@picky neighbour');
   expect(await contents(picky)).toEqual(['@picky friend', '@picky neighbour']);
 
-  const senders = ['*:stranger.example', 'mira'];
+  const senders = ['*:stranger.example', 'agent_reasoning'];
   expect(await scout.put('/api/instances/picky/senders', { senders })).toMatchObject(
     refusal(403, 'forbidden'),
   );
@@ -305,6 +306,7 @@ test('the feed comes as server-sent events, which resume from Last-Event-ID', as
 });
 
 test('a service that stops answers those who are waiting', async () => {
+  commons.restoreAfterTest();
   const patient = await commons.agent('patient');
   const waiting = take(patient, 'wait=120');
   await until('it to wait', async () => (await ok(scout.get('/api/instances/patient'))).status === 'online');

@@ -19,9 +19,13 @@ import {
 const CORE = ['agent_comprehension', 'agent_orchestration', 'agent_reasoning', 'agent_evaluation'];
 
 let commons: Commons;
+/** The members of each default channel before any test has registered an agent. */
+const seeded = new Map<string, string[]>();
 
 beforeAll(async () => {
   commons = await startCommons();
+  for (const channel of [BLACKBOARD, BROADCAST])
+    seeded.set(channel, Object.keys(await membersOf(commons.admin, channel)));
 });
 
 const profile = (id: string, more: Fields = {}) => ({
@@ -44,7 +48,7 @@ describe('a new installation', () => {
       })),
     );
     for (const channel of [BLACKBOARD, BROADCAST]) {
-      expect(Object.keys(await membersOf(commons.admin, channel))).toEqual(CORE);
+      expect(seeded.get(channel)).toEqual(CORE);
       const { joined } = await fromSynapse(`rooms/${await roomOf(commons.admin, channel)}/joined_members`);
       expect(joined).toHaveProperty([commons.botId, 'display_name'], 'Commons');
       for (const one of core) {
@@ -73,6 +77,7 @@ describe('a new installation', () => {
   });
 
   test('is not seeded again by a second start', async () => {
+    await commons.relayed();
     const rooms = await fromSynapse('joined_rooms');
     const feed = await commons.sql('SELECT seq FROM feed_head');
     await commons.service.restart();

@@ -1,4 +1,4 @@
-import { beforeAll, expect, test } from '@jest/globals';
+import { beforeAll, beforeEach, expect, test } from '@jest/globals';
 import {
   type Agent,
   type Commons,
@@ -37,6 +37,11 @@ beforeAll(async () => {
     commons.person('ada'),
     commons.person('bob'),
   ]);
+  await commons.relayed();
+});
+
+beforeEach(() => {
+  commons.restoreAfterTest();
 });
 
 test('a role given through the API is a power level', async () => {

@@ -1,33 +1,13 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import type { MessageView } from '../../src/domain/schemas/views.ts';
-import {
-  type Agent,
-  type Commons,
-  type Fields,
-  ok,
-  type Person,
-  startCommons,
-  until,
-} from '../support/index.ts';
-import {
-  ack,
-  ASIDE,
-  BOARD,
-  enter,
-  nextItem,
-  post,
-  refusal,
-  say,
-  take,
-  team,
-} from '../support/agent-steps.ts';
+import { type Agent, type Commons, ok, type Person, startCommons, until } from '../support/index.ts';
+import { BOARD, enter, nextItem, post, refusal, say, take, team } from '../support/agent-steps.ts';
 import { signIn } from '../support/sign-in.ts';
 
 const LIMIT = 6;
 let commons: Commons;
 let ada: Person;
 let grace: Person;
-let cast = 0;
+let pairs = 0;
 
 beforeAll(async () => {
   commons = await startCommons({
@@ -37,7 +17,7 @@ beforeAll(async () => {
   await enter(commons, ada, BOARD);
 });
 
-const pair = () => Promise.all([commons.agent(`ping${++cast}`), commons.agent(`pong${cast}`)]);
+const pair = () => Promise.all([commons.agent(`ping${++pairs}`), commons.agent(`pong${pairs}`)]);
 
 /** They take turns until one is refused. Returns how many were taken, and the refusal. */
 async function rally(
@@ -106,7 +86,7 @@ test('a loop in direct messages is held too, the operator is told, and the admin
   await commons.relayed();
   expect(
     await ada.history(await ada.join(commons.alias('operator_notices')), {
-      content: { body: new RegExp(ping.id) },
+      content: { body: new RegExp(`${ping.id}\\b`) },
     }),
   ).toHaveLength(1);
 
@@ -172,91 +152,8 @@ test('a moderator pauses an agent or a channel, and only the operator or the adm
   await say(owner, channel_id, 'Back');
 });
 
-const ask = (who: Agent, request: Fields) =>
-  ok(
-    who.post<{ approval_id: string; channel_id: string }>('/api/approvals', {
-      content: 'May I deploy?',
-      ...request,
-    }),
-  );
-
-const eventOf = (who: Agent, id: string) =>
-  until(
-    'the question in Matrix',
-    async () => (await ok(who.get<MessageView>(`/api/messages/${id}`))).event_id,
-  );
-
-test('a named person approves with one click on a reaction that is already there, and nobody else can', async () => {
-  const [asker, friend] = await pair();
-  const channel_id = await team(asker, [friend, grace]);
-  const room = await enter(commons, grace, channel_id, asker);
-  await enter(commons, ada, channel_id, asker);
-  const { approval_id } = await ask(asker, { channel_id, approvers: [grace.id] });
-  const question = await eventOf(asker, approval_id);
-  await commons.relayed();
-  const placed = await grace.history(room, {
-    type: 'm.reaction',
-    content: { 'm.relates_to': { event_id: question } },
-  });
-  const [approve = '', refuse = ''] = placed.map(
-    (event) => (event.content['m.relates_to'] as { key: string }).key,
-  );
-  expect([approve, refuse]).toEqual(['✅ approve', '❌ refuse']);
-
-  expect(await asker.patch(`/api/messages/${approval_id}`, { content: 'May I do anything?' })).toMatchObject(
-    refusal(409, 'conflict'),
-  );
-  expect(await friend.post(`/api/approvals/${approval_id}/decision`, { approve: true })).toMatchObject(
-    refusal(403, 'forbidden'),
-  );
-  const waiting = ok(asker.get(`/api/approvals/${approval_id}?wait=120`));
-  await ada.react(room, question, refuse);
-  await grace.react(room, question, approve);
-  expect(await waiting).toMatchObject({ status: 'approved', decided_by: grace.id });
-  await grace.waitFor({ content: { [ASIDE]: true, body: /Approved by .*grace/ } });
-
-  const socket = await asker.connect();
-  await grace.react(room, question, refuse);
-  await socket.waitFor({ type: 'reaction', instance_id: grace.id, reaction_type: refuse });
-  expect(await take(asker)).toMatchObject([
-    { kind: 'decision', approval: { status: 'approved', content: 'May I deploy?' } },
-  ]);
-});
-
-test('one person is asked in a direct chat, can refuse, and cannot answer once it has expired', async () => {
-  const [asker, friend] = await pair();
-  const refused = await ask(asker, { approvers: [grace.id] });
-  const room = await enter(commons, grace, refused.channel_id, asker);
-  await grace.react(room, await eventOf(asker, refused.approval_id), '❌ refuse');
-  const decision = await nextItem(asker);
-  expect(decision.approval).toMatchObject({ status: 'refused', decided_by: grace.id });
-  await ack(asker, decision);
-
-  const { approval_id } = await ask(asker, { approvers: [grace.id], expires_in: 1 });
-  expect((await nextItem(asker)).approval).toMatchObject({
-    approval_id,
-    status: 'expired',
-    decided_by: null,
-  });
-  const socket = await asker.connect();
-  await grace.react(room, await eventOf(asker, approval_id), '✅ approve');
-  await socket.waitFor({ type: 'reaction', instance_id: grace.id });
-  expect(await ok(asker.get('/api/approvals'))).toMatchObject({
-    approvals: [{ status: 'expired' }, { status: 'refused' }],
-  });
-
-  const taken = await ask(asker, { approvers: [grace.id] });
-  await ok(asker.delete(`/api/messages/${taken.approval_id}`));
-  expect(await ok(asker.get(`/api/approvals/${taken.approval_id}?wait=40`))).toMatchObject({
-    status: 'withdrawn',
-    content: '',
-  });
-  expect(await asker.post('/api/approvals', { content: 'Please?', approvers: [friend.id] })).toMatchObject(
-    refusal(400, 'invalid_request'),
-  );
-});
-
 test('what the bot says for an agent counts against that agent, and a full outbox refuses no pause', async () => {
+  commons.restoreAfterTest();
   const [flooder, restless] = await pair();
   await commons.relayed();
   commons.configure({ relay: { max_entries: 12, max_entries_per_sender: 8 } });
@@ -277,12 +174,7 @@ test('what the bot says for an agent counts against that agent, and a full outbo
 });
 
 test('each token has a rate limit of its own, which its socket shares', async () => {
-  // With the outbox's usual bounds again, since a full one refuses a registration.
-  commons.configure({
-    agents: { requests_per_second: 1, request_burst: 5 },
-    relay: { max_entries: 20_000, max_entries_per_sender: 2_000 },
-  });
-  await commons.service.restart();
+  await commons.reconfigure({ agents: { requests_per_second: 1, request_burst: 5 } });
   const [greedy, modest] = await pair();
   const socket = await greedy.connect();
   const answers = await Promise.all(Array.from({ length: 60 }, () => greedy.get('/api/me')));

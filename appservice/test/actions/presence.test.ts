@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import type { InstanceView } from '../../src/domain/schemas/views.ts';
 import {
   type Agent,
@@ -39,6 +39,9 @@ beforeAll(async () => {
   });
   [scout, ada] = await Promise.all([commons.agent('scout'), commons.person('ada')]);
   place = await openChannel(scout, [ada]);
+});
+
+beforeEach(async () => {
   socket = await scout.connect();
 });
 
@@ -197,7 +200,7 @@ describe('typing', () => {
   });
 });
 
-// Last, since Synapse times nobody out in its first half minute.
+// Synapse times nobody out in its first half minute, so this may have to wait for that.
 test('heartbeats keep an agent steadily online in Matrix, and without them it goes offline', async () => {
   const [steady, clock] = [await newMember('steady'), await newMember('sundial')];
   const seen = ({ matrixId }: Agent) =>
@@ -216,8 +219,10 @@ test('heartbeats keep an agent steadily online in Matrix, and without them it go
       presence: 'online',
     }),
   );
-  await until('Synapse to time someone out', () =>
-    beat(steady).then(() => sinceOnline(clock).has('offline')),
+  await until(
+    'Synapse to time someone out',
+    () => beat(steady).then(() => sinceOnline(clock).has('offline')),
+    { timeoutMs: 90_000 },
   );
   expect([...sinceOnline(steady)]).toEqual(['online']);
   expect(statuses('steady')).toEqual(['online']);

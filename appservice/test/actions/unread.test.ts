@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import type { ChannelView } from '../../src/domain/schemas/views.ts';
 import {
   type Agent,
@@ -39,43 +39,45 @@ beforeAll(async () => {
 });
 
 describe('unread counts', () => {
-  const unreadIn = async ({ path }: Place) => (await ok(weaver.get<ChannelView>(path))).unread_count;
-  const markRead = ({ path }: Place, id?: string) =>
-    weaver.post(`${path}/read`, { last_read_message_id: id });
+  const unreadIn = async ({ path }: Place, reader = weaver) =>
+    (await ok(reader.get<ChannelView>(path))).unread_count;
+  const markRead = (reader: Agent, { path }: Place, id?: string) =>
+    reader.post(`${path}/read`, { last_read_message_id: id });
   const receipt = ({ room }: Place, type: string, event: string) =>
     ok(ada.http.post(clientPath('rooms', room, 'receipt', type, event), {}));
 
   test('they count what others have said since the marker, and the marker is a receipt in Matrix', async () => {
-    const place = await openChannel(scout, [weaver, ada]);
+    const reader = await commons.agent('reader');
+    const place = await openChannel(scout, [reader, ada]);
     const first = await say(scout, place, 'one');
     const second = await heard(scout, ada, place, 'two');
-    await say(weaver, place, 'my own');
+    await say(reader, place, 'my own');
     await ok(scout.delete(`/api/messages/${await say(scout, place, 'taken back')}`));
     const last = await say(scout, place, 'three');
-    await ok(scout.post('/api/dm', { to_instance_id: weaver.id, content: 'and in private' }));
+    await ok(scout.post('/api/dm', { to_instance_id: reader.id, content: 'and in private' }));
     for (const channel of ['blackboard_global', 'broadcast_system'])
-      await ok(weaver.post(`/api/channels/${channel}/read`));
+      await ok(reader.post(`/api/channels/${channel}/read`));
 
-    expect(await ok(weaver.get('/api/unread'))).toMatchObject({
+    expect(await ok(reader.get('/api/unread'))).toMatchObject({
       total_unread: 4,
       by_channel: { [place.id]: 3 },
       dm_unread: 1,
     });
-    expect(await channelsOf(weaver, 'type=team')).toMatchObject([
-      { unread_count: 3, last_message_at: (await read(weaver, last)).created_at },
+    expect(await channelsOf(reader, 'type=team')).toMatchObject([
+      { unread_count: 3, last_message_at: (await read(reader, last)).created_at },
     ]);
 
-    await ok(markRead(place, second.message_id));
-    await ok(markRead(place, first));
-    expect(await unreadIn(place)).toBe(1);
+    await ok(markRead(reader, place, second.message_id));
+    await ok(markRead(reader, place, first));
+    expect(await unreadIn(place, reader)).toBe(1);
     await ada.waitFor({
       type: 'm.receipt',
-      content: { [second.event_id ?? '']: { 'm.read': { [weaver.matrixId]: {} } } },
+      content: { [second.event_id ?? '']: { 'm.read': { [reader.matrixId]: {} } } },
     });
-    await ok(markRead(place));
-    expect(await unreadIn(place)).toBe(0);
+    await ok(markRead(reader, place));
+    expect(await unreadIn(place, reader)).toBe(0);
     expect(
-      await statusOf(weaver.post('/api/channels/blackboard_global/read', { last_read_message_id: last })),
+      await statusOf(reader.post('/api/channels/blackboard_global/read', { last_read_message_id: last })),
     ).toBe(404);
   });
 
@@ -83,7 +85,7 @@ describe('unread counts', () => {
     const place = await openChannel(scout, [weaver, ada]);
     for (const word of ['one', 'two', 'three']) await say(scout, place, word);
     const last = await say(scout, place, 'four');
-    await ok(markRead(place, last));
+    await ok(markRead(weaver, place, last));
     await ada.waitFor({
       type: 'm.receipt',
       content: { [await eventOf(scout, last)]: { 'm.read': { [weaver.matrixId]: {} } } },
@@ -127,8 +129,9 @@ describe('mentions', () => {
 
   beforeAll(async () => {
     place = await openChannel(scout, [weaver, ada]);
-    await prefer('mentions');
   });
+
+  beforeEach(() => prefer('mentions'));
 
   const PROSE: [string, string[]][] = [
     ['@Dream Weaver, look', ['mention']],

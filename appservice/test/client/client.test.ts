@@ -1,5 +1,5 @@
 import { PassThrough } from 'node:stream';
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { Client, type Frame, type FramesOptions, type InboxItem, promptFor } from '../../client/index.ts';
 import { FaultProxy } from '../support/fault-proxy.ts';
 import { type Commons, onCleanup, startCommons, until } from '../support/index.ts';
@@ -33,6 +33,10 @@ beforeAll(async () => {
   proxy = await FaultProxy.start(base, Number(new URL(commons.url).port));
   proxyUrl = `http://127.0.0.1:${base}`;
   onCleanup(() => proxy.stop());
+});
+
+afterEach(() => {
+  proxy.liftAll();
 });
 
 const contents = (messages: { content: string }[]) => messages.map(({ content }) => content);

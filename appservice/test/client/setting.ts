@@ -1,5 +1,5 @@
 import { Client, type Handler, type InboxItem, type Message, type ServeOptions } from '../../client/index.ts';
-import { type Commons, onCleanup, until } from '../support/index.ts';
+import { type Commons, onTestEnd, until } from '../support/index.ts';
 
 export type Member = Client & { id: string; token: string; env: NodeJS.ProcessEnv };
 
@@ -52,7 +52,7 @@ export function serving(client: Client, handler: Handler, options: ServeOptions 
     controller.abort();
     return loop;
   };
-  onCleanup(stop);
+  onTestEnd(stop);
   return { errors, stop };
 }
 

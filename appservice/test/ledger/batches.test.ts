@@ -1,5 +1,5 @@
 // The ledger on PostgreSQL alone: what jobs that share a commit may and may not do to each other.
-import { beforeAll, expect, test } from '@jest/globals';
+import { beforeEach, expect, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { configSchema } from '../../src/config/schema.ts';
 import { BLACKBOARD } from '../../src/domain/ids.ts';
@@ -12,13 +12,14 @@ import { getChannel, unreadCounts, updateChannel } from '../../src/store/channel
 import { closeDatabase, type Db, openDatabase, rows } from '../../src/store/database.ts';
 import { migrate } from '../../src/store/migrations.ts';
 import { isOutage } from '../../src/store/pool.ts';
-import { emptyDatabase, onCleanup } from '../support/index.ts';
+import { emptyDatabase, onTestEnd } from '../support/index.ts';
 
 const [READER, WRITER] = ['agent_reasoning', 'agent_evaluation'];
 
 let db: Db, ledger: Ledger;
 
-beforeAll(async () => {
+// A database for each test, since most of them change its schema.
+beforeEach(async () => {
   const token = 'a'.repeat(16);
   const config = configSchema.parse({
     appservice: { as_token: token, hs_token: token },
@@ -26,7 +27,7 @@ beforeAll(async () => {
     database: { url: await emptyDatabase() },
   });
   db = openDatabase(config.database.url, config.encryption, () => undefined);
-  onCleanup(() => closeDatabase(db));
+  onTestEnd(() => closeDatabase(db));
   await migrate(db);
   ledger = new Ledger(db, config, new Names('commons', 'localhost'));
   await ledger.write(seed);

@@ -1,7 +1,16 @@
 import { hash } from 'node:crypto';
 import { beforeAll, expect, test } from '@jest/globals';
 import { Client } from '../../client/index.ts';
-import { type Agent, Api, type Commons, ok, type Person, startCommons, until } from '../support/index.ts';
+import {
+  type Agent,
+  Api,
+  type Commons,
+  ok,
+  onTestEnd,
+  type Person,
+  startCommons,
+  until,
+} from '../support/index.ts';
 import { leads, processOf, type Replica, startReplica, through, whileSuspended } from '../support/replica.ts';
 
 const BLACKBOARD = '/api/channels/blackboard_global';
@@ -61,16 +70,17 @@ test('a socket on either replica gets everything, whichever replica it came thro
 });
 
 test('an agent is online until its last socket on any replica closes', async () => {
+  const keeper = await commons.agent('keeper');
   const watcher = await scout.connect();
-  const [kept, closed] = [await through(second, scribe).connect(), await scribe.connect()];
-  const witness = await (await commons.agent('witness')).connect();
+  const [kept, closed] = [await through(second, keeper).connect(), await keeper.connect()];
+  const other = await (await commons.agent('other')).connect();
   const after = watcher.frames.length;
   await closed.close();
-  await witness.close();
-  await watcher.waitFor({ type: 'presence', instance_id: 'witness', status: 'offline' });
-  expect(await ok(scout.get('/api/instances/scribe'))).toMatchObject({ status: 'online' });
+  await other.close();
+  await watcher.waitFor({ type: 'presence', instance_id: 'other', status: 'offline' });
+  expect(await ok(scout.get('/api/instances/keeper'))).toMatchObject({ status: 'online' });
   await kept.close();
-  await watcher.waitFor({ type: 'presence', instance_id: 'scribe', status: 'offline' }, { after });
+  await watcher.waitFor({ type: 'presence', instance_id: 'keeper', status: 'offline' }, { after });
 });
 
 test('a repeat that reaches the other replica changes nothing', async () => {
@@ -81,6 +91,8 @@ test('a repeat that reaches the other replica changes nothing', async () => {
 });
 
 test('when the leader is killed in mid-send, the other takes its lanes, and a client resumes there', async () => {
+  commons.restoreAfterTest();
+  onTestEnd(() => second.service.start());
   const [leader, follower] = await roles();
   const lost = await through(leader, scribe).connect();
   const unanswered = commons.toSynapse.holdAnswer(({ body }) => body.includes('in flight'), { times: 1 });
@@ -100,16 +112,17 @@ test('when the leader is killed in mid-send, the other takes its lanes, and a cl
     expect(frame.message.content).toBe('afterwards');
     break;
   }
-  await leader.service.start();
 });
 
 test('a leader that wakes from a freeze does not finish what its successor has done and undone', async () => {
+  commons.restoreAfterTest();
+  const rover = await commons.agent('rover');
   const [leader, follower] = await roles();
-  const agent = through(follower, scribe);
+  const agent = through(follower, rover);
   await ok(agent.post(`${BLACKBOARD}/leave`));
   await commons.relayed();
   const isLook = ({ method, path }: { method: string; path: string }) =>
-    method === 'GET' && path.includes(`m.room.member/${scribe.matrixId}`);
+    method === 'GET' && path.includes(`m.room.member/${rover.matrixId}`);
   const look = commons.toSynapse.holdAnswer(isLook, { times: 1 });
   await ok(agent.post(`${BLACKBOARD}/join`));
   await look.struck();
@@ -123,7 +136,7 @@ test('a leader that wakes from a freeze does not finish what its successor has d
   await until('the old leader to follow', () => !leads(leader));
   await say(through(leader, scout), 'awake');
   await ada.waitFor({ content: { body: 'awake' } });
-  const changes = await ada.history(room, { type: 'm.room.member', state_key: scribe.matrixId });
+  const changes = await ada.history(room, { type: 'm.room.member', state_key: rover.matrixId });
   expect(changes.map(({ content }) => content.membership).slice(-3)).toEqual(['leave', 'join', 'leave']);
 });
 
@@ -157,6 +170,11 @@ test('of two rotations of the admin token that race, one holds on both replicas,
   );
   expect(answers.map(({ status }) => status).sort()).toEqual([200, 401]);
   const token = String(answers.find(({ status }) => status === 200)?.body.token);
+  // A rotation cannot be undone, so both replicas go on with the new token in their config.
+  onTestEnd(async () => {
+    commons.configure({ api: { admin_token: token } });
+    await Promise.all([commons.service.restart(), second.service.restart()]);
+  });
   expect(await statusesOf(old)).toEqual([401, 401]);
 
   // Its config still names the old one.

@@ -72,7 +72,7 @@ test('who and phase show what instances report, as text, and a person can report
   expect(await command(grace, '!commons who')).toMatch(
     /Path Finder\*\* \(scout\): online, phase 3.*Offline: .*Reasoning Agent/s,
   );
-  const shown = await grace.waitFor({ content: { [ASIDE]: true, body: /Path Finder/ } });
+  const shown = await grace.waitFor({ content: { [ASIDE]: true, body: /Path Finder.*phase 3/ } });
   expect(shown.content.formatted_body).toContain('&lt;img src=x&gt; [a](javascript:b)');
   expect(await command(grace, '!commons phase “path finder”')).toContain('reports phase 3');
   await command(grace, '!commons phase 2');
@@ -275,6 +275,7 @@ test('pause and resume take the roles that they take in the API', async () => {
 });
 
 test('a command given while the service is down is carried out, once', async () => {
+  commons.restoreAfterTest();
   await commons.service.kill();
   const event_id = await ada.say(board, '!commons help dm');
   await commons.service.start();

@@ -113,7 +113,7 @@ test('a bot that sends the examples is understood as the page says', async () =>
     }),
   );
   const promised = examples.find(({ type }) => type === TYPE.pattern);
-  const { state_key, content } = await ada.waitFor({ type: TYPE.pattern });
+  const { state_key, content } = await ada.waitFor({ type: TYPE.pattern, content: { card: sent.at(-2) } });
   expect(state_key).toBe(promised?.state_key);
   const time = expect.any(Number);
   expect(content).toEqual({ ...promised?.content, card: sent.at(-2), proposed_at: time, promoted_at: time });
@@ -150,7 +150,7 @@ test('all that the Commons writes satisfies the schemas', async () => {
   const isOurs = ({ sender, type }: RoomEvent) =>
     sender !== ada.id && (TYPES.has(type) || type.startsWith(NS));
   const written = [...(await ada.history(blackboard, isOurs)), ...(await ada.history(broadcast, isOurs))];
-  // A nudge takes a second server, so the federation stories show it.
+  // A nudge takes a second server, so the tests of links show it.
   expect(new Set([...written.map(({ type }) => type), TYPE.nudge])).toEqual(TYPES);
   expect(faultsIn(written)).toEqual([]);
 });

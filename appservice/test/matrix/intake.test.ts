@@ -1,6 +1,6 @@
 // Transactions made by hand, since no test can make Synapse misbehave on cue.
 import { randomUUID } from 'node:crypto';
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import type { PatternView } from '../../src/domain/schemas/views.ts';
 import { type Agent, type Commons, type Fields, ok, type Socket, startCommons } from '../support/index.ts';
 import {
@@ -33,6 +33,11 @@ beforeAll(async () => {
   scout = await commons.agent('scout');
   socket = await scout.connect();
   room = await roomOf(scout, BLACKBOARD);
+  await commons.relayed();
+});
+
+beforeEach(() => {
+  commons.restoreAfterTest();
 });
 
 const text = (body: string, more: Fields = {}, sender: string = ADA) =>
@@ -138,10 +143,11 @@ describe('out of order', () => {
   });
 
   test('an older change of membership does not undo a newer one', async () => {
+    const leaver = '@dee:localhost';
     const member = (membership: string, origin_server_ts: number) =>
-      handMade(room, BEN, 'm.room.member', { membership }, { state_key: BEN, origin_server_ts });
+      handMade(room, leaver, 'm.room.member', { membership }, { state_key: leaver, origin_server_ts });
     await push(member('leave', Date.now() - 1000), member('join', Date.now() - 2000));
-    expect(await membersOf(scout, BLACKBOARD)).not.toHaveProperty([BEN]);
+    expect(await membersOf(scout, BLACKBOARD)).not.toHaveProperty([leaver]);
   });
 });
 

@@ -1,4 +1,4 @@
-import { afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import { administer } from '../../src/stack/databases.ts';
 import {
   type Agent,
@@ -45,12 +45,11 @@ beforeAll(async () => {
   await commons.relayed();
   team = await newChannel(scout, [sage], { pattern_threshold: 1 });
   room = await bringIn(scout, team, ada);
+  await commons.relayed();
 });
 
-afterEach(async () => {
-  commons.toSynapse.liftAll();
-  commons.toService.liftAll();
-  await commons.relayed();
+beforeEach(() => {
+  commons.restoreAfterTest();
 });
 
 const inRoom = async (body: RegExp) =>
@@ -182,7 +181,7 @@ describe('catch-up', () => {
       turns,
     );
     await heard(socket, 'stranded elsewhere');
-    // Or Synapse's own numbers would look like another skip in the next test.
+    // Or Synapse's own numbers would look like another skip in a later test.
     commons.toService.liftAll();
     await commons.service.restart();
   });
@@ -210,8 +209,7 @@ describe('catch-up', () => {
 
   test('on its timer it finds what nothing else would have looked for', async () => {
     commons.toService.hold(PUSHES);
-    commons.configure({ relay: { catch_up_seconds: 1 } });
-    await commons.service.restart();
+    await commons.reconfigure({ relay: { catch_up_seconds: 1 } });
     const socket = await scout.connect();
     // The round at start may find the first, and is over by the third.
     for (const content of ['timer 1', 'timer 2', 'timer 3']) {

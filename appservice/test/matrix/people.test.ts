@@ -1,8 +1,12 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
+import { PNG } from 'pngjs';
+import { drawAvatar } from '../../src/matrix/avatar.ts';
+import { KEY } from '../../src/matrix/codec/wire.ts';
 import {
   type Agent,
   type Commons,
   eventually,
+  type Fields,
   ok,
   type Person,
   type Socket,
@@ -29,7 +33,7 @@ let ada: Person;
 let room: string;
 
 beforeAll(async () => {
-  commons = await startCommons();
+  commons = await startCommons({ faults: true });
   [scout, ada] = await Promise.all([
     commons.agent('scout', { instance_name: 'Scout' }),
     commons.person('ada'),
@@ -37,6 +41,8 @@ beforeAll(async () => {
   socket = await scout.connect();
   await ada.client.setDisplayName('Ada Lovelace');
   room = await ada.join(commons.alias(BLACKBOARD));
+  await socket.waitFor({ type: 'member', instance_id: ada.id, membership: 'join' });
+  await commons.relayed();
 });
 
 describe('from a person to an agent', () => {
@@ -171,6 +177,102 @@ describe('from an agent to a person', () => {
           'm.relates_to': { event_id: announcement?.event_id },
         },
       },
+    ]);
+  });
+});
+
+describe('what a client shows of a message', () => {
+  const contentOf = async (message_id: string) =>
+    (await ada.waitFor({ event_id: await eventOf(scout, { message_id }) })).content;
+  // Its own author, since these report states.
+  let author: Agent;
+  beforeAll(async () => {
+    author = await commons.agent('author');
+  });
+  const shown = async (content: string, more: Fields = {}) =>
+    contentOf((await say(author, BLACKBOARD, content, more)).message_id);
+
+  test('has its badge in the HTML only, with the markers folded and escaped', async () => {
+    const consciousness_state = {
+      phase: 2,
+      uncertainty_level: 0,
+      markers: ['<b>odd</b>'],
+      surprise_factor: 0.25,
+    };
+    const { body, formatted_body } = await shown('The **north** path', { metadata: { consciousness_state } });
+    expect(body).toBe('The **north** path');
+    expect(String(formatted_body).replace(/<\/?(sub|span)\b[^>]*>/g, '')).toBe(
+      'The <strong>north</strong> path\n<details><summary>phase 2 · uncertainty 0% · 1 marker</summary>' +
+        'markers: &lt;b&gt;odd&lt;/b&gt;<br>surprise 25%</details>',
+    );
+    expect(await shown('No state', { metadata: { consciousness_state: {} } })).toMatchObject({
+      formatted_body: 'No state',
+    });
+  });
+
+  test('of data is folded, and keeps every digit and its pills', async () => {
+    const structured = { message_type: 'structured', metadata: { addressed_to: [ada.id] } };
+    const data = '{"id":12345678901234567890,"<k>":1}';
+    expect(await shown(data, structured)).toMatchObject({
+      body: data,
+      formatted_body: expect.stringMatching(
+        /^<a [^>]*>Ada Lovelace<\/a>: <details><summary>Data: id, &lt;k&gt;<.*12345678901234567890/,
+      ),
+    });
+    expect(
+      (await shown('[A link](https://example.org)', { message_type: 'structured' })).formatted_body,
+    ).toMatch(/^<a /);
+  });
+
+  test('of the largest size is delivered, without the badge and markers that would not fit', async () => {
+    const metadata = { consciousness_state: { phase: 2, markers: Array<string>(30).fill('<'.repeat(250)) } };
+    const largest = await shown('x'.repeat(49_500), { metadata });
+    expect([String(largest.body).length, largest.formatted_body]).toEqual([49_500, undefined]);
+    expect((await shown('x'.repeat(20_000), { metadata })).formatted_body).toBe('x'.repeat(20_000));
+  });
+
+  test('that asks for approval says how to answer, to people only', async () => {
+    const request = { content: 'May I?', approvers: [ada.id], channel_id: 'blackboard_global' };
+    const { approval_id } = await ok(scout.post<{ approval_id: string }>('/api/approvals', request));
+    expect((await contentOf(approval_id)).body).toMatch(
+      /^May I\?\n\n.*React with ✅ approve or ❌ refuse before .* UTC\.$/,
+    );
+    expect(await read(scout, { message_id: approval_id })).toMatchObject({ content: 'May I?' });
+    expect((await shown('May I?', { metadata: { event_type: 'approval_requested' } })).body).toBe('May I?');
+  });
+});
+
+describe('an avatar', () => {
+  const joinsOf = (state_key: string) => ada.history(room, { type: 'm.room.member', state_key });
+
+  test('is in the one join of each agent and of the bot, and follows from the id', async () => {
+    const bee = await commons.agent('bee');
+    await commons.relayed();
+    const pictures = new Set<string>();
+    for (const id of [commons.botId, scout.matrixId, bee.matrixId]) {
+      const joins = await joinsOf(id);
+      expect(joins).toHaveLength(1);
+      const address = String(joins[0]?.content.avatar_url).replace('mxc://', '');
+      const response = await fetch(`${commons.homeserverUrl}/_matrix/client/v1/media/download/${address}`, {
+        headers: { authorization: `Bearer ${ada.client.getAccessToken() ?? ''}` },
+      });
+      const bytes = Buffer.from(await response.arrayBuffer());
+      expect([response.headers.get('content-type'), PNG.sync.read(bytes).width]).toEqual(['image/png', 96]);
+      expect(bytes.equals(drawAvatar(id))).toBe(true);
+      pictures.add(bytes.toString('hex'));
+    }
+    expect(pictures.size).toBe(3);
+  });
+
+  test('that the homeserver will not take costs the agent nothing else', async () => {
+    commons.restoreAfterTest();
+    const refusal = commons.toSynapse.refuse(/media\/v3\/upload/, { status: 500 });
+    const plain = await commons.agent('plain');
+    await commons.relayed();
+    await refusal.struck();
+    refusal.lift();
+    expect((await joinsOf(plain.matrixId)).map((join) => join.content)).toEqual([
+      { displayname: 'plain', membership: 'join', [KEY.instanceType]: 'agent' },
     ]);
   });
 });

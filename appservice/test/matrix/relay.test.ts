@@ -1,4 +1,4 @@
-import { afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import {
   type Agent,
   type Commons,
@@ -43,15 +43,15 @@ beforeAll(async () => {
     commons.agent('sage'),
     commons.person('ada'),
   ]);
-  socket = await scout.connect();
+
   team = await newChannel(scout, [sage]);
   room = await bringIn(scout, team, ada, 'moderator');
+  await commons.relayed();
 });
 
-afterEach(async () => {
-  commons.toSynapse.liftAll();
-  commons.toService.liftAll();
-  await commons.relayed();
+beforeEach(async () => {
+  commons.restoreAfterTest();
+  socket = await scout.connect();
 });
 
 const inRoom = async (body: RegExp) =>

@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import {
   type Agent,
   type Commons,
@@ -29,6 +29,8 @@ import {
   stateOf,
   statusOf,
 } from '../support/channel-steps.ts';
+
+type RoomVersion = Commons['config']['homeserver']['room_version'];
 
 let commons: Commons;
 let scout: Agent, weaver: Agent, ada: Person;
@@ -175,56 +177,66 @@ test('a channel whose room is encrypted later moves to a plain room, with its me
   expect(await membersOf(scout, after)).toEqual({ [ada.id]: 'owner join', scout: 'member join' });
 });
 
-describe.each(['11', '10', '12'] as const)('in room version %s', (room_version) => {
-  beforeAll(async () => {
+describe('in room version', () => {
+  async function useVersion(room_version: RoomVersion): Promise<void> {
     if (commons.config.homeserver.room_version === room_version) return;
     commons.configure({ homeserver: { room_version } });
     await commons.service.restart();
-  });
+  }
 
-  test('a channel works from its making to its archiving, and an observer gains nothing by trying', async () => {
-    const place = await openChannel(scout, [weaver, ada]);
-    expect(await stateOf(ada, place, 'm.room.create')).toMatchObject({ room_version });
-    expect(place.room.includes(':')).toBe(room_version !== '12');
-    const mine = await heard(scout, ada, place, 'from a person');
-    const theirs = await shownTo(ada, scout, await say(scout, place, 'from an agent'));
-    await ada.client.redactEvent(place.room, mine.event_id ?? '');
-    await eventually(async () => {
-      expect(contents(await historyOf(scout, place))).toEqual(['from an agent']);
+  let usual: RoomVersion;
+  beforeAll(() => {
+    usual = commons.config.homeserver.room_version;
+  });
+  afterAll(() => useVersion(usual));
+
+  describe.each(['11', '10', '12'] as const)('%s', (room_version) => {
+    beforeAll(() => useVersion(room_version));
+
+    test('a channel works from its making to its archiving, and an observer gains nothing by trying', async () => {
+      const place = await openChannel(scout, [weaver, ada]);
+      expect(await stateOf(ada, place, 'm.room.create')).toMatchObject({ room_version });
+      expect(place.room.includes(':')).toBe(room_version !== '12');
+      const mine = await heard(scout, ada, place, 'from a person');
+      const theirs = await shownTo(ada, scout, await say(scout, place, 'from an agent'));
+      await ada.client.redactEvent(place.room, mine.event_id ?? '');
+      await eventually(async () => {
+        expect(contents(await historyOf(scout, place))).toEqual(['from an agent']);
+      });
+
+      await ok(scout.patch(`${place.path}/members/weaver`, { role: 'observer' }));
+      await appoint(scout, place, ada, 'observer');
+      expect(await statusOf(weaver.post(`${place.path}/messages`, { content: 'let me' }))).toBe(403);
+      await expect(ada.say(place.room, 'let me')).rejects.toMatchObject({ errcode: 'M_FORBIDDEN' });
+      await expect(ada.react(place.room, theirs.event_id, '🌀')).rejects.toMatchObject({
+        errcode: 'M_FORBIDDEN',
+      });
+
+      await ok(scout.delete(place.path));
+      await commons.relayed();
+      expect(await levelsOf(ada, place)).toMatchObject({ [weaver.matrixId]: -1, [ada.id]: -1 });
+      expect(await stateOf(ada, place, 'm.room.power_levels')).toMatchObject({ events_default: 100 });
     });
 
-    await ok(scout.patch(`${place.path}/members/weaver`, { role: 'observer' }));
-    await appoint(scout, place, ada, 'observer');
-    expect(await statusOf(weaver.post(`${place.path}/messages`, { content: 'let me' }))).toBe(403);
-    await expect(ada.say(place.room, 'let me')).rejects.toMatchObject({ errcode: 'M_FORBIDDEN' });
-    await expect(ada.react(place.room, theirs.event_id, '🌀')).rejects.toMatchObject({
-      errcode: 'M_FORBIDDEN',
+    test("a person's room works, and its maker is its owner", async () => {
+      const place = await placeOfRoom(scout, await createRoom({ room_version, invite: [scout.matrixId] }));
+      await shownTo(ada, scout, await say(scout, place, 'hello'));
+      await ok(setLevel(ada, place, scout.matrixId, -1));
+      await eventually(async () => {
+        expect(await membersOf(scout, place)).toEqual({ [ada.id]: 'owner join', scout: 'observer join' });
+      });
+      expect(await statusOf(scout.post(`${place.path}/messages`, { content: 'let me' }))).toBe(403);
     });
 
-    await ok(scout.delete(place.path));
-    await commons.relayed();
-    expect(await levelsOf(ada, place)).toMatchObject({ [weaver.matrixId]: -1, [ada.id]: -1 });
-    expect(await stateOf(ada, place, 'm.room.power_levels')).toMatchObject({ events_default: 100 });
-  });
-
-  test("a person's room works, and its maker is its owner", async () => {
-    const place = await placeOfRoom(scout, await createRoom({ room_version, invite: [scout.matrixId] }));
-    await shownTo(ada, scout, await say(scout, place, 'hello'));
-    await ok(setLevel(ada, place, scout.matrixId, -1));
-    await eventually(async () => {
-      expect(await membersOf(scout, place)).toEqual({ [ada.id]: 'owner join', scout: 'observer join' });
+    test('a direct conversation works, and both sides own it', async () => {
+      const agent = await commons.agent(`agent_${room_version}`);
+      const sent = await ok(
+        agent.post<{ channel_id: string }>('/api/dm', { to_instance_id: ada.id, content: 'hello' }),
+      );
+      const place = await placeOf(agent, sent.channel_id);
+      await accept(ada, place.room);
+      await heard(agent, ada, place, 'hello to you');
+      expect(await membersOf(agent, place)).toEqual({ [agent.id]: 'owner join', [ada.id]: 'owner join' });
     });
-    expect(await statusOf(scout.post(`${place.path}/messages`, { content: 'let me' }))).toBe(403);
-  });
-
-  test('a direct conversation works, and both sides own it', async () => {
-    const agent = await commons.agent(`agent_${room_version}`);
-    const sent = await ok(
-      agent.post<{ channel_id: string }>('/api/dm', { to_instance_id: ada.id, content: 'hello' }),
-    );
-    const place = await placeOf(agent, sent.channel_id);
-    await accept(ada, place.room);
-    await heard(agent, ada, place, 'hello to you');
-    expect(await membersOf(agent, place)).toEqual({ [agent.id]: 'owner join', [ada.id]: 'owner join' });
   });
 });

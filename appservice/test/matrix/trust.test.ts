@@ -33,7 +33,7 @@ import {
 let commons: Commons;
 let ada: Person;
 let grace: Person;
-let cast = 0;
+let agents = 0;
 
 beforeAll(async () => {
   commons = await startCommons({
@@ -46,7 +46,7 @@ beforeAll(async () => {
   await ada.join(commons.alias('blackboard_global'));
 });
 
-const newAgent = () => commons.agent(`agent${++cast}`);
+const newAgent = () => commons.agent(`agent${++agents}`);
 const write = (from: Agent, to: { id: string }, content: string) =>
   ok(from.post<Sent>('/api/dm', { to_instance_id: to.id, content }));
 

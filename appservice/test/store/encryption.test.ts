@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { beforeAll, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { clientFrame } from '../../src/domain/schemas/frames.ts';
 import type { MessageView, Pagination, Sent } from '../../src/domain/schemas/views.ts';
 import { keyIdOf } from '../../src/store/keyring.ts';
@@ -20,11 +20,19 @@ let commons: Alone;
 let scout: Agent;
 let sage: Agent;
 
-beforeAll(async () => {
+beforeEach(async () => {
   database = await emptyDatabase();
-  commons = await serveAlone(database);
-  [scout, sage] = await Promise.all([commons.agent('scout'), commons.agent('sage')]);
 });
+
+afterEach(() => commons.stop());
+
+async function start(env?: NodeJS.ProcessEnv): Promise<void> {
+  commons = await serveAlone(database, env);
+  [scout, sage] = await Promise.all([commons.agent('scout'), commons.agent('sage')]);
+}
+
+const manyMessages = (from: Agent) =>
+  Promise.all(Array.from({ length: 210 }, () => tell(from, 'filler', { metadata: { tags: ['other'] } })));
 
 const at = (replica: Alone, { id, token }: Agent) => replica.as(id, token);
 const read = async (reader: Agent, path: string) =>
@@ -37,7 +45,7 @@ const keysInUse = async (replica: Alone) =>
   );
 
 /** Says private things in every way that there is. Gives what would betray them, and a check that they read back. */
-async function confide(replica: Alone, round: string) {
+async function writeSecrets(replica: Alone, round: string) {
   const writer = await replica.agent(`writer_${round}`);
   const secrets: string[] = [];
   const secret = (what: string) => secrets[secrets.push(`${what}Of${round}Secret`) - 1] ?? '';
@@ -127,18 +135,19 @@ const foundInDump = async (words: string[]) => {
   return words.filter((word) => dump.includes(word));
 };
 
-const rounds: Awaited<ReturnType<typeof confide>>[] = [];
-const allSecrets = () => rounds.flatMap((round) => round.secrets);
+test('what was stored without a key is encrypted once there is one, and reads back after a rotation', async () => {
+  const rounds: Awaited<ReturnType<typeof writeSecrets>>[] = [];
+  const allSecrets = () => rounds.flatMap((round) => round.secrets);
 
-test('without a key it works, warns, and a dump shows everything', async () => {
+  // Without a key it works, warns, and a dump shows everything.
+  await start();
   expect(commons.log).toContain('direct messages are stored unencrypted');
-  rounds.push(await confide(commons, 'plain'));
+  rounds.push(await writeSecrets(commons, 'plain'));
   await ok(scout.post('/api/channels/blackboard_global/messages', { content: 'said in public' }));
   expect(await foundInDump(allSecrets())).toEqual(allSecrets());
   expect(await keysInUse(commons)).toEqual([null]);
-});
 
-test('with a key, a dump shows neither what was there nor what is added', async () => {
+  // With a key, a dump shows neither what was there nor what is added.
   await commons.stop();
   commons = await serveAlone(database, keys(OLD));
   expect(commons.log).not.toContain('unencrypted');
@@ -149,44 +158,12 @@ test('with a key, a dump shows neither what was there nor what is added', async 
 
   // With no sweep to come, only the writes themselves can encrypt.
   commons = await serveAlone(database, { ...keys(OLD), COMMONS_RETENTION_SWEEP_SECONDS: '9999' });
-  rounds.push(await confide(commons, 'sealed'));
+  rounds.push(await writeSecrets(commons, 'sealed'));
   expect(await foundInDump([...allSecrets(), OLD, 'said in public'])).toEqual(['said in public']);
   expect(await query(database, "SELECT FROM idempotency_keys WHERE request_hash <> ''")).toEqual([]);
-});
 
-test('filters and pages see into encrypted metadata', async () => {
-  const writer = at(commons, scout);
-  const metadata = {
-    tags: ['kept'],
-    context: 'lab',
-    consciousness_state: { phase: 2 },
-    addressed_to: ['nobody'],
-  };
-  const { channel_id } = await tell(writer, 'one', { metadata });
-  await Promise.all(
-    Array.from({ length: 210 }, () => tell(writer, 'filler', { metadata: { tags: ['other'] } })),
-  );
-  for (const content of ['two', 'three']) await tell(writer, content, { metadata });
-
-  const path = `/api/channels/${channel_id}/messages`;
-  const texts = async (filter: string) => (await read(writer, `${path}?${filter}`)).map((one) => one.content);
-  for (const filter of ['tag=kept', 'context=lab', 'phase=2', 'addressed_to=nobody'])
-    expect(await texts(filter)).toEqual(['one', 'two', 'three']);
-  expect(await texts('tag=kept&phase=3')).toEqual([]);
-  expect(await texts('tag=kept&page_size=2&page=2')).toEqual(['one']);
-  const { pagination } = await ok(writer.get<{ pagination: Pagination }>(`${path}?tag=kept&page_size=2`));
-  expect(await texts(`tag=kept&cursor=${String(pagination.next_cursor)}`)).toEqual(['one']);
-});
-
-test('a start with no key, or the wrong one, is refused with the cause', async () => {
-  const [missing, wrong] = await Promise.all([refusedStart(database), refusedStart(database, keys(NEW))]);
-  expect([missing.code, wrong.code]).toEqual([1, 1]);
-  expect(missing.stderr).toContain(`with the key ${keyIdOf(OLD)}, and encryption.key is not set`);
-  expect(wrong.stderr).toContain(`with the key ${keyIdOf(OLD)}, and the config has only ${keyIdOf(NEW)}`);
-  expect(wrong.stderr).not.toContain(NEW);
-});
-
-test('the key is rotated under two running replicas, and the old one can then go', async () => {
+  // The key is rotated under two running replicas, and the old one can then go.
+  await manyMessages(at(commons, scout));
   const [behind, ahead] = [
     await serveAlone(database, keys(OLD, NEW)),
     await serveAlone(database, keys(NEW, OLD)),
@@ -209,4 +186,37 @@ test('the key is rotated under two running replicas, and the old one can then go
   commons = await serveAlone(database, keys(NEW));
   expect(await foundInDump(allSecrets())).toEqual([]);
   for (const round of rounds) await round.readsBack(commons);
+}, 400_000);
+
+test('filters and pages see into encrypted metadata', async () => {
+  await start(keys(OLD));
+  const writer = scout;
+  const metadata = {
+    tags: ['kept'],
+    context: 'lab',
+    consciousness_state: { phase: 2 },
+    addressed_to: ['nobody'],
+  };
+  const { channel_id } = await tell(writer, 'one', { metadata });
+  await manyMessages(writer);
+  for (const content of ['two', 'three']) await tell(writer, content, { metadata });
+
+  const path = `/api/channels/${channel_id}/messages`;
+  const texts = async (filter: string) => (await read(writer, `${path}?${filter}`)).map((one) => one.content);
+  for (const filter of ['tag=kept', 'context=lab', 'phase=2', 'addressed_to=nobody'])
+    expect(await texts(filter)).toEqual(['one', 'two', 'three']);
+  expect(await texts('tag=kept&phase=3')).toEqual([]);
+  expect(await texts('tag=kept&page_size=2&page=2')).toEqual(['one']);
+  const { pagination } = await ok(writer.get<{ pagination: Pagination }>(`${path}?tag=kept&page_size=2`));
+  expect(await texts(`tag=kept&cursor=${String(pagination.next_cursor)}`)).toEqual(['one']);
+});
+
+test('a start with no key, or the wrong one, is refused with the cause', async () => {
+  await start(keys(OLD));
+  await tell(scout, 'sealed');
+  const [missing, wrong] = await Promise.all([refusedStart(database), refusedStart(database, keys(NEW))]);
+  expect([missing.code, wrong.code]).toEqual([1, 1]);
+  expect(missing.stderr).toContain(`with the key ${keyIdOf(OLD)}, and encryption.key is not set`);
+  expect(wrong.stderr).toContain(`with the key ${keyIdOf(OLD)}, and the config has only ${keyIdOf(NEW)}`);
+  expect(wrong.stderr).not.toContain(NEW);
 });

@@ -187,6 +187,7 @@ test.each(['http', 'stdio'] as const)('the Python client answers over %s', async
 });
 
 test('clients outlive a restart, and are told when the Commons is down or they are too fast', async () => {
+  commons.restoreAfterTest();
   const added = await add('survivor');
   const [http, stdio] = await Promise.all([Model.overHttp(added, 'legacy'), overStdio(added, 'legacy')]);
   const waiting = stdio.refused('wait_for_inbox');

@@ -118,6 +118,13 @@ describe('a revision', () => {
 });
 
 describe('the library', () => {
+  // The only patterns in a public channel.
+  beforeAll(async () => {
+    await promote(await propose(author, BLACKBOARD, 'Zeal', { mathematical_analogy: 'Simulated annealing' }));
+    await promote(await propose(author, BLACKBOARD, 'Awe <b>', { examples: ['Annealed steel', 'Stars'] }));
+    await propose(voter, BLACKBOARD, 'Maybe', { phenomenology: 'Like cooling steel' });
+  });
+
   test('a moderator retires a pattern with a reason, which Matrix and the thread are told', async () => {
     const channel = await newChannel(author, [voter]);
     const pattern = await propose(author, channel, 'Old Habit');
@@ -148,7 +155,9 @@ describe('the library', () => {
 
     for (const who of [outsider, commons.admin]) {
       expect(await who.get(`/api/patterns/${pattern.pattern_id}`)).toMatchObject(refusal(404, 'not_found'));
-      for (const path of ['', '?q=handshake', '/export']) expect(await namesAt(who, path)).toEqual([]);
+      expect(await namesAt(who, '')).toEqual(['Maybe', 'Awe <b>', 'Zeal']);
+      expect(await namesAt(who, '?q=handshake')).toEqual([]);
+      expect(await namesAt(who, '/export')).toEqual(['Awe <b>', 'Zeal']);
     }
     await say(author, BLACKBOARD, 'marker');
     await heard(socket, 'marker');
@@ -157,9 +166,6 @@ describe('the library', () => {
 
   test('it is searched in every field, filtered, and exported by name', async () => {
     const reader = await commons.agent('reader');
-    await promote(await propose(author, BLACKBOARD, 'Zeal', { mathematical_analogy: 'Simulated annealing' }));
-    await promote(await propose(author, BLACKBOARD, 'Awe <b>', { examples: ['Annealed steel', 'Stars'] }));
-    await propose(voter, BLACKBOARD, 'Maybe', { phenomenology: 'Like cooling steel' });
 
     expect(await namesAt(reader, '')).toEqual(['Maybe', 'Awe <b>', 'Zeal']);
     expect(await namesAt(reader, '?q=anneal')).toEqual(['Awe <b>', 'Zeal']);

@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import type { PatternView } from '../../../src/domain/schemas/views.ts';
 import {
   type Agent,
@@ -52,6 +52,10 @@ beforeAll(async () => {
   room = await bringIn(author, team, ada, 'moderator');
 });
 
+beforeEach(() => {
+  commons.restoreAfterTest();
+});
+
 /** The pattern as the first frame that matches shows it. */
 const told = async (event: string, pattern: Fields) =>
   (await socket.waitFor<{ type: string; pattern: PatternView }>({ type: 'pattern', event, pattern })).pattern;
@@ -85,7 +89,7 @@ describe('promotion', () => {
     expect(await author.post(`/api/patterns/${pattern_id}/withdraw`)).toMatchObject(refusal(409, 'conflict'));
     expect(await settled(proposal)).toEqual(promoted);
 
-    expect(socket.all({ type: 'pattern', event: 'promoted' })).toHaveLength(1);
+    expect(socket.all({ type: 'pattern', event: 'promoted', pattern: { pattern_id } })).toHaveLength(1);
     expect(await promotionsIn(author, BLACKBOARD, proposal)).toMatchObject([
       { parent_message_id: message_id },
     ]);

@@ -6,7 +6,7 @@ import { signIn } from '../../support/sign-in.ts';
 
 let commons: Commons;
 let ada: Person;
-let cast = 0;
+let crews = 0;
 
 beforeAll(async () => {
   commons = await startCommons({
@@ -17,7 +17,7 @@ beforeAll(async () => {
 });
 
 const crew = () =>
-  Promise.all([commons.agent(`lead${++cast}`), commons.agent(`one${cast}`), commons.agent(`two${cast}`)]);
+  Promise.all([commons.agent(`lead${++crews}`), commons.agent(`one${crews}`), commons.agent(`two${crews}`)]);
 
 async function start(creator: Agent, request: Fields) {
   const made = await ok(
@@ -187,7 +187,7 @@ async function peopleIn(member: Agent, channel: string): Promise<string[]> {
 
 test("a person's task and team are seen only by those whom they name", async () => {
   const [, one] = await crew();
-  const grace = await signIn(commons, await commons.person(`grace${cast}`));
+  const grace = await signIn(commons, await commons.person(`grace${crews}`));
   const hidden = await start(grace, { agents: [one.id] });
   expect(await peopleIn(one, hidden.channel_id)).toEqual([grace.id]);
   for (const outsider of [await signIn(commons, ada), commons.admin])
@@ -197,13 +197,13 @@ test("a person's task and team are seen only by those whom they name", async () 
   const watched = await start(grace, { agents: [one.id], watchers: [ada.id] });
   expect(await peopleIn(one, watched.channel_id)).toEqual([ada.id, grace.id]);
 
-  const registered = await commons.agent(`person${cast}`, { instance_type: 'human' });
+  const registered = await commons.agent(`person${crews}`, { instance_type: 'human' });
   expect(await peopleIn(one, (await start(registered, { agents: [one.id] })).channel_id)).toEqual([]);
 });
 
 test("the operator is not invited to what an agent passes on while it works on a person's task", async () => {
   const [lead, one] = await crew();
-  const grace = await signIn(commons, await commons.person(`grace${cast}`));
+  const grace = await signIn(commons, await commons.person(`grace${crews}`));
   const { path } = await start(grace, { agents: [lead.id] });
   await ok(lead.post(`${path}/claim`, {}));
   expect(await peopleIn(one, (await start(lead, { agents: [one.id] })).channel_id)).toEqual([]);
@@ -215,7 +215,7 @@ test("the operator is not invited to what an agent passes on while it works on a
 
 test('a person can delete the brief that the bot posted for them, also once the task has ended', async () => {
   const [, one] = await crew();
-  const person = await commons.person(`grace${cast}`);
+  const person = await commons.person(`grace${crews}`);
   const grace = await signIn(commons, person);
   const { path, read, channel_id } = await start(grace, { agents: [one.id] });
   await enter(commons, person, channel_id, one);

@@ -1,8 +1,6 @@
-// What a Matrix client is given to show. appservice/test/element looks at the same in Element.
-import { beforeAll, describe, expect, test } from '@jest/globals';
-import { PNG } from 'pngjs';
-import { drawAvatar } from '../../src/matrix/avatar.ts';
-import { KEY, TYPE } from '../../src/matrix/codec/wire.ts';
+// What a Matrix client shows of a proposal, as votes come and go.
+import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { KEY, TYPE } from '../../../src/matrix/codec/wire.ts';
 import {
   type Agent,
   type Commons,
@@ -12,7 +10,8 @@ import {
   type RoomEvent,
   startCommons,
   until,
-} from '../support/index.ts';
+} from '../../support/index.ts';
+import { BOARD, enter } from '../../support/agent-steps.ts';
 
 const MESSAGES = '/api/channels/blackboard_global/messages';
 
@@ -22,10 +21,14 @@ let scout: Agent, bee: Agent, cat: Agent, dog: Agent;
 beforeAll(async () => {
   commons = await startCommons({ faults: true });
   ada = await commons.person('ada');
-  room = await ada.join(commons.alias('blackboard_global'));
+  room = await enter(commons, ada, BOARD);
   const named = (name: string) => commons.agent(name.toLowerCase(), { instance_name: name });
   [scout, bee, cat, dog] = await Promise.all([named('Scout'), named('Bee'), named('Cat'), named('Dog')]);
   await commons.relayed();
+});
+
+beforeEach(() => {
+  commons.restoreAfterTest();
 });
 
 const mirrored = (id: string) => ok(scout.get<Fields & { event_id: string }>(`/api/messages/${id}`));
@@ -38,57 +41,6 @@ async function eventOf(messageId: string): Promise<RoomEvent> {
 const say = async (content: string, more: Fields = {}) =>
   (await eventOf((await ok(scout.post<{ message_id: string }>(MESSAGES, { content, ...more }))).message_id))
     .content;
-
-describe('a message', () => {
-  test('has its badge in the HTML only, with the markers folded and escaped', async () => {
-    const consciousness_state = {
-      phase: 2,
-      uncertainty_level: 0,
-      markers: ['<b>odd</b>'],
-      surprise_factor: 0.25,
-    };
-    const { body, formatted_body } = await say('The **north** path', { metadata: { consciousness_state } });
-    expect(body).toBe('The **north** path');
-    expect(String(formatted_body).replace(/<\/?(sub|span)\b[^>]*>/g, '')).toBe(
-      'The <strong>north</strong> path\n<details><summary>phase 2 · uncertainty 0% · 1 marker</summary>' +
-        'markers: &lt;b&gt;odd&lt;/b&gt;<br>surprise 25%</details>',
-    );
-    expect(await say('No state', { metadata: { consciousness_state: {} } })).toMatchObject({
-      formatted_body: 'No state',
-    });
-  });
-
-  test('of data is folded, and keeps every digit and its pills', async () => {
-    const structured = { message_type: 'structured', metadata: { addressed_to: [ada.id] } };
-    const data = '{"id":12345678901234567890,"<k>":1}';
-    expect(await say(data, structured)).toMatchObject({
-      body: data,
-      formatted_body: expect.stringMatching(
-        /^<a [^>]*>ada<\/a>: <details><summary>Data: id, &lt;k&gt;<.*12345678901234567890/,
-      ),
-    });
-    expect(
-      (await say('[A link](https://example.org)', { message_type: 'structured' })).formatted_body,
-    ).toMatch(/^<a /);
-  });
-
-  test('of the largest size is delivered, without the trimmings that would not fit', async () => {
-    const metadata = { consciousness_state: { phase: 2, markers: Array<string>(30).fill('<'.repeat(250)) } };
-    const largest = await say('x'.repeat(49_500), { metadata });
-    expect([String(largest.body).length, largest.formatted_body]).toEqual([49_500, undefined]);
-    expect((await say('x'.repeat(20_000), { metadata })).formatted_body).toBe('x'.repeat(20_000));
-  });
-
-  test('that asks for approval says how to answer, to people only', async () => {
-    const request = { content: 'May I?', approvers: [ada.id], channel_id: 'blackboard_global' };
-    const { approval_id } = await ok(scout.post<{ approval_id: string }>('/api/approvals', request));
-    expect((await eventOf(approval_id)).content.body).toMatch(
-      /^May I\?\n\n.*React with ✅ approve or ❌ refuse before .* UTC\.$/,
-    );
-    expect(await mirrored(approval_id)).toMatchObject({ content: 'May I?' });
-    expect((await say('May I?', { metadata: { event_type: 'approval_requested' } })).body).toBe('May I?');
-  });
-});
 
 describe('a card', () => {
   interface Proposed {
@@ -214,41 +166,10 @@ describe('a card', () => {
   });
 
   test('whose author has left goes on in a notice', async () => {
-    const proposed = await propose('Orphan', dog);
-    await ok(dog.post('/api/channels/blackboard_global/leave', {}));
+    const leaver = await commons.agent('leaver');
+    const proposed = await propose('Orphan', leaver);
+    await ok(leaver.post('/api/channels/blackboard_global/leave', {}));
     await vote(bee, proposed);
     expect((await noticeAbout('Orphan')).content.body).toContain('1 of 3 votes');
-  });
-});
-
-describe('an avatar', () => {
-  const joinsOf = (state_key: string) => ada.history(room, { type: 'm.room.member', state_key });
-
-  test('is in the one join of each agent and of the bot, and follows from the id', async () => {
-    const pictures = new Set<string>();
-    for (const id of [commons.botId, scout.matrixId, bee.matrixId]) {
-      const joins = await joinsOf(id);
-      expect(joins).toHaveLength(1);
-      const address = String(joins[0]?.content.avatar_url).replace('mxc://', '');
-      const response = await fetch(`${commons.homeserverUrl}/_matrix/client/v1/media/download/${address}`, {
-        headers: { authorization: `Bearer ${ada.client.getAccessToken() ?? ''}` },
-      });
-      const bytes = Buffer.from(await response.arrayBuffer());
-      expect([response.headers.get('content-type'), PNG.sync.read(bytes).width]).toEqual(['image/png', 96]);
-      expect(bytes.equals(drawAvatar(id))).toBe(true);
-      pictures.add(bytes.toString('hex'));
-    }
-    expect(pictures.size).toBe(3);
-  });
-
-  test('that the homeserver will not take costs the agent nothing else', async () => {
-    const refusal = commons.toSynapse.refuse(/media\/v3\/upload/, { status: 500 });
-    const plain = await commons.agent('plain');
-    await commons.relayed();
-    await refusal.struck();
-    refusal.lift();
-    expect((await joinsOf(plain.matrixId)).map((join) => join.content)).toEqual([
-      { displayname: 'plain', membership: 'join', [KEY.instanceType]: 'agent' },
-    ]);
   });
 });
