@@ -39,14 +39,14 @@ const FIXED: Record<keyof typeof LIMITS, Row> = {
     '',
     '429. A socket gets the error, and closes with 1013',
   ],
-  waitingFrames: ["A socket's frames that wait their turn", '', 'It is not read until they are done'],
+  waitingFrames: ["A socket's frames that wait their turn", '', 'The socket is not read until they are done'],
   unsentBytes: [
     'What a socket or an event stream has not read',
     'bytes',
-    'It is dropped, and can resume from its cursor',
+    'The connection is dropped, and can resume from its cursor',
   ],
   uncheckedTokens: [
-    'Tokens not seen before that wait to be checked',
+    'New tokens that are waiting to be checked',
     '',
     '429 for further ones. Known tokens do not wait',
   ],
@@ -55,28 +55,28 @@ const FIXED: Record<keyof typeof LIMITS, Row> = {
 const TRENDS: Record<keyof typeof TREND_LIMITS, string> = {
   instances: 'Instances in the trend of states',
   reports: "An instance's newest reports that the trend reads",
-  points: 'Points that it keeps of those',
+  points: 'Points that the trend keeps of those reports',
   reactions: 'The newest reactions that the trend of resonance reads',
-  pairs: 'Pairs that it returns',
+  pairs: 'Pairs that the trend of resonance returns',
 };
 
 const SETTINGS: Record<string, Row> = {
   'agents.requests_per_second': ["A token's requests, frames and tool calls", 'a second', '429'],
-  'agents.request_burst': ['The same, in a burst', '', '429'],
+  'agents.request_burst': ['A burst of those requests', '', '429'],
   'files.max_bytes': ["A file. The homeserver's own limit also holds", 'bytes', '413'],
-  'relay.max_entries_per_sender': ['Waiting for the homeserver, from a sender', '', '429'],
-  'relay.max_entries_per_channel': ['The same, in a channel', '', '429'],
-  'relay.max_entries': ['The same, in all', '', '429'],
+  'relay.max_entries_per_sender': ["A sender's entries in the outbox", '', '429'],
+  'relay.max_entries_per_channel': ["A channel's entries in the outbox", '', '429'],
+  'relay.max_entries': ['All entries in the outbox', '', '429'],
   'agents.loop_limit': ['Agents answering each other with no person speaking', 'times', '429 `loop_guard`'],
   'agents.attempts': [
-    'Handing out an inbox item or a step',
+    'How often an inbox item or a step is handed out',
     'times',
-    'The item is set aside. The step fails',
+    'The item is set aside, or the step fails',
   ],
-  'agents.stream_idle_seconds': ['Silence within a streamed message', 's', 'It is abandoned'],
-  'presence.offline_after_seconds': ['A socket that answers no ping', 's', 'It is dropped'],
-  'people.token_hours': ["A person's token", 'hours', '401'],
-  'retention.feed_hours': ['Resuming from a cursor', 'hours', '410'],
+  'agents.stream_idle_seconds': ['Silence within a streamed message', 's', 'The stream is abandoned'],
+  'presence.offline_after_seconds': ['A socket that answers no ping', 's', 'The socket is dropped'],
+  'people.token_hours': ["The age of a person's token", 'hours', '401'],
+  'retention.feed_hours': ['The age of a cursor', 'hours', '410'],
 };
 
 const rowOf = ([what, unit, beyond]: Row, value: unknown): string[] => [
@@ -87,7 +87,7 @@ const rowOf = ([what, unit, beyond]: Row, value: unknown): string[] => [
 
 export const fixedLimits = (): string[][] => [
   ...Object.entries(FIXED).map(([name, row]) => rowOf(row, LIMITS[name as keyof typeof LIMITS])),
-  rowOf(["An MCP tool's result", 'characters', 'It says how to read on'], RESULT_LENGTH),
+  rowOf(["An MCP tool's result", 'characters', 'The result says how to read on'], RESULT_LENGTH),
   ...Object.entries(TRENDS).map(([name, what]) =>
     rowOf([what, '', 'The rest is left out'], TREND_LIMITS[name as keyof typeof TREND_LIMITS]),
   ),
