@@ -1,4 +1,5 @@
 import { unescape } from 'node:querystring';
+import { Parser } from 'htmlparser2';
 import { LIMITS } from '../../domain/limits.ts';
 import { markdown } from '../../domain/markdown.ts';
 import { type Mentionable, mentionFinder } from '../../domain/mentions.ts';
@@ -43,10 +44,21 @@ export function renderHtml(source: string, mentioned: readonly Mentionable[]): s
   return address + (oneParagraph ? html.slice('<p>'.length, -'</p>'.length) : html);
 }
 
-/** The users that a message's HTML has pills for. */
-export const pillsIn = (html: string): string[] =>
-  [
-    ...html
-      .replace(/^<mx-reply>.*<\/mx-reply>/s, '')
-      .matchAll(/href="https:\/\/matrix\.to\/#\/((?:@|%40)[^"/?]{1,800})/g),
-  ].map(([, target = '']) => unescape(target));
+const PILL = /^https:\/\/matrix\.to\/#\/((?:@|%40)[^/?]{1,800})/;
+
+/** The users that a message's HTML has pills for. Those in a reply's quotation of its parent do not count. */
+export function pillsIn(html: string): string[] {
+  const users: string[] = [];
+  let quotations = 0;
+  new Parser({
+    onopentag(name, { href = '' }) {
+      if (name === 'mx-reply') quotations++;
+      const target = name === 'a' && quotations === 0 ? PILL.exec(href)?.[1] : undefined;
+      if (target !== undefined) users.push(unescape(target));
+    },
+    onclosetag(name) {
+      if (name === 'mx-reply') quotations--;
+    },
+  }).end(html);
+  return users;
+}
