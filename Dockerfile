@@ -1,3 +1,16 @@
+# The dashboard is bundled in a stage of its own, so that the image needs neither esbuild nor the page's libraries.
+FROM node:24-trixie-slim AS web
+
+WORKDIR /app
+COPY package.json package-lock.json .npmrc ./
+RUN npm ci --ignore-scripts
+
+COPY bin bin
+COPY appservice/scripts appservice/scripts
+COPY appservice/src appservice/src
+COPY appservice/web appservice/web
+RUN node appservice/scripts/build-web.js
+
 FROM node:24-trixie-slim
 
 # For backups. It is the major version of the server in docker-compose.yml.
@@ -15,7 +28,7 @@ COPY synapse synapse
 COPY schema schema
 COPY appservice/src appservice/src
 COPY appservice/client appservice/client
-COPY appservice/web appservice/web
+COPY --from=web /app/appservice/dist/web appservice/dist/web
 
 # A new volume takes its owner from the folder that it is mounted on.
 RUN ln -s /app/bin/commons.js /usr/local/bin/commons \

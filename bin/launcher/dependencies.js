@@ -1,9 +1,8 @@
-import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { installOnce } from './install.js';
 import { environmentFor } from './node.js';
-import { isCheckout, packageRoot } from './paths.js';
+import { checkoutId, isCheckout, packageRoot } from './paths.js';
 
 /**
  * @typedef {'production' | 'development'} Purpose
@@ -21,7 +20,7 @@ export async function ensureDependencies(node, purpose) {
   const env = { ...environmentFor(node), SKIP_BUILD: '1' };
   await installOnce({
     title: 'the npm dependencies',
-    name: `npm-${createHash('sha256').update(packageRoot).digest('hex').slice(0, 12)}`,
+    name: `npm-${checkoutId}`,
     isDone: () => matchesLockfile(packageRoot, purpose),
     steps: (run) => run('npm', ['ci', '--include=dev'], { cwd: packageRoot, env }),
   });

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
@@ -8,8 +9,14 @@ export const packageRoot = fileURLToPath(new URL('../..', import.meta.url));
 /** npm leaves the lockfile out of an installed package. */
 export const isCheckout = existsSync(join(packageRoot, 'package-lock.json'));
 
+/** Tells one checkout's locks and logs from another's in the tool cache. */
+export const checkoutId = createHash('sha256').update(packageRoot).digest('hex').slice(0, 12);
+
+export const sourceWeb = join(packageRoot, 'appservice/web');
+export const builtWeb = join(packageRoot, 'appservice/dist/web');
+
 export const sourceCli = join(packageRoot, 'appservice/src/cli/main.ts');
-/** Two folders below `appservice`, as is the module that finds the dashboard's source from its own place. */
+/** Two folders below `appservice`, as is the module that finds the dashboard's bundle from its own place. */
 export const builtCli = join(packageRoot, 'appservice/dist/server/main.js');
 export const cliEntry = isCheckout ? sourceCli : builtCli;
 

@@ -1,11 +1,17 @@
-// Serves appservice/web. Its addresses are relative, so a proxy may put the Commons under a path.
+// Serves the dashboard. Its addresses are relative, so a proxy may put the Commons under a path.
+import { hash } from 'node:crypto';
+import { readdir, readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
 import express, { type RequestHandler, type Router } from 'express';
 import type { Config } from '../config/schema.ts';
 import { markdown } from '../domain/markdown.ts';
-import { lazyBundle } from './bundle.ts';
 
 const { escapeHtml } = markdown.utils;
+
+/** `scripts/build-web.js` writes it. */
+const BUNDLE = new URL('../../dist/web/', import.meta.url);
 
 const POLICY = [
   "default-src 'none'",
@@ -16,6 +22,23 @@ const POLICY = [
   "form-action 'none'",
   "require-trusted-types-for 'script'",
 ];
+
+interface Asset {
+  plain: Buffer;
+  gzipped: Buffer;
+  etag: string;
+}
+
+/** The bundle's files by name. They are held in memory, so that a later build in a checkout cannot mix two versions. */
+async function readBundle(): Promise<Map<string, Asset>> {
+  const assets = new Map<string, Asset>();
+  for (const name of (await readdir(BUNDLE)).filter((one) => !one.startsWith('.'))) {
+    const plain = await readFile(new URL(name, BUNDLE));
+    const etag = `W/"${hash('sha256', plain, 'base64url')}"`;
+    assets.set(name, { plain, gzipped: await promisify(gzip)(plain), etag });
+  }
+  return assets;
+}
 
 interface Shell {
   entry: 'page' | 'widget';
@@ -49,7 +72,13 @@ function shell({ homeserver }: Config, { entry, folder, policy }: Shell): Reques
 
 export function dashboard(config: Config): Router {
   const { origin } = new URL(config.homeserver.public_url ?? config.homeserver.url);
-  const bundle = lazyBundle();
+  // It is read when first asked for, so that a start pays nothing. A failed read is tried again.
+  let reading: Promise<Map<string, Asset>> | undefined;
+  const bundle = () =>
+    (reading ??= readBundle().catch((error: unknown) => {
+      reading = undefined;
+      throw error;
+    }));
   const router = express.Router({ strict: true });
   const leadTo =
     (path: string): RequestHandler =>

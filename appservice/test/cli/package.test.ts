@@ -84,7 +84,6 @@ async function runsAndImports(commons: string, project: string): Promise<void> {
   const at = ['--home', home.root];
   expect(await run(project, [commons, 'demo', ...at])).toContain('is promoted to the pattern library');
   expect(await run(project, [commons, 'doctor', ...at])).toContain('Nothing is wrong.');
-  // The dashboard is bundled from its source when it is first asked for.
   const { api_url } = readConnection(home.root);
   expect((await new Api(api_url).get('/dashboard/page.js')).status).toBe(200);
 

@@ -1,7 +1,8 @@
 // Runs what docker-compose.yml tells each container to run, without containers: /data is a scratch
 // folder, every host is loopback, and the Commons runs from a copy of only what its image holds.
-import { copyFileSync, cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { execFileSync } from 'node:child_process';
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { packageRoot } from '../../../bin/launcher/paths.js';
@@ -33,20 +34,30 @@ type Services = Record<
 const read = (path: string) => readFileSync(join(packageRoot, path), 'utf8');
 const servicesIn = (text: string) => (parse(text, { merge: true }) as { services: Services }).services;
 
+/** Follows the Dockerfile's copies and Node scripts, with a folder for each stage. Returns the last stage's. */
 function copyOfImage(): string {
-  const app = scratchFolder('image');
-  for (const [, words = ''] of read('Dockerfile').matchAll(/^COPY (.+)$/gm)) {
-    const sources = words.split(' ');
-    const target = join(app, sources.pop() ?? '');
-    for (const source of sources) {
-      expect(read('.dockerignore').split('\n')).toContain(`!${source}`);
-      if (target.endsWith('/')) copyFileSync(join(packageRoot, source), join(target, source));
-      else cpSync(join(packageRoot, source), target, { recursive: true });
+  const stages = new Map<string, string>();
+  let app = '';
+  for (const line of read('Dockerfile').split('\n')) {
+    const [instruction, ...words] = line.split(' ');
+    if (instruction === 'FROM') {
+      app = scratchFolder('image');
+      stages.set(`--from=${words.at(-1) ?? ''}`, app);
+      symlinkSync(join(packageRoot, 'node_modules'), join(app, 'node_modules'));
+    } else if (instruction === 'RUN' && words[0] === 'node') {
+      execFileSync(process.execPath, words.slice(1), { cwd: app });
+    } else if (instruction === 'COPY') {
+      const target = join(app, words.pop() ?? '');
+      const stage = stages.get(words[0] ?? '');
+      for (const source of words.slice(stage ? 1 : 0)) {
+        if (!stage) expect(read('.dockerignore').split('\n')).toContain(`!${source}`);
+        const from = stage ? join(stage, relative('/app', source)) : join(packageRoot, source);
+        cpSync(from, target.endsWith('/') ? join(target, source) : target, { recursive: true });
+      }
     }
   }
   // It still makes this a checkout, but asks for nothing, so the launcher never reinstalls the shared modules.
   writeFileSync(join(app, 'package-lock.json'), '{ "packages": {} }');
-  symlinkSync(join(packageRoot, 'node_modules'), join(app, 'node_modules'));
   return app;
 }
 
@@ -136,7 +147,8 @@ test('its commands and health checks bring up a Commons that a person can enter 
   const ada = await finish(commons, ['commons', 'user', 'add', 'ada', '--json']);
   expect(proxy.command.slice(0, -1)).toEqual(['caddy', 'run', '--config']);
   await startCaddy(String(proxy.command.at(-1)), publicUrl);
-  expect((await fetch(`${publicUrl}/readyz`)).status).toBe(200);
+  for (const path of ['readyz', 'dashboard/page.js'])
+    expect((await fetch(`${publicUrl}/${path}`)).status).toBe(200);
   const client = await logIn(publicUrl, JSON.parse(ada) as { user_id: string; password: string });
   expect(await joinedRooms(client)).toHaveLength(3);
 
