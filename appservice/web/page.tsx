@@ -1,7 +1,7 @@
 // The dashboard as a page of its own: the person logs in at the homeserver.
 import { computed, signal } from '@preact/signals';
 import { render } from 'preact';
-import { type Login, logIn, logOut, requestOpenId, sendReaction } from './session/homeserver.ts';
+import type { Login } from './session/homeserver.ts';
 import { type Credentials, revoke, type Session, trade } from './session/session.ts';
 import { recall, remember } from './session/storage.ts';
 import { App } from './ui/app.tsx';
@@ -11,6 +11,18 @@ interface Kept {
   login: Login;
   credentials: Credentials;
 }
+
+// The page shows without waiting for the SDK. It is fetched at once all the same, so that a person can still
+// sign out at the homeserver when the Commons has gone away or been upgraded.
+const loading = import('./session/homeserver.ts').catch(() => null);
+
+async function homeserver() {
+  const module = await loading;
+  if (!module) throw new Error('A part of the dashboard did not load. Reload the page.');
+  return module;
+}
+
+const logOut = async (login: Login) => (await homeserver()).logOut(login);
 
 const KEY = 'commons.session';
 const kept = signal(recall(KEY));
@@ -25,6 +37,7 @@ function keep(value: Kept | null): void {
 addEventListener('storage', () => (kept.value = recall(KEY)));
 
 async function signIn(user: string, password: string): Promise<void> {
+  const { logIn, requestOpenId } = await homeserver();
   const login = await logIn(user, password);
   try {
     keep({ login, credentials: await trade(await requestOpenId(login)) });
@@ -41,7 +54,7 @@ const session = computed((): Session | null => {
   const { login, credentials } = JSON.parse(text) as Kept;
   return {
     ...credentials,
-    react: (roomId, content) => sendReaction(login, roomId, content),
+    react: async (roomId, content) => (await homeserver()).sendReaction(login, roomId, content),
     onRevoked() {
       if (kept.peek() !== text) return;
       keep(null);
@@ -50,11 +63,17 @@ const session = computed((): Session | null => {
     },
     async signOut() {
       keep(null);
-      const [revoked] = await Promise.allSettled([revoke(credentials), logOut(login)]);
+      const [revoked, loggedOut] = await Promise.allSettled([revoke(credentials), logOut(login)]);
+      const failures = [
+        revoked.status === 'rejected' &&
+          'The Commons could not be told, so your API token works until it expires.',
+        loggedOut.status === 'rejected' &&
+          'The homeserver could not be told. End the session "Commons dashboard" in your Matrix client.',
+      ].filter(Boolean);
       notice.value =
-        revoked.status === 'fulfilled'
-          ? 'You have signed out.'
-          : 'This browser has forgotten you, but the Commons could not be told. Your API token works until it expires.';
+        failures.length > 0
+          ? `This browser has forgotten you. ${failures.join(' ')}`
+          : 'You have signed out.';
     },
   };
 });

@@ -1,57 +1,70 @@
-// The few calls that the page makes to the homeserver. The password goes there and nowhere else.
-import { HOMESERVER, type OpenIdToken, SERVER } from './session.ts';
+// The page's calls to the homeserver. The password goes there and nowhere else.
+// matrix-js-sdk is several times the size of the dashboard, so this module is only ever imported dynamically.
+import { createClient, EventType, HTTPError, type MatrixClient, MatrixError } from 'matrix-js-sdk';
+import type { ReactionEventContent } from 'matrix-js-sdk/lib/types';
+import { HOMESERVER, type OpenIdToken, type Reaction, SERVER } from './session.ts';
 
 export interface Login {
   user_id: string;
   access_token: string;
 }
 
-const PATIENCE_MS = 20_000;
+const TIMEOUT_MS = 20_000;
 
 const EXPLANATIONS: Record<string, string> = {
   M_LIMIT_EXCEEDED: 'The homeserver has had too many tries. Wait a little, and try again.',
   M_UNKNOWN_TOKEN: 'Your login at the homeserver has ended. Sign out under Account, and sign in again.',
 };
 
-async function call<Answer>(method: string, path: string[], body: object, login?: Login): Promise<Answer> {
-  const response = await fetch(`${HOMESERVER}/_matrix/client/v3/${path.map(encodeURIComponent).join('/')}`, {
-    method,
-    headers: login && { authorization: `Bearer ${login.access_token}` },
-    body: JSON.stringify(body),
-    signal: AbortSignal.timeout(PATIENCE_MS),
-  }).catch(() => {
-    throw new Error(
-      `The homeserver cannot be reached at ${HOMESERVER}. If that address is wrong, the admin sets homeserver.public_url.`,
-    );
+/** The client never syncs, since the dashboard reads everything from the Commons. */
+const clientFor = (login?: Login): MatrixClient =>
+  createClient({
+    baseUrl: HOMESERVER,
+    userId: login?.user_id,
+    accessToken: login?.access_token,
+    localTimeoutMs: TIMEOUT_MS,
   });
-  if (response.ok) return (await response.json()) as Answer;
-  const { errcode = '', error } = (await response.json().catch(() => ({}))) as Record<
-    string,
-    string | undefined
-  >;
-  throw new Error(EXPLANATIONS[errcode] ?? error ?? `The homeserver answered ${response.status}.`);
+
+function explanationOf(error: unknown): string {
+  if (!(error instanceof HTTPError))
+    return `The homeserver cannot be reached at ${HOMESERVER}. If that address is wrong, the admin sets homeserver.public_url.`;
+  const reason = error instanceof MatrixError && (EXPLANATIONS[error.errcode ?? ''] ?? error.data.error);
+  return reason || `The homeserver answered ${String(error.httpStatus)}.`;
+}
+
+/** Throws an error of the SDK again, in words for the person. */
+function explain(error: unknown): never {
+  throw new Error(explanationOf(error), { cause: error });
 }
 
 export async function logIn(user: string, password: string): Promise<Login> {
   const server = /^@[^:]+:(.+)$/.exec(user)?.[1] ?? SERVER;
-  // Refused here, so that a password for another server is never sent to this one.
+  // This is refused here, so that a password for another server is never sent to this one.
   if (server !== SERVER) throw new Error(`Only accounts on ${SERVER} can sign in here.`);
-  const { user_id, access_token } = await call<Login>('POST', ['login'], {
-    type: 'm.login.password',
-    identifier: { type: 'm.id.user', user: user.includes(':') ? user : user.replace(/^@/, '') },
-    password,
-    initial_device_display_name: 'Commons dashboard',
-  });
+  const { user_id, access_token } = await clientFor()
+    .loginRequest({
+      type: 'm.login.password',
+      identifier: { type: 'm.id.user', user: user.includes(':') ? user : user.replace(/^@/, '') },
+      password,
+      initial_device_display_name: 'Commons dashboard',
+    })
+    .catch(explain);
   return { user_id, access_token };
 }
 
-export const logOut = (login: Login): Promise<unknown> => call('POST', ['logout'], {}, login);
+/** A login that has ended already counts as logged out. */
+export async function logOut(login: Login): Promise<void> {
+  try {
+    await clientFor(login).logout();
+  } catch (error) {
+    if (!(error instanceof MatrixError && error.errcode === 'M_UNKNOWN_TOKEN')) explain(error);
+  }
+}
 
 export const requestOpenId = (login: Login): Promise<OpenIdToken> =>
-  call('POST', ['user', login.user_id, 'openid', 'request_token'], {}, login);
+  clientFor(login).getOpenIdToken().catch(explain);
 
-export function sendReaction(login: Login, roomId: string, content: object): Promise<unknown> {
-  // Not `randomUUID`, which a page served without TLS lacks.
-  const txnId = crypto.getRandomValues(new Uint32Array(3)).join('-');
-  return call('PUT', ['rooms', roomId, 'send', 'm.reaction', txnId], content, login);
-}
+export const sendReaction = (login: Login, roomId: string, content: Reaction): Promise<unknown> =>
+  clientFor(login)
+    .sendEvent(roomId, EventType.Reaction, content as ReactionEventContent)
+    .catch(explain);

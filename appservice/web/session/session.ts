@@ -10,10 +10,14 @@ export interface Credentials {
   expires_at: string;
 }
 
+export interface Reaction {
+  'm.relates_to': { rel_type: 'm.annotation'; event_id: string; key: string };
+}
+
 /** A signed-in person. The page and the widget each have their own way to Matrix. */
 export interface Session extends Credentials {
   /** Sends the person's own `m.reaction`, which the Commons cannot send for them. */
-  react: (roomId: string, content: object) => Promise<unknown>;
+  react: (roomId: string, content: Reaction) => Promise<unknown>;
   onRevoked: () => void;
   /** The room that shows the widget. */
   roomId?: string | null;
@@ -41,6 +45,6 @@ export async function trade({ access_token = '', matrix_server_name }: OpenIdTok
 export const revoke = ({ token }: Credentials): Promise<unknown> =>
   new Api(token).request('session', { method: 'DELETE', keepalive: true });
 
-export const resonanceWith = (event_id: string): object => ({
+export const resonanceWith = (event_id: string): Reaction => ({
   'm.relates_to': { rel_type: 'm.annotation', event_id, key: reactionLabel(RESONANCE) },
 });
