@@ -56,12 +56,16 @@ export const relay = (api: Api): Source<RelayHealth> => ({ load: () => api.get('
 const changesAccess = (frame: ServerFrame, me: string): boolean =>
   frame.type === 'member' && frame.instance_id === me;
 
+/** Deleting a withdrawn proposal's card blanks its text, and no `pattern` frame says so. */
+export const deletesCard = (frame: ServerFrame, { items }: List<PatternView>): boolean =>
+  frame.type === 'message_deleted' && items.some(({ message_id }) => message_id === frame.message_id);
+
 export const patterns = (api: Api, me: string, status: PatternStatus): Source<List<PatternView>> => ({
   load: (pages) => api.list('patterns', 'patterns', { status }, pages),
   follow(list, frame) {
     if (changesAccess(frame, me) || (frame.type === 'delivery_failed' && frame.what === 'message'))
       return STALE;
-    if (frame.type !== 'pattern') return list;
+    if (frame.type !== 'pattern') return deletesCard(frame, list) ? STALE : list;
     const { pattern } = frame;
     const items = list.items.filter(({ pattern_id }) => pattern_id !== pattern.pattern_id);
     if (pattern.status === status) items.push(pattern);

@@ -63,6 +63,38 @@ function Vote({ pattern }: Props) {
   );
 }
 
+/** The bot posts a person's card, so their Matrix client offers them no way to remove it. */
+function Delete({ pattern }: Props) {
+  const { api } = useCommons();
+  const { busy, failure, run } = useAttempt();
+  const [asking, setAsking] = useState(false);
+  return (
+    <>
+      <div class="row">
+        <button
+          aria-expanded={asking}
+          onClick={() => {
+            setAsking(!asking);
+          }}
+        >
+          {asking ? 'Keep it' : 'Delete'}
+        </button>
+        {asking && (
+          <button
+            aria-disabled={busy}
+            onClick={() => {
+              run(() => api.request(`messages/${pattern.message_id}`, { method: 'DELETE' }));
+            }}
+          >
+            Delete for everyone
+          </button>
+        )}
+      </div>
+      <Problem message={failure} />
+    </>
+  );
+}
+
 function Progress({ pattern }: Props) {
   const { instances } = useCommons();
   const { resonance_count: count, threshold, human_votes_required: needed, voters } = pattern;
@@ -103,8 +135,10 @@ function Particulars({ pattern }: Props) {
 }
 
 export function PatternCard({ pattern }: Props) {
-  const { channelName } = useCommons();
+  const { channelName, me } = useCommons();
   const { status, voters, pending_voters, promoted_at, closed_reason } = pattern;
+  // A promoted pattern keeps its text without its card, and a deleted one has no name left.
+  const mayDelete = pattern.proposed_by === me && promoted_at === null && pattern.name !== '';
   return (
     <li class="card stack tight pattern">
       <div>
@@ -147,6 +181,7 @@ export function PatternCard({ pattern }: Props) {
           </div>
           {status === 'proposed' && <Vote pattern={pattern} />}
         </div>
+        {mayDelete && <Delete pattern={pattern} />}
       </div>
     </li>
   );

@@ -1,22 +1,15 @@
 import { useEffect, useRef } from 'preact/hooks';
 import type { ProposePattern } from '../../src/domain/schemas/requests.ts';
-import type { ChannelView } from '../../src/domain/schemas/views.ts';
 import { useCommons } from '../data/commons.ts';
 import { useAttempt } from '../ui/attempt.ts';
 import { fieldOf } from '../ui/format.ts';
 import { Problem } from '../ui/parts.tsx';
+import { ChannelChoice, useChannelChoice } from './channel-choice.tsx';
 
-const takesProposals = ({ archived_at, role, channel_type }: ChannelView): boolean =>
-  archived_at === null &&
-  role !== null &&
-  role !== 'observer' &&
-  channel_type !== 'dm' &&
-  channel_type !== 'broadcast';
-
-function proposalIn(form: HTMLFormElement): ProposePattern {
+function proposalIn(form: HTMLFormElement, channel_id: string): ProposePattern {
   const field = (name: string) => fieldOf(form, name)?.trim();
   return {
-    channel_id: field('channel'),
+    channel_id,
     name: field('name') ?? '',
     description: field('description') ?? '',
     mathematical_analogy: field('analogy'),
@@ -26,11 +19,12 @@ function proposalIn(form: HTMLFormElement): ProposePattern {
 }
 
 export function Propose({ close }: { close: () => void }) {
-  const { api, channels, here } = useCommons();
+  const { api } = useCommons();
   const { busy, failure, run } = useAttempt();
   const dialog = useRef<HTMLDialogElement>(null);
   useEffect(() => dialog.current?.showModal(), []);
-  const places = [...(channels.data.value?.values() ?? [])].filter(takesProposals);
+  const choice = useChannelChoice();
+  const { channelId } = choice;
   const dismiss = () => dialog.current?.close();
 
   return (
@@ -39,7 +33,8 @@ export function Propose({ close }: { close: () => void }) {
         class="stack"
         onSubmit={(event) => {
           event.preventDefault();
-          const body = JSON.stringify(proposalIn(event.currentTarget));
+          if (channelId === undefined) return;
+          const body = JSON.stringify(proposalIn(event.currentTarget, channelId));
           run(() => api.request('patterns', { method: 'POST', body }).then(dismiss));
         }}
       >
@@ -50,19 +45,7 @@ export function Propose({ close }: { close: () => void }) {
         <label>
           Description <textarea name="description" required maxLength={8000} rows={4} />
         </label>
-        <label>
-          Channel
-          <select name="channel" required>
-            {places.map(({ channel_id, name, is_public }) => (
-              <option key={channel_id} value={channel_id} selected={channel_id === here}>
-                {name} ({is_public ? 'public' : 'private'})
-              </option>
-            ))}
-          </select>
-        </label>
-        {places.length === 0 && (
-          <p class="quiet">You are in no channel that takes proposals. Join one in your Matrix client.</p>
-        )}
+        <ChannelChoice choice={choice} />
         <details>
           <summary>Optional details</summary>
           <div class="stack">
@@ -82,7 +65,7 @@ export function Propose({ close }: { close: () => void }) {
         </p>
         <Problem message={failure} />
         <div class="row">
-          <button class="primary" aria-disabled={busy}>
+          <button class="primary" aria-disabled={busy || channelId === undefined}>
             Propose
           </button>
           <button type="button" onClick={dismiss}>

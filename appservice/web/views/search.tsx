@@ -1,6 +1,7 @@
 import type { MessageView, PatternView } from '../../src/domain/schemas/views.ts';
 import { useCommons, useResource } from '../data/commons.ts';
 import { STALE } from '../data/resource.ts';
+import { deletesCard } from '../data/sources.ts';
 import type { List } from '../data/api.ts';
 import { fieldOf } from '../ui/format.ts';
 import { Avatar, Empty, Listing, Name, Section, When } from '../ui/parts.tsx';
@@ -25,7 +26,7 @@ function Results({ q }: { q: string }) {
   const patterns = useResource<List<PatternView>>(
     ({ api }) => ({
       load: (pages) => api.list('patterns', 'patterns', { q, page_size: 5 }, pages),
-      follow: (list, frame) => (frame.type === 'pattern' ? STALE : list),
+      follow: (list, frame) => (frame.type === 'pattern' || deletesCard(frame, list) ? STALE : list),
     }),
     [q],
   );
