@@ -1,8 +1,9 @@
 // What the dashboard stands on: signing in, the trends, its files and the rooms' widgets.
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { type ResonancePair, type StateSeries, TREND_LIMITS } from '../../src/domain/schemas/trends.ts';
-import { Agent } from '../support/agent.ts';
+import type { Agent } from '../support/agent.ts';
 import { type Api, type Commons, eventually, ok, type Person, startCommons } from '../support/index.ts';
+import { signIn } from '../support/sign-in.ts';
 import { join, makeChannel, resonate, say, WIDGET_STATE } from './scene.ts';
 
 const USER_INFO = /openid\/userinfo/;
@@ -30,11 +31,6 @@ async function openIdOf(client: Api, userId: string, query = ''): Promise<string
 
 const trade = (openId: string) => commons.as(openId).post<{ token: string }>('/api/session');
 
-async function signIn(person: Person): Promise<Agent> {
-  const { token } = await ok(trade(await openIdOf(person.http, person.id)));
-  return new Agent(commons.url, token, person.id, person.id);
-}
-
 const refusal = (status: number, message: string) => ({
   status,
   body: { error: { message: expect.stringContaining(message) } },
@@ -42,7 +38,7 @@ const refusal = (status: number, message: string) => ({
 
 describe('signing in', () => {
   test('gives a person, even one in no room, a token that is stored only as a hash', async () => {
-    const grace = await signIn(await commons.person('grace'));
+    const grace = await signIn(commons, await commons.person('grace'));
     expect(await ok(grace.get('/api/me'))).toMatchObject({
       instance_id: '@grace:localhost',
       instance_type: 'human',
@@ -78,7 +74,7 @@ describe('signing in', () => {
   });
 
   test('the token reads only what the person may read, and follows the feed until they sign out', async () => {
-    const [me, elsewhere] = [await signIn(ada), await signIn(ada)];
+    const [me, elsewhere] = [await signIn(commons, ada), await signIn(commons, ada)];
     const secret = `/api/channels/${await makeChannel(scout, 'Secret')}`;
     expect((await me.get(`${secret}/messages`)).status).toBe(404);
 
@@ -102,9 +98,9 @@ describe('signing in', () => {
   });
 
   test("a person's token expires, and an agent's does not", async () => {
-    const old = await signIn(ada);
+    const old = await signIn(commons, ada);
     await commons.sql("UPDATE tokens SET created_at = now() - interval '31 days'");
-    const fresh = await signIn(ada);
+    const fresh = await signIn(commons, ada);
     await eventually(async () => {
       expect((await old.get('/api/me')).status).toBe(401);
     });
@@ -125,7 +121,7 @@ describe('trends', () => {
       (await ok(reader.get<{ pairs: ResonancePair[] }>('/api/trends/resonance'))).pairs;
     const inPublic = { from: 'sage', to: 'scout', count: 2 };
     expect(await pairsFor(sage)).toEqual([inPublic, { from: 'scout', to: 'sage', count: 1 }]);
-    for (const outsider of [await signIn(ada), commons.admin])
+    for (const outsider of [await signIn(commons, ada), commons.admin])
       expect(await pairsFor(outsider)).toEqual([inPublic]);
 
     await commons.sql(
