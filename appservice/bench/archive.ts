@@ -1,6 +1,6 @@
 // Reading from a large history, at two sizes.
 import { BLACKBOARD } from '../src/domain/ids.ts';
-import { Dice } from '../test/chaos/random.ts';
+import { Random } from '../test/chaos/random.ts';
 import { type Commons, ok } from '../test/support/index.ts';
 import { call } from './load.ts';
 import {
@@ -65,14 +65,14 @@ type Archive = Awaited<ReturnType<typeof archiveOf>>;
 
 export const archive: Scenario = async ({ start }) => {
   const [small, large] = [await archiveOf(start, 100_000), await archiveOf(start, 1_000_000)];
-  const dice = new Dice('archive');
+  const random = new Random('archive');
   const page = ({ places }: Archive) => {
-    const { channel_id, created_at, id } = dice.pick(places);
+    const { channel_id, created_at, id } = random.pick(places);
     const cursor = Buffer.from(JSON.stringify([created_at, Number(id)])).toString('base64url');
     return `/api/channels/${channel_id}/messages?cursor=${cursor}`;
   };
   const search = (first: number, kinds: number) => () =>
-    `/api/search/messages?q=${first + dice.below(kinds)}`;
+    `/api/search/messages?q=${first + random.below(kinds)}`;
   const reads: [string, (of: Archive) => string, number][] = [
     ['A page of history', page, 20],
     ['The channel list', () => '/api/channels', 20],

@@ -15,7 +15,7 @@ const made = async (key: string, call: ReturnType<Api['post']>): Promise<string>
   String(((await ok(call)) as Fields)[key]);
 
 /** `person` is the operator. */
-export async function setScene(commons: Commons, person: Person) {
+export async function makeFixture(commons: Commons, person: Person) {
   const [owner, peer, observer, removed, outsider, spare, retired] = await Promise.all([
     commons.agent('owner'),
     commons.agent('peer'),
@@ -124,4 +124,4 @@ export async function setScene(commons: Commons, person: Person) {
   };
 }
 
-export type Scene = Awaited<ReturnType<typeof setScene>>;
+export type Fixture = Awaited<ReturnType<typeof makeFixture>>;

@@ -3,7 +3,7 @@ import { ROUTES } from '../../src/api/routes/index.ts';
 import { ERROR_STATUS, type ErrorCode } from '../../src/domain/errors.ts';
 import { clientFrame } from '../../src/domain/schemas/frames.ts';
 import { type Api, type Fields, Socket } from '../support/index.ts';
-import type { Scene } from './fixture.ts';
+import type { Fixture } from './fixture.ts';
 import { type Entry, frameTable, routeTable, type Table, toolTable } from './table.ts';
 
 export interface Outcome {
@@ -14,9 +14,9 @@ export interface Outcome {
 export type Caller = Api & { id?: string };
 
 export interface Surface {
-  offered(scene: Scene): string[] | Promise<string[]>;
-  table(scene: Scene): Table;
-  attempt(caller: Caller, name: string, entry: Entry, scene: Scene): Promise<Outcome>;
+  offered(fixture: Fixture): string[] | Promise<string[]>;
+  table(fixture: Fixture): Table;
+  attempt(caller: Caller, name: string, entry: Entry, fixture: Fixture): Promise<Outcome>;
 }
 
 const routes = Object.values(ROUTES).flat();

@@ -1,6 +1,6 @@
 // A request for every route, frame and tool, and who may make it. They run in this order, so what destroys comes late.
 import type { Fields } from '../support/index.ts';
-import type { Scene } from './fixture.ts';
+import type { Fixture } from './fixture.ts';
 
 /** The status that each kind of request gives to those with a valid token who are not entitled to it. */
 export const RULES = {
@@ -18,7 +18,7 @@ export interface Entry {
   rule: keyof typeof RULES;
   /** Who is entitled to it. By default the team's owner. */
   by?: 'peer' | 'spare' | 'admin' | 'person' | 'openId';
-  /** Parameters of the path, where the scene's ids of the same name will not do. */
+  /** Parameters of the path, where the fixture's ids of the same name will not do. */
   path?: Record<string, string>;
   query?: string;
   /** The body, the frame or the tool's arguments. */
@@ -29,7 +29,7 @@ export interface Entry {
   showsAdmin?: true;
   /** It names what is someone else's, and is accepted without touching that. */
   inert?: true;
-  /** What the entitled caller gets, if this scene cannot give it success. */
+  /** What the entitled caller gets, if this fixture cannot give it success. */
   atBest?: number;
 }
 
@@ -41,7 +41,7 @@ const inert = true;
 const content = 'plain words';
 const admin = { rule: 'privileged', by: 'admin' } as const;
 
-export function routeTable({ ids, more }: Scene): Table {
+export function routeTable({ ids, more }: Fixture): Table {
   const { channel_id } = ids;
   const owner = { instance_id: 'owner' };
   const spare = { instance_id: 'spare' };
@@ -191,7 +191,7 @@ export function routeTable({ ids, more }: Scene): Table {
   };
 }
 
-export function frameTable({ ids: { channel_id, stream_id } }: Scene): Table {
+export function frameTable({ ids: { channel_id, stream_id } }: Fixture): Table {
   return {
     heartbeat: { rule: 'anyone' },
     unsubscribe: { rule: 'anyone', input: { channel_ids: [channel_id] }, inert },
@@ -202,7 +202,7 @@ export function frameTable({ ids: { channel_id, stream_id } }: Scene): Table {
   };
 }
 
-export function toolTable({ ids, more }: Scene): Table {
+export function toolTable({ ids, more }: Fixture): Table {
   const { channel_id, message_id, task_id } = ids;
   const work = (action: string) => ({ task_id, action, step: 1, content });
   return {

@@ -1,16 +1,16 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import { type Arena, startArena } from './cluster-under-test.ts';
+import { type Deployment, startDeployment } from './deployment.ts';
 import { check, type Write } from './checker.ts';
-import { playRound } from './round.ts';
+import { runRound } from './round.ts';
 import { SABOTAGE } from './sabotage.ts';
 
-let arena: Arena;
+let deployment: Deployment;
 beforeAll(async () => {
-  arena = await startArena();
+  deployment = await startDeployment();
 }, 300_000);
 
 test('nothing is lost, doubled or out of order when each part is killed and answers are dropped', async () => {
-  const { writers, violations } = await playRound(arena, {
+  const { writers, violations } = await runRound(deployment, {
     seed: 7,
     messages: 60,
     steps: [
@@ -28,7 +28,7 @@ test.each([
   ['idempotency', 'the mirror'],
   ['transaction-ids', 'Matrix'],
 ] as const)('without %s the checker finds doubles in %s', async (without, place) => {
-  const { violations } = await playRound(arena, {
+  const { violations } = await runRound(deployment, {
     seed: 7,
     messages: 1,
     steps: [[SABOTAGE[without].fault]],

@@ -4,12 +4,12 @@ import { BLACKBOARD } from '../../src/domain/ids.ts';
 import { type Fault, until } from '../support/index.ts';
 import { leads, processOf, type Replica, signalAll, through, whileSuspended } from '../support/replica.ts';
 import type { WireTap } from '../support/wire-tap.ts';
-import { type Arena, PATIENCE, postgresProcesses } from './cluster-under-test.ts';
-import type { Dice } from './random.ts';
+import { type Deployment, PATIENCE, postgresProcesses } from './deployment.ts';
+import type { Random } from './random.ts';
 
-export interface Scene {
-  arena: Arena;
-  dice: Dice;
+export interface FaultContext {
+  deployment: Deployment;
+  random: Random;
   /** Resolves once an agent's message has been acknowledged, and has reached every feed. */
   agentsTalk: () => Promise<void>;
   /** Resolves once a person's message has been acknowledged by Synapse. */
@@ -19,36 +19,37 @@ export interface Scene {
 interface Strike {
   /** Two faults on different parts may overlap. */
   part: 'replica' | 'synapse' | 'postgres' | 'network';
-  run: (scene: Scene) => Promise<unknown>;
+  run: (context: FaultContext) => Promise<unknown>;
 }
 
-const aWhile = ({ dice }: Scene, longest = 1500) => sleep(200 + dice.below(longest));
+const aWhile = ({ random }: FaultContext, longest = 1500) => sleep(200 + random.below(longest));
 
-const leader = ({ arena }: Scene): Promise<Replica> =>
-  until('a leader', () => arena.replicas.find(leads), PATIENCE);
+const leader = ({ deployment }: FaultContext): Promise<Replica> =>
+  until('a leader', () => deployment.replicas.find(leads), PATIENCE);
 
-async function follower(scene: Scene): Promise<Replica> {
-  const first = await leader(scene);
-  return scene.dice.pick(scene.arena.replicas.filter((one) => one !== first));
+async function follower(context: FaultContext): Promise<Replica> {
+  const first = await leader(context);
+  return context.random.pick(context.deployment.replicas.filter((one) => one !== first));
 }
 
 /** A start fails while PostgreSQL is away. */
 const restart = ({ service }: Pick<Replica, 'service'>) =>
   until('a start', () => service.start().then(() => true), PATIENCE);
 
-async function kill(scene: Scene, ...replicas: Replica[]): Promise<void> {
+async function kill(context: FaultContext, ...replicas: Replica[]): Promise<void> {
   await Promise.all(replicas.map(({ service }) => service.kill()));
-  await aWhile(scene);
+  await aWhile(context);
   await Promise.all(replicas.map(restart));
 }
 
 /** Long enough, at times, to lose the lead. */
-const suspend = (scene: Scene, replica: Replica) =>
-  whileSuspended([processOf(replica, 'service')], () => aWhile(scene, 7000));
+const suspend = (context: FaultContext, replica: Replica) =>
+  whileSuspended([processOf(replica, 'service')], () => aWhile(context, 7000));
 
-async function getsUnavailable({ arena, dice }: Scene): Promise<void> {
-  const agent = dice.pick(arena.agents);
-  const status = () => through(dice.pick(arena.replicas), agent).get(`/api/channels/${BLACKBOARD}/messages`);
+async function getsUnavailable({ deployment, random }: FaultContext): Promise<void> {
+  const agent = random.pick(deployment.agents);
+  const status = () =>
+    through(random.pick(deployment.replicas), agent).get(`/api/channels/${BLACKBOARD}/messages`);
   await until('a 503', async () => (await status()).status === 503, PATIENCE);
 }
 
@@ -58,7 +59,7 @@ async function during(faults: Fault[], meanwhile: Promise<unknown>): Promise<voi
   });
 }
 
-async function dropAnswers({ agentsTalk }: Scene, taps: WireTap[], pattern: RegExp): Promise<void> {
+async function dropAnswers({ agentsTalk }: FaultContext, taps: WireTap[], pattern: RegExp): Promise<void> {
   const dropped = () => taps.reduce((sum, tap) => sum + tap.dropped, 0);
   const before = dropped();
   for (const tap of taps) tap.dropsAnswerTo = pattern;
@@ -69,15 +70,18 @@ async function dropAnswers({ agentsTalk }: Scene, taps: WireTap[], pattern: RegE
 }
 
 export const FAULTS = {
-  'kill the leader': { part: 'replica', run: async (scene) => kill(scene, await leader(scene)) },
-  'kill the follower': { part: 'replica', run: async (scene) => kill(scene, await follower(scene)) },
-  'kill both replicas': { part: 'replica', run: (scene) => kill(scene, ...scene.arena.replicas) },
-  'suspend the leader': { part: 'replica', run: async (scene) => suspend(scene, await leader(scene)) },
-  'suspend the follower': { part: 'replica', run: async (scene) => suspend(scene, await follower(scene)) },
+  'kill the leader': { part: 'replica', run: async (context) => kill(context, await leader(context)) },
+  'kill the follower': { part: 'replica', run: async (context) => kill(context, await follower(context)) },
+  'kill both replicas': { part: 'replica', run: (context) => kill(context, ...context.deployment.replicas) },
+  'suspend the leader': { part: 'replica', run: async (context) => suspend(context, await leader(context)) },
+  'suspend the follower': {
+    part: 'replica',
+    run: async (context) => suspend(context, await follower(context)),
+  },
 
   'kill Synapse': {
     part: 'synapse',
-    async run({ arena: { commons }, agentsTalk, personTalks }) {
+    async run({ deployment: { commons }, agentsTalk, personTalks }) {
       // What waits behind a slow push is in Synapse's memory alone, and dies with it.
       const slow = commons.toService.hold(/transactions/);
       await during(
@@ -93,61 +97,62 @@ export const FAULTS = {
   },
   'suspend Synapse': {
     part: 'synapse',
-    run: (scene) =>
-      whileSuspended([processOf(scene.arena.commons, 'synapse')], () =>
-        Promise.all([scene.agentsTalk(), aWhile(scene, 4000)]),
+    run: (context) =>
+      whileSuspended([processOf(context.deployment.commons, 'synapse')], () =>
+        Promise.all([context.agentsTalk(), aWhile(context, 4000)]),
       ),
   },
 
   'kill PostgreSQL': {
     part: 'postgres',
-    async run(scene) {
-      const { postgres } = scene.arena.cluster;
-      signalAll(await postgresProcesses(scene.arena), 'SIGKILL');
+    async run(context) {
+      const { postgres } = context.deployment.cluster;
+      signalAll(await postgresProcesses(context.deployment), 'SIGKILL');
       await postgres.kill();
-      await getsUnavailable(scene);
+      await getsUnavailable(context);
       await restart({ service: postgres });
     },
   },
   'suspend PostgreSQL': {
     part: 'postgres',
-    run: async (scene) => whileSuspended(await postgresProcesses(scene.arena), () => getsUnavailable(scene)),
+    run: async (context) =>
+      whileSuspended(await postgresProcesses(context.deployment), () => getsUnavailable(context)),
   },
 
   'cut the database connections': {
     part: 'network',
-    run: (scene) =>
-      aWhile(scene).then(() => {
-        scene.arena.toDatabase.cut();
+    run: (context) =>
+      aWhile(context).then(() => {
+        context.deployment.toDatabase.cut();
       }),
   },
   "cut the agents' connections": {
     part: 'network',
-    async run({ arena, agentsTalk }) {
+    async run({ deployment, agentsTalk }) {
       const talk = agentsTalk();
-      for (const door of arena.doors) door.cut();
+      for (const door of deployment.taps) door.cut();
       await talk;
     },
   },
   'cut the requests to Synapse': {
     part: 'network',
-    run: (scene) => during([scene.arena.commons.toSynapse.cut(/./)], aWhile(scene, 3000)),
+    run: (context) => during([context.deployment.commons.toSynapse.cut(/./)], aWhile(context, 3000)),
   },
   "cut Synapse's pushes": {
     part: 'network',
-    run: (scene) => during([scene.arena.commons.toService.cut(/./)], aWhile(scene)),
+    run: (context) => during([context.deployment.commons.toService.cut(/./)], aWhile(context)),
   },
   'drop the answers to commits': {
     part: 'network',
-    run: (scene) => dropAnswers(scene, [scene.arena.toDatabase], /COMMIT/),
+    run: (context) => dropAnswers(context, [context.deployment.toDatabase], /COMMIT/),
   },
   'drop the answers to agents': {
     part: 'network',
-    run: (scene) => dropAnswers(scene, scene.arena.doors, /^(POST|PATCH) /),
+    run: (context) => dropAnswers(context, context.deployment.taps, /^(POST|PATCH) /),
   },
   "drop Synapse's answers": {
     part: 'network',
-    async run({ arena: { commons }, agentsTalk }) {
+    async run({ deployment: { commons }, agentsTalk }) {
       const tried = new Set<string>();
       let sentAgain = 0;
       const firstTries = commons.toSynapse.dropAnswer(({ path, body }) => {
@@ -165,20 +170,21 @@ export const FAULTS = {
   },
   'drop the answers to pushes': {
     part: 'network',
-    run: (scene) => during([scene.arena.commons.toService.dropAnswer(/transactions/)], aWhile(scene)),
+    run: (context) =>
+      during([context.deployment.commons.toService.dropAnswer(/transactions/)], aWhile(context)),
   },
 } satisfies Record<string, Strike>;
 
 export type FaultName = keyof typeof FAULTS;
 
 /** Every kind comes once before any comes again. One in five overlaps the one before it. */
-export function schedule(dice: Dice, count: number): FaultName[][] {
+export function schedule(random: Random, count: number): FaultName[][] {
   const kinds = Object.keys(FAULTS) as FaultName[];
-  const decks = Array.from({ length: Math.ceil(count / kinds.length) }, () => dice.shuffled(kinds));
+  const decks = Array.from({ length: Math.ceil(count / kinds.length) }, () => random.shuffled(kinds));
   const steps: FaultName[][] = [];
   for (const name of decks.flat().slice(0, count)) {
     const [alone, partner] = steps.at(-1) ?? [];
-    if (alone && !partner && FAULTS[alone].part !== FAULTS[name].part && dice.below(5) === 0)
+    if (alone && !partner && FAULTS[alone].part !== FAULTS[name].part && random.below(5) === 0)
       steps.at(-1)?.push(name);
     else steps.push([name]);
   }

@@ -4,10 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidArgumentError, Option, program } from 'commander';
 import { stopSignal } from '../../src/stack/stop-signal.ts';
 import { cleanUp, scratchFolder } from '../support/cleanup.ts';
-import { startArena } from './cluster-under-test.ts';
+import { startDeployment } from './deployment.ts';
 import { schedule } from './faults.ts';
-import { Dice } from './random.ts';
-import { playRound } from './round.ts';
+import { Random } from './random.ts';
+import { runRound } from './round.ts';
 import { type Guarantee, SABOTAGE } from './sabotage.ts';
 
 function whole(text: string): number {
@@ -36,11 +36,11 @@ async function run(): Promise<boolean> {
   const began = performance.now();
   const steps = without
     ? Array.from({ length: faults }, () => [SABOTAGE[without].fault])
-    : schedule(new Dice(seed, 'faults'), faults);
+    : schedule(new Random(seed, 'faults'), faults);
   const tell = (progress: string) => {
     console.error(`${((performance.now() - began) / 1000).toFixed(0).padStart(5)} s  ${progress}`);
   };
-  const { writers, followers, violations } = await playRound(await startArena(), {
+  const { writers, followers, violations } = await runRound(await startDeployment(), {
     seed,
     steps,
     messages,

@@ -5,9 +5,9 @@ import { WebSocket } from 'ws';
 import type { ServerFrame } from '../../src/domain/schemas/frames.ts';
 import type { MessageView, PatternView } from '../../src/domain/schemas/views.ts';
 import { type Agent, Api, ok, type RoomEvent } from '../support/index.ts';
-import type { Account, Arena } from './cluster-under-test.ts';
+import type { Account, Deployment } from './deployment.ts';
 import type { Place, Write } from './checker.ts';
-import type { Dice } from './random.ts';
+import type { Random } from './random.ts';
 
 export const EDITED = 'edited';
 
@@ -21,7 +21,7 @@ interface Relation {
 }
 
 /** As a person's client would: by the client API, with their own token. */
-export async function readMatrix({ channels }: Arena, { http }: Account): Promise<Place> {
+export async function readMatrix({ channels }: Deployment, { http }: Account): Promise<Place> {
   const writes: Write[] = [];
   for (const { id: channel, room } of channels) {
     const events: RoomEvent[] = [];
@@ -98,7 +98,7 @@ async function readAll<Item>(api: Api, path: string, key: string): Promise<Item[
   return items.reverse();
 }
 
-export async function readMirror({ channels }: Arena, agent: Agent): Promise<Place> {
+export async function readMirror({ channels }: Deployment, agent: Agent): Promise<Place> {
   const writes = (await readAll<PatternView>(agent, '/api/patterns?status=promoted&', 'patterns')).map(
     promotionOf,
   );
@@ -136,11 +136,11 @@ export class Follower {
     this.#cursor = cursor;
   }
 
-  async bySocket({ doors }: Arena, dice: Dice, resumes: boolean, signal: AbortSignal): Promise<void> {
+  async bySocket({ taps }: Deployment, random: Random, resumes: boolean, signal: AbortSignal): Promise<void> {
     const { id, token } = this.#agent;
     while (!signal.aborted) {
       const since = resumes ? `&since=${this.#cursor}` : '';
-      const socket = new WebSocket(`${dice.pick(doors).url}/ws/instance/${id}?auth_token=${token}${since}`);
+      const socket = new WebSocket(`${random.pick(taps).url}/ws/instance/${id}?auth_token=${token}${since}`);
       socket.on('message', (data: Buffer) => {
         this.#take(JSON.parse(data.toString()) as ServerFrame);
       });
@@ -149,13 +149,13 @@ export class Follower {
         .removeAllListeners('message')
         .on('error', () => undefined)
         .terminate();
-      await sleep(100 + dice.below(400));
+      await sleep(100 + random.below(400));
     }
   }
 
-  async byPolling({ doors }: Arena, dice: Dice, signal: AbortSignal): Promise<void> {
+  async byPolling({ taps }: Deployment, random: Random, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
-      const answer = await new Api(dice.pick(doors).url, this.#agent.token)
+      const answer = await new Api(random.pick(taps).url, this.#agent.token)
         .get<{ events: ServerFrame[]; cursor: string }>(`/api/events?wait=1&since=${this.#cursor}`)
         .catch(() => null);
       if (answer?.status === 200) {

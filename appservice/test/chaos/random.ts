@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
 
 /** Seeded choices. Each actor has its own, so that what it does is the same however the others are timed. */
-export class Dice {
+export class Random {
   readonly #seed: string;
-  #thrown = 0;
+  #drawn = 0;
 
   constructor(...seed: (string | number)[]) {
     this.#seed = seed.join(' ');
@@ -11,7 +11,7 @@ export class Dice {
 
   /** From 0 up to but not including `limit`. */
   below(limit: number): number {
-    return hash('sha256', `${this.#seed} ${this.#thrown++}`, 'buffer').readUInt32BE() % limit;
+    return hash('sha256', `${this.#seed} ${this.#drawn++}`, 'buffer').readUInt32BE() % limit;
   }
 
   pick<Item>(items: readonly Item[]): Item {

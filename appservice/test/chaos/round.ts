@@ -1,9 +1,9 @@
 // One run: everyone writes while the faults strike, all settles, and the checker reads.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ok, until } from '../support/index.ts';
-import { type Arena, PATIENCE } from './cluster-under-test.ts';
+import { type Deployment, PATIENCE } from './deployment.ts';
 import { check, type Violation } from './checker.ts';
-import { Dice } from './random.ts';
+import { Random } from './random.ts';
 import { type FaultName, FAULTS } from './faults.ts';
 import { type Guarantee, SABOTAGE } from './sabotage.ts';
 import { Follower, readMatrix, readMirror } from './observers.ts';
@@ -30,23 +30,23 @@ export interface Outcome {
 
 let rounds = 0;
 
-export async function playRound(
-  arena: Arena,
+export async function runRound(
+  deployment: Deployment,
   { seed, steps, messages, without, tell }: Plan,
 ): Promise<Outcome> {
-  const { commons, agents, people, channels } = arena;
-  const [round, dice, over] = [++rounds, new Dice(seed), new AbortController()];
+  const { commons, agents, people, channels } = deployment;
+  const [round, random, over] = [++rounds, new Random(seed), new AbortController()];
   const { signal } = over;
-  const putBack = without && (await SABOTAGE[without].takeOut(arena));
-  const writers = new Writers(arena, round, signal);
+  const putBack = without && (await SABOTAGE[without].takeOut(deployment));
+  const writers = new Writers(deployment, round, signal);
 
-  const { cursor } = await ok(dice.pick(agents).get<{ cursor: string }>('/api/events?wait=0'));
+  const { cursor } = await ok(random.pick(agents).get<{ cursor: string }>('/api/events?wait=0'));
   const followers = agents.slice(0, 3).map((agent) => new Follower(`the feed of ${agent.id}`, agent, cursor));
   const following = followers.map((follower, index) => {
-    const own = new Dice(seed, 'follower', index);
+    const own = new Random(seed, 'follower', index);
     return index === 0
-      ? follower.byPolling(arena, own, signal)
-      : follower.bySocket(arena, own, without !== 'cursors', signal);
+      ? follower.byPolling(deployment, own, signal)
+      : follower.bySocket(deployment, own, without !== 'cursors', signal);
   });
 
   // A sender makes one write at a time, which is what gives its writes an order.
@@ -62,25 +62,25 @@ export async function playRound(
       () => by.every(({ place }) => place.writes.some((write) => write.label === label)),
       PATIENCE,
     );
-  const agentSays = (deed: number) => {
-    const agent = dice.pick(agents);
-    return inTurn(agent, () => writers.asAgent(agent, dice, deed));
+  const agentSays = (action: number) => {
+    const agent = random.pick(agents);
+    return inTurn(agent, () => writers.asAgent(agent, random, action));
   };
-  const scene = {
-    arena,
-    dice,
+  const context = {
+    deployment,
+    random,
     agentsTalk: async () => {
       await heard(await agentSays(Infinity), followers.slice(0, without ? 1 : undefined));
     },
     personTalks: () => {
-      const person = dice.pick(people);
-      return inTurn(person, () => writers.asPerson(person, dice));
+      const person = random.pick(people);
+      return inTurn(person, () => writers.asPerson(person, random));
     },
   };
 
   let allowed = 0;
   const writing = [...agents, ...people].map(async (sender) => {
-    const own = new Dice(seed, sender.id);
+    const own = new Random(seed, sender.id);
     while (allowed >= 0) {
       await sleep(own.below(1000));
       if (writers.messages >= allowed) continue;
@@ -97,9 +97,9 @@ export async function playRound(
       // Nobody runs out of things to say while a fault lasts.
       allowed = Infinity;
       await agentSays(0);
-      await sleep(dice.below(500));
+      await sleep(random.below(500));
       tell?.(`${writers.messages} messages; ${step.join(' and ')}`);
-      await Promise.all(step.map((name) => FAULTS[name].run(scene)));
+      await Promise.all(step.map((name) => FAULTS[name].run(context)));
       allowed = due;
       await until(
         'the writers and the relay',
@@ -129,8 +129,8 @@ export async function playRound(
     await Promise.all([strike(), ...writing]);
     await settle();
     const places = [
-      await readMatrix(arena, dice.pick(people)),
-      await readMirror(arena, dice.pick(agents)),
+      await readMatrix(deployment, random.pick(people)),
+      await readMirror(deployment, random.pick(agents)),
       ...followers.map(({ place }) => place),
     ];
     const violations = places.flatMap(({ name, writes }) =>

@@ -1,13 +1,13 @@
 // Ways to take a guarantee out, from outside the product, to show that the checker notices.
 import { randomUUID } from 'node:crypto';
-import type { Arena } from './cluster-under-test.ts';
+import type { Deployment } from './deployment.ts';
 import type { FaultName } from './faults.ts';
 
 interface Sabotage {
   /** One that the guarantee is there for. */
   fault: FaultName;
   /** Returns what puts it back. */
-  takeOut: (arena: Arena) => Promise<() => unknown>;
+  takeOut: (deployment: Deployment) => Promise<() => unknown>;
 }
 
 /** Makes a table forget the rows that meet a condition. */

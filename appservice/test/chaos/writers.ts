@@ -1,12 +1,12 @@
 // Agents and people who write, and repeat each write until it is acknowledged.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Agent, type Answer, Api, type Fields } from '../support/index.ts';
-import { type Account, type Arena, PATIENCE } from './cluster-under-test.ts';
+import { type Account, type Deployment, PATIENCE } from './deployment.ts';
 import type { Violation, Write } from './checker.ts';
-import type { Dice } from './random.ts';
+import type { Random } from './random.ts';
 import { announcement, EDITED } from './observers.ts';
 
-type Channel = Arena['channels'][number];
+type Channel = Deployment['channels'][number];
 
 interface Sent {
   message_id: string;
@@ -20,7 +20,7 @@ export class Writers {
   readonly wrongAnswers: Violation[] = [];
   messages = 0;
   repeats = 0;
-  readonly #arena: Arena;
+  readonly #deployment: Deployment;
   readonly #round: number;
   readonly #signal: AbortSignal;
   /** Proposals that wait for a person's vote. */
@@ -28,58 +28,58 @@ export class Writers {
   #labelled = 0;
   #keys = 0;
 
-  constructor(arena: Arena, round: number, signal: AbortSignal) {
-    this.#arena = arena;
+  constructor(deployment: Deployment, round: number, signal: AbortSignal) {
+    this.#deployment = deployment;
     this.#round = round;
     this.#signal = signal;
   }
 
   /** A message, and sometimes what follows from it. Returns its label. */
-  async asAgent(agent: Agent, dice: Dice, deed = dice.below(40)): Promise<string> {
+  async asAgent(agent: Agent, random: Random, action = random.below(40)): Promise<string> {
     try {
-      return await this.#act(agent, dice, deed);
+      return await this.#act(agent, random, action);
     } catch (error) {
       if (!(error instanceof WrongAnswer)) throw error;
       this.wrongAnswers.push({ place: 'the API', what: 'wrong answer', detail: error.message });
       if (this.wrongAnswers.length > 1000) throw error;
-      return this.asAgent(agent, dice, Infinity);
+      return this.asAgent(agent, random, Infinity);
     }
   }
 
-  async #act(agent: Agent, dice: Dice, deed: number): Promise<string> {
-    const channel = dice.pick(this.#arena.channels);
+  async #act(agent: Agent, random: Random, action: number): Promise<string> {
+    const channel = random.pick(this.#deployment.channels);
     const label = this.#label(agent.id);
     const about = { channel: channel.id, sender: agent.matrixId, label };
     const proposal = { channel_id: channel.id, name: label, description: 'It holds under faults.' };
-    const { message_id } = await (deed === 0
+    const { message_id } = await (action === 0
       ? this.#call<Sent>(agent, 'POST', '/api/patterns', proposal)
       : this.#call<Sent>(agent, 'POST', `/api/channels/${channel.id}/messages`, { content: label }));
     this.acknowledged.push({ ...about, kind: 'message' });
     this.messages++;
 
-    const others = dice.shuffled(this.#arena.agents.filter((one) => one !== agent));
-    if (deed === 0) {
+    const others = random.shuffled(this.#deployment.agents.filter((one) => one !== agent));
+    if (action === 0) {
       // One more than the threshold, so that the deciding vote has a rival.
       await Promise.all(others.map((voter) => this.#resonate(voter, message_id, about)));
       this.#cards.push({ message_id, channel, label });
       this.acknowledged.push({ ...about, kind: 'promotion', sender: '' }, announcement(channel.id, label));
-    } else if (deed < 3) {
-      await this.#resonate(dice.pick(others), message_id, about);
-    } else if (deed < 5) {
+    } else if (action < 3) {
+      await this.#resonate(random.pick(others), message_id, about);
+    } else if (action < 5) {
       await this.#call(agent, 'PATCH', `/api/messages/${message_id}`, { content: `${label} ${EDITED}` });
       this.acknowledged.push({ ...about, kind: 'edit' });
     }
     return label;
   }
 
-  async asPerson(person: Account, dice: Dice): Promise<void> {
-    await this.#say(person, dice.pick(this.#arena.channels));
-    await this.#vote(person, dice);
+  async asPerson(person: Account, random: Random): Promise<void> {
+    await this.#say(person, random.pick(this.#deployment.channels));
+    await this.#vote(person, random);
   }
 
   /** A person's message that sets nothing off. Returns its label. */
   lastWord(channel: Channel): Promise<string> {
-    const [person] = this.#arena.people;
+    const [person] = this.#deployment.people;
     if (!person) throw new Error('There is nobody to say it.');
     return this.#say(person, channel);
   }
@@ -92,10 +92,10 @@ export class Writers {
     return label;
   }
 
-  async #vote(person: Account, dice: Dice): Promise<void> {
+  async #vote(person: Account, random: Random): Promise<void> {
     const card = this.#cards.shift();
     if (!card) return;
-    const reader = dice.pick(this.#arena.agents);
+    const reader = random.pick(this.#deployment.agents);
     const { event_id } = await this.#call<{ event_id: string | null }>(
       reader,
       'GET',
@@ -122,11 +122,11 @@ export class Writers {
   }
 
   #call<Body>({ token }: Agent, method: string, path: string, body?: Fields): Promise<Body> {
-    const { doors } = this.#arena;
+    const { taps } = this.#deployment;
     let turn = ++this.#keys;
     const headers = { 'idempotency-key': `${this.#round} ${turn}` };
     const attempt = () =>
-      new Api(doors[turn++ % doors.length]?.url ?? '', token).request<Body>(method, path, body, headers);
+      new Api(taps[turn++ % taps.length]?.url ?? '', token).request<Body>(method, path, body, headers);
     return this.#insist(`${method} ${path}`, attempt, (status) => status === 429 || status === 503);
   }
 

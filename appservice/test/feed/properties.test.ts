@@ -4,12 +4,12 @@ import * as fc from 'fast-check';
 import type { ServerFrame } from '../../src/domain/schemas/frames.ts';
 import { type Agent, type Commons, eventually, type Socket, startCommons } from '../support/index.ts';
 import { applyFrame, matrixPicture, mirrorPicture, nameOf, type Picture, readPicture } from './snapshots.ts';
-import { type Cast, KINDS, Play, script } from './random-actions.ts';
+import { type Actors, KINDS, Run, script } from './random-actions.ts';
 import { appoint, heard, openChannel, type Place } from '../support/channel-steps.ts';
 
 let commons: Commons;
 let watcher: Agent;
-let cast: Cast;
+let actors: Actors;
 
 // Shrinking would take minutes, and a race does not come back on demand.
 const RUNS = {
@@ -28,21 +28,21 @@ beforeAll(async () => {
     commons.person('bob'),
   ]);
   watcher = await commons.agent('watcher');
-  cast = { owners: [scout, ada], guests: [weaver, bob] };
+  actors = { owners: [scout, ada], guests: [weaver, bob] };
 });
 
-async function newPlay(is_public: boolean): Promise<[Play, Place]> {
-  const [agent, person] = cast.owners;
-  const place = await openChannel(agent, [watcher, person, ...cast.guests], { is_public });
+async function newRun(is_public: boolean): Promise<[Run, Place]> {
+  const [agent, person] = actors.owners;
+  const place = await openChannel(agent, [watcher, person, ...actors.guests], { is_public });
   await appoint(agent, place, person, 'owner');
-  return [new Play(commons, place, cast), place];
+  return [new Run(commons, place, actors), place];
 }
 
 /** The outbox is empty and every push has arrived, as has whatever those set off. */
 async function settle(place: Place): Promise<void> {
   for (const body of ['that was all', 'really all']) {
     await commons.relayed();
-    await heard(watcher, cast.owners[1], place, body);
+    await heard(watcher, actors.owners[1], place, body);
   }
 }
 
@@ -53,18 +53,18 @@ function caughtUp(first: Picture, socket: Socket, place: Place): Picture {
 }
 
 /** Guards against a sequence in which nearly everything is refused. */
-function expectVariety(plays: Play[]): void {
-  const done = [...new Set(plays.flatMap((play) => [...play.done]))];
-  expect(new Set(done.map((deed) => deed.split(' ')[1]))).toEqual(new Set(KINDS));
+function expectVariety(runs: Run[]): void {
+  const done = [...new Set(runs.flatMap((run) => [...run.done]))];
+  expect(new Set(done.map((action) => action.split(' ')[1]))).toEqual(new Set(KINDS));
   expect(done.length).toBeGreaterThan(KINDS.length * 1.5);
 }
 
 test("a first read plus the feed's frames equals a fresh read, live or replayed, and Matrix agrees", async () => {
-  const plays: Play[] = [];
+  const runs: Run[] = [];
   const property = fc.property(script, fc.boolean(), fc.nat(20), async (steps, isPublic, readAfter) => {
-    const [play, place] = await newPlay(isPublic);
-    plays.push(play);
-    await play.perform(steps.slice(0, readAfter));
+    const [run, place] = await newRun(isPublic);
+    runs.push(run);
+    await run.perform(steps.slice(0, readAfter));
     const live = await watcher.connect();
     const first = await readPicture(watcher, place);
     // A channel frame says only that something changed, so a client reads the channel again.
@@ -73,7 +73,7 @@ test("a first read plus the feed's frames equals a fresh read, live or replayed,
     if (live.all({ type: 'channel' }).length > 0) void reread();
     live.raw.on('message', () => live.frames.at(-1)?.type === 'channel' && void reread());
 
-    await play.perform(steps.slice(readAfter));
+    await run.perform(steps.slice(readAfter));
     await settle(place);
     const replayed = await watcher.connect({ since: live.frames[0]?.cursor as string });
     await eventually(async () => {
@@ -86,10 +86,10 @@ test("a first read plus the feed's frames equals a fresh read, live or replayed,
     // State that both sides changed at once is put right by a read of the room, which follows the push.
     await eventually(async () => {
       expect(await mirrorPicture(watcher, place)).toEqual(
-        await matrixPicture(cast.owners[1], place, commons.botId),
+        await matrixPicture(actors.owners[1], place, commons.botId),
       );
     });
   });
   await fc.assert(property, RUNS);
-  expectVariety(plays);
+  expectVariety(runs);
 });

@@ -37,9 +37,9 @@ export type Step = typeof step extends fc.Arbitrary<infer Value> ? Value : never
 
 export const script = fc.noBias(fc.array(step, { minLength: 40, maxLength: 40 }));
 
-type Player = Agent | Person;
+type Actor = Agent | Person;
 
-export interface Cast {
+export interface Actors {
   /** An agent and a person who own the channel throughout. */
   owners: [Agent, Person];
   /** An agent and a person who come and go. */
@@ -48,34 +48,34 @@ export interface Cast {
 
 /** Its author's side knows it by one id, and the other side learns the other. */
 interface Said {
-  author: Player;
+  author: Actor;
   id: string;
 }
 
 interface Reaction {
-  by: Player;
+  by: Actor;
   /** The route that takes it back, or its event. */
   handle: string;
 }
 
-const isAgent = (player: Player): player is Agent => 'matrixId' in player;
-const matrixIdOf = (player: Player) => (isAgent(player) ? player.matrixId : player.id);
+const isAgent = (actor: Actor): actor is Agent => 'matrixId' in actor;
+const matrixIdOf = (actor: Actor) => (isAgent(actor) ? actor.matrixId : actor.id);
 const pick = <Item>(items: readonly Item[], index: number) => items[index % items.length];
 
-export class Play {
+export class Run {
   /** What was allowed, as in `agent kick`. */
   readonly done = new Set<string>();
   readonly #commons: Commons;
   readonly #place: Place;
-  readonly #cast: Cast;
+  readonly #actors: Actors;
   #said: Said[] = [];
   #reactions: Reaction[] = [];
   #count = 0;
 
-  constructor(commons: Commons, place: Place, cast: Cast) {
+  constructor(commons: Commons, place: Place, actors: Actors) {
     this.#commons = commons;
     this.#place = place;
-    this.#cast = cast;
+    this.#actors = actors;
   }
 
   async perform(steps: Step[]): Promise<void> {
@@ -83,7 +83,7 @@ export class Play {
   }
 
   async #take({ kind, by, on, choice }: Step): Promise<void> {
-    const { owners, guests } = this.#cast;
+    const { owners, guests } = this.#actors;
     const { path } = this.#place;
     const text = `${kind} ${++this.#count}`;
     const anyone = pick([...owners, ...guests], by) ?? owners[0];
@@ -177,20 +177,20 @@ export class Play {
   /** Gives the id of what it made, if anything, or null if it was refused, as much in a random sequence is. */
   async #attempt(
     kind: string,
-    player: Player,
+    actor: Actor,
     asAgent: (agent: Agent) => Promise<Answer>,
     asPerson: (person: Person) => Promise<Answer>,
   ): Promise<string | null> {
-    const { status, body } = await (isAgent(player) ? asAgent(player) : asPerson(player));
+    const { status, body } = await (isAgent(actor) ? asAgent(actor) : asPerson(actor));
     if ([403, 404, 409].includes(status) || body.errcode === 'M_DUPLICATE_ANNOTATION') return null;
-    if (status !== 200) throw new Error(`${player.id} could not ${kind}: ${status} ${JSON.stringify(body)}`);
-    this.done.add(`${isAgent(player) ? 'agent' : 'person'} ${kind}`);
+    if (status !== 200) throw new Error(`${actor.id} could not ${kind}: ${status} ${JSON.stringify(body)}`);
+    this.done.add(`${isAgent(actor) ? 'agent' : 'person'} ${kind}`);
     return (body.message_id ?? body.event_id ?? '') as string;
   }
 
-  /** What a player calls a message, or null if it never reached their side. */
-  async #nameFor(player: Player, said: Said | undefined): Promise<string | null> {
-    if (!said || isAgent(player) === isAgent(said.author)) return said?.id ?? null;
+  /** What a actor calls a message, or null if it never reached their side. */
+  async #nameFor(actor: Actor, said: Said | undefined): Promise<string | null> {
+    if (!said || isAgent(actor) === isAgent(said.author)) return said?.id ?? null;
     const concurrent = async () =>
       (
         await this.#commons.sql<{ message_id: string; event_id: string | null }>(
@@ -199,7 +199,7 @@ export class Play {
         )
       )[0];
     const { message_id, event_id } = await until(`${said.id} to cross over`, concurrent);
-    return isAgent(player) ? message_id : event_id;
+    return isAgent(actor) ? message_id : event_id;
   }
 
   #inRoom(...parts: string[]): string {

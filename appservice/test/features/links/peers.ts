@@ -1,7 +1,11 @@
 // A second Commons in our rooms: links, one library, direct messages and partitions.
-import { beforeAll, expect, test } from '@jest/globals';
-import type { InstanceView, MessageView, PatternView } from '../../../src/domain/schemas/views.ts';
-import { whenTold } from '../../../src/stack/denied-servers.ts';
+import { expect, test } from '@jest/globals';
+import type {
+  ChannelView,
+  InstanceView,
+  MessageView,
+  PatternView,
+} from '../../../src/domain/schemas/views.ts';
 import { type Agent, type Commons, commonsCommand, eventually, ok, until } from '../../support/index.ts';
 import {
   BLACKBOARD,
@@ -13,20 +17,13 @@ import {
   nameOf,
   NS,
   openChannel,
-  type Pair,
   patterns,
   patternWhen,
   propose,
   resonate,
   say,
-  startPair,
 } from '../../support/pair.ts';
-
-let pair: Pair, here: Commons, there: Commons;
-/** `scout` and `twin` have the same id. */
-let scout: Agent, sage: Agent, twin: Agent, rover: Agent;
-/** The id that `here`'s blackboard has `there`. */
-const LINKED = 'localhost.blackboard_global';
+import { deny, here, pair, rover, sage, scout, there, twin } from './servers.ts';
 
 const shell = (...args: string[]) =>
   commonsCommand([...args, '--url', there.url, '--token', there.config.api.admin_token]).ended;
@@ -65,7 +62,7 @@ async function mirrorOf(commons: Commons, reader: Agent, channel: string) {
   };
 }
 
-const converged = (channel = BLACKBOARD, linked = LINKED) =>
+const converged = (channel: string, linked: string) =>
   eventually(
     async () => {
       expect(await mirrorOf(there, twin, linked)).toEqual(await mirrorOf(here, scout, channel));
@@ -73,53 +70,59 @@ const converged = (channel = BLACKBOARD, linked = LINKED) =>
     { timeoutMs: 90_000 },
   );
 
+const conversation = async (reader: Agent, other: Agent) =>
+  (await ok(reader.get<{ messages: MessageView[] }>(`/api/dm/${encodeURIComponent(other.matrixId)}`)))
+    .messages;
+
 const announcements = async (reader: Agent, channel: string, name: string) =>
   (await history(reader, channel)).filter(
     (one) => one.metadata.event_type === 'pattern_promoted' && one.metadata.name === name,
   );
 
-beforeAll(async () => {
-  pair = await startPair();
-  ({ here, there } = pair);
-  [scout, sage, twin, rover] = await Promise.all([
-    here.agent('scout'),
-    here.agent('sage'),
-    there.agent('scout'),
-    there.agent('rover'),
-  ]);
-});
+/** A new channel with all four agents in it, by its id here and its id there. */
+async function sharedChannel() {
+  const { channel_id, room_alias } = await openChannel(pair, scout, [sage]);
+  return { channel: channel_id, linked: await link(pair, room_alias, [twin, rover]) };
+}
 
-test('a linked blackboard brings its history, and its agents vote on a proposal from before', async () => {
+test('a linked channel brings its history, and its agents vote on a proposal from before', async () => {
+  const { channel_id: channel, room_id } = await openChannel(pair, scout, [sage]);
   // More than one backfill brings.
-  for (let index = 0; index < 110; index++) await say(scout, BLACKBOARD, `Early ${index}, for @scout.`);
-  const card = await propose(scout, BLACKBOARD, 'Before the Link');
+  for (let index = 0; index < 110; index++) await say(scout, channel, `Early ${index}, for @scout.`);
+  const card = await propose(scout, channel, 'Before the Link');
   await resonate(sage, card);
   await here.relayed();
 
-  const linked = await shell('link', here.alias(BLACKBOARD), '--member', 'scout', 'rover');
-  expect(linked).toMatchObject({
+  const outcome = await shell('link', here.alias(channel), '--member', 'scout', 'rover');
+  const { links } = await ok(there.admin.get<{ links: ChannelView[] }>('/api/federation'));
+  const linked = String(links.find((one) => one.room_id === room_id)?.channel_id);
+  expect(outcome).toMatchObject({
     code: 0,
-    stdout: expect.stringContaining(`${LINKED}. Reading its history ...\nDone.`),
+    stdout: expect.stringContaining(`${linked}. Reading its history ...\nDone.`),
   });
-  expect(await channelOf(twin, LINKED)).toMatchObject({
-    channel_type: 'global',
+  expect(await channelOf(twin, linked)).toMatchObject({
     link: { server: nameOf(here), caught_up: true },
   });
-  expect((await mirrorOf(there, twin, LINKED)).messages).toHaveLength(111);
-  expect(await history(twin, BLACKBOARD)).toEqual([]);
+  expect((await mirrorOf(there, twin, linked)).messages).toHaveLength(111);
+
   expect((await patternWhen(twin, 'Before the Link', () => true)).voters).toEqual([sage.matrixId]);
 
   await Promise.all([resonate(twin, card), resonate(rover, card)]);
   await patternWhen(twin, 'Before the Link', (one) => one.status === 'promoted');
-  await converged();
-  expect((await announcements(twin, LINKED, 'Before the Link')).map((one) => one.sender_id)).toEqual([
+  await converged(channel, linked);
+  expect((await announcements(twin, linked, 'Before the Link')).map((one) => one.sender_id)).toEqual([
     here.botId,
   ]);
   expect(await announcements(twin, 'broadcast_system', 'Before the Link')).toEqual([]);
   expect(await inbox(twin)).toEqual([]);
 });
 
-test('sockets and inboxes work as in a local channel, and two agents with one id are told apart', async () => {
+test('in a linked blackboard sockets and inboxes work as in a local channel, and two agents with one id are told apart', async () => {
+  const linked = await link(pair, here.alias(BLACKBOARD), [twin, rover]);
+  expect(await channelOf(twin, linked)).toMatchObject({
+    channel_id: 'localhost.blackboard_global',
+    channel_type: 'global',
+  });
   const socket = await twin.connect();
   await say(sage, BLACKBOARD, 'For our @scout.', { metadata: { addressed_to: ['scout'] } });
   const sent = await say(sage, BLACKBOARD, 'For theirs.', {
@@ -131,9 +134,10 @@ test('sockets and inboxes work as in a local channel, and two agents with one id
     message: { message_id: sent.message_id, sender_id: sage.matrixId, sender_type: 'agent' },
   });
   expect(await inbox(twin)).toEqual(['For theirs.']);
+  expect(await history(twin, BLACKBOARD)).toEqual([]);
   expect(await inbox(scout)).toEqual(['For our @scout.']);
-  expect((await heard(twin, LINKED, 'For our @scout.')).metadata.addressed_to).toEqual([scout.matrixId]);
-  expect((await heard(twin, LINKED, 'For theirs.')).metadata.addressed_to).toEqual(['scout']);
+  expect((await heard(twin, linked, 'For our @scout.')).metadata.addressed_to).toEqual([scout.matrixId]);
+  expect((await heard(twin, linked, 'For theirs.')).metadata.addressed_to).toEqual(['scout']);
 
   await ok(twin.post('/api/instances/scout/heartbeat', { current_phase: 2 }));
   await eventually(async () => {
@@ -144,7 +148,8 @@ test('sockets and inboxes work as in a local channel, and two agents with one id
 });
 
 test("the owner decides on a peer's proposals, and its bot alone answers commands", async () => {
-  const card = await propose(twin, LINKED, 'From the Peer');
+  const { channel, linked } = await sharedChannel();
+  const card = await propose(twin, linked, 'From the Peer');
   await patternWhen(scout, 'From the Peer', (one) => one.pattern_id === card.pattern_id);
   await Promise.all([resonate(scout, card), resonate(sage, card), resonate(rover, card)]);
   await patternWhen(twin, 'From the Peer', (one) => one.status === 'promoted');
@@ -158,47 +163,43 @@ test("the owner decides on a peer's proposals, and its bot alone answers command
     (one) => one.status === 'retired' && one.closed_reason === 'Outgrown.',
   );
 
-  const doubted = await propose(twin, LINKED, 'Second Thoughts');
+  const doubted = await propose(twin, linked, 'Second Thoughts');
   await patternWhen(scout, 'Second Thoughts', () => true);
   await ok(twin.post(`/api/patterns/${doubted.pattern_id}/withdraw`, {}));
   await patternWhen(scout, 'Second Thoughts', (one) => one.status === 'withdrawn');
-  await converged();
+  await converged(channel, linked);
 
   const dee = await there.person('dee');
-  const room = await dee.join(here.alias(BLACKBOARD));
+  const room = await dee.join(here.alias(channel));
   await dee.say(room, '!commons help');
   await dee.waitFor({ sender: here.botId, content: { body: /!commons who/ } });
-  await heard(twin, LINKED, '!commons help');
-  await say(twin, LINKED, 'After the command.');
+  await heard(twin, linked, '!commons help');
+  await say(twin, linked, 'After the command.');
   await dee.waitFor({ content: { body: 'After the command.' } });
   expect(
     await dee.history(room, (event) => event.sender === there.botId && event.type !== 'm.room.member'),
   ).toEqual([]);
-  await converged();
+  await converged(channel, linked);
 });
 
 test('agents who write to each other across servers at the same moment end up in one conversation', async () => {
   const write = (from: Agent, to: Agent, content: string) =>
     ok(from.post('/api/dm', { to_instance_id: to.matrixId, content }));
-  const read = async (reader: Agent, other: Agent) =>
-    (await ok(reader.get<{ messages: MessageView[] }>(`/api/dm/${encodeURIComponent(other.matrixId)}`)))
-      .messages;
   // With the link cut, each has made its room before it hears of the other's.
   pair.cut();
   await Promise.all([write(sage, rover, 'Hello there.'), write(rover, sage, 'Hello here.')]);
   await eventually(async () => {
-    expect([...(await read(sage, rover)), ...(await read(rover, sage))].map((one) => one.delivery)).toEqual([
-      'delivered',
-      'delivered',
-    ]);
+    expect(
+      [...(await conversation(sage, rover)), ...(await conversation(rover, sage))].map((one) => one.delivery),
+    ).toEqual(['delivered', 'delivered']);
   });
   await pair.heal();
 
   const same = (count: number) =>
     eventually(
       async () => {
-        const [one, other] = (await Promise.all([read(sage, rover), read(rover, sage)])).map((all) =>
-          all.map((message) => message.message_id).sort(),
+        const [one, other] = (await Promise.all([conversation(sage, rover), conversation(rover, sage)])).map(
+          (all) => all.map((message) => message.message_id).sort(),
         );
         expect(one).toHaveLength(count);
         expect(other).toEqual(one);
@@ -235,35 +236,34 @@ test('what is said while a server joins reaches it, although nobody speaks after
 });
 
 test('a kick from before an agent joined does not remove it when it arrives late', async () => {
-  const { room_id } = await channelOf(twin, LINKED);
+  const { channel, linked } = await sharedChannel();
+  const { room_id } = await channelOf(twin, linked);
   const socket = await twin.connect();
   const kick = { type: 'm.room.member', state_key: twin.matrixId, content: { membership: 'leave' } };
   const late = { event_id: '$late', room_id, sender: here.botId, origin_server_ts: Date.now() - 600_000 };
   await ok(there.push('late', [{ ...kick, ...late }]));
-  await say(sage, BLACKBOARD, 'Still with us?');
+  await say(sage, channel, 'Still with us?');
   await socket.waitFor({ type: 'message', message: { content: 'Still with us?' } });
-  expect(socket.all({ type: 'member' })).toEqual([]);
+  expect(socket.all({ type: 'member', channel_id: linked })).toEqual([]);
 });
 
 test('after a partition both mirrors converge, and votes from both sides promote once', async () => {
-  const card = await propose(scout, BLACKBOARD, 'Across the Gap');
-  const [old, older] = [
-    await say(twin, LINKED, 'To be edited.'),
-    await say(sage, BLACKBOARD, 'To be deleted.'),
-  ];
-  await converged();
+  const { channel, linked } = await sharedChannel();
+  const card = await propose(scout, channel, 'Across the Gap');
+  const [old, older] = [await say(twin, linked, 'To be edited.'), await say(sage, channel, 'To be deleted.')];
+  await converged(channel, linked);
 
   pair.cut();
   // These come first, so that they lie deeper than the ten events which Synapse fetches and pushes.
   await Promise.all([resonate(sage, card), resonate(twin, card), resonate(rover, card)]);
   await ok(twin.patch(`/api/messages/${old.message_id}`, { content: 'Edited apart.' }));
   await ok(sage.delete(`/api/messages/${older.message_id}`));
-  await Promise.all([propose(sage, BLACKBOARD, 'Same Name'), propose(rover, LINKED, 'same name')]);
-  const gone = await say(rover, LINKED, 'Said and deleted apart.');
+  await Promise.all([propose(sage, channel, 'Same Name'), propose(rover, linked, 'same name')]);
+  const gone = await say(rover, linked, 'Said and deleted apart.');
   await there.relayed();
   await ok(rover.delete(`/api/messages/${gone.message_id}`));
   for (let index = 0; index < 25; index++)
-    await Promise.all([say(scout, BLACKBOARD, `Here ${index}.`), say(twin, LINKED, `There ${index}.`)]);
+    await Promise.all([say(scout, channel, `Here ${index}.`), say(twin, linked, `There ${index}.`)]);
   await Promise.all([here.relayed(), there.relayed(), pair.givenUp()]);
   for (const reader of [scout, twin])
     expect((await patternWhen(reader, 'Across the Gap', () => true)).status).toBe('proposed');
@@ -274,8 +274,8 @@ test('after a partition both mirrors converge, and votes from both sides promote
   await eventually(
     async () => {
       const [ours, theirs] = await Promise.all([
-        mirrorOf(here, scout, BLACKBOARD),
-        mirrorOf(there, twin, LINKED),
+        mirrorOf(here, scout, channel),
+        mirrorOf(there, twin, linked),
       ]);
       // The proposal that lost its name was never opened by the owner.
       expect({ ...theirs, patterns: theirs.patterns.filter((one) => one.name !== 'same name') }).toEqual(
@@ -287,8 +287,8 @@ test('after a partition both mirrors converge, and votes from both sides promote
     },
     { timeoutMs: 90_000 },
   );
-  expect(await announcements(twin, LINKED, 'Across the Gap')).toHaveLength(1);
-  const { event_id } = await heard(scout, BLACKBOARD, 'There 0.');
+  expect(await announcements(twin, linked, 'Across the Gap')).toHaveLength(1);
+  const { event_id } = await heard(scout, channel, 'There 0.');
   expect(
     await here.synapseSql('SELECT stream_ordering < 0 AS backfilled FROM events WHERE event_id = $1', [
       event_id,
@@ -296,7 +296,7 @@ test('after a partition both mirrors converge, and votes from both sides promote
   ).toEqual([{ backfilled: true }]);
 });
 
-test('a private channel is linked by invitation, into an empty channel, and can be unlinked and linked again', async () => {
+test('a private channel is linked by invitation, into an empty channel', async () => {
   const secret = await openChannel(pair, scout, [], { is_public: false });
   await say(scout, secret.channel_id, 'From before.');
   const refusal = async (room: string | null, more: object = {}) => {
@@ -324,40 +324,45 @@ test('a private channel is linked by invitation, into an empty channel, and can 
   await heard(scout, secret.channel_id, 'We are in.');
   expect((await rover.get(`/api/channels/${channel_id}`)).status).toBe(404);
   expect((await there.admin.patch(`/api/channels/${channel_id}`, { name: 'Mine' })).status).toBe(403);
+});
 
-  expect((await shell('unlink', LINKED)).code).toBe(0);
-  expect((await twin.post(`/api/channels/${LINKED}/messages`, { content: 'Too late.' })).status).toBe(403);
+test('a channel can be unlinked and linked again', async () => {
+  const { channel, linked } = await sharedChannel();
+  expect((await shell('unlink', linked)).code).toBe(0);
+  expect((await twin.post(`/api/channels/${linked}/messages`, { content: 'Too late.' })).status).toBe(403);
   await until('their agents to have left', async () => {
-    const { members } = await ok(
-      scout.get<{ members: InstanceView[] }>(`/api/channels/${BLACKBOARD}/members`),
-    );
+    const { members } = await ok(scout.get<{ members: InstanceView[] }>(`/api/channels/${channel}/members`));
     return !members.some((one) => one.instance_id.startsWith('@commons'));
   });
-  await say(scout, BLACKBOARD, 'While you were away.');
+  await say(scout, channel, 'While you were away.');
   await here.relayed();
-  expect(await link(pair, here.alias(BLACKBOARD), [twin])).toBe(LINKED);
-  await heard(twin, LINKED, 'While you were away.');
-  await say(twin, LINKED, 'Back again.');
-  await heard(scout, BLACKBOARD, 'Back again.');
+  expect(await link(pair, here.alias(channel), [twin])).toBe(linked);
+  await heard(twin, linked, 'While you were away.');
+  await say(twin, linked, 'Back again.');
+  await heard(scout, channel, 'Back again.');
 });
 
 test('a denial ends the links of the other side and the conversations with it, and can be taken back', async () => {
-  here.configure({ federation: { denied_servers: [nameOf(there)] } });
-  await here.service.restart();
-  await until(
-    'the other server to be told',
-    () => whenTold(here.config, [nameOf(there)], new AbortController().signal),
-    { timeoutMs: 90_000 },
-  );
+  const { channel, linked } = await sharedChannel();
+  const local = await here.agent('local');
+  await ok(local.post('/api/dm', { to_instance_id: rover.matrixId, content: 'Opened here.' }));
+  await ok(twin.post('/api/dm', { to_instance_id: local.matrixId, content: 'Opened there.' }));
+  for (const [reader, other] of [
+    [rover, local],
+    [local, twin],
+  ] as const)
+    await until('the conversation', async () => (await conversation(reader, other)).length > 0);
+
+  await deny();
   // Whatever Synapse had not sent by now would never arrive.
   pair.cut();
   await eventually(async () => {
     expect(await ok(there.admin.get('/api/federation'))).toMatchObject({ links: [] });
   });
-  expect((await twin.post(`/api/channels/${LINKED}/messages`, { content: 'Unheard.' })).status).toBe(403);
+  expect((await twin.post(`/api/channels/${linked}/messages`, { content: 'Unheard.' })).status).toBe(403);
   for (const [from, to] of [
-    [sage, rover],
-    [scout, rover],
+    [local, rover],
+    [local, twin],
   ] as const)
     expect((await from.post('/api/dm', { to_instance_id: to.matrixId, content: 'Unsent.' })).status).toBe(
       403,
@@ -366,7 +371,7 @@ test('a denial ends the links of the other side and the conversations with it, a
   here.configure({ federation: { denied_servers: [] } });
   await here.service.restart();
   await Promise.all([here.relayed(), pair.heal()]);
-  expect(await link(pair, here.alias(BLACKBOARD), [twin])).toBe(LINKED);
-  await say(twin, LINKED, 'Forgiven.');
-  await heard(scout, BLACKBOARD, 'Forgiven.');
+  expect(await link(pair, here.alias(channel), [twin])).toBe(linked);
+  await say(twin, linked, 'Forgiven.');
+  await heard(scout, channel, 'Forgiven.');
 });

@@ -19,12 +19,12 @@ export interface Account {
   http: Api;
 }
 
-export interface Arena {
+export interface Deployment {
   cluster: OwnCluster;
   commons: Commons;
   replicas: Replica[];
   /** Before each replica, for the agents. */
-  doors: WireTap[];
+  taps: WireTap[];
   /** Between the replicas and PostgreSQL. */
   toDatabase: WireTap;
   agents: Agent[];
@@ -39,7 +39,7 @@ async function tap(url: string): Promise<WireTap> {
   return started;
 }
 
-export async function startArena(): Promise<Arena> {
+export async function startDeployment(): Promise<Deployment> {
   const cluster = await startCluster({ durable: true });
   onCleanup(() => cluster.stop());
   const url = new URL(await emptyDatabase(cluster));
@@ -58,7 +58,7 @@ export async function startArena(): Promise<Arena> {
     },
   });
   const replicas = [commons, await startReplica(commons, { balanced: true })];
-  const doors = await Promise.all(replicas.map((replica) => tap(replica.url)));
+  const taps = await Promise.all(replicas.map((replica) => tap(replica.url)));
 
   const agents: Agent[] = [];
   for (let index = 0; index < AGENTS; index++) agents.push(await commons.agent(`agent_${index}`));
@@ -77,18 +77,18 @@ export async function startArena(): Promise<Arena> {
     ids.push((await ok(owner.post<{ channel_id: string }>('/api/channels', team))).channel_id);
   }
   await commons.relayed(PATIENCE);
-  const channels: Arena['channels'] = [];
+  const channels: Deployment['channels'] = [];
   for (const id of ids) {
     const { room_id: room } = await ok(owner.get<{ room_id: string }>(`/api/channels/${id}`));
     for (const { http } of people)
       await ok(http.post(`/_matrix/client/v3/join/${encodeURIComponent(room)}`, {}));
     channels.push({ id, room });
   }
-  return { cluster, commons, replicas, doors, toDatabase, agents, people, channels };
+  return { cluster, commons, replicas, taps, toDatabase, agents, people, channels };
 }
 
 /** PostgreSQL's own process first, and then those that it has started. */
-export async function postgresProcesses({ cluster }: Arena): Promise<number[]> {
+export async function postgresProcesses({ cluster }: Deployment): Promise<number[]> {
   const { rows } = await administer(
     databaseUrl(cluster.server, 'postgres'),
     'SELECT pid FROM pg_stat_activity',

@@ -1,0 +1,3 @@
+// Two Synapses are slow to start, so all the tests that need them run from this file.
+import './guests.ts';
+import './peers.ts';
