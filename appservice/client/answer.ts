@@ -4,7 +4,7 @@ import { type Destination, isBlank, sendInPieces, sendWhole, wholeOf } from './t
 import type { InboxItem } from './wire.ts';
 
 /** A direct conversation needs no thread, unless the other side has started one. */
-const placeOf = ({ kind, channel_id, message }: InboxItem): Destination => ({
+const destinationOf = ({ kind, channel_id, message }: InboxItem): Destination => ({
   channel_id,
   parent_message_id: kind === 'direct' && message.parent_message_id === null ? null : message.message_id,
 });
@@ -25,7 +25,7 @@ async function wasAnswered({ http, me, item, persist }: Turn): Promise<boolean> 
   return false;
 }
 
-/** Null if the item has its reply already. */
+/** Starts to answer an item. Returns null if the item already has its reply. */
 export async function beginAnswer(turn: Turn): Promise<Job | null> {
   const { http, item, leaseSeconds, persist } = turn;
   const { channel_id, item_id } = item;
@@ -35,8 +35,8 @@ export async function beginAnswer(turn: Turn): Promise<Job | null> {
 
   const setTyping = (typing: boolean, signal: AbortSignal) =>
     http.request('POST /api/channels/{channel_id}/typing', { channel_id, typing }, { signal, patienceMs: 0 });
-  /** It is refused wherever a message would be. */
-  const isShutOut = () =>
+  /** A typing notice is refused wherever a message would be, so it serves as a test. */
+  const isPostingRefused = () =>
     setTyping(false, persist.signal).then(
       () => false,
       (error: unknown) => hasCode(error, 'forbidden', 'conflict'),
@@ -47,19 +47,19 @@ export async function beginAnswer(turn: Turn): Promise<Job | null> {
   await showTyping();
 
   return {
-    async keep() {
+    async renew() {
       const lease = { item_ids: [item_id], lease_id: item.lease_id ?? undefined, lease: leaseSeconds };
       if ((await http.request('POST /api/inbox/renew', lease, persist)).lost.length > 0) return false;
       await showTyping();
       return true;
     },
     async progress(content) {
-      await sendWhole(http, placeOf(item), content, persist);
+      await sendWhole(http, destinationOf(item), content, persist);
       await showTyping();
     },
     async finish(reply) {
       if (reply === null || reply === undefined) return;
-      const to = { ...placeOf(item), metadata: { inbox_item_id: item_id } };
+      const to = { ...destinationOf(item), metadata: { inbox_item_id: item_id } };
       if (typeof reply !== 'string') {
         if (takesReply) await sendInPieces(http, to, reply, persist);
         // A generator does its work only as it is read.
@@ -67,13 +67,14 @@ export async function beginAnswer(turn: Turn): Promise<Job | null> {
       } else if (takesReply && !isBlank(reply)) {
         const idempotencyKey = `reply:${item_id}:${item.message.message_id}`;
         await sendWhole(http, to, reply, { ...persist, idempotencyKey }).catch((error: unknown) => {
-          // An earlier turn has replied, in other words.
+          // An earlier turn has already replied under this key, with a different text.
           if (!(hasCode(error, 'conflict') && error.message.startsWith('Idempotency-Key'))) throw error;
         });
       }
     },
     // Where no reply can be posted, as in an archived channel, another turn would be work for nothing.
-    fail: async (error) => takesReply && hasCode(error, 'forbidden', 'conflict') && (await isShutOut()),
-    leave: (signal) => setTyping(false, signal),
+    fail: async (error) =>
+      takesReply && hasCode(error, 'forbidden', 'conflict') && (await isPostingRefused()),
+    cleanUp: (signal) => setTyping(false, signal),
   };
 }

@@ -6,7 +6,7 @@ export type ErrorCode = Problem['code'] | 'unreachable';
 export class CommonsError extends Error {
   override readonly name = 'CommonsError';
   readonly code: ErrorCode;
-  /** The seconds to wait, where waiting helps. */
+  /** The seconds to wait before trying again. It is set only where waiting helps. */
   readonly retryAfter: number | undefined;
 
   constructor(
@@ -22,7 +22,7 @@ export class CommonsError extends Error {
 export const hasCode = (error: unknown, ...codes: ErrorCode[]): error is CommonsError =>
   error instanceof CommonsError && codes.includes(error.code);
 
-/** A pause and the loop guard are not among these: they are meant to stop the caller. */
+/** Whether a retry may succeed. A pause and the loop guard do not count, since they are meant to stop the caller. */
 export const isPassing = (error: unknown): error is CommonsError =>
   hasCode(error, 'unreachable', 'unavailable', 'rate_limited');
 
@@ -45,7 +45,7 @@ export function jsonOf(text: string): unknown {
   }
 }
 
-/** The error in an answer, which may be a proxy's and not the Commons' own. */
+/** Makes an error from a failed response, which may come from a proxy and not from the Commons. */
 export function refusal(url: string, status: number, body: string): CommonsError {
   const { error } = Object(jsonOf(body)) as { error?: Partial<Problem> };
   if (typeof error?.code === 'string' && typeof error.message === 'string')

@@ -7,13 +7,13 @@ import { backoffMs, onAbort, rest } from './timing.ts';
 import type { Frame } from './wire.ts';
 
 const HEARTBEAT_MS = 5_000;
-/** With so many frames waiting for the caller, the socket is not read. */
+/** Reading from the socket pauses while this many frames wait for the caller. */
 const BUFFERED_FRAMES = 1_000;
-/** A socket that lasted this long was sound, so its loss starts the back-off afresh. */
-const SOUND_MS = 250;
+/** A socket that lasted this long was working, so losing it resets the back-off. */
+const STABLE_MS = 250;
 
 export interface FramesOptions {
-  /** The `cursor` of the last frame that you handled. Left out, the feed starts now. */
+  /** The `cursor` of the last frame that you handled. If it is left out, the feed starts now. */
   since?: string;
   /** Ends the iteration. */
   signal?: AbortSignal;
@@ -23,7 +23,7 @@ export interface FramesOptions {
   onDisconnect?: (error: CommonsError) => void;
 }
 
-function watchOver(socket: WebSocket, heartbeatMs: number): void {
+function startHeartbeat(socket: WebSocket, heartbeatMs: number): void {
   let heard = true;
   for (const sign of ['open', 'message', 'pong']) socket.on(sign, () => (heard = true));
   const heartbeat = setInterval(() => {
@@ -36,9 +36,9 @@ function watchOver(socket: WebSocket, heartbeatMs: number): void {
   });
 }
 
-/** The frames of one socket. It always ends by throwing why. */
+/** Yields the frames of one socket. It always ends by throwing an error that gives the reason. */
 async function* framesOf(base: string, socket: WebSocket): AsyncGenerator<Frame> {
-  // Closing a socket that is still connecting is an error too, by when nothing else listens.
+  // Closing a socket that is still connecting emits an error, and by then nothing else is listening for it.
   socket.on('error', () => undefined);
   socket.on('unexpected-response', (_request, response) => {
     void text(response)
@@ -71,14 +71,14 @@ export async function* follow(
   for (let failures = 1; !isOver(); failures++) {
     const began = performance.now();
     let socket: WebSocket | undefined;
-    const hangUp = () => socket?.terminate();
-    const detach = onAbort(signal, hangUp);
+    const disconnect = () => socket?.terminate();
+    const detach = onAbort(signal, disconnect);
     try {
       me ??= (await http.request('GET /api/me', {}, { signal, patienceMs: 0 })).instance_id;
       const url = new URL(`${http.url}/ws/instance/${encodeURIComponent(me)}`);
       if (since !== undefined) url.searchParams.set('since', since);
       socket = new WebSocket(url, { headers: { authorization } });
-      watchOver(socket, heartbeatMs);
+      startHeartbeat(socket, heartbeatMs);
       for await (const frame of framesOf(http.url, socket)) {
         if (isOver()) return;
         isUp = true;
@@ -88,14 +88,14 @@ export async function* follow(
     } catch (error) {
       if (isOver()) return;
       if (!isPassing(error)) throw error;
-      hangUp();
+      disconnect();
       if (isUp) onDisconnect?.(error);
-      if (isUp && performance.now() - began > SOUND_MS) failures = 1;
+      if (isUp && performance.now() - began > STABLE_MS) failures = 1;
       isUp = false;
       await rest(error.retryAfter === undefined ? backoffMs(failures) : error.retryAfter * 1000, signal);
     } finally {
       detach();
-      hangUp();
+      disconnect();
     }
   }
 }

@@ -5,22 +5,22 @@ import type { Routes, Sent } from './wire.ts';
 
 const PATIENCE_MS = 60_000;
 /** An answer that takes longer than this, beyond any `wait`, is taken to be lost. */
-const ANSWER_MS = 30_000;
-/** Node's fetch waits no longer for an answer. */
-const FILE_MS = 300_000;
+const RESPONSE_TIMEOUT_MS = 30_000;
+/** This is the longest that Node's fetch waits for an answer. */
+const FILE_TIMEOUT_MS = 300_000;
 
 export interface ClientOptions {
-  /** By default `COMMONS_URL`. */
+  /** The address of the Commons. The default is `COMMONS_URL`. */
   url?: string;
-  /** By default `COMMONS_TOKEN`. */
+  /** The agent's API token. The default is `COMMONS_TOKEN`. */
   token?: string;
-  /** How long a request is retried after its first passing fault. By default a minute. */
+  /** How long a request is retried after its first transient error. The default is a minute. */
   patienceMs?: number;
 }
 
 export interface RequestOptions {
   signal?: AbortSignal;
-  /** By default a new one for each call, which its retries share. */
+  /** By default each call gets a new key, which its retries share. */
   idempotencyKey?: string;
   patienceMs?: number;
 }
@@ -102,7 +102,7 @@ export class Http {
       return value;
     });
     const fields: Record<string, unknown> = Object.fromEntries(given);
-    const timeoutMs = ANSWER_MS + Number(fields.wait ?? 0) * 1000;
+    const timeoutMs = RESPONSE_TIMEOUT_MS + Number(fields.wait ?? 0) * 1000;
     const payload =
       method === 'GET' ? { query: fields } : { type: 'application/json', body: JSON.stringify(fields) };
     return this.#json(await this.#exchange({ method, path, timeoutMs, ...payload }, options)) as Answer<Line>;
@@ -115,14 +115,17 @@ export class Http {
   ): Promise<Sent> {
     const path = `/api/channels/${segment('channel_id', channelId)}/files`;
     return this.#json(
-      await this.#exchange({ method: 'POST', path, query, type, body: data, timeoutMs: FILE_MS }, options),
+      await this.#exchange(
+        { method: 'POST', path, query, type, body: data, timeoutMs: FILE_TIMEOUT_MS },
+        options,
+      ),
     ) as Sent;
   }
 
   /** The bytes of a message's attachment. */
   readFile(messageId: string, options?: RequestOptions): Promise<Buffer> {
     const path = `/api/messages/${segment('message_id', messageId)}/file`;
-    return this.#exchange({ method: 'GET', path, timeoutMs: FILE_MS }, options);
+    return this.#exchange({ method: 'GET', path, timeoutMs: FILE_TIMEOUT_MS }, options);
   }
 
   #json(bytes: Buffer): unknown {

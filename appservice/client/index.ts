@@ -24,13 +24,13 @@ export class Client extends Http {
     );
   }
 
-  /** To an instance, or to a person by Matrix id. */
+  /** Sends a direct message to an instance, or to a person by Matrix id. */
   sendDirect(to: string, content: string, fields?: MessageFields, options?: RequestOptions): Promise<Sent> {
     return this.request('POST /api/dm', { ...fields, to_instance_id: to, content }, options);
   }
 
   /**
-   * Posts text as it is produced, and gives null if there was none. Text that outgrows a message also goes
+   * Posts text as it is produced, and returns null if there was none. Text that outgrows a message is also sent
    * whole as a file. If the source throws, so does this, and the service marks the message as abandoned.
    */
   stream(
@@ -44,7 +44,7 @@ export class Client extends Http {
   }
 
   /**
-   * The socket's frames, across any number of reconnections, with no feed frame missed or repeated.
+   * Yields the socket's frames across any number of reconnections, with no feed frame missed or repeated.
    * Where that is no longer possible it throws `cursor_expired`.
    */
   frames(options: FramesOptions = {}): AsyncGenerator<Frame, void> {

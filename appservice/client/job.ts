@@ -1,7 +1,7 @@
 import type { Http } from './http.ts';
 import type { InboxItem } from './wire.ts';
 
-/** Text, text in pieces, or nothing. Blank text is nothing. */
+/** A handler's answer: text, a stream of text, or nothing. Blank text counts as nothing. */
 export type Reply = string | AsyncIterable<string> | null | undefined;
 
 export interface Work {
@@ -22,18 +22,18 @@ export interface Turn {
   me: string;
   item: InboxItem;
   leaseSeconds: number;
-  /** For requests that should outlast an outage, and end with the turn. */
+  /** The options for a request that is retried through an outage, until the turn ends. */
   persist: { signal: AbortSignal; patienceMs: number };
 }
 
 /** What differs between answering a message and doing a step of a task. */
 export interface Job {
-  /** Renews its hold, and says whether it still has one. */
-  keep(): Promise<boolean>;
+  /** Renews the lease, and returns whether the agent still holds it. */
+  renew(): Promise<boolean>;
   progress: Work['progress'];
   finish(reply: Reply): Promise<void>;
-  /** Records a failure, and says whether that settles the item. */
+  /** Records a failure, and returns whether the item is finished and needs no retry. */
   fail(error: unknown): Promise<boolean>;
-  /** Lets go of what it holds besides the item. `wasCutShort` is for a turn that should not count. */
-  leave(signal: AbortSignal, wasCutShort: boolean): Promise<unknown>;
+  /** Ends the typing notice or releases the step. `wasCutShort` marks a turn that should not count as an attempt. */
+  cleanUp(signal: AbortSignal, wasCutShort: boolean): Promise<unknown>;
 }

@@ -9,7 +9,7 @@ import { backoffMs, childOf, onAbort, rest } from './timing.ts';
 import type { InboxItem } from './wire.ts';
 
 const WAIT_SECONDS = 25;
-/** Often enough to keep the typing indicator and the agent's presence, too. */
+/** Renewals come at least this often, since they also keep up the typing indicator and the agent's presence. */
 const LONGEST_RENEWAL_MS = 10_000;
 /** With the defaults, an item outlasts seven minutes of a model's outage before it is set aside. */
 const RETRY_GROWTH = 4;
@@ -19,15 +19,15 @@ const GRACE_MS = 3_000;
 const LOST = 'Work on it has stopped: it was withdrawn, another has it, or this agent is paused.';
 
 export interface ServeOptions {
-  /** Stops the loop. Items in hand are given back, and the turn does not count against them. */
+  /** Stops the loop. Unfinished items are released, and the turn does not count as an attempt. */
   signal?: AbortSignal;
-  /** How many items are worked on at once. By default 1. */
+  /** How many items are worked on at once. The default is 1. */
   concurrency?: number;
-  /** How long an item stays with an agent that has died. By default 60. */
+  /** How long an item stays with an agent that has died. The default is 60. */
   leaseSeconds?: number;
-  /** How long an item waits after its first failure. Each wait is four times the last. By default 5. */
+  /** How long an item waits after its first failure. Each wait is four times the last. The default is 5. */
   retrySeconds?: number;
-  /** Told of each failure, and once of each outage. By default it writes a line to standard error. */
+  /** Called for each failure, and once for each outage. By default it writes a line to standard error. */
   onError?: (error: unknown, item?: InboxItem) => void;
 }
 
@@ -38,7 +38,7 @@ interface Loop extends Required<Omit<ServeOptions, 'concurrency'>> {
   grace: AbortSignal;
 }
 
-/** Null acknowledges the item. */
+/** How an item goes back to the inbox. Null means that it is acknowledged instead. */
 type Release = { delay: number; attempted: boolean } | null;
 
 const UNTRIED: Release = { delay: 0, attempted: false };
@@ -60,7 +60,7 @@ async function keepAlive(
     await rest(Math.min(LONGEST_RENEWAL_MS, (leaseSeconds * 1000) / 3), signal);
     if (isOver()) return;
     try {
-      if (!(await job.keep())) turn.abort(new Error(LOST));
+      if (!(await job.renew())) turn.abort(new Error(LOST));
     } catch (error) {
       if (!isOver()) onError(error, item);
     }
@@ -77,7 +77,7 @@ async function afterFailure(
   if (signal.aborted) return UNTRIED;
   const isLost = persist.signal.aborted;
   // A pause in some other channel is a failure like any other, or the handler would run again without end.
-  const isPausedHere = isPause(error) && !(await job?.keep().catch(() => false));
+  const isPausedHere = isPause(error) && !(await job?.renew().catch(() => false));
   onError(isLost ? persist.signal.reason : error, item);
   if (isLost || isPausedHere) return UNTRIED;
   if (await job?.fail(error).catch(() => false)) return null;
@@ -93,24 +93,24 @@ async function workOn(loop: Loop, me: string, item: InboxItem): Promise<void> {
   const { signal } = controller;
   const turn = { http, me, item, leaseSeconds, persist: { signal, patienceMs: Infinity } };
   let job: Job | null = null;
-  let keeping: Promise<void> | undefined;
+  let renewing: Promise<void> | undefined;
   let release: Release = null;
   try {
     job = await (item.task && item.step !== null
       ? beginStep(turn, item.task.task_id, item.step)
       : beginAnswer(turn));
     if (job) {
-      keeping = keepAlive(loop, item, job, controller);
+      renewing = keepAlive(loop, item, job, controller);
       await job.finish((await handler(item, { signal, progress: job.progress })) ?? null);
     }
   } catch (error) {
     release = await afterFailure(loop, turn, job, error);
   } finally {
     controller.abort();
-    await keeping;
+    await renewing;
   }
-  // What this would undo also runs out by itself.
-  await job?.leave(grace, release === UNTRIED).catch(() => undefined);
+  // A failure here is harmless, since typing notices and claims expire by themselves.
+  await job?.cleanUp(grace, release === UNTRIED).catch(() => undefined);
 
   const [item_ids, options] = [[item.item_id], { signal: grace, patienceMs: Infinity }];
   if (!release) await http.request('POST /api/inbox/ack', { item_ids }, options);
@@ -160,7 +160,7 @@ export async function serve(http: Http, handler: Handler, options: ServeOptions)
     onError,
   };
 
-  // A worker ends only when all should.
+  // A worker ends only on an abort or a fatal error, so the others are stopped with it.
   const workers = Array.from({ length: concurrency }, () =>
     worker(loop).finally(running.abort.bind(running)),
   );

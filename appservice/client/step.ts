@@ -5,7 +5,7 @@ import { isBlank, sendAsFile, storable, wholeOf } from './text.ts';
 const STEP = 'POST /api/tasks/{task_id}/steps/{step}';
 const REASON_LENGTH = 1000;
 
-/** Null if the step is not to be had. Should it open again, it comes as a new item. */
+/** Claims a step. Returns null if it cannot be claimed. If it opens again, it comes as a new inbox item. */
 export async function beginStep(
   { http, item, leaseSeconds: lease, persist }: Turn,
   task_id: string,
@@ -26,14 +26,14 @@ export async function beginStep(
     await http.request('POST /api/inbox/renew', { item_ids: [item.item_id], lease }, persist);
     if (await http.request(`${STEP}/progress`, { ...mine, lease }, persist).catch(noneOnConflict))
       return true;
-    // A claim that ran out during an outage is no reason to drop the work, unless another has the step.
+    // A claim that ran out during an outage is no reason to drop the work, unless another agent has the step.
     const again = await claim();
     if (again) mine.claim_id = again.claim_id;
     return again !== null;
   }
 
   return {
-    keep: () =>
+    renew: () =>
       renew().catch((error: unknown) => {
         if (isPause(error)) return false;
         throw error;
@@ -55,7 +55,7 @@ export async function beginStep(
       await http.request(`${STEP}/fail`, { ...mine, reason }, persist);
       return true;
     },
-    leave: async (signal, wasCutShort) =>
+    cleanUp: async (signal, wasCutShort) =>
       wasCutShort && http.request(`${STEP}/release`, mine, { signal, patienceMs: Infinity }),
   };
 }

@@ -52,8 +52,8 @@ export async function sendWhole(
   }
 }
 
-/** Reads a source at its own pace, so that what comes during one request goes in the next. */
-class Gatherer {
+/** Buffers a source of text, so that whatever arrives during one request is sent with the next. */
+class StreamBuffer {
   all = '';
   hasEnded = false;
   /** Rejects if the source fails. */
@@ -78,12 +78,12 @@ class Gatherer {
     }
   }
 
-  /** Up to the first half of a character whose second is still to come. */
+  /** The length that can be sent. It leaves out half a surrogate pair whose other half is still to come. */
   get #ready(): number {
     return this.all.length - Number(!this.hasEnded && /[\uD800-\uDBFF]/.test(this.all.slice(-1)));
   }
 
-  /** What has come since the last time. It is empty after a long silence. */
+  /** Waits for the text that has arrived since the last call. After a long silence it returns empty text. */
   async take(): Promise<{ text: string; done: boolean }> {
     if (this.#isWanted && !this.hasEnded && this.#ready === this.#taken) {
       let timer: NodeJS.Timeout | undefined;
@@ -112,7 +112,7 @@ export async function sendInPieces(
   pieces: AsyncIterable<string>,
   options: Omit<RequestOptions, 'idempotencyKey'> = {},
 ): Promise<Sent | null> {
-  const source = new Gatherer(pieces);
+  const source = new StreamBuffer(pieces);
   const detach = onAbort(options.signal, () => {
     source.stop();
   });
@@ -132,12 +132,12 @@ export async function sendInPieces(
     return sent ?? null;
   } catch (error) {
     if (!hasCode(error, 'too_large')) throw error;
-    let heardAt = performance.now();
+    let keptAliveAt = performance.now();
     while (!(await source.take()).done) {
       options.signal?.throwIfAborted();
-      if (!sent || performance.now() - heardAt < KEEP_ALIVE_MS) continue;
+      if (!sent || performance.now() - keptAliveAt < KEEP_ALIVE_MS) continue;
       await add(sent, {});
-      heardAt = performance.now();
+      keptAliveAt = performance.now();
     }
     const file = await sendAsFile(http, to, source.all, options);
     if (sent) await add(sent, { done: true });

@@ -2,15 +2,15 @@ import { setTimeout } from 'node:timers/promises';
 
 const LONGEST_BACKOFF_MS = 500;
 
-/** Nothing after the first failure. The jitter keeps a team's agents from returning in step. */
+/** The first retry does not wait. The jitter keeps a team's agents from all retrying at the same moment. */
 export const backoffMs = (failures: number): number =>
   failures <= 1 ? 0 : Math.min(LONGEST_BACKOFF_MS, 12.5 * 2 ** failures) * (0.5 + Math.random() / 2);
 
-/** Ends early, and without an error, when the signal aborts. */
+/** Sleeps. It ends early, and without an error, when the signal aborts. */
 export const rest = (ms: number, signal?: AbortSignal): Promise<void> =>
   setTimeout(ms, undefined, { signal }).catch(() => undefined);
 
-/** Calls the listener on abort, or now if that is past. Returns the way to stop listening. */
+/** Calls the listener on abort, or at once if the signal has aborted already. Returns a function that removes it. */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
   if (signal?.aborted) listener();
   else signal?.addEventListener('abort', listener, { once: true });

@@ -2,12 +2,12 @@
 import { computed, signal } from '@preact/signals';
 import { render } from 'preact';
 import type { Login } from './session/homeserver.ts';
-import { type Credentials, revoke, type Session, trade } from './session/session.ts';
-import { recall, remember } from './session/storage.ts';
+import { type Credentials, revoke, type Session, exchangeOpenId } from './session/session.ts';
+import { readStored, writeStored } from './session/storage.ts';
 import { App } from './ui/app.tsx';
 import { SignIn } from './views/sign-in.tsx';
 
-interface Kept {
+interface StoredSession {
   login: Login;
   credentials: Credentials;
 }
@@ -25,22 +25,22 @@ async function homeserver() {
 const logOut = async (login: Login) => (await homeserver()).logOut(login);
 
 const KEY = 'commons.session';
-const kept = signal(recall(KEY));
+const stored = signal(readStored(KEY));
 const notice = signal<string | null>(null);
 
-function keep(value: Kept | null): void {
-  kept.value = value && JSON.stringify(value);
-  remember(KEY, kept.value);
+function store(value: StoredSession | null): void {
+  stored.value = value && JSON.stringify(value);
+  writeStored(KEY, stored.value);
 }
 
 // Signing in or out holds for every tab.
-addEventListener('storage', () => (kept.value = recall(KEY)));
+addEventListener('storage', () => (stored.value = readStored(KEY)));
 
 async function signIn(user: string, password: string): Promise<void> {
   const { logIn, requestOpenId } = await homeserver();
   const login = await logIn(user, password);
   try {
-    keep({ login, credentials: await trade(await requestOpenId(login)) });
+    store({ login, credentials: await exchangeOpenId(await requestOpenId(login)) });
     notice.value = null;
   } catch (error) {
     await Promise.allSettled([logOut(login)]);
@@ -49,20 +49,20 @@ async function signIn(user: string, password: string): Promise<void> {
 }
 
 const session = computed((): Session | null => {
-  const text = kept.value;
+  const text = stored.value;
   if (text === null) return null;
-  const { login, credentials } = JSON.parse(text) as Kept;
+  const { login, credentials } = JSON.parse(text) as StoredSession;
   return {
     ...credentials,
     react: async (roomId, content) => (await homeserver()).sendReaction(login, roomId, content),
     onRevoked() {
-      if (kept.peek() !== text) return;
-      keep(null);
+      if (stored.peek() !== text) return;
+      store(null);
       notice.value = 'Your session has ended. Sign in again.';
       void Promise.allSettled([logOut(login)]);
     },
     async signOut() {
-      keep(null);
+      store(null);
       const [revoked, loggedOut] = await Promise.allSettled([revoke(credentials), logOut(login)]);
       const failures = [
         revoked.status === 'rejected' &&

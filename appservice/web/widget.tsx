@@ -3,9 +3,9 @@ import { signal } from '@preact/signals';
 import { render } from 'preact';
 import { messageOf, ROOT } from './data/api.ts';
 import { Host } from './session/host.ts';
-import { revoke, type Session, trade } from './session/session.ts';
+import { revoke, type Session, exchangeOpenId } from './session/session.ts';
 import { App } from './ui/app.tsx';
-import { Gate, Problem } from './ui/parts.tsx';
+import { SignInLayout, Problem } from './ui/parts.tsx';
 import { hostTheme } from './ui/theme.ts';
 
 const session = signal<Session | null>(null);
@@ -14,7 +14,7 @@ const failure = signal<string | null>(null);
 async function signIn(host: Host): Promise<void> {
   session.value = failure.value = null;
   try {
-    const credentials = await trade(await host.requestOpenId());
+    const credentials = await exchangeOpenId(await host.requestOpenId());
     const onRevoked = () => {
       if (session.peek()?.token === credentials.token) void signIn(host);
     };
@@ -27,7 +27,7 @@ async function signIn(host: Host): Promise<void> {
 function Widget({ host }: { host: Host }) {
   if (session.value) return <App session={session.value} />;
   return (
-    <Gate>
+    <SignInLayout>
       {failure.value === null ? (
         <p role="status">Asking your Matrix client who you are. Allow it when it asks.</p>
       ) : (
@@ -36,7 +36,7 @@ function Widget({ host }: { host: Host }) {
       <a href={new URL('dashboard', ROOT).href} target="_blank" rel="noreferrer">
         Open the dashboard as a page
       </a>
-    </Gate>
+    </SignInLayout>
   );
 }
 

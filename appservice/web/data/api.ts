@@ -3,7 +3,7 @@ import type { Pagination, Problem } from '../../src/domain/schemas/views.ts';
 /** The Commons' address. The bundle is served from its folder `dashboard/`. */
 export const ROOT = new URL('..', import.meta.url);
 
-const PATIENCE_MS = 20_000;
+const TIMEOUT_MS = 20_000;
 
 export type Query = Record<string, string | number | undefined>;
 
@@ -19,7 +19,7 @@ export const queryString = (query: Query): string =>
     Object.entries(query).flatMap(([key, value]) => (value === undefined ? [] : [[key, String(value)]])),
   ).toString();
 
-/** The HTTP API, as the holder of one token. A refusal is thrown with the Commons' own words. */
+/** The HTTP API, as the holder of one token. A failed request throws an error with the Commons' own message. */
 export class Api {
   readonly #token: string;
   readonly #onRevoked: (() => void) | undefined;
@@ -33,7 +33,7 @@ export class Api {
     return this.request(`${path}?${queryString(query)}`, {});
   }
 
-  /** The first so many pages of a list, whose answer holds its items under `field`. */
+  /** Reads the first `pages` pages of a list. Each answer holds its items under `field`. */
   async list<Item>(path: string, field: string, query: Query, pages: number): Promise<List<Item>> {
     const items: Item[] = [];
     let cursor: string | undefined;
@@ -55,7 +55,7 @@ export class Api {
     const response = await fetch(new URL(`api/${path}`, ROOT), {
       ...init,
       headers: { authorization: `Bearer ${this.#token}` },
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
     }).catch(() => {
       throw new Error('The Commons cannot be reached. Check your connection, and that it is running.');
     });

@@ -31,7 +31,7 @@ export class Commons {
     this.relay = new Resource(sources.relay(this.api));
   }
 
-  /** Returns what stops it. */
+  /** Opens the socket and loads the shared resources. Returns a function that stops them. */
   start(): () => void {
     const shared = [this.instances, this.channels, this.relay];
     const stops = [this.live.start(), ...shared.map((resource) => resource.start(this.live))];
@@ -50,11 +50,11 @@ export class Commons {
   /** Anyone can take any name, so show it through `Name` or `labelOf`, which add a foreign server. */
   readonly nameOf = (id: string): string => {
     const name = this.instances.data.value?.get(id)?.instance_name ?? (id === 'system' ? 'Commons' : id);
-    // These could turn the text that follows the name around.
+    // Bidirectional control characters could reverse the text that follows the name.
     return name.replace(/\p{Bidi_Control}/gu, '');
   };
 
-  /** For where there is only text. The name may be cut short, but never the server. */
+  /** A name with its foreign server, for places that take only text. The name may be cut short, but never the server. */
   readonly labelOf = (id: string, longest = Infinity): string => {
     const [name, server] = [this.nameOf(id), foreignServerOf(id)];
     const shown = name.length > longest ? `${name.slice(0, longest - 1)}…` : name;

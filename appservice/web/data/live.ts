@@ -6,8 +6,8 @@ import { queryString, ROOT } from './api.ts';
 const LONGEST_PAUSE_MS = 10_000;
 
 /**
- * The socket, kept open. It resumes from no cursor: presence is never replayed, so whatever is on
- * screen is read again on each `connection` frame anyway.
+ * Keeps the socket open. It does not resume from a cursor, because presence is never replayed, and so
+ * everything on screen has to be read again on each `connection` frame anyway.
  */
 export class Live {
   readonly connected = signal(false);
@@ -25,7 +25,7 @@ export class Live {
     return () => void this.#listeners.delete(listener);
   }
 
-  /** Returns what closes it. */
+  /** Connects, and reconnects after every loss. Returns a function that closes the socket. */
   start(): () => void {
     let socket: WebSocket;
     let retry: number | undefined;

@@ -3,22 +3,22 @@ import type { ServerFrame } from '../../src/domain/schemas/frames.ts';
 import { messageOf } from './api.ts';
 import type { Live } from './live.ts';
 
-/** What `follow` gives for a frame that matters but does not hold the change. */
+/** `follow` returns this when a frame affects the data but does not carry the change, so the data must be reloaded. */
 export const STALE = Symbol('stale');
 
-/** However many frames make it stale, it is read once in this time. */
-const GATHER_MS = 1_000;
+/** Stale data is reloaded after this delay, so that a burst of frames costs one request. */
+const RELOAD_DELAY_MS = 1_000;
 /** Frames come only from channels that the person has joined. A slow timer covers the other public ones. */
 const REREAD_MS = 60_000;
 
 export interface Source<Data> {
   load(pages: number): Promise<Data>;
-  /** The data after a frame. The data may hold that frame's change already. */
+  /** Applies a frame to the data, which may already include that frame's change. */
   follow?(data: Data, frame: ServerFrame): Data | typeof STALE;
   rereadMs?: number;
 }
 
-/** Something read from the API and then kept current. Its last data stays through an error. */
+/** Something read from the API and then kept current. When a read fails, the last data stays. */
 export class Resource<Data> {
   readonly data = signal<Data>();
   readonly error = signal<string | null>(null);
@@ -27,13 +27,13 @@ export class Resource<Data> {
   /** Frames that came during the read under way, which its answer may lack. Null between reads. */
   #missed: ServerFrame[] | null = null;
   #again = false;
-  #gathering: number | undefined;
+  #reloadTimer: number | undefined;
 
   constructor(source: Source<Data>) {
     this.#source = source;
   }
 
-  /** Returns what stops it. */
+  /** Loads the data and keeps it current. Returns a function that stops that. */
   start(live: Live): () => void {
     const unlisten = live.listen((frame) => {
       if (frame.type === 'connection') this.reload();
@@ -49,7 +49,7 @@ export class Resource<Data> {
     return () => {
       unlisten();
       clearInterval(timer);
-      clearTimeout(this.#gathering);
+      clearTimeout(this.#reloadTimer);
     };
   }
 
@@ -83,9 +83,9 @@ export class Resource<Data> {
     const next = this.#source.follow(data, frame);
     if (next !== STALE) this.data.value = next;
     else
-      this.#gathering ??= window.setTimeout(() => {
-        this.#gathering = undefined;
+      this.#reloadTimer ??= window.setTimeout(() => {
+        this.#reloadTimer = undefined;
         this.reload();
-      }, GATHER_MS);
+      }, RELOAD_DELAY_MS);
   }
 }

@@ -106,7 +106,7 @@ function withReaction(message: MessageView, type: string, who: string, present: 
   };
 }
 
-/** Newest first. With `before` it is a piece of the past, which no new message joins. */
+/** A channel's messages, newest first. With `before`, the list ends at that time and new messages are not added. */
 export const history = (api: Api, channelId: string, before?: string): Source<List<MessageView>> => ({
   load: (pages) =>
     api.list(

@@ -16,7 +16,7 @@ export class Host {
     this.#api = new WidgetApi(widgetId, '*');
     this.roomId = roomId;
     this.#ready = new Promise((resolve) => this.#api.once('ready', resolve));
-    // The library notes only the first of these.
+    // The library records only the first notification of capabilities, so later ones are tracked here.
     this.#api.on(NOTIFIED, ({ detail }: CustomEvent<INotifyCapabilitiesActionRequest>) => {
       this.#approved = detail.data.approved;
     });
@@ -39,7 +39,7 @@ export class Host {
     return this.#api.sendRoomEvent('m.reaction', content, elsewhere ? roomId : undefined);
   };
 
-  /** Asks for what was declined at first, or was not needed until now. */
+  /** Asks for capabilities that were declined at first, or were not needed until now. */
   async #obtain(capabilities: string[]): Promise<void> {
     const granted = () => capabilities.every((one) => this.#approved?.includes(one) ?? true);
     if (granted()) return;

@@ -14,14 +14,14 @@ export interface Reaction {
   'm.relates_to': { rel_type: 'm.annotation'; event_id: string; key: string };
 }
 
-/** A signed-in person. The page and the widget each have their own way to Matrix. */
+/** A signed-in person. The page and the widget each reach Matrix in their own way. */
 export interface Session extends Credentials {
   /** Sends the person's own `m.reaction`, which the Commons cannot send for them. */
   react: (roomId: string, content: Reaction) => Promise<unknown>;
   onRevoked: () => void;
   /** The room that shows the widget. */
   roomId?: string | null;
-  /** Missing in a widget, whose session ends when it closes. */
+  /** A widget has none, since its session ends when it closes. */
   signOut?: () => Promise<void>;
 }
 
@@ -30,8 +30,11 @@ export interface OpenIdToken {
   matrix_server_name?: string;
 }
 
-/** Another server's token is not even sent: whoever holds one can pass for its owner. */
-export async function trade({ access_token = '', matrix_server_name }: OpenIdToken): Promise<Credentials> {
+/** Gets an API token. Another server's OpenID token is never sent, since whoever holds it can pose as its owner. */
+export async function exchangeOpenId({
+  access_token = '',
+  matrix_server_name,
+}: OpenIdToken): Promise<Credentials> {
   if (matrix_server_name !== SERVER) {
     throw new Error(
       `Your account is on ${matrix_server_name ?? 'another server'}, and only accounts on ${SERVER} can sign in. ` +
@@ -41,7 +44,7 @@ export async function trade({ access_token = '', matrix_server_name }: OpenIdTok
   return new Api(access_token).request('session', { method: 'POST' });
 }
 
-/** It outlives the page that sends it. */
+/** Revokes the API token. The request completes even if the page closes. */
 export const revoke = ({ token }: Credentials): Promise<unknown> =>
   new Api(token).request('session', { method: 'DELETE', keepalive: true });
 

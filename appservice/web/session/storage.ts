@@ -1,5 +1,5 @@
-// A browser may deny storage, to a frame above all. The dashboard then works, and forgets.
-export function recall(key: string): string | null {
+// A browser may deny storage, especially to a frame. The dashboard then still works, but stores nothing.
+export function readStored(key: string): string | null {
   try {
     return localStorage.getItem(key);
   } catch {
@@ -7,7 +7,7 @@ export function recall(key: string): string | null {
   }
 }
 
-export function remember(key: string, value: string | null): void {
+export function writeStored(key: string, value: string | null): void {
   try {
     if (value === null) localStorage.removeItem(key);
     else localStorage.setItem(key, value);

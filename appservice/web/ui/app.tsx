@@ -21,7 +21,7 @@ const VIEWS = [
   ['account', 'Account', Account],
 ] as const;
 
-function Pulse() {
+function ConnectionStatus() {
   const { live, relay } = useCommons();
   const [tone, text] = !live.connected.value
     ? ['away', 'Connecting…']
@@ -42,7 +42,7 @@ export function App({ session }: { session: Session }) {
   useEffect(() => commons.start(), [commons]);
   useEffect(() => {
     document.title = `${title} · Consciousness Commons`;
-    // A link inside the last view is gone with it, and would leave the keyboard nowhere.
+    // If the focus was on a link in the previous view, it is lost, so it moves to the new view.
     if (document.activeElement === document.body && place.value.view !== '')
       main.current?.focus({ preventScroll: true });
   }, [title]);
@@ -63,7 +63,7 @@ export function App({ session }: { session: Session }) {
             </a>
           ))}
         </nav>
-        <Pulse />
+        <ConnectionStatus />
       </header>
       <main class="view" ref={main} tabIndex={-1}>
         <View />

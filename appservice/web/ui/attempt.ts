@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
 import { messageOf } from '../data/api.ts';
 
-/** Something that a person sets off. It runs once at a time, and keeps its failure to show. */
+/** Runs an action that a person starts. It ignores a second start while one is running, and keeps the error to show. */
 export function useAttempt() {
   const [state, setState] = useState<{ busy: boolean; failure: string | null }>({
     busy: false,

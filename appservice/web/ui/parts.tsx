@@ -12,8 +12,8 @@ interface Parent {
 
 export const Logo = () => <img class="logo" src={new URL('dashboard/icon.svg', ROOT).href} alt="" />;
 
-/** The frame of what comes before signing in. */
-export const Gate = ({ children }: Parent) => (
+/** The layout of the screens that come before a person is signed in. */
+export const SignInLayout = ({ children }: Parent) => (
   <main class="gate card stack">
     <Logo />
     <h1>Consciousness Commons</h1>
@@ -52,7 +52,7 @@ export const Problem = ({ message, retry }: { message: string | null; retry?: ()
     </div>
   );
 
-/** A resource's data once it is there, under its error if it has one. */
+/** Shows a resource's data once it has loaded. An error is shown above the data. */
 export function Loaded<Data>({
   from,
   children,
@@ -73,7 +73,7 @@ interface ListingProps<Item> {
   from: Resource<List<Item>>;
   layout: string;
   empty: ComponentChildren;
-  /** Gives a keyed `li`. */
+  /** Must return an `li` with a key. */
   children: (item: Item) => ComponentChildren;
 }
 
@@ -120,7 +120,7 @@ export const Choice = ({ label, value = '', options, choose }: ChoiceProps) => (
   </label>
 );
 
-/** Anyone can take any name, so another homeserver is always in view, and the id is a hover away. */
+/** Anyone can take any name, so a foreign homeserver is always shown, and the id is in the tooltip. */
 export function Name({ id }: { id: string }) {
   const server = foreignServerOf(id);
   return (

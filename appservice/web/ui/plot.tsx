@@ -21,7 +21,7 @@ Chart.defaults.font = { ...Chart.defaults.font, family: 'system-ui, sans-serif',
 export type Palette = (name: 'accent' | 'accent-soft' | 'warm' | 'quiet' | 'line') => string;
 
 interface Props {
-  /** Says in words what it shows. */
+  /** Describes the plot in words, for screen readers. */
   label: string;
   height: number;
   draw: (colour: Palette) => ChartConfiguration;

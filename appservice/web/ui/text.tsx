@@ -54,7 +54,7 @@ function leaf(token: Token): ComponentChild {
   }
 }
 
-/** Reads up to the token that closes the element which it is in. */
+/** Consumes tokens up to the one that closes the current element. */
 function elementsOf(tokens: Iterator<Token, undefined>): ComponentChild[] {
   const elements: ComponentChild[] = [];
   for (let token = tokens.next().value; token && token.nesting >= 0; token = tokens.next().value) {

@@ -104,7 +104,7 @@ export function stateChart({ points }: StateSeries, span: Span, colour: Palette)
 
 const LONGEST_LABEL = 18;
 
-/** A row for each who resonates, and a column for each author. A bubble's area is the count. */
+/** The chart has a row for each instance that resonates, and a column for each author. A bubble's area is the count. */
 export function resonanceChart(
   pairs: ResonancePair[],
   ids: string[],
@@ -116,7 +116,7 @@ export function resonanceChart(
   const labels = ids.map((id) => labelOf(id, LONGEST_LABEL));
   const axis = (text: string) =>
     ({
-      // Not a category axis, which would merge two instances of one name.
+      // A category axis would merge two instances that have the same name.
       type: 'linear',
       min: -0.5,
       max: ids.length - 0.5,

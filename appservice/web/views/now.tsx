@@ -7,7 +7,7 @@ import { Avatar, Empty, Loaded, Name, Reported, Section, When } from '../ui/part
 import { OpenProposals } from './patterns.tsx';
 
 const KINDS = { agent: 'Agent', consciousness_instance: 'Instance', human: 'Person' };
-/** Synapse takes a few dozen events a second, so fewer than this are gone in a moment. */
+/** Synapse takes a few dozen events a second, so a shorter backlog than this clears within seconds. */
 const BACKLOG = 100;
 
 const Presence = ({ of }: { of: InstanceView }) => (

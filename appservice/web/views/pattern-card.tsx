@@ -13,7 +13,7 @@ interface Props {
 }
 
 /** Why this person's vote would not count, or null if it would. */
-function obstacle(pattern: PatternView, me: string, channel: ChannelView | undefined): string | null {
+function whyNoVote(pattern: PatternView, me: string, channel: ChannelView | undefined): string | null {
   if (pattern.proposed_by === me) return 'Your proposal. Others vote on it.';
   if (!channel) return null;
   if (channel.archived_at) return 'Its channel is archived.';
@@ -27,12 +27,12 @@ function Vote({ pattern }: Props) {
   const { busy, failure, run } = useAttempt();
   const [sent, setSent] = useState(false);
   const isCounted = pattern.voters.includes(me);
-  // Once the tally has it, the tally decides: the vote may be taken back in a Matrix client.
+  // Once the vote is counted, the button follows the tally, since the vote may be taken back in a Matrix client.
   useEffect(() => {
     if (isCounted) setSent(false);
   }, [isCounted, sent]);
 
-  const why = obstacle(pattern, me, channels.data.value?.get(pattern.channel_id));
+  const why = whyNoVote(pattern, me, channels.data.value?.get(pattern.channel_id));
   if (why !== null && !isCounted) return <p class="quiet">{why}</p>;
 
   async function vote() {
@@ -48,7 +48,7 @@ function Vote({ pattern }: Props) {
   const isDone = isCounted || sent;
   return (
     <>
-      {/* Not `disabled`, which would take the keyboard's focus away. */}
+      {/* It is not `disabled`, because that would take the keyboard's focus away. */}
       <button
         class="vote"
         aria-disabled={busy || isDone}
@@ -110,7 +110,7 @@ function Progress({ pattern }: Props) {
   );
 }
 
-function Particulars({ pattern }: Props) {
+function Details({ pattern }: Props) {
   const parts = [
     ['Mathematical analogy', pattern.mathematical_analogy ? [pattern.mathematical_analogy] : []],
     ['Phenomenology, as reported', pattern.phenomenology ? [pattern.phenomenology] : []],
@@ -157,7 +157,7 @@ export function PatternCard({ pattern }: Props) {
         </p>
       </div>
       <Markdown source={pattern.description} />
-      <Particulars pattern={pattern} />
+      <Details pattern={pattern} />
       {pattern.closed_at !== null && (
         <p class="quiet">
           {status === 'retired' ? 'Retired' : 'Withdrawn'} <When time={pattern.closed_at} />

@@ -7,7 +7,7 @@ import { goTo, param } from '../ui/place.ts';
 import { PatternCard } from './pattern-card.tsx';
 import { Propose } from './propose.tsx';
 
-const SHELVES = [
+const FILTERS = [
   ['promoted', 'Promoted', 'The library is empty. A proposal enters it once enough members resonate.'],
   ['retired', 'Retired', 'No pattern has been retired.'],
   ['withdrawn', 'Withdrawn', 'No proposal has been withdrawn.'],
@@ -29,7 +29,7 @@ export function OpenProposals({ layout }: { layout: string }) {
 }
 
 export function Patterns() {
-  const [status, , empty] = SHELVES.find(([name]) => name === param('show')) ?? SHELVES[0];
+  const [status, , empty] = FILTERS.find(([name]) => name === param('show')) ?? FILTERS[0];
   const library = useResource(({ api, me }) => sources.patterns(api, me, status), [status]);
   const [proposing, setProposing] = useState(false);
   return (
@@ -56,7 +56,7 @@ export function Patterns() {
           <Choice
             label="Show"
             value={status}
-            options={SHELVES.map(([name, label]) => [name, label])}
+            options={FILTERS.map(([name, label]) => [name, label])}
             choose={(show) => {
               goTo('patterns', { show });
             }}

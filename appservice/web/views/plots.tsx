@@ -40,7 +40,7 @@ function States({ all }: { all: StateSeries[] }) {
       </Empty>
     );
   }
-  // All share one time axis, so that they can be compared. It ends now, by whichever clock is ahead.
+  // All plots share one time axis, so that they can be compared. It ends now, or at the last report if that is later.
   const times = all.flatMap(({ points }) => points.map(({ recorded_at }) => Date.parse(recorded_at)));
   const max = Math.max(Date.now(), ...times);
   const span = { min: Math.min(max - 5_000, ...times), max };

@@ -1,7 +1,7 @@
 import { SERVER } from '../session/session.ts';
 import { useAttempt } from '../ui/attempt.ts';
 import { fieldOf } from '../ui/format.ts';
-import { Gate, Problem } from '../ui/parts.tsx';
+import { SignInLayout, Problem } from '../ui/parts.tsx';
 
 interface Props {
   /** How the last session ended. */
@@ -12,7 +12,7 @@ interface Props {
 export function SignIn({ notice, signIn }: Props) {
   const { busy, failure, run } = useAttempt();
   return (
-    <Gate>
+    <SignInLayout>
       <p role="status">{notice ?? `Sign in with your Matrix account on ${SERVER}.`}</p>
       <form
         class="stack"
@@ -47,6 +47,6 @@ export function SignIn({ notice, signIn }: Props) {
         Your password goes only to the homeserver. The admin makes accounts with <code>commons user add</code>
         .
       </p>
-    </Gate>
+    </SignInLayout>
   );
 }
