@@ -1,5 +1,5 @@
 // The package as its users get it: installed by Node 20's npm, outside the checkout.
-import { cpSync, existsSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { Client as Same } from 'consciousness-commons/client';
@@ -101,6 +101,9 @@ async function projectWith(source: string, more?: NodeJS.ProcessEnv): Promise<st
   const project = scratchFolder('project');
   writeFileSync(join(project, 'package.json'), '{}');
   await run(project, ['npm', 'install', source, '@types/node@20'], more);
+  // The dashboard comes bundled, so nothing that builds it is installed.
+  const installed = readFileSync(join(project, 'package-lock.json'), 'utf8');
+  expect(installed.match(/node_modules\/(esbuild|preact|chart\.js|matrix-js-sdk)"/g)).toBeNull();
   return project;
 }
 
