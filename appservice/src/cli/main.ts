@@ -6,20 +6,18 @@ import { packageRoot } from '../../../bin/launcher/paths.js';
 import { ToolError } from '../../../bin/launcher/tool-error.js';
 import { StartError } from '../config/start-error.ts';
 import { registerAdministration } from './commands/administration.ts';
-import { registerAgent } from './commands/agent.ts';
-import { registerBackup } from './commands/backup.ts';
-import { registerCompose } from './commands/compose.ts';
-import { registerDemo } from './commands/demo.ts';
-import { registerDoctor } from './commands/doctor.ts';
+import { registerAgent, registerMcp } from './commands/agent.ts';
 import { registerFederation } from './commands/federation.ts';
-import { registerMcp } from './commands/mcp.ts';
+import { registerBackup, registerDemo, registerDoctor, registerRecovery } from './commands/operations.ts';
 import { registerPrivacy } from './commands/privacy.ts';
-import { registerRecovery } from './commands/recovery.ts';
-import { registerRegistration } from './commands/registration.ts';
-import { registerServe } from './commands/serve.ts';
 import { registerShell } from './commands/shell.ts';
-import { registerUnattended } from './commands/unattended.ts';
-import { registerUp } from './commands/up.ts';
+import {
+  registerCompose,
+  registerRegistration,
+  registerServe,
+  registerUnattended,
+  registerUp,
+} from './commands/stack.ts';
 import { registerUser } from './commands/user.ts';
 
 const { description, version } = JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8')) as {

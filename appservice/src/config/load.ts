@@ -1,9 +1,8 @@
 import type { z } from 'zod';
-import { readEnvironment } from './environment.ts';
 import { explainIssue, explainUnknownKey } from './explain.ts';
 import { readConfigFile } from './read-file.ts';
 import { type Config, configSchema } from './schema.ts';
-import { fromText, type PartialConfig, type Setting, settings } from './settings.ts';
+import { fromText, type PartialConfig, readEnvironment, type Setting, settings } from './settings.ts';
 import { StartError } from './start-error.ts';
 import { SYNAPSE_YAML } from './synapse-yaml.ts';
 

@@ -2,6 +2,7 @@ import { closest, distance } from 'fastest-levenshtein';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { type Config, configSchema } from './schema.ts';
+import { StartError } from './start-error.ts';
 import { SYNAPSE_YAML } from './synapse-yaml.ts';
 
 /** Some of the settings, grouped as in the file. */
@@ -52,4 +53,29 @@ export function fromText({ schema, path }: Setting, text: string): unknown {
 export function nearest(name: string, known: string[]): string | undefined {
   const best = closest(name, known);
   return distance(name, best) <= 2 ? best : undefined;
+}
+
+/** The settings that the environment overrides. An empty variable counts as unset, as in Compose. */
+export function readEnvironment(env: NodeJS.ProcessEnv): Map<Setting, string> {
+  const overrides = new Map<Setting, string>();
+  for (const [variable, text] of Object.entries(env)) {
+    if (!variable.startsWith('COMMONS_') || !text) continue;
+    const setting = settings.find((candidate) => candidate.variable === variable);
+    if (setting) overrides.set(setting, text);
+    else refuseIfMistaken(variable);
+  }
+  return overrides;
+}
+
+/** Names outside our sections, such as COMMONS_HOME or an agent's COMMONS_TOKEN, are not settings. */
+function refuseIfMistaken(variable: string): void {
+  const variables = settings.map((setting) => setting.variable);
+  const meant = nearest(variable, variables);
+  if (meant) throw new StartError(`${variable} is not a setting; did you mean ${meant}?`);
+
+  const prefix = sectionNames.map((name) => variableName(name, '')).find((name) => variable.startsWith(name));
+  if (prefix) {
+    const siblings = variables.filter((name) => name.startsWith(prefix));
+    throw new StartError(`${variable} is not a setting; that section has ${siblings.join(', ')}`);
+  }
 }

@@ -71,17 +71,4 @@ export async function addAgent(name: string, options: TargetOptions) {
   return { ...profile.parse(await ask(admin, path, {})), url, public_url, token, mcp };
 }
 
-export function introduce(agent: Awaited<ReturnType<typeof addAgent>>): string {
-  return `Agent      ${agent.instance_id}
-Matrix id  ${agent.matrix_id}
-Address    ${agent.url}${agent.public_url ? `, or from another machine ${agent.public_url}` : ''}
-Token      ${agent.token}
-
-Give your MCP client one of these. Over HTTP:
-
-${JSON.stringify(agent.mcp.http, null, 2)}
-
-Over stdio:
-
-${JSON.stringify(agent.mcp.stdio, null, 2)}`;
-}
+export type AddedAgent = Awaited<ReturnType<typeof addAgent>>;

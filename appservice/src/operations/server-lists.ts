@@ -26,7 +26,12 @@ function listsOf(home: Home): Config['federation'] {
 }
 
 /** Puts a server on one list and takes it off the others. With no list, it is only taken off. */
-export async function moveServer(home: Home, given: string, to: ListName | null): Promise<void> {
+export async function moveServer(
+  home: Home,
+  given: string,
+  to: ListName | null,
+  report: (text: string) => void,
+): Promise<void> {
   const server = given.trim().toLowerCase();
   const mayBeAny = to === 'allowed_servers' || to === null;
   const problem =
@@ -46,13 +51,13 @@ export async function moveServer(home: Home, given: string, to: ListName | null)
 
   const supervisor = lockHolder(home);
   if (supervisor === undefined) {
-    console.log('Saved. It takes effect at the next start.');
+    report('Saved. It takes effect at the next start.');
     return;
   }
-  console.log('Saved. Synapse and the Commons are restarting to apply it ...');
+  report('Saved. Synapse and the Commons are restarting to apply it ...');
   process.kill(supervisor, RELOAD_SIGNAL);
   await whenApplied(home, lists);
-  console.log('Applied.');
+  report('Applied.');
 }
 
 async function whenApplied(home: Home, lists: Config['federation']): Promise<void> {

@@ -1,4 +1,4 @@
-// Where a command that works on the database itself finds it: in a data folder, or through a config.
+// Finds the database and the homeserver for a job, in a data folder or through a config file.
 import { existsSync } from 'node:fs';
 import { loadConfig } from '../config/load.ts';
 import type { Config } from '../config/schema.ts';
@@ -8,39 +8,39 @@ import type { Child } from '../stack/child.ts';
 import { ensureCommonsDatabase } from '../stack/databases.ts';
 import { findSynapse } from '../stack/find-synapse.ts';
 import { openHome } from '../stack/home-config.ts';
-import { homeAt } from '../stack/home.ts';
+import { homeAt, inContainers } from '../stack/home.ts';
+import { flushSupervisorLog } from '../stack/logs.ts';
 import { lockHome } from '../stack/owner.ts';
 import { clusterVersion, postgresOf, startPostgres } from '../stack/postgres.ts';
 import { stopOrphans } from '../stack/process-records.ts';
 import { lastBasePort, readServiceConfig } from '../stack/service.ts';
 import { whenAborted } from '../stack/stop-signal.ts';
 import { configureHome, startSynapse } from '../stack/synapse.ts';
-import { inContainers } from './backup/pg-tools.ts';
 import { prepareUpgrade } from './backup/upgrade.ts';
 
-export interface SiteOptions {
+export interface Location {
   home: string;
   basePort?: number;
   config?: string;
 }
 
-export interface Visit<Result> {
+export interface Work<Result> {
   /** Whether the Commons must not be running. */
-  alone: boolean;
+  exclusive: boolean;
   signal: AbortSignal;
   /** What to say if it is interrupted. */
-  interrupted: () => string;
+  ifInterrupted: () => string;
   work: (config: Config) => Promise<Result>;
 }
 
-/** Of a data folder that is not running, it runs PostgreSQL and Synapse for as long as the work takes. */
-export async function atSite<Result>(options: SiteOptions, visit: Visit<Result>): Promise<Result> {
-  const { alone, signal } = visit;
+/** If the data folder is stopped, its PostgreSQL and Synapse are started for as long as the work takes. */
+export async function withServers<Result>(options: Location, task: Work<Result>): Promise<Result> {
+  const { exclusive, signal } = task;
   const aborted = whenAborted(signal).then(() =>
-    Promise.reject(new StartError(`interrupted; ${visit.interrupted()}`)),
+    Promise.reject(new StartError(`interrupted; ${task.ifInterrupted()}`)),
   );
   aborted.catch(() => undefined);
-  const work = (config: Config) => Promise.race([visit.work(config), aborted]);
+  const work = (config: Config) => Promise.race([task.work(config), aborted]);
   if (options.config !== undefined) return work(loadConfig({ file: options.config, env: process.env }));
 
   const home = homeAt(options.home);
@@ -51,7 +51,7 @@ export async function atSite<Result>(options: SiteOptions, visit: Visit<Result>)
     );
   const lock = await lockHome(home);
   if ('heldBy' in lock) {
-    if (alone || !existsSync(home.connection))
+    if (exclusive || !existsSync(home.connection))
       throw new StartError(`${home.root} is in use (process ${lock.heldBy}); stop that first`);
     return work(readServiceConfig(home));
   }
@@ -74,6 +74,7 @@ export async function atSite<Result>(options: SiteOptions, visit: Visit<Result>)
     throw error;
   } finally {
     for (const child of children.toReversed()) await child.stop();
+    await flushSupervisorLog();
     lock.release();
   }
 }

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { identify } from '../../../bin/launcher/process-identity.js';
 import { StartError } from '../config/start-error.ts';
 import type { Home } from './home.ts';
-import { appendRecord, recordOf } from './logs.ts';
+import { LogFile, recordOf } from './logs.ts';
 import { type Part, type ProcessRecord, recordFile, recordProcess } from './process-records.ts';
 
 const STOP_GRACE_MS = 10_000;
@@ -45,6 +45,7 @@ export class Child {
   readonly log: string;
   /** Settles when it has ended, for whatever reason. */
   readonly ended: Promise<void>;
+  readonly #logFile: LogFile;
   readonly #program: Program;
   readonly #process: ChildProcess;
   readonly #lastLines: string[] = [];
@@ -56,6 +57,7 @@ export class Child {
     this.part = part;
     this.title = program.title;
     this.log = join(home.logs, `${part}.log`);
+    this.#logFile = new LogFile(this.log);
     writeFileSync(this.log, '', { flag: 'a', mode: 0o600 });
     // Detached, so that Ctrl-C reaches only the supervisor, which stops its children in order.
     this.#process = spawn(command, args, {
@@ -80,6 +82,7 @@ export class Child {
         watchdog?.kill('SIGKILL');
         rmSync(recordFile(home, part), { force: true });
         await Promise.race([silent, sleep(LAST_WORDS_MS, null, { ref: false })]);
+        await this.#logFile.close();
         this.#outcome = outcome;
       });
   }
@@ -87,7 +90,7 @@ export class Child {
   #heard(line: string): void {
     if (line.trim() === '') return;
     const record = recordOf(line);
-    appendRecord(this.log, record);
+    this.#logFile.write(record);
     if (this.#lastLines.push(line.startsWith('{') ? (record.msg ?? '') : line) > LINES_REMEMBERED)
       this.#lastLines.shift();
   }

@@ -1,8 +1,7 @@
-import { existsSync } from 'node:fs';
 import { z } from 'zod';
 import { isPassing } from '../../client/errors.ts';
 import { StartError } from '../config/start-error.ts';
-import { type Home, homeAt, readJson } from './home.ts';
+import { type Home, homeAt, inContainers, readJson } from './home.ts';
 import { type Installation, readInstallation, saveInstallation } from './installation.ts';
 import { ownerWasKilled, refuseCopy } from './owner.ts';
 import { writePrivateFile } from './private-file.ts';
@@ -46,7 +45,7 @@ export const notRunning = (home: Home) =>
 /** Containers have no supervisor to write a connection file, so theirs comes from what they were given. */
 export async function accessTo(folder: string): Promise<Pick<Connection, 'api_url' | 'admin_token'>> {
   const home = homeAt(folder);
-  const installation = existsSync(home.databaseSecret) ? readInstallation(home) : undefined;
+  const installation = inContainers(home) ? readInstallation(home) : undefined;
   if (!installation) return readConnection(folder);
   const { loadConfig } = await import('../config/load.ts');
   const { appservice } = loadConfig({ file: home.serviceConfig, env: {} });

@@ -1,4 +1,4 @@
-import { accessSync, constants, mkdirSync, readFileSync } from 'node:fs';
+import { accessSync, constants, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { z } from 'zod';
 import { StartError } from '../config/start-error.ts';
@@ -58,3 +58,6 @@ export function readJson<Schema extends z.ZodType>(
     throw new StartError(`cannot read ${file} (${code})`);
   }
 }
+
+/** Whether the folder is the volume of docker-compose.yml, which has no supervisor and no lock. */
+export const inContainers = (home: Home): boolean => existsSync(home.databaseSecret);

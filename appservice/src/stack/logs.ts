@@ -1,6 +1,8 @@
-// Whatever a part prints becomes a record in the service's own form, so that one tool reads every log.
-import { appendFileSync, existsSync, readdirSync, renameSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+// A data folder's logs. Whatever a part prints becomes a JSON line in pino's form, so one tool reads them all.
+import { basename, dirname, join } from 'node:path';
+import type { Writable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import { createStream } from 'rotating-file-stream';
 import { z } from 'zod';
 import type { Config } from '../config/schema.ts';
 import type { Home } from './home.ts';
@@ -56,47 +58,55 @@ export function recordOf(line: string): LogRecord {
   return { level: SEVERITIES[severity] ?? LEVEL.info, time, pid: Number(pid), severity, msg };
 }
 
-// A log is opened by its name for each write. So rotating is renaming, which loses no line, and a
-// disk that was full is written to again as soon as it has room.
+let rotation: { size: string; rotate: number } | undefined;
 
-const ROTATION_MS = 1000;
+/** Applies to the logs that are opened from now on. A full log becomes `.1`, which becomes `.2`, and so on. */
+export function rotateLogsAt({ max_bytes, old_files }: Config['log']): void {
+  rotation = { size: `${max_bytes}B`, rotate: old_files };
+}
 
-export function appendRecord(file: string, record: LogRecord): void {
-  try {
-    appendFileSync(file, `${JSON.stringify(record)}\n`, { mode: 0o600 });
-  } catch {
-    // There is nowhere to report it, and the stack is worth more than its log.
+/** A write that fails is dropped, because there is nowhere to report it and the stack must keep running. */
+export class LogFile {
+  readonly path: string;
+  #stream: Writable | undefined;
+
+  constructor(path: string) {
+    this.path = path;
+  }
+
+  write(entry: LogRecord): void {
+    // An error ends a stream. Opening another lets the log go on once a full disk has room again.
+    if (!this.#stream?.writable) {
+      const [name, options] = [basename(this.path), { path: dirname(this.path), mode: 0o600 }];
+      this.#stream = rotation ? createStream(name, { ...options, ...rotation }) : createStream(name, options);
+      this.#stream.on('error', () => undefined);
+    }
+    this.#stream.write(`${JSON.stringify(entry)}\n`);
+  }
+
+  /** Resolves once everything has been written. */
+  async close(): Promise<void> {
+    if (this.#stream) await finished(this.#stream.end()).catch(() => undefined);
   }
 }
 
-/** Writes to the supervisor's own log. */
+let supervisorWrites = Promise.resolve();
+
+/** Writes to the supervisor's own log. It has few lines, so it is opened for each, one after another. */
 export function record(home: Home, level: keyof typeof LEVEL, msg: string, fields: object = {}): void {
-  const time = new Date().toISOString();
-  appendRecord(join(home.logs, 'supervisor.log'), { level: LEVEL[level], time, ...fields, msg });
+  const entry = { level: LEVEL[level], time: new Date().toISOString(), ...fields, msg };
+  supervisorWrites = supervisorWrites.then(() => {
+    const log = new LogFile(join(home.logs, 'supervisor.log'));
+    log.write(entry);
+    return log.close();
+  });
 }
 
-/** Also tells whoever is watching. */
+/** Await it before the process exits. */
+export const flushSupervisorLog = (): Promise<void> => supervisorWrites;
+
+/** Prints a line, and writes it to the supervisor's log too. */
 export const announce: typeof record = (home, level, msg, fields) => {
   console.log(msg);
   record(home, level, msg.trim(), fields);
 };
-
-/** A log that has reached its size becomes `.1`, which becomes `.2`, and the last is overwritten. */
-export function rotateLogs(folder: string, { max_bytes, old_files }: Config['log']): void {
-  for (const name of readdirSync(folder).filter((one) => one.endsWith('.log'))) {
-    const aged = (age: number) => join(folder, age === 0 ? name : `${name}.${age}`);
-    if (statSync(aged(0)).size < max_bytes) continue;
-    for (let age = old_files - 1; age >= 0; age--)
-      if (existsSync(aged(age))) renameSync(aged(age), aged(age + 1));
-  }
-}
-
-export function keepRotating(home: Home, settings: Config['log']): void {
-  setInterval(() => {
-    try {
-      rotateLogs(home.logs, settings);
-    } catch (error) {
-      record(home, 'warn', `The logs cannot be rotated: ${String(error)}`);
-    }
-  }, ROTATION_MS).unref();
-}

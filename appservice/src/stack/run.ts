@@ -3,7 +3,6 @@ import { rmSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type { Config } from '../config/schema.ts';
 import { StartError } from '../config/start-error.ts';
-import { prepareUpgrade } from '../operations/backup/upgrade.ts';
 import { ensureFirstPerson, withSynapseAdmin } from './accounts.ts';
 import {
   type Address,
@@ -15,7 +14,7 @@ import {
 } from './addresses.ts';
 import { answersOk } from './child.ts';
 import { type Connection, republish, writeConnection } from './connection.ts';
-import { ensureCommonsDatabase, ensureSynapseDatabase } from './databases.ts';
+import { type DatabaseServer, ensureCommonsDatabase, ensureSynapseDatabase } from './databases.ts';
 import { whenTold } from './denied-servers.ts';
 import { type ElementServer, elementSetup, serveElement } from './element.ts';
 import { findElement } from './find-element.ts';
@@ -23,7 +22,7 @@ import { findSynapse } from './find-synapse.ts';
 import { loadHomeConfig, type Naming, openHome, rememberPublicUrl } from './home-config.ts';
 import { type Home, makeHome } from './home.ts';
 import { type Installation, readInstallation } from './installation.ts';
-import { announce, keepRotating, record } from './logs.ts';
+import { announce, flushSupervisorLog, record, rotateLogsAt } from './logs.ts';
 import { lockHome } from './owner.ts';
 import { postgresOf, startPostgres } from './postgres.ts';
 import { stopOrphans } from './process-records.ts';
@@ -44,6 +43,8 @@ export interface StackOptions extends Naming {
   home: string;
   basePort: number;
   element: boolean;
+  /** Runs once PostgreSQL is up, before Synapse or the service can migrate its database. */
+  beforeMigration: (home: Home, server: DatabaseServer, config: Config) => Promise<void>;
 }
 
 /** What has been started so far. */
@@ -85,6 +86,7 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
     rmSync(home.connection, { force: true });
     await running.element?.stop();
     for (const child of running.children.toReversed()) await child.stop();
+    await flushSupervisorLog();
     lock.release();
   }
   announce(home, 'info', 'Stopped. The next start keeps everything.');
@@ -102,7 +104,7 @@ async function start(
   const { installation, addresses, config } = openHome(home, options, (name) =>
     localAddresses(basePort, name),
   );
-  keepRotating(home, config.log);
+  rotateLogsAt(config.log);
   refuseOwnPorts(config, basePort);
   await refuseTakenPorts(addresses);
   const elementAt = { host: LOOPBACK, port: basePort };
@@ -129,7 +131,7 @@ async function start(
   await supervise((stop) => startPostgres(home, { bin, server }, stop));
   await ensureSynapseDatabase(synapseDatabaseUrl);
   await ensureCommonsDatabase(config.database.url);
-  await prepareUpgrade(home, server, config);
+  await options.beforeMigration(home, server, config);
 
   const startService = async () => {
     step(`Starting the Commons on port ${addresses.api.port}`);

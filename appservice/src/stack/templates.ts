@@ -1,10 +1,13 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Document } from 'yaml';
+import { type Document, isMap } from 'yaml';
 import { packageRoot } from '../../../bin/launcher/paths.js';
 import { readConfigFile } from '../config/read-file.ts';
 import type { Config } from '../config/schema.ts';
+import { settings } from '../config/settings.ts';
 import { SYNAPSE_YAML, textForSynapse } from '../config/synapse-yaml.ts';
 import { registrationOf } from '../matrix/registration.ts';
+import { newSecret, writePrivateFile } from './private-file.ts';
 
 /** One of the package's YAML files, with its comments. */
 export const readTemplate = (path: string): Document => readConfigFile(join(packageRoot, path), SYNAPSE_YAML);
@@ -19,3 +22,28 @@ export function fillTemplate(path: string, values: Record<string, unknown>): str
 /** The file that a homeserver loads to know the Commons. It holds both tokens. */
 export const renderRegistration = (config: Config): string =>
   fillTemplate('bridge-config/registration.yaml', { ...registrationOf(config).getOutput() });
+
+/**
+ * Writes a new value for each secret that neither the file nor the environment has, and returns
+ * their names. A file that does not exist starts as the commented defaults.
+ */
+export function fillSecrets(file: string, env: NodeJS.ProcessEnv): string[] {
+  const document = existsSync(file)
+    ? readConfigFile(file, SYNAPSE_YAML)
+    : readTemplate('bridge-config/config.yaml');
+  if (document.contents !== null && !isMap(document.contents)) return [];
+
+  const filled: string[] = [];
+  // The secrets are the settings that have no default, and the key, which a config may do without.
+  for (const { section, key, path, variable } of settings.filter(
+    (s) => !s.schema.safeParse(undefined).success || s.path === 'encryption.key',
+  )) {
+    if (env[variable] || document.getIn([section, key])) continue;
+    if (!document.get(section)) document.set(section, document.createNode({}));
+    if (!isMap(document.get(section))) continue;
+    document.setIn([section, key], newSecret());
+    filled.push(path);
+  }
+  if (filled.length > 0) writePrivateFile(file, document.toString());
+  return filled;
+}

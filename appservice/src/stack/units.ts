@@ -4,7 +4,7 @@ import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { build } from 'plist';
 import { packageRoot } from '../../../bin/launcher/paths.js';
-import { readEnvironment } from '../config/environment.ts';
+import { readEnvironment } from '../config/settings.ts';
 import { StartError } from '../config/start-error.ts';
 import { type Home, homeAt } from './home.ts';
 import { writePrivateFile } from './private-file.ts';

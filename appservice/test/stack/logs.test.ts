@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { Child } from '../../src/stack/child.ts';
 import { makeHome } from '../../src/stack/home.ts';
-import { appendRecord, type LogRecord, recordOf, rotateLogs } from '../../src/stack/logs.ts';
+import { LogFile, type LogRecord, recordOf, rotateLogsAt } from '../../src/stack/logs.ts';
 import { scratchFolder } from '../support/index.ts';
 
 const messagesIn = (file: string) =>
@@ -12,14 +12,15 @@ const messagesIn = (file: string) =>
     .split('\n')
     .map((line) => (JSON.parse(line) as LogRecord).msg);
 
-test('rotation keeps the latest lines in order, and drops only the oldest file', () => {
+test('rotation keeps the latest lines in order, and drops only the oldest file', async () => {
   const folder = scratchFolder();
   const lines = Array.from({ length: 23 }, (_, index) => `line ${index + 10}`);
   const max_bytes = 5 * `${JSON.stringify(recordOf('line 10'))}\n`.length;
-  for (const line of lines) {
-    appendRecord(join(folder, 'part.log'), recordOf(line));
-    rotateLogs(folder, { level: 'info', max_bytes, old_files: 2 });
-  }
+  rotateLogsAt({ level: 'info', max_bytes, old_files: 2 });
+  const log = new LogFile(join(folder, 'part.log'));
+  for (const line of lines) log.write(recordOf(line));
+  await log.close();
+  rotateLogsAt({ level: 'info', max_bytes: 10_000_000, old_files: 2 });
   const files = readdirSync(folder).sort().reverse();
   expect(files).toEqual(['part.log.2', 'part.log.1', 'part.log']);
   expect(files.flatMap((name) => messagesIn(join(folder, name)))).toEqual(lines.slice(10));

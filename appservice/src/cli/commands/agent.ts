@@ -1,9 +1,11 @@
 import type { Command } from 'commander';
+import { LIMITS } from '../../domain/limits.ts';
+import type { AddedAgent } from '../../operations/add-agent.ts';
 import type { TargetOptions } from '../../operations/target.ts';
-import { withAddress } from '../options.ts';
+import { wholeNumber, withAddress, withTarget } from '../options.ts';
+import type { RunOptions } from '../run-agent.ts';
 import type { ShellOptions } from '../shell/connect.ts';
 import { adminCommand, administer } from './administration.ts';
-import { registerRun } from './agent-run.ts';
 
 export function registerAgent(program: Command): void {
   const agent = program.command('agent').description('add, run and manage agents');
@@ -45,8 +47,58 @@ function registerAdd(agent: Command): void {
     .argument('<name>', 'such as scout or "Code Reviewer"')
     .option('--json', 'print {"instance_id", "instance_name", "matrix_id", "url", "token", "mcp"}')
     .action(async (name: string, options: TargetOptions & { json?: true }) => {
-      const { addAgent, introduce } = await import('../../operations/add-agent.ts');
+      const { addAgent } = await import('../../operations/add-agent.ts');
       const added = await addAgent(name, options);
-      console.log(options.json ? JSON.stringify(added) : introduce(added));
+      console.log(options.json ? JSON.stringify(added) : describeAgent(added));
+    });
+}
+
+function describeAgent(agent: AddedAgent): string {
+  return `Agent      ${agent.instance_id}
+Matrix id  ${agent.matrix_id}
+Address    ${agent.url}${agent.public_url ? `, or from another machine ${agent.public_url}` : ''}
+Token      ${agent.token}
+
+Give your MCP client one of these. Over HTTP:
+
+${JSON.stringify(agent.mcp.http, null, 2)}
+
+Over stdio:
+
+${JSON.stringify(agent.mcp.stdio, null, 2)}`;
+}
+
+export function registerRun(agent: Command): void {
+  withAddress(agent.command('run'))
+    .description(
+      'make a program an agent: it gets each inbox item on standard input, and its output is the reply',
+    )
+    .usage('[options] <name> -- <command...>')
+    .argument('<name>', 'the agent, which is added if it is new')
+    .argument('<command...>', 'the program and its arguments, run without a shell')
+    .option('--text', 'give it a plain-text prompt instead of JSON')
+    .option('--stream', 'post its output as it comes')
+    .option('--timeout <seconds>', 'end it after this long', wholeNumber(1, LIMITS.leaseSeconds), 1800)
+    .option('--concurrency <count>', 'how many items to work on at once', wholeNumber(1, 50), 1)
+    .option(
+      '--lease <seconds>',
+      'how long an item is held if this process dies',
+      wholeNumber(1, LIMITS.leaseSeconds),
+      60,
+    )
+    .action(async (name: string, command: string[], options: RunOptions) => {
+      const { runAgent } = await import('../run-agent.ts');
+      await runAgent(name, command, options);
+    });
+}
+
+export function registerMcp(program: Command): void {
+  withTarget(program.command('mcp'))
+    .description(
+      "serve an agent's MCP tools on standard input and output; `agent add` prints the configuration",
+    )
+    .action(async (options: TargetOptions) => {
+      const { serveMcp } = await import('../../operations/mcp-proxy.ts');
+      await serveMcp(options);
     });
 }

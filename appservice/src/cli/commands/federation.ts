@@ -47,7 +47,7 @@ export function registerFederation(program: Command): void {
       .action(async (server: string, options: { home: string }) => {
         const { moveServer } = await import('../../operations/server-lists.ts');
         const { homeAt } = await import('../../stack/home.ts');
-        await moveServer(homeAt(options.home), server, to);
+        await moveServer(homeAt(options.home), server, to, console.log);
       });
   }
   apiCommand(federation, 'list', 'show the lists of servers, and the linked channels').action(

@@ -5,11 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { refusal, unreachable } from '../../../client/errors.ts';
 import type { Client } from '../../../client/index.ts';
 import { StartError } from '../../config/start-error.ts';
+import { addKey, removeOldKeys } from '../../operations/keys.ts';
 import { resolveTarget } from '../../operations/target.ts';
-import { homeAt } from '../../stack/home.ts';
-import { type Installation, readInstallation, saveInstallation } from '../../stack/installation.ts';
-import { newSecret } from '../../stack/private-file.ts';
-import { keyIdOf } from '../../store/keyring.ts';
 import type { ShellOptions } from './connect.ts';
 import { oneLine, show } from './terminal.ts';
 
@@ -80,39 +77,12 @@ export async function showKeys(client: Client, options: ShellOptions): Promise<v
   );
 }
 
-function amendKeys(
-  folder: string,
-  change: (keys: Installation['encryption']) => Installation['encryption'],
-): void {
-  const home = homeAt(folder);
-  const installation = readInstallation(home);
-  if (!installation)
-    throw new StartError(
-      `${home.root} holds no Commons; for \`commons serve\`, edit the config's encryption section`,
-    );
-  saveInstallation(home, { ...installation, encryption: change(installation.encryption) });
-}
-
 export function rotateKey(folder: string): void {
-  const next = newSecret();
-  amendKeys(folder, ({ key, other_keys }) => ({
-    key: next,
-    other_keys: [...(key === null ? [] : [key]), ...other_keys],
-  }));
   console.log(
-    `The new key is ${keyIdOf(next)}. Start the Commons again, and then run \`commons key prune\`.`,
+    `The new key is ${addKey(folder)}. Start the Commons again, and then run \`commons key prune\`.`,
   );
 }
 
 export async function pruneKeys(client: Client, folder: string): Promise<void> {
-  const { key_id: current, keys } = await client.request('GET /api/encryption');
-  amendKeys(folder, ({ key }) => {
-    if (key === null || keyIdOf(key) !== current)
-      throw new StartError('the Commons is still running with an old key; start it again first');
-    const left = keys.reduce((sum, { key_id, records }) => sum + (key_id === current ? 0 : records), 0);
-    if (left > 0)
-      throw new StartError(`${left} records have yet to be encrypted with the new key; try again shortly`);
-    return { key, other_keys: [] };
-  });
-  console.log(`Only the key ${String(current)} is left.`);
+  console.log(`Only the key ${await removeOldKeys(client, folder)} is left.`);
 }

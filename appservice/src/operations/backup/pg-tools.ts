@@ -13,7 +13,7 @@ import { StartError, unusableDatabase } from '../../config/start-error.ts';
 import { LOOPBACK, occupy } from '../../stack/addresses.ts';
 import type { DatabaseServer } from '../../stack/databases.ts';
 import { findPostgres } from '../../stack/find-postgres.ts';
-import type { Home } from '../../stack/home.ts';
+import { type Home, inContainers } from '../../stack/home.ts';
 import { startPostgres } from '../../stack/postgres.ts';
 
 /** A session with one database. */
@@ -101,8 +101,6 @@ async function findTools(major: number): Promise<string> {
 }
 
 // The PostgreSQL server of a data folder, for a command that needs it without the rest of the stack.
-
-export const inContainers = (home: Home): boolean => existsSync(home.databaseSecret);
 
 const located = z.object({ database: z.object({ url: z.url() }) });
 

@@ -11,14 +11,14 @@ import {
   ensureSynapseDatabase,
 } from '../../stack/databases.ts';
 import { findPostgres, majorVersionIn } from '../../stack/find-postgres.ts';
-import { type Home, homeAt, makeHome } from '../../stack/home.ts';
+import { type Home, homeAt, inContainers, makeHome } from '../../stack/home.ts';
 import { type Installation, readInstallation, saveInstallation } from '../../stack/installation.ts';
 import { lockHome } from '../../stack/owner.ts';
 import { stopOrphans } from '../../stack/process-records.ts';
 import { AFTER_RESTORE } from '../../store/restored.ts';
 import { flush, timeStamp } from './files.ts';
 import type { Backup, DatabaseName, Manifest } from './manifest.ts';
-import { inContainers, runningServer, Session, withOwnServer } from './pg-tools.ts';
+import { runningServer, Session, withOwnServer } from './pg-tools.ts';
 import { assertSynapseFilesPresent, copyTree, USE_CONFIGURE } from './take.ts';
 
 async function assertFillable(database: Session, manifest: Manifest, remedy: string): Promise<void> {

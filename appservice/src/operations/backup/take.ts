@@ -9,7 +9,7 @@ import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
 import { configAsYaml } from '../../config/synapse-yaml.ts';
 import { type DatabaseServer, databaseUrl } from '../../stack/databases.ts';
-import { type Home, makeHome } from '../../stack/home.ts';
+import { type Home, inContainers, makeHome } from '../../stack/home.ts';
 import { readInstallation } from '../../stack/installation.ts';
 import { lockHome } from '../../stack/owner.ts';
 import { clusterVersion, postgresOf } from '../../stack/postgres.ts';
@@ -18,7 +18,7 @@ import { stopOrphans } from '../../stack/process-records.ts';
 import { assertNotNewer, OUR_VERSIONS, versionsOf } from '../../stack/versions.ts';
 import { flush, inOneLine } from './files.ts';
 import { type Backup, backupAt, type Manifest } from './manifest.ts';
-import { inContainers, runningServer, Session, withOwnServer } from './pg-tools.ts';
+import { runningServer, Session, withOwnServer } from './pg-tools.ts';
 
 /** Synapse's manual says to leave these out: a key that is handed out twice breaks a client's encryption. */
 const ONE_TIME_KEYS = '--exclude-table-data=e2e_one_time_keys_json';

@@ -27,15 +27,3 @@ export const wrong = withFix('wrong');
 export const unavailable = withFix('unavailable');
 export const warning = withFix('warning');
 export const skipped = (needs: string): Verdict => ({ status: 'skipped', detail: `It needs ${needs}.` });
-
-export function report(findings: Finding[]): string {
-  const lines = findings.flatMap(({ status, check, detail, fix }) => [
-    // Part of it is what a server said.
-    `${status.padEnd(13)}${check.padEnd(14)}${detail.replace(/\p{Cc}+/gu, ' ')}`,
-    ...(fix === undefined ? [] : [`${' '.repeat(27)}Fix: ${fix}`]),
-  ]);
-  const faults = findings.filter(({ status }) => status === 'wrong').map(({ check }) => check);
-  return [...lines, '', faults.length === 0 ? 'Nothing is wrong.' : `Wrong: ${faults.join(', ')}.`].join(
-    '\n',
-  );
-}

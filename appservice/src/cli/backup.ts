@@ -1,14 +1,14 @@
 // What `commons backup` and `commons restore` do and say.
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { loadConfig } from '../../config/load.ts';
-import { StartError } from '../../config/start-error.ts';
-import { homeAt } from '../../stack/home.ts';
-import { inOneLine, timeStamp } from './files.ts';
-import { backupAt, readManifest } from './manifest.ts';
-import { restoreConfig, restoreHome } from './restore.ts';
-import { backUpConfig, backUpHome } from './take.ts';
-import { backupsOf } from './upgrade.ts';
+import { loadConfig } from '../config/load.ts';
+import { StartError } from '../config/start-error.ts';
+import { inOneLine, timeStamp } from '../operations/backup/files.ts';
+import { backupAt, readManifest } from '../operations/backup/manifest.ts';
+import { restoreConfig, restoreHome } from '../operations/backup/restore.ts';
+import { backUpConfig, backUpHome } from '../operations/backup/take.ts';
+import { backupsOf } from '../operations/backup/upgrade.ts';
+import { homeAt } from '../stack/home.ts';
 
 export interface BackupOptions {
   home: string;

@@ -1,17 +1,17 @@
 import { accessSync, constants, statSync } from 'node:fs';
-import { onPath } from '../../../../bin/launcher/paths.js';
-import { messageOf } from '../../../client/errors.ts';
-import { Client, type Handler, promptFor } from '../../../client/index.ts';
-import { StartError } from '../../config/start-error.ts';
-import { SYSTEM } from '../../domain/ids.ts';
-import { addAgent } from '../../operations/add-agent.ts';
-import { resolveTarget, type Target, type TargetOptions } from '../../operations/target.ts';
-import { agentIdOf } from '../../stack/agent-tokens.ts';
-import { plainEnvironment } from '../../stack/service.ts';
-import { stopSignal } from '../../stack/stop-signal.ts';
-import { withClient } from '../shell/connect.ts';
-import { oneLine } from '../shell/terminal.ts';
-import { outputOf } from './program.ts';
+import { onPath } from '../../../bin/launcher/paths.js';
+import { messageOf } from '../../client/errors.ts';
+import { Client, type Handler, promptFor } from '../../client/index.ts';
+import { StartError } from '../config/start-error.ts';
+import { SYSTEM } from '../domain/ids.ts';
+import { addAgent } from '../operations/add-agent.ts';
+import { outputOf } from '../operations/run-program.ts';
+import { resolveTarget, type Target, type TargetOptions } from '../operations/target.ts';
+import { agentIdOf } from '../stack/agent-tokens.ts';
+import { plainEnvironment } from '../stack/service.ts';
+import { stopSignal } from '../stack/stop-signal.ts';
+import { withClient } from './shell/connect.ts';
+import { harmless, oneLine } from './shell/terminal.ts';
 
 export interface RunOptions extends TargetOptions {
   text?: true;
@@ -56,7 +56,8 @@ function handlerOf(command: string[], { url, token }: Target, options: RunOption
   return async (item, { signal }) => {
     console.log(oneLine(`Item ${item.item_id}: ${item.kind} from ${item.message.sender_id}`));
     const input = `${options.text ? promptFor(item) : JSON.stringify(item)}\n`;
-    const output = outputOf({ command, env, input, signal, timeoutSeconds: options.timeout });
+    const onStderr = (text: string) => process.stderr.write(harmless(text));
+    const output = outputOf({ command, env, input, signal, onStderr, timeoutSeconds: options.timeout });
     return options.stream ? output : (await Array.fromAsync(output)).join('').trimEnd();
   };
 }

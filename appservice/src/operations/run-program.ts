@@ -1,6 +1,5 @@
 import { spawn } from 'node:child_process';
-import { onAbort } from '../../../client/timing.ts';
-import { harmless } from '../shell/terminal.ts';
+import { onAbort } from '../../client/timing.ts';
 
 /** Between asking a program to end and ending it. */
 const KILL_AFTER_MS = 2_000;
@@ -15,6 +14,7 @@ export interface Invocation {
   input: string;
   timeoutSeconds: number;
   signal: AbortSignal;
+  onStderr: (text: string) => void;
 }
 
 /** A program's output as it comes. Once that has ended, it throws unless the program succeeded. */
@@ -24,6 +24,7 @@ export async function* outputOf({
   input,
   timeoutSeconds,
   signal,
+  onStderr,
 }: Invocation): AsyncGenerator<string> {
   const [program = '', ...args] = command;
   // In a process group of its own, so that whatever it starts can be ended with it.
@@ -33,7 +34,7 @@ export async function* outputOf({
   child.on('error', (error) => (failure ??= `could not be run: ${error.message}`));
   // It need not read its input.
   child.stdin.on('error', () => undefined).end(input);
-  child.stderr.setEncoding('utf8').on('data', (text: string) => process.stderr.write(harmless(text)));
+  child.stderr.setEncoding('utf8').on('data', onStderr);
 
   const signalGroup = (name: NodeJS.Signals) => {
     try {
