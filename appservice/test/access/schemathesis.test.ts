@@ -2,18 +2,16 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, jest, test } from '@jest/globals';
-import { installTool } from '../../../bin/launcher/install.js';
-import { packageRoot, toolCache } from '../../../bin/launcher/paths.js';
+import { packageRoot } from '../../../bin/launcher/paths.js';
 import { ROUTES } from '../../src/api/routes/index.ts';
-import { findSynapse } from '../../src/stack/find-synapse.ts';
 import { Command } from '../support/command.ts';
+import { findSchemathesis } from '../support/find-tools.ts';
 import { type Commons, scratchFolder } from '../support/index.ts';
 import { type Fixture, makeFixture } from './fixture.ts';
 import { expectUnharmed, startFuzzed } from './fuzz.ts';
 
 jest.setTimeout(1_500_000);
 
-const VERSION = '4.32.5';
 const EXAMPLES = process.env.FUZZ_EXAMPLES ?? '25';
 const SEED = process.env.FUZZ_SEED ?? '1';
 
@@ -23,19 +21,13 @@ const ENDINGS = [
   ...['cancelTask', 'completeStep', 'failStep', 'withdrawPattern', 'retirePattern', 'pause'],
 ];
 
-const folder = join(toolCache(), `schemathesis-${VERSION}`);
 const routes = Object.values(ROUTES).flat();
+let schemathesis: string;
 let commons: Commons;
 let fixture: Fixture;
 
 beforeAll(async () => {
-  await installTool(folder, {
-    title: `schemathesis ${VERSION} from PyPI`,
-    steps: async (run) => {
-      await run(await findSynapse(), ['-m', 'venv', folder]);
-      await run(join(folder, 'bin/python'), ['-m', 'pip', 'install', `schemathesis==${VERSION}`]);
-    },
-  });
+  schemathesis = await findSchemathesis();
   const fuzzed = await startFuzzed();
   commons = fuzzed.commons;
   fixture = await makeFixture(commons, fuzzed.person);
@@ -73,7 +65,7 @@ async function generateRequests(caller: 'owner' | 'admin', operations: string[])
   writeFileSync(join(cwd, 'real.json'), JSON.stringify(real));
   const { code, stdout, stderr } = await new Command(
     [
-      join(folder, 'bin/schemathesis'),
+      schemathesis,
       ...['run', join(packageRoot, 'schema/openapi.json'), '--url', commons.url],
       ...['--header', `Authorization: Bearer ${token}`, '--seed', SEED, '--max-examples', EXAMPLES],
       ...['--phases', 'coverage,fuzzing', '--generation-database', 'none', '--max-redirects', '0'],

@@ -2,17 +2,17 @@
 import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
-import { Client as Same } from 'consciousness-commons/client';
-import { installFromCondaForge } from '../../../bin/launcher/install.js';
-import { packageRoot, toolCache } from '../../../bin/launcher/paths.js';
+import { packageRoot } from '../../../bin/launcher/paths.js';
 import { readConnection } from '../../src/stack/connection.ts';
 import { localStack, READY } from '../stack/local-stack.ts';
 import { Command } from '../support/command.ts';
+import { findOldestNode } from '../support/find-tools.ts';
 import { Api, scratchFolder } from '../support/index.ts';
 
 const PATIENCE_MS = 15 * 60_000;
 
 const AGENT = `import { Client } from 'consciousness-commons';
+import { Client as Same } from 'consciousness-commons/client';
 
 const commons: Same = new Client();
 const { instance_id } = await commons.request('GET /api/me', {});
@@ -31,9 +31,7 @@ async function run(cwd: string, words: string[], more?: NodeJS.ProcessEnv): Prom
 }
 
 beforeAll(async () => {
-  const node = join(toolCache(), 'node-20');
-  const byHand = `conda create --prefix ${node} -c conda-forge nodejs=20`;
-  await installFromCondaForge(node, { title: 'Node 20', spec: 'nodejs=20', byHand });
+  const node = await findOldestNode();
   // Neither the Node of the tests nor what `npm test` adds may stand in for anything.
   const others = (process.env.PATH ?? '')
     .split(delimiter)
@@ -46,7 +44,7 @@ beforeAll(async () => {
         )
         .map((name) => [name, undefined]),
     ),
-    PATH: [join(node, 'bin'), ...others].join(delimiter),
+    PATH: [dirname(node), ...others].join(delimiter),
     npm_config_audit: 'false',
   };
 

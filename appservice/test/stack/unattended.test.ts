@@ -4,7 +4,6 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import pg from 'pg';
-import { onPath } from '../../../bin/launcher/paths.js';
 import { loadConfig } from '../../src/config/load.ts';
 import { occupy } from '../../src/stack/addresses.ts';
 import { type Connection, readConnection } from '../../src/stack/connection.ts';
@@ -14,6 +13,7 @@ import type { LogRecord } from '../../src/stack/logs.ts';
 import { type Part, readProcessRecord } from '../../src/stack/process-records.ts';
 import { Agent } from '../support/agent.ts';
 import { type Command, launcher } from '../support/command.ts';
+import { findSystemdAnalyze } from '../support/find-tools.ts';
 import { Api, commonsCommand, eventually, ok, scratchFolder, until } from '../support/index.ts';
 import { say } from '../web/scene.ts';
 import { localStack, READY, stillRunning } from './local-stack.ts';
@@ -188,11 +188,12 @@ test('one command writes both files, with the ports of the last start, and launc
   });
 });
 
-(onPath('systemd-analyze').length > 0 ? test : test.skip)(
+(process.platform === 'linux' ? test : test.skip)(
   'systemd accepts the unit, and reads its words as meant',
-  () => {
+  async () => {
+    const analyze = await findSystemdAnalyze();
     const verify = (SYSTEMD_LOG_LEVEL: string) =>
-      spawnSync('systemd-analyze', ['verify', unit('consciousness-commons.service')], {
+      spawnSync(analyze, ['verify', unit('consciousness-commons.service')], {
         encoding: 'utf8',
         env: { PATH: process.env.PATH, SYSTEMD_LOG_LEVEL },
       });

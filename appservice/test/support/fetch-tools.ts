@@ -4,8 +4,39 @@ import { findPostgres } from '../../src/stack/find-postgres.ts';
 import { findSynapse } from '../../src/stack/find-synapse.ts';
 import { findCaddy } from './find-caddy.ts';
 import { findChromium } from './find-chromium.ts';
+import {
+  findNginx,
+  findOldestNode,
+  findPythonWithMcp,
+  findRealElement,
+  findRedis,
+  findRedisLibraries,
+  findSchemathesis,
+  findSystemdAnalyze,
+} from './find-tools.ts';
+import { findRelease, RELEASES } from './releases.ts';
 
-// PostgreSQL comes alone, since installing it changes the umask for a while.
+async function inTurn(finders: (() => Promise<unknown>)[]): Promise<void> {
+  for (const find of finders) await find();
+}
+
+async function fetchElement(): Promise<void> {
+  const element = await findRealElement();
+  if ('missing' in element)
+    console.error(
+      `The tests in real Element will be skipped: ${element.missing}, and ELEMENT_WEB_DIR is not set.`,
+    );
+}
+
+// PostgreSQL comes alone, since installing it changes the umask for a while. Then each package manager has one queue.
 await findPostgres(undefined)
-  .then(() => Promise.all([findSynapse(), findChromium(), findCaddy()]))
+  .then(() =>
+    Promise.all([
+      inTurn([findSynapse, findRedisLibraries, findSchemathesis, findPythonWithMcp]),
+      inTurn([findCaddy, findNginx, findRedis, findOldestNode]),
+      inTurn([findChromium, ...(process.platform === 'linux' ? [findSystemdAnalyze] : [])]),
+      inTurn(RELEASES.map((commit) => () => findRelease(commit))),
+      fetchElement(),
+    ]),
+  )
   .catch(exitOnToolError);

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { installOnce } from '../../../bin/launcher/install.js';
 import { onPath } from '../../../bin/launcher/paths.js';
 import { ToolError } from '../../../bin/launcher/tool-error.js';
+import { findOrInstall } from './find-debian.ts';
 
 const PROGRAMS = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
 const MAC_APPS = ['Chromium', 'Google Chrome'].map((app) => `/Applications/${app}.app/Contents/MacOS/${app}`);
@@ -15,19 +15,7 @@ export async function findChromium(): Promise<string> {
   if (chosen && !existsSync(chosen)) throw new ToolError(`CHROMIUM names ${chosen}, which does not exist`);
   if (chosen) return chosen;
 
-  if (process.getuid?.() === 0 && onPath('apt-get').length > 0) {
-    await installOnce({
-      title: 'Chromium from Debian',
-      name: 'chromium',
-      isDone: () => installed() !== undefined,
-      steps: async (run) => {
-        const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
-        await run('apt-get', ['update'], { env });
-        await run('apt-get', ['install', '--yes', '--no-install-recommends', ...DEBIAN_PACKAGES], { env });
-      },
-    });
-  }
-  const found = installed();
+  const found = await findOrInstall({ title: 'Chromium', packages: DEBIAN_PACKAGES, find: installed });
   if (found) return found;
   const line = process.platform === 'darwin' ? 'brew install --cask chromium' : 'sudo apt install chromium';
   throw new ToolError(`the browser tests need Chromium; name one in CHROMIUM, or run: ${line}`);

@@ -4,13 +4,12 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import { installFromCondaForge, installTool } from '../../../bin/launcher/install.js';
-import { packageRoot, toolCache } from '../../../bin/launcher/paths.js';
+import { packageRoot } from '../../../bin/launcher/paths.js';
 import { httpUrl, LOOPBACK } from '../../src/stack/addresses.ts';
 import { answersOk, Child, type Probe } from '../../src/stack/child.ts';
-import { SYNAPSE_VERSION } from '../../src/stack/find-synapse.ts';
 import { makeHome } from '../../src/stack/home.ts';
 import { onCleanup } from './cleanup.ts';
+import { findNginx, findRedis, findRedisLibraries } from './find-tools.ts';
 import { reservePorts } from './ports.ts';
 import { Server } from './server.ts';
 import type { Stack } from './stack.ts';
@@ -29,27 +28,6 @@ const REDIS_PORT = 6379;
 const OTHER_PORTS = [REDIS_PORT, 9090, ...Object.values(PROCESSES)];
 
 type ProcessName = keyof typeof PROCESSES;
-
-async function fromCondaForge(program: string, spec: string): Promise<string> {
-  const folder = join(toolCache(), spec.replace('=', '-'));
-  const byHand = `conda create --prefix ${folder} -c conda-forge ${spec}`;
-  await installFromCondaForge(folder, { title: program, spec, byHand });
-  return join(folder, 'bin', program);
-}
-
-/** Synapse's `redis` extra, in a folder of its own so that the Synapse of `commons up` stays as it is. */
-async function redisLibraries(python: string): Promise<string> {
-  const folder = join(toolCache(), `synapse-${SYNAPSE_VERSION}-redis`);
-  await installTool(folder, {
-    title: "Synapse's Redis libraries from PyPI",
-    steps: (run) =>
-      run(python, [
-        ...['-m', 'pip', 'install', '--no-deps', '--target', folder],
-        ...['txredisapi>=1.4.12,<1.6', 'hiredis', 'six'],
-      ]),
-  });
-  return folder;
-}
 
 const listensOn =
   (port: number): Probe =>
@@ -116,9 +94,9 @@ export class Workers {
   async #prepare(): Promise<Record<ProcessName, Server>> {
     const { home, addresses, cluster } = this.#stack;
     if (addresses.federation) throw new Error('A story that federates cannot run on workers.');
-    const redis = await fromCondaForge('redis-server', 'redis-server=8');
-    const nginx = await fromCondaForge('nginx', 'nginx=1');
-    const PYTHONPATH = await redisLibraries(cluster.python);
+    const redis = await findRedis();
+    const nginx = await findNginx();
+    const PYTHONPATH = await findRedisLibraries();
 
     const ports = await reservePorts();
     onCleanup(() => {

@@ -2,14 +2,13 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { installTool } from '../../../../bin/launcher/install.js';
-import { packageRoot, toolCache } from '../../../../bin/launcher/paths.js';
+import { packageRoot } from '../../../../bin/launcher/paths.js';
 import type { addAgent } from '../../../src/operations/add-agent.ts';
 import { keepToken } from '../../../src/stack/agent-tokens.ts';
 import { writeConnection } from '../../../src/stack/connection.ts';
-import { findSynapse } from '../../../src/stack/find-synapse.ts';
 import { makeHome } from '../../../src/stack/home.ts';
 import { Command } from '../../support/command.ts';
+import { findPythonWithMcp } from '../../support/find-tools.ts';
 import {
   type Agent,
   type Commons,
@@ -21,8 +20,6 @@ import {
   until,
 } from '../../support/index.ts';
 import { ERAS, idAfter, Model } from './model.ts';
-
-const PYTHON_CLIENT = '2.4.1';
 
 type Added = Awaited<ReturnType<typeof addAgent>>;
 let commons: Commons;
@@ -163,15 +160,7 @@ test('commons mcp ends with its input', async () => {
 });
 
 test.each(['http', 'stdio'] as const)('the Python client answers over %s', async (transport) => {
-  const folder = join(toolCache(), `mcp-${PYTHON_CLIENT}`);
-  const python = join(folder, 'bin/python');
-  await installTool(folder, {
-    title: `mcp ${PYTHON_CLIENT} from PyPI`,
-    steps: async (run) => {
-      await run(await findSynapse(), ['-m', 'venv', folder]);
-      await run(python, ['-m', 'pip', 'install', `mcp==${PYTHON_CLIENT}`]);
-    },
-  });
+  const python = await findPythonWithMcp();
   const { instance_id, mcp } = await add(`python ${transport}`);
   await writeTo(instance_id);
   const script = join(packageRoot, 'appservice/test/api/mcp/client.py');

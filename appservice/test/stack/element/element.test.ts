@@ -3,11 +3,12 @@ import { beforeAll, describe, expect, jest, test } from '@jest/globals';
 import { TYPE } from '../../../src/matrix/codec/wire.ts';
 import { type Connection, readConnection } from '../../../src/stack/connection.ts';
 import { launchBrowser } from '../../support/browser.ts';
+import { findRealElement } from '../../support/find-tools.ts';
 import { Api, commonsCommand, type Fields, ok, until } from '../../support/index.ts';
 import { localStack, logIn, READY } from '../local-stack.ts';
 import { ElementPage } from './element-page.ts';
 
-const { ELEMENT_WEB_DIR } = process.env;
+const found = await findRealElement();
 const BLACKBOARD = '/api/channels/blackboard_global/messages';
 
 interface Said {
@@ -48,10 +49,16 @@ const heard = (by: Api, content: string) =>
 
 jest.setTimeout(240_000);
 
-(ELEMENT_WEB_DIR ? describe : describe.skip)('real Element (set ELEMENT_WEB_DIR to run)', () => {
+const folder = 'folder' in found ? found.folder : undefined;
+const title =
+  'missing' in found
+    ? `real Element (skipped: ${found.missing}, and ELEMENT_WEB_DIR is not set)`
+    : 'real Element';
+
+(folder ? describe : describe.skip)(title, () => {
   beforeAll(async () => {
     const { home, flags } = await localStack();
-    const env = { COMMONS_ELEMENT_SOURCE: ELEMENT_WEB_DIR };
+    const env = { COMMONS_ELEMENT_SOURCE: folder };
     await commonsCommand(['up', ...flags.filter((flag) => flag !== '--no-element')], { env }).prints(READY);
     connection = readConnection(home.root);
     const { element_url = '', homeserver_url, api_url } = connection;

@@ -20,12 +20,13 @@ const up = (source: string, env: NodeJS.ProcessEnv = {}) =>
 
 beforeAll(async () => {
   stack = await localStack();
-  // A tool cache of its own, which has the tools of the real one but takes no stand-in into it.
+  // A tool cache of its own, with the real one's tools but for Element, so that neither gets the other's Element.
   await findSynapse();
   cache = scratchFolder();
   const own = join(cache, basename(toolCache()));
   mkdirSync(own);
-  for (const tool of readdirSync(toolCache())) symlinkSync(join(toolCache(), tool), join(own, tool));
+  const tools = readdirSync(toolCache()).filter((tool) => !tool.startsWith('element-'));
+  for (const tool of tools) symlinkSync(join(toolCache(), tool), join(own, tool));
 });
 
 test('offline, it says so in one line and carries on, and someone who registers lands in the rooms', async () => {

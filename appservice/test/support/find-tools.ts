@@ -1,0 +1,66 @@
+// The programs that a few tests run. Each is fetched when it is first asked for, and fetch-tools.ts asks for all.
+import { join } from 'node:path';
+import { installFromCondaForge, installTool } from '../../../bin/launcher/install.js';
+import { onPath, toolCache } from '../../../bin/launcher/paths.js';
+import { ToolError } from '../../../bin/launcher/tool-error.js';
+import { findElement, type FoundElement } from '../../src/stack/find-element.ts';
+import { findSynapse, SYNAPSE_VERSION } from '../../src/stack/find-synapse.ts';
+import { findOrInstall } from './find-debian.ts';
+
+async function fromCondaForge(program: string, spec: string): Promise<string> {
+  const folder = join(toolCache(), spec.replace('=', '-'));
+  const byHand = `conda create --prefix ${folder} -c conda-forge ${spec}`;
+  await installFromCondaForge(folder, { title: program, spec, byHand });
+  return join(folder, 'bin', program);
+}
+
+/** A program in a Python environment that holds this package. */
+async function fromPyPi(program: string, name: string, version: string): Promise<string> {
+  const folder = join(toolCache(), `${name}-${version}`);
+  await installTool(folder, {
+    title: `${name} ${version} from PyPI`,
+    steps: async (run) => {
+      await run(await findSynapse(), ['-m', 'venv', folder]);
+      await run(join(folder, 'bin/python'), ['-m', 'pip', 'install', `${name}==${version}`]);
+    },
+  });
+  return join(folder, 'bin', program);
+}
+
+export const findNginx = () => fromCondaForge('nginx', 'nginx=1');
+export const findRedis = () => fromCondaForge('redis-server', 'redis-server=8');
+/** The oldest Node that the package promises to install and run on. */
+export const findOldestNode = () => fromCondaForge('node', 'nodejs=20');
+export const findSchemathesis = () => fromPyPi('schemathesis', 'schemathesis', '4.32.5');
+export const findPythonWithMcp = () => fromPyPi('python', 'mcp', '2.4.1');
+
+/** Synapse's `redis` extra, in a folder of its own so that the Synapse of `commons up` stays as it is. */
+export async function findRedisLibraries(): Promise<string> {
+  const folder = join(toolCache(), `synapse-${SYNAPSE_VERSION}-redis`);
+  await installTool(folder, {
+    title: "Synapse's Redis libraries from PyPI",
+    steps: async (run) =>
+      run(await findSynapse(), [
+        ...['-m', 'pip', 'install', '--no-deps', '--target', folder],
+        ...['txredisapi>=1.4.12,<1.6', 'hiredis', 'six'],
+      ]),
+  });
+  return folder;
+}
+
+/** It exists only for Linux. */
+export async function findSystemdAnalyze(): Promise<string> {
+  const found = await findOrInstall({
+    title: 'systemd-analyze',
+    packages: ['systemd'],
+    find: () => onPath('systemd-analyze')[0],
+  });
+  if (found) return found;
+  throw new ToolError('a test of the systemd unit needs systemd-analyze; run: sudo apt install systemd');
+}
+
+/** The build that `ELEMENT_WEB_DIR` names, or else the pinned release, downloaded as `commons up` would. */
+export function findRealElement(): Promise<FoundElement> {
+  const source = [process.env.ELEMENT_WEB_DIR, process.env.COMMONS_ELEMENT_SOURCE].find(Boolean);
+  return findElement({ source: source ?? null, sha256: null });
+}
