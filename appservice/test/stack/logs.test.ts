@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { Child } from '../../src/stack/child.ts';
@@ -18,6 +18,8 @@ test('rotation keeps the latest lines in order, and drops only the oldest file',
   const max_bytes = 5 * `${JSON.stringify(recordOf('line 10'))}\n`.length;
   rotateLogsAt({ level: 'info', max_bytes, old_files: 2 });
   const log = new LogFile(join(folder, 'part.log'));
+  // In jest's sandbox, the library does not recognise Node's error for a missing file.
+  writeFileSync(log.path, '');
   for (const line of lines) log.write(recordOf(line));
   await log.close();
   rotateLogsAt({ level: 'info', max_bytes: 10_000_000, old_files: 2 });
