@@ -12,6 +12,9 @@ export interface WaitOptions {
 
 const TIMED_OUT = Symbol('timed out');
 
+/** Doubles at first, and then grows by a tenth. Asking ten times a second through a long wait would slow what is awaited. */
+const longer = (pause: number) => Math.min(pause < 80 ? pause * 2 : pause * 1.1, 500);
+
 /**
  * Polls until the condition gives something truthy, and returns that. A condition that throws
  * has not been met yet, and the timeout quotes its last error.
@@ -27,7 +30,7 @@ export async function until<T>(
   const timeout = sleep(timeoutMs, TIMED_OUT, { signal: finished.signal }).catch(() => TIMED_OUT);
   let last = 'The condition never answered.';
   try {
-    for (let pause = 5; ; pause = Math.min(pause * 2, 100)) {
+    for (let pause = 5; ; pause = longer(pause)) {
       try {
         const value = await Promise.race([timeout, condition()]);
         if (value === TIMED_OUT) break;
