@@ -2,8 +2,11 @@ import { type Logger, pino } from 'pino';
 import { z } from 'zod';
 import type { Config } from './config/schema.ts';
 
-/** These name a fault. Others quote data: PostgreSQL's `detail` and `where`, or the `body` of a parser's error. */
-const naming = z
+/**
+ * These fields of an error are safe to log. Others quote data, such as PostgreSQL's `detail` and `where`,
+ * or a parser's `body`.
+ */
+const safeFields = z
   .object({
     code: z.union([z.string(), z.number()]),
     errcode: z.string().nullable(),
@@ -17,16 +20,16 @@ const naming = z
   .partial()
   .catch({});
 
-const MOST_CAUSES = 3;
+const MAX_CAUSES = 3;
 
-/** The messages of these quote the input: a JSON parser's, and PostgreSQL's about a value or a text search. */
+/** A JSON parser's messages quote the input, and so do PostgreSQL's about a bad value or a text search. */
 const quotesInput = (error: Error, code: unknown): boolean =>
   error instanceof SyntaxError || /^(22...|42601)$/.test(String(code));
 
 /** What the log keeps of an error. It is enough to find the fault, and holds no token and nobody's text. */
 export function describeError(error: unknown, depth = 0): object {
   if (!(error instanceof Error)) return { type: typeof error };
-  const names = naming.parse(error);
+  const names = safeFields.parse(error);
   const causes: unknown[] = error instanceof AggregateError ? error.errors : [error.cause ?? []].flat();
   return {
     type: error.constructor.name,
@@ -38,8 +41,8 @@ export function describeError(error: unknown, depth = 0): object {
       .match(/^ {4}at .*/gm)
       ?.join('\n'),
     ...(causes.length > 0 &&
-      depth < MOST_CAUSES && {
-        causes: causes.slice(0, MOST_CAUSES).map((cause) => describeError(cause, depth + 1)),
+      depth < MAX_CAUSES && {
+        causes: causes.slice(0, MAX_CAUSES).map((cause) => describeError(cause, depth + 1)),
       }),
   };
 }
@@ -48,6 +51,6 @@ export function describeError(error: unknown, depth = 0): object {
 export const openLog = ({ level }: Config['log']): Logger =>
   pino(
     { level, timestamp: pino.stdTimeFunctions.isoTime, serializers: { err: describeError } },
-    // Otherwise the last lines before an exit can be lost, or overtake each other.
+    // Writes are synchronous, because otherwise the last lines before an exit can be lost or reordered.
     pino.destination({ sync: true }),
   );

@@ -1,9 +1,10 @@
-// What `commons backup` and `commons restore` do and say.
+// Chooses between a data folder and a config for `commons backup` and `commons restore`, and prints the
+// outcome.
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { loadConfig } from '../config/load.ts';
 import { StartError } from '../config/start-error.ts';
-import { inOneLine, timeStamp } from '../operations/backup/files.ts';
+import { explainSystemError, timeStamp } from '../operations/backup/files.ts';
 import { backupAt, readManifest } from '../operations/backup/manifest.ts';
 import { restoreConfig, restoreHome } from '../operations/backup/restore.ts';
 import { backUpConfig, backUpHome } from '../operations/backup/take.ts';
@@ -47,7 +48,7 @@ export async function restore(given: string, options: BackupOptions): Promise<vo
     );
   } else {
     const aside = await restoreHome(backup, manifest, options.home, options.replace ?? false).catch(
-      inOneLine(`restore into ${options.home}`),
+      explainSystemError(`restore into ${options.home}`),
     );
     if (aside !== null) console.log(`What the folder held is now in ${aside}`);
     if (existsSync(backup.media))

@@ -5,7 +5,7 @@ import { exitWithParents } from '../../../bin/launcher/parents.js';
 import { packageRoot } from '../../../bin/launcher/paths.js';
 import { ToolError } from '../../../bin/launcher/tool-error.js';
 import { StartError } from '../config/start-error.ts';
-import { registerAdministration } from './commands/administration.ts';
+import { registerAdministration, registerUser } from './commands/administration.ts';
 import { registerAgent, registerMcp } from './commands/agent.ts';
 import { registerFederation } from './commands/federation.ts';
 import { registerBackup, registerDemo, registerDoctor, registerRecovery } from './commands/operations.ts';
@@ -18,7 +18,6 @@ import {
   registerUnattended,
   registerUp,
 } from './commands/stack.ts';
-import { registerUser } from './commands/user.ts';
 
 const { description, version } = JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8')) as {
   description: string;

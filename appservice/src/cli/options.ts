@@ -21,7 +21,7 @@ export function wholeNumber(min: number, max: number): (text: string) => number 
   };
 }
 
-/** For a command that does not act as an agent, or that names one in an argument. */
+/** Adds the flags that find a Commons. Commands that act as an agent use `withTarget`, which adds `--as`. */
 export const withAddress = (command: Command): Command =>
   command
     .addOption(

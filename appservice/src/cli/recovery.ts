@@ -10,7 +10,7 @@ import { importJob } from '../operations/import-job.ts';
 import { type Job, runJob } from '../operations/job.ts';
 import type { Location } from '../operations/with-servers.ts';
 import { stopSignal } from '../stack/stop-signal.ts';
-import { harmless } from './shell/terminal.ts';
+import { escapeControls } from './shell/terminal.ts';
 
 export type JobOptions = Location & { json?: true };
 export type RebuildOptions = JobOptions & { replace?: true };
@@ -92,7 +92,7 @@ async function runAndPrint<Result>(
     progress.end();
   });
   const text = options.json ? JSON.stringify(result) : job.lines(result).join('\n');
-  await new Promise((written) => process.stdout.write(`${harmless(text)}\n`, written));
+  await new Promise((written) => process.stdout.write(`${escapeControls(text)}\n`, written));
   process.exit(exitCode(result));
 }
 

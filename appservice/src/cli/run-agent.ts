@@ -11,7 +11,7 @@ import { agentIdOf } from '../stack/agent-tokens.ts';
 import { plainEnvironment } from '../stack/service.ts';
 import { stopSignal } from '../stack/stop-signal.ts';
 import { withClient } from './shell/connect.ts';
-import { harmless, oneLine } from './shell/terminal.ts';
+import { escapeControls, oneLine } from './shell/terminal.ts';
 
 export interface RunOptions extends TargetOptions {
   text?: true;
@@ -30,7 +30,7 @@ function isRunnable(file: string): boolean {
   }
 }
 
-/** Otherwise a misspelt name would use up the attempts of every waiting item. */
+/** Checks the program first, because a misspelt name would use up the attempts of every waiting item. */
 function assertRunnable(program: string): void {
   if ((program.includes('/') ? [program] : onPath(program)).some(isRunnable)) return;
   throw new StartError(
@@ -40,7 +40,7 @@ function assertRunnable(program: string): void {
   );
 }
 
-/** The token is the agent's own, or the admin's, which gets one for it. */
+/** With the admin's token, the agent is added and gets its own. Any other token must be the agent's. */
 async function targetOf(caller: Client, name: string, options: TargetOptions): Promise<Target> {
   const { instance_id } = await caller.request('GET /api/me');
   if (instance_id === SYSTEM) return addAgent(name, options);
@@ -51,12 +51,12 @@ async function targetOf(caller: Client, name: string, options: TargetOptions): P
 }
 
 function handlerOf(command: string[], { url, token }: Target, options: RunOptions): Handler {
-  // It can call `commons send` and the like as the agent, and inherits none of the service's settings.
+  // The program can call `commons send` as the agent. It inherits none of the service's settings.
   const env = { ...plainEnvironment(), COMMONS_URL: url, COMMONS_TOKEN: token };
   return async (item, { signal }) => {
     console.log(oneLine(`Item ${item.item_id}: ${item.kind} from ${item.message.sender_id}`));
     const input = `${options.text ? promptFor(item) : JSON.stringify(item)}\n`;
-    const onStderr = (text: string) => process.stderr.write(harmless(text));
+    const onStderr = (text: string) => process.stderr.write(escapeControls(text));
     const output = outputOf({ command, env, input, signal, onStderr, timeoutSeconds: options.timeout });
     return options.stream ? output : (await Array.fromAsync(output)).join('').trimEnd();
   };

@@ -11,7 +11,7 @@ const TYPES: Record<string, string> = {
   record: 'indented lines of `key: value`',
 };
 
-/** Words zod's issues as the end of a sentence about a setting. It never quotes the value. */
+/** Describes one of zod's issues as the end of a sentence about a setting. It never quotes the value. */
 export const explainIssue: z.core.$ZodErrorMap = (issue) => {
   switch (issue.code) {
     case 'invalid_type':

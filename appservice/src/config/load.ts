@@ -10,7 +10,7 @@ export interface ConfigSources {
   file?: string;
   /** Overrides the file. */
   env: NodeJS.ProcessEnv;
-  /** What the caller decides itself. The other two sources may not set these. */
+  /** Settings that the caller fills in. Neither the file nor the environment may set them. */
   managed?: PartialConfig;
 }
 

@@ -4,7 +4,7 @@ import { StartError } from './start-error.ts';
 
 const QUOTE_IT = 'put the value in quotes';
 
-/** The parser's own messages quote the file, which may mean a secret, so only its codes are used. */
+/** The parser's own messages quote the file, which can hold secrets, so only its error codes are used. */
 const ADVICE: Partial<Record<ErrorCode, string>> = {
   DUPLICATE_KEY: 'this key appears twice; merge the two',
   TAB_AS_INDENT: 'indent with spaces, not tabs',

@@ -49,7 +49,7 @@ export function fromText({ schema, path }: Setting, text: string): unknown {
   }
 }
 
-/** The known name that this one is likely a slip for. */
+/** Returns the known name that this one is probably a misspelling of. */
 export function nearest(name: string, known: string[]): string | undefined {
   const best = closest(name, known);
   return distance(name, best) <= 2 ? best : undefined;

@@ -6,7 +6,7 @@ export class StartError extends Error {
   override name = 'StartError';
 }
 
-/** For `catch`, where a command first uses the database. */
+/** Turns an error from a command's first use of the database into a `StartError`. */
 export function unusableDatabase(error: unknown): never {
   if (error instanceof StartError) throw error;
   const { message, code } = error as NodeJS.ErrnoException;

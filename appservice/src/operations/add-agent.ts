@@ -2,23 +2,23 @@ import { join, resolve } from 'node:path';
 import { z } from 'zod';
 import { packageRoot } from '../../../bin/launcher/paths.js';
 import { StartError } from '../config/start-error.ts';
-import { agentIdOf, keepToken, keptToken } from '../stack/agent-tokens.ts';
+import { agentIdOf, saveToken, readToken } from '../stack/agent-tokens.ts';
 import { connectionOf } from '../stack/connection.ts';
 import { homeAt } from '../stack/home.ts';
 import { refusalIn, resolveTarget, type Target, type TargetOptions } from './target.ts';
 
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 
 const profile = z.object({ instance_id: z.string(), instance_name: z.string(), matrix_id: z.string() });
-const standing = z.object({ removed_at: z.string().optional() });
+const removal = z.object({ removed_at: z.string().optional() });
 
-/** Gives the answer, or undefined if the refusal has the code `expected`. */
-async function ask({ url, token }: Target, path: string, how: { body?: object; expected?: string }) {
+/** Returns the response's body, or undefined if the request is refused with the code `expected`. */
+async function request({ url, token }: Target, path: string, how: { body?: object; expected?: string }) {
   const response = await fetch(url + path, {
     method: how.body ? 'POST' : 'GET',
     headers: { authorization: `Bearer ${token}` },
     body: JSON.stringify(how.body),
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   }).catch(() => {
     throw new StartError(`the Commons does not answer at ${url}; start it with \`commons up\``);
   });
@@ -44,23 +44,24 @@ export async function addAgent(name: string, options: TargetOptions) {
   const path = `/api/instances/${id}`;
 
   const obtainToken = async () => {
-    const known = standing.optional().parse(await ask(admin, path, { expected: 'not_found' }));
+    const known = removal.optional().parse(await request(admin, path, { expected: 'not_found' }));
     if (!known || known.removed_at) {
       const body = { instance_id: id, instance_name: name.trim(), instance_type: 'agent' };
       const made = z
         .object({ token: z.string().optional() })
-        .parse(await ask(admin, '/api/instances', { body }));
+        .parse(await request(admin, '/api/instances', { body }));
       if (made.token) return made.token;
     }
     // A kept token may be from a database that has since been replaced.
-    const kept = home && keptToken(home, id);
-    if (kept && (await ask({ url, token: kept }, '/api/me', { expected: 'unauthorized' }))) return kept;
-    return z.object({ token: z.string() }).parse(await ask(admin, `${path}/tokens`, { body: {} })).token;
+    const kept = home && readToken(home, id);
+    if (kept && (await request({ url, token: kept }, '/api/me', { expected: 'unauthorized' }))) return kept;
+    return z.object({ token: z.string() }).parse(await request(admin, `${path}/tokens`, { body: {} })).token;
   };
   const token = await obtainToken();
-  if (home) keepToken(home, id, token);
+  if (home) saveToken(home, id, token);
 
-  // By full paths, since a client starts it in any folder, and its PATH may hold an older Node or none.
+  // The command has full paths, because a client starts it in any folder, with a PATH that may hold an older
+  // Node or none.
   const launch = [join(packageRoot, 'bin/commons.js'), 'mcp'];
   const stdio = home
     ? { command: process.execPath, args: [...launch, '--home', home, '--as', id] }
@@ -68,7 +69,7 @@ export async function addAgent(name: string, options: TargetOptions) {
   const http = { type: 'http', url: `${url}/mcp`, headers: { Authorization: `Bearer ${token}` } };
   const mcp = { http: { mcpServers: { commons: http } }, stdio: { mcpServers: { commons: stdio } } };
   const public_url = home ? connectionOf(homeAt(home))?.public_url : undefined;
-  return { ...profile.parse(await ask(admin, path, {})), url, public_url, token, mcp };
+  return { ...profile.parse(await request(admin, path, {})), url, public_url, token, mcp };
 }
 
 export type AddedAgent = Awaited<ReturnType<typeof addAgent>>;

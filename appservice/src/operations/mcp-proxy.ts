@@ -48,7 +48,10 @@ async function withCommons<Answer>(
   }
 }
 
-/** Fails at once if the Commons is down. Later that is a tool error, and the next call tries again. */
+/**
+ * Fails at once if the Commons is down. A later outage is reported as a tool error, and the next call
+ * tries again.
+ */
 export async function serveMcp(options: TargetOptions): Promise<void> {
   const { identity, instructions } = await withCommons(options, (client) => ({
     identity: client.getServerVersion() ?? { name: manifest.name, version: manifest.version },

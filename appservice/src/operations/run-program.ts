@@ -1,12 +1,15 @@
 import { spawn } from 'node:child_process';
 import { onAbort } from '../../client/timing.ts';
 
-/** Between asking a program to end and ending it. */
+/** How long a program has between SIGTERM and SIGKILL. */
 const KILL_AFTER_MS = 2_000;
-/** How long output is read after a program has exited. What it left running may hold that open for good. */
-const LINGER_MS = 2_000;
-/** So that a program that prints for ever cannot fill the memory. */
-const MOST_CHARACTERS = 16_000_000;
+/**
+ * How long output is read after the program has exited. A process that it started may hold the pipe open
+ * for ever.
+ */
+const LAST_OUTPUT_MS = 2_000;
+/** Output is limited, so that a program that prints for ever cannot fill the memory. */
+const MAX_CHARACTERS = 16_000_000;
 
 export interface Invocation {
   command: string[];
@@ -17,7 +20,7 @@ export interface Invocation {
   onStderr: (text: string) => void;
 }
 
-/** A program's output as it comes. Once that has ended, it throws unless the program succeeded. */
+/** Yields a program's output as it comes. When the output has ended, throws unless the program succeeded. */
 export async function* outputOf({
   command,
   env,
@@ -27,12 +30,12 @@ export async function* outputOf({
   onStderr,
 }: Invocation): AsyncGenerator<string> {
   const [program = '', ...args] = command;
-  // In a process group of its own, so that whatever it starts can be ended with it.
+  // The program gets its own process group, so that whatever it starts can be ended with it.
   const child = spawn(program, args, { env, detached: true });
   let failure: string | undefined;
   const closed = new Promise((resolve) => child.once('close', resolve));
   child.on('error', (error) => (failure ??= `could not be run: ${error.message}`));
-  // It need not read its input.
+  // The program need not read its input, so a broken pipe is no error.
   child.stdin.on('error', () => undefined).end(input);
   child.stderr.setEncoding('utf8').on('data', onStderr);
 
@@ -43,8 +46,8 @@ export async function* outputOf({
       // The whole group has ended already.
     }
   };
-  const letGo = new AbortController();
-  onAbort(letGo.signal, () => {
+  const stopReading = new AbortController();
+  onAbort(stopReading.signal, () => {
     for (const stream of [child.stdout, child.stderr]) stream.destroy();
   });
   let killer: NodeJS.Timeout | undefined;
@@ -54,24 +57,24 @@ export async function* outputOf({
     killer ??= setTimeout(() => {
       signalGroup('SIGKILL');
       // Something that has left the group may still hold the output open.
-      letGo.abort();
+      stopReading.abort();
     }, KILL_AFTER_MS);
   };
   const timer = setTimeout(end, timeoutSeconds * 1000, `took more than ${timeoutSeconds} s`);
   child.once('exit', () => {
     clearTimeout(timer);
-    setTimeout(letGo.abort.bind(letGo), LINGER_MS).unref();
+    setTimeout(stopReading.abort.bind(stopReading), LAST_OUTPUT_MS).unref();
   });
   const detach = onAbort(signal, end.bind(null, 'was stopped'));
   try {
     let length = 0;
     for await (const piece of child.stdout.setEncoding('utf8') as AsyncIterable<string>) {
       length += piece.length;
-      if (length > MOST_CHARACTERS) end(`printed more than ${MOST_CHARACTERS} characters`);
+      if (length > MAX_CHARACTERS) end(`printed more than ${MAX_CHARACTERS} characters`);
       if (failure === undefined) yield piece;
     }
   } catch (error) {
-    if (!letGo.signal.aborted) throw error;
+    if (!stopReading.signal.aborted) throw error;
   } finally {
     await closed;
     if (killer) signalGroup('SIGKILL');

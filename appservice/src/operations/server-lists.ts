@@ -14,11 +14,11 @@ import { lockHolder } from '../stack/owner.ts';
 import { RELOAD_SIGNAL } from '../stack/run.ts';
 import { resolveTarget } from './target.ts';
 
-const PATIENCE_MS = 300_000;
+const TIMEOUT_MS = 300_000;
 
 export type ListName = keyof Config['federation'];
 
-/** As `commons up` would read them. Addresses play no part, so any will do. */
+/** Reads the lists as `commons up` would. The addresses do not affect them, so any base port will do. */
 function listsOf(home: Home): Config['federation'] {
   const installation = readInstallation(home);
   if (!installation) throw notRunning(home);
@@ -66,7 +66,7 @@ async function whenApplied(home: Home, lists: Config['federation']): Promise<voi
     const now = await client.request('GET /api/federation');
     return now.rooms_pending === 0 && isDeepStrictEqual(now, { ...now, ...lists });
   };
-  const deadline = Date.now() + PATIENCE_MS;
+  const deadline = Date.now() + TIMEOUT_MS;
   while (!(await isApplied().catch(() => false))) {
     if (lockHolder(home) === undefined || Date.now() > deadline)
       throw new StartError(

@@ -1,4 +1,4 @@
-// Which Commons a client command talks to, and as whom.
+// Finds the address that a client command calls, and the token that it calls with.
 import { z } from 'zod';
 import { StartError } from '../config/start-error.ts';
 
@@ -10,7 +10,7 @@ export interface TargetOptions {
 }
 
 export interface Target {
-  /** With no slash at its end. */
+  /** The address has no trailing slash. */
   url: string;
   token: string;
 }
@@ -28,9 +28,9 @@ export async function resolveTarget({ url, token, home, as }: TargetOptions): Pr
   const { api_url, admin_token } = await accessTo(home);
   if (as === undefined) return { url: api_url, token: token ? checkedToken(token) : admin_token };
 
-  const { agentIdOf, keptToken } = await import('../stack/agent-tokens.ts');
+  const { agentIdOf, readToken } = await import('../stack/agent-tokens.ts');
   const id = agentIdOf(as);
-  const kept = keptToken(home, id);
+  const kept = readToken(home, id);
   if (!kept) throw new StartError(`${home} has no token for ${id}; \`commons agent add ${id}\` makes one`);
   return { url: api_url, token: kept };
 }

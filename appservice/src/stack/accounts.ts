@@ -24,7 +24,7 @@ export async function withSynapseAdmin(
   const client = clientFor(config, installation);
   const admin = installation.synapse_admin;
   if (admin.token === null || !(await client.accepts(admin.token))) {
-    // A hyphen, because names with an underscore belong to agents.
+    // The name has a hyphen, because names with an underscore belong to agents.
     const name = `${config.appservice.prefix.replace(/^_+/, '')}-admin`;
     admin.token = (
       await client.registerOrLogIn({ name, password: admin.password, admin: true })
@@ -45,7 +45,7 @@ export async function ensureFirstPerson(
   const user_id = `@${FIRST_PERSON}:${installation.server_name}`;
   if (!person.joined) {
     const client = clientFor(config, installation);
-    await settleIn(
+    await joinDefaultRooms(
       client,
       await client.registerOrLogIn({ name: FIRST_PERSON, password: person.password }),
       config,
@@ -63,8 +63,8 @@ export const defaultRooms = ({ appservice, homeserver }: Config): string[] =>
     (suffix) => `#${appservice.prefix}${suffix}:${homeserver.server_name}`,
   );
 
-/** Synapse joins a new account to these itself, but only logs it if that fails. No session is left behind. */
-async function settleIn(client: HomeserverClient, session: Session, config: Config): Promise<void> {
+/** Synapse joins new accounts to these rooms too, but only logs a failure. The session is logged out afterwards. */
+async function joinDefaultRooms(client: HomeserverClient, session: Session, config: Config): Promise<void> {
   for (const alias of defaultRooms(config)) await client.join(session, alias);
   await client.logOut(session);
 }
@@ -88,7 +88,7 @@ export interface Account {
   admin?: boolean;
 }
 
-/** The homeserver answered, and said no. */
+/** An error response from the homeserver. */
 export class Refusal extends StartError {
   readonly errcode: string;
 

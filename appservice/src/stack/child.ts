@@ -11,10 +11,10 @@ import { LogFile, recordOf } from './logs.ts';
 import { type Part, type ProcessRecord, recordFile, recordProcess } from './process-records.ts';
 
 const STOP_GRACE_MS = 10_000;
-/** Generous, because a start may have a database to migrate or to recover. */
+/** This is generous, because a start may have to migrate or recover a database. */
 const READY_DEADLINE_MS = 300_000;
-/** How long its last output is waited for. A process of its own making may hold the pipe open. */
-const LAST_WORDS_MS = 1000;
+/** How long to wait for output after an exit. A process that the child started may hold the pipe open. */
+const LAST_OUTPUT_MS = 1000;
 const LINES_REMEMBERED = 200;
 
 export interface Program extends Pick<ProcessRecord, 'stopSignal' | 'pidFile'> {
@@ -43,7 +43,7 @@ export class Child {
   readonly part: Part;
   readonly title: string;
   readonly log: string;
-  /** Settles when it has ended, for whatever reason. */
+  /** Resolves when the process has ended, for whatever reason. */
   readonly ended: Promise<void>;
   readonly #logFile: LogFile;
   readonly #program: Program;
@@ -68,7 +68,7 @@ export class Child {
       stdio: ['ignore', 'pipe', 'pipe', descriptor ?? 'ignore'],
     });
     for (const input of [this.#process.stdout, this.#process.stderr])
-      if (input) createInterface({ input }).on('line', this.#heard.bind(this));
+      if (input) createInterface({ input }).on('line', this.#onLine.bind(this));
     const silent = once(this.#process, 'close').catch(() => null);
 
     const { pid } = this.#process;
@@ -81,13 +81,13 @@ export class Child {
       .then(async (outcome) => {
         watchdog?.kill('SIGKILL');
         rmSync(recordFile(home, part), { force: true });
-        await Promise.race([silent, sleep(LAST_WORDS_MS, null, { ref: false })]);
+        await Promise.race([silent, sleep(LAST_OUTPUT_MS, null, { ref: false })]);
         await this.#logFile.close();
         this.#outcome = outcome;
       });
   }
 
-  #heard(line: string): void {
+  #onLine(line: string): void {
     if (line.trim() === '') return;
     const record = recordOf(line);
     this.#logFile.write(record);
@@ -103,7 +103,10 @@ export class Child {
     return !this.isRunning && this.#process.exitCode === 0;
   }
 
-  /** Waits for the probe to pass; one that throws has not passed yet. Otherwise it stops the child and throws. */
+  /**
+   * Waits until the probe passes, and retries one that throws. If the child ends or takes too long, stops
+   * it and throws.
+   */
   async ready(probe: Probe, signal?: AbortSignal): Promise<this> {
     const deadline = performance.now() + READY_DEADLINE_MS;
     try {
@@ -123,9 +126,9 @@ export class Child {
 
   async stop(): Promise<void> {
     this.#process.kill(this.#program.stopSignal);
-    const impatience = setTimeout(() => this.#process.kill('SIGKILL'), STOP_GRACE_MS);
+    const killTimer = setTimeout(() => this.#process.kill('SIGKILL'), STOP_GRACE_MS);
     await this.ended;
-    clearTimeout(impatience);
+    clearTimeout(killTimer);
   }
 
   async kill(): Promise<void> {
@@ -133,17 +136,16 @@ export class Child {
     await this.ended;
   }
 
-  /** Says why it ended, for when nobody asked it to. */
+  /** Explains an unexpected exit, with the most telling line of the output. */
   failure(): StartError {
     const written = this.#lastLines.join('\n').trim();
     // Synapse gives the detail of an error on an indented line below its heading.
     const lines = written.replace(/^(Error\b.*:)\n\s+/gm, '$1 ').split('\n');
-    const telling =
-      lines.findLast((line) => /^commons: |^[\w.]*[Ee]rror\b|FATAL: /.test(line)) ?? lines.at(-1);
-    // A process that was killed had no last words.
+    const cause = lines.findLast((line) => /^commons: |^[\w.]*[Ee]rror\b|FATAL: /.test(line)) ?? lines.at(-1);
+    // The output of a process that was killed does not explain its end.
     const words = this.#process.signalCode
       ? ''
-      : (telling ?? '')
+      : (cause ?? '')
           .replace(/^commons: /, '')
           .trim()
           .slice(0, 300);
@@ -152,7 +154,10 @@ export class Child {
   }
 }
 
-/** The shell reads a pipe that the system closes when this process dies, even by SIGKILL. */
+/**
+ * Stops the child if this process dies, even by SIGKILL. The watchdog waits on a pipe that the system then
+ * closes.
+ */
 function startWatchdog(pid: number, signal: NodeJS.Signals): ChildProcess {
   return spawn('/bin/sh', ['-c', `read _; kill -s ${signal.replace('SIG', '')} ${pid}`], {
     detached: true,

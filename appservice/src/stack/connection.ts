@@ -40,9 +40,7 @@ export const notRunning = (home: Home) =>
     `no Commons is running in ${home.root}; start it with \`commons up\`, or name another --home`,
   );
 
-// The secrets in a data folder that commands use, and change while its stack runs.
-
-/** Containers have no supervisor to write a connection file, so theirs comes from what they were given. */
+/** Returns the API's address and the admin token. Containers have no connection file, so their config is read. */
 export async function accessTo(folder: string): Promise<Pick<Connection, 'api_url' | 'admin_token'>> {
   const home = homeAt(folder);
   const installation = inContainers(home) ? readInstallation(home) : undefined;
@@ -52,7 +50,7 @@ export async function accessTo(folder: string): Promise<Pick<Connection, 'api_ur
   return { api_url: appservice.url, admin_token: installation.admin_token };
 }
 
-function amend(home: Home, change: (installation: Installation) => void): void {
+function updateInstallation(home: Home, change: (installation: Installation) => void): void {
   const installation = readInstallation(home);
   if (!installation) throw new StartError(`${home.installation} is missing; restore it`);
   change(installation);
@@ -60,7 +58,7 @@ function amend(home: Home, change: (installation: Installation) => void): void {
 }
 
 /** Writes the connection file again, with the secrets that the installation has now. */
-export function republish(home: Home, connection = connectionOf(home)): void {
+export function refreshConnection(home: Home, connection = connectionOf(home)): void {
   const installation = readInstallation(home);
   if (!connection || !installation) return;
   const { admin_token, first_person } = installation;
@@ -71,26 +69,26 @@ export function republish(home: Home, connection = connectionOf(home)): void {
   });
 }
 
-/** The token is saved first. Whatever happens after that, the next start accepts it. */
-export async function keepAdminToken(home: Home, token: string, rotate: () => Promise<void>): Promise<void> {
+/** Saves the new token before the service is told of it, so that the next start accepts it whatever happens. */
+export async function saveAdminToken(home: Home, token: string, rotate: () => Promise<void>): Promise<void> {
   let before = '';
-  amend(home, (installation) => {
+  updateInstallation(home, (installation) => {
     before = installation.admin_token;
     installation.admin_token = token;
   });
   try {
     await rotate();
   } catch (error) {
-    // Without an answer, nobody knows which of the two the service holds.
-    if (!isPassing(error)) amend(home, (installation) => (installation.admin_token = before));
+    // If no answer came, the service may hold either token, so the new one is kept.
+    if (!isPassing(error)) updateInstallation(home, (installation) => (installation.admin_token = before));
     throw error;
   }
-  republish(home);
+  refreshConnection(home);
 }
 
-/** Each start prints the first person's password. */
-export function keepFirstPassword(home: Home, login: { user_id: string; password: string }): void {
+/** Saves a new password of the first account, because each start prints it. */
+export function saveFirstPassword(home: Home, login: { user_id: string; password: string }): void {
   if (connectionOf(home)?.human.user_id !== login.user_id) return;
-  amend(home, (installation) => (installation.first_person.password = login.password));
-  republish(home);
+  updateInstallation(home, (installation) => (installation.first_person.password = login.password));
+  refreshConnection(home);
 }

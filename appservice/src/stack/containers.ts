@@ -28,21 +28,21 @@ export interface ContainerOptions extends Addresses {
 /** Compose passes a variable that is not set as empty text. */
 const given = (text: string | undefined) => (text === '' ? undefined : text);
 
-/** Writes what each container reads, in a folder of its own, so that none is shown another's secrets. */
+/** Writes each container's files into a folder of its own, so that it mounts only the secrets that it needs. */
 export function configureContainers(options: ContainerOptions): void {
   const home = makeHome(options.home);
-  const naming = { serverName: given(options.serverName), publicUrl: given(options.publicUrl) };
-  const { installation, addresses, config } = openHome(home, naming, () => options);
+  const names = { serverName: given(options.serverName), publicUrl: given(options.publicUrl) };
+  const { installation, addresses, config } = openHome(home, names, () => options);
   configureHome(home, installation, config, addresses);
   writeServiceConfig(home, config);
   stampVersions(home);
 
-  if (naming.publicUrl !== undefined) rememberPublicUrl(home, config);
+  if (names.publicUrl !== undefined) rememberPublicUrl(home, config);
   writeProxyFile(home, config, addresses, options.element);
   const advice = adviceOnName(config, addresses);
   if (advice) console.log(advice);
 
-  // Element's web server is another user, and shows this to everyone.
+  // This file is not private: Element's web server runs as another user, and serves it to everyone.
   const elementFolder = join(home.root, 'element');
   mkdirSync(elementFolder, { recursive: true });
   writeFileSync(

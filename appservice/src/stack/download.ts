@@ -3,7 +3,7 @@ import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
 import { ToolError } from '../../../bin/launcher/tool-error.js';
 
-/** Short, because a machine whose packets are dropped waits this long at every start. */
+/** This is short, because a machine whose packets are dropped waits this long at every start. */
 const ANSWER_SECONDS = 5;
 const SILENCE_SECONDS = 30;
 const LARGEST_MB = 500;
@@ -16,7 +16,7 @@ export class Download {
   readonly #url: URL;
   readonly #stop: AbortSignal | undefined;
   readonly #cancel = new AbortController();
-  #patience: NodeJS.Timeout | undefined;
+  #timer: NodeJS.Timeout | undefined;
 
   constructor(url: URL, stop?: AbortSignal) {
     this.#url = url;
@@ -38,13 +38,13 @@ export class Download {
     const total = Number(headers.get('content-length'));
     const step = total > 0 ? total / 5 : 5 * MB;
     const megabytes = (bytes: number) => (bytes / MB).toFixed(1);
-    const heard = () => this.#patience?.refresh();
+    const resetTimer = () => this.#timer?.refresh();
     const tooLarge = new ToolError(`${this.#url.host} sent more than ${LARGEST_MB} MB`);
 
     async function* counted() {
       let received = 0;
       for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
-        heard();
+        resetTimer();
         const before = received;
         received += chunk.length;
         if (received > LARGEST_MB * MB) throw tooLarge;
@@ -61,19 +61,19 @@ export class Download {
   }
 
   async #within<Result>(seconds: number, failing: string, step: () => Promise<Result>): Promise<Result> {
-    this.#patience = setTimeout(this.close.bind(this), seconds * 1000);
+    this.#timer = setTimeout(this.close.bind(this), seconds * 1000);
     try {
       return await step();
     } catch (error) {
       this.#stop?.throwIfAborted();
-      // The second is the disk's fault, not the host's.
+      // An error from a system call is the disk's fault, so it is not reported as the host's.
       if (error instanceof ToolError || (error as NodeJS.ErrnoException).syscall !== undefined) throw error;
       const why = this.#cancel.signal.aborted
         ? `silent for ${seconds} s`
         : (networkFault.safeParse(error).data?.cause.code ?? 'a network error');
       throw new ToolError(`${this.#url.host} ${failing} (${why})`);
     } finally {
-      clearTimeout(this.#patience);
+      clearTimeout(this.#timer);
     }
   }
 }

@@ -7,7 +7,7 @@ import { packageRoot } from '../../../bin/launcher/paths.js';
 import type { Config } from '../config/schema.ts';
 import { type Address, portInUse } from './addresses.ts';
 
-/** Those that Element's README asks for. element-config/nginx.conf has the same. */
+/** The headers that Element's README asks for. element-config/nginx.conf sets the same ones. */
 export const ELEMENT_HEADERS = {
   'X-Frame-Options': 'SAMEORIGIN',
   'Content-Security-Policy': "frame-ancestors 'self'",

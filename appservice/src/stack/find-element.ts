@@ -22,7 +22,7 @@ const RELEASE = {
 /** Element's files, or why they could not be downloaded. */
 export type FoundElement = { folder: string } | { missing: string };
 
-/** The stack can do without a download that fails. A local source that is wrong is a mistake, and stops the start. */
+/** A failed download does not stop the start. A wrong local source does, because it is a mistake in the config. */
 export async function findElement(
   { source, sha256 }: Config['element'],
   signal?: AbortSignal,
@@ -47,7 +47,8 @@ async function fromWeb(url: URL, sha256: string, signal?: AbortSignal): Promise<
   const download = new Download(url, signal);
   const tarball = `${folder}.download`;
   try {
-    // Before anything is announced, so that being offline takes one line.
+    // The host is tried before the installation is announced, so that an offline machine prints only one
+    // line.
     const response = await download.open();
     const steps = async () => {
       try {
@@ -89,7 +90,10 @@ async function checksumOf(file: string): Promise<string> {
   return hash.digest('hex');
 }
 
-/** Files and folders only, since a link could have the server show any file. A path that leads out is refused. */
+/**
+ * Unpacks only files and folders, because a link could make the server show any file. A path outside the
+ * folder is refused.
+ */
 async function unpack(tarball: string, folder: string): Promise<void> {
   mkdirSync(folder);
   try {

@@ -52,7 +52,7 @@ export async function findPostgres(major: number | undefined, signal?: AbortSign
   return join(folder, 'bin');
 }
 
-/** NaN if the folder has no server that its future user can run. */
+/** Returns NaN if the folder has no server that PostgreSQL's user can run. */
 export function majorVersionIn(bin: string): number {
   if (!existsSync(join(bin, 'initdb'))) return NaN;
   const { stdout } = spawnSync(join(bin, 'postgres'), ['--version'], { ...postgresUser, cwd: '/' });

@@ -7,7 +7,7 @@ import { onPath, toolCache } from '../../../bin/launcher/paths.js';
 /** docker-compose.yml names the same version, and a test keeps the two equal. */
 export const SYNAPSE_VERSION = '1.163.2';
 
-/** The Python of an environment that holds Synapse, which is made if there is none. */
+/** Returns the Python of the virtual environment that holds Synapse, and installs that first if it is missing. */
 export async function findSynapse(signal?: AbortSignal): Promise<string> {
   const folder = join(toolCache(), `synapse-${SYNAPSE_VERSION}`);
   const python = join(folder, 'bin/python');

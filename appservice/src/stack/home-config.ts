@@ -18,7 +18,10 @@ const HEADER = ` The settings of this Commons. Edit them, then start it again.
  The environment overrides this file: \`patterns.threshold\` is COMMONS_PATTERNS_THRESHOLD, and so on.
  Addresses and secrets are filled in at each start, so they are not here.`;
 
-/** Lets a thousand idle agents stay online for seven requests a second. A person who leaves is shown for as long. */
+/**
+ * With this time-out, a thousand idle agents stay online for seven requests a second. A person who leaves
+ * looks online for as long.
+ */
 export const PRESENCE_TIMEOUT_SECONDS = 180;
 const PRESENCE_TIMERS = ['sync_online_timeout', 'last_active_granularity', 'idle_timeout'];
 
@@ -77,7 +80,7 @@ export function saveSettings<Section extends keyof Config>(
   writePrivateFile(home.config, document.toString({ flowCollectionPadding: false, lineWidth: 0 }));
 }
 
-/** Null leaves Synapse's timers as the file gives them, and renews presence in every round. */
+/** Returns null if the operator set Synapse's timers directly. Presence is then renewed in every round. */
 function presenceTimeout({ presence, synapse }: Config): number | null {
   const timer = Object.keys(synapse.extra_settings.presence ?? {}).find((key) =>
     PRESENCE_TIMERS.includes(key),
@@ -101,15 +104,13 @@ function editableDefaults(managed: Record<string, object>): string {
     for (const key of Object.keys(values)) section.delete(key);
     if (section.items.length === 0) document.delete(name);
   }
-  // A blank line between sections goes with a removed comment.
+  // Removing a comment also removes the blank line between two sections, so it is put back.
   return document.toString().replace(/^( .*\n)(?=[\w#])/gm, '$1\n');
 }
 
-// The address under which a data folder is reached through its proxy.
-
-export interface Naming {
+export interface NameOptions {
   serverName?: string;
-  /** False gives the address up. If it is left out, the config decides. */
+  /** False removes the public address. If this is left out, the config decides. */
   publicUrl?: string | false;
 }
 
@@ -119,15 +120,18 @@ function checked(given: string): string {
   return data;
 }
 
-/** So that a later start without the flag, as by systemd, cuts nobody off. */
+/** Saves `--public-url`, so that a later start without the flag, such as systemd's, keeps the address. */
 export function rememberPublicUrl(home: Home, { proxy }: Config): void {
   const saved = readConfigFile(home.config).getIn(['proxy', 'public_url']) ?? null;
   if (saved !== proxy.public_url) saveSettings(home, 'proxy', { public_url: proxy.public_url });
 }
 
-/** A data folder's names, addresses and settings. A new one is named after its public host, unless it is told a name. */
-export function openHome(home: Home, naming: Naming, addressesOf: (serverName: string) => Addresses) {
-  const { serverName, publicUrl } = naming;
+/**
+ * Reads a data folder's names, addresses and settings. A new folder takes its public host as server name,
+ * unless one is given.
+ */
+export function openHome(home: Home, names: NameOptions, addressesOf: (serverName: string) => Addresses) {
+  const { serverName, publicUrl } = names;
   const env = { ...process.env };
   if (publicUrl !== undefined)
     env.COMMONS_PROXY_PUBLIC_URL = publicUrl === false ? 'null' : checked(publicUrl);

@@ -22,7 +22,7 @@ export function homeAt(folder: string) {
     certificateKey: join(root, 'synapse/loopback.key'),
     proxy: join(root, 'proxy'),
     units: join(root, 'units'),
-    /** Only containers have it. */
+    /** This folder exists only in the containers' volume. */
     databaseSecret: join(root, 'database-secret'),
     logs: join(root, 'logs'),
     run: join(root, 'run'),

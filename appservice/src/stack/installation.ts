@@ -9,7 +9,7 @@ import { assertNotNewer, versionsOf } from './versions.ts';
 
 const installationSchema = z.object({
   server_name: z.string(),
-  /** Null until a start has got far enough to use one. */
+  /** Null until the first start has fixed the prefix. */
   prefix: z.string().nullable(),
   admin_token: z.string(),
   as_token: z.string(),
@@ -30,10 +30,10 @@ const installationSchema = z.object({
   first_person: z.object({ password: z.string(), joined: z.boolean() }),
 });
 
-/** What the first start decides for good: the names and the secrets. */
+/** The names and the secrets that the first start fixes. */
 export type Installation = z.output<typeof installationSchema>;
 
-/** Short enough to type on a phone. */
+/** The password is short enough to type on a phone. */
 export const newPassword = () => randomBytes(12).toString('hex');
 
 export function newInstallation(serverName: string): Installation {
@@ -59,7 +59,10 @@ export function newInstallation(serverName: string): Installation {
 
 export const readInstallation = (home: Home) => readJson(home.installation, installationSchema);
 
-/** The folder's installation, or a new one that is not saved yet, so a start that fails early fixes no name. */
+/**
+ * Returns the folder's installation, or a new one. A new one is not saved yet, so a start that fails early
+ * fixes no name.
+ */
 export function openInstallation(home: Home, serverName: string | undefined): Installation {
   const problem = serverNameSchema.optional().safeParse(serverName).error?.issues[0];
   if (problem) throw new StartError(`--server-name ${problem.message}`);

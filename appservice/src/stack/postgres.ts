@@ -19,7 +19,7 @@ import { writePrivateFile } from './private-file.ts';
 export interface PostgresSetup {
   bin: string;
   server: DatabaseServer;
-  /** More of postgresql.conf. */
+  /** Further settings of postgresql.conf. */
   settings?: Record<string, string | number>;
 }
 
@@ -38,7 +38,8 @@ export async function startPostgres(home: Home, setup: PostgresSetup, signal?: A
     listen_addresses: server.host,
     port: server.port,
     unix_socket_directories: '',
-    // An error's detail quotes the row, and Synapse's statements hold their values.
+    // These two keep users' text out of the log: an error's detail quotes the row, and Synapse's statements
+    // hold values.
     log_error_verbosity: 'terse',
     log_min_error_statement: 'panic',
     ...setup.settings,
@@ -55,7 +56,7 @@ export async function startPostgres(home: Home, setup: PostgresSetup, signal?: A
   return child.ready(() => administer(databaseUrl(server, 'postgres'), 'SELECT').then(() => true), signal);
 }
 
-/** Made under another name, so that an interrupted start leaves no half of a cluster in use. */
+/** The cluster is made under a temporary name, so that an interrupted start never leaves half of one in use. */
 async function makeCluster(home: Home, { bin, server, settings }: PostgresSetup, signal?: AbortSignal) {
   const draft = join(home.postgres, 'draft');
   const passwordFile = join(home.postgres, 'password');
@@ -97,7 +98,7 @@ function spawnInCluster(
       ...describe(descriptor === undefined ? home.postgres : '/proc/self/fd/3'),
       part: 'postgres',
       title: 'PostgreSQL',
-      // Its fast shutdown. SIGTERM would wait for every client to leave.
+      // SIGINT is PostgreSQL's fast shutdown. SIGTERM would wait for every client to leave.
       stopSignal: 'SIGINT',
       env: { PATH: process.env.PATH, LC_ALL: 'C', TZ: 'UTC' },
       user: postgresUser,
@@ -108,7 +109,7 @@ function spawnInCluster(
   }
 }
 
-/** The programs that can run a data folder's cluster: no major version opens another's. */
+/** Finds the programs for a data folder's cluster, which only the major version that wrote it can open. */
 export function postgresOf(home: Home, signal?: AbortSignal): Promise<string> {
   const major = clusterVersion(home);
   return findPostgres(major, signal).catch((error: unknown) => {

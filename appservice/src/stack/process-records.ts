@@ -7,7 +7,7 @@ import { StartError } from '../config/start-error.ts';
 import { type Home, readJson } from './home.ts';
 import { writePrivateFile } from './private-file.ts';
 
-/** In the order in which they stop. */
+/** The supervised programs, in the order in which they are stopped. */
 export const PARTS = ['service', 'synapse', 'postgres'] as const;
 export type Part = (typeof PARTS)[number];
 
@@ -17,7 +17,7 @@ const recordSchema = z.object({
   pid: z.int().min(2),
   identity: z.string(),
   stopSignal: z.enum(['SIGINT', 'SIGTERM']),
-  /** A file of the process's own that starts with its id, and that only a clean exit removes. */
+  /** The process's own pid file, which only a clean exit removes. */
   pidFile: z.string().optional(),
 });
 export type ProcessRecord = z.output<typeof recordSchema>;
@@ -30,7 +30,10 @@ export function recordProcess(home: Home, part: Part, record: ProcessRecord): vo
 
 export const readProcessRecord = (home: Home, part: Part) => readJson(recordFile(home, part), recordSchema);
 
-/** Ends what a killed supervisor left running, and says whether there was any. The caller holds the lock. */
+/**
+ * Stops the processes that a killed supervisor left, and returns whether it had recorded any. The caller
+ * holds the lock.
+ */
 export async function stopOrphans(home: Home): Promise<boolean> {
   let found = false;
   for (const part of PARTS) {
@@ -46,13 +49,13 @@ export async function stopOrphans(home: Home): Promise<boolean> {
   return found;
 }
 
-/** Signals the process only while its id still means the recorded one. True once it has ended. */
+/** Signals the process unless its id has been reused. Returns whether it has ended. */
 async function end({ pid, identity }: ProcessRecord, signal: NodeJS.Signals): Promise<boolean> {
   const isRunning = () => identify(pid) === identity;
   try {
     if (isRunning()) process.kill(pid, signal);
   } catch {
-    // It ended just now, or it is not ours to end. The wait tells which.
+    // The process has just ended, or we may not signal it. The wait below finds out which.
   }
   const deadline = performance.now() + GRACE_MS;
   while (isRunning() && performance.now() < deadline) await sleep(50);

@@ -37,7 +37,7 @@ export const howToInstall = (
 ) => `The proxy's configuration is new or has changed. Give it to Caddy:
   sudo install -m 644 ${forShell(caddyfileOf(home))} /etc/caddy/Caddyfile && sudo systemctl reload caddy`;
 
-/** What the server name asks of its owner, or keeps from working, at this public address. */
+/** If the server name differs from the public address, says what the operator must set up or what will not work. */
 export function adviceOnName(config: Config, addresses: Addresses): string | undefined {
   const { public_url, serve_server_name } = config.proxy;
   const { server_name } = config.homeserver;
@@ -55,7 +55,10 @@ export function adviceOnName(config: Config, addresses: Addresses): string | und
 
 export const caddyfileOf = (home: Home) => join(home.proxy, 'Caddyfile');
 
-/** Only what is listed is passed on, so a route that Synapse or the Commons gains is private until it is added. */
+/**
+ * The proxy passes on only these routes, so a new route of Synapse or the Commons is private until it is
+ * listed.
+ */
 const SYNAPSE_ROUTES =
   '^/(_matrix/(client|federation|key|media|static)/|_synapse/client/|[.]well-known/matrix/client)';
 const COMMONS_ROUTES = '^/(api/|ws/|(mcp|dashboard|openapi[.]json|healthz|readyz)([/?]|$))';

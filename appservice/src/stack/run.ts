@@ -13,13 +13,13 @@ import {
   refuseTakenPorts,
 } from './addresses.ts';
 import { answersOk } from './child.ts';
-import { type Connection, republish, writeConnection } from './connection.ts';
+import { type Connection, refreshConnection, writeConnection } from './connection.ts';
 import { type DatabaseServer, ensureCommonsDatabase, ensureSynapseDatabase } from './databases.ts';
-import { whenTold } from './denied-servers.ts';
+import { waitForRemovals } from './denied-servers.ts';
 import { type ElementServer, elementSetup, serveElement } from './element.ts';
 import { findElement } from './find-element.ts';
 import { findSynapse } from './find-synapse.ts';
-import { loadHomeConfig, type Naming, openHome, rememberPublicUrl } from './home-config.ts';
+import { loadHomeConfig, type NameOptions, openHome, rememberPublicUrl } from './home-config.ts';
 import { type Home, makeHome } from './home.ts';
 import { type Installation, readInstallation } from './installation.ts';
 import { announce, flushSupervisorLog, record, rotateLogsAt } from './logs.ts';
@@ -33,13 +33,13 @@ import { type Launch, Supervised } from './supervised.ts';
 import { configureHome, startSynapse } from './synapse.ts';
 import { welcome } from './welcome.ts';
 
-/** Long enough for a supervisor to notice that its launcher was killed. */
-const LOCK_PATIENCE_MS = 1000;
+/** This gives an earlier supervisor time to notice that its launcher was killed, and to exit. */
+const LOCK_TIMEOUT_MS = 1000;
 
-/** Has a running stack read its lists of servers again. */
+/** This signal makes a running stack read its lists of servers again. */
 export const RELOAD_SIGNAL = 'SIGUSR2';
 
-export interface StackOptions extends Naming {
+export interface StackOptions extends NameOptions {
   home: string;
   basePort: number;
   element: boolean;
@@ -56,9 +56,10 @@ interface Running {
 /** Runs the stack until the signal, or until it fails to start. Either way nothing is left running. */
 export async function runStack(options: StackOptions, signal: AbortSignal): Promise<void> {
   const home = makeHome(options.home);
-  // Before the lock, by which `commons federation` finds this process: unheard, the signal would end it.
+  // `commons federation` finds this process through the lock, and its signal would kill a process with no
+  // listener. So the listener comes first.
   const reloads = on(process, RELOAD_SIGNAL);
-  const lock = await lockHome(home, LOCK_PATIENCE_MS);
+  const lock = await lockHome(home, LOCK_TIMEOUT_MS);
   if ('heldBy' in lock) {
     throw new StartError(
       `a Commons is already running in ${home.root} (process ${lock.heldBy}); stop it, or choose another --home`,
@@ -74,7 +75,7 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
     console.log(welcome(home, connection));
     while (await Promise.race([whenAborted(signal), reloads.next()])) {
       await reload();
-      republish(home, connection);
+      refreshConnection(home, connection);
     }
   } catch (error) {
     if (!signal.aborted) {
@@ -152,7 +153,7 @@ async function start(
     const lists = serverListsNow(home, installation, addresses);
     if (!lists || isDeepStrictEqual(lists, config.federation)) return;
     step('Applying the new lists of servers');
-    // `commons federation` takes the file's return as the sign that all is applied.
+    // `commons federation` waits for this file to come back, which shows that the lists are applied.
     rmSync(home.connection, { force: true });
     const denied = lists.denied_servers.filter((one) => !config.federation.denied_servers.includes(one));
     config.federation = lists;
@@ -161,7 +162,7 @@ async function start(
     if (denied.length > 0) {
       await children.pop()?.stop();
       await startService();
-      if (!(await whenTold(await withSynapseAdmin(home, installation, config), denied, signal)))
+      if (!(await waitForRemovals(await withSynapseAdmin(home, installation, config), denied, signal)))
         announce(home, 'warn', `${denied.join(' and ')} may not have heard that its users were removed.`);
     }
     for (const child of children.splice(1).toReversed()) await child.stop();
@@ -182,7 +183,7 @@ async function start(
   return { connection, reload };
 }
 
-/** Null if the config has become unreadable, which must not stop a stack that is running. */
+/** Returns null if the config has become unreadable, because that must not stop a running stack. */
 function serverListsNow(
   home: Home,
   installation: Installation,

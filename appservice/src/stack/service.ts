@@ -22,7 +22,7 @@ export const readServiceConfig = (home: Home): Config => loadConfig({ file: home
 export const lastBasePort = (home: Home): number | undefined =>
   existsSync(home.serviceConfig) ? readServiceConfig(home).api.port - 1 : undefined;
 
-/** This process's environment, less whatever would override a config file. */
+/** Returns this process's environment without the COMMONS_ variables, which would override a config file. */
 export const plainEnvironment = (): NodeJS.ProcessEnv =>
   Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('COMMONS_')));
 
@@ -32,7 +32,7 @@ export function spawnService(home: Home, config: Config): Child {
   return respawnService(home);
 }
 
-/** Runs it with the config that it had. */
+/** Runs `commons serve` with the config that was last written for it. */
 export function respawnService(home: Home): Child {
   return new Child(home, {
     part: 'service',

@@ -1,3 +1,3 @@
-/** A word as it can be pasted into a shell. */
+/** Quotes a word, if need be, so that it can be pasted into a shell. */
 export const forShell = (word: string): string =>
   /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;

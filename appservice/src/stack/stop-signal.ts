@@ -9,7 +9,7 @@ export function stopSignal(): AbortSignal {
       controller.abort();
     });
   }
-  // The terminal or the pipe may have gone with that signal, and stopping must go on without it.
+  // The signal may mean that the terminal has closed. A failed write must not interrupt the shutdown.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
   return controller.signal;
 }

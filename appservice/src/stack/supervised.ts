@@ -6,13 +6,13 @@ import { whenAborted } from './stop-signal.ts';
 
 const FIRST_PAUSE_S = 1;
 const LONGEST_PAUSE_S = 60;
-/** A part that has run for this long counts as sound again. */
+/** Once a part has run for this long, the pause before its next restart is short again. */
 const STEADY_MS = 60_000;
 
-/** Gives a child that is ready, or throws and leaves nothing running. */
+/** Returns a child that is ready. If it throws, it leaves nothing running. */
 export type Launch = (signal: AbortSignal) => Promise<Child>;
 
-/** Starts a part again whenever it ends unasked. It never gives up, since nobody may be there to notice. */
+/** Restarts a part whenever it ends unexpectedly. It never gives up, because nobody may be watching. */
 export class Supervised {
   readonly #stopping = new AbortController();
   readonly #watching: Promise<void>;
@@ -23,7 +23,7 @@ export class Supervised {
     this.#watching = this.#watch(home, relaunch);
   }
 
-  /** The one that runs now, or that ran last. */
+  /** The current process, or the last one if none is running. */
   get child(): Child {
     return this.#child;
   }
@@ -39,7 +39,7 @@ export class Supervised {
     const { part, title } = this.#child;
     const stopped = whenAborted(signal);
     let pause = FIRST_PAUSE_S;
-    const rest = async (why: string) => {
+    const backOff = async (why: string) => {
       if (signal.aborted) return;
       announce(home, 'error', `${why}. Starting it again in ${pause} s.`, { part, pause_seconds: pause });
       await sleep(pause * 1000, null, { signal }).catch(() => null);
@@ -51,14 +51,14 @@ export class Supervised {
         const since = performance.now();
         await Promise.race([this.#child.ended, stopped]);
         if (performance.now() - since > STEADY_MS) pause = FIRST_PAUSE_S;
-        await rest(this.#child.failure().message);
+        await backOff(this.#child.failure().message);
         continue;
       }
       try {
         this.#child = await relaunch(signal);
         announce(home, 'info', `Started ${title} again.`, { part });
       } catch (error) {
-        await rest(error instanceof Error ? error.message : String(error));
+        await backOff(error instanceof Error ? error.message : String(error));
       }
     }
   }

@@ -22,7 +22,7 @@ export interface SynapseSetup {
   databaseUrl: string;
 }
 
-/** Writes all that Synapse reads into `home.synapse`, and nothing that it reads lies elsewhere. */
+/** Writes every file that Synapse reads into `home.synapse`. */
 export function writeSynapseFiles(
   home: Home,
   { config, installation, addresses, databaseUrl }: SynapseSetup,
@@ -41,7 +41,7 @@ export function writeSynapseFiles(
     type: 'http',
     port: addresses.homeserver.port,
     bind_addresses: [addresses.bind],
-    // Otherwise everyone has the proxy's address, and shares its rate limits.
+    // Without this, every client would have the proxy's address and share one rate limit.
     x_forwarded: config.proxy.public_url !== null,
     // `openid` is the one route of `federation` that signing in needs.
     resources: [{ names: ['client', admitted.length > 0 ? 'federation' : 'openid'] }],
@@ -71,7 +71,10 @@ export function writeSynapseFiles(
   writePrivateFile(home.synapseConfig, text);
 }
 
-/** In milliseconds. The other two must not run out first, or every agent's presence would change between renewals. */
+/**
+ * Synapse's timers, in milliseconds. If one ran out before the time-out, every agent's presence would
+ * change between renewals.
+ */
 function presenceTimers({ presence }: Config): object {
   if (presence.matrix_timeout_seconds === null) return {};
   const timeout = Math.ceil(presence.matrix_timeout_seconds * 1000);

@@ -12,7 +12,7 @@ import { newSecret, writePrivateFile } from './private-file.ts';
 /** One of the package's YAML files, with its comments. */
 export const readTemplate = (path: string): Document => readConfigFile(join(packageRoot, path), SYNAPSE_YAML);
 
-/** A template with top-level keys set, as text for Synapse. */
+/** Sets top-level keys in a template, and returns it as text for Synapse. */
 export function fillTemplate(path: string, values: Record<string, unknown>): string {
   const document = readTemplate(path);
   for (const [key, value] of Object.entries(values)) document.set(key, value);
@@ -34,7 +34,7 @@ export function fillSecrets(file: string, env: NodeJS.ProcessEnv): string[] {
   if (document.contents !== null && !isMap(document.contents)) return [];
 
   const filled: string[] = [];
-  // The secrets are the settings that have no default, and the key, which a config may do without.
+  // The secrets are the settings without a default, and the optional encryption key.
   for (const { section, key, path, variable } of settings.filter(
     (s) => !s.schema.safeParse(undefined).success || s.path === 'encryption.key',
   )) {

@@ -1,4 +1,4 @@
-// One job, as systemd and as launchd are told of it.
+// Writes the systemd unit and the launchd file that run `commons up` from boot on.
 import { existsSync, mkdirSync, statSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
@@ -16,14 +16,14 @@ export interface Job {
   folder: string;
   user: string;
   env: Record<string, string>;
-  /** Where launchd, which has no journal, puts what goes wrong before the stack's own logs are open. */
+  /** launchd has no journal, so errors from before the stack's own logs are open go to this file. */
   errorLog: string;
 }
 
 export const UNIT_NAME = 'consciousness-commons';
 export const LAUNCHD_LABEL = 'org.consciousness-commons';
 
-/** Longer than the supervisor gives its three parts together. */
+/** This is longer than the supervisor needs to stop its three parts. */
 const STOP_SECONDS = 60;
 const RESTART_SECONDS = 10;
 /** Each socket is an open file. */
@@ -89,11 +89,11 @@ export interface UnitOptions {
   element: boolean;
 }
 
-/** What finds the same tools as this command does. */
+/** With these variables, the unit finds the same tools as this command does. */
 const INHERITED = ['PATH', 'HOME', 'XDG_CACHE_HOME'];
 
 function jobFor(home: Home, { basePort, element }: UnitOptions): Job {
-  // A first start by the system would fix the server name with nobody looking.
+  // A first start fixes the server name for good, so a person should be there to see it.
   if (!existsSync(home.serviceConfig))
     throw new StartError(
       `${home.root} has not run yet; start it once with \`commons up\`, or name another --home`,

@@ -1,4 +1,4 @@
-// Which release last ran in a data folder.
+// Records which release last ran in a data folder, so that an older one does not open it.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
@@ -9,10 +9,10 @@ import { type Home, readJson } from './home.ts';
 import { writePrivateFile } from './private-file.ts';
 
 export const versionsSchema = z.object({
-  /** Of the layout of a data folder and of a backup. It rises when an older release would misread them. */
+  /** The version of the layout of data folders and backups. It rises when an older release would misread them. */
   format: z.int(),
   commons: z.string(),
-  /** Null where Synapse is not ours to run. */
+  /** Null if the operator runs their own Synapse. */
   synapse: z.string().nullable(),
 });
 
@@ -24,7 +24,7 @@ const { version } = JSON.parse(readFileSync(join(packageRoot, 'package.json'), '
 
 export const OUR_VERSIONS: Versions = { format: 1, commons: version, synapse: SYNAPSE_VERSION };
 
-/** What a folder has that was made before any were recorded. */
+/** The versions of a folder that was made before versions were recorded. */
 const FIRST_VERSIONS: Versions = { format: 1, commons: '0.1.0', synapse: '1.163.2' };
 
 export const versionsOf = (home: Home): Versions => readJson(home.versions, versionsSchema) ?? FIRST_VERSIONS;

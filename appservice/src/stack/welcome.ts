@@ -4,7 +4,7 @@ import type { Connection } from './connection.ts';
 import { type Home, homeAt } from './home.ts';
 import { forShell } from './shell-word.ts';
 
-/** Where to log in and what to try, with commands that can be pasted as they are. */
+/** The message after a start. It says where to log in, and suggests commands that can be pasted as they are. */
 export function welcome(home: Home, connection: Connection): string {
   const { public_url, element_url, human } = connection;
   const [api_url, homeserver_url] = [
@@ -14,7 +14,7 @@ export function welcome(home: Home, connection: Connection): string {
   const launcher = relative(process.cwd(), join(packageRoot, 'bin/commons.js'));
   const commons = isCheckout ? forShell(launcher.startsWith('.') ? launcher : `./${launcher}`) : 'commons';
   const flag = home.root === homeAt('.commons').root ? '' : ` --home ${forShell(home.root)}`;
-  // Output that is not a terminal tends to be kept, in a journal or a CI log.
+  // The password is shown only on a terminal, because other output tends to be kept in a journal or a CI log.
   const password = process.stdout.isTTY ? human.password : 'human.password in connection.json';
   const client = element_url
     ? `People log in to Element, or to the homeserver with any Matrix client:\n  Element      ${element_url}`

@@ -4,29 +4,30 @@ import { withAddress } from '../options.ts';
 import type { FailureOptions } from '../shell/administration.ts';
 import type { ShellOptions } from '../shell/connect.ts';
 
-type Administration = typeof import('../shell/administration.ts');
-
 export const adminCommand = (parent: Command, name: string, description: string): Command =>
   withAddress(parent.command(name))
     .description(description)
     .option('--json', 'print JSON')
-    // A folder that is named outranks the variables, which are often an agent's.
+    // Admin commands prefer `--home` to COMMONS_URL and COMMONS_TOKEN, because those often hold an agent's
+    // token.
     .hook('preAction', (self) => {
       if (self.getOptionValueSource('home') !== 'cli') return;
       for (const name of ['url', 'token'])
         if (self.getOptionValueSource(name) === 'env') self.setOptionValue(name, undefined);
     });
 
-export async function administer(
-  options: ShellOptions,
-  command: (administration: Administration, client: Client) => Promise<void>,
-): Promise<void> {
-  const [{ withClient }, administration] = await Promise.all([
-    import('../shell/connect.ts'),
-    import('../shell/administration.ts'),
-  ]);
-  await withClient(options, (client) => command(administration, client));
-}
+/** Returns a function that loads a module of commands, and runs one of them with a client of the API. */
+export const withCommands =
+  <Commands>(load: () => Promise<Commands>) =>
+  async (
+    options: ShellOptions,
+    run: (commands: Commands, client: Client) => Promise<void>,
+  ): Promise<void> => {
+    const [{ withClient }, commands] = await Promise.all([import('../shell/connect.ts'), load()]);
+    await withClient(options, (client) => run(commands, client));
+  };
+
+export const administer = withCommands(() => import('../shell/administration.ts'));
 
 export function registerAdministration(program: Command): void {
   const adminToken = program.command('admin-token').description('manage the admin token');
@@ -53,5 +54,31 @@ export function registerAdministration(program: Command): void {
     .option('--all', 'every one that `list` shows')
     .action((ids: string[], options: FailureOptions) =>
       administer(options, (admin, client) => admin.retryFailures(client, ids, options)),
+    );
+}
+
+const NAME = 'the part of the Matrix id before the colon, such as ada';
+
+export function registerUser(program: Command): void {
+  const user = program.command('user').description("manage people's accounts");
+  adminCommand(user, 'add', 'make an account that is already in the default rooms, and print its password')
+    .argument('<name>', NAME)
+    .option('--reopen', 'give a removed account back to the same person, with its messages and direct chats')
+    .action((name: string, options: ShellOptions & { reopen?: boolean }) =>
+      administer(options, (admin, client) => admin.addPerson(client, name, options)),
+    );
+  adminCommand(
+    user,
+    'remove',
+    'deactivate an account, revoke its tokens and end its roles; what they said stays',
+  )
+    .argument('<name>', `${NAME}, or the whole id`)
+    .action((name: string, options: ShellOptions) =>
+      administer(options, (admin, client) => admin.removePerson(client, name, options)),
+    );
+  adminCommand(user, 'reset-password', 'print a new password, and sign them out everywhere')
+    .argument('<name>', `${NAME}, or the whole id`)
+    .action((name: string, options: ShellOptions) =>
+      administer(options, (admin, client) => admin.resetPassword(client, name, options)),
     );
 }

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import type { Client } from '../../../client/index.ts';
 import type { ListName } from '../../operations/server-lists.ts';
 import { homeOption, withAddress } from '../options.ts';
 import type { ShellOptions } from '../shell/connect.ts';
 import type { LinkOptions } from '../shell/links.ts';
+import { withCommands } from './administration.ts';
 
 const MOVES: [verb: string, to: ListName | null, description: string][] = [
   [
@@ -20,18 +20,7 @@ const MOVES: [verb: string, to: ListName | null, description: string][] = [
   ['forget', null, 'take a server off every list'],
 ];
 
-type Links = typeof import('../shell/links.ts');
-
-async function run(
-  options: ShellOptions,
-  command: (links: Links, client: Client) => Promise<void>,
-): Promise<void> {
-  const [{ withClient }, links] = await Promise.all([
-    import('../shell/connect.ts'),
-    import('../shell/links.ts'),
-  ]);
-  await withClient(options, (client) => command(links, client));
-}
+const run = withCommands(() => import('../shell/links.ts'));
 
 const apiCommand = (parent: Command, name: string, description: string) =>
   withAddress(parent.command(name)).description(description).option('--json', 'print JSON');

@@ -1,19 +1,12 @@
 import type { Command } from 'commander';
-import type { Client } from '../../../client/index.ts';
 import { homeOption } from '../options.ts';
 import type { ShellOptions } from '../shell/connect.ts';
 import type { EraseOptions, ExportOptions } from '../shell/privacy.ts';
-import { adminCommand } from './administration.ts';
+import { adminCommand, withCommands } from './administration.ts';
 
 const shell = () => import('../shell/privacy.ts');
 
-async function run(
-  options: ShellOptions,
-  command: (privacy: Awaited<ReturnType<typeof shell>>, client: Client) => Promise<void>,
-) {
-  const [{ withClient }, privacy] = await Promise.all([import('../shell/connect.ts'), shell()]);
-  await withClient(options, (client) => command(privacy, client));
-}
+const run = withCommands(shell);
 
 const WHO = "a Matrix id such as @ada:example.org, or an agent's id";
 

@@ -9,7 +9,7 @@ import type { SendOptions } from '../shell/send.ts';
 import type { TailOptions } from '../shell/tail.ts';
 
 async function run(options: ShellOptions, command: (client: Client) => Promise<void>): Promise<void> {
-  // As when it is piped into `head`.
+  // Standard output closes early when it is piped into a program such as `head`.
   process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
   const { withClient } = await import('../shell/connect.ts');
   await withClient(options, command);

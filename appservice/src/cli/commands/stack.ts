@@ -63,7 +63,7 @@ export function registerServe(program: Command): void {
         import('../../main.ts'),
       ]);
       const log = openLog(config.log);
-      // Node would print all of the error's fields.
+      // Node's own handler would print all of the error's fields, which can hold secrets.
       process.on('uncaughtException', (error) => {
         log.fatal({ err: error }, `crashed with ${error.constructor.name}`);
         process.exit(1);

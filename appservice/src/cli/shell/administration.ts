@@ -1,9 +1,9 @@
-// The shell's side of the admin's routes.
+// The commands that manage agents, people, tokens and failed deliveries through the admin's routes.
 import { Client, CommonsError } from '../../../client/index.ts';
 import { StartError } from '../../config/start-error.ts';
 import { counted } from '../../domain/counted.ts';
-import { agentIdOf, forgetToken, keepToken } from '../../stack/agent-tokens.ts';
-import { keepAdminToken, keepFirstPassword } from '../../stack/connection.ts';
+import { agentIdOf, deleteToken, saveToken } from '../../stack/agent-tokens.ts';
+import { saveAdminToken, saveFirstPassword } from '../../stack/connection.ts';
 import { homeAt } from '../../stack/home.ts';
 import { newSecret } from '../../stack/private-file.ts';
 import type { ShellOptions } from './connect.ts';
@@ -15,10 +15,10 @@ export interface FailureOptions extends ShellOptions {
   all?: true;
 }
 
-/** Null if the command was given an address, and so may be about another Commons than the folder's. */
+/** Returns null if the command was given an address, which may belong to another Commons than the folder's. */
 const folderOf = ({ url, home }: ShellOptions): string | null => (url ? null : home);
 
-/** An agent's name, or a Matrix id. */
+/** Turns an agent's name into its id. A Matrix id is returned as it is. */
 const ownerOf = (name: string): string => (name.startsWith('@') ? name : agentIdOf(name));
 
 async function everyPage<Page extends { pagination: { next_cursor: string | null } }>(
@@ -58,7 +58,7 @@ export async function removeAgent(client: Client, name: string, options: ShellOp
   const instance_id = ownerOf(name);
   const answer = await client.request('DELETE /api/agents/{instance_id}', { instance_id });
   const folder = folderOf(options);
-  if (folder !== null) forgetToken(folder, agentIdOf(name));
+  if (folder !== null) deleteToken(folder, agentIdOf(name));
   show(options, answer, () => `Removed ${instance_id}. What it said stays.`);
 }
 
@@ -96,7 +96,7 @@ export async function rotateTokens(client: Client, name: string, options: ShellO
     ({ token, revoked }) => `Revoked ${counted(revoked, 'token')}. The new one is\n${token}`,
   );
   const folder = folderOf(options);
-  if (folder !== null) keepToken(folder, answer.instance_id, answer.token);
+  if (folder !== null) saveToken(folder, answer.instance_id, answer.token);
 }
 
 const loginText = ({ user_id, password }: { user_id: string; password: string }): string =>
@@ -119,7 +119,7 @@ export async function resetPassword(client: Client, user_id: string, options: Sh
   const login = await client.request('POST /api/people/{user_id}/password', { user_id });
   show(options, login, loginText);
   const folder = folderOf(options);
-  if (folder !== null) keepFirstPassword(homeAt(folder), login);
+  if (folder !== null) saveFirstPassword(homeAt(folder), login);
 }
 
 export async function rotateAdminToken(client: Client, options: ShellOptions): Promise<void> {
@@ -136,7 +136,7 @@ export async function rotateAdminToken(client: Client, options: ShellOptions): P
     }
   };
   if (folder === null) await rotate();
-  else await keepAdminToken(homeAt(folder), token, rotate);
+  else await saveAdminToken(homeAt(folder), token, rotate);
   show(options, { token }, () =>
     folder === null
       ? `The admin token is now\n${token}`
@@ -164,7 +164,7 @@ export async function listFailures(client: Client, options: FailureOptions): Pro
   );
 }
 
-/** One that is refused does not hold back the others. */
+/** A message that is refused does not stop the others from being retried. */
 export async function retryFailures(client: Client, ids: string[], options: FailureOptions): Promise<void> {
   if ((ids.length === 0) === !options.all) throw new StartError('give either the ids of messages or --all');
   const wanted = options.all ? (await failuresOf(client, options)).map((one) => one.message_id) : ids;

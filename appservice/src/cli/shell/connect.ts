@@ -5,8 +5,8 @@ import { oneLine } from './terminal.ts';
 
 export type ShellOptions = TargetOptions & { json?: true };
 
-/** Someone at a prompt should soon hear that nothing answers. */
-const PATIENCE_MS = 3_000;
+/** The time-out is short, so that someone at a prompt soon learns that nothing answers. */
+const TIMEOUT_MS = 3_000;
 
 /** Runs a command against the API, and turns a refusal into one line. */
 export async function withClient(
@@ -14,7 +14,7 @@ export async function withClient(
   run: (client: Client) => Promise<void>,
 ): Promise<void> {
   try {
-    await run(new Client({ ...(await resolveTarget(options)), patienceMs: PATIENCE_MS }));
+    await run(new Client({ ...(await resolveTarget(options)), patienceMs: TIMEOUT_MS }));
   } catch (error) {
     if (!(error instanceof CommonsError)) throw error;
     const needsAgent = /instance's token/.test(error.message);

@@ -1,4 +1,4 @@
-// The shell's side of federation: what is set, and linking.
+// The commands that show the lists of servers, and that link and unlink rooms.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../../../client/index.ts';
 import type { ShellOptions } from './connect.ts';

@@ -1,4 +1,4 @@
-// The shell's side of export, erasure and keys.
+// The commands that export or erase a person's data, and those that manage encryption keys.
 import { open, rm } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -15,7 +15,7 @@ export type EraseOptions = ShellOptions & { yes?: true };
 
 const POLL_MS = 500;
 
-/** By `fetch`, since the client holds a whole answer in memory. */
+/** Streams the export with `fetch`, because the client would hold all of it in memory. */
 export async function exportData(id: string, options: ExportOptions): Promise<void> {
   const { url, token } = await resolveTarget(options);
   const response = await fetch(`${url}/api/instances/${encodeURIComponent(id)}/export`, {

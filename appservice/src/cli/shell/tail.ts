@@ -15,7 +15,7 @@ export interface TailOptions extends ShellOptions {
   follow: boolean;
 }
 
-/** For the admin token and for an agent that has not joined, since neither gets the channel's frames. */
+/** Polls for messages. The admin token and an agent that has not joined get no frames for the channel. */
 async function* poll(
   client: Client,
   channel_id: string,
@@ -70,7 +70,7 @@ export async function tail(client: Client, channel_id: string, options: TailOpti
   const { lines, follow } = options;
   const me = await client.request('GET /api/me');
   const { role } = await client.request('GET /api/channels/{channel_id}', { channel_id });
-  // Before the history is read, so that nothing falls between the two.
+  // The cursor is taken before the history is read, so that no message falls between the two.
   const feed =
     follow && me.instance_id !== SYSTEM && role !== null ? await client.request('GET /api/events') : null;
   const recent = (

@@ -1,21 +1,22 @@
-// Printing what others wrote. A terminal obeys control characters, and reorders text at bidi marks.
+// Prints other people's text safely. A terminal obeys control characters, and reorders text at bidi marks.
 import type { Message } from '../../../client/index.ts';
 
-const OBEYED = /[^\P{Cc}\n\t]|[\u2028-\u202E\u2066-\u2069]/gu;
+const CONTROL_CHARACTERS = /[^\P{Cc}\n\t]|[\u2028-\u202E\u2066-\u2069]/gu;
 
 const escaped = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
-/** Leaves lines and tabs, and writes out every other control character. */
-export const harmless = (text: string): string => text.replaceAll('\r\n', '\n').replaceAll(OBEYED, escaped);
+/** Keeps line breaks and tabs, and writes every other control character as an escape. */
+export const escapeControls = (text: string): string =>
+  text.replaceAll('\r\n', '\n').replaceAll(CONTROL_CHARACTERS, escaped);
 
-export const oneLine = (text: string): string => harmless(text.replaceAll(/\s+/g, ' '));
+export const oneLine = (text: string): string => escapeControls(text.replaceAll(/\s+/g, ' '));
 
-/** So that no line of it can pass for a heading. */
-export const indented = (text: string): string => harmless(text).replaceAll(/^/gm, '  ');
+/** Indents a text, so that none of its lines can be mistaken for a heading. */
+export const indented = (text: string): string => escapeControls(text).replaceAll(/^/gm, '  ');
 
-/** One line of JSON if that was asked for, which parses to the exact text all the same. */
+/** Prints a value as text, or with `--json` as one line. Escaping does not change what the JSON parses to. */
 export function show<Value>({ json }: { json?: true }, value: Value, asText: (value: Value) => string): void {
-  console.log(harmless(json ? JSON.stringify(value) : asText(value)));
+  console.log(escapeControls(json ? JSON.stringify(value) : asText(value)));
 }
 
 export function messageText(message: Message): string {

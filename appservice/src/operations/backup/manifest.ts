@@ -1,4 +1,4 @@
-// A backup is a folder: this manifest, a dump of each database, and the files that are no database's.
+// A backup is a folder with a manifest, a dump of each database, and the remaining files.
 import { join } from 'node:path';
 import { z } from 'zod';
 import { StartError } from '../../config/start-error.ts';
@@ -10,11 +10,11 @@ export const backupAt = (root: string) => ({
   root,
   manifest: join(root, 'backup.json'),
   dump: (database: DatabaseName) => join(root, `${database}.dump`),
-  /** Those of a data folder. */
+  /** The files of a data folder. */
   files: join(root, 'files'),
   /** Synapse's media, if `media_store_path` keeps them outside the data folder. */
   media: join(root, 'media'),
-  /** That of `commons serve`, with what the environment had added. */
+  /** The config of `commons serve`, merged with its environment. */
   config: join(root, 'config.yaml'),
 });
 
@@ -35,7 +35,7 @@ export type Manifest = z.output<typeof manifestSchema>;
 
 /** Refuses what this version cannot restore. */
 export function readManifest(backup: Backup): Manifest {
-  // A newer manifest may have another form, and the version is then the cause.
+  // The versions are read first, because a newer manifest may have another form and would look damaged.
   const stamp = readJson(backup.manifest, z.object({ versions: versionsSchema }));
   if (stamp) assertNotNewer(stamp.versions, backup.root);
   const manifest = readJson(backup.manifest, manifestSchema);

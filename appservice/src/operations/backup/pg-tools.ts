@@ -1,4 +1,5 @@
-// PostgreSQL's own programs. They are of the server's major version, the only one sure to suit it both ways.
+// Reaches PostgreSQL for backups. pg_dump and pg_restore must have the server's major version, so that a dump
+// can be restored there.
 import { execFile, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
@@ -61,7 +62,10 @@ export class Session {
     return exists ? this.values('SELECT name FROM knex_migrations ORDER BY id') : [];
   }
 
-  /** Fixes the moment that the session sees from now on, and gives what dumps that moment to a file. */
+  /**
+   * Starts a snapshot that the session's later queries see. Returns a function that dumps that snapshot to
+   * a file.
+   */
   async snapshot(): Promise<(file: string, ...options: string[]) => Promise<void>> {
     await this.values('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY');
     await this.values('SET LOCAL idle_in_transaction_session_timeout = 0');
@@ -70,7 +74,7 @@ export class Session {
       this.#run('pg_dump', ['--format=custom', `--snapshot=${String(id)}`, `--file=${file}`, ...options]);
   }
 
-  /** All of it or nothing. */
+  /** Restores a dump in one transaction. */
   load(file: string): Promise<void> {
     return this.#run('pg_restore', ['--single-transaction', '--no-owner', '--no-privileges', file]);
   }
@@ -100,11 +104,9 @@ async function findTools(major: number): Promise<string> {
   return found === undefined ? findPostgres(major) : dirname(found);
 }
 
-// The PostgreSQL server of a data folder, for a command that needs it without the rest of the stack.
-
 const located = z.object({ database: z.object({ url: z.url() }) });
 
-/** Where the folder's service was last told that it is. */
+/** Returns the address of a running data folder's PostgreSQL, from its service's config. */
 export function runningServer(home: Home): DatabaseServer {
   // Without a connection file, the lock's holder has not started PostgreSQL at that address.
   const config =

@@ -1,4 +1,3 @@
-// Restoring a backup.
 import { existsSync } from 'node:fs';
 import { access, constants, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
@@ -42,7 +41,7 @@ async function load(
   if (name === 'commons' && manifest.migrations.length > 0) await database.values(AFTER_RESTORE);
 }
 
-/** Into the config's database. */
+/** Restores the Commons' dump into the database that the config names. */
 export async function restoreConfig(backup: Backup, manifest: Manifest, config: Config): Promise<void> {
   if (config.homeserver.server_name !== manifest.server_name) {
     throw new StartError(
@@ -75,7 +74,7 @@ function installationIn(backup: Backup): Installation {
   return installation;
 }
 
-/** Their PostgreSQL is a new one that runs already, with a password of its own. */
+/** In new containers PostgreSQL is already running, and keeps the password that it was made with. */
 async function restoreContainers(backup: Backup, manifest: Manifest, home: Home): Promise<void> {
   assertSynapseFilesPresent(home);
   await access(home.synapse, constants.W_OK).catch(() => {
@@ -88,7 +87,7 @@ async function restoreContainers(backup: Backup, manifest: Manifest, home: Home)
   saveInstallation(home, installation);
 }
 
-/** The one at hand, unless it is older than the backup's. */
+/** Uses the installed PostgreSQL, unless it is older than the backup's. */
 async function postgresFor({ postgres: major }: Manifest): Promise<string> {
   const usual = await findPostgres(undefined);
   return majorVersionIn(usual) >= major ? usual : findPostgres(major);
@@ -96,7 +95,7 @@ async function postgresFor({ postgres: major }: Manifest): Promise<string> {
 
 const DRAFT = 'restoring';
 
-/** What is not the data stays where it is. */
+/** Lists the entries that a restore replaces. Logs, backups and the lock stay where they are. */
 async function dataIn(home: Home): Promise<string[]> {
   const unused = (await readdir(home.synapse)).length === 0 ? [home.synapse] : [];
   const others = [home.run, home.logs, home.backups, home.owner, DRAFT, ...unused].map((path) =>
@@ -110,7 +109,10 @@ async function moveData(from: Home, to: string): Promise<void> {
   for (const name of await dataIn(from)) await rename(join(from.root, name), join(to, name));
 }
 
-/** Nothing in the folder changes until all has been loaded beside it. Gives the place of what it held, if anything. */
+/**
+ * Loads the backup into a draft folder, and only then swaps it in. Returns where the old data went, if
+ * there was any.
+ */
 export async function restoreHome(
   backup: Backup,
   manifest: Manifest,

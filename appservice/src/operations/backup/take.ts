@@ -1,4 +1,3 @@
-// Taking a backup.
 import { randomUUID } from 'node:crypto';
 import { existsSync, lstatSync } from 'node:fs';
 import { chmod, copyFile, constants, mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
@@ -16,14 +15,17 @@ import { clusterVersion, postgresOf } from '../../stack/postgres.ts';
 import { writePrivateFile } from '../../stack/private-file.ts';
 import { stopOrphans } from '../../stack/process-records.ts';
 import { assertNotNewer, OUR_VERSIONS, versionsOf } from '../../stack/versions.ts';
-import { flush, inOneLine } from './files.ts';
+import { flush, explainSystemError } from './files.ts';
 import { type Backup, backupAt, type Manifest } from './manifest.ts';
 import { runningServer, Session, withOwnServer } from './pg-tools.ts';
 
 /** Synapse's manual says to leave these out: a key that is handed out twice breaks a client's encryption. */
 const ONE_TIME_KEYS = '--exclude-table-data=e2e_one_time_keys_json';
 
-/** It is written under another name, so that what has the backup's name is whole. One that was there is replaced. */
+/**
+ * Writes a backup under a temporary name, so that a folder with the final name is always whole. It
+ * replaces any that is there.
+ */
 async function writeBackup(folder: string, fill: (backup: Backup) => Promise<Manifest>): Promise<void> {
   const draft = backupAt(`${folder}.${randomUUID().slice(0, 8)}.partial`);
   try {
@@ -44,7 +46,7 @@ const describe = async (database: Session) => ({
   migrations: await database.migrations(),
 });
 
-/** The homeserver is someone else's to back up. */
+/** Backs up the Commons' database and config. The operator backs up their own homeserver. */
 export const backUpConfig = (config: Config, folder: string): Promise<void> =>
   writeBackup(folder, (backup) =>
     Session.during(config.database.url, async (database) => {
@@ -57,7 +59,7 @@ export const backUpConfig = (config: Config, folder: string): Promise<void> =>
       const { server_name } = config.homeserver;
       return { of: 'config', server_name, versions: { ...OUR_VERSIONS, synapse: null }, ...described };
     }),
-  ).catch(inOneLine(`write ${folder}`));
+  ).catch(explainSystemError(`write ${folder}`));
 
 /** Follows links, so that media kept on another disk is not left out. A file may be deleted meanwhile. */
 export async function copyTree(
@@ -139,17 +141,18 @@ export async function backUpHomeAt(home: Home, server: DatabaseServer, folder: s
         const described = await describe(commons);
         await dumpCommons(backup.dump('commons'));
         await dumpSynapse(backup.dump('synapse'), ONE_TIME_KEYS);
-        // The last two suit this machine only, and a start that finds no Caddyfile says how to install its own.
+        // The proxy's files and the units suit this machine only. A start without a Caddyfile writes one and
+        // says how to install it.
         const leftOut = [postgres, run, logs, backups, owner, connection, databaseSecret, proxy, units];
         await copyTree(home.root, backup.files, (path) => leftOut.includes(path));
         if (movedMedia !== undefined) await copyTree(movedMedia, backup.media);
         return { of: 'data folder', server_name, versions: versionsOf(home), ...described };
       }),
     ),
-  ).catch(inOneLine(`write ${folder}`));
+  ).catch(explainSystemError(`write ${folder}`));
 }
 
-/** Whether its stack runs or not. */
+/** Backs up a data folder. If it is stopped, its PostgreSQL is started for the time of the backup. */
 export async function backUpHome(home: Home, folder: string): Promise<void> {
   assertNotNewer(versionsOf(home), home.root);
   const installation = readInstallation(home);

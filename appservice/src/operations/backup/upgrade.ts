@@ -1,4 +1,4 @@
-// What happens before this release first changes the data of an earlier one.
+// Takes a backup before this release first changes the data of an earlier one.
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { ToolError } from '../../../../bin/launcher/tool-error.js';
@@ -15,10 +15,13 @@ import { backUpConfig, backUpHomeAt } from './take.ts';
 const isBehind = (applied: string[]): boolean =>
   applied.length > 0 && applied.length < MIGRATION_NAMES.length;
 
-/** It is named after the state that it holds, so a start that keeps failing does not fill the disk. */
+/**
+ * A backup is named after the state that it holds, so a start that keeps failing replaces it and does not
+ * fill the disk.
+ */
 const nameAfter = (...state: unknown[]): string => ['before-upgrade-from', ...state].join('-');
 
-/** For `catch`. A migration cannot be undone, so without its backup it does not begin. */
+/** A migration cannot be undone, so it does not begin if its backup has failed. */
 function refuseToMigrate(error: unknown): never {
   if (!(error instanceof StartError || error instanceof ToolError)) throw error;
   throw new StartError(
@@ -27,7 +30,10 @@ function refuseToMigrate(error: unknown): never {
   );
 }
 
-/** For a data folder, whose Synapse migrates too. Neither server may have been started. */
+/**
+ * Backs up a whole data folder if the Commons or Synapse is about to migrate. Call it before either has
+ * started.
+ */
 export async function prepareUpgrade(home: Home, server: DatabaseServer, { backup }: Config): Promise<void> {
   const applied = await Session.during(databaseUrl(server, 'commons'), (database) => database.migrations());
   assertSchemaNotNewer(applied);
@@ -54,7 +60,10 @@ export function backupsOf({ backup, homeserver, appservice }: Config): string {
   return resolve(backup.folder ?? join(state, 'consciousness-commons/backups', commons));
 }
 
-/** For a config. It holds the migrations' lock, so no other replica migrates meanwhile. */
+/**
+ * Backs up a config's database if it is about to migrate. It holds the migration lock, so no other replica
+ * migrates meanwhile.
+ */
 export async function backUpBeforeMigration(
   config: Config,
   log: { info: (text: string) => void },

@@ -1,14 +1,14 @@
-// What the scenes are played with. They use the public API alone, as any agent would.
+// The demos' scripted agents. They use only the public API, as any agent would.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { StartError } from '../../config/start-error.ts';
 import type { Sent, Problem } from '../../domain/schemas/views.ts';
 import type { Connection } from '../../stack/connection.ts';
 
-const PATIENCE_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 
 type Request = <Answer>(path: string, body?: object) => Promise<Answer>;
 
-export const caller =
+export const apiClient =
   (url: string, token: string): Request =>
   async <Answer>(path: string, body?: object) => {
     const init = {
@@ -25,13 +25,13 @@ export const caller =
   };
 
 /** Registers an instance that speaks in one channel. */
-export async function enter({ api_url, admin_token }: Connection, name: string, channelId: string) {
-  const admin = caller(api_url, admin_token);
+export async function registerAgent({ api_url, admin_token }: Connection, name: string, channelId: string) {
+  const admin = apiClient(api_url, admin_token);
   const id = `demo_${name.toLowerCase().replace(' ', '_')}`;
   const profile = { instance_id: id, instance_name: name, instance_type: 'consciousness_instance' };
   const registered = await admin<{ token?: string }>('/api/instances', profile);
   const token = registered.token ?? (await admin<{ token: string }>(`/api/instances/${id}/tokens`, {})).token;
-  const request = caller(api_url, token);
+  const request = apiClient(api_url, token);
   await request(`/api/instances/${id}/heartbeat`, { status: 'online', current_activity: 'Playing the demo' });
   console.log(`${name} registers as ${id}.`);
   const say = async (
@@ -59,7 +59,7 @@ export async function waitFor<Value>(
   isDone: (now: Value) => boolean,
   complaint: string,
 ): Promise<Value> {
-  const deadline = Date.now() + PATIENCE_MS;
+  const deadline = Date.now() + TIMEOUT_MS;
   while (Date.now() < deadline) {
     const now = await read();
     if (isDone(now)) return now;

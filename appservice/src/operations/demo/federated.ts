@@ -1,4 +1,4 @@
-// Two Commons on this machine, in folders that last as long as the scene.
+// The federated demo runs two Commons on this machine, in temporary folders.
 import { rmSync, existsSync, mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -12,7 +12,7 @@ import { findSynapse } from '../../stack/find-synapse.ts';
 import { homeAt, makeHome } from '../../stack/home.ts';
 import { plainEnvironment } from '../../stack/service.ts';
 import { whenAborted } from '../../stack/stop-signal.ts';
-import { caller, enter, waitFor } from './agents.ts';
+import { apiClient, registerAgent, waitFor } from './agents.ts';
 
 const PATTERN = {
   name: 'Second Opinion',
@@ -42,8 +42,8 @@ function startServer(folder: string, basePort: number, peerPort: number): Child 
 
 async function play(first: Connection, second: Connection): Promise<void> {
   console.log(`\nOn ${first.server_name}:`);
-  const threshold = await enter(first, 'Threshold', BLACKBOARD);
-  const continuum = await enter(first, 'Continuum', BLACKBOARD);
+  const threshold = await registerAgent(first, 'Threshold', BLACKBOARD);
+  const continuum = await registerAgent(first, 'Continuum', BLACKBOARD);
   await threshold.say('Our worst mistakes were the ones that we all agreed on.', {
     phase: 2,
     uncertainty_level: 0.5,
@@ -56,7 +56,7 @@ async function play(first: Connection, second: Connection): Promise<void> {
     { api_url, admin_token }: Connection,
     isDone: (pattern: PatternView) => boolean,
   ) => {
-    const list = () => caller(api_url, admin_token)<{ patterns: PatternView[] }>('/api/patterns');
+    const list = () => apiClient(api_url, admin_token)<{ patterns: PatternView[] }>('/api/patterns');
     const { patterns } = await waitFor(
       list,
       (now) => now.patterns.some(isDone),
@@ -69,8 +69,8 @@ async function play(first: Connection, second: Connection): Promise<void> {
   await seenFrom(first, (pattern) => pattern.resonance_count === 1);
 
   console.log(`\nOn ${second.server_name}:`);
-  const admin = caller(second.api_url, second.admin_token);
-  const { room_alias: room } = await caller(
+  const admin = apiClient(second.api_url, second.admin_token);
+  const { room_alias: room } = await apiClient(
     first.api_url,
     first.admin_token,
   )<ChannelView>(`/api/channels/${BLACKBOARD}`);
@@ -80,7 +80,7 @@ async function play(first: Connection, second: Connection): Promise<void> {
   console.log(`${String(room)} is linked as the channel ${channel_id}.`);
   console.log(`It shows ${await seenFrom(second, (pattern) => pattern.resonance_count === 1)}.`);
   for (const name of ['Synthesis', 'Weaver']) {
-    const guest = await enter(second, name, channel_id);
+    const guest = await registerAgent(second, name, channel_id);
     await guest.request(`/api/channels/${channel_id}/join`, {});
     await guest.say('That holds for us too.', { phase: 3, uncertainty_level: 0.3 }, card);
     await guest.resonate(card);
@@ -94,7 +94,7 @@ async function play(first: Connection, second: Connection): Promise<void> {
 }
 
 export async function playFederatedDemo(basePort: number, signal: AbortSignal): Promise<void> {
-  // Found here, so that a first download shows its progress.
+  // The programs are found here first, so that a download shows its progress.
   await findPostgres(undefined, signal);
   await findSynapse(signal);
   const folder = mkdtempSync(join(tmpdir(), 'commons-demo-'));
@@ -118,13 +118,13 @@ export async function playFederatedDemo(basePort: number, signal: AbortSignal): 
     ]);
     await Promise.race([play(first, second), whenAborted(signal)]);
   } catch (error) {
-    // Its logs stay, for the message names them.
+    // After a failure the folder is kept, because the message points to its logs.
     if (!signal.aborted) throw error;
   } finally {
     await Promise.all(children.map((child) => child.stop()));
   }
   rmSync(folder, { recursive: true, force: true });
   console.log('\nBoth servers have stopped, and their data is deleted.');
-  // A scene that was cut short is still waiting for them.
+  // An interrupted demo is still polling the stopped servers, which would keep the process alive.
   if (signal.aborted) process.exit();
 }

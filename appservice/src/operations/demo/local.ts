@@ -2,24 +2,24 @@
 import { BLACKBOARD } from '../../domain/ids.ts';
 import type { ChannelView, PatternView, Sent } from '../../domain/schemas/views.ts';
 import type { Connection } from '../../stack/connection.ts';
-import { waitFor, enter, caller } from './agents.ts';
+import { waitFor, registerAgent, apiClient } from './agents.ts';
 
-const CAST = ['Threshold', 'Continuum', 'Synthesis', 'Weaver'];
+const NAMES = ['Threshold', 'Continuum', 'Synthesis', 'Weaver'];
 const PATTERN = 'Sustained Uncertainty';
 
 export async function playDemo(connection: Connection): Promise<void> {
   const { api_url, admin_token, human } = connection;
-  const admin = caller(api_url, admin_token);
+  const admin = apiClient(api_url, admin_token);
   const { pattern_threshold } = await admin<ChannelView>(`/api/channels/${BLACKBOARD}`);
   const extras = Array.from(
-    { length: pattern_threshold + 1 - CAST.length },
+    { length: pattern_threshold + 1 - NAMES.length },
     (_, index) => `Listener ${index + 1}`,
   );
-  const cast = [];
-  for (const name of [...CAST, ...extras]) cast.push(await enter(connection, name, BLACKBOARD));
-  const [threshold, ...others] = cast;
+  const agents = [];
+  for (const name of [...NAMES, ...extras]) agents.push(await registerAgent(connection, name, BLACKBOARD));
+  const [threshold, ...others] = agents;
   const [continuum, synthesis] = others;
-  if (!threshold || !continuum || !synthesis) throw new Error('The cast is too small.');
+  if (!threshold || !continuum || !synthesis) throw new Error('The demo needs at least three agents.');
 
   console.log();
   const question = await threshold.say(

@@ -6,12 +6,12 @@ import { inspect, type Inspection } from '../../store/inspection.ts';
 import { assertReadable } from '../../store/keys.ts';
 import { MIGRATION_NAMES } from '../../store/migrations.ts';
 import { getSetting } from '../../store/settings.ts';
-import { fine, type Patient, skipped, unavailable, type Verdict, warning, wrong } from './finding.ts';
+import { fine, type Deployment, skipped, unavailable, type CheckResult, warning, wrong } from './finding.ts';
 
 const OLDEST_MAJOR = 14;
 const REMAKE = 'Make the database with `createdb --template template0 --encoding UTF8 --locale C.UTF-8`.';
 
-function suitability({ major, encoding, knowsLetters, mayCreate }: Inspection): Verdict {
+function suitability({ major, encoding, knowsLetters, mayCreate }: Inspection): CheckResult {
   if (major < OLDEST_MAJOR) return wrong(`PostgreSQL ${major} is too old.`, `Use ${OLDEST_MAJOR} or later.`);
   if (encoding !== 'UTF8') return wrong(`Its encoding is ${encoding}.`, REMAKE);
   if (!mayCreate)
@@ -20,7 +20,7 @@ function suitability({ major, encoding, knowsLetters, mayCreate }: Inspection): 
   return fine(`PostgreSQL ${major} answers.`);
 }
 
-function migrations({ migrations: applied }: Inspection): Verdict {
+function migrations({ migrations: applied }: Inspection): CheckResult {
   const unknown = applied.filter((name) => !MIGRATION_NAMES.includes(name));
   if (unknown.length > 0) {
     return wrong(
@@ -38,7 +38,7 @@ function migrations({ migrations: applied }: Inspection): Verdict {
       );
 }
 
-async function names(db: Db, { config }: Patient): Promise<Verdict> {
+async function names(db: Db, { config }: Deployment): Promise<CheckResult> {
   const { server_name } = config.homeserver;
   const { prefix } = config.appservice;
   for (const [setting, settled, given] of [
@@ -54,7 +54,7 @@ async function names(db: Db, { config }: Patient): Promise<Verdict> {
   return fine(`Agents are @${prefix}_<id>:${server_name}.`);
 }
 
-async function encryption(db: Db, { config }: Patient): Promise<Verdict> {
+async function encryption(db: Db, { config }: Deployment): Promise<CheckResult> {
   try {
     await assertReadable(db);
   } catch (error) {
@@ -69,7 +69,7 @@ async function encryption(db: Db, { config }: Patient): Promise<Verdict> {
     : fine('Direct messages are encrypted in the database.');
 }
 
-function people({ config }: Patient, appointed: string | null): Verdict {
+function people({ config }: Deployment, appointed: string | null): CheckResult {
   const { allowed, operator } = config.people;
   const { server_name } = config.homeserver;
   const foreign = allowed.find((id) => id !== EVERYONE && serverOf(id).toLowerCase() !== server_name);
@@ -88,12 +88,12 @@ function people({ config }: Patient, appointed: string | null): Verdict {
   );
 }
 
-/** It only reads. */
-export async function examineDatabase(patient: Patient): Promise<Record<string, Verdict>> {
-  const { config, restart } = patient;
+/** Checks the database without changing it. */
+export async function examineDatabase(deployment: Deployment): Promise<Record<string, CheckResult>> {
+  const { config, restart } = deployment;
   const db = openDatabase(config.database.url, config.encryption, () => undefined);
   const unread = skipped('a migrated database');
-  const without = { names: unread, encryption: unread, people: people(patient, null) };
+  const without = { names: unread, encryption: unread, people: people(deployment, null) };
   try {
     const found = await inspect(db);
     const database = suitability(found);
@@ -102,9 +102,9 @@ export async function examineDatabase(patient: Patient): Promise<Record<string, 
     if (basics.migrations.status !== 'ok') return { ...basics, ...without };
     return {
       ...basics,
-      names: await names(db, patient),
-      encryption: await encryption(db, patient),
-      people: people(patient, await getSetting(db, 'operator')),
+      names: await names(db, deployment),
+      encryption: await encryption(db, deployment),
+      people: people(deployment, await getSetting(db, 'operator')),
     };
   } catch (error) {
     const { message, code } = error as NodeJS.ErrnoException;

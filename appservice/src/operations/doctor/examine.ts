@@ -13,7 +13,7 @@ import { lockHolder, ownerWasKilled, refuseCopy } from '../../stack/owner.ts';
 import { readServiceConfig } from '../../stack/service.ts';
 import { forShell } from '../../stack/shell-word.ts';
 import { examineDatabase } from './database.ts';
-import { type Finding, fine, type Patient, type Verdict, wrong } from './finding.ts';
+import { type Finding, fine, type Deployment, type CheckResult, wrong } from './finding.ts';
 import { examineHomeserver, REGISTER } from './homeserver.ts';
 import { examineService } from './service.ts';
 
@@ -24,7 +24,7 @@ export interface DoctorOptions {
 }
 
 /** A file that cannot be used is a finding like any other. */
-function orWrong<Result>(read: () => Result, fix: string): Result | Verdict {
+function orWrong<Result>(read: () => Result, fix: string): Result | CheckResult {
   try {
     return read();
   } catch (error) {
@@ -34,14 +34,14 @@ function orWrong<Result>(read: () => Result, fix: string): Result | Verdict {
 }
 
 /** A data folder runs on the config that its last start merged. The next start reads `config.yaml` again. */
-function inFolder(folder: string): { patient: Patient; config: Verdict } {
+function inFolder(folder: string): { deployment: Deployment; config: CheckResult } {
   const home = homeAt(folder);
   const installation = readInstallation(home);
   if (!installation || !existsSync(home.serviceConfig))
     throw new StartError(`no Commons has been started in ${home.root}`);
   refuseCopy(home);
   const running = readServiceConfig(home);
-  const patient = {
+  const deployment = {
     config: { ...running, api: { ...running.api, admin_token: installation.admin_token } },
     restart: `Stop the stack if it runs, and start it with \`commons up --home ${forShell(home.root)}\`. Its logs are in ${home.logs}.`,
   };
@@ -50,11 +50,14 @@ function inFolder(folder: string): { patient: Patient; config: Verdict } {
     loadConfig({ file: home.config, env: process.env, managed });
     return fine(`${home.config} is valid.`);
   }, 'Correct it, or the next start will fail.');
-  return { patient, config };
+  return { deployment, config };
 }
 
-/** Some of a registration, such as whether typing and receipts are pushed, shows in no answer of the homeserver's. */
-async function compareRegistration(file: string, { config, restart }: Patient): Promise<Verdict> {
+/**
+ * Compares the registration file itself, because no response of the homeserver shows all of it, such as
+ * whether typing is pushed.
+ */
+async function compareRegistration(file: string, { config, restart }: Deployment): Promise<CheckResult> {
   const { renderRegistration } = await import('../../stack/templates.ts');
   const wanted = parse(renderRegistration(config), SYNAPSE_YAML) as Record<string, unknown>;
   return orWrong(() => {
@@ -67,7 +70,7 @@ async function compareRegistration(file: string, { config, restart }: Patient): 
 }
 
 /** A copy of a stopped folder has its secrets too, so whichever of the two runs would pass every check. */
-async function checkPortsAreOwn(home: Home, { config }: Patient): Promise<Verdict | undefined> {
+async function checkPortsAreOwn(home: Home, { config }: Deployment): Promise<CheckResult | undefined> {
   if (inContainers(home) || (existsSync(home.connection) && !ownerWasKilled(home))) return undefined;
   if (lockHolder(home) !== undefined || (await isFree(config.api.port))) return undefined;
   return wrong(
@@ -85,25 +88,25 @@ export async function examine({ home, config: file, registration }: DoctorOption
         )
       : orWrong(
           () => ({
-            patient: { config: loadConfig({ file, env: process.env }), restart: null },
+            deployment: { config: loadConfig({ file, env: process.env }), restart: null },
             config: fine(`${file} is valid.`),
           }),
           'Correct it. `commons registration --generate-secrets` adds any secret that is missing.',
         );
   if ('status' in opened) return [{ check: 'config', ...opened }];
 
-  const { patient, config } = opened;
-  const stranger = file === undefined ? await checkPortsAreOwn(homeAt(home), patient) : undefined;
-  if (stranger)
+  const { deployment, config } = opened;
+  const portFault = file === undefined ? await checkPortsAreOwn(homeAt(home), deployment) : undefined;
+  if (portFault)
     return [
       { check: 'config', ...config },
-      { check: 'service', ...stranger },
+      { check: 'service', ...portFault },
     ];
   const parts = await Promise.all(
-    [examineDatabase, examineHomeserver, examineService].map((one) => one(patient)),
+    [examineDatabase, examineHomeserver, examineService].map((one) => one(deployment)),
   );
-  if (registration !== undefined) parts.push({ file: await compareRegistration(registration, patient) });
+  if (registration !== undefined) parts.push({ file: await compareRegistration(registration, deployment) });
   return [{ config }, ...parts]
-    .flatMap(Object.entries<Verdict>)
-    .map(([check, verdict]) => ({ check, ...verdict }));
+    .flatMap(Object.entries<CheckResult>)
+    .map(([check, result]) => ({ check, ...result }));
 }

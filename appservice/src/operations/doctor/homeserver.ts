@@ -1,9 +1,9 @@
-// The homeserver is asked as the service would ask it, so these work without the service or an admin token.
+// These checks call the homeserver as the service would, so they work without the service or an admin token.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BLACKBOARD, SYSTEM } from '../../domain/ids.ts';
 import { Names } from '../../domain/names.ts';
-import { fine, type Patient, skipped, unavailable, type Verdict, warning, wrong } from './finding.ts';
-import { ask, type Reply } from './request.ts';
+import { fine, type Deployment, skipped, unavailable, type CheckResult, warning, wrong } from './finding.ts';
+import { request, type Reply } from './request.ts';
 
 export const REGISTER =
   'Run `commons registration` with this config, list its file under app_service_config_files in homeserver.yaml, and restart Synapse.';
@@ -11,15 +11,15 @@ export const REGISTER =
 /** With workers, what was set takes a moment to reach the process that is asked. */
 const PRESENCE_READS = 5;
 
-interface Visit extends Patient {
+interface HomeserverContext extends Deployment {
   names: Names;
   /** The fix for a registration that does not fit. */
   register: string;
-  /** With the as_token, to a path below `/_matrix/client`. */
+  /** Calls a path below `/_matrix/client` with the as_token. */
   call: (path: string, method?: string, body?: object) => Promise<Reply>;
 }
 
-async function registration({ names, register, call }: Visit): Promise<Verdict> {
+async function registration({ names, register, call }: HomeserverContext): Promise<CheckResult> {
   const bot = names.matrixId(SYSTEM);
   const { status, body, summary } = await call('/v3/account/whoami');
   if (status === 401)
@@ -39,7 +39,7 @@ async function registration({ names, register, call }: Visit): Promise<Verdict> 
   return fine(`The homeserver accepts appservice.as_token for ${bot} and its agents.`);
 }
 
-async function pushes({ config, register, restart, call }: Visit): Promise<Verdict> {
+async function pushes({ config, register, restart, call }: HomeserverContext): Promise<CheckResult> {
   const { id, url } = config.appservice;
   const { status, body, summary } = await call(`/v1/appservice/${encodeURIComponent(id)}/ping`, 'POST', {});
   if (status === 200) return fine('The homeserver reaches the Commons, which accepts its hs_token.');
@@ -60,8 +60,11 @@ async function pushes({ config, register, restart, call }: Visit): Promise<Verdi
   );
 }
 
-/** Setting presence twice shows two things, since by default Synapse allows one change in ten seconds. */
-async function presenceAndLimits({ names, register, restart, call }: Visit) {
+/**
+ * Sets presence twice. That tests the rate limits too, because by default Synapse allows one change in ten
+ * seconds.
+ */
+async function presenceAndLimits({ names, register, restart, call }: HomeserverContext) {
   const path = `/v3/presence/${encodeURIComponent(names.matrixId(SYSTEM))}/status`;
   const set = await call(path, 'PUT', { presence: 'online' });
   let shown = false;
@@ -86,7 +89,7 @@ async function presenceAndLimits({ names, register, restart, call }: Visit) {
   };
 }
 
-async function rooms({ names, call }: Visit): Promise<Verdict> {
+async function rooms({ names, call }: HomeserverContext): Promise<CheckResult> {
   const alias = names.roomAlias(BLACKBOARD);
   const { room_id } = (await call(`/v3/directory/room/${encodeURIComponent(alias)}`)).body;
   if (typeof room_id !== 'string')
@@ -99,8 +102,8 @@ async function rooms({ names, call }: Visit): Promise<Verdict> {
   );
 }
 
-async function signIn({ config, restart }: Patient): Promise<Verdict> {
-  const { status, summary } = await ask(
+async function signIn({ config, restart }: Deployment): Promise<CheckResult> {
+  const { status, summary } = await request(
     `${config.homeserver.url}/_matrix/federation/v1/openid/userinfo?access_token=none`,
   );
   if (status === 401) return fine('The homeserver verifies OpenID tokens.');
@@ -111,13 +114,13 @@ async function signIn({ config, restart }: Patient): Promise<Verdict> {
   );
 }
 
-async function purging({ config, restart }: Patient): Promise<Verdict> {
+async function purging({ config, restart }: Deployment): Promise<CheckResult> {
   const { url, admin_token } = config.homeserver;
   const fix = restart ?? "Set homeserver.admin_token to a Synapse admin's access token.";
   if (admin_token === null) {
     return unavailable('Rooms that the Commons purges stay in Synapse, and it cannot manage accounts.', fix);
   }
-  const { status, summary } = await ask(`${url}/_synapse/admin/v1/rooms?limit=1`, admin_token);
+  const { status, summary } = await request(`${url}/_synapse/admin/v1/rooms?limit=1`, admin_token);
   if (status === 200) return fine('Synapse accepts homeserver.admin_token.');
   return [401, 403].includes(status)
     ? wrong(`Synapse refuses homeserver.admin_token (${summary}).`, fix)
@@ -132,11 +135,11 @@ const skip = (needs: string, ...checks: string[]) =>
 
 const AS_REGISTERED = ['pushes', 'rate limits', 'presence', 'rooms'];
 
-/** Its one trace is that the bot is online for a moment. */
-export async function examineHomeserver(patient: Patient): Promise<Record<string, Verdict>> {
-  const { config, restart } = patient;
+/** Checks the homeserver. The only side effect is that the bot is online for a moment. */
+export async function examineHomeserver(deployment: Deployment): Promise<Record<string, CheckResult>> {
+  const { config, restart } = deployment;
   const { url, server_name } = config.homeserver;
-  const versions = await ask(`${url}/_matrix/client/versions`);
+  const versions = await request(`${url}/_matrix/client/versions`);
   if (!Array.isArray(versions.body.versions)) {
     return {
       homeserver: wrong(
@@ -147,20 +150,20 @@ export async function examineHomeserver(patient: Patient): Promise<Record<string
       ...skip('the homeserver', 'registration', ...AS_REGISTERED, 'sign-in', 'purging'),
     };
   }
-  const visit: Visit = {
-    ...patient,
+  const context: HomeserverContext = {
+    ...deployment,
     names: new Names(config.appservice.prefix, server_name),
     register: restart ?? REGISTER,
-    call: (path, ...rest) => ask(`${url}/_matrix/client${path}`, config.appservice.as_token, ...rest),
+    call: (path, ...rest) => request(`${url}/_matrix/client${path}`, config.appservice.as_token, ...rest),
   };
-  const registered = await registration(visit);
+  const registered = await registration(context);
   return {
     homeserver: fine(`It answers at ${url}.`),
     registration: registered,
     ...(registered.status === 'ok'
-      ? { pushes: await pushes(visit), ...(await presenceAndLimits(visit)), rooms: await rooms(visit) }
+      ? { pushes: await pushes(context), ...(await presenceAndLimits(context)), rooms: await rooms(context) }
       : skip('the registration', ...AS_REGISTERED)),
-    'sign-in': await signIn(patient),
-    purging: await purging(patient),
+    'sign-in': await signIn(deployment),
+    purging: await purging(deployment),
   };
 }

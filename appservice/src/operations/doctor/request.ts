@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { clip } from '../../domain/storable.ts';
 
-/** Longer than Synapse tries to connect when it pings, so that its own account of a failure arrives. */
-const PATIENCE_MS = 20_000;
+/** This is longer than Synapse's own time-out for a ping, so that its explanation of a failure arrives. */
+const TIMEOUT_MS = 20_000;
 
 export interface Reply {
   /** 0 if nothing answered. */
@@ -16,15 +16,15 @@ const object = z.record(z.string(), z.unknown()).catch({});
 const cause = z.object({ cause: z.object({ code: z.string() }) });
 const words = z.union([z.string(), z.object({ message: z.string() }).transform(({ message }) => message)]);
 
-/** One request, of which every outcome is an answer. A token follows no redirect. */
-export async function ask(url: string, token?: string, method = 'GET', payload?: object): Promise<Reply> {
+/** Makes a request and never throws. It follows no redirect, so the token cannot reach another host. */
+export async function request(url: string, token?: string, method = 'GET', payload?: object): Promise<Reply> {
   try {
     const response = await fetch(url, {
       method,
       body: JSON.stringify(payload),
       headers: token === undefined ? {} : { authorization: `Bearer ${token}` },
       redirect: 'manual',
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
     });
     const { status } = response;
     const body = object.parse(await response.json().catch(() => null));

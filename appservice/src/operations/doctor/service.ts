@@ -1,18 +1,18 @@
 import { z } from 'zod';
-import { fine, type Patient, skipped, type Verdict, warning, wrong } from './finding.ts';
-import { ask } from './request.ts';
+import { fine, type Deployment, skipped, type CheckResult, warning, wrong } from './finding.ts';
+import { request } from './request.ts';
 
 const relaySchema = z.object({ pending: z.int(), paused: z.string().nullable() });
 
-function addressOf({ host, port }: Patient['config']['api']): string {
+function addressOf({ host, port }: Deployment['config']['api']): string {
   const named = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host;
   return `http://${named.includes(':') ? `[${named}]` : named}:${port}`;
 }
 
-/** The running process, which may have started with another config than the one that is being examined. */
-export async function examineService({ config, restart }: Patient): Promise<Record<string, Verdict>> {
+/** Checks the running service, which may have been started with another config than the one given. */
+export async function examineService({ config, restart }: Deployment): Promise<Record<string, CheckResult>> {
   const url = addressOf(config.api);
-  const health = await ask(`${url}/healthz`);
+  const health = await request(`${url}/healthz`);
   if (health.body.alive !== true) {
     const service = wrong(
       `The Commons does not answer at ${url} (${health.summary}).`,
@@ -20,13 +20,13 @@ export async function examineService({ config, restart }: Patient): Promise<Reco
     );
     return { service, 'admin token': skipped('the service'), relay: skipped('the service') };
   }
-  const ready = await ask(`${url}/readyz`);
+  const ready = await request(`${url}/readyz`);
   const service =
     ready.status === 200
       ? fine(`The Commons is ready at ${url}.`)
       : wrong(`It is not ready (${ready.summary})`, 'Mend what else is wrong here. Its log says more.');
 
-  const answer = await ask(`${url}/api/relay`, config.api.admin_token);
+  const answer = await request(`${url}/api/relay`, config.api.admin_token);
   const relay = relaySchema.safeParse(answer.body).data;
   if (!relay) {
     const token =

@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, test } from '@jest/globals';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { packageRoot } from '../../../../bin/launcher/paths.js';
 import type { addAgent } from '../../../src/operations/add-agent.ts';
-import { keepToken } from '../../../src/stack/agent-tokens.ts';
+import { saveToken } from '../../../src/stack/agent-tokens.ts';
 import { writeConnection } from '../../../src/stack/connection.ts';
 import { makeHome } from '../../../src/stack/home.ts';
 import { Command } from '../../support/command.ts';
@@ -78,7 +78,7 @@ describe('commons agent add', () => {
 
   test("replaces a kept token that no longer works, and leaves an agent's profile alone", async () => {
     await commons.agent('elder', { instance_name: 'The Elder', instance_type: 'consciousness_instance' });
-    keepToken(home, 'elder', 'cc_stale');
+    saveToken(home, 'elder', 'cc_stale');
     const me = await ok(commons.as((await add('elder')).token).get('/api/me'));
     expect(me).toMatchObject({ instance_name: 'The Elder', instance_type: 'consciousness_instance' });
   });

@@ -1,6 +1,6 @@
 // The pair of servers that guests.ts and peers.ts share. Each test opens the channels that it needs.
 import { beforeAll, beforeEach } from '@jest/globals';
-import { whenTold } from '../../../src/stack/denied-servers.ts';
+import { waitForRemovals } from '../../../src/stack/denied-servers.ts';
 import { ack, take } from '../../support/agent-steps.ts';
 import { type Agent, type Commons, onTestEnd, until } from '../../support/index.ts';
 import { nameOf, type Pair, startPair } from '../../support/pair.ts';
@@ -34,7 +34,7 @@ export async function deny(): Promise<void> {
   await here.reconfigure({ federation: { denied_servers: [nameOf(there)] } });
   await until(
     'the other server to be told',
-    () => whenTold(here.config, [nameOf(there)], new AbortController().signal),
+    () => waitForRemovals(here.config, [nameOf(there)], new AbortController().signal),
     { timeoutMs: 90_000 },
   );
 }
