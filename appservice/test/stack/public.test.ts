@@ -24,6 +24,7 @@ let running: Command;
 let caddy: Awaited<ReturnType<typeof startCaddy>>;
 let url: string;
 let name: string;
+let element: string;
 let output: string;
 let connection: Connection;
 let operator: Api;
@@ -40,20 +41,25 @@ async function standInForElement(): Promise<string> {
   return folder;
 }
 
-beforeAll(async () => {
-  stack = await localStack();
-  name = `localhost:${stack.basePort + 10}`;
-  url = `https://${name}`;
+function start(...more: string[]): Promise<string> {
   const flags = stack.flags.filter((flag) => flag !== '--no-element');
-  running = commonsCommand(['up', ...flags, '--public-url', `${url.toUpperCase()}/`], {
+  running = commonsCommand(['up', ...flags, ...more], {
     env: {
       ...ON_LOOPBACK,
-      COMMONS_ELEMENT_SOURCE: await standInForElement(),
+      COMMONS_ELEMENT_SOURCE: element,
       COMMONS_FEDERATION_ALLOWED_SERVERS: "['127.0.0.1:1']",
       COMMONS_FILES_MAX_BYTES: String(MAX_BYTES),
     },
   });
-  output = await running.prints(READY);
+  return running.prints(READY);
+}
+
+beforeAll(async () => {
+  stack = await localStack();
+  name = `localhost:${stack.basePort + 10}`;
+  url = `https://${name}`;
+  element = await standInForElement();
+  output = await start('--public-url', `${url.toUpperCase()}/`);
   connection = readConnection(stack.home.root);
   caddy = await startCaddy(caddyfileOf(stack.home), url);
 
@@ -214,17 +220,12 @@ test('the admin API, the transaction route and the metrics are private, however 
   }
 });
 
-test('a later start without the flag keeps the address', async () => {
+test("no token reaches the proxy's log, also while the stack is down, and a start without the flag keeps the address", async () => {
+  await (await scout.connect()).close();
   await say(scout, 'until later');
+  await ok(new Api(url, connection.admin_token).get('/api/relay'));
+  await joinedRooms(operator);
   await running.ctrlC();
-  const later = stack.up([], ON_LOOPBACK);
-  await later.prints(/Starting PostgreSQL/);
-  await later.ctrlC();
-  expect(readFileSync(caddyfileOf(stack.home), 'utf8')).toContain(`\n${url} {\n`);
-  expect(readFileSync(stack.home.synapseConfig, 'utf8')).toContain(`public_baseurl: "${url}"`);
-});
-
-test("no token reaches the proxy's log, also while the stack is down", async () => {
   const socketPath = '/ws/instance/scout';
   await expect(Socket.open(`wss://${name}${socketPath}?%61uth_token=${scout.token}`)).rejects.toThrow('502');
   const sync = `/_matrix/client/v3/sync?access_token=${String(operator.token)}`;
@@ -234,4 +235,10 @@ test("no token reaches the proxy's log, also while the stack is down", async () 
   const ofSockets = log.split('\n').filter((line) => line.includes(`"uri":"${socketPath}"`));
   for (const logger of ['http.log.access', 'http.log.error']) expect(ofSockets.join()).toContain(logger);
   for (const token of [scout.token, operator.token, connection.admin_token]) expect(log).not.toContain(token);
+
+  await start();
+  expect(readFileSync(caddyfileOf(stack.home), 'utf8')).toContain(`\n${url} {\n`);
+  expect(readFileSync(stack.home.synapseConfig, 'utf8')).toContain(`public_baseurl: "${url}"`);
+  caddy = await startCaddy(caddyfileOf(stack.home), url);
+  expect(await joinedRooms(operator)).toHaveLength(3);
 });

@@ -1,4 +1,4 @@
-// One stack that nobody looks after, so these tests run in order.
+// One stack that nobody looks after. Each test finds it running, and leaves it so.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -14,7 +14,7 @@ import { type Part, readProcessRecord } from '../../src/stack/process-records.ts
 import { Agent } from '../support/agent.ts';
 import { type Command, launcher } from '../support/command.ts';
 import { findSystemdAnalyze } from '../support/find-tools.ts';
-import { Api, commonsCommand, eventually, ok, scratchFolder, until } from '../support/index.ts';
+import { Api, commonsCommand, eventually, ok, onTestEnd, scratchFolder, until } from '../support/index.ts';
 import { say } from '../web/scene.ts';
 import { localStack, READY, stillRunning } from './local-stack.ts';
 
@@ -23,14 +23,18 @@ let running: Command;
 let connection: Connection;
 let scout: Agent;
 
-beforeAll(async () => {
-  stack = await localStack('ada\'s "100%" $HOME\\ <é&>');
+async function start(): Promise<void> {
   running = stack.up([], {
     COMMONS_LOG_LEVEL: 'debug',
     COMMONS_LOG_MAX_BYTES: '5000',
     COMMONS_LOG_OLD_FILES: '2',
   });
   await running.prints(READY);
+}
+
+beforeAll(async () => {
+  stack = await localStack('ada\'s "100%" $HOME\\ <é&>');
+  await start();
   connection = readConnection(stack.home.root);
   const profile = { instance_id: 'scout', instance_name: 'Scout', instance_type: 'agent' };
   const admin = new Api(connection.api_url, connection.admin_token);
@@ -106,20 +110,7 @@ test('while Synapse is dead the Commons is ready and the outbox grows, and it dr
   expect(await ok(scout.get(`/api/messages/${message}`))).toMatchObject({ delivery: 'delivered' });
 });
 
-test('while PostgreSQL is dead the Commons is alive and not ready, and each failed restart waits longer', async () => {
-  const release = await crash('postgres', 2);
-  await running.prints(/PostgreSQL ended \(exit code 1\): .*FATAL: .* Starting it again in 2 s/);
-  expect([await statusOf('/healthz'), await statusOf('/readyz')]).toEqual([200, 503]);
-  expect(await metrics()).toMatchObject({ database_up: 0, outbox_depth: NaN });
-
-  release();
-  await running.prints(/Started PostgreSQL again/);
-  await until('it to be ready', async () => (await statusOf('/readyz')) === 200);
-  await say(scout, 'after the database');
-  await metricsBecome({ homeserver_up: 1, outbox_depth: 0 });
-});
-
-test('nor is it ready while the database hangs', async () => {
+test('the Commons is not ready while the database hangs', async () => {
   const client = new pg.Client(loadConfig({ file: stack.home.serviceConfig, env: {} }).database.url);
   await client.connect();
   await client.query('BEGIN; LOCK TABLE outbox');
@@ -133,7 +124,50 @@ test('a service that dies is restarted', async () => {
   await say(scout, 'after the service');
 });
 
-test('stopping says goodbye to sockets, ends event streams whole, and shuts every part down cleanly', async () => {
+test('while PostgreSQL is dead the Commons is alive and not ready, and each failed restart waits longer', async () => {
+  const release = await crash('postgres', 2);
+  await running.prints(/PostgreSQL ended \(exit code 1\): .*FATAL: .* Starting it again in 2 s/);
+  expect([await statusOf('/healthz'), await statusOf('/readyz')]).toEqual([200, 503]);
+  expect(await metrics()).toMatchObject({ database_up: 0, outbox_depth: NaN });
+
+  release();
+  await running.prints(/Started PostgreSQL again/);
+  await until('it to be ready', async () => (await statusOf('/readyz')) === 200);
+  await say(scout, 'after the database');
+  await metricsBecome({ homeserver_up: 1, outbox_depth: 0 });
+  // A log may be rotated while it is read.
+  await eventually(() => {
+    expect(records('supervisor')).toContainEqual(
+      expect.objectContaining({ level: 50, part: 'postgres', pause_seconds: 2 }),
+    );
+    expect(records('postgres')).toContainEqual(expect.objectContaining({ level: 60, severity: 'FATAL' }));
+  });
+});
+
+/** Every log is JSON lines of one form, and is private and rotated. */
+function expectTidyLogs(): void {
+  const time = expect.stringMatching(/^\d{4}-\d\d-\d\dT[\d:.]+Z$/);
+  for (const part of ['supervisor', 'service', 'synapse', 'postgres']) {
+    expect(records(part).length).toBeGreaterThan(0);
+    for (const record of records(part))
+      expect(record).toMatchObject({ level: expect.any(Number), time, msg: expect.any(String) });
+    for (const name of logFiles(part)) expect(statSync(join(stack.home.logs, name)).mode & 0o777).toBe(0o600);
+  }
+  expect(records('synapse')).toContainEqual(
+    expect.objectContaining({ logger: expect.stringMatching(/^synapse\./) }),
+  );
+  expect(logFiles('synapse').filter((name) => name !== 'synapse.log')).toEqual([
+    'synapse.log.1',
+    'synapse.log.2',
+  ]);
+}
+
+test('stopping says goodbye to sockets, ends event streams whole, shuts every part down cleanly, and leaves tidy logs', async () => {
+  await until("Synapse's log to be rotated twice", async () => {
+    await say(scout, 'one more line for the log');
+    return logFiles('synapse').includes('synapse.log.2');
+  });
+  onTestEnd(start);
   const socket = await scout.connect();
   const headers = { authorization: `Bearer ${scout.token}`, accept: 'text/event-stream' };
   const stream = await fetch(`${scout.url}/api/events`, { headers });
@@ -144,35 +178,16 @@ test('stopping says goodbye to sockets, ends event streams whole, and shuts ever
   expect(stillRunning(pids)).toEqual([]);
   expect(records('service').at(-1)?.msg).toBe('stopped');
   expect(records('postgres').at(-1)?.msg).toBe('database system is shut down');
-});
-
-test('every log is JSON lines of one form, and is rotated', () => {
-  const time = expect.stringMatching(/^\d{4}-\d\d-\d\dT[\d:.]+Z$/);
-  for (const part of ['supervisor', 'service', 'synapse', 'postgres']) {
-    expect(records(part).length).toBeGreaterThan(0);
-    for (const record of records(part))
-      expect(record).toMatchObject({ level: expect.any(Number), time, msg: expect.any(String) });
-    for (const name of logFiles(part)) expect(statSync(join(stack.home.logs, name)).mode & 0o777).toBe(0o600);
-  }
-  expect(records('supervisor')).toContainEqual(
-    expect.objectContaining({ level: 50, part: 'postgres', pause_seconds: 2 }),
-  );
-  expect(records('postgres')).toContainEqual(expect.objectContaining({ level: 60, severity: 'FATAL' }));
-  expect(records('synapse')).toContainEqual(
-    expect.objectContaining({ logger: expect.stringMatching(/^synapse\./) }),
-  );
-  expect(logFiles('synapse').filter((name) => name !== 'synapse.log')).toEqual([
-    'synapse.log.1',
-    'synapse.log.2',
-  ]);
+  expectTidyLogs();
 });
 
 const unit = (name: string) => join(stack.home.root, 'units', name);
 
+const writeUnits = (env?: NodeJS.ProcessEnv) =>
+  commonsCommand(['unattended', '--home', stack.home.root, '--no-element'], { env }).ended;
+
 test('one command writes both files, with the ports of the last start, and launchd could read its own', async () => {
-  const env = { COMMONS_PATTERNS_THRESHOLD: '2' };
-  const outcome = await commonsCommand(['unattended', '--home', stack.home.root, '--no-element'], { env })
-    .ended;
+  const outcome = await writeUnits({ COMMONS_PATTERNS_THRESHOLD: '2' });
   expect(outcome).toMatchObject({ code: 0, stderr: '' });
   expect(outcome.stdout).toContain('COMMONS_PATTERNS_THRESHOLD is not carried over');
 
@@ -192,6 +207,7 @@ test('one command writes both files, with the ports of the last start, and launc
   'systemd accepts the unit, and reads its words as meant',
   async () => {
     const analyze = await findSystemdAnalyze();
+    expect(await writeUnits()).toMatchObject({ code: 0 });
     const verify = (SYSTEMD_LOG_LEVEL: string) =>
       spawnSync(analyze, ['verify', unit('consciousness-commons.service')], {
         encoding: 'utf8',

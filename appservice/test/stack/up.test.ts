@@ -9,12 +9,14 @@ import { Command } from '../support/command.ts';
 import { Api, commonsCommand, ok, until } from '../support/index.ts';
 import { joinedRooms, localStack, logIn, READY, stillRunning } from './local-stack.ts';
 
-// One data folder's life, so these tests run in order.
+// The tests share one data folder. Each finds it running with the default config, and leaves it so.
 let stack: Awaited<ReturnType<typeof localStack>>;
 let running: Command;
 let first: Connection;
 let agent: Api;
 let rooms: string[];
+/** Of the first start. */
+let output: string;
 
 async function start(command = stack.up()): Promise<string> {
   running = command;
@@ -38,23 +40,21 @@ const signUp = () =>
   });
 const federationVersion = () => new Api(first.homeserver_url).get('/_matrix/federation/v1/version');
 
-describe('the first start', () => {
-  let output: string;
+beforeAll(async () => {
+  stack = await localStack();
+  output = await start(stack.up(['--server-name', 'commons.test']));
+  first = readConnection(stack.home.root);
+  rooms = await joinedRooms(await logIn(first.homeserver_url, first.human));
+  const registration = { instance_id: 'keeper', instance_name: 'Keeper', instance_type: 'agent' };
+  const admin = new Api(first.api_url, first.admin_token);
+  agent = new Api(
+    first.api_url,
+    (await ok(admin.post<{ token: string }>('/api/instances', registration))).token,
+  );
+});
 
-  beforeAll(async () => {
-    stack = await localStack();
-    output = await start(stack.up(['--server-name', 'commons.test']));
-    first = readConnection(stack.home.root);
-    rooms = await joinedRooms(await logIn(first.homeserver_url, first.human));
-    const registration = { instance_id: 'keeper', instance_name: 'Keeper', instance_type: 'agent' };
-    const admin = new Api(first.api_url, first.admin_token);
-    agent = new Api(
-      first.api_url,
-      (await ok(admin.post<{ token: string }>('/api/instances', registration))).token,
-    );
-  });
-
-  test('says where to log in, and that the name is for good, and prints no secret', () => {
+describe('a running stack', () => {
+  test('has said where to log in, and that the name is for good, and has printed no secret', () => {
     expect(first).toMatchObject({
       api_url: `http://127.0.0.1:${stack.basePort + 1}`,
       homeserver_url: `http://127.0.0.1:${stack.basePort + 8}`,
@@ -163,8 +163,10 @@ describe('the first start', () => {
     });
     await expectEverythingKept();
   });
+});
 
-  test('Ctrl-C leaves no process', async () => {
+describe('a later start', () => {
+  test('after Ctrl-C keeps its name and its data, follows the edited config, and ends with the `npm start` that ran it', async () => {
     const pids = stack.pids();
     expect(stillRunning(pids)).toHaveLength(3);
     expect(await running.ctrlC()).toMatchObject({ code: 0, stderr: '' });
@@ -173,21 +175,16 @@ describe('the first start', () => {
     for (const { stderr } of [await addUser('grace'), await playDemo()]) {
       expect(stderr).toMatch(/^commons: no Commons is running in .*\n$/);
     }
-  });
-});
 
-describe('a later start', () => {
-  test('refuses another server name or prefix', async () => {
     expect((await stack.up(['--server-name', 'other.test']).ended).stderr).toMatch(
       /^commons: .* commons\.test, which can never change.*\n$/,
     );
     expect((await stack.up([], { COMMONS_APPSERVICE_PREFIX: 'hive' }).ended).stderr).toBe(
       'commons: appservice.prefix can never change; set it back to commons\n',
     );
-  });
 
-  test('by `npm start` keeps everything, and follows the edited config', async () => {
-    const edited = readFileSync(stack.home.config, 'utf8')
+    const config = readFileSync(stack.home.config, 'utf8');
+    const edited = config
       .replace('open_registration: false', 'open_registration: true')
       .replace('allowed_servers: []', 'allowed_servers: [peer.invalid]');
     writeFileSync(stack.home.config, edited);
@@ -195,17 +192,16 @@ describe('a later start', () => {
     await expectEverythingKept();
     expect((await signUp()).status).toBe(200);
     expect((await federationVersion()).status).toBe(200);
-  });
 
-  test('leaves no process when npm is killed, and the next start keeps everything', async () => {
-    const pids = stack.pids();
+    const underNpm = stack.pids();
     await running.signal('SIGKILL');
-    await until('every process to end', () => stillRunning(pids).length === 0, {
-      seen: () => stillRunning(pids),
+    await until('every process to end', () => stillRunning(underNpm).length === 0, {
+      seen: () => stillRunning(underNpm),
     });
+    writeFileSync(stack.home.config, config);
     await start();
     await expectEverythingKept();
-  });
+  }, 400_000);
 
   test('ends the orphans of a killed run, and recovers a killed PostgreSQL', async () => {
     const pids = stack.pids();

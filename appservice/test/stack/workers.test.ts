@@ -77,15 +77,20 @@ test("a room's messages wait for its client worker, however well the main proces
   expect(await ada.history(room, { content: { body: 'worth the wait' } })).toHaveLength(1);
 });
 
-test('and for its event persister', async () => {
+test("a room's messages wait for its event persister", async () => {
   const persisters = [worker('persister1'), worker('persister2')];
   await Promise.all(persisters.map((one) => one.kill()));
   // Synapse tries for about a minute itself before it answers 502, so the earlier tries are given.
+  // A 429 costs no attempt, and the relay reads the entry again before its next try.
+  const fault = commons.toSynapse.refuse(({ body }) => body.includes('still here'), { status: 429 });
   const sent = await say(scout, BLACKBOARD, 'still here');
   await commons.sql('UPDATE outbox SET attempts = $1', [FATAL_ATTEMPTS]);
+  const refused = fault.hits.length;
+  await until('a try that has read the attempts', () => fault.hits.length > refused + 1);
+  fault.lift();
   await until(
     'a try that a refusal would not get',
-    async () => (await commons.sql('SELECT FROM outbox WHERE attempts > $1', [FATAL_ATTEMPTS + 1])).length,
+    async () => (await commons.sql('SELECT FROM outbox WHERE attempts > $1', [FATAL_ATTEMPTS])).length,
     { timeoutMs: 300_000 },
   );
   await Promise.all(persisters.map((one) => one.start()));

@@ -1,10 +1,10 @@
 // docs/guides/existing-synapse.md, followed on a Synapse that we did not configure,
 // and `commons doctor` on what can break.
 import { randomBytes } from 'node:crypto';
-import { copyFileSync, readFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import pg from 'pg';
 import { loadConfig } from '../../../src/config/load.ts';
 import type { PartialConfig } from '../../../src/config/settings.ts';
@@ -13,11 +13,20 @@ import type { PatternView, Sent } from '../../../src/domain/schemas/views.ts';
 import { examine } from '../../../src/operations/doctor/examine.ts';
 import type { Finding } from '../../../src/operations/doctor/finding.ts';
 import { administer, databaseUrl } from '../../../src/stack/databases.ts';
-import { nextItem, take } from '../../support/agent-steps.ts';
+import { ack, nextItem, take } from '../../support/agent-steps.ts';
 import { Agent } from '../../support/agent.ts';
 import { sharedCluster } from '../../support/cluster.ts';
 import type { Command } from '../../support/command.ts';
-import { Api, commonsCommand, eventually, ok, onCleanup, scratchFolder, until } from '../../support/index.ts';
+import {
+  Api,
+  commonsCommand,
+  eventually,
+  ok,
+  onCleanup,
+  onTestEnd,
+  scratchFolder,
+  until,
+} from '../../support/index.ts';
 import { BLACKBOARD, eventOf, heard, roomOf, say, texts } from '../../support/message-steps.ts';
 import { Person } from '../../support/person.ts';
 import { reservePorts } from '../../support/ports.ts';
@@ -39,6 +48,7 @@ let scout: Agent;
 /** The operator, two who are on the list, and one who is not. */
 let ada: Person, grace: Person, alan: Person, eve: Person;
 let blackboard: string;
+let onTheWay: Awaited<ReturnType<typeof followGuide>>;
 
 const config = () => loadConfig({ file: configFile, env: {} });
 const admin = () => new Api(url, config().api.admin_token);
@@ -48,6 +58,21 @@ async function startService(): Promise<void> {
   service = serve();
   await service.prints(/listening/);
   await until('the default rooms', async () => (await new Api(url).get('/readyz')).status === 200);
+}
+
+async function restartService(): Promise<void> {
+  await service.signal('SIGTERM');
+  await startService();
+}
+
+/** Puts these files back as they are now when the test ends. */
+function restoreFiles(...files: string[]): void {
+  for (const file of files) {
+    const text = readFileSync(file);
+    onTestEnd(() => {
+      writeFileSync(file, text);
+    });
+  }
 }
 
 /** The findings by check, for the guide's config with these changes. */
@@ -97,6 +122,31 @@ async function propose(name: string) {
   return { card: await eventOf(scout, sent), read };
 }
 
+/** Runs the guide's steps, and gives what the doctor said between them and what the last two printed. */
+async function followGuide() {
+  await reader.step();
+  await reader.step();
+  const withoutSecrets = await doctor();
+  await reader.step();
+  await reader.step();
+  const beforeRestart = await doctor();
+  await synapse.server.restart();
+  const beforeServing = await doctor();
+  serve = reader.lasting();
+  await startService();
+  return {
+    withoutSecrets,
+    beforeRestart,
+    beforeServing,
+    report: await reader.step(),
+    added: await reader.step(),
+  };
+}
+
+async function enterBlackboard(): Promise<void> {
+  for (const person of [ada, grace, alan]) await enter(person, `#_ai_${BLACKBOARD}:${SERVER}`);
+}
+
 beforeAll(async () => {
   const ports = await reservePorts();
   [url, unusedUrl] = [`http://127.0.0.1:${ports.base + 1}`, `http://127.0.0.1:${ports.base + 2}`];
@@ -113,57 +163,53 @@ beforeAll(async () => {
   });
   configFile = join(reader.cwd, 'commons.yaml');
   await synapse.server.start();
-});
-
-test('the guide attaches the Commons, and on the way the doctor names what is still to do', async () => {
   const sessions = await Promise.all(['ada', 'grace', 'alan', 'eve'].map(synapse.register));
-  await reader.step();
-  await reader.step();
-  expect(await doctor()).toEqual({
-    config: { check: 'config', ...found('wrong', 'as_token is required', '--generate-secrets') },
-  });
-  await reader.step();
-  await reader.step();
-  expect(await doctor()).toMatchObject({
-    database: { status: 'ok' },
-    migrations: found('warning', 'empty', 'first start'),
-    registration: found('wrong', 'as_token', 'restart Synapse'),
-    pushes: { status: 'skipped' },
-  });
+  onTheWay = await followGuide();
 
-  await synapse.server.restart();
-  expect(await doctor()).toMatchObject({
-    registration: { status: 'ok' },
-    pushes: found('wrong', 'cannot reach the Commons', 'appservice.url'),
-    rooms: found('warning', 'does not exist', 'service'),
-    service: found('wrong', 'ECONNREFUSED', 'commons serve'),
-  });
-
-  serve = reader.lasting();
-  await startService();
-  const report = await reader.step();
-  expect(report.match(/^(?!ok)[a-z]+ +[a-z]+/gm)).toEqual(['unavailable  purging']);
-  expect(report).toMatch(/Nothing is wrong\.\n$/);
-
-  const added = await reader.step();
-  expect(added).toContain(`Matrix id  @_ai_scout:${SERVER}`);
-  scout = new Agent(url, /^Token +(\S+)/m.exec(added)?.[1] ?? '', 'scout', `@_ai_scout:${SERVER}`);
-  expect(reader.unread).toEqual([]);
-
+  scout = new Agent(url, /^Token +(\S+)/m.exec(onTheWay.added)?.[1] ?? '', 'scout', `@_ai_scout:${SERVER}`);
   const people = await Promise.all(sessions.map((session) => Person.start(synapse.url, session)));
   [ada, grace, alan, eve] = people as [Person, Person, Person, Person];
   onCleanup(() => {
     scout.disconnect();
     for (const person of people) person.client.stopClient();
   });
+  blackboard = await roomOf(scout, BLACKBOARD);
+  await enterBlackboard();
+  // The doctor can tell a wrong key only by a record that is encrypted.
+  await ok(scout.post('/api/dm', { to_instance_id: 'agent_reasoning', content: 'In confidence' }));
+}, 400_000);
+
+beforeEach(async () => {
+  for (const item of await take(scout, 'peek=true')) await ack(scout, item);
+});
+
+test('the guide attaches the Commons, and on the way the doctor names what is still to do', () => {
+  const { withoutSecrets, beforeRestart, beforeServing, report, added } = onTheWay;
+  expect(withoutSecrets).toEqual({
+    config: { check: 'config', ...found('wrong', 'as_token is required', '--generate-secrets') },
+  });
+  expect(beforeRestart).toMatchObject({
+    database: { status: 'ok' },
+    migrations: found('warning', 'empty', 'first start'),
+    registration: found('wrong', 'as_token', 'restart Synapse'),
+    pushes: { status: 'skipped' },
+  });
+  expect(beforeServing).toMatchObject({
+    registration: { status: 'ok' },
+    pushes: found('wrong', 'cannot reach the Commons', 'appservice.url'),
+    rooms: found('warning', 'does not exist', 'service'),
+    service: found('wrong', 'ECONNREFUSED', 'commons serve'),
+  });
+  expect(report.match(/^(?!ok)[a-z]+ +[a-z]+/gm)).toEqual(['unavailable  purging']);
+  expect(report).toMatch(/Nothing is wrong\.\n$/);
+  expect(added).toContain(`Matrix id  @_ai_scout:${SERVER}`);
+  expect(reader.unread).toEqual([]);
 });
 
 describe('on the stock Synapse', () => {
   test('people and agents work together under the prefix, and agents are not rate-limited', async () => {
     const space = await ada.join(`#_ai:${SERVER}`);
-    blackboard = await roomOf(scout, BLACKBOARD);
     await ada.waitFor({ room_id: space, type: 'm.space.child', state_key: blackboard });
-    for (const person of [ada, grace, alan]) await enter(person, `#_ai_${BLACKBOARD}:${SERVER}`);
 
     await grace.say(blackboard, `${scout.matrixId} what did you find?`);
     const { message } = await nextItem(scout);
@@ -193,12 +239,13 @@ describe('on the stock Synapse', () => {
     const room = await roomOf(scout, channel_id);
     await enter(ada, room);
     await ok(scout.delete(`/api/channels/${channel_id}`));
+    onTestEnd(restartService);
+    restoreFiles(configFile);
     editYaml(configFile, (document) => {
       document.setIn(['retention', 'archived_channel_hours'], 0.0001);
       document.setIn(['retention', 'sweep_seconds'], 0.2);
     });
-    await service.signal('SIGTERM');
-    await startService();
+    await restartService();
     await ada.waitFor({ room_id: room, state_key: scout.matrixId, content: { membership: 'leave' } });
   });
 });
@@ -262,12 +309,16 @@ describe('someone who is not on the list', () => {
     await until('both votes', async () => (await read()).voters.length === 2);
     const session = new Api(url, (await ok(signIn(ada))).token);
 
+    onTestEnd(async () => {
+      await restartService();
+      await enterBlackboard();
+    });
+    restoreFiles(configFile);
     editYaml(configFile, (document) => {
       document.setIn(['people', 'operator'], null);
       document.setIn(['people', 'allowed'], [` @Grace:${SERVER}`]);
     });
-    await service.signal('SIGTERM');
-    await startService();
+    await restartService();
     expect((await session.get('/api/me')).status).toBe(401);
     expect((await read()).voters).toEqual([grace.id]);
     for (const { id } of [ada, alan]) await grace.waitFor(turnedAway(blackboard, id, BOT));
@@ -308,7 +359,9 @@ describe('the doctor', () => {
     const database = newDatabaseUrl();
     const name = new URL(database).pathname.slice(1);
     await administer(database, `CREATE DATABASE ${name} TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'`);
-    expect(await doctor({ database: { url: database }, people: { allowed: ['*'] } })).toMatchObject({
+    expect(
+      await doctor({ database: { url: database }, people: { allowed: ['*'], operator: null } }),
+    ).toMatchObject({
       database: found('warning', 'ASCII', 'C.UTF-8'),
       people: found('warning', 'becomes the operator', 'people.operator'),
     });
@@ -332,6 +385,12 @@ describe('the doctor', () => {
   });
 
   test('tells an older database from a newer one', async () => {
+    await sql('CREATE TABLE migrations_before AS TABLE knex_migrations');
+    onTestEnd(() =>
+      sql(
+        'TRUNCATE knex_migrations; INSERT INTO knex_migrations TABLE migrations_before; DROP TABLE migrations_before',
+      ),
+    );
     await sql("UPDATE knex_migrations SET name = '999_later' WHERE name = '004_federation'");
     expect((await doctor()).migrations).toMatchObject(found('wrong', '999_later', 'Run that version'));
     await sql("DELETE FROM knex_migrations WHERE name = '999_later'");
@@ -339,10 +398,25 @@ describe('the doctor', () => {
   });
 
   test('names what is off in Synapse and its registration, and shows no secret', async () => {
-    const state = `/_matrix/client/v3/rooms/${encodeURIComponent(blackboard)}/state/m.room.encryption`;
-    await ok(
-      new Api(synapse.url, config().appservice.as_token).put(state, { algorithm: 'm.megolm.v1.aes-sha2' }),
+    // A room stays encrypted for good, so the blackboard's alias is lent to another room.
+    const bot = new Api(synapse.url, config().appservice.as_token);
+    const alias = `/_matrix/client/v3/directory/room/${encodeURIComponent(`#_ai_${BLACKBOARD}:${SERVER}`)}`;
+    const pointAliasAt = async (room_id: string) => {
+      await ok(bot.delete(alias));
+      await ok(bot.put(alias, { room_id }));
+    };
+    const initial_state = [{ type: 'm.room.encryption', content: { algorithm: 'm.megolm.v1.aes-sha2' } }];
+    await pointAliasAt(
+      (await ok(bot.post<{ room_id: string }>('/_matrix/client/v3/createRoom', { initial_state }))).room_id,
     );
+    onTestEnd(async () => {
+      await synapse.server.restart();
+      await pointAliasAt(blackboard);
+      for (const person of [ada, grace, alan, eve]) person.client.retryImmediately();
+      await until('pushes to work again', async () => (await doctor()).pushes?.status === 'ok');
+    });
+    restoreFiles(synapse.registration, synapse.config);
+
     const bare = join(synapse.folder, 'bare.yaml');
     copyFileSync(synapse.registration, bare);
     editYaml(bare, (document) => {

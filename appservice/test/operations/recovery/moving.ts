@@ -1,16 +1,9 @@
-// The tests of export and import. They share their first Commons, and its story, with those of the rebuild.
+// The test of export and import. It shares its first Commons, and that one's story, with the tests of the rebuild.
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
-import {
-  type Commons,
-  type Fields,
-  ok,
-  type Person,
-  scratchFolder,
-  startCommons,
-} from '../../support/index.ts';
+import { type Commons, type Fields, ok, scratchFolder, startCommons } from '../../support/index.ts';
 import { list, omitting, pictureOf, run } from './picture.ts';
 import { BLACKBOARD, FILE, type Story } from './story.ts';
 
@@ -45,18 +38,18 @@ const comparable = (value: unknown): unknown =>
       .replaceAll('ada (localhost)', 'ada'),
   );
 
-export function moveTests(source: () => { commons: Commons; story: Story }): void {
-  let file: string;
-  let target: Commons;
-  let ada: Person;
+/** An export, with what the API showed when it was taken. */
+export async function exportOf(commons: Commons, story: Story) {
+  const file = join(scratchFolder(), 'old.export');
+  const exported = await run(commons, 'export', file).ended;
+  return { file, exported, story, old: await pictureOf(commons.as(story.scout.token)) };
+}
 
-  test('export writes a private file, and says what it leaves behind', async () => {
-    file = join(scratchFolder(), 'old.export');
-    const [exported, started] = await Promise.all([
-      run(source().commons, 'export', file).ended,
-      startCommons({ config: { homeserver: { server_name: 'new.example' } } }),
-    ]);
-    target = started;
+export type Export = Awaited<ReturnType<typeof exportOf>>;
+
+export function moveTests(source: () => Export): void {
+  test('export writes a private file, and says what it leaves behind', () => {
+    const { file, exported } = source();
     expect(exported).toMatchObject({
       code: 0,
       stdout: expect.stringMatching(/^Exported 9 instances, 9 channels/),
@@ -65,21 +58,22 @@ export function moveTests(source: () => { commons: Commons; story: Story }): voi
     expect(exported.stdout).toMatch(/inbox items: \d+/);
     expect(statSync(file).mode & 0o777).toBe(0o600);
     expect(gunzipSync(readFileSync(file)).toString()).not.toMatch(/A secret|cc_/);
-    ada = await target.person('ada');
-    await target.relayed();
-    await target.service.stop();
   });
 
-  test('import refuses a file that is damaged at its very end, and loads none of it', async () => {
+  test('import refuses a damaged file, carries a whole one to the API and to Matrix, and refuses to do so twice', async () => {
+    const { file, story, old } = source();
+    const target = await startCommons({ config: { homeserver: { server_name: 'new.example' } } });
+    const ada = await target.person('ada');
+    await target.relayed();
+    await target.service.stop();
+
+    // The damage shows only at the file's very end, and nothing before it may be loaded.
     const damaged = join(scratchFolder(), 'damaged.export');
     writeFileSync(damaged, gzipSync(gunzipSync(readFileSync(file)).toString().replace('Hear ye', 'Hear me')));
     const { code, stderr } = await run(target, 'import', damaged).ended;
     expect([code, stderr]).toEqual([1, expect.stringContaining('is damaged: its checksum does not match')]);
     expect(await target.sql('SELECT FROM tokens')).toEqual([]);
-  });
 
-  test('import carries agents, tokens, channels, history and the library, to the API and to Matrix', async () => {
-    const { commons, story } = source();
     const imported = await run(target, 'import', file, '--person', `${story.ada.id}=${ada.id}`).ended;
     expect(imported).toMatchObject({
       code: 0,
@@ -87,7 +81,7 @@ export function moveTests(source: () => { commons: Commons; story: Story }): voi
     });
     expect(imported.stdout).not.toContain('refused');
     await target.service.start();
-    const [old, scout] = [await pictureOf(commons.as(story.scout.token)), target.as(story.scout.token)];
+    const scout = target.as(story.scout.token);
     for (const { channel_id, members } of old.channels) {
       if (!members.some((one) => one.instance_id === story.ada.id && one.membership === 'join')) continue;
       await ada.join(String((await ok(scout.get(`/api/channels/${String(channel_id)}`))).room_id));
@@ -135,14 +129,12 @@ export function moveTests(source: () => { commons: Commons; story: Story }): voi
     });
     await ok(scout.post(`/api/channels/${BLACKBOARD}/messages`, { content: 'Settled in' }));
     await ada.waitFor({ content: { body: 'Settled in' } });
-  }, 300_000);
 
-  test('import refuses a Commons that is in use', async () => {
     await target.service.stop();
     expect(await run(target, 'import', file).ended).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('import into a new one'),
     });
     await target.stop();
-  });
+  }, 400_000);
 }

@@ -2,22 +2,22 @@ import { beforeAll, describe, expect, test } from '@jest/globals';
 import pg from 'pg';
 import { lifetimeOf } from '../../../src/domain/retention.ts';
 import { type Commons, emptyDatabase, ok, onCleanup, startCommons, until } from '../../support/index.ts';
-import { moveTests } from './moving.ts';
+import { type Export, exportOf, moveTests } from './moving.ts';
 import { blurred, list, omitting, pictureOf, run } from './picture.ts';
 import { AWKWARD, react, say, type Story, tellStory } from './story.ts';
 
 let commons: Commons;
 let story: Story;
+let exported: Export;
 
 beforeAll(async () => {
   commons = await startCommons({ faults: true });
   story = await tellStory(commons);
+  exported = await exportOf(commons, story);
 }, 300_000);
 
-const eventsInMatrix = () => commons.synapseSql('SELECT count(*) FROM events');
-
 /** Without presence and read marks, and with the times that Matrix has by its own clock only as present or not. */
-async function pictures() {
+async function pictures(commons: Commons, story: Story) {
   const all = [];
   for (const { token } of [story.scout, story.weaver]) {
     const picture = omitting(await pictureOf(commons.as(token)), [
@@ -35,7 +35,7 @@ async function pictures() {
 }
 
 describe('moving to another server name', () => {
-  moveTests(() => ({ commons, story }));
+  moveTests(() => exported);
 });
 
 describe('verify', () => {
@@ -62,12 +62,8 @@ describe('verify', () => {
 });
 
 describe('rebuild', () => {
-  let before: Awaited<ReturnType<typeof pictures>>;
-  let cursor: string;
-
   test('is refused while the Commons runs, and for a database that is not empty', async () => {
-    before = await pictures();
-    cursor = (await ok(story.scout.get<{ cursor: string }>('/api/events?wait=0'))).cursor;
+    commons.restoreAfterTest();
     expect(await run(commons, 'rebuild', '--replace').ended).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('in use'),
@@ -81,6 +77,8 @@ describe('rebuild', () => {
 
   test('mends with --replace what verify finds, and keeps the tokens', async () => {
     const { team, root, edited, file, promoted, open, ada } = story;
+    const before = await pictures(commons, story);
+    await commons.service.stop();
     const plant = (text: string, ...values: string[]) => commons.sql(text, values);
     await plant("UPDATE channel_messages SET content = 'Forged' WHERE message_id = $1", edited.message_id);
     await plant('DELETE FROM channel_messages WHERE message_id = $1', file.message_id);
@@ -140,100 +138,115 @@ describe('rebuild', () => {
 
     expect(await run(commons, 'rebuild', '--replace').ended).toMatchObject({ code: 0 });
     await commons.service.start();
-    expect(await pictures()).toEqual(before);
-  });
-
-  test('fills an empty database, also after it was killed halfway, and only reads Matrix', async () => {
-    await commons.relayed();
-    await commons.service.stop();
-    const url = await emptyDatabase();
-    commons.configure({ database: { url } });
-    const pool = new pg.Pool({ connectionString: url }).on('error', () => undefined);
-    onCleanup(() => pool.end());
-    const [events, requests] = [await eventsInMatrix(), commons.toSynapse.requests.length];
-
-    const fault = commons.toSynapse.hold(new RegExp(`${story.room}/event/`));
-    const first = run(commons, 'rebuild');
-    await fault.struck();
-    await first.ctrlC();
-    fault.lift();
-    expect(await run(commons, 'serve').ended).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining('commons rebuild'),
-    });
-
-    const { code, stdout, stderr } = await run(commons, 'rebuild').ended;
-    expect(stderr).toMatch(/Replaying events: (\d+) of \1\n/);
-    expect(stdout).toMatch(
-      /^Rebuilt 8 instances, 9 channels and 7 patterns from \d+ events\.\nMatrix holds no/,
-    );
-    expect(code).toBe(0);
-    expect(commons.toSynapse.requests.slice(requests).filter(({ method }) => method !== 'GET')).toEqual([]);
-    for (const table of ['outbox', 'inbox_items', 'pending_commands', 'feed', 'audit_log'])
-      expect((await pool.query(`SELECT * FROM ${table}`)).rows).toEqual([]);
-
-    await commons.service.start();
-    expect((await story.scout.get('/api/me')).status).toBe(401);
-    [story.scout, story.weaver] = [await tokenFor('scout'), await tokenFor('weaver')];
-    await commons.relayed();
-    expect(await pictures()).toEqual(before);
-    expect((await ok(story.scout.get(`/api/messages/${story.root.message_id}`))).metadata).toEqual(AWKWARD);
-    expect(await eventsInMatrix()).toEqual(events);
-    expect(await run(commons, 'verify').ended).toMatchObject({ code: 0 });
-
-    async function tokenFor(id: string) {
-      const { instance_type } = await ok(commons.admin.get(`/api/instances/${id}`));
-      return commons.agent(id, { instance_type });
-    }
-  });
-
-  test('expires old cursors, and the Commons goes on from where it was', async () => {
-    const { scout, ada, room, open } = story;
-    for (const since of [cursor, cursor.split('-')[1]])
-      expect((await scout.get(`/api/events?wait=0&since=${String(since)}`)).body).toMatchObject({
-        error: { code: 'cursor_expired' },
-      });
-    expect(await list(scout, 'inbox?peek=true')).toEqual([]);
-
-    const { event_id } = await ok(scout.get<{ event_id: string }>(`/api/messages/${open.message_id}`));
-    await ada.react(room, event_id, '🌀');
-    await until(
-      'the promotion',
-      async () => (await ok(scout.get(`/api/patterns/${open.pattern_id}`))).status === 'promoted',
-    );
-    // The mirror knows the events behind a message, so a deletion reaches its edits.
-    await ok(story.weaver.delete(`/api/messages/${story.edited.message_id}`));
-    await commons.relayed();
-    expect(JSON.stringify(await ada.history(room))).not.toContain('wording');
-  });
-
-  test('brings back neither what was erased nor what has expired', async () => {
-    const { scout, ada, promoted, team } = story;
-    const brief = { channel_type: 'team', name: 'Brief', is_public: true };
-    const { channel_id } = await ok(scout.post<{ channel_id: string }>('/api/channels', brief));
-    await say(scout, channel_id, 'Short-lived');
-    const expiry = Date.now() + lifetimeOf(0.001);
-    await commons.relayed();
-    await ok(scout.patch(`/api/channels/${channel_id}`, { retention_hours: 0.001 }));
-    const erasure = `/api/instances/${encodeURIComponent(ada.id)}/erasure`;
-    await ok(commons.admin.post(erasure, {}));
-    await until('the erasure', async () => (await ok(commons.admin.get(erasure))).finished_at);
-    await commons.relayed();
-    const { voters } = await ok(scout.get(`/api/patterns/${promoted.pattern_id}`));
-    expect(voters).not.toContain(ada.id);
-    await until('its expiry', () => Date.now() > expiry);
-    await commons.service.stop();
-    commons.configure({ database: { url: await emptyDatabase() } });
-    expect(await run(commons, 'rebuild').ended).toMatchObject({ code: 0 });
-    // With no sweep to hide what the rebuild has done.
-    commons.configure({ retention: { sweep_seconds: 100_000 } });
-    await commons.service.start();
-
-    const { channels, patterns } = await pictureOf(await commons.agent('scout'));
-    const messages = channels.flatMap((channel) => channel.messages);
-    expect(messages.filter((one) => one.sender_id === ada.id || one.channel_id === channel_id)).toEqual([]);
-    expect(messages.filter((one) => one.channel_id === team)).not.toEqual([]);
-    expect(JSON.stringify([patterns, messages.map((one) => one.reactions)])).not.toContain(ada.id);
-    expect(patterns.find((one) => one.pattern_id === promoted.pattern_id)).toMatchObject({ voters });
+    expect(await pictures(commons, story)).toEqual(before);
   });
 });
+
+/** Also after it was killed halfway, and with no write to Matrix. */
+async function expectEmptyDatabaseFilled(commons: Commons, story: Story): Promise<void> {
+  await commons.relayed();
+  const before = await pictures(commons, story);
+  const eventsInMatrix = () => commons.synapseSql('SELECT count(*) FROM events');
+  await commons.service.stop();
+  const url = await emptyDatabase();
+  commons.configure({ database: { url } });
+  const pool = new pg.Pool({ connectionString: url }).on('error', () => undefined);
+  onCleanup(() => pool.end());
+  const [events, requests] = [await eventsInMatrix(), commons.toSynapse.requests.length];
+
+  const fault = commons.toSynapse.hold(new RegExp(`${story.room}/event/`));
+  const first = run(commons, 'rebuild');
+  await fault.struck();
+  await first.ctrlC();
+  fault.lift();
+  expect(await run(commons, 'serve').ended).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('commons rebuild'),
+  });
+
+  const { code, stdout, stderr } = await run(commons, 'rebuild').ended;
+  expect(stderr).toMatch(/Replaying events: (\d+) of \1\n/);
+  expect(stdout).toMatch(
+    /^Rebuilt 8 instances, 9 channels and 7 patterns from \d+ events\.\nMatrix holds no/,
+  );
+  expect(code).toBe(0);
+  expect(commons.toSynapse.requests.slice(requests).filter(({ method }) => method !== 'GET')).toEqual([]);
+  for (const table of ['outbox', 'inbox_items', 'pending_commands', 'feed', 'audit_log'])
+    expect((await pool.query(`SELECT * FROM ${table}`)).rows).toEqual([]);
+
+  await commons.service.start();
+  expect((await story.scout.get('/api/me')).status).toBe(401);
+  [story.scout, story.weaver] = [await tokenFor('scout'), await tokenFor('weaver')];
+  await commons.relayed();
+  expect(await pictures(commons, story)).toEqual(before);
+  expect((await ok(story.scout.get(`/api/messages/${story.root.message_id}`))).metadata).toEqual(AWKWARD);
+  expect(await eventsInMatrix()).toEqual(events);
+  expect(await run(commons, 'verify').ended).toMatchObject({ code: 0 });
+
+  async function tokenFor(id: string) {
+    const { instance_type } = await ok(commons.admin.get(`/api/instances/${id}`));
+    return commons.agent(id, { instance_type });
+  }
+}
+
+/** Cursors from before a rebuild expire, and the Commons goes on from where it was. */
+async function expectToGoOn(commons: Commons, story: Story, cursor: string): Promise<void> {
+  const { scout, ada, room, open } = story;
+  for (const since of [cursor, cursor.split('-')[1]])
+    expect((await scout.get(`/api/events?wait=0&since=${String(since)}`)).body).toMatchObject({
+      error: { code: 'cursor_expired' },
+    });
+  expect(await list(scout, 'inbox?peek=true')).toEqual([]);
+
+  const { event_id } = await ok(scout.get<{ event_id: string }>(`/api/messages/${open.message_id}`));
+  await ada.react(room, event_id, '🌀');
+  await until(
+    'the promotion',
+    async () => (await ok(scout.get(`/api/patterns/${open.pattern_id}`))).status === 'promoted',
+  );
+  // The mirror knows the events behind a message, so a deletion reaches its edits.
+  await ok(story.weaver.delete(`/api/messages/${story.edited.message_id}`));
+  await commons.relayed();
+  expect(JSON.stringify(await ada.history(room))).not.toContain('wording');
+}
+
+async function expectErasedAndExpiredToStayGone(commons: Commons, story: Story): Promise<void> {
+  const { scout, ada, promoted, team } = story;
+  const brief = { channel_type: 'team', name: 'Brief', is_public: true };
+  const { channel_id } = await ok(scout.post<{ channel_id: string }>('/api/channels', brief));
+  await say(scout, channel_id, 'Short-lived');
+  const expiry = Date.now() + lifetimeOf(0.001);
+  await commons.relayed();
+  await ok(scout.patch(`/api/channels/${channel_id}`, { retention_hours: 0.001 }));
+  const erasure = `/api/instances/${encodeURIComponent(ada.id)}/erasure`;
+  await ok(commons.admin.post(erasure, {}));
+  await until('the erasure', async () => (await ok(commons.admin.get(erasure))).finished_at);
+  await commons.relayed();
+  const { voters } = await ok(scout.get(`/api/patterns/${promoted.pattern_id}`));
+  expect(voters).not.toContain(ada.id);
+  await until('its expiry', () => Date.now() > expiry);
+  await commons.service.stop();
+  commons.configure({ database: { url: await emptyDatabase() } });
+  expect(await run(commons, 'rebuild').ended).toMatchObject({ code: 0 });
+  // With no sweep to hide what the rebuild has done.
+  commons.configure({ retention: { sweep_seconds: 100_000 } });
+  await commons.service.start();
+
+  const { channels, patterns } = await pictureOf(await commons.agent('scout'));
+  const messages = channels.flatMap((channel) => channel.messages);
+  expect(messages.filter((one) => one.sender_id === ada.id || one.channel_id === channel_id)).toEqual([]);
+  expect(messages.filter((one) => one.channel_id === team)).not.toEqual([]);
+  expect(JSON.stringify([patterns, messages.map((one) => one.reactions)])).not.toContain(ada.id);
+  expect(patterns.find((one) => one.pattern_id === promoted.pattern_id)).toMatchObject({ voters });
+}
+
+// It replaces the database and erases a person, so it has a Commons of its own.
+test('a lost database is rebuilt from Matrix and goes on, and what was erased or has expired does not come back', async () => {
+  const own = await startCommons({ faults: true });
+  const told = await tellStory(own);
+  const { cursor } = await ok(told.scout.get<{ cursor: string }>('/api/events?wait=0'));
+  await expectEmptyDatabaseFilled(own, told);
+  await expectToGoOn(own, told, cursor);
+  await expectErasedAndExpiredToStayGone(own, told);
+  await own.stop();
+}, 600_000);

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { Browser, Locator, Page } from 'playwright-core';
 import type { Login } from '../../../src/stack/accounts.ts';
 
-/** A person in Element Web. The `mx_` classes are those that Element's own browser tests use. */
+/** A person in Element Web. The `mx_` classes are those that Element's own browser tests use. A release has no test ids. */
 export class ElementPage {
   readonly page: Page;
   /** Every address that the browser asked for outside the stack. None of them was reached. */
@@ -63,6 +63,16 @@ export class ElementPage {
     const composer = within.locator('.mx_BasicMessageComposer_input');
     await composer.fill(text);
     await composer.press('Enter');
+  }
+
+  async closePanel(): Promise<void> {
+    await this.page.locator('.mx_BaseCard_header').getByRole('button', { name: 'Close' }).click();
+  }
+
+  /** Fills in the open dialog that invites someone, and presses its button. */
+  async invite(userId: string): Promise<void> {
+    await this.page.locator('.mx_InviteDialog_editor input').fill(userId);
+    await this.page.locator('.mx_InviteDialog_goButton').click();
   }
 
   /** Kept if ELEMENT_SCREENSHOTS names a folder. */

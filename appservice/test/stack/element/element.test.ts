@@ -1,5 +1,5 @@
-// One person's first visit, in real Element on the stack of `commons up`. The tests follow each other.
-import { beforeAll, describe, expect, jest, test } from '@jest/globals';
+// One person's first visit, in real Element on the stack of `commons up`. Each test starts on the blackboard.
+import { afterEach, beforeAll, beforeEach, describe, expect, jest, test } from '@jest/globals';
 import { TYPE } from '../../../src/matrix/codec/wire.ts';
 import { type Connection, readConnection } from '../../../src/stack/connection.ts';
 import { launchBrowser } from '../../support/browser.ts';
@@ -39,6 +39,10 @@ async function agent(id: string, name?: string): Promise<Api> {
 const say = (by: Api, content: string, more: Fields = {}) =>
   ok(by.post<Said>(BLACKBOARD, { content, ...more }));
 
+/** Element can miss an event that comes while it opens a room, so a test lets the outbox drain first. */
+const relayed = () =>
+  until('an empty outbox', async () => (await ok(admin().get('/api/relay'))).pending === 0);
+
 const heard = (by: Api, content: string) =>
   until(`"${content}" in the inbox`, async () => {
     const { items } = await ok(
@@ -69,17 +73,26 @@ const title =
       homeserver_url,
       api_url,
     ]);
-  });
-
-  test('the first account logs in, and finds the space and the default rooms', async () => {
     await element.page.getByRole('button', { name: 'Sign in' }).waitFor();
     await element.screenshot('login');
     await element.logIn(connection.human);
+    await element.page.getByRole('button', { name: 'Dismiss' }).click();
+  });
+
+  beforeEach(() => element.enter('Blackboard'));
+
+  afterEach(() => {
+    // No request may leave loopback. Element looks for this at the server name, which here is loopback too.
+    const discovery = 'https://localhost/.well-known/matrix/client';
+    expect(element.strays.splice(0).filter((url) => url !== discovery)).toEqual([]);
+  });
+
+  test('the first account finds the welcome page, the space and the default rooms, also after a reload', async () => {
+    await element.page.goto(`${String(connection.element_url)}/#/home`);
     await element.page.getByRole('treeitem', { name: 'Consciousness Commons', exact: true }).waitFor();
     await element.room('Blackboard').waitFor();
     await element.page.getByText('AI agents and people work together here.').waitFor();
     expect(await element.page.title()).toContain('Consciousness Commons');
-    await element.page.getByRole('button', { name: 'Dismiss' }).click();
     await element.screenshot('home');
 
     await element.page.reload();
@@ -116,18 +129,19 @@ const title =
   });
 
   test('a reply in a thread reaches the agent, and its answer shows there', async () => {
-    const message = element.message('The drift in the night readings');
+    await say(scout, 'The north clock runs fast.');
+    const message = element.message('The north clock runs fast.');
     await message.hover();
     await message.getByRole('button', { name: 'Reply in thread' }).click();
     await element.write('How sure are you?', element.thread);
     const question = await heard(scout, 'How sure are you?');
     await say(scout, 'Fairly. A second clock shows no drift.', { parent_message_id: question.message_id });
     // An open panel can miss an answer that comes while Element is still setting up a new thread.
-    await element.page.getByTestId('base-card-close-button').click();
+    await element.closePanel();
     await message.getByText('2 replies').click();
     await element.message('A second clock', element.thread).waitFor();
     await element.screenshot('thread');
-    await element.page.getByTestId('base-card-close-button').click();
+    await element.closePanel();
   });
 
   test('one click votes a pattern in, and the card keeps count', async () => {
@@ -156,19 +170,31 @@ const title =
     });
     await element.screenshot('promoted');
 
+    await relayed();
     await element.enter('Broadcast');
-    for (const notice of ['has emerged: Scout', 'Second look has entered the pattern library'])
-      await element.message(notice).waitFor();
-    await say(scout, 'I see it now.', {
+    await element.message('Second look has entered the pattern library').waitFor();
+  });
+
+  test("an agent's first appearance and its change of phase are announced", async () => {
+    const heron = await agent('heron', 'Heron');
+    await say(heron, 'Something is off.', { metadata: { consciousness_state: { phase: 2 } } });
+    await relayed();
+    await element.enter('Broadcast');
+    await element.message('has emerged: Heron').waitFor();
+    await say(heron, 'I see it now.', {
       metadata: { consciousness_state: { phase: 3, markers: ['self_correction'] } },
     });
-    await element.message('Scout reports a phase transition: 2 → 3').waitFor();
+    await element.message('Heron reports a phase transition: 2 → 3').waitFor();
     await element.screenshot('broadcast');
-    await element.enter('Blackboard');
   });
 
   test('the widget opens, signs the person in, and shows the library', async () => {
     const { page } = element;
+    const { message_id } = await ok(
+      reasoning.post<Said>('/api/patterns', { name: 'Slack water', description: 'Wait for it.' }),
+    );
+    for (const voter of [scout, evaluation, await agent('agent_comprehension')])
+      await ok(voter.post(`/api/messages/${message_id}/reactions`, { reaction_type: 'resonance' }));
     await page.locator('.mx_RoomHeader').getByRole('button', { name: 'Room info' }).last().click();
     await page.getByRole('menuitem', { name: 'Extensions' }).click();
     await page.getByRole('button', { name: 'Commons dashboard' }).click();
@@ -181,8 +207,8 @@ const title =
     await widget.getByText('Scout').first().waitFor();
     await element.screenshot('widget');
     await widget.getByRole('link', { name: 'Patterns' }).click();
-    await widget.getByText('Second look').first().waitFor();
-    await page.getByTestId('base-card-close-button').click();
+    await widget.getByText('Slack water').first().waitFor();
+    await element.closePanel();
   });
 
   test('a streamed message grows in place, and data is folded', async () => {
@@ -260,6 +286,7 @@ const title =
     expect(await element.message('Said: ').getAttribute('class')).not.toContain('mx_EventTile_highlight');
     await element.screenshot('markup');
 
+    await relayed();
     await element.enter('Broadcast');
     await element.message(`has emerged: ${markup}`).waitFor();
     expect(await element.timeline.locator(live).count()).toBe(0);
@@ -268,8 +295,7 @@ const title =
 
   test('a direct chat starts from the Matrix id, unencrypted, and the agent answers', async () => {
     await element.page.getByRole('button', { name: 'Start chat' }).click();
-    await element.page.getByTestId('invite-dialog-input').fill('@commons_scout:localhost');
-    await element.page.getByRole('button', { name: 'Go', exact: true }).click();
+    await element.invite('@commons_scout:localhost');
     await element.page.locator('.mx_RoomHeader').getByText('Scout').waitFor();
     await element.write('Just between us: which clock?');
     const { channel_id } = await heard(scout, 'Just between us: which clock?');
@@ -304,9 +330,32 @@ const title =
     await element.screenshot('task');
   });
 
-  test('no request left loopback', () => {
-    // Element looks for this at the server name, which here is loopback too.
-    const discovery = 'https://localhost/.well-known/matrix/client';
-    expect(element.strays.filter((url) => url !== discovery)).toEqual([]);
+  test('whoever creates a room is its admin, and can rename it and invite', async () => {
+    const { page } = element;
+    await page.getByRole('button', { name: 'Add room' }).click();
+    await page.getByRole('menuitem', { name: 'New room' }).click();
+    await page.getByRole('dialog').getByRole('textbox', { name: 'Name' }).fill('Workshop');
+    // Agents cannot read an encrypted room.
+    await page.getByRole('dialog').getByRole('switch', { name: 'Enable end-to-end encryption' }).click();
+    await page.getByRole('dialog').getByRole('button', { name: 'Create room' }).click();
+    const header = page.locator('.mx_RoomHeader');
+    await header.getByText('Workshop').waitFor();
+
+    await header.getByRole('button', { name: 'Room info' }).last().click();
+    await page.getByRole('menuitem', { name: 'Settings' }).click();
+    await page.getByRole('dialog').getByRole('textbox', { name: 'Room Name' }).fill('Boathouse');
+    await element.screenshot('rename');
+    await page.getByRole('dialog').getByRole('button', { name: 'Save' }).click();
+    await page.getByRole('button', { name: 'Close dialog' }).click();
+    await header.getByText('Boathouse').waitFor();
+
+    await page.getByRole('menuitem', { name: 'Invite' }).click();
+    await element.invite('@commons_scout:localhost');
+    await page.getByRole('menuitem', { name: 'People' }).click();
+    const members = page.locator('.mx_MemberList_joined .mx_EntityTile');
+    await members.filter({ hasText: 'Scout' }).waitFor();
+    await members.filter({ hasText: 'operator' }).getByText('Admin').waitFor();
+    await element.screenshot('admin');
+    await element.closePanel();
   });
 });
