@@ -54,7 +54,7 @@ const session = computed((): Session | null => {
   const { login, credentials } = JSON.parse(text) as StoredSession;
   return {
     ...credentials,
-    react: async (roomId, content) => (await homeserver()).sendReaction(login, roomId, content),
+    react: async (roomId, reaction) => (await homeserver()).sendReaction(login, roomId, reaction),
     onRevoked() {
       if (stored.peek() !== text) return;
       store(null);

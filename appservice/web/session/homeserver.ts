@@ -1,7 +1,13 @@
 // The page's calls to the homeserver. The password goes there and nowhere else.
 // matrix-js-sdk is several times the size of the dashboard, so this module is only ever imported dynamically.
-import { createClient, EventType, HTTPError, type MatrixClient, MatrixError } from 'matrix-js-sdk';
-import type { ReactionEventContent } from 'matrix-js-sdk/lib/types';
+import {
+  createClient,
+  EventType,
+  HTTPError,
+  type MatrixClient,
+  MatrixError,
+  RelationType,
+} from 'matrix-js-sdk';
 import { HOMESERVER, type OpenIdToken, type Reaction, SERVER } from './session.ts';
 
 export interface Login {
@@ -64,7 +70,9 @@ export async function logOut(login: Login): Promise<void> {
 export const requestOpenId = (login: Login): Promise<OpenIdToken> =>
   clientFor(login).getOpenIdToken().catch(explain);
 
-export const sendReaction = (login: Login, roomId: string, content: Reaction): Promise<unknown> =>
+export const sendReaction = (login: Login, roomId: string, reaction: Reaction): Promise<unknown> =>
   clientFor(login)
-    .sendEvent(roomId, EventType.Reaction, content as ReactionEventContent)
+    .sendEvent(roomId, EventType.Reaction, {
+      'm.relates_to': { rel_type: RelationType.Annotation, ...reaction },
+    })
     .catch(explain);

@@ -1,5 +1,5 @@
 import { type INotifyCapabilitiesActionRequest, WidgetApi, WidgetApiToWidgetAction } from 'matrix-widget-api';
-import type { OpenIdToken } from './session.ts';
+import type { OpenIdToken, Reaction } from './session.ts';
 
 const NOTIFIED = `action:${WidgetApiToWidgetAction.NotifyCapabilities}`;
 const SEND_REACTIONS = 'org.matrix.msc2762.send.event:m.reaction';
@@ -33,9 +33,10 @@ export class Host {
     });
   }
 
-  readonly react = async (roomId: string, content: object): Promise<unknown> => {
+  readonly react = async (roomId: string, reaction: Reaction): Promise<unknown> => {
     const elsewhere = roomId !== this.roomId;
     await this.#obtain([SEND_REACTIONS, ...(elsewhere ? [`org.matrix.msc2762.timeline:${roomId}`] : [])]);
+    const content = { 'm.relates_to': { rel_type: 'm.annotation', ...reaction } };
     return this.#api.sendRoomEvent('m.reaction', content, elsewhere ? roomId : undefined);
   };
 

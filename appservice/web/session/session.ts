@@ -11,13 +11,14 @@ export interface Credentials {
 }
 
 export interface Reaction {
-  'm.relates_to': { rel_type: 'm.annotation'; event_id: string; key: string };
+  event_id: string;
+  key: string;
 }
 
 /** A signed-in person. The page and the widget each reach Matrix in their own way. */
 export interface Session extends Credentials {
   /** Sends the person's own `m.reaction`, which the Commons cannot send for them. */
-  react: (roomId: string, content: Reaction) => Promise<unknown>;
+  react: (roomId: string, reaction: Reaction) => Promise<unknown>;
   onRevoked: () => void;
   /** The room that shows the widget. */
   roomId?: string | null;
@@ -48,6 +49,4 @@ export async function exchangeOpenId({
 export const revoke = ({ token }: Credentials): Promise<unknown> =>
   new Api(token).request('session', { method: 'DELETE', keepalive: true });
 
-export const resonanceWith = (event_id: string): Reaction => ({
-  'm.relates_to': { rel_type: 'm.annotation', event_id, key: reactionLabel(RESONANCE) },
-});
+export const resonanceWith = (event_id: string): Reaction => ({ event_id, key: reactionLabel(RESONANCE) });
