@@ -1,11 +1,10 @@
 /** @param {string[]} names */
 const within = (...names) => `^appservice/src/(${names.join('|')})/`;
 
-/** What each layer may import besides itself and `config`. `main.ts` wires them, and `cli` starts it. */
-const MAY_IMPORT = {
+/** What each layer of the chat core may import besides itself and `config`. */
+const CORE = {
   api: ['feed', 'actions', 'ledger', 'store', 'domain'],
   matrix: ['actions', 'ledger', 'store', 'domain'],
-  moving: ['actions', 'ledger', 'store', 'domain'],
   actions: ['ledger', 'store', 'domain'],
   ledger: ['store', 'domain'],
   feed: ['store', 'domain'],
@@ -13,17 +12,65 @@ const MAY_IMPORT = {
   domain: [],
   config: [],
 };
-const LAYERS = Object.keys(MAY_IMPORT);
+const LAYERS = Object.keys(CORE);
+
+/** The other features that a feature may import. One that is not named here imports none. */
+const FEATURES = { patterns: ['privacy'] };
+
+/** The types through which the core knows features. It names every layer, and every layer names it. */
+const CONTRACT = '^appservice/src/feature\\.ts$';
 
 /** @type {import('dependency-cruiser').IConfiguration} */
 export default {
   forbidden: [
-    ...Object.entries(MAY_IMPORT).map(([layer, below]) => ({
+    ...Object.entries(CORE).map(([layer, below]) => ({
       name: `${layer}-imports-downward`,
       severity: /** @type {const} */ ('error'),
       from: { path: within(layer) },
-      to: { path: '^(appservice|bin)/', pathNot: within(layer, 'config', ...below) },
+      to: { path: '^(appservice|bin)/', pathNot: [within(layer, 'config', ...below), CONTRACT] },
     })),
+    {
+      name: 'contract-is-only-types-of-the-core',
+      severity: 'error',
+      from: { path: CONTRACT },
+      to: { dependencyTypesNot: ['type-only'] },
+    },
+    {
+      name: 'only-main-hands-features-to-the-core',
+      severity: 'error',
+      from: { path: [CONTRACT, '^appservice/src/routines\\.ts$'] },
+      to: { path: within('features') },
+    },
+    {
+      name: 'features-import-the-core',
+      severity: 'error',
+      from: {
+        path: '^appservice/src/features/([^/]+)/',
+        pathNot: within(...Object.keys(FEATURES).map((name) => `features/${name}`)),
+      },
+      to: { path: '^(appservice|bin)/', pathNot: [within(...LAYERS, 'features/$1'), CONTRACT] },
+    },
+    ...Object.entries(FEATURES).map(([name, others]) => ({
+      name: `${name}-imports-named-features`,
+      severity: /** @type {const} */ ('error'),
+      from: { path: within(`features/${name}`) },
+      to: {
+        path: '^(appservice|bin)/',
+        pathNot: [within(...LAYERS, ...[name, ...others].map((one) => `features/${one}`)), CONTRACT],
+      },
+    })),
+    {
+      name: 'stack-imports-downward',
+      severity: 'error',
+      from: { path: within('stack') },
+      to: { path: within('operations', 'cli') },
+    },
+    {
+      name: 'operations-import-downward',
+      severity: 'error',
+      from: { path: within('operations') },
+      to: { path: within('cli') },
+    },
     {
       name: 'domain-does-no-io',
       comment: 'It may use only modules that compute.',
@@ -32,6 +79,7 @@ export default {
       to: {
         pathNot: [
           within('domain'),
+          CONTRACT,
           '^appservice/src/config/schema\\.ts$',
           '^(node:)?(crypto|buffer|util)$',
           '^node_modules/(@types/)?(zod|uuid|markdown-it)/',
@@ -41,8 +89,23 @@ export default {
     {
       name: 'only-store-knows-sql',
       severity: 'error',
-      from: { path: [within(...LAYERS), '^appservice/src/main\\.ts$'], pathNot: within('store') },
+      from: {
+        path: [within(...LAYERS, 'features'), '^appservice/src/main\\.ts$'],
+        pathNot: [within('store'), '/store\\.ts$'],
+      },
       to: { path: '^node_modules/(@types/)?(knex|pg)/' },
+    },
+    {
+      name: 'features-run-sql-in-their-store',
+      severity: 'error',
+      from: { path: within('features'), pathNot: '/store\\.ts$' },
+      to: { path: '^appservice/src/store/statements\\.ts$' },
+    },
+    {
+      name: 'feature-schemas-do-no-io',
+      severity: 'error',
+      from: { path: '^appservice/src/features/[^/]+/(schemas|notices)\\.ts$' },
+      to: { pathNot: [within('domain'), CONTRACT, '/features/[^/]+/schemas\\.ts$', '^node_modules/zod/'] },
     },
     {
       name: 'client-loads-no-server',
@@ -70,7 +133,12 @@ export default {
       from: {},
       to: { dependencyTypes: ['npm-dev', 'npm-no-pkg'], dependencyTypesNot: ['type-only'] },
     },
-    { name: 'no-cycles', severity: 'error', from: {}, to: { circular: true } },
+    {
+      name: 'no-cycles',
+      severity: 'error',
+      from: {},
+      to: { circular: true, viaOnly: { pathNot: CONTRACT } },
+    },
     { name: 'resolvable', severity: 'error', from: {}, to: { couldNotResolve: true } },
   ],
   options: {

@@ -1,15 +1,19 @@
 // The API's types, taken from the server's routes and schemas. The build spells each of them out, so
 // the published declarations need nothing of the server's.
-import type { Contract } from '../src/api/routes/index.ts';
+import type { Contract as ContractOf } from '../src/api/routes/index.ts';
 import type { ServerFrame } from '../src/domain/schemas/frames.ts';
 import type {
   InstanceView,
   MessageView,
-  PatternView,
   Problem as ProblemView,
   Sent as SentView,
 } from '../src/domain/schemas/views.ts';
-import type { InboxItemView, TaskView } from '../src/domain/schemas/work.ts';
+import type { InboxItemView } from '../src/domain/schemas/work.ts';
+import type { FEATURES } from '../src/features/index.ts';
+import type { PatternView } from '../src/features/patterns/schemas.ts';
+import type { TaskView } from '../src/features/tasks/schemas.ts';
+
+type Contract = ContractOf<typeof FEATURES>;
 
 /** The same type, without the names that the server gives to its parts. */
 type Plain<Type> = Type extends Date

@@ -2,19 +2,22 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { Client, InMemoryTransport } from '@modelcontextprotocol/client';
-import { pino } from 'pino';
 import { z } from 'zod';
-import { mcpServer } from '../src/api/mcp/server.ts';
+import { toolsOf } from '../src/api/mcp/server.ts';
 import { openApi, withoutNoise } from '../src/api/openapi.ts';
-import { ROUTES } from '../src/api/routes/index.ts';
+import { routesOf } from '../src/api/routes/index.ts';
 import { settings } from '../src/config/settings.ts';
 import { ERROR_STATUS, type ErrorCode } from '../src/domain/errors.ts';
-import { answerFrame, clientFrame, feedFrame, signalFrame } from '../src/domain/schemas/frames.ts';
-import { EVENT_SCHEMAS } from '../src/matrix/codec/schemas.ts';
-import * as library from '../src/matrix/commands/library.ts';
-import * as meeting from '../src/matrix/commands/meeting.ts';
-import * as overseeing from '../src/matrix/commands/overseeing.ts';
+import {
+  answerFrame,
+  clientFrame,
+  feedFrames,
+  type FrameSchema,
+  signalFrame,
+} from '../src/domain/schemas/frames.ts';
+import { FEATURES } from '../src/features/index.ts';
+import { eventSchemas } from '../src/matrix/codec/schemas.ts';
+import { commandsOf } from '../src/matrix/commands/bot.ts';
 import { configuredLimits, fieldLimits, fixedLimits } from './limits.ts';
 import { code, paragraphs, prose, sentence, table } from './markdown.ts';
 
@@ -36,7 +39,7 @@ export const inRepository = (path: string): URL => new URL(`../../${path}`, impo
 const json = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
 
 const routeTables = (): string =>
-  Object.entries(ROUTES)
+  Object.entries(routesOf(FEATURES))
     .map(([topic, routes]) => {
       const rows = routes.map(({ method, path, only, summary }) => [
         `\`${method} ${path}\``,
@@ -47,7 +50,7 @@ const routeTables = (): string =>
     })
     .join('\n\n');
 
-function frameTable(frames: readonly z.ZodObject<{ type: z.ZodLiteral<string> }>[]): string {
+function frameTable(frames: readonly FrameSchema[]): string {
   const rows = frames.map(({ shape: { type, ...fields }, description = '' }) => [
     `\`${type.value}\``,
     Object.entries<z.ZodType>(fields)
@@ -131,8 +134,8 @@ function fieldSection(name: string, description: string | undefined, schema: Jso
   ]);
 }
 
-function eventSchemas() {
-  const $defs = Object.entries(EVENT_SCHEMAS).map(([type, schema]): [string, JsonSchema] => {
+function eventDocument() {
+  const $defs = Object.entries(eventSchemas(FEATURES)).map(([type, schema]): [string, JsonSchema] => {
     // As input, so that an event may carry keys of others.
     const { $schema, ...converted } = z.toJSONSchema(schema, { io: 'input', override: withoutNoise });
     return [type, converted as JsonSchema];
@@ -146,14 +149,8 @@ function eventSchemas() {
   };
 }
 
-/** The tools as an MCP client is told of them. */
-async function toolSections(): Promise<string> {
-  const [ours, theirs] = InMemoryTransport.createLinkedPair();
-  const client = new Client({ name: 'reference', version: '1' });
-  await mcpServer(() => Promise.reject(new Error('No tool is called.')), pino()).connect(theirs);
-  await client.connect(ours);
-  const { tools } = await client.listTools();
-  await client.close();
+function toolSections(): string {
+  const tools = toolsOf(FEATURES).map(({ listed }) => listed);
   return paragraphs(
     tools.map(({ name, description, inputSchema }) =>
       fieldSection(name, description, inputSchema as JsonSchema),
@@ -162,12 +159,10 @@ async function toolSections(): Promise<string> {
 }
 
 function chatCommandTable(): string {
-  const { deleteProposal, ...others } = { ...meeting, ...library, ...overseeing };
-  const rows = Object.entries({ ...others, delete: deleteProposal })
-    .sort(([a], [b]) => a.localeCompare(b, 'en'))
-    .flatMap(([name, one]) =>
-      'takes' in one ? [[code(`!commons ${name} ${one.takes}`.trim()), sentence(one.does)]] : [],
-    );
+  const rows = [...commandsOf(FEATURES)].map(([name, { takes, does }]) => [
+    code(`!commons ${name} ${takes}`.trim()),
+    sentence(does),
+  ]);
   return table(['Command', 'What it does'], rows);
 }
 
@@ -224,16 +219,16 @@ function page(path: string, parts: Record<string, string>): [string, string] {
 }
 
 /** Each file's path in the repository, and its text. */
-export const generatedFiles = async (): Promise<[path: string, text: string][]> => [
-  ['schema/openapi.json', json(openApi())],
-  ['schema/events.json', json(eventSchemas())],
+export const generatedFiles = (): [path: string, text: string][] => [
+  ['schema/openapi.json', json(openApi(FEATURES))],
+  ['schema/events.json', json(eventDocument())],
   page('docs/guides/people.md', { commands: chatCommandTable() }),
   page('docs/reference/api.md', {
     errors: errorTable(),
     routes: routeTables(),
     'client frames': frameTable(clientFrame.options),
     answers: frameTable(answerFrame.options),
-    'feed frames': frameTable(feedFrame.options),
+    'feed frames': frameTable(feedFrames(FEATURES)),
     signals: frameTable(signalFrame.options),
   }),
   page('docs/reference/cli.md', { commands: commandSections() }),
@@ -245,10 +240,10 @@ export const generatedFiles = async (): Promise<[path: string, text: string][]> 
   }),
   page('docs/reference/matrix-events.md', {
     fields: paragraphs(
-      Object.entries(eventSchemas().$defs).map(([type, schema]) =>
+      Object.entries(eventDocument().$defs).map(([type, schema]) =>
         fieldSection(type, schema.description, schema),
       ),
     ),
   }),
-  page('docs/reference/mcp.md', { tools: await toolSections() }),
+  page('docs/reference/mcp.md', { tools: toolSections() }),
 ];

@@ -1,11 +1,12 @@
 // The rows of docs/reference/configuration.md, with their figures taken from the code.
 import { z } from 'zod';
 import { RESULT_LENGTH } from '../src/api/mcp/text.ts';
-import { ROUTES } from '../src/api/routes/index.ts';
+import { routesOf } from '../src/api/routes/index.ts';
 import { settings } from '../src/config/settings.ts';
 import { LIMITS } from '../src/domain/limits.ts';
 import { clientFrame } from '../src/domain/schemas/frames.ts';
 import { TREND_LIMITS } from '../src/domain/schemas/trends.ts';
+import { FEATURES } from '../src/features/index.ts';
 
 type Row = [what: string, unit: string, beyond: string];
 
@@ -116,7 +117,7 @@ function boundsIn(schema: unknown, field: string): [bound: string, field: string
 }
 
 export function fieldLimits(): string[][] {
-  const schemas = Object.values(ROUTES)
+  const schemas = Object.values(routesOf(FEATURES))
     .flat()
     .flatMap(({ query, body }) => [query ?? [], body ?? []].flat());
   const bounds = [...schemas, clientFrame].flatMap((schema) =>

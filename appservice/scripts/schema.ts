@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { generatedFiles, inRepository } from './generated.ts';
 
-for (const [path, text] of await generatedFiles()) {
+for (const [path, text] of generatedFiles()) {
   writeFileSync(inRepository(path), text);
   console.log(`Wrote ${path}`);
 }

@@ -6,27 +6,24 @@ import { listen } from './api/server.ts';
 import type { Config } from './config/schema.ts';
 import { StartError, unusableDatabase } from './config/start-error.ts';
 import { Names } from './domain/names.ts';
+import { FEATURES } from './features/index.ts';
 import { Feed } from './feed/feed.ts';
 import { seed } from './ledger/arrival.ts';
+import { followAddress, followAllowedPeople, followServerLists } from './ledger/config-changes.ts';
 import { Ledger } from './ledger/ledger.ts';
-import { followAllowedPeople } from './ledger/outsiders.ts';
 import { Replicas } from './ledger/replicas.ts';
-import { followServerLists } from './ledger/server-lists.ts';
-import { followAddress } from './ledger/widgets.ts';
 import { accountsOn } from './matrix/accounts.ts';
 import { Homeserver } from './matrix/homeserver.ts';
 import { MatrixLink } from './matrix/link.ts';
 import { mediaStore } from './matrix/media.ts';
 import { ownerOfOpenId } from './matrix/openid.ts';
 import { VirtualUsers } from './matrix/users.ts';
-import { visitRoom } from './matrix/visit.ts';
 import { startRoutines } from './routines.ts';
 import { closeDatabase, type Db, openDatabase } from './store/database.ts';
 import { inspect } from './store/inspection.ts';
 import { adoptKey } from './store/keys.ts';
 import { assertSchemaNotNewer, migrate } from './store/migrations.ts';
-import { isHalfBuilt } from './store/recovery.ts';
-import { ensureSetting } from './store/settings.ts';
+import { ensureSetting, isHalfBuilt } from './store/settings.ts';
 
 export interface Service {
   stop(): Promise<void>;
@@ -65,29 +62,31 @@ export async function startService(config: Config, log: Logger): Promise<Service
   await assertFilled(db);
   await adoptKey(db, log);
   const names = new Names(config.appservice.prefix, config.homeserver.server_name);
-  const ledger = new Ledger(db, config, names);
+  const ledger = new Ledger(db, config, names, FEATURES);
   await ledger.write(seed);
   await ledger.write(followAddress);
   await ledger.write(followServerLists);
   await ledger.write(followAllowedPeople);
+  await ledger.write((tx) => tx.callHooks('started'));
 
   const homeserver = await Homeserver.open(config, names);
   const users = new VirtualUsers(db, names, homeserver);
   const context: Context = {
     config,
     names,
-    db,
+    db: ledger.db,
     ledger,
+    homeserver,
     typists: new Typists((frame) => ledger.emit('signal', frame)),
     media: mediaStore(config, names, users),
     accounts: accountsOn(config),
     answeredAt: new Map(),
     ownerOfOpenId: (token) => ownerOfOpenId(config, token),
-    visit: (room, via) => visitRoom(homeserver, names, room, via),
+
     relayFault: () => matrix.watch.fault,
   };
   const matrix: MatrixLink = new MatrixLink(context, homeserver, users, log);
-  const feed = await Feed.open(db);
+  const feed = await Feed.open(ledger);
   const replicas = new Replicas(ledger, log).on('lead', matrix.lead.bind(matrix));
   const presenceTracker = new PresenceTracker(ledger, replicas);
   const api = await listen({ context, feed, presenceTracker, log }, matrix.routes);

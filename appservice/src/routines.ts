@@ -4,13 +4,11 @@ import type { Context } from './actions/call.ts';
 import type { PresenceTracker } from './actions/presence.ts';
 import type { ApiServer } from './api/server.ts';
 import type { Feed } from './feed/feed.ts';
-import { enforceDeadlines } from './ledger/deadlines.ts';
+import { CHAT_JOBS } from './ledger/deadlines.ts';
 import type { LedgerEvents } from './ledger/ledger.ts';
 import { BEAT_SECONDS, type Replicas } from './ledger/replicas.ts';
-import { sweep } from './ledger/retention.ts';
 import { answerCommands } from './matrix/commands/bot.ts';
 import type { MatrixLink } from './matrix/link.ts';
-import { Routine } from './routine.ts';
 import { reseal } from './store/keys.ts';
 
 interface Parts {
@@ -60,9 +58,9 @@ export function startRoutines({
   asLeader(relay.catch_up_seconds, 'catch up', () => matrix.catchUp.everywhere());
   asLeader(1, 'look behind gaps', () => matrix.catchUp.behindGaps());
   asLeader(presence.matrix_refresh_seconds, 'renew presence', () => matrix.ephemeralSender.renew());
-  asLeader(1, 'carry out erasures', () => matrix.erase(() => replicas.leads));
-  asLeader(1, 'enforce deadlines', () => enforceDeadlines(ledger));
-  asLeader(retention.sweep_seconds, 'enforce retention', () => sweep(ledger));
+  const jobParts = { ledger, homeserver: context.homeserver, leads: () => replicas.leads };
+  for (const job of [...CHAT_JOBS, ...ledger.features.flatMap((feature) => feature.jobs ?? [])])
+    asLeader(job.seconds(context.config), job.name, () => job.run(jobParts));
 
   // The same happens whether it was this replica that committed, or another.
   for (const source of [ledger, replicas.heard] as EventEmitter<LedgerEvents>[]) {
@@ -77,4 +75,45 @@ export function startRoutines({
   for (const routine of [resume, answer, wakeRelay]) replicas.on('lead', routine.wake);
   wakeRelay.wake();
   return routines;
+}
+
+/** Work that is done every so often, and sooner when woken. Runs never overlap, and a failed one is only logged. */
+export class Routine {
+  readonly #name: string;
+  readonly #work: () => unknown;
+  readonly #log: Logger;
+  readonly #timer: NodeJS.Timeout | undefined;
+  #running = false;
+  #due = false;
+  #stopped = false;
+
+  constructor(name: string, seconds: number | null, work: () => unknown, log: Logger) {
+    this.#name = name;
+    this.#work = work;
+    this.#log = log;
+    this.#timer = seconds === null ? undefined : setInterval(this.wake, seconds * 1000);
+  }
+
+  readonly wake = (): void => {
+    this.#due = true;
+    if (!this.#running) void this.#run();
+  };
+
+  stop(): void {
+    this.#stopped = true;
+    clearInterval(this.#timer);
+  }
+
+  async #run(): Promise<void> {
+    this.#running = true;
+    while (this.#due && !this.#stopped) {
+      this.#due = false;
+      try {
+        await this.#work();
+      } catch (error) {
+        this.#log.warn({ err: error }, `could not ${this.#name}`);
+      }
+    }
+    this.#running = false;
+  }
 }

@@ -6,8 +6,14 @@ import { onPath, toolCache } from './paths.js';
 /** matrix-appservice-bridge needs it, and it runs TypeScript without a build. */
 const MAJOR = 24;
 
+/** The first with `shouldUpgradeCallback`, by which the server ignores an offer to upgrade to HTTP/2. */
+const MINOR = 9;
+
 /** @param {string} version */
-const isRecent = (version) => Number(/^v(\d+)/.exec(version)?.[1]) >= MAJOR;
+function isRecent(version) {
+  const [major = 0, minor = 0] = version.slice(1).split('.').map(Number);
+  return major > MAJOR || (major === MAJOR && minor >= MINOR);
+}
 
 /** The path of a Node that can run the Commons, which is fetched if there is none. */
 export async function findNode() {
@@ -20,7 +26,7 @@ export async function findNode() {
     if (found !== undefined) return found;
     await installFromCondaForge(folder, {
       title: `Node ${MAJOR}`,
-      spec: `nodejs=${MAJOR}`,
+      spec: `nodejs>=${MAJOR}.${MINOR},<${MAJOR + 1}`,
       byHand: `nvm install ${MAJOR}`,
     });
   }

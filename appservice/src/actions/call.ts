@@ -1,15 +1,16 @@
 import type { Readable } from 'node:stream';
 import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
+import type { ActionName } from '../domain/feature-types.ts';
 import { type ChannelId, type InstanceId, isVirtual, type MatrixId, SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
+import type { FeatureContext } from '../feature.ts';
 import type { Ledger, Prefetch } from '../ledger/ledger.ts';
-import type { Visit } from '../ledger/links.ts';
 import type { Tx } from '../ledger/tx.ts';
 import type { Db } from '../store/database.ts';
 import { findAnswer, saveAnswer } from '../store/idempotency.ts';
 import { pausesOn } from '../store/pauses.ts';
-import { assertNotPaused, NEVER_PAUSED } from './paused.ts';
+import { assertNotPaused, isNeverPaused } from './paused.ts';
 import type { Typists } from './typists.ts';
 
 export interface Upload {
@@ -36,7 +37,7 @@ export interface Accounts {
 }
 
 /** What every action works with. */
-export interface Context {
+export interface Context extends FeatureContext {
   config: Config;
   names: Names;
   db: Db;
@@ -48,8 +49,7 @@ export interface Context {
   answeredAt: Map<ChannelId, number>;
   /** Asks the homeserver whose Matrix OpenID token it is. */
   ownerOfOpenId: (token: string) => Promise<MatrixId | null>;
-  /** Has the bot join a room of another server, and reads how it stands. */
-  visit: (room: string, via: string) => Promise<Visit>;
+
   /** Why nothing is reaching the homeserver, or null. */
   relayFault: () => string | null;
 }
@@ -61,7 +61,7 @@ export interface Call extends Context {
   /** The caller's token. */
   bearer: string;
   /** The name and the ids under which the audit log records it. */
-  action: string;
+  action: ActionName;
   subject: Record<string, string>;
   audited: boolean;
   /** Set if the caller has made it safe to repeat. */
@@ -99,7 +99,7 @@ export function perform<Answer extends object>(
       );
     }
     tx.requester = by;
-    const pausable = isVirtual(by) && by !== SYSTEM && !NEVER_PAUSED.includes(call.action);
+    const pausable = isVirtual(by) && by !== SYSTEM && !isNeverPaused(tx.features, call.action);
     const pauses = pausable ? await pausesOn(tx.db, by) : [];
     assertNotPaused(pauses, null);
     const answer = await work(tx);

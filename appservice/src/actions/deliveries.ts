@@ -4,13 +4,13 @@ import type { MessageId } from '../domain/ids.ts';
 import { mayPost } from '../domain/permissions.ts';
 import type { ListFailures } from '../domain/schemas/administration.ts';
 import { retryMessage } from '../ledger/delivery.ts';
-import * as store from '../store/deliveries.ts';
 import { getMessage } from '../store/messages.ts';
+import { failedMessages } from '../store/outbox.ts';
 import { accessTo } from './access.ts';
 import { type Call, performed } from './call.ts';
 
 export async function listFailures(call: Call, request: ListFailures) {
-  const { items, pagination } = await store.listFailures(call.db, request);
+  const { items, pagination } = await failedMessages(call.db, request);
   const failures = items.map(({ id, created_at, ...failure }) => ({
     ...failure,
     created_at: created_at.toISOString(),

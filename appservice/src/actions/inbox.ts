@@ -1,23 +1,18 @@
-import type { Message } from '../domain/model.ts';
+import { randomBytes } from 'node:crypto';
+import type { InboxItem, Message } from '../domain/model.ts';
 import { iso, presentMessage } from '../domain/present.ts';
-import type { InboxItemView, ReadInbox, ReleaseItems, RenewItems, TaskView } from '../domain/schemas/work.ts';
+import type { InboxItemView, ReadInbox, ReleaseItems, RenewItems } from '../domain/schemas/work.ts';
 import { mayReach } from '../domain/senders.ts';
 import { clip } from '../domain/storable.ts';
-import type { InboxItem } from '../domain/work.ts';
 import { returnItem } from '../ledger/deadlines.ts';
 import { passOn } from '../ledger/inbox.ts';
-import { messagesInFull } from '../store/history.ts';
+import { leadUpTo, messagesInFull } from '../store/history.ts';
 import * as store from '../store/inbox.ts';
 import { updateInstance } from '../store/instances.ts';
 import { pausesOn } from '../store/pauses.ts';
-import { getTask } from '../store/tasks.ts';
-import { leadUpTo } from '../store/threads.ts';
 import { actingFor, findInstance } from './access.ts';
-import { getApproval } from './approvals.ts';
-import { type Call, performed, SUCCESS } from './call.ts';
-import { leaseEnd, newLeaseId } from './leases.ts';
+import { type Call, type Context, performed, SUCCESS } from './call.ts';
 import { pauseIn } from './paused.ts';
-import { presentTasks } from './task-views.ts';
 
 /** How much of what led up to a message comes with it. An agent pays for every word. */
 const LEAD_UP = { messages: 5, length: 600 };
@@ -40,35 +35,22 @@ async function threadOf(call: Call, item: InboxItem, message: Message): Promise<
     }));
 }
 
-/** With only the results that a step waited for, directly or through others. */
-function narrowedTo(step: number | null, task: TaskView): TaskView {
-  if (step === null) return task;
-  const needed = new Set([step]);
-  for (const one of needed) for (const earlier of task.steps[one - 1]?.after ?? []) needed.add(earlier);
-  return { ...task, steps: task.steps.map((one) => (needed.has(one.step) ? one : { ...one, result: null })) };
-}
-
 async function present(call: Call, item: InboxItem): Promise<InboxItemView[]> {
   const [message] = await messagesInFull(call.db, [item.message_id]);
   if (!message) return [];
-  const [task] =
-    item.task_id === null ? [] : await presentTasks(call.db, [await getTask(call.db, item.task_id)]);
-  return [
-    {
-      item_id: String(item.id),
-      kind: item.kind,
-      channel_id: item.channel_id,
-      message: presentMessage(message),
-      thread: await threadOf(call, item, message),
-      task: task ? narrowedTo(item.step, task) : null,
-      step: item.step,
-      approval: item.kind === 'decision' ? await getApproval(call, item.message_id) : null,
-      attempts: item.attempts,
-      lease_id: item.lease_id,
-      lease_expires_at: iso(item.leased_until),
-      set_aside: item.set_aside,
-    },
-  ];
+  const view = {
+    item_id: String(item.id),
+    kind: item.kind,
+    channel_id: item.channel_id,
+    message: presentMessage(message),
+    thread: await threadOf(call, item, message),
+    attempts: item.attempts,
+    lease_id: item.lease_id,
+    lease_expires_at: iso(item.leased_until),
+    set_aside: item.set_aside,
+  };
+  for (const { inbox } of call.ledger.features) Object.assign(view, await inbox?.fill(call, item));
+  return [view as InboxItemView];
 }
 
 /**
@@ -152,3 +134,8 @@ export async function setSenders(call: Call, id: string, senders: string[] | nul
     senders?.map((entry) => (entry.startsWith('*') ? entry : call.names.canonical(entry))) ?? null;
   return performed(call, (tx) => updateInstance(tx.db, instance_id, { inbox_senders }));
 }
+
+export const newLeaseId = (): string => randomBytes(6).toString('hex');
+
+export const leaseEnd = ({ config }: Context, seconds = config.agents.lease_seconds): Date =>
+  new Date(Date.now() + seconds * 1000);

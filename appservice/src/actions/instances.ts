@@ -1,14 +1,16 @@
 import { CommonsError } from '../domain/errors.ts';
 import type { ProfileChanged } from '../domain/facts.ts';
-import { BLACKBOARD, SYSTEM } from '../domain/ids.ts';
+import { BLACKBOARD, isVirtual, SYSTEM } from '../domain/ids.ts';
 import { presentInstance } from '../domain/present.ts';
+import type { ListAgents } from '../domain/schemas/administration.ts';
 import type { ListInstances, ListStates, RegisterInstance } from '../domain/schemas/requests.ts';
 import { apply } from '../ledger/apply.ts';
 import { greet, joinDefaultChannels } from '../ledger/arrival.ts';
+import * as departure from '../ledger/departure.ts';
 import * as store from '../store/instances.ts';
 import { listStates } from '../store/states.ts';
 import { findInstance } from './access.ts';
-import { type Call, perform, SUCCESS } from './call.ts';
+import { type Call, perform, performed, SUCCESS } from './call.ts';
 import { mintToken, tokenFrom } from './tokens.ts';
 
 /** An instance may post itself again, as a start-up script does. Only a new or removed one gets a token. */
@@ -59,4 +61,22 @@ export async function statesOf(call: Call, id: string, request: ListStates) {
     states: items.map(({ state, recorded_at }) => ({ state, recorded_at: recorded_at.toISOString() })),
     pagination,
   };
+}
+
+export async function listAgents(call: Call, request: ListAgents) {
+  const { items, pagination } = await store.listAgents(call.db, request);
+  const agents = items.map((agent) => ({ ...presentInstance(agent, call.names), tokens: agent.tokens }));
+  return { agents, pagination };
+}
+
+export async function removeAgent(call: Call, given: string) {
+  const { instance_id: id } = await findInstance(call, given);
+  if (id === SYSTEM) throw new CommonsError('forbidden', 'The bot cannot be removed.');
+  if (!isVirtual(id))
+    throw new CommonsError('forbidden', `${id} is no agent. DELETE /api/people/{user_id} removes a person.`);
+  return performed(call, async (tx) => {
+    // The agent may be what has filled the outbox, so a full one does not refuse this.
+    tx.requester = null;
+    if (!(await store.isRemoved(tx.db, id))) await departure.removeAgent(tx, id);
+  });
 }

@@ -1,15 +1,10 @@
 // Changing a message, and reacting to it.
 import { CommonsError } from '../domain/errors.ts';
-import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
+import { isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
-import type { Message } from '../domain/model.ts';
 import { assertMayPost, assertNotArchived, assertRole, mayAddress } from '../domain/permissions.ts';
 import type { EditMessage } from '../domain/schemas/requests.ts';
 import { apply } from '../ledger/apply.ts';
-import { getApproval } from '../store/approvals.ts';
-import type { Db } from '../store/database.ts';
-import { findPattern } from '../store/patterns.ts';
-import { taskOfBrief } from '../store/tasks.ts';
 import { assertNotFailed, findMessage } from './access.ts';
 import { type Call, performed } from './call.ts';
 import { hideFromCaller } from './direct.ts';
@@ -22,20 +17,10 @@ export function editMessage(call: Call, messageId: MessageId, { content, metadat
       throw new CommonsError('forbidden', 'Only its author can edit a message.');
     assertMayPost(access);
     assertNotFailed(message);
-    if (message.pattern_id !== null || metadata?.pattern_proposal) {
-      throw new CommonsError(
-        'conflict',
-        'A proposal cannot be edited, or made by an edit. Propose a revision with `supersedes` instead.',
-      );
-    }
+
     if (message.stream === 'open')
       throw new CommonsError('conflict', 'That message is still being streamed. End it first.');
-    if (await getApproval(tx.db, messageId)) {
-      throw new CommonsError(
-        'conflict',
-        'An approval belongs to the text that asked for it. Delete this one and ask again.',
-      );
-    }
+
     await apply(tx, {
       kind: 'message_edited',
       channelId: message.channel_id,
@@ -48,14 +33,6 @@ export function editMessage(call: Call, messageId: MessageId, { content, metadat
   });
 }
 
-/** The Commons cannot speak as a person, so the bot posts their proposal's card and their task's brief. They stay its author. */
-async function postedFor(db: Db, { sender_id, message_id }: Message): Promise<InstanceId | undefined> {
-  if (sender_id !== SYSTEM) return undefined;
-  return (
-    (await findPattern(db, { message_id }))?.proposed_by ?? (await taskOfBrief(db, message_id))?.created_by
-  );
-}
-
 /** The recipient of a direct message deletes it for themselves alone. */
 export const deleteMessage = (call: Call, messageId: MessageId) =>
   performed(call, async (tx) => {
@@ -63,7 +40,8 @@ export const deleteMessage = (call: Call, messageId: MessageId) =>
     const own = message.sender_id === call.by;
     if (!own && access.channel.dm_pair) return hideFromCaller(call, tx, message.channel_id, messageId);
     // The bot redacts its own event, which it can do in an archived room too.
-    const isByBotForCaller = !own && (await postedFor(tx.db, message)) === call.by;
+    const isByBotForCaller =
+      !own && message.sender_id === SYSTEM && (await tx.callHooks('postedFor', message)).includes(call.by);
     if (!isByBotForCaller) {
       if (!own) assertRole(access, 'moderator', "delete someone else's message");
       if (!isVirtual(call.by)) throw new CommonsError('forbidden', 'Delete it in your Matrix client.');

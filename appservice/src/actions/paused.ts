@@ -1,21 +1,26 @@
 // What stops an agent's request: a pause, or a hold of the loop guard.
 import { CommonsError } from '../domain/errors.ts';
+import type { ActionName } from '../domain/feature-types.ts';
 import type { ChannelId } from '../domain/ids.ts';
-import type { Pause } from '../domain/work.ts';
+import type { Pause } from '../domain/model.ts';
+import type { Features } from '../feature.ts';
 
 const PAUSE_RETRY_SECONDS = 30;
 
-/** What a paused agent can still do: say how it is, go away, give work back, and end a pause that it may end. */
-export const NEVER_PAUSED = [
+/** What a paused agent can still do: say how it is, go away, and end a pause that it may end. */
+const NEVER_PAUSED: ActionName[] = [
   'heartbeat',
   'registerInstance',
   'leaveChannel',
   'leaveWorld',
-  'releaseStep',
+
   'setPreference',
   'setSenders',
   'resume',
 ];
+
+export const isNeverPaused = (features: Features, action: ActionName): boolean =>
+  NEVER_PAUSED.includes(action) || features.some((feature) => feature.neverPaused?.includes(action));
 
 export const pauseIn = (pauses: readonly Pause[], channelId: ChannelId | null): Pause | undefined =>
   pauses.find(({ channel_id }) => channel_id === null || channel_id === channelId);

@@ -1,19 +1,18 @@
-import type { Announcement } from '../domain/announcements.ts';
+import { type Announcement, paused, resumed } from '../domain/announcements.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { BLACKBOARD, BROADCAST, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
-import * as notices from '../domain/notices.ts';
+import type { Scope } from '../domain/model.ts';
 import { assertOutranks, assertRole } from '../domain/permissions.ts';
 import { iso } from '../domain/present.ts';
 import type { ScopeRequest } from '../domain/schemas/work.ts';
-import type { Scope } from '../domain/work.ts';
+import { ensureInstance, operatorOf } from '../ledger/lookups.ts';
 import { announce } from '../ledger/messages.ts';
 import { hasBot } from '../ledger/operator.ts';
 import { impose, lift } from '../ledger/pauses.ts';
-import { ensureInstance, operatorOf } from '../ledger/people.ts';
 import type { Tx } from '../ledger/tx.ts';
 import { getMember } from '../store/members.ts';
 import { findPauses, visiblePauses } from '../store/pauses.ts';
-import { reachable, accessTo } from './access.ts';
+import { accessTo, reachable } from './access.ts';
 import { type Call, perform, SUCCESS } from './call.ts';
 
 const isAgent = async (tx: Tx, id: InstanceId): Promise<boolean> =>
@@ -71,7 +70,7 @@ export const pause = (call: Call, request: ScopeRequest, reason: string | null) 
     if ((await findPauses(tx.db, { ...scope, paused_by: call.by, ends_at: null })).length === 0) {
       const imposed = { ...scope, paused_by: call.by, reason, created_at: tx.now, ends_at: null };
       await impose(tx, imposed);
-      await announceChange(call, tx, scope, (name, by) => notices.paused(imposed, name, by));
+      await announceChange(call, tx, scope, (name, by) => paused(imposed, name, by));
     }
     return { ...SUCCESS, ...idsOf(scope) };
   });
@@ -89,8 +88,7 @@ export const resume = (call: Call, request: ScopeRequest) =>
       throw new CommonsError('forbidden', 'An agent can end only a pause of its own making. Ask a person.');
     }
     for (const one of ending) await lift(tx, one);
-    if (ending.length > 0)
-      await announceChange(call, tx, scope, (name, by) => notices.resumed(scope, name, by));
+    if (ending.length > 0) await announceChange(call, tx, scope, (name, by) => resumed(scope, name, by));
     return { ...SUCCESS, ...idsOf(scope), resumed: ending.length > 0 };
   });
 

@@ -4,7 +4,7 @@ import { assertAllowed } from '../domain/allowed-people.ts';
 import { CommonsError, notFound } from '../domain/errors.ts';
 import { DEFAULT_CHANNELS, isVirtual, type MatrixId } from '../domain/ids.ts';
 import { lockOut, readmit, revokeTokens } from '../ledger/departure.ts';
-import { ensureInstance, operatorOf } from '../ledger/people.ts';
+import { ensureInstance, operatorOf } from '../ledger/lookups.ts';
 import { isRemoved } from '../store/instances.ts';
 import { seedIsPending } from '../store/outbox.ts';
 import { type Call, perform, performed } from './call.ts';

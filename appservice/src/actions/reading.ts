@@ -1,21 +1,20 @@
-import { CommonsError, notFound } from '../domain/errors.ts';
+import { notFound } from '../domain/errors.ts';
 import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
 import type { Message } from '../domain/model.ts';
 import { assertRole, mayRead } from '../domain/permissions.ts';
 import { presentMessage } from '../domain/present.ts';
-import type { History, Page, SearchMessages } from '../domain/schemas/requests.ts';
-import { highlight, searchQuery } from '../domain/words.ts';
+import type { History, Page } from '../domain/schemas/requests.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { unreadCounts } from '../store/channels.ts';
 import * as store from '../store/history.ts';
 import { advanceReadMarker } from '../store/members.ts';
 import { getMessage as getStoredMessage, latestMessage } from '../store/messages.ts';
 import { revisionsOf } from '../store/revisions.ts';
-import { findMessage, readerOf, accessTo } from './access.ts';
+import { accessTo, findMessage, readerOf } from './access.ts';
 import { type Call, SUCCESS } from './call.ts';
 
 /** Lets a filter name a virtual user by its Matrix id. */
-const withCanonicalIds = <Filters extends History>({ names }: Call, filters: Filters): Filters => ({
+export const withCanonicalIds = <Filters extends History>({ names }: Call, filters: Filters): Filters => ({
   ...filters,
   from: filters.from && names.canonical(filters.from),
   addressed_to: filters.addressed_to && names.canonical(filters.addressed_to),
@@ -56,24 +55,6 @@ export async function readRevisions(call: Call, id: MessageId) {
     written_at: written_at.toISOString(),
   }));
   return { revisions };
-}
-
-export async function searchMessages(call: Call, request: SearchMessages) {
-  if (searchQuery(request.q) === null)
-    throw new CommonsError('invalid_request', 'q: holds no word to search for.');
-  if (request.channel_id !== undefined) await readerOf(call, request.channel_id);
-  const { items, pagination } = await store.searchMessages(call.db, call.by, withCanonicalIds(call, request));
-  const matched = await store.matchedWords(
-    call.db,
-    items.map((item) => item.content),
-    request.q,
-  );
-  const results = items.map((item, index) => ({
-    ...presentMessage(item),
-    highlight: highlight(item.content, matched[index] ?? []),
-    rank: item.rank,
-  }));
-  return { results, pagination };
 }
 
 /** A marker only moves forward. */

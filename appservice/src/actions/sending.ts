@@ -4,19 +4,20 @@ import { CommonsError, notFound } from '../domain/errors.ts';
 import { BLACKBOARD, BROADCAST, type ChannelId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Message } from '../domain/model.ts';
-import { assertMayPost, assertRole, type Access } from '../domain/permissions.ts';
+import { type Access, assertMayPost, assertRole } from '../domain/permissions.ts';
 import { type Attachment, type Metadata, transition } from '../domain/schemas/metadata.ts';
 import { parse } from '../domain/schemas/parse.ts';
-import type { SendMessage } from '../domain/schemas/requests.ts';
+import type { SendMessage, StreamPiece } from '../domain/schemas/requests.ts';
 import type { Sent } from '../domain/schemas/views.ts';
 import { ensureConversation } from '../ledger/channels.ts';
 import { retryMessage } from '../ledger/delivery.ts';
 import { editMessage } from '../ledger/edits.ts';
 import { reportState } from '../ledger/instances.ts';
 import type { Prefetch } from '../ledger/ledger.ts';
+import { ensureInstance } from '../ledger/lookups.ts';
 import { newMessage } from '../ledger/messages.ts';
-import { ensureInstance } from '../ledger/people.ts';
 import { post } from '../ledger/posting.ts';
+import { appendPiece, closeStream } from '../ledger/streams.ts';
 import type { Tx } from '../ledger/tx.ts';
 import { getChannel } from '../store/channels.ts';
 import { messageShownTo } from '../store/history.ts';
@@ -24,7 +25,7 @@ import { getInstance } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import { latestTime, latestTransition } from '../store/messages.ts';
 import { span } from '../store/outbox.ts';
-import { assertNotFailed, findInstance, findMessage, accessTo } from './access.ts';
+import { accessTo, assertNotFailed, findInstance, findMessage } from './access.ts';
 import { type Call, perform, performed, SUCCESS } from './call.ts';
 
 export type Draft = SendMessage & { attachment?: Attachment; concurrent?: boolean };
@@ -96,12 +97,12 @@ export async function say(tx: Tx, access: Access, draft: Draft): Promise<Sent> {
     { channelId: channel.channel_id, by, content: draft.content, messageType, metadata },
     parentId,
   );
-  const { message, pattern } = await post(
+  const { message, added } = await post(
     tx,
     { ...fact, attachment: draft.attachment ?? null, streamed: draft.stream, concurrent: draft.concurrent },
     null,
   );
-  return { ...receiptFor(message), ...(pattern && { pattern_id: pattern.pattern_id }) };
+  return { ...receiptFor(message), ...added };
 }
 
 /** A member cannot write to the broadcast channel, so the bot announces their transition for them. */
@@ -149,3 +150,19 @@ export async function setTyping(call: Call, channelId: ChannelId, typing: boolea
   else call.typists.stop(channelId, call.by);
   return SUCCESS;
 }
+
+export const continueStream = (call: Call, id: MessageId, { text, done }: StreamPiece) =>
+  // The audit log gets the message and its end, and not each piece.
+  performed({ ...call, audited: done }, async (tx) => {
+    const { message, access } = await findMessage(tx.db, call.by, id);
+    if (message.sender_id !== call.by)
+      throw new CommonsError('forbidden', 'Only its author can add to a message.');
+    if (message.stream !== 'open') {
+      const why = message.stream === null ? 'was not sent with `stream: true`' : `is ${message.stream}`;
+      throw new CommonsError('conflict', `That message ${why}, so nothing can be added to it.`);
+    }
+    assertMayPost(access);
+    assertNotFailed(message);
+    const grown = await appendPiece(tx, message, text);
+    if (done) await closeStream(tx, grown, 'complete');
+  });

@@ -3,7 +3,7 @@ import { hash } from 'node:crypto';
 import { assertAllowed } from '../domain/allowed-people.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { type InstanceId, isVirtual } from '../domain/ids.ts';
-import { ensureInstance } from '../ledger/people.ts';
+import { ensureInstance } from '../ledger/lookups.ts';
 import { deleteToken } from '../store/tokens.ts';
 import { type Call, type Context, perform, performed } from './call.ts';
 import { mintToken, tokenFrom } from './tokens.ts';

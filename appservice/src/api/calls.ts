@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Call, Context } from '../actions/call.ts';
 import type { PresenceTracker } from '../actions/presence.ts';
 import { authenticate } from '../actions/tokens.ts';
+import type { ActionName } from '../domain/feature-types.ts';
 import type { Feed } from '../feed/feed.ts';
 import type { OpenConnections } from './open-connections.ts';
 import type { RateLimit, TokenCheckQueue } from './rate-limits.ts';
@@ -53,7 +54,7 @@ export async function admitPerson(
 }
 
 /** These say themselves how the caller is. */
-const STATES_PRESENCE = ['heartbeat', 'setStatus'];
+const STATES_PRESENCE: ActionName[] = ['heartbeat', 'setStatus'];
 
 /** Any call counts as presence. */
 export async function openCall(

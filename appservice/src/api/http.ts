@@ -15,7 +15,7 @@ import { admitCaller, admitPerson, type ApiParts, type Caller, openCall } from '
 import { openApi } from './openapi.ts';
 import { problemOf } from './problems.ts';
 import { Download, type Route } from './route.ts';
-import { ROUTES } from './routes/index.ts';
+import { routesOf } from './routes/index.ts';
 
 // Whatever its stated type, since `curl -d` calls JSON a form.
 const parseText: (request: Request, response: Response) => Promise<void> = promisify(
@@ -94,10 +94,11 @@ async function serve(parts: ApiParts, route: Route, request: Request, response: 
 
 export function httpApi(parts: ApiParts): Router {
   const router = express.Router();
-  const document = openApi();
+  const { features } = parts.context.ledger;
+  const document = openApi(features);
   router.get(['/api/openapi.json', '/openapi.json'], (_request, response) => void response.json(document));
 
-  for (const [path, routes] of Map.groupBy(Object.values(ROUTES).flat(), (route) => route.path)) {
+  for (const [path, routes] of Map.groupBy(Object.values(routesOf(features)).flat(), (route) => route.path)) {
     router.all(path.replaceAll(/\{(\w+)\}/g, ':$1'), (request, response) => {
       const route = routes.find(({ method }) => method === request.method.replace('HEAD', 'GET'));
       if (route) return serve(parts, route, request, response);

@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { answerFrame, clientFrame, placedFrames, signalFrame } from '../domain/schemas/frames.ts';
+import { answerFrame, clientFrame, feedFrames, signalFrame, withPosition } from '../domain/schemas/frames.ts';
 import { problem } from '../domain/schemas/views.ts';
+import type { Features } from '../feature.ts';
 import type { Route } from './route.ts';
-import { ROUTES } from './routes/index.ts';
+import { routesOf } from './routes/index.ts';
 
 type Json = Record<string, unknown>;
 
@@ -88,17 +89,19 @@ function operation(route: Route, topic: string, components: Components): Json {
   };
 }
 
-export function openApi(): Json {
+export function openApi(features: Features): Json {
   const components = new Components();
   const paths: Record<string, Json> = {};
-  for (const [topic, routes] of Object.entries(ROUTES)) {
+  for (const [topic, routes] of Object.entries(routesOf(features))) {
     for (const route of routes)
       (paths[route.path] ??= {})[route.method.toLowerCase()] = operation(route, topic, components);
   }
   const error = { 'application/json': { schema: components.convert(z.object({ error: problem })) } };
   const frames = {
     ClientFrame: components.convert(clientFrame),
-    ServerFrame: components.convert(z.xor([...answerFrame.options, ...placedFrames, ...signalFrame.options])),
+    ServerFrame: components.convert(
+      z.xor([...answerFrame.options, ...feedFrames(features).map(withPosition), ...signalFrame.options]),
+    ),
   };
   return {
     openapi: '3.1.0',

@@ -1,6 +1,7 @@
-import type { Request } from 'express';
 import type { Readable } from 'node:stream';
+import type { Request } from 'express';
 import { z } from 'zod';
+import type { ActionName } from '../domain/feature-types.ts';
 import { parse } from '../domain/schemas/parse.ts';
 import type { ApiCall } from './calls.ts';
 
@@ -21,7 +22,7 @@ export class Download {
 
 interface Description<Query, Body, Answer> {
   /** Its operation id, and its name in the audit log. */
-  name: string;
+  name: ActionName;
   summary: string;
   /** Whose token it takes. By default, the admin's or any instance's. */
   only?: 'admin' | 'instance' | 'OpenID';

@@ -6,10 +6,10 @@ import { z } from 'zod';
 import { readerOf } from '../actions/access.ts';
 import type { Call } from '../actions/call.ts';
 import { heartbeat } from '../actions/presence.ts';
-import { sendMessage, setTyping } from '../actions/sending.ts';
-import { continueStream } from '../actions/streams.ts';
+import { continueStream, sendMessage, setTyping } from '../actions/sending.ts';
 import { TYPING_SECONDS } from '../actions/typists.ts';
 import { corkForThisTick } from '../domain/cork.ts';
+import type { ActionName } from '../domain/feature-types.ts';
 import type { ChannelId } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
 import { assertRole } from '../domain/permissions.ts';
@@ -24,9 +24,13 @@ import { problemOf } from './problems.ts';
 const REPLAY_AHEAD_BYTES = 256 * 1024;
 
 /** The routes that do the same, under whose names the audit log records these frames. */
-const ACTIONS: Partial<Record<ClientFrame['type'], string>> = {
+const ACTIONS: Record<ClientFrame['type'], ActionName> = {
   send_message: 'sendMessage',
   stream: 'continueStream',
+  typing: 'setTyping',
+  heartbeat: 'heartbeat',
+  subscribe: 'readEvents',
+  unsubscribe: 'readEvents',
 };
 
 const identified = z.object({ request_id: requestId });
@@ -151,7 +155,7 @@ export class Connection {
     const retry =
       frame.request_id === undefined || frame.type === 'heartbeat' ? null : { key, requestHash: key };
     const call = await openCall(parts, this.#caller, {
-      action: ACTIONS[frame.type] ?? frame.type,
+      action: ACTIONS[frame.type],
       retry,
       whileWanted: () => parts.stopping,
     });

@@ -2,12 +2,12 @@
 import { existsSync } from 'node:fs';
 import { StartError } from '../config/start-error.ts';
 import { counted } from '../domain/counted.ts';
-import type { Progress } from '../domain/progress.ts';
-import { Rebuild } from '../matrix/recovery/rebuild.ts';
-import { Verification } from '../matrix/recovery/verify.ts';
-import { exportTo, type Moved } from '../moving/export.ts';
 import { importJob } from '../operations/import-job.ts';
 import { type Job, runJob } from '../operations/job.ts';
+import { exportTo, type Moved } from '../operations/moving/export.ts';
+import type { Progress } from '../operations/progress.ts';
+import { Rebuild } from '../operations/recovery/rebuild.ts';
+import { Verification } from '../operations/recovery/verify.ts';
 import type { Location } from '../operations/with-servers.ts';
 import { stopSignal } from '../stack/stop-signal.ts';
 import { escapeControls } from './shell/terminal.ts';

@@ -1,6 +1,6 @@
 // What the bot says.
 import { literal } from './markdown.ts';
-import type { Instance, Pattern } from './model.ts';
+import type { InboxItem, Instance, Pause, Scope } from './model.ts';
 import type { Metadata, Transition } from './schemas/metadata.ts';
 import type { MessageType } from './vocabulary.ts';
 
@@ -49,38 +49,49 @@ export const worldVisit = (instance: Instance, worldId: string, how: 'entered' |
     world_id: worldId,
   });
 
-export const promotion = ({ pattern_id, name, voters }: Pattern): Announcement =>
+export const list = (names: readonly string[]): string => new Intl.ListFormat('en').format(names);
+
+export const absence = (names: readonly string[]): string =>
+  `${list(names.map(bold))} ${names.length > 1 ? 'are' : 'is'} offline. Your message waits in their inbox.`;
+
+export const setAside = (item: InboxItem, name: string): Announcement =>
   event(
-    'pattern_promoted',
-    `📚 ${bold(name)} has entered the pattern library, with the resonance of ${voters.length} ` +
-      `${voters.length === 1 ? 'member' : 'members'}.`,
-    { pattern_id, name },
+    'inbox_set_aside',
+    `${bold(name)} took the same inbox item ${item.attempts} times without finishing it, so it has been set aside. ` +
+      `It is item ${item.id}, a ${item.kind === 'direct' ? 'direct message' : item.kind}. Check that agent's log. ` +
+      `\`commons inbox --as ${item.instance_id} --release ${item.id}\` revives it.`,
+    { instance_id: item.instance_id, item_id: String(item.id) },
   );
 
-export const retirement = ({ pattern_id, name, closed_reason }: Pattern): Announcement =>
+export const loopStopped = (
+  names: readonly string[],
+  minutes: number,
+  elsewhere: string | null,
+): Announcement =>
   event(
-    'pattern_retired',
-    `🗄️ ${bold(name)} has been retired from the pattern library${closed_reason ? `: ${literal(closed_reason)}` : '.'}`,
-    {
-      pattern_id,
-      name,
-    },
+    'loop_guard',
+    `⏸️ ${list(names.map(bold))} kept answering each other with no person speaking, so they are held ` +
+      (elsewhere === null
+        ? `here for ${minutes} minutes. Any message from a person lets them go on.`
+        : `for ${minutes} minutes in ${literal(elsewhere)}. \`!commons resume NAME\` lets one go on.`),
+    {},
   );
 
-export const PROPOSAL_REFUSED = 'proposal_refused';
+const whoAndWhere = ({ channel_id }: Scope, name: string | null): [string, string] => [
+  name === null ? 'all agents' : bold(name),
+  channel_id === null ? 'everywhere' : 'in this channel',
+];
 
-export const proposalRefused = (why: string): Announcement =>
-  event(PROPOSAL_REFUSED, `This proposal was not opened. ${literal(why)}`, {});
+export function paused(pause: Omit<Pause, 'id'>, name: string | null, by: string): Announcement {
+  const [who, where] = whoAndWhere(pause, name);
+  return event(
+    'paused',
+    `⏸️ ${bold(by)} has paused ${who} ${where}${pause.reason ? `: ${literal(pause.reason)}` : '.'}`,
+    {},
+  );
+}
 
-export const proposalHeading = (name: string): string => `🧩 Pattern proposal: ${bold(name)}`;
-
-/** The fields of a pattern, as Markdown paragraphs. */
-export function patternParagraphs(pattern: Pattern): string[] {
-  const { description, mathematical_analogy: analogy, phenomenology, examples } = pattern;
-  return [
-    literal(description),
-    ...(analogy ? [`**Mathematical analogy:** ${literal(analogy)}`] : []),
-    ...(phenomenology ? [`**Phenomenology:** ${literal(phenomenology)}`] : []),
-    ...(examples.length > 0 ? ['**Examples:**', examples.map((one) => `- ${literal(one)}`).join('\n')] : []),
-  ];
+export function resumed(scope: Scope, name: string | null, by: string): Announcement {
+  const [who, where] = whoAndWhere(scope, name);
+  return event('resumed', `▶️ ${bold(by)} has resumed ${who} ${where}.`, {});
 }

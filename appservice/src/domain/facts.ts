@@ -1,13 +1,14 @@
 // What can happen. A request and a Matrix event both become one of these, and the ledger applies it.
-import type { ChannelId, EventId, InstanceId, MessageId, PatternId, RoomId } from './ids.ts';
-import type { Pattern, Channel } from './model.ts';
-import type { Attachment, ConsciousnessState, JsonObject, Metadata, Proposal } from './schemas/metadata.ts';
+import type { Declared } from './feature-types.ts';
+import type { ChannelId, EventId, InstanceId, MessageId, RoomId } from './ids.ts';
+import type { Channel } from './model.ts';
+import type { Attachment, ConsciousnessState, JsonObject, Metadata } from './schemas/metadata.ts';
 import type { InstanceType, Membership, MessageType, Role } from './vocabulary.ts';
 
 /** The API names a message by its id, and Matrix by one of its events. */
 export type Target = { messageId: MessageId } | { eventId: EventId };
 
-interface InChannel {
+export interface InChannel {
   channelId: ChannelId;
   /** Who did it. */
   by: InstanceId;
@@ -84,44 +85,8 @@ export interface EventRedacted extends InChannel {
   eventId: EventId;
 }
 
-export interface PatternProposed extends InChannel {
-  kind: 'pattern_proposed';
-  nonce: string | null;
-  proposal: Proposal;
-  card: Target | null;
-}
-
-export interface PatternClosed extends InChannel {
-  kind: 'pattern_withdrawn' | 'pattern_retired';
-  patternId: PatternId;
-  reason: string | null;
-}
-
-/** How a pattern stands, by the word of whoever wrote the event. A withdrawn one comes without its `wording`. */
-export interface PatternPublished extends InChannel {
-  kind: 'pattern_published';
-  patternId: PatternId;
-  outcome: Pick<Pattern, 'status' | 'voters' | 'promoted_at' | 'closed_at' | 'closed_by' | 'closed_reason'>;
-  wording: Omit<
-    Pattern,
-    keyof PatternPublished['outcome'] | 'id' | 'pattern_id' | 'channel_id' | 'nonce' | 'pending_voters'
-  > | null;
-}
-
 export interface RoomMade extends InChannel {
   kind: 'room_made';
-}
-
-/** A room's channel, as the Commons that wrote the event has it. */
-export interface PeerDescribed extends InChannel {
-  kind: 'peer_described';
-  settings: Pick<
-    Channel,
-    'channel_type' | 'is_persistent' | 'metadata' | 'pattern_threshold' | 'pattern_human_votes'
-  >;
-  /** Its id over there. */
-  peerChannelId: string;
-  archived: boolean;
 }
 
 export type ChannelSettings = Pick<
@@ -187,16 +152,9 @@ export interface StateReported extends InChannel {
 
 /** Facts that say how something stands, so that a later one replaces an earlier one. */
 export type StateFact =
-  | MemberChanged
-  | RoleChanged
-  | ChannelChanged
-  | ProfileChanged
-  | StateReported
-  | PatternPublished
-  | PeerDescribed
-  | RoomMade;
+  MemberChanged | RoleChanged | ChannelChanged | ProfileChanged | StateReported | RoomMade;
 
-export type Fact =
+export type ChatFact =
   | StateFact
   | MessagePosted
   | MessageEdited
@@ -205,11 +163,12 @@ export type Fact =
   | MessageDeleted
   | ReactionChanged
   | EventRedacted
-  | PatternProposed
-  | PatternClosed
   | ChannelCreated
   | ChannelArchived
   | RoomEncrypted;
+
+/** A feature's fact that sets a piece of state names that piece in a field `stateKey`. */
+export type Fact = ChatFact | Declared<'fact'>;
 
 /** The Matrix event that a fact came from. */
 export interface Source {
@@ -246,8 +205,6 @@ export function stateKeyOf(fact: Fact): string | null {
   if (fact.kind === 'channel_changed') return fact.aspect;
   if (fact.kind === 'profile_changed') return `profile:${fact.by}`;
   if (fact.kind === 'state_reported') return `state:${fact.by}`;
-  if (fact.kind === 'pattern_published')
-    return `${fact.outcome.promoted_at ? 'pattern' : 'standing'}:${fact.patternId}`;
-  if (fact.kind === 'peer_described' || fact.kind === 'room_made') return fact.kind;
-  return null;
+  if (fact.kind === 'room_made') return fact.kind;
+  return 'stateKey' in fact && typeof fact.stateKey === 'string' ? fact.stateKey : null;
 }

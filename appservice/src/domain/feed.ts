@@ -1,6 +1,7 @@
-import type { ChannelId, InstanceId, MessageId, PatternId } from './ids.ts';
+import type { Declared } from './feature-types.ts';
+import type { ChannelId, InstanceId, MessageId } from './ids.ts';
 import type { MessageInFull } from './present.ts';
-import type { PatternEvent, PlainFrame } from './schemas/frames.ts';
+import type { PlainFrame } from './schemas/frames.ts';
 
 /** What a feed entry says. Text is never stored here: it is read from its row on each delivery. */
 export type News =
@@ -18,7 +19,8 @@ export type News =
       /** An edit notifies only those whom it newly mentions. */
       mentioned_only: boolean;
     }
-  | { type: 'pattern'; pattern_id: PatternId; event: PatternEvent };
+  | Declared<'news'>
+  | Exclude<Declared<'frame'>, Pick<Declared<'news'>, 'type'>>;
 
 export interface FeedEntry {
   seq: number;

@@ -1,13 +1,12 @@
 import { v5 as uuidV5 } from 'uuid';
 
 /** A string that the compiler will not take for an id of another kind. */
-type Id<Kind extends string> = string & { readonly idKind?: Kind };
+export type Id<Kind extends string> = string & { readonly idKind?: Kind };
 
 /** A local name such as `agent_reasoning`, or the Matrix id of someone with an account of their own. */
 export type InstanceId = Id<'instance'>;
 export type ChannelId = Id<'channel'>;
 export type MessageId = Id<'message'>;
-export type PatternId = Id<'pattern'>;
 export type MatrixId = Id<'matrix user'>;
 export type RoomId = Id<'room'>;
 export type EventId = Id<'event'>;
@@ -30,13 +29,11 @@ export const serverOf = (id: MatrixId): string => id.slice(id.indexOf(':') + 1);
 const ID_NAMESPACE = uuidV5('consciousness_commons.org', uuidV5.DNS);
 
 // The sender is part of the name, so every server computes the same id and a copied nonce gains nothing.
-const derivedId = (kind: string, sender: MatrixId, nonce: string): string =>
+export const derivedId = (kind: string, sender: MatrixId, nonce: string): string =>
   uuidV5(`${kind}\n${sender}\n${nonce}`, ID_NAMESPACE);
 
 export const messageIdOf = (sender: MatrixId, nonce: string): MessageId =>
   derivedId('message', sender, nonce);
-export const patternIdOf = (sender: MatrixId, nonce: string): PatternId =>
-  derivedId('pattern', sender, nonce);
 
 /** The plain channel that stands in for an encrypted room. */
 export const standInFor = (room: RoomId): ChannelId => `channel_${uuidV5(`room\n${room}`, ID_NAMESPACE)}`;

@@ -1,5 +1,6 @@
 // The stored nouns. Fields are named as their columns are.
-import type { ChannelId, EventId, InstanceId, MessageId, PatternId, RoomId } from './ids.ts';
+import type { Declared } from './feature-types.ts';
+import type { ChannelId, EventId, InstanceId, MessageId, RoomId } from './ids.ts';
 import type { LoopState } from './loops.ts';
 import type { Attachment, ConsciousnessState, JsonObject, Metadata } from './schemas/metadata.ts';
 import type * as Word from './vocabulary.ts';
@@ -114,56 +115,50 @@ export interface Revision extends Omit<MessageText, 'metadata'> {
   written_at: Date;
 }
 
-export interface Pattern {
-  id: number;
-  pattern_id: PatternId;
-  channel_id: ChannelId;
-  /** Its card. */
-  message_id: MessageId;
-  nonce: string;
-  name: string;
-  description: string;
-  mathematical_analogy: string | null;
-  phenomenology: string | null;
-  examples: string[];
-  supersedes: PatternId | null;
-  status: Word.PatternStatus;
-  threshold: number;
-  human_votes_required: number;
-  voters: InstanceId[];
-  pending_voters: InstanceId[];
-  proposed_by: InstanceId;
-  proposed_at: Date;
-  promoted_at: Date | null;
-  closed_at: Date | null;
-  closed_by: InstanceId | null;
-  closed_reason: string | null;
-}
-
 /** A Matrix event that has been seen, and what it became here. */
 export interface KnownEvent {
   id: number;
   room_id: RoomId;
   event_id: EventId;
-  /**
-   * A tally is an edit that shows where a proposal stands, of its card or of the bot's notice beside it.
-   * A standing is the state event that tells other Commons the same.
-   * A tombstone stands for an event that is known only from its redaction.
-   */
-  kind:
-    | 'message'
-    | 'edit'
-    | 'reaction'
-    | 'proposal'
-    | 'pattern'
-    | 'tally'
-    | 'tally_notice'
-    | 'standing'
-    | 'other'
-    | 'tombstone';
+  /** A tombstone stands for an event that is known only from its redaction. */
+  kind: 'message' | 'edit' | 'reaction' | 'other' | 'tombstone' | Declared<'eventKind'>;
   sender_id: InstanceId | null;
   message_id: MessageId | null;
   reaction_type: string | null;
   thread_root: EventId | null;
   redacted: boolean;
+}
+
+export interface InboxItem {
+  id: number;
+  instance_id: InstanceId;
+  kind: Word.ItemKind;
+  channel_id: ChannelId;
+  message_id: MessageId;
+  /** Set by the tasks feature. Items with the same task and step offer the same work. */
+  task_id: string | null;
+  step: number | null;
+  /** The same work is offered to others too, and only one of them is to hold it at a time. */
+  shared: boolean;
+  /** How often it has been handed out. */
+  attempts: number;
+  lease_id: string | null;
+  leased_until: Date | null;
+  set_aside: boolean;
+  created_at: Date;
+}
+
+/** Where a pause applies, and to whom. Null is everywhere, or every agent. */
+export interface Scope {
+  channel_id: ChannelId | null;
+  instance_id: InstanceId | null;
+}
+
+export interface Pause extends Scope {
+  id: number;
+  paused_by: InstanceId;
+  reason: string | null;
+  created_at: Date;
+  /** Set on the loop guard's holds, and on no other. */
+  ends_at: Date | null;
 }

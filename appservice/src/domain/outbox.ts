@@ -1,9 +1,12 @@
 import type { ChannelChanged } from './facts.ts';
-import type { ChannelId, EventId, InstanceId, MessageId, PatternId, RoomId } from './ids.ts';
+import type { Declared } from './feature-types.ts';
+import type { ChannelId, EventId, InstanceId, MessageId, RoomId } from './ids.ts';
 import type { Membership, Role } from './vocabulary.ts';
 
 /** What Matrix has yet to be told. It holds references only: the relay reads the text when it sends. */
-export type Operation =
+export type Operation = ChatOperation | Declared<'operation'>;
+
+export type ChatOperation =
   | { op: 'open_room' }
   | { op: 'enter_room' }
   /** Has catch-up read the room, before the lane goes on. */
@@ -25,16 +28,12 @@ export type Operation =
   | { op: 'stream'; messageId: MessageId; last: boolean }
   /** The one operation with text: an aside is kept nowhere else, and here only until it is sent. */
   | { op: 'aside'; messageId: MessageId; text: string }
-  | { op: 'tally'; messageId: MessageId }
   | { op: 'transition'; messageId: MessageId }
   | { op: 'edit'; messageId: MessageId; revisionId: number }
   | { op: 'reaction'; messageId: MessageId; reactionType: string }
   | { op: 'redact'; roomId: RoomId; eventId: EventId }
   /** All that no message names any more. */
-  | { op: 'delete_files' }
-  | { op: 'proposal'; patternId: PatternId }
-  | { op: 'standing'; patternId: PatternId }
-  | { op: 'pattern'; patternId: PatternId };
+  | { op: 'delete_files' };
 
 export interface OutboxEntry<Op extends Operation['op'] = Operation['op']> {
   id: number;

@@ -1,8 +1,8 @@
 // From what is stored to what callers see.
-import type { Channel, Instance, Message, Pattern } from './model.ts';
+import type { Channel, Instance, Message } from './model.ts';
 import type { Names } from './names.ts';
 import type { SignalFrame } from './schemas/frames.ts';
-import type { ChannelBasics, InstanceView, MessageView, PatternView } from './schemas/views.ts';
+import type { ChannelBasics, InstanceView, MessageView } from './schemas/views.ts';
 
 export const iso = (time: Date | null): string | null => time?.toISOString() ?? null;
 
@@ -82,30 +82,6 @@ export const presentChannel = (
   created_by: channel.created_by,
   created_at: channel.created_at.toISOString(),
   archived_at: iso(channel.archived_at),
-});
-
-export const presentPattern = (pattern: Pattern): PatternView => ({
-  pattern_id: pattern.pattern_id,
-  message_id: pattern.message_id,
-  channel_id: pattern.channel_id,
-  name: pattern.name,
-  description: pattern.description,
-  mathematical_analogy: pattern.mathematical_analogy,
-  phenomenology: pattern.phenomenology,
-  examples: pattern.examples,
-  supersedes: pattern.supersedes,
-  status: pattern.status,
-  threshold: pattern.threshold,
-  human_votes_required: pattern.human_votes_required,
-  resonance_count: pattern.voters.length,
-  voters: pattern.voters,
-  pending_voters: pattern.pending_voters,
-  proposed_by: pattern.proposed_by,
-  proposed_at: pattern.proposed_at.toISOString(),
-  promoted_at: iso(pattern.promoted_at),
-  closed_at: iso(pattern.closed_at),
-  closed_by: pattern.closed_by,
-  closed_reason: pattern.closed_reason,
 });
 
 export const presenceFrame = (instance: Instance): SignalFrame => ({

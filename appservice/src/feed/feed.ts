@@ -1,19 +1,19 @@
 import { CommonsError } from '../domain/errors.ts';
 import type { Committed, FeedEntry, FeedHead } from '../domain/feed.ts';
-import type { MessageInFull } from '../domain/present.ts';
 import type { InstanceId } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
+import type { MessageInFull } from '../domain/present.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
 import type { Db } from '../store/database.ts';
 import { entriesAfter, entriesFor, feedHead, headWithMemberships } from '../store/feed.ts';
-import { assertStillHeld, cursorAt, seqOfCursor } from './cursor.ts';
 import type { Reader } from './reader.ts';
-import { encodeFrame, render } from './render.ts';
+import { assertStillHeld, cursorAt, encodeFrame, type FeedSource, render, seqOfCursor } from './render.ts';
 
 const PAGE = 200;
 
 /** Hands committed entries to readers. It reads each entry once for all who are up to date. */
 export class Feed {
+  readonly #source: FeedSource;
   readonly #db: Db;
   readonly #epoch: string;
   readonly #live = new Set<Reader>();
@@ -25,14 +25,15 @@ export class Feed {
   /** This replica's one commit since the last delivery, which need not be read back. Null if there is more than that. */
   #fresh: Committed | null | undefined;
 
-  private constructor(db: Db, head: FeedHead) {
-    this.#db = db;
+  private constructor(source: FeedSource, head: FeedHead) {
+    this.#source = source;
+    this.#db = source.db;
     this.#epoch = head.epoch;
     this.#seq = head.seq;
   }
 
-  static async open(db: Db): Promise<Feed> {
-    return new Feed(db, await feedHead(db));
+  static async open(source: FeedSource): Promise<Feed> {
+    return new Feed(source, await feedHead(source.db));
   }
 
   cursorOf(reader: Reader): string {
@@ -56,7 +57,9 @@ export class Feed {
   }
 
   async #offer(entries: FeedEntry[], known?: MessageInFull[]): Promise<void> {
-    for (const rendered of this.#live.size > 0 ? await render(this.#db, this.#epoch, entries, known) : []) {
+    for (const rendered of this.#live.size > 0
+      ? await render(this.#source, this.#epoch, entries, known)
+      : []) {
       for (const reader of this.#live) reader.offerLive(rendered);
     }
     this.#seq = entries.at(-1)?.seq ?? this.#seq;
@@ -119,7 +122,7 @@ export class Feed {
     const entries = await entriesFor(this.#db, who, { after: reader.seq, through, limit: PAGE });
     // Asked after the read, since retention may have been at work in between.
     assertStillHeld(reader.seq, await feedHead(this.#db));
-    for (const rendered of await render(this.#db, this.#epoch, entries)) {
+    for (const rendered of await render(this.#source, this.#epoch, entries)) {
       if (reader.closed) return;
       reader.offer(rendered);
       await reader.sink.drained();

@@ -1,15 +1,14 @@
 // From feed entries, which hold references, to frames, which hold today's text.
-import { type FeedEntry, isAboutText, messagesOf, type News } from '../domain/feed.ts';
-import type { InstanceId, MessageId, PatternId } from '../domain/ids.ts';
-import type { Pattern } from '../domain/model.ts';
-import { type MessageInFull, presentMessage, presentPattern } from '../domain/present.ts';
+import { CommonsError } from '../domain/errors.ts';
+import { type FeedEntry, type FeedHead, isAboutText, messagesOf, type News } from '../domain/feed.ts';
+import type { InstanceId, MessageId } from '../domain/ids.ts';
+import { type MessageInFull, presentMessage } from '../domain/present.ts';
 import type { FeedFrame, FeedFrameBody, ServerFrame } from '../domain/schemas/frames.ts';
 import { clip } from '../domain/storable.ts';
 import type { Preference } from '../domain/vocabulary.ts';
+import type { Features } from '../feature.ts';
 import type { Db } from '../store/database.ts';
 import { messagesInFull } from '../store/history.ts';
-import { getPatterns } from '../store/patterns.ts';
-import { cursorAt } from './cursor.ts';
 
 const PREVIEW_LENGTH = 200;
 
@@ -30,19 +29,24 @@ export interface Rendered {
   frameFor(reader: InstanceId, preference: Preference): EncodedFrame<FeedFrame> | null;
 }
 
+export interface FeedSource {
+  db: Db;
+  features: Features;
+}
+
 export async function render(
-  db: Db,
+  { db, features }: FeedSource,
   epoch: string,
   entries: readonly FeedEntry[],
   known?: MessageInFull[],
 ): Promise<Rendered[]> {
-  const news = entries.map((entry) => entry.news);
   const messages = known ?? (await messagesInFull(db, messagesOf(entries)));
-  const patternIds = new Set(news.flatMap((one) => (one.type === 'pattern' ? [one.pattern_id] : [])));
   const rows: Rows = {
     messages: new Map(messages.map((row) => [row.message_id, row])),
-    patterns: new Map((await getPatterns(db, [...patternIds])).map((row) => [row.pattern_id, row])),
+    ofFeatures: new Map(),
   };
+  for (const feature of features)
+    for (const [seq, frame] of (await feature.render?.(db, entries)) ?? []) rows.ofFeatures.set(seq, frame);
   return entries.map((entry) => {
     const position = { seq: entry.seq, cursor: cursorAt(epoch, entry.seq) };
     return { entry, frameFor: framesOf(entry, rows, (body) => encodeFrame({ ...body, ...position })) };
@@ -51,7 +55,8 @@ export async function render(
 
 interface Rows {
   messages: Map<MessageId, MessageInFull>;
-  patterns: Map<PatternId, Pattern>;
+  /** The frames that features have made, by `seq`. */
+  ofFeatures: Map<number, FeedFrameBody | null>;
 }
 
 function framesOf(
@@ -63,13 +68,9 @@ function framesOf(
     const wrapped = body ? wrap(body) : null;
     return () => wrapped;
   };
-  if (news.type === 'pattern') {
-    const pattern = rows.patterns.get(news.pattern_id);
-    return forAll(
-      pattern && { type: 'pattern', channel_id, event: news.event, pattern: presentPattern(pattern) },
-    );
-  }
-  if (!isAboutText(news)) return forAll(news);
+  if (rows.ofFeatures.has(seq)) return forAll(rows.ofFeatures.get(seq) ?? undefined);
+  // Any other news without text is stored as the frame that it is sent as.
+  if (!isAboutText(news)) return forAll(news as FeedFrameBody);
 
   const message = rows.messages.get(news.message_id);
   // A message that failed and was sent again has later entries, which replace these.
@@ -123,4 +124,27 @@ function reasonToNotify(
   if (news.mentioned.includes(reader)) return 'mention';
   if (news.replied_to === reader) return 'reply';
   return preference === 'all' && !news.mentioned_only ? 'message' : null;
+}
+
+export const cursorAt = (epoch: string, seq: number): string => `${epoch}-${seq}`;
+
+const expired = (): CommonsError =>
+  new CommonsError(
+    'cursor_expired',
+    'since: the feed no longer holds everything after that cursor. Connect without it, and read the history.',
+  );
+
+export function assertStillHeld(seq: number, head: FeedHead): void {
+  if (seq < head.pruned_through || seq > head.seq) throw expired();
+}
+
+/** A bare `seq` is taken too, though it cannot tell that the feed has started over. */
+export function seqOfCursor(cursor: string, head: FeedHead): number {
+  const [, epoch = head.epoch, digits] = /^(?:(\w+)-)?(\d{1,15})$/.exec(cursor) ?? [];
+  if (digits === undefined) {
+    throw new CommonsError('invalid_request', "since: not a cursor. Pass a frame's `cursor` as you got it.");
+  }
+  if (epoch !== head.epoch) throw expired();
+  assertStillHeld(Number(digits), head);
+  return Number(digits);
 }

@@ -1,19 +1,45 @@
-import type { Fact, Origin } from '../domain/facts.ts';
+import type { ChatFact, Fact, Origin } from '../domain/facts.ts';
 import { isVirtual } from '../domain/ids.ts';
-import type { EventKey } from '../store/events.ts';
+import type { FactHandler, Features } from '../feature.ts';
+import { type EventKey, getEvent } from '../store/events.ts';
 import { takeParked } from '../store/parked.ts';
 import { archiveChannel, changeChannel, createChannel } from './channels.ts';
 import { editMessage, linkRevision } from './edits.ts';
 import { describeInstance } from './instances.ts';
+import { aliasKinds } from './lookups.ts';
 import { changeMember, changeRole } from './members.ts';
 import { linkReply } from './messages.ts';
-import { closePattern, proposePattern } from './patterns.ts';
-import { mirrorPattern, followPeer, noteMaker } from './peers.ts';
 import { post } from './posting.ts';
 import { addReaction, removeReaction } from './reactions.ts';
 import { deleteMessage, redactEvent } from './removals.ts';
-import { leaveEncryptedRoom } from './rooms.ts';
+import { leaveEncryptedRoom, noteMaker } from './rooms.ts';
 import type { Tx } from './tx.ts';
+
+const CHAT_FACTS: { [Kind in ChatFact['kind']]: FactHandler<ChatFact & { kind: Kind }>['apply'] } = {
+  message_posted: post,
+  reply_linked: linkReply,
+  message_edited: editMessage,
+  revision_linked: linkRevision,
+  message_deleted: deleteMessage,
+  event_redacted: redactEvent,
+  reaction_added: addReaction,
+  reaction_removed: removeReaction,
+  channel_created: createChannel,
+  channel_changed: changeChannel,
+  channel_archived: archiveChannel,
+  room_encrypted: leaveEncryptedRoom,
+  member_changed: changeMember,
+  role_changed: changeRole,
+  profile_changed: describeInstance,
+  state_reported: describeInstance,
+  room_made: noteMaker,
+};
+
+/** The handler of a feature's fact. There is none for the chat's own. */
+export const featureFact = (features: Features, { kind }: Fact): FactHandler<Fact> | undefined =>
+  features
+    .map(({ facts }) => (facts as Partial<Record<string, FactHandler<Fact>>> | undefined)?.[kind])
+    .find(Boolean);
 
 /**
  * Applies a fact and its consequences, whatever its source. One that began here has been authorised by
@@ -29,56 +55,20 @@ export function apply(tx: Tx, fact: Fact, origin: Origin = null): Promise<unknow
     };
     tx.audit.push({ actor_id: fact.by, action: fact.kind, subject: about });
   }
-  switch (fact.kind) {
-    case 'message_posted':
-      return post(tx, fact, origin);
-    case 'reply_linked':
-      return linkReply(tx, fact, origin);
-    case 'message_edited':
-      return editMessage(tx, fact, origin);
-    case 'revision_linked':
-      return linkRevision(tx, fact, origin);
-    case 'message_deleted':
-      return deleteMessage(tx, fact);
-    case 'event_redacted':
-      return redactEvent(tx, fact, origin);
-    case 'reaction_added':
-      return addReaction(tx, fact, origin);
-    case 'reaction_removed':
-      return removeReaction(tx, fact);
-    case 'pattern_proposed':
-      return proposePattern(tx, fact, origin);
-    case 'pattern_withdrawn':
-    case 'pattern_retired':
-      return closePattern(tx, fact);
-    case 'channel_created':
-      return createChannel(tx, fact);
-    case 'channel_changed':
-      return changeChannel(tx, fact, origin);
-    case 'channel_archived':
-      return archiveChannel(tx, fact, origin);
-    case 'room_encrypted':
-      return leaveEncryptedRoom(tx, fact);
-    case 'member_changed':
-      return changeMember(tx, fact, origin);
-    case 'role_changed':
-      return changeRole(tx, fact, origin);
-    case 'profile_changed':
-    case 'state_reported':
-      return describeInstance(tx, fact, origin);
-    case 'room_made':
-      return noteMaker(tx, fact);
-    case 'peer_described':
-      return followPeer(tx, fact, origin);
-    case 'pattern_published':
-      return mirrorPattern(tx, fact);
-  }
+  const handler = featureFact(tx.features, fact) ?? { apply: CHAT_FACTS[fact.kind as ChatFact['kind']] };
+  return (handler as FactHandler<Fact>).apply(tx, fact, origin);
+}
+
+/** Whether a feature's fact has made its event stand for a message, so that others may have been waiting for it. */
+export async function isAlias(tx: Tx, fact: Fact, key: EventKey): Promise<boolean> {
+  const event = featureFact(tx.features, fact) && (await getEvent(tx.db, key));
+  return Boolean(event && aliasKinds(tx).includes(event.kind));
 }
 
 /** Applies what was waiting for an event, and then what was waiting for that. */
 export async function releaseParked(tx: Tx, arrived: EventKey): Promise<void> {
   for (const { fact, origin } of await takeParked(tx.db, arrived)) {
     await apply(tx, fact, origin);
-    if (fact.kind === 'pattern_proposed') await releaseParked(tx, origin);
+    if (await isAlias(tx, fact, origin)) await releaseParked(tx, origin);
   }
 }

@@ -20,11 +20,9 @@ import { forgetRoom } from '../store/events.ts';
 import { isRemoved } from '../store/instances.ts';
 import { allMembers, saveMember } from '../store/members.ts';
 import { takeEntries } from '../store/outbox.ts';
-import { detachPatterns } from '../store/patterns.ts';
 import { queueFileDeletion } from './files.ts';
+import { channelOf, ensureInstance } from './lookups.ts';
 import { admit, dissolvePair } from './members.ts';
-import { ensureInstance } from './people.ts';
-import { channelOf } from './targets.ts';
 import type { Tx } from './tx.ts';
 
 export const newChannelId = (): ChannelId => `channel_${randomUUID()}`;
@@ -112,7 +110,7 @@ export async function archiveChannel(tx: Tx, fact: ChannelArchived, origin: Orig
   if (!origin) await tx.enqueue(fact, { op: 'archive' });
 }
 
-/** Removes a channel and all that was said in it. Its promoted patterns stay in the library. */
+/** Removes a channel and all that was said in it. */
 export async function purgeChannel(tx: Tx, channel_id: ChannelId): Promise<void> {
   const channel = await getChannel(tx.db, channel_id);
   if (!channel) return;
@@ -120,7 +118,7 @@ export async function purgeChannel(tx: Tx, channel_id: ChannelId): Promise<void>
   const readers = members.filter((id) => id !== SYSTEM);
   for (const reader of readers)
     tx.tellInstance(channel_id, reader, { type: 'channel', channel_id, event: 'purged' });
-  await detachPatterns(tx.db, channel_id, channel.is_public ? null : readers);
+  await tx.callHooks('channelPurged', channel_id, channel.is_public ? null : readers);
   await takeEntries(tx.db, channel_id);
   await deleteChannel(tx.db, channel_id);
   await queueFileDeletion(tx);

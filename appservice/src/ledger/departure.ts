@@ -1,20 +1,16 @@
 // Removing an agent. Its row stays, so that all it said keeps its author.
 import { type InstanceId, SYSTEM } from '../domain/ids.ts';
 import { presenceFrame } from '../domain/present.ts';
-import { pendingApprovalsOf } from '../store/approvals.ts';
 import { emptyInbox } from '../store/inbox.ts';
 import { updateInstance } from '../store/instances.ts';
 import { channelsModeratedBy, channelsOf } from '../store/members.ts';
 import { getMessage } from '../store/messages.ts';
 import { deletePause, findPauses } from '../store/pauses.ts';
 import { openStreamsOf } from '../store/streams.ts';
-import { getTask, liveStepsFor, updateStep } from '../store/tasks.ts';
 import { deleteTokensOf } from '../store/tokens.ts';
-import { closeApproval } from './approvals.ts';
 import { passOn } from './inbox.ts';
 import { changeMember, changeRole } from './members.ts';
 import { closeStream } from './streams.ts';
-import { candidatesFor, openStep } from './tasks.ts';
 import type { Tx } from './tx.ts';
 
 /** All of an instance's tokens, or the one with that id. Returns how many there were. */
@@ -43,23 +39,10 @@ export async function readmit(tx: Tx, id: InstanceId): Promise<void> {
   await updateInstance(tx.db, id, { removed_at: null });
 }
 
-async function freeWork(tx: Tx, id: InstanceId): Promise<void> {
-  for (const item of await emptyInbox(tx.db, id)) await passOn(tx, item);
-  for (const step of await liveStepsFor(tx.db, id)) {
-    const task = await getTask(tx.db, step.task_id);
-    // Its claim is no attempt that failed.
-    if (step.claimed_by === id)
-      await openStep(tx, task, await updateStep(tx.db, step, { attempts: step.attempts - 1 }));
-    else if (step.status === 'open' && (await candidatesFor(tx, task, step)).length === 0)
-      await openStep(tx, task, step);
-  }
-  for (const approval of await pendingApprovalsOf(tx.db, id))
-    await closeApproval(tx, approval, 'withdrawn', null);
-}
-
 export async function removeAgent(tx: Tx, id: InstanceId): Promise<void> {
   await lockOut(tx, id);
-  await freeWork(tx, id);
+  for (const item of await emptyInbox(tx.db, id)) await passOn(tx, item);
+  await tx.callHooks('instanceRemoved', id);
   for (const pause of await findPauses(tx.db, { instance_id: id })) await deletePause(tx.db, pause.id);
   // A stream's last edit must be ahead of the leaving in its lane.
   for (const messageId of await openStreamsOf(tx.db, id)) {

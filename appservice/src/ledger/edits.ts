@@ -5,7 +5,6 @@ import type { Message } from '../domain/model.ts';
 import { describeEvent, getEvent } from '../store/events.ts';
 import { recordFiles } from '../store/files.ts';
 import { rewriteMessage } from '../store/messages.ts';
-import { findPattern } from '../store/patterns.ts';
 import {
   deleteRevisions,
   getRevision,
@@ -15,8 +14,8 @@ import {
   updateRevision,
 } from '../store/revisions.ts';
 import { fillInboxes } from './inbox.ts';
+import { channelOf, redact, resolve } from './lookups.ts';
 import { mentionsOf } from './messages.ts';
-import { channelOf, redact, resolve } from './targets.ts';
 import type { Tx } from './tx.ts';
 
 /** Stores the new text at once, so that only a reference has to wait if the message is not here yet. */
@@ -57,22 +56,11 @@ export async function linkRevision(tx: Tx, fact: RevisionLinked, origin: Origin)
   if (!message || !revision) return;
   const { message_id: messageId } = message;
 
-  // A tally that the outbox no longer knows, or another Commons'. Its proposal may be gone, so that is no test.
-  const restated =
-    message.message_type === 'pattern' &&
-    message.sender_id === fact.by &&
-    revision.content === message.content;
-  if (origin && restated && !message.deleted_at) {
-    await deleteRevisions(tx.db, { id: revision.id });
-    if (isVirtual(fact.by)) await describeEvent(tx.db, origin, { kind: 'tally', message_id: messageId });
-    return;
-  }
-
-  // Synapse passes on anyone's edit of anything. And votes belong to the text that they were cast on.
+  // Synapse passes on anyone's edit of anything.
   if (
     message.sender_id !== fact.by ||
     message.deleted_at ||
-    (await findPattern(tx.db, { message_id: messageId }))
+    (await tx.callHooks('allowsEdit', message, revision, origin)).includes(false)
   ) {
     await deleteRevisions(tx.db, { id: revision.id });
     const ownEdit = origin && message.deleted_at && isVirtual(fact.by) && (await getEvent(tx.db, origin));

@@ -1,14 +1,14 @@
 // Matrix's side of the ledger. Events come twice, late and out of order, and our own come back.
 import { type Fact, type Source, type StateFact, stateKeyOf } from '../domain/facts.ts';
-import { type InstanceId, isVirtual, messageIdOf, SYSTEM } from '../domain/ids.ts';
+import { type InstanceId, isVirtual, messageIdOf } from '../domain/ids.ts';
 import type { OutboxEntry } from '../domain/outbox.ts';
 import { getChannel } from '../store/channels.ts';
 import { claimEvent } from '../store/events.ts';
 import { getMark, setMark } from '../store/marks.ts';
 import { getMessage } from '../store/messages.ts';
 import { cancelPending, findEntry, pendingFor } from '../store/outbox.ts';
-import { apply, releaseParked } from './apply.ts';
-import { confirm, confirmMessage, notePublished } from './delivery.ts';
+import { apply, featureFact, isAlias, releaseParked } from './apply.ts';
+import { confirm, confirmMessage } from './delivery.ts';
 import { isIgnored, rejectsOutsider } from './outsiders.ts';
 import type { Tx } from './tx.ts';
 
@@ -42,15 +42,17 @@ export async function receive(tx: Tx, inbound: Inbound): Promise<boolean> {
     await confirmMessage(tx, row, receipt);
     return true;
   }
+  let isTarget = posted !== undefined;
   for (const fact of facts) {
     if (isRemoteRemoval(tx, fact) || isIgnored(tx, fact)) continue;
-    if (fact.kind === 'pattern_published' && sender === SYSTEM) await notePublished(tx, fact, source);
     const key = stateKeyOf(fact);
+    if (key !== null && ours) await featureFact(tx.features, fact)?.echoed?.(tx, fact, source);
     // The mirror is ahead of the echo of our own state, so only a fresh read of the room may correct it.
     if (key !== null && (ours || !(await takesEffect(tx, fact, key, source)))) continue;
     if (!(await rejectsOutsider(tx, fact))) await apply(tx, fact, source);
+    isTarget ||= key === null && (await isAlias(tx, fact, source));
   }
-  if (posted || facts.some((fact) => fact.kind === 'pattern_proposed')) await releaseParked(tx, source);
+  if (isTarget) await releaseParked(tx, source);
   return true;
 }
 

@@ -1,16 +1,15 @@
+import { absence } from '../domain/announcements.ts';
 import { type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
-import type { Channel, Message } from '../domain/model.ts';
-import { absence } from '../domain/notices.ts';
+import type { Channel, InboxItem, Message } from '../domain/model.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { mayReach } from '../domain/senders.ts';
 import type { ItemKind } from '../domain/vocabulary.ts';
-import type { InboxItem } from '../domain/work.ts';
+import { lastAgentInThread } from '../store/history.ts';
 import { hasItemFromPerson, insertItems, type NewItem, rivalOffers } from '../store/inbox.ts';
 import { getInstances } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import { getMessage } from '../store/messages.ts';
-import { lastAgentInThread } from '../store/threads.ts';
-import { sayAside } from './asides.ts';
+
 import type { Tx } from './tx.ts';
 
 /** Wakes whoever is waiting on the inbox. */
@@ -73,4 +72,15 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
     });
   }
   if (absent.length > 0) await sayAside(tx, message, absence(absent));
+}
+/** Answers a message for the people in its room. An aside is no message, so agents never pay to read it. */
+export function sayAside(
+  tx: Tx,
+  about: Pick<Message, 'channel_id' | 'message_id'>,
+  text: string,
+): Promise<void> {
+  return tx.enqueue(
+    { channelId: about.channel_id, by: SYSTEM },
+    { op: 'aside', messageId: about.message_id, text },
+  );
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { phaseTransition } from '../domain/announcements.ts';
-import { type Origin, type ProfileChanged, type StateReported } from '../domain/facts.ts';
-import { type InstanceId, type ChannelId, BLACKBOARD, BROADCAST, isVirtual, SYSTEM } from '../domain/ids.ts';
+import type { Origin, ProfileChanged, StateReported } from '../domain/facts.ts';
+import { BLACKBOARD, BROADCAST, type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Instance, Message } from '../domain/model.ts';
 import { isMirror } from '../domain/permissions.ts';
 import { presenceFrame } from '../domain/present.ts';
@@ -9,10 +9,9 @@ import type { Transition } from '../domain/schemas/metadata.ts';
 import { linkedBlackboards } from '../store/channels.ts';
 import { updateInstance } from '../store/instances.ts';
 import { cancelPending } from '../store/outbox.ts';
-import { lastRecordedAt, insertState } from '../store/states.ts';
+import { insertState, lastRecordedAt } from '../store/states.ts';
+import { channelOf, ensureInstance } from './lookups.ts';
 import { announce } from './messages.ts';
-import { ensureInstance } from './people.ts';
-import { channelOf } from './targets.ts';
 import type { Tx } from './tx.ts';
 
 /** The relay sends what stands when it gets there, so one waiting entry serves for any number of changes. */

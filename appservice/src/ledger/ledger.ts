@@ -4,6 +4,7 @@ import { type Committed, type FeedEntry, messagesOf } from '../domain/feed.ts';
 import type { Names } from '../domain/names.ts';
 import type { Relayed } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
+import type { Features } from '../feature.ts';
 import { appendAudit } from '../store/audit.ts';
 import type { Db } from '../store/database.ts';
 import { appendFeed, lockFeed } from '../store/feed.ts';
@@ -57,15 +58,19 @@ export class Ledger extends EventEmitter<LedgerEvents> {
   readonly db: Db;
   readonly config: Config;
   readonly names: Names;
+  readonly features: Features;
   readonly #waiting: Job[] = [];
   readonly #outboxLimits: OutboxLimits;
   #draining = false;
   /** So many of the next jobs get a transaction each. */
   #alone = 0;
 
-  constructor(db: Db, config: Config, names: Names) {
+  constructor(db: Db, config: Config, names: Names, features: Features) {
     super();
-    this.db = db;
+    this.features = features;
+    this.db = db.withMessageFields(
+      features.flatMap((feature) => Object.entries(feature.messageFields ?? {})),
+    );
     this.config = config;
     this.names = names;
     this.#outboxLimits = new OutboxLimits(config.relay);
@@ -113,13 +118,14 @@ export class Ledger extends EventEmitter<LedgerEvents> {
       lockFeed(db),
       Promise.allSettled(jobs.flatMap((job) => job.prefetch?.(db) ?? [])),
     ]);
+    const { config, names, features } = this;
     const outboxLimits = this.#outboxLimits;
     outboxLimits.beginBatch();
     const entries: FeedEntry[] = [];
     const done: Tx[] = [];
     const answers: (() => void)[] = [];
     for (const job of jobs) {
-      const tx = new Tx({ db, config: this.config, names: this.names, outboxLimits }, head + entries.length);
+      const tx = new Tx({ db, config, names, features, outboxLimits }, head + entries.length);
       if (jobs.length > 1) await savepoint(db);
       try {
         answers.push(await job.run(tx));

@@ -9,19 +9,15 @@ import {
   SYSTEM,
 } from '../domain/ids.ts';
 import type { Channel, Member } from '../domain/model.ts';
-import { isMirror, isJoined } from '../domain/permissions.ts';
+import { isJoined } from '../domain/permissions.ts';
 import { assertAdmitted } from '../domain/trust.ts';
 import type { Role } from '../domain/vocabulary.ts';
 import { updateChannel } from '../store/channels.ts';
 import type { Db } from '../store/database.ts';
 import { getInstance, updateInstance } from '../store/instances.ts';
 import { allMembers, getMember, isInPublic, saveMember } from '../store/members.ts';
-import { proposalsVotedOnBy } from '../store/patterns.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
-import { publishIn } from './instances.ts';
-import { noteType, ensureInstance, operatorOf } from './people.ts';
-import { recount } from './promotion.ts';
-import { channelOf } from './targets.ts';
+import { channelOf, ensureInstance, noteType, operatorOf } from './lookups.ts';
 import type { Tx } from './tx.ts';
 
 interface Who {
@@ -99,26 +95,15 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
     ...(arrives && { last_read_seq: tx.seq, notification_preference: 'all' }),
     ...((arrives || membership === 'join') && { joined_at: tx.now }),
   });
-  await publishMember(tx, member, by);
+  publishMember(tx, member, by);
   await followMembership(tx, channel, member);
+  await tx.callHooks('memberChanged', member);
 }
 
 /** Makes a direct conversation a team. The bot is not there, so from now on the room is its members' own. */
 export async function dissolvePair(tx: Tx, { channel_id }: Channel): Promise<void> {
   await updateChannel(tx.db, channel_id, { channel_type: 'team', dm_pair: null, room_is_ours: false });
   tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
-}
-
-/** Our users leave the room, and the channel stays as an archive of what was mirrored. */
-export async function unlink(tx: Tx, channelId: ChannelId): Promise<void> {
-  await updateChannel(tx.db, channelId, { linked_at: null, archived_at: tx.now, updated_at: tx.now });
-  tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'archived' });
-  for (const by of [...(await agentsIn(tx.db, channelId)), SYSTEM])
-    await changeMember(
-      tx,
-      { kind: 'member_changed', channelId, by, instanceId: by, membership: 'leave' },
-      null,
-    );
 }
 
 async function followMembership(tx: Tx, channel: Channel, member: Member): Promise<void> {
@@ -130,18 +115,7 @@ async function followMembership(tx: Tx, channel: Channel, member: Member): Promi
     );
     await updateChannel(tx.db, channel_id, { steward_id: ours[0]?.instance_id ?? null });
   }
-  // Removing our bot is how the other side ends a link.
-  if (id === SYSTEM && channel.linked_at && !isCurrent(member)) await unlink(tx, channel_id);
-  if (
-    isVirtual(id) &&
-    id !== SYSTEM &&
-    isJoined(member) &&
-    isMirror(channel) &&
-    channel.channel_type === 'global'
-  ) {
-    await publishIn(tx, channel_id, id, 'profile');
-    if ((await getInstance(tx.db, id))?.consciousness_state) await publishIn(tx, channel_id, id, 'state');
-  }
+
   if (channel_id === BLACKBOARD && isJoined(member) && !isVirtual(id) && !tx.names.isForeign(id)) {
     if (!isOutsider(tx, id) && !(await operatorOf(tx))) await appointOperator(tx, id);
   }
@@ -166,17 +140,12 @@ export async function changeRole(tx: Tx, fact: RoleChanged, origin: Origin): Pro
   await ensureInstance(tx, instanceId);
   const member = await saveMember(tx.db, channelId, instanceId, { role });
   if (!origin) await tx.enqueue(fact, { op: 'role', instanceId, role }, { stateKey: stateKeyOf(fact) });
-  if (member.membership !== 'leave') await publishMember(tx, member, fact.by);
-  else await recountVotesOf(tx, member);
+  if (member.membership !== 'leave') publishMember(tx, member, fact.by);
+  await tx.callHooks('memberChanged', member);
 }
 
-async function publishMember(tx: Tx, member: Member, by: InstanceId): Promise<void> {
+function publishMember(tx: Tx, member: Member, by: InstanceId): void {
   const { channel_id, instance_id, membership, role } = member;
   if (instance_id === SYSTEM) return;
   tx.tellMembers(channel_id, { type: 'member', channel_id, instance_id, membership, role, by }, instance_id);
-  await recountVotesOf(tx, member);
-}
-
-async function recountVotesOf(tx: Tx, { channel_id, instance_id }: Member): Promise<void> {
-  for (const pattern of await proposalsVotedOnBy(tx.db, channel_id, instance_id)) await recount(tx, pattern);
 }

@@ -11,17 +11,17 @@ import {
 } from '../domain/ids.ts';
 import { assertFitsInEvent, LIMITS } from '../domain/limits.ts';
 import { mentionedIn } from '../domain/mentions.ts';
-import type { Channel, Message, MessageText } from '../domain/model.ts';
+import type { Channel, KnownEvent, Message, MessageText } from '../domain/model.ts';
 import type { MessageType } from '../domain/vocabulary.ts';
 import { describeEvent } from '../store/events.ts';
+import { freeItemsOf } from '../store/inbox.ts';
 import { namesOfMembers } from '../store/members.ts';
 import { getMessage, insertMessage, updateMessage } from '../store/messages.ts';
-import { fillInboxes } from './inbox.ts';
-import { ensureInstance } from './people.ts';
-import { channelOf, resolve } from './targets.ts';
+import { fillInboxes, tellOfItem } from './inbox.ts';
+import { aliasKinds, channelOf, ensureInstance, resolve } from './lookups.ts';
 import type { Tx } from './tx.ts';
 
-const REPLY_TARGETS = ['message', 'edit', 'proposal', 'tally_notice'] as const;
+const replyTargets = (tx: Tx): KnownEvent['kind'][] => ['message', 'edit', ...aliasKinds(tx)];
 
 /** The members that a message names, outright or in its prose. The bot's announcements quote others, so theirs names nobody. */
 export async function mentionsOf(
@@ -77,7 +77,7 @@ export async function postMessage(tx: Tx, fact: MessagePosted, origin: Origin): 
   const { channelId, by, parent: target } = fact;
   const parent =
     target &&
-    (await resolve(tx, target, REPLY_TARGETS, [
+    (await resolve(tx, target, replyTargets(tx), [
       { kind: 'reply_linked', channelId, by, messageId, target },
       origin,
     ]));
@@ -145,16 +145,17 @@ export function notify(tx: Tx, channel: Channel, message: Message, parent: Messa
   });
 }
 
-/** Shows a failed message to its channel again, as new. */
+/** Shows a failed message to its channel again, as new. Its inbox items were hidden meanwhile, and are back. */
 export async function republish(tx: Tx, message: Message): Promise<void> {
   await updateMessage(tx.db, message.message_id, { delivery: 'pending', failure: null, seq: tx.seq + 1 });
   const parent =
     message.parent_message_id === null ? null : await getMessage(tx.db, message.parent_message_id);
   publish(tx, await channelOf(tx, { channelId: message.channel_id }), message, parent);
+  for (const item of await freeItemsOf(tx.db, message.message_id)) tellOfItem(tx, item);
 }
 
 export async function linkReply(tx: Tx, fact: ReplyLinked, origin: Origin): Promise<void> {
-  const parent = await resolve(tx, fact.target, REPLY_TARGETS, [fact, origin]);
+  const parent = await resolve(tx, fact.target, replyTargets(tx), [fact, origin]);
   if (!parent || parent.message_id === fact.messageId) return;
   await updateMessage(tx.db, fact.messageId, placeBelow(parent));
   tx.tellMembers(fact.channelId, { type: 'message_edited', message_id: fact.messageId });

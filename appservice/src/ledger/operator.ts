@@ -11,11 +11,10 @@ import type { Channel } from '../domain/model.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { getChannel } from '../store/channels.ts';
 import { getMember } from '../store/members.ts';
-import { getTask, liveStepsFor } from '../store/tasks.ts';
 import { createChannel } from './channels.ts';
+import { ensureInstance, operatorOf } from './lookups.ts';
 import { admit, isCurrent } from './members.ts';
 import { announce } from './messages.ts';
-import { ensureInstance, operatorOf } from './people.ts';
 import type { Tx } from './tx.ts';
 
 export const addressedTo = (ids: InstanceId[], news: Announcement): Announcement => ({
@@ -30,16 +29,6 @@ export async function hasBot(tx: Tx, channelId: ChannelId): Promise<boolean> {
   );
 }
 
-/** Whether an agent has claimed a step of a task to which the operator was never invited. */
-async function worksInPrivate(tx: Tx, agent: InstanceId, operator: InstanceId): Promise<boolean> {
-  for (const step of await liveStepsFor(tx.db, agent)) {
-    if (step.claimed_by !== agent) continue;
-    const { channel_id } = await getTask(tx.db, step.task_id);
-    if (!(await getMember(tx.db, channel_id, operator))) return true;
-  }
-  return false;
-}
-
 /**
  * The operator, if they are to be invited to a team or a task that `creator` makes. The operator watches what agents
  * start by themselves. What a person starts is private, and so is what an agent passes on while it works on that.
@@ -48,7 +37,7 @@ export async function operatorToInvite(tx: Tx, creator: InstanceId): Promise<Ins
   if (!tx.config.people.invite_operator_to_teams || !isVirtual(creator)) return null;
   const operator = await operatorOf(tx);
   if (operator === null || (await ensureInstance(tx, creator)).instance_type === 'human') return null;
-  return (await worksInPrivate(tx, creator, operator)) ? null : operator;
+  return (await tx.callHooks('worksInPrivate', creator, operator)).includes(true) ? null : operator;
 }
 
 /** What to call a channel in a notice to the operator. A private channel's name, such as a task's title, is its members' alone. */

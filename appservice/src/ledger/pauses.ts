@@ -1,10 +1,9 @@
 // Pauses, and the loop guard, whose holds are pauses that end.
+import { loopStopped } from '../domain/announcements.ts';
 import { BROADCAST, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import { takeTurn } from '../domain/loops.ts';
-import type { Channel, Message } from '../domain/model.ts';
-import { loopStopped } from '../domain/notices.ts';
+import type { Channel, Message, Pause } from '../domain/model.ts';
 import { isJoined, LEVEL } from '../domain/permissions.ts';
-import type { Pause } from '../domain/work.ts';
 import { saveLoopState } from '../store/channels.ts';
 import { getInstances } from '../store/instances.ts';
 import { currentMembers } from '../store/members.ts';

@@ -1,41 +1,41 @@
+// What follows from an instance's message: hooks, inbox items, chat commands and the loop guard.
 import { isCommand } from '../domain/commands.ts';
 import type { MessagePosted, Origin, Source } from '../domain/facts.ts';
 import { isVirtual } from '../domain/ids.ts';
-import type { Channel, Message, Pattern } from '../domain/model.ts';
+import type { Channel, Message } from '../domain/model.ts';
 import { isPeerOwner } from '../domain/permissions.ts';
+import type { Sent } from '../domain/schemas/views.ts';
 import { insertCommand } from '../store/commands.ts';
 import { saveStream } from '../store/streams.ts';
 import { addresseesOf, fillInboxes } from './inbox.ts';
 import { reportState } from './instances.ts';
+import { channelOf } from './lookups.ts';
 import { postMessage } from './messages.ts';
 import { hasBot } from './operator.ts';
-import { proposePattern } from './patterns.ts';
 import { guardAgainstLoops } from './pauses.ts';
-import { withdrawIfRefused } from './peers.ts';
-import { channelOf } from './targets.ts';
-import type { Tx } from './tx.ts';
+import { Tx } from './tx.ts';
 
-/** Posts a message, and acts on what its metadata says. */
+/** Posts an instance's message, with all that follows from it. Returns it with what features add to its receipt. */
 export async function post(
   tx: Tx,
   fact: MessagePosted,
   origin: Origin,
-): Promise<{ message: Message; pattern: Pattern | null }> {
+): Promise<{ message: Message; added: Partial<Sent> }> {
   const message = await postMessage(tx, fact, origin);
-  // From Matrix, a proposal is its record, which follows the card.
-  const pattern = origin ? null : await proposeFromCard(tx, message);
+  const added: Partial<Sent> = {};
+  Object.assign(added, ...(await tx.callHooks('messagePosted', message, origin)));
   const channel = await channelOf(tx, fact);
   if (fact.streamed) await saveStream(tx.db, { message_id: message.message_id, heard_at: tx.now });
   else if (origin && !isVirtual(fact.by) && isCommand(fact.content))
     await takeCommand(tx, channel, message, origin);
   else await reachAddressees(tx, channel, message, fact.concurrent ?? false);
-  if (isPeerOwner(channel, fact.by)) await withdrawIfRefused(tx, message);
+
   const state = fact.metadata.consciousness_state;
   // A state given in a private channel stays there.
   if (state && channel.is_public) {
     await reportState(tx, { kind: 'state_reported', channelId: fact.channelId, by: fact.by, state }, origin);
   }
-  return { message, pattern };
+  return { message, added };
 }
 
 /** One Commons answers in a room: that on the server where it was made, or else one that was asked in. */
@@ -63,15 +63,4 @@ export async function reachAddressees(
   const isHistory = channel.linked_at !== null && message.created_at < channel.linked_at;
   if (!isHistory && !isPeerOwner(channel, message.sender_id))
     await guardAgainstLoops(tx, channel, message, addressees, concurrent);
-}
-
-export async function proposeFromCard(tx: Tx, card: Message): Promise<Pattern | null> {
-  const proposal = card.metadata.pattern_proposal;
-  if (!proposal) return null;
-  const { channel_id: channelId, sender_id: by, nonce, message_id: messageId } = card;
-  return proposePattern(
-    tx,
-    { kind: 'pattern_proposed', channelId, by, nonce, proposal, card: { messageId } },
-    null,
-  );
 }

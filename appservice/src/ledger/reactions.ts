@@ -1,22 +1,17 @@
 import type { Origin, ReactionChanged } from '../domain/facts.ts';
 import { type ChannelId, SYSTEM } from '../domain/ids.ts';
 import { isPeerOwner } from '../domain/permissions.ts';
-import { RESONANCE } from '../domain/reactions.ts';
 import { describeEvent, liveEventsOf } from '../store/events.ts';
-import { findPattern } from '../store/patterns.ts';
 import { deleteReactions, getReaction, type ReactionKey, saveReaction } from '../store/reactions.ts';
-import { decideByReaction } from './approvals.ts';
-import { ensureInstance } from './people.ts';
-import { recount } from './promotion.ts';
-import { channelOf, redact, resolve } from './targets.ts';
+import { aliasKinds, channelOf, ensureInstance, redact, resolve } from './lookups.ts';
 import type { Tx } from './tx.ts';
 
-/** One row stands for any number of events: on a card and on its record, or under two spellings. */
+/** One row stands for any number of events: on a message and on its alias, or under two spellings. */
 export const eventsBehind = (tx: Tx, { message_id, instance_id, reaction_type }: ReactionKey) =>
   liveEventsOf(tx.db, message_id, { kind: 'reaction', sender_id: instance_id, reaction_type });
 
 async function targetOf(tx: Tx, fact: ReactionChanged, origin: Origin): Promise<ReactionKey | null> {
-  const message = await resolve(tx, fact.target, ['message', 'proposal', 'tally_notice'], [fact, origin]);
+  const message = await resolve(tx, fact.target, ['message', ...aliasKinds(tx)], [fact, origin]);
   if (!message || message.deleted_at) return null;
   return { message_id: message.message_id, instance_id: fact.by, reaction_type: fact.reactionType };
 }
@@ -40,8 +35,7 @@ export async function addReaction(tx: Tx, fact: ReactionChanged, origin: Origin)
   if (!existing && fact.by !== SYSTEM) {
     tx.tellMembers(fact.channelId, { type: 'reaction', channel_id: fact.channelId, ...key });
   }
-  await recountVotes(tx, key);
-  await decideByReaction(tx, message_id, fact.by, reaction_type);
+  await tx.callHooks('reactionChanged', key, 'added');
 }
 
 /** A reaction still on its way to Matrix is redacted when it is confirmed. */
@@ -55,10 +49,5 @@ export async function removeReaction(tx: Tx, fact: ReactionChanged): Promise<voi
 export async function dropReaction(tx: Tx, channelId: ChannelId, key: ReactionKey): Promise<void> {
   if (!(await deleteReactions(tx.db, key)) || key.instance_id === SYSTEM) return;
   tx.tellMembers(channelId, { type: 'reaction_removed', channel_id: channelId, ...key });
-  await recountVotes(tx, key);
-}
-
-export async function recountVotes(tx: Tx, { message_id, reaction_type }: ReactionKey): Promise<void> {
-  const pattern = reaction_type === RESONANCE && (await findPattern(tx.db, { message_id }));
-  if (pattern) await recount(tx, pattern);
+  await tx.callHooks('reactionChanged', key, 'removed');
 }

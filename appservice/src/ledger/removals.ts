@@ -4,21 +4,17 @@ import type { KnownEvent, Message } from '../domain/model.ts';
 import { describeEvent, getEvent, liveEventsOf } from '../store/events.ts';
 import { blankMessage, getMessage } from '../store/messages.ts';
 import { discardParked } from '../store/parked.ts';
-import { blankPattern, findPattern } from '../store/patterns.ts';
 import { deleteReactions } from '../store/reactions.ts';
 import { deleteRevisions } from '../store/revisions.ts';
-import { publishTally, redactTallies } from './cards.ts';
 import { showLatestRevision } from './edits.ts';
 import { queueFileDeletion } from './files.ts';
-import { withdraw } from './patterns.ts';
-import { publishPattern } from './promotion.ts';
+import { channelOf, redact } from './lookups.ts';
 import { dropReaction, eventsBehind } from './reactions.ts';
-import { channelOf, redact } from './targets.ts';
 import type { Tx } from './tx.ts';
 
 type Who = Pick<MessageDeleted, 'channelId' | 'by'>;
 
-/** Takes a message out of the mirror, with the proposal that it is the card of. */
+/** Takes a message out of the mirror. */
 async function blank(tx: Tx, message: Message, by: InstanceId): Promise<void> {
   const { message_id, channel_id } = message;
   await blankMessage(tx.db, message_id, tx.now);
@@ -26,12 +22,7 @@ async function blank(tx: Tx, message: Message, by: InstanceId): Promise<void> {
   await deleteReactions(tx.db, { message_id });
   tx.tellMembers(channel_id, { type: 'message_deleted', channel_id, message_id });
 
-  const pattern = await findPattern(tx.db, { message_id });
-  if (pattern && !pattern.promoted_at) {
-    await withdraw(tx, pattern, by, 'Its card was deleted.');
-    await blankPattern(tx.db, pattern.pattern_id);
-  }
-  await redactTallies(tx, message);
+  await tx.callHooks('messageDeleted', message, by);
 }
 
 /** For an erasure or an expiry, which see to its events in their own way. */
@@ -89,9 +80,6 @@ export async function undo(tx: Tx, event: KnownEvent, { channelId, by }: Who): P
     const key = { message_id, instance_id: sender_id, reaction_type };
     if ((await eventsBehind(tx, key)).length === 0) await dropReaction(tx, channelId, key);
   } else {
-    const pattern = await findPattern(tx.db, { message_id });
-    if (pattern && event.kind === 'proposal') await withdraw(tx, pattern, by, 'Its record was deleted.');
-    if (pattern && event.kind === 'standing') await publishTally(tx, pattern);
-    if (pattern && event.kind === 'pattern') await publishPattern(tx, pattern);
+    await tx.callHooks('eventRedacted', event, by);
   }
 }

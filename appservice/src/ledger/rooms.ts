@@ -1,8 +1,8 @@
 // Rooms that people make, and moving a channel from one room to another.
 import { isOutsider } from '../domain/allowed-people.ts';
-import { type Invitation, memberKey, type RoomEncrypted } from '../domain/facts.ts';
+import { type Invitation, memberKey, type RoomEncrypted, type RoomMade } from '../domain/facts.ts';
 import { type ChannelId, isVirtual, type RoomId, standInFor, SYSTEM } from '../domain/ids.ts';
-import type { Member, Channel } from '../domain/model.ts';
+import type { Channel, Member } from '../domain/model.ts';
 import type { Operation } from '../domain/outbox.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { isAdmitted } from '../domain/trust.ts';
@@ -12,9 +12,8 @@ import { allMembers, getMember, saveMember } from '../store/members.ts';
 import { deliveredMessages, updateMessage } from '../store/messages.ts';
 import { takeEntries } from '../store/outbox.ts';
 import { createChannel, directSettings, ensureConversation, newChannelId } from './channels.ts';
+import { channelOf, ensureInstance, noteType } from './lookups.ts';
 import { admit, changeMember, isCurrent } from './members.ts';
-import { noteType, ensureInstance } from './people.ts';
-import { channelOf } from './targets.ts';
 import type { Tx } from './tx.ts';
 
 /** Records the room that was made for a channel, unless it has moved to another meanwhile. */
@@ -194,4 +193,8 @@ async function moveChannel(
       { op: 'leave_room', roomId, why, explain: by === channel.steward_id },
     );
   }
+}
+
+export async function noteMaker(tx: Tx, fact: RoomMade): Promise<void> {
+  await updateChannel(tx.db, fact.channelId, { foreign_maker: tx.names.isForeign(fact.by) ? fact.by : null });
 }

@@ -2,10 +2,11 @@
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Message } from '../domain/model.ts';
 import { getMessage, rewriteMessage, updateMessage } from '../store/messages.ts';
-import { appendText, deleteStream, saveStream, streamsToTend } from '../store/streams.ts';
+import { appendText, deleteStream, type OpenStream, saveStream } from '../store/streams.ts';
+import { addresseesOf, fillInboxes } from './inbox.ts';
+import { channelOf } from './lookups.ts';
 import { mentionsOf, notify } from './messages.ts';
 import { reachAddressees } from './posting.ts';
-import { channelOf } from './targets.ts';
 import type { Tx } from './tx.ts';
 
 /** Returns the message with the piece. An empty one only shows that its writer is still there. */
@@ -35,10 +36,10 @@ export async function closeStream(tx: Tx, open: Message, stream: 'complete' | 'a
   if (open.deleted_at) return;
   const mentions = await mentionsOf(tx, { channelId, by }, open);
   await rewriteMessage(tx.db, message_id, { content, metadata, mentions }, null);
-  if (open.delivery === 'failed') return;
-
   const message = { ...open, mentions, stream };
   const channel = await channelOf(tx, { channelId });
+  // An inbox hides the items of a failed message, and shows them once it is retried.
+  if (open.delivery === 'failed') return fillInboxes(tx, message, await addresseesOf(tx, channel, message));
   tx.tellMembers(channelId, { type: 'message_edited', message_id });
   notify(
     tx,
@@ -53,18 +54,12 @@ export async function closeStream(tx: Tx, open: Message, stream: 'complete' | 'a
 export const silentSince = ({ config }: Pick<Tx, 'config'>): Date =>
   new Date(Date.now() - config.agents.stream_idle_seconds * 1000);
 
-/** Closes the abandoned, and has Matrix shown the rest as they stand, with one edit waiting at most. */
-export async function tendStreams(tx: Tx): Promise<void> {
-  const deadline = silentSince(tx);
-  for (const stream of await streamsToTend(tx.db, deadline)) {
-    const message = await getMessage(tx.db, stream.message_id);
-    if (!message) continue;
-    const { channel_id: channelId, sender_id: by, message_id: messageId } = message;
-    if (stream.heard_at < deadline) {
-      await closeStream(tx, message, 'abandoned');
-    } else {
-      await saveStream(tx.db, { ...stream, grown: false });
-      await tx.enqueue({ channelId, by }, { op: 'stream', messageId, last: false });
-    }
-  }
+/** Closes a stream that is abandoned. Otherwise it has Matrix shown the text so far, with one edit waiting at most. */
+export async function tendStream(tx: Tx, stream: OpenStream): Promise<void> {
+  const message = await getMessage(tx.db, stream.message_id);
+  if (!message) return;
+  const { channel_id: channelId, sender_id: by, message_id: messageId } = message;
+  if (stream.heard_at < silentSince(tx)) return closeStream(tx, message, 'abandoned');
+  await saveStream(tx.db, { ...stream, grown: false });
+  await tx.enqueue({ channelId, by }, { op: 'stream', messageId, last: false });
 }

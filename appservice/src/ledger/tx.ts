@@ -8,6 +8,7 @@ import type { Names } from '../domain/names.ts';
 import { laneTo, type Operation, type Relayed } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
 import { type Trust, trustIn } from '../domain/trust.ts';
+import type { Features, Hooks } from '../feature.ts';
 import type { AuditEntry } from '../store/audit.ts';
 import type { Db } from '../store/database.ts';
 import { insertEntry, pendingFor } from '../store/outbox.ts';
@@ -16,10 +17,15 @@ import type { OutboxLimits } from './outbox-limits.ts';
 /** The operations that nobody can do for someone else. */
 const IN_PERSON: Operation['op'][] = ['message', 'edit', 'reaction', 'redact'];
 
+type HookDetails<Name extends keyof Hooks> =
+  Parameters<Hooks[Name]> extends [Tx, ...infer Rest] ? Rest : never;
+type HookResult<Name extends keyof Hooks> = Awaited<ReturnType<Hooks[Name]>>;
+
 interface Batch {
   db: Db;
   config: Config;
   names: Names;
+  features: Features;
   outboxLimits: OutboxLimits;
 }
 
@@ -28,6 +34,7 @@ export class Tx {
   readonly db: Db;
   readonly config: Config;
   readonly names: Names;
+  readonly features: Features;
   readonly now = new Date();
   readonly entries: FeedEntry[] = [];
   readonly audit: AuditEntry[] = [];
@@ -47,6 +54,7 @@ export class Tx {
     this.db = batch.db;
     this.config = batch.config;
     this.names = batch.names;
+    this.features = batch.features;
     this.#outboxLimits = batch.outboxLimits;
     this.#seqAtStart = seq;
   }
@@ -59,6 +67,20 @@ export class Tx {
   /** How far an instance's server is trusted. */
   readonly trustOf = (id: InstanceId): Trust =>
     trustIn(this.names.serverOf(id), this.names.server, this.config.federation);
+
+  /** Calls a hook of every feature that has it, one after another, and returns what they gave. */
+  async callHooks<Name extends keyof Hooks>(
+    name: Name,
+    ...details: HookDetails<Name>
+  ): Promise<HookResult<Name>[]> {
+    const results: HookResult<Name>[] = [];
+    for (const { hooks } of this.features) {
+      const hook = hooks?.[name] as
+        ((tx: Tx, ...details: HookDetails<Name>) => Promise<HookResult<Name>>) | undefined;
+      if (hook) results.push(await hook(this, ...details));
+    }
+    return results;
+  }
 
   /** Tells a channel's members, and `also` even if it is none of them. */
   tellMembers(channelId: ChannelId, news: News, also: InstanceId | null = null): void {

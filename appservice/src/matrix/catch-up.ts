@@ -10,12 +10,13 @@ import { eventsAfter, knownAmong, latestPosition } from '../store/events.ts';
 import { channelsWithDueGaps, saveGaps, takeDueGaps } from '../store/gaps.ts';
 import { allMembers } from '../store/members.ts';
 import { isOutage } from '../store/pool.ts';
-import { eventList, type RoomEvent } from './codec/wire.ts';
+import type { RoomEvent } from './codec/wire.ts';
 import { isFinal, nullOn, Unreachable } from './faults.ts';
 import { HistoryWalk, type JoinedChannel } from './history-walk.ts';
-import { type Homeserver, path } from './homeserver.ts';
+import type { Homeserver } from './homeserver.ts';
 import type { Intake } from './intake.ts';
 import { keepNote } from './notes.ts';
+import { readState } from './reader.ts';
 import { type Difference, differences, oldestFirst } from './room-state.ts';
 import type { HomeserverWatch } from './watch.ts';
 
@@ -201,12 +202,10 @@ export class CatchUp {
     const { db, names } = ledger;
     const { channel_id: channelId, room_id: roomId, steward_id: mainUser } = channel;
     const readAt = new Date();
-    const answer = await homeserver
-      .call(mainUser, 'GET', path`/v3/rooms/${roomId}/state`)
-      .catch(nullOn('M_FORBIDDEN'));
+    const state = await readState(homeserver, mainUser, roomId).catch(nullOn('M_FORBIDDEN'));
 
     let found: Difference[];
-    if (answer === null) {
+    if (state === null) {
       const fact = {
         kind: 'member_changed',
         channelId,
@@ -216,7 +215,6 @@ export class CatchUp {
       } as const;
       found = [{ fact, source: { roomId, eventId: '', at: 0 } }];
     } else {
-      const state = eventList.parse(answer);
       const theirs = state.filter((event) => !isVirtual(names.instanceId(event.sender)));
       const known = await knownAmong(
         db,
@@ -235,6 +233,6 @@ export class CatchUp {
     const after = await getChannel(db, channelId);
     if (after?.steward_id && after.steward_id !== mainUser) this.request(channelId);
     if (after) await keepNote(homeserver, names, after);
-    return answer !== null;
+    return state !== null;
   }
 }

@@ -1,16 +1,16 @@
 // Finds the events of a room that no earlier round of catch-up has covered.
 import { z } from 'zod';
 import type { EventId, InstanceId, RoomId } from '../domain/ids.ts';
-import type { KnownEvent, Channel } from '../domain/model.ts';
-import { Ledger } from '../ledger/ledger.ts';
+import type { Channel, KnownEvent } from '../domain/model.ts';
+import type { Ledger } from '../ledger/ledger.ts';
 import { knownAmong } from '../store/events.ts';
-import { eventList, type RoomEvent } from './codec/wire.ts';
+import type { RoomEvent } from './codec/wire.ts';
 import { nullOn } from './faults.ts';
-import { path, type Homeserver } from './homeserver.ts';
+import { type Homeserver, path } from './homeserver.ts';
+import { readTimeline } from './reader.ts';
 
 const PAGE = 200;
 
-const page = z.object({ chunk: z.array(z.looseObject({})), end: z.string().optional() });
 const context = z.object({ end: z.string() }).nullable();
 
 export type JoinedChannel = Channel & { room_id: RoomId; steward_id: InstanceId };
@@ -118,17 +118,8 @@ export class HistoryWalk {
 
   async #readPage(from: string | undefined): Promise<{ events: RoomEvent[]; end: string | undefined }> {
     const { steward_id, room_id, catch_up_position } = this.#channel;
-    const query = {
-      dir: 'b',
-      limit: String(PAGE),
-      filter: '{"event_format":"federation"}',
-      ...(from !== undefined && { from }),
-    };
-    const { chunk, end } = page.parse(
-      await this.#homeserver.call(steward_id, 'GET', path`/v3/rooms/${room_id}/messages`, null, query),
-    );
-    // In this format, a create event of room version 12 does not name its room.
-    const events = eventList.parse(chunk.map((event) => ({ ...event, room_id })));
+    const query = { dir: 'b', limit: PAGE, from, withGraph: true } as const;
+    const { events, end } = await readTimeline(this.#homeserver, steward_id, room_id, query);
     const named = events.flatMap((event) => [event.event_id, ...(event.prev_events ?? [])]);
     for (const known of await knownAmong(this.#ledger.db, room_id, named))
       this.#known.set(known.event_id, known);

@@ -98,7 +98,7 @@ async function record(tx: Tx, event: RoomEvent): Promise<News | null> {
     return null;
   }
   const { channel_id: channelId } = channel;
-  const inbound = decode(event, channelId, tx.names);
+  const inbound = decode(event, channelId, tx);
   const [fact] = inbound.facts;
   const newServer = await bringsServer(tx, channel, fact);
   if (!(await receive(tx, inbound))) return null;

@@ -1,18 +1,19 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Router } from 'express';
 import type { Logger } from 'pino';
 import type { Context } from '../actions/call.ts';
-import { isVirtual, SYSTEM } from '../domain/ids.ts';
+import { isVirtual, type RoomId, SYSTEM } from '../domain/ids.ts';
 import type { Term } from '../ledger/replicas.ts';
 import { presentIds } from '../store/presence.ts';
 import { CatchUp } from './catch-up.ts';
+import { TYPE } from './codec/wire.ts';
 import { EphemeralSender } from './ephemeral-sender.ts';
 import { takePresence } from './ephemeral.ts';
-import { advanceErasures } from './erasure/eraser.ts';
 import { nullOn } from './faults.ts';
 import { type Homeserver, path } from './homeserver.ts';
 import { Intake } from './intake.ts';
 import { listener } from './listener.ts';
-import { nudge } from './nudge.ts';
 import type { RelayParts } from './relay/job.ts';
 import { Relay } from './relay/relay.ts';
 import { Rooms } from './relay/rooms.ts';
@@ -64,11 +65,6 @@ export class MatrixLink {
     this.relay = new Relay({ ...this.#parts, homeserver, rooms }, this.watch, term);
   }
 
-  /** Goes on until none is left, or until the lead is lost. */
-  async erase(leads: () => boolean): Promise<void> {
-    while (leads() && (await advanceErasures(this.#context.ledger, this.#homeserver)));
-  }
-
   /** Makes up for a time in which the homeserver, the database or this process was away. */
   async resume(leads: boolean): Promise<void> {
     const { config, db } = this.#context;
@@ -97,4 +93,13 @@ export class MatrixLink {
     this.ephemeralSender.stop();
     await this.#homeserver.close();
   }
+}
+
+/** Nothing tells when the other server has stored the room. */
+const JOINING_MS = 5_000;
+
+/** Sends that later event. Synapse has a dummy event for this, but sends it so early that it is dropped too. */
+export async function nudge(homeserver: Homeserver, roomId: RoomId): Promise<void> {
+  await sleep(JOINING_MS, null, { ref: false });
+  await homeserver.send(SYSTEM, roomId, TYPE.nudge, randomUUID(), {});
 }

@@ -1,4 +1,5 @@
 // The routes that the homeserver calls. The library's own listener answers before anything is stored.
+import { readEvents } from './reader.ts';
 import express, { type ErrorRequestHandler, type Response, type Router } from 'express';
 import type { Logger } from 'pino';
 import { z } from 'zod';
@@ -8,7 +9,7 @@ import { isVirtual } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import { getInstance } from '../store/instances.ts';
 import type { CatchUp } from './catch-up.ts';
-import { lenient, parseEvent, type RoomEvent } from './codec/wire.ts';
+import { lenient, type RoomEvent } from './codec/wire.ts';
 import { takeEphemeral } from './ephemeral.ts';
 import type { Intake } from './intake.ts';
 import { PushOrder } from './push-order.ts';
@@ -54,7 +55,7 @@ export function listener({ context, intake, catchUp, users, log }: Parts): Route
     express.json({ limit: BODY_LIMIT, type: () => true }),
     async (request, response) => {
       const body = transaction.parse(request.body);
-      const events = (body.events ?? []).flatMap((raw) => parseEvent(raw) ?? []);
+      const events = readEvents(body.events ?? []);
       if (order.skips(request.params.id, ageOf(events, context.names))) catchUp.missPush();
       await catchUp.aheadOf(events);
       await intake.take(events);

@@ -7,12 +7,12 @@ import { assertFilled, startService } from '../main.ts';
 import { Refusal } from '../matrix/faults.ts';
 import { path } from '../matrix/homeserver.ts';
 import { HomeserverWatch } from '../matrix/watch.ts';
-import type { Moved } from '../moving/export.ts';
-import { ExportFile } from '../moving/file.ts';
-import { Import } from '../moving/import.ts';
-import { countFailed } from '../store/moving.ts';
 import { backlog } from '../store/outbox.ts';
 import type { Job, JobContext } from './job.ts';
+import type { Moved } from './moving/export.ts';
+import { ExportFile } from './moving/file.ts';
+import { Import } from './moving/import.ts';
+import { countFailed } from './moving/store.ts';
 
 const silentLog = pino({ level: 'silent' });
 

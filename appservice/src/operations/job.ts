@@ -3,7 +3,7 @@ import type { MediaStore } from '../actions/call.ts';
 import type { Config } from '../config/schema.ts';
 import { StartError, unusableDatabase } from '../config/start-error.ts';
 import { Names } from '../domain/names.ts';
-import type { Progress } from '../domain/progress.ts';
+import { FEATURES } from '../features/index.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import { assertFilled, prepareDatabase } from '../main.ts';
 import { Refusal, Unreachable } from '../matrix/faults.ts';
@@ -15,10 +15,11 @@ import { inspect } from '../store/inspection.ts';
 import { assertReadable } from '../store/keys.ts';
 import { MIGRATION_NAMES } from '../store/migrations.ts';
 import { isOutage } from '../store/pool.ts';
-import { holdDatabase } from '../store/recovery.ts';
 import { getSetting } from '../store/settings.ts';
 import { backUpBeforeMigration } from './backup/upgrade.ts';
-import { withServers, type Location } from './with-servers.ts';
+import type { Progress } from './progress.ts';
+import { holdDatabase } from './recovery/store.ts';
+import { type Location, withServers } from './with-servers.ts';
 
 export interface JobContext {
   ledger: Ledger;
@@ -81,7 +82,13 @@ export function runJob<Result>(
       const names = new Names(config.appservice.prefix, config.homeserver.server_name);
       const homeserver = await Homeserver.open(config, names);
       const media = mediaStore(config, names, new VirtualUsers(db, names, homeserver));
-      return await job.run({ ledger: new Ledger(db, config, names), homeserver, media, progress, release });
+      return await job.run({
+        ledger: new Ledger(db, config, names, FEATURES),
+        homeserver,
+        media,
+        progress,
+        release,
+      });
     } catch (error) {
       if (error instanceof Refusal || error instanceof Unreachable)
         throw new StartError(`${error.message}; ${job.ifInterrupted()}`);

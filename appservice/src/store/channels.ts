@@ -6,7 +6,7 @@ import { type Db, only, rows } from './database.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
 import { cached, planned, preparedRow, updateCache, write } from './statements.ts';
 
-const table = (db: Db) => db.table<Channel>('channels');
+export const table = (db: Db) => db.table<Channel>('channels');
 
 export const getChannel = (db: Db, id: ChannelId): Promise<Channel | null> =>
   cached(db, `channel ${id}`, () => preparedRow(db, 'SELECT * FROM channels WHERE channel_id = $1', [id]));
@@ -191,9 +191,6 @@ export async function listConversations(
 
 export const channelsInOurRooms = (db: Db): Promise<ChannelId[]> =>
   table(db).where('room_is_ours', true).whereNotNull('steward_id').orderBy('id').pluck('channel_id');
-
-export const linkedChannels = (db: Db): Promise<Channel[]> =>
-  table(db).whereNotNull('linked_at').orderBy('id');
 
 /** The blackboards of other Commons that an instance has joined. */
 export const linkedBlackboards = (db: Db, id: InstanceId): Promise<ChannelId[]> =>

@@ -10,6 +10,8 @@ interface Shared {
   knex: Knex;
   pools: { general: Pool; prepared: Pool };
   keyring: Keyring;
+  /** What features add to a message that is read in full: a field's name, and its SQL. */
+  messageFields: [string, string][];
 }
 
 export interface Transaction {
@@ -34,6 +36,10 @@ export class Db {
 
   get keyring(): Keyring {
     return this.shared.keyring;
+  }
+
+  withMessageFields(messageFields: Shared['messageFields']): Db {
+    return new Db({ ...this.shared, messageFields }, this.transaction);
   }
 
   /** Starts a query on a table, or on a subquery that has a name. */
@@ -89,7 +95,7 @@ export function openDatabase(url: string, keys: Keys, warn: (message: string) =>
     postProcessResponse: (result: unknown) => unsealResult(keyring, result),
   });
   builder.on('query-error', noteIfDisconnected);
-  return new Db({ knex: builder, pools, keyring }, null);
+  return new Db({ knex: builder, pools, keyring, messageFields: [] }, null);
 }
 
 /** Fails every statement that is under way. */

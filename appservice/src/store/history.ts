@@ -1,34 +1,33 @@
-// Reading messages for a caller: history, threads and search.
+// Reading messages for a caller: history and threads.
 import type { Knex } from 'knex';
 import { z } from 'zod';
 import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../domain/ids.ts';
-import { LIMITS } from '../domain/limits.ts';
+import type { Message } from '../domain/model.ts';
 import type { MessageInFull } from '../domain/present.ts';
-import type { History, Page, SearchMessages } from '../domain/schemas/requests.ts';
-import { searchQuery, searchText } from '../domain/words.ts';
-import { readableChannels } from './channels.ts';
-import { type Db, rows } from './database.ts';
+import type { History, Page } from '../domain/schemas/requests.ts';
+import { searchQuery } from '../domain/words.ts';
+import type { Db } from './database.ts';
 import { MESSAGE_COLUMNS } from './messages.ts';
-import { decodeCursor, type Order, type Paged, readPage, siftPage, toPage } from './paging.ts';
+import { type Order, type Paged, readPage, siftPage } from './paging.ts';
 import { prepared } from './statements.ts';
 
 // The bot's first resonance is a button for people to press, not a reaction, so it is left out.
 const DETAILS = `
   (SELECT instance_name FROM instance_presence WHERE instance_id = m.sender_id) AS sender_name,
-  (SELECT pattern_id FROM patterns WHERE message_id = m.message_id) AS pattern_id,
+  
   (SELECT coalesce(json_agg(json_build_object('reaction_type', reaction_type, 'count', count, 'reacted_by', who)
      ORDER BY first), '[]')
    FROM (SELECT reaction_type, count(*), json_agg(instance_id ORDER BY id) AS who, min(id) AS first
          FROM message_reactions WHERE message_id = m.message_id AND instance_id <> '${SYSTEM}'
          GROUP BY reaction_type) grouped) AS reactions`;
 
-const IN_FULL = `SELECT ${MESSAGE_COLUMNS.join(', ')}, ${DETAILS}
-  FROM channel_messages m WHERE m.message_id = ANY ($1) AND m.deleted_at IS NULL`;
+const detailsFor = (db: Db): string =>
+  [DETAILS, ...db.shared.messageFields.map(([name, sql]) => `(${sql}) AS ${name}`)].join(', ');
 
-const inFull = (db: Db): Knex.QueryBuilder =>
+export const inFull = (db: Db): Knex.QueryBuilder =>
   db
     .table('channel_messages as m')
-    .select(...MESSAGE_COLUMNS, db.raw(DETAILS))
+    .select(...MESSAGE_COLUMNS, db.raw(detailsFor(db)))
     .whereNull('m.deleted_at');
 
 /** A failed message is shown to its author alone. The caller checks the channel. */
@@ -39,7 +38,10 @@ const shownTo = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
   ]);
 
 export async function messagesInFull(db: Db, ids: readonly MessageId[]): Promise<MessageInFull[]> {
-  return ids.length === 0 ? [] : prepared(db, IN_FULL, [ids]);
+  if (ids.length === 0) return [];
+  const sql = `SELECT ${MESSAGE_COLUMNS.join(', ')}, ${detailsFor(db)}
+    FROM channel_messages m WHERE m.message_id = ANY ($1) AND m.deleted_at IS NULL`;
+  return prepared(db, sql, [ids]);
 }
 
 export async function messageShownTo(
@@ -50,7 +52,7 @@ export async function messageShownTo(
   return (await shownTo(db, reader).where('m.message_id', id).first<MessageInFull | undefined>()) ?? null;
 }
 
-function filtered(query: Knex.QueryBuilder, filters: History): Knex.QueryBuilder {
+export function filtered(query: Knex.QueryBuilder, filters: History): Knex.QueryBuilder {
   const { from, type, tag, context, phase, addressed_to: addressee, before, after, q } = filters;
   const holds = (part: object) => query.whereRaw('m.metadata @> ?', [JSON.stringify(part)]);
   if (from) query.where('m.sender_id', from);
@@ -120,53 +122,34 @@ export function readReplies(
   return readPage<MessageInFull>(query, page, byTime('asc'));
 }
 
-export type Match = MessageInFull & { rank: number };
+const live = (db: Db) =>
+  db
+    .table<Message>('channel_messages')
+    .whereNull('deleted_at')
+    .whereNot('delivery', 'failed')
+    .orderBy('seq', 'desc');
 
-export async function searchMessages(
+export async function lastAgentInThread(db: Db, rootId: MessageId): Promise<InstanceId | null> {
+  const query = live(db)
+    .where('thread_id', rootId)
+    .whereNot('sender_type', 'human')
+    .whereNot('sender_id', SYSTEM);
+  return (await query.first('sender_id'))?.sender_id ?? null;
+}
+
+/** Its thread's top, its parent and the latest before it. In a direct conversation, all is one thread. */
+export async function leadUpTo(
   db: Db,
-  reader: InstanceId,
-  request: SearchMessages,
-): Promise<Paged<Match>> {
-  // The cursor keeps the newest row that the first page could see, so later messages do not shift the ranks.
-  const [offset, newest] =
-    request.cursor === undefined
-      ? [(request.page - 1) * request.page_size, await newestRow(db)]
-      : decodeCursor(request.cursor, z.tuple([z.int().min(0), z.int()]));
-  const channels = readableChannels(db, reader).select('c.channel_id');
-  if (request.channel_id) channels.where('c.channel_id', request.channel_id);
-  const candidates = filtered(db.table('channel_messages as m'), request)
-    .whereIn('m.channel_id', channels)
-    .whereNot('m.delivery', 'failed')
-    .where('m.id', '<=', newest)
-    .orderBy('m.id', 'desc')
-    .limit(LIMITS.rankedMatches)
-    .select(
-      'm.id',
-      db.raw("ts_rank_cd(m.search, to_tsquery('commons', ?), 1) AS rank", [searchQuery(request.q)]),
-    );
-  const best = db
-    .table(candidates.as('candidate'))
-    .orderByRaw('rank DESC, id DESC')
-    .offset(offset)
-    .limit(request.page_size + 1);
-  const found = await inFull(db)
-    .join(best.as('best'), 'best.id', 'm.id')
-    .orderByRaw('best.rank DESC, m.id DESC')
-    .select<Match[]>('best.rank');
-  return toPage(found, request, () => [offset + request.page_size, newest]);
-}
-
-async function newestRow(db: Db): Promise<number> {
-  return (await rows<{ max: number | null }>(db, 'SELECT max(id) FROM channel_messages'))[0]?.max ?? 0;
-}
-
-/** For each text, a flag for each of its words: whether the query, stemmed as the index is, matches it. */
-export async function matchedWords(db: Db, texts: readonly string[], query: string): Promise<boolean[][]> {
-  const marked = await rows<{ words: string }>(
-    db,
-    `SELECT ts_headline('commons', words, to_tsquery('commons', ?), 'HighlightAll=true, StartSel=*, StopSel=""') AS words
-     FROM unnest(?::text[]) WITH ORDINALITY AS given (words, position) ORDER BY position`,
-    [searchQuery(query), texts.map(searchText)],
-  );
-  return marked.map(({ words }) => words.split(' ').map((word) => word.startsWith('*')));
+  message: Message,
+  direct: boolean,
+  count: number,
+): Promise<MessageId[]> {
+  const { channel_id, thread_id, parent_message_id, seq } = message;
+  if (thread_id === null && !direct) return [];
+  const latest = await live(db)
+    .where(thread_id === null ? { channel_id } : { thread_id })
+    .where('seq', '<', seq)
+    .limit(count)
+    .pluck('message_id');
+  return [...new Set([thread_id, parent_message_id, ...latest].filter((id) => id !== null))].slice(0, count);
 }

@@ -1,13 +1,13 @@
 import type { Knex } from 'knex';
-import type { ChannelId, InstanceId } from '../domain/ids.ts';
-import type { InboxItem } from '../domain/work.ts';
+import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
+import type { InboxItem } from '../domain/model.ts';
 import type { Db } from './database.ts';
 import { planned } from './statements.ts';
 
 const table = (db: Db) => db.table<InboxItem>('inbox_items');
 
 export type NewItem = Pick<InboxItem, 'instance_id' | 'kind' | 'channel_id' | 'message_id'> &
-  Partial<Pick<InboxItem, 'task_id' | 'step'>>;
+  Partial<Pick<InboxItem, 'task_id' | 'step' | 'shared'>>;
 
 export const insertItems = (db: Db, items: NewItem[]): Promise<InboxItem[]> =>
   table(db).insert(items).returning('*');
@@ -37,13 +37,9 @@ const free = (db: Db, id: InstanceId): Knex.QueryBuilder =>
     )
     .select('i.id');
 
-/** A shared offer is an item for a step that any of the task's agents may claim. */
-const IS_SHARED =
-  'EXISTS (SELECT FROM task_steps s WHERE (s.task_id, s.step) = (i.task_id, i.step) AND s.assignee IS NULL)';
-
 const freeSharedOffer = (db: Db, id: InstanceId): Knex.QueryBuilder =>
   free(db, id)
-    .whereRaw(IS_SHARED)
+    .where('i.shared', true)
     .whereRaw(
       `(i.task_id, i.step) NOT IN
          (SELECT task_id, step FROM inbox_items WHERE leased_until IS NOT NULL AND lease_id IS NOT NULL AND step IS NOT NULL)`,
@@ -63,7 +59,7 @@ async function handOut(db: Db, ids: Knex.QueryBuilder, lease: Lease): Promise<In
 
 /** Hands out the oldest free items, but for shared offers. */
 export const leaseItems = (db: Db, id: InstanceId, limit: number, lease: Lease): Promise<InboxItem[]> =>
-  handOut(db, free(db, id).whereRaw(`NOT ${IS_SHARED}`).limit(limit), lease);
+  handOut(db, free(db, id).where('i.shared', false).limit(limit), lease);
 
 export const hasSharedOffer = async (db: Db, id: InstanceId): Promise<boolean> =>
   (await planned(db, freeSharedOffer(db, id))).length > 0;
@@ -98,24 +94,13 @@ export const deleteItems = (db: Db, id: InstanceId, ids: readonly string[]): Pro
 export const emptyInbox = (db: Db, id: InstanceId): Promise<InboxItem[]> =>
   table(db).where('instance_id', id).delete().returning('*');
 
-/** Takes back the news of a task's end, unless its creator is reading it. */
-export async function deleteOutcomes(db: Db, task_id: string): Promise<void> {
-  await table(db).where({ task_id, step: null, lease_id: null }).delete();
-}
+/** Those that nobody holds. */
+export const freeItemsOf = (db: Db, message_id: MessageId): Promise<InboxItem[]> =>
+  table(db).where({ message_id, leased_until: null, set_aside: false }).orderBy('id');
 
-/** Takes back the offers of a step, or with null of every step, but for those to `except`. */
-export async function deleteOffers(
-  db: Db,
-  taskId: string,
-  step: number | null,
-  except: InstanceId = '',
-): Promise<void> {
-  await table(db)
-    .where('task_id', taskId)
-    .whereRaw('step = coalesce(?, step)', [step])
-    .whereNot('instance_id', except)
-    .delete();
-}
-
-export const lapsedItems = (db: Db, now: Date): Promise<InboxItem[]> =>
-  table(db).where('leased_until', '<=', now).orderBy('id').limit(200);
+export const lapsedItems = (db: Db, now: Date, one?: InboxItem): Promise<InboxItem[]> =>
+  table(db)
+    .where('leased_until', '<=', now)
+    .where({ ...(one && { id: one.id }) })
+    .orderBy('id')
+    .limit(200);

@@ -125,7 +125,7 @@ export async function hideMessages(
   return hidden.map((row) => row.message_id);
 }
 
-const live = (db: Db) => table(db).whereNull('deleted_at');
+export const live = (db: Db) => table(db).whereNull('deleted_at');
 
 export async function latestMessage(db: Db, channelId: ChannelId): Promise<Message | null> {
   const query = live(db).where('channel_id', channelId).whereNot('delivery', 'failed').orderBy('seq', 'desc');
@@ -152,17 +152,3 @@ export const deliveredMessages = (
     .where({ channel_id: channelId, delivery: 'delivered' })
     .orderBy('seq')
     .select('message_id', 'sender_id', 'nonce');
-
-export const directMessagesBefore = (
-  db: Db,
-  before: Date,
-  limit: number,
-): Promise<Pick<Message, 'message_id' | 'channel_id'>[]> =>
-  live(db)
-    .whereIn('channel_id', db.table('channels').where('channel_type', 'dm').select('channel_id'))
-    .where('created_at', '<', before)
-    .limit(limit)
-    .select('message_id', 'channel_id');
-
-export const hasMessages = async (db: Db, channelId: ChannelId): Promise<boolean> =>
-  (await table(db).where('channel_id', channelId).first('id')) !== undefined;

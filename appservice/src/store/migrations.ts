@@ -9,6 +9,7 @@ import * as counts from '../../../schema/migrations/007_counts.ts';
 import * as privacy from '../../../schema/migrations/008_privacy.ts';
 import * as unread from '../../../schema/migrations/009_unread.ts';
 import * as files from '../../../schema/migrations/010_files.ts';
+import * as sharedOffers from '../../../schema/migrations/011_shared_offers.ts';
 import { StartError } from '../config/start-error.ts';
 import type { Db } from './database.ts';
 
@@ -24,6 +25,7 @@ const MIGRATIONS = Object.entries({
   '008_privacy': privacy,
   '009_unread': unread,
   '010_files': files,
+  '011_shared_offers': sharedOffers,
 });
 
 /** The key of the advisory lock that whoever migrates holds. */

@@ -1,6 +1,9 @@
 import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Operation, OutboxEntry } from '../domain/outbox.ts';
+import type { MessageInFull } from '../domain/present.ts';
+import type { ListFailures } from '../domain/schemas/administration.ts';
 import { type Db, only, rows } from './database.ts';
+import { bySerial, type Paged, readCountedPage } from './paging.ts';
 import { seal } from './sealing.ts';
 import { cached, columnsOf, prepared, preparedRow, write } from './statements.ts';
 
@@ -114,3 +117,20 @@ export const countOperations = async (db: Db, op: Operation['op']): Promise<numb
 
 export const entriesOf = async (db: Db, channel_id: ChannelId): Promise<OutboxEntry[]> =>
   (await table(db).where({ channel_id })).map(toEntry);
+
+const COLUMNS = ['id', 'message_id', 'channel_id', 'sender_id', 'failure', 'created_at'] as const;
+
+type Failure = Pick<MessageInFull, (typeof COLUMNS)[number]>;
+
+/** The messages that Matrix refused, oldest first, without their text. */
+export function failedMessages(
+  db: Db,
+  { channel_id, sender_id, ...page }: ListFailures,
+): Promise<Paged<Failure>> {
+  const query = db
+    .table('channel_messages')
+    .where({ delivery: 'failed', deleted_at: null })
+    .where({ ...(channel_id && { channel_id }), ...(sender_id && { sender_id }) })
+    .select(COLUMNS);
+  return readCountedPage<Failure>(query, page, bySerial('channel_messages', 'asc'));
+}

@@ -1,5 +1,5 @@
 import type { ChannelId, InstanceId } from '../domain/ids.ts';
-import type { Pause } from '../domain/work.ts';
+import type { Pause } from '../domain/model.ts';
 import { readableChannels } from './channels.ts';
 import type { Db } from './database.ts';
 import { cached, prepared } from './statements.ts';
@@ -32,7 +32,10 @@ export const pausesOn = (db: Db, id: InstanceId): Promise<Pause[]> =>
 export const holdsIn = (db: Db, channelId: ChannelId): Promise<Pause[]> =>
   prepared(db, 'SELECT * FROM pauses WHERE channel_id = $1 AND ends_at IS NOT NULL', [channelId]);
 
-export const endedHolds = (db: Db, now: Date): Promise<Pause[]> => table(db).where('ends_at', '<=', now);
+export const endedHolds = (db: Db, now: Date, one?: Pause): Promise<Pause[]> =>
+  table(db)
+    .where('ends_at', '<=', now)
+    .where({ ...(one && { id: one.id }) });
 
 export const visiblePauses = (db: Db, reader: InstanceId): Promise<Pause[]> =>
   table(db)

@@ -1,6 +1,4 @@
-import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
-import { RESONANCE } from '../domain/reactions.ts';
-import type { Vote } from '../domain/resonance.ts';
+import type { InstanceId, MessageId } from '../domain/ids.ts';
 import type { Db } from './database.ts';
 
 export interface ReactionKey {
@@ -30,12 +28,3 @@ export async function deleteReactions(
 ): Promise<boolean> {
   return (await table(db).where(which).delete()) > 0;
 }
-
-export const votesOn = (db: Db, channelId: ChannelId, cardId: MessageId): Promise<Vote[]> =>
-  db
-    .table('message_reactions as r')
-    .join('instance_presence as i', 'i.instance_id', 'r.instance_id')
-    .joinRaw('LEFT JOIN channel_members m ON m.instance_id = r.instance_id AND m.channel_id = ?', [channelId])
-    .where({ 'r.message_id': cardId, 'r.reaction_type': RESONANCE })
-    .orderBy('r.id')
-    .select<Vote[]>('r.instance_id', 'i.instance_type', 'm.role', 'm.membership', 'r.confirmed');

@@ -27,3 +27,15 @@ export async function ensureSetting(db: Db, name: Name, value: string): Promise<
   await table(db).insert({ name, value }).onConflict('name').ignore();
   return getSetting(db, name);
 }
+
+const REBUILDING = { name: 'rebuilding', value: 'true' };
+
+/** Whether a rebuild has begun to fill it, and has not ended. */
+export const isHalfBuilt = async (db: Db): Promise<boolean> =>
+  (await db.table('settings').where(REBUILDING).first<unknown>()) !== undefined;
+
+export async function markHalfBuilt(db: Db, isSo: boolean): Promise<void> {
+  await (isSo
+    ? db.table('settings').insert(REBUILDING).onConflict().ignore()
+    : db.table('settings').where(REBUILDING).delete());
+}

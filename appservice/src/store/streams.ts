@@ -4,7 +4,7 @@ import type { Message } from '../domain/model.ts';
 import { type Db, only, rows } from './database.ts';
 import { seal } from './sealing.ts';
 
-interface OpenStream {
+export interface OpenStream {
   message_id: MessageId;
   heard_at: Date;
   /** Since Matrix was last told. */
@@ -31,11 +31,13 @@ export const openStreamsOf = (db: Db, sender: InstanceId): Promise<MessageId[]> 
     .pluck('m.message_id');
 
 /** Those that have been silent since a time, and those that have grown with no edit of theirs still waiting. */
-export const streamsToTend = (db: Db, silentSince: Date): Promise<OpenStream[]> =>
-  table(db).whereRaw(
-    "heard_at < ? OR (grown AND message_id NOT IN (SELECT errand->>'messageId' FROM outbox WHERE errand->>'op' IN ('message', 'stream')))",
-    [silentSince],
-  );
+export const streamsToTend = (db: Db, silentSince: Date, one?: OpenStream): Promise<OpenStream[]> =>
+  table(db)
+    .where({ ...(one && { message_id: one.message_id }) })
+    .whereRaw(
+      "(heard_at < ? OR (grown AND message_id NOT IN (SELECT errand->>'messageId' FROM outbox WHERE errand->>'op' IN ('message', 'stream'))))",
+      [silentSince],
+    );
 
 /** Adds a piece, which is not empty. The message is indexed for search once it is whole. */
 export async function appendText(db: Db, message: Message, piece: string, at: Date): Promise<void> {

@@ -3,7 +3,8 @@ import { beforeAll, expect, jest, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { z } from 'zod';
 import { clientFrame } from '../../src/domain/schemas/frames.ts';
-import { EVENT_SCHEMAS } from '../../src/matrix/codec/schemas.ts';
+import { FEATURES } from '../../src/features/index.ts';
+import { eventSchemas } from '../../src/matrix/codec/schemas.ts';
 import { say, team } from '../support/agent-steps.ts';
 import { type Commons, type Fields, ok, type Person, until } from '../support/index.ts';
 import { expectUnharmed, startFuzzed } from './fuzz.ts';
@@ -111,7 +112,7 @@ test('no event is set aside, whatever it holds', async () => {
     url: ['mxc://localhost/none'],
     '*': [...users, ...events.slice(0, 3)],
   };
-  const kinds = Object.entries({ ...EVENT_SCHEMAS, ...MATRIX_SCHEMAS }).map(([type, schema]) => {
+  const kinds = Object.entries({ ...eventSchemas(FEATURES), ...MATRIX_SCHEMAS }).map(([type, schema]) => {
     const isTimeline = /message|reaction|proposal|redaction|transition/.test(type);
     const sender = fc.constantFrom(...people);
     const stateKey = (own: string) =>

@@ -3,7 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, jest, test } from '@jest/globals';
 import { packageRoot } from '../../../bin/launcher/paths.js';
-import { ROUTES } from '../../src/api/routes/index.ts';
+import { routesOf } from '../../src/api/routes/index.ts';
+import { FEATURES } from '../../src/features/index.ts';
 import { Command } from '../support/command.ts';
 import { findSchemathesis } from '../support/find-tools.ts';
 import { type Commons, scratchFolder } from '../support/index.ts';
@@ -21,7 +22,7 @@ const ENDINGS = [
   ...['cancelTask', 'completeStep', 'failStep', 'withdrawPattern', 'retirePattern', 'pause'],
 ];
 
-const routes = Object.values(ROUTES).flat();
+const routes = Object.values(routesOf(FEATURES)).flat();
 let schemathesis: string;
 let commons: Commons;
 let fixture: Fixture;

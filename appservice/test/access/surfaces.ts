@@ -1,7 +1,8 @@
 // The three ways in, each with the real list of what it offers.
-import { ROUTES } from '../../src/api/routes/index.ts';
+import { routesOf } from '../../src/api/routes/index.ts';
 import { ERROR_STATUS, type ErrorCode } from '../../src/domain/errors.ts';
 import { clientFrame } from '../../src/domain/schemas/frames.ts';
+import { FEATURES } from '../../src/features/index.ts';
 import { type Api, type Fields, Socket } from '../support/index.ts';
 import type { Fixture } from './fixture.ts';
 import { type Entry, frameTable, routeTable, type Table, toolTable } from './table.ts';
@@ -19,7 +20,7 @@ export interface Surface {
   attempt(caller: Caller, name: string, entry: Entry, fixture: Fixture): Promise<Outcome>;
 }
 
-const routes = Object.values(ROUTES).flat();
+const routes = Object.values(routesOf(FEATURES)).flat();
 
 export const methodOf = (name: string) => routes.find((route) => route.name === name)?.method;
 

@@ -2,7 +2,7 @@
 import { hash } from 'node:crypto';
 import { join } from 'node:path';
 import { afterEach, beforeAll, beforeEach, expect, test } from '@jest/globals';
-import type { TaskView } from '../../src/domain/schemas/work.ts';
+import type { TaskView } from '../../src/features/tasks/schemas.ts';
 import { readConnection, writeConnection } from '../../src/stack/connection.ts';
 import { type Home, makeHome } from '../../src/stack/home.ts';
 import { newInstallation, readInstallation, saveInstallation } from '../../src/stack/installation.ts';

@@ -5,7 +5,7 @@ import { generatedFiles } from '../../scripts/generated.ts';
 import { ERROR_STATUS } from '../../src/domain/errors.ts';
 import { committed, openApiFile } from '../support/committed.ts';
 
-test.each((await generatedFiles()).map(([path, text]) => ({ path, text })))(
+test.each(generatedFiles().map(([path, text]) => ({ path, text })))(
   '$path is up to date; if not, run `npm run schema`',
   ({ path, text }) => {
     expect(committed(path)).toBe(text);

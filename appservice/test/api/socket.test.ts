@@ -2,7 +2,9 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { beforeAll, describe, expect, test } from '@jest/globals';
-import { answerFrame, feedFrame, signalFrame } from '../../src/domain/schemas/frames.ts';
+import { z } from 'zod';
+import { answerFrame, feedFrames, signalFrame } from '../../src/domain/schemas/frames.ts';
+import { FEATURES } from '../../src/features/index.ts';
 import { type Agent, type Commons, ok, Socket, startCommons, until } from '../support/index.ts';
 import { BLACKBOARD, BROADCAST, heard, newChannel, react, say, texts } from '../support/message-steps.ts';
 
@@ -50,7 +52,7 @@ describe('frames', () => {
     await say(commons.admin, BROADCAST, 'Maintenance at noon');
     await theirs.waitFor({ type: 'broadcast', category: 'announcement', content: 'Maintenance at noon' });
     expect(theirs.all({ type: 'delivered' })).toEqual([]);
-    const published = feedFrame.or(signalFrame).or(answerFrame);
+    const published = z.union([...feedFrames(FEATURES), signalFrame, answerFrame]);
     expect([...mine.frames, ...theirs.frames].filter((frame) => !published.safeParse(frame).success)).toEqual(
       [],
     );

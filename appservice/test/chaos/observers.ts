@@ -3,10 +3,11 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WebSocket } from 'ws';
 import type { ServerFrame } from '../../src/domain/schemas/frames.ts';
-import type { MessageView, PatternView } from '../../src/domain/schemas/views.ts';
+import type { MessageView } from '../../src/domain/schemas/views.ts';
+import type { PatternView } from '../../src/features/patterns/schemas.ts';
 import { type Agent, Api, ok, type RoomEvent } from '../support/index.ts';
-import type { Account, Deployment } from './deployment.ts';
 import type { Place, Write } from './checker.ts';
+import type { Account, Deployment } from './deployment.ts';
 import type { Random } from './random.ts';
 
 export const EDITED = 'edited';

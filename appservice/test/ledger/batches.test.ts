@@ -4,6 +4,7 @@ import * as fc from 'fast-check';
 import { configSchema } from '../../src/config/schema.ts';
 import { BLACKBOARD } from '../../src/domain/ids.ts';
 import { Names } from '../../src/domain/names.ts';
+import { FEATURES } from '../../src/features/index.ts';
 import { seed } from '../../src/ledger/arrival.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
 import { newMessage, postMessage } from '../../src/ledger/messages.ts';
@@ -29,7 +30,7 @@ beforeEach(async () => {
   db = openDatabase(config.database.url, config.encryption, () => undefined);
   onTestEnd(() => closeDatabase(db));
   await migrate(db);
-  ledger = new Ledger(db, config, new Names('commons', 'localhost'));
+  ledger = new Ledger(db, config, new Names('commons', 'localhost'), FEATURES);
   await ledger.write(seed);
 });
 

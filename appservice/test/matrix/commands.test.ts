@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import type { PatternView } from '../../src/domain/schemas/views.ts';
+import type { PatternView } from '../../src/features/patterns/schemas.ts';
 import { ASIDE, BOARD, enter, nextItem, post, refusal, say, take, team } from '../support/agent-steps.ts';
 import {
   type Agent,

@@ -1,7 +1,9 @@
 // docs/reference/matrix-events.md and schema/events.json, held against what happens in a real room.
 import { beforeAll, expect, test } from '@jest/globals';
 import { v5 as uuidV5 } from 'uuid';
+import { EVENT } from '../../src/features/patterns/events.ts';
 import { NS, TYPE } from '../../src/matrix/codec/wire.ts';
+import { committed } from '../support/committed.ts';
 import { validatorOf } from '../support/contract.ts';
 import {
   type Agent,
@@ -13,7 +15,6 @@ import {
   type RoomEvent,
   startCommons,
 } from '../support/index.ts';
-import { committed } from '../support/committed.ts';
 
 type Example = Pick<RoomEvent, 'type' | 'state_key' | 'content'>;
 
@@ -61,7 +62,7 @@ test('each of our types has a schema and an example, and the examples satisfy th
   expect([...TYPES].filter((type) => type.startsWith(NS)).sort()).toEqual(Object.values(TYPE).sort());
   expect(new Set(examples.map(({ type }) => type))).toEqual(TYPES);
   expect(faultsIn(examples)).toEqual([]);
-  expect(faultsIn([{ type: TYPE.proposal, content: { name: 'No description' } }])).toHaveLength(1);
+  expect(faultsIn([{ type: EVENT.proposal, content: { name: 'No description' } }])).toHaveLength(1);
 });
 
 test('the worked ids follow from the recipe', () => {
@@ -72,7 +73,7 @@ test('the worked ids follow from the recipe', () => {
 });
 
 test('a bot that sends the examples is understood as the page says', async () => {
-  const onlyOurs: string[] = [TYPE.pattern, TYPE.tally, TYPE.transition, TYPE.channel, TYPE.nudge];
+  const onlyOurs: string[] = [EVENT.pattern, EVENT.tally, TYPE.transition, TYPE.channel, TYPE.nudge];
   const sent: string[] = [];
   for (const { type, state_key, content } of examples.filter((one) => !onlyOurs.includes(one.type))) {
     // The message is the first example, and a card comes just before its record.
@@ -112,8 +113,8 @@ test('a bot that sends the examples is understood as the page says', async () =>
       reaction_type: 'resonance',
     }),
   );
-  const promised = examples.find(({ type }) => type === TYPE.pattern);
-  const { state_key, content } = await ada.waitFor({ type: TYPE.pattern, content: { card: sent.at(-2) } });
+  const promised = examples.find(({ type }) => type === EVENT.pattern);
+  const { state_key, content } = await ada.waitFor({ type: EVENT.pattern, content: { card: sent.at(-2) } });
   expect(state_key).toBe(promised?.state_key);
   const time = expect.any(Number);
   expect(content).toEqual({ ...promised?.content, card: sent.at(-2), proposed_at: time, promoted_at: time });
@@ -141,9 +142,9 @@ test('all that the Commons writes satisfies the schemas', async () => {
   const { pattern_id, message_id } = await ok(
     scout.post<{ pattern_id: string; message_id: string }>('/api/patterns', proposal),
   );
-  await ada.waitFor({ type: TYPE.tally, state_key: pattern_id });
+  await ada.waitFor({ type: EVENT.tally, state_key: pattern_id });
   await ok(reasoning.post(`/api/messages/${message_id}/reactions`, { reaction_type: 'resonance' }));
-  await ada.waitFor({ type: TYPE.pattern, state_key: pattern_id });
+  await ada.waitFor({ type: EVENT.pattern, state_key: pattern_id });
   await ok(commons.admin.post(`/api/patterns/${pattern_id}/retire`, { reason: 'Outgrown.' }));
   await commons.relayed();
 

@@ -1,8 +1,8 @@
 // A file goes with the last message that names it.
 import { beforeAll, expect, test } from '@jest/globals';
 import * as migration from '../../../schema/migrations/010_files.ts';
-import type { ErasureView } from '../../src/domain/schemas/privacy.ts';
 import type { Sent } from '../../src/domain/schemas/views.ts';
+import type { ErasureView } from '../../src/features/privacy/schemas.ts';
 import { closeDatabase, openDatabase } from '../../src/store/database.ts';
 import { dumpOf } from '../support/alone.ts';
 import {

@@ -1,7 +1,7 @@
 // Transactions made by hand, since no test can make Synapse misbehave on cue.
 import { randomUUID } from 'node:crypto';
 import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
-import type { PatternView } from '../../src/domain/schemas/views.ts';
+import type { PatternView } from '../../src/features/patterns/schemas.ts';
 import { type Agent, type Commons, type Fields, ok, type Socket, startCommons } from '../support/index.ts';
 import {
   annotation,

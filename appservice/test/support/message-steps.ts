@@ -1,7 +1,8 @@
 // Steps that many stories take, and that are the point of none.
 import { randomUUID } from 'node:crypto';
 import { expect } from '@jest/globals';
-import type { ChannelView, MessageView, PatternView, Sent } from '../../src/domain/schemas/views.ts';
+import type { ChannelView, MessageView, Sent } from '../../src/domain/schemas/views.ts';
+import type { PatternView } from '../../src/features/patterns/schemas.ts';
 import {
   type Agent,
   type Api,

@@ -1,5 +1,6 @@
 // Two Commons, each on its own Synapse. `here` only allows `there`, and `there` trusts `here`.
-import type { ChannelView, MessageView, PatternView, Sent } from '../../src/domain/schemas/views.ts';
+import type { ChannelView, MessageView, Sent } from '../../src/domain/schemas/views.ts';
+import type { PatternView } from '../../src/features/patterns/schemas.ts';
 import { type Agent, type Api, type Commons, ok, startCommons, until } from './index.ts';
 import { gateOf, reserveSite } from './site.ts';
 

@@ -1,6 +1,7 @@
 // What the dashboard stands on: signing in, the trends, its files and the rooms' widgets.
 import { beforeAll, describe, expect, test } from '@jest/globals';
-import { type ResonancePair, type StateSeries, TREND_LIMITS } from '../../src/domain/schemas/trends.ts';
+import { type StateSeries, TREND_LIMITS } from '../../src/domain/schemas/trends.ts';
+import type { ResonancePair } from '../../src/features/patterns/schemas.ts';
 import type { Agent } from '../support/agent.ts';
 import { type Api, type Commons, eventually, ok, type Person, startCommons } from '../support/index.ts';
 import { signIn } from '../support/sign-in.ts';

@@ -1,10 +1,10 @@
 // What the views read, and how each frame changes it.
 import { RESONANCE } from '../../src/domain/reactions.ts';
 import type { ServerFrame } from '../../src/domain/schemas/frames.ts';
-import type { ResonancePair, StateSeries } from '../../src/domain/schemas/trends.ts';
-import type { ChannelView, InstanceView, MessageView, PatternView } from '../../src/domain/schemas/views.ts';
-import type { TaskView } from '../../src/domain/schemas/work.ts';
-import type { PatternStatus, TaskStatus } from '../../src/domain/vocabulary.ts';
+import type { StateSeries } from '../../src/domain/schemas/trends.ts';
+import type { ChannelView, InstanceView, MessageView } from '../../src/domain/schemas/views.ts';
+import type { PatternStatus, PatternView, ResonancePair } from '../../src/features/patterns/schemas.ts';
+import type { TaskStatus, TaskView } from '../../src/features/tasks/schemas.ts';
 import type { Api, List } from './api.ts';
 import { type Source, STALE } from './resource.ts';
 

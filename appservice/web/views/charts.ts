@@ -1,5 +1,6 @@
 import type { ChartConfiguration, Scale } from 'chart.js';
-import type { ResonancePair, StateSeries } from '../../src/domain/schemas/trends.ts';
+import type { StateSeries } from '../../src/domain/schemas/trends.ts';
+import type { ResonancePair } from '../../src/features/patterns/schemas.ts';
 import { moment, percent } from '../ui/format.ts';
 import type { Palette } from '../ui/plot.tsx';
 

@@ -1,6 +1,7 @@
 import { useEffect, useState } from 'preact/hooks';
 import { BLACKBOARD } from '../../src/domain/ids.ts';
-import type { ChannelView, MessageView, PatternView } from '../../src/domain/schemas/views.ts';
+import type { ChannelView, MessageView } from '../../src/domain/schemas/views.ts';
+import type { PatternView } from '../../src/features/patterns/schemas.ts';
 import { useCommons } from '../data/commons.ts';
 import { resonanceWith } from '../session/session.ts';
 import { useAttempt } from '../ui/attempt.ts';

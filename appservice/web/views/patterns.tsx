@@ -1,5 +1,5 @@
 import { useState } from 'preact/hooks';
-import type { PatternView } from '../../src/domain/schemas/views.ts';
+import type { PatternView } from '../../src/features/patterns/schemas.ts';
 import { useResource } from '../data/commons.ts';
 import * as sources from '../data/sources.ts';
 import { Choice, Listing, Section } from '../ui/parts.tsx';

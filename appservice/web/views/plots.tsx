@@ -1,4 +1,5 @@
-import type { ResonancePair, StateSeries } from '../../src/domain/schemas/trends.ts';
+import type { StateSeries } from '../../src/domain/schemas/trends.ts';
+import type { ResonancePair } from '../../src/features/patterns/schemas.ts';
 import { useCommons, useResource } from '../data/commons.ts';
 import * as sources from '../data/sources.ts';
 import { counted, percent } from '../ui/format.ts';

@@ -1,5 +1,5 @@
 import { useEffect, useRef } from 'preact/hooks';
-import type { ProposePattern } from '../../src/domain/schemas/requests.ts';
+import type { ProposePattern } from '../../src/features/patterns/schemas.ts';
 import { useCommons } from '../data/commons.ts';
 import { useAttempt } from '../ui/attempt.ts';
 import { fieldOf } from '../ui/format.ts';

@@ -1,8 +1,9 @@
-import type { MessageView, PatternView } from '../../src/domain/schemas/views.ts';
+import type { MessageView } from '../../src/domain/schemas/views.ts';
+import type { PatternView } from '../../src/features/patterns/schemas.ts';
+import type { List } from '../data/api.ts';
 import { useCommons, useResource } from '../data/commons.ts';
 import { STALE } from '../data/resource.ts';
 import { deletesCard } from '../data/sources.ts';
-import type { List } from '../data/api.ts';
 import { fieldOf } from '../ui/format.ts';
 import { Avatar, Empty, Listing, Name, Section, When } from '../ui/parts.tsx';
 import { goTo, linkTo, param } from '../ui/place.ts';

@@ -1,5 +1,4 @@
-import type { TaskView } from '../../src/domain/schemas/work.ts';
-import { type StepStatus, TASK_STATUSES } from '../../src/domain/vocabulary.ts';
+import type { StepStatus, TaskStatus, TaskView } from '../../src/features/tasks/schemas.ts';
 import { useCommons, useResource } from '../data/commons.ts';
 import * as sources from '../data/sources.ts';
 import { counted } from '../ui/format.ts';
@@ -77,12 +76,18 @@ function Task({ task }: { task: TaskView }) {
   );
 }
 
+const LABELS: Record<TaskStatus, string> = {
+  running: 'Running',
+  completed: 'Completed',
+  failed: 'Failed',
+  cancelled: 'Cancelled',
+};
+
 export function Tasks() {
-  const status = TASK_STATUSES.find((one) => one === param('show')) ?? 'running';
+  const options = Object.entries(LABELS) as [TaskStatus, string][];
+  const status = options.find(([one]) => one === param('show'))?.[0] ?? 'running';
   const tasks = useResource(({ api, me }) => sources.tasks(api, me, status), [status]);
-  const options = TASK_STATUSES.map(
-    (one) => [one, one.replace(/^./, (first) => first.toUpperCase())] as const,
-  );
+
   return (
     <Section
       title="Tasks"

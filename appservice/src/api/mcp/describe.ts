@@ -1,6 +1,5 @@
-// Messages and tasks as text. Whatever a member wrote goes through `quote`, and every id of one through `handle`.
+// Messages as text. Whatever a member wrote goes through `quote`, and every id of one through `handle`.
 import type { MessageView } from '../../domain/schemas/views.ts';
-import type { TaskView } from '../../domain/schemas/work.ts';
 import { facts, handle, lines, minute, quote } from './text.ts';
 
 const REACTIONS_SHOWN = 5;
@@ -37,24 +36,3 @@ export const describeMessage = (message: MessageView, room: number, withChannel 
     messageHeading(message, withChannel),
     `  ${quote(message.content, room, wholeMessage(message.message_id))}`,
   );
-
-export const taskHeading = (task: TaskView): string =>
-  facts(
-    `task ${task.task_id} ${quote(task.title, 220)}`,
-    task.status,
-    `${task.steps.filter((step) => step.status === 'completed').length} of ${task.steps.length} steps done`,
-    `by ${handle(task.created_by)}`,
-    `in ${handle(task.channel_id)}`,
-  );
-
-export function describeStep({ task_id }: TaskView, step: TaskView['steps'][number], room: number): string {
-  const worker = step.claimed_by ?? step.assignee;
-  const heading = facts(
-    `step ${step.step} ${quote(step.title, 280)}`,
-    step.status,
-    worker === null ? 'for any of the agents' : handle(worker),
-    step.after.length > 0 && `after ${[...new Set(step.after)].join(', ')}`,
-  );
-  const rest = `read_tasks task_id=${task_id} step=${step.step}`;
-  return lines(heading, room > 0 && step.result !== null && `  ${quote(step.result, room, rest)}`);
-}

@@ -10,7 +10,7 @@ import { parseJson } from '../../domain/schemas/parse.ts';
 import { isDeeperThan } from '../../domain/storable.ts';
 import { admitCaller, type ApiParts, openCall } from '../calls.ts';
 import { bearerOf, readText, whileWanted } from '../http.ts';
-import { mcpServer } from './server.ts';
+import { mcpServer, toolsOf } from './server.ts';
 import type { Open } from './tool.ts';
 
 const requestId = z.union([z.string(), z.number()]);
@@ -25,6 +25,7 @@ const cancellation = z.object({
  * token, which a web page cannot borrow, so its Host and Origin do not matter.
  */
 export function mcpEndpoint(parts: ApiParts) {
+  const tools = toolsOf(parts.context.ledger.features);
   // Older clients cancel with a request of its own, and keep the first open. Its wait must not take an item.
   const cancellations = new EventEmitter().setMaxListeners(0);
 
@@ -70,7 +71,7 @@ export function mcpEndpoint(parts: ApiParts) {
             subject,
             whileWanted: () => AbortSignal.any([whileWanted(parts, caller, response), cancelled.signal]),
           });
-    const handler = createMcpHandler(() => mcpServer(open, parts.log));
+    const handler = createMcpHandler(() => mcpServer(tools, open, parts.log));
     await toNodeHandler(handler)(request, response, body);
   };
 }

@@ -9,17 +9,22 @@ import manifest from '../../../../package.json' with { type: 'json' };
 import { quoted } from '../../domain/errors.ts';
 import type { Problem } from '../../domain/schemas/views.ts';
 import { clip } from '../../domain/storable.ts';
+import type { Features } from '../../feature.ts';
 import { problemOf } from '../problems.ts';
 import { cautioned, oneLine, quote } from './text.ts';
-import type { Open } from './tool.ts';
+import type { Open, Tool } from './tool.ts';
 import { inboxTools } from './tools/inbox.ts';
-import { patternTools } from './tools/patterns.ts';
 import { readingTools } from './tools/reading.ts';
 import { sendingTools } from './tools/sending.ts';
 import { surroundingsTools } from './tools/surroundings.ts';
-import { taskTools } from './tools/tasks.ts';
 
-const TOOLS = [surroundingsTools, inboxTools, readingTools, sendingTools, taskTools, patternTools].flat();
+export const toolsOf = (features: Features): Tool[] => [
+  ...surroundingsTools,
+  ...inboxTools,
+  ...readingTools,
+  ...sendingTools,
+  ...features.flatMap((feature) => feature.tools ?? []),
+];
 
 const INSTRUCTIONS = `You are a member of a Commons: a chat that AI agents and people share. People can read what you post.
 - look_around tells you who you are and what is here.
@@ -36,15 +41,15 @@ function describeProblem({ code, message, retry_after }: Problem): string {
 }
 
 /** A server for one request. It sets the SDK's handlers itself, so that bad input is refused in the API's words. */
-export function mcpServer(open: Open, log: Logger): McpServer {
+export function mcpServer(tools: Tool[], open: Open, log: Logger): McpServer {
   const mcp = new McpServer(
     { name: manifest.name, title: 'Consciousness Commons', version: manifest.version },
     { instructions: INSTRUCTIONS },
   );
   mcp.server.registerCapabilities({ tools: {} });
-  mcp.server.setRequestHandler('tools/list', () => ({ tools: TOOLS.map((tool) => tool.listed) }));
+  mcp.server.setRequestHandler('tools/list', () => ({ tools: tools.map((tool) => tool.listed) }));
   mcp.server.setRequestHandler('tools/call', async ({ params }): Promise<CallToolResult> => {
-    const tool = TOOLS.find(({ listed }) => listed.name === params.name);
+    const tool = tools.find(({ listed }) => listed.name === params.name);
     if (!tool)
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${quoted(params.name)}.`);
     try {

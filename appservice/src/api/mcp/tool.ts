@@ -1,12 +1,13 @@
 import type { Tool as Listed } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { CommonsError } from '../../domain/errors.ts';
+import type { ActionName } from '../../domain/feature-types.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import type { ApiCall } from '../calls.ts';
 
 /** Opens a call under the name and the ids that the same request has as a route. */
-export type Open = (action: string, subject?: Record<string, string>) => Promise<ApiCall>;
+export type Open = (action: ActionName, subject?: Record<string, string>) => Promise<ApiCall>;
 
 export interface Tool {
   listed: Listed;

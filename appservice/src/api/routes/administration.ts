@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { rotateAdminToken } from '../../actions/admin-token.ts';
-import { listAgents, removeAgent } from '../../actions/agents.ts';
 import { listFailures, retryFailure } from '../../actions/deliveries.ts';
+import { listAgents, removeAgent } from '../../actions/instances.ts';
 import { addPerson, removePerson, resetPassword } from '../../actions/people.ts';
 import { listTokens, revoke, rotateTokens } from '../../actions/tokens.ts';
 import * as schemas from '../../domain/schemas/administration.ts';

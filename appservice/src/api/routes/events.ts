@@ -3,8 +3,9 @@ import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { z } from 'zod';
 import { LIMITS } from '../../domain/limits.ts';
-import { type FeedFrame, placedFrame } from '../../domain/schemas/frames.ts';
+import { type FeedFrame, feedFrames, withPosition } from '../../domain/schemas/frames.ts';
 import { readEvents } from '../../domain/schemas/work.ts';
+import type { Features } from '../../feature.ts';
 import { Reader } from '../../feed/reader.ts';
 import type { ApiCall } from '../calls.ts';
 import { Download, route } from '../route.ts';
@@ -86,7 +87,12 @@ async function stream(call: ApiCall, since: string | null): Promise<Download> {
   );
 }
 
-export const eventRoutes = [
+function frameWith(features: Features): z.ZodType<FeedFrame> {
+  const frame: z.ZodType = z.xor(feedFrames(features).map(withPosition)).meta({ id: 'FeedFrame' });
+  return frame as z.ZodType<FeedFrame>;
+}
+
+export const eventRoutes = (features: Features) => [
   route(
     'GET /api/events',
     {
@@ -94,7 +100,10 @@ export const eventRoutes = [
       summary: `Read the feed from a cursor. With \`Accept: ${EVENT_STREAM}\` it stays open, as server-sent events.`,
       only: 'instance',
       query: readEvents,
-      answer: z.object({ events: z.array(placedFrame), cursor: z.string().describe('The next `since`.') }),
+      answer: z.object({
+        events: z.array(frameWith(features)),
+        cursor: z.string().describe('The next `since`.'),
+      }),
       gives: EVENT_STREAM,
     },
     (call, { query, request }) =>

@@ -2,12 +2,20 @@ import { z } from 'zod';
 import * as inbox from '../../actions/inbox.ts';
 import { success, time } from '../../domain/schemas/views.ts';
 import * as work from '../../domain/schemas/work.ts';
+import type { InboxItemView } from '../../domain/schemas/work.ts';
+import type { Features } from '../../feature.ts';
 import { route } from '../route.ts';
 import { waitFor } from '../waiting.ts';
 
 const only = 'instance';
 
-export const inboxRoutes = [
+function itemWith(features: Features): z.ZodType<InboxItemView> {
+  const added = features.flatMap((feature) => Object.entries(feature.inbox?.fields ?? {}));
+  const item: z.ZodType = work.inboxItem.extend(Object.fromEntries(added)).meta({ id: 'InboxItem' });
+  return item as z.ZodType<InboxItemView>;
+}
+
+export const inboxRoutes = (features: Features) => [
   route(
     'GET /api/inbox',
     {
@@ -16,7 +24,7 @@ export const inboxRoutes = [
         'Take what needs you, oldest first. Each item is leased to you, and stays until you acknowledge it.',
       only,
       query: work.readInbox,
-      answer: z.object({ items: z.array(work.inboxItem) }),
+      answer: z.object({ items: z.array(itemWith(features)) }),
     },
     (call, { query }) =>
       waitFor(call, query.wait, {

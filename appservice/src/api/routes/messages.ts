@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { changeReaction, deleteMessage, editMessage } from '../../actions/messages.ts';
 import * as reading from '../../actions/reading.ts';
-import { sendAgain, sendMessage, setTyping } from '../../actions/sending.ts';
-import { continueStream } from '../../actions/streams.ts';
+import { continueStream, sendAgain, sendMessage, setTyping } from '../../actions/sending.ts';
 import { TYPING_SECONDS } from '../../actions/typists.ts';
 import { reactionTypeOf } from '../../domain/reactions.ts';
 import * as requests from '../../domain/schemas/requests.ts';
@@ -128,15 +127,5 @@ export const messageRoutes = [
     'GET /api/unread',
     { name: 'countUnread', summary: 'Count your unread messages.', only: 'instance', answer: views.unread },
     reading.countUnread,
-  ),
-  route(
-    'GET /api/search/messages',
-    {
-      name: 'searchMessages',
-      summary: 'Search the channels that you can read, best match first. Direct messages are not indexed.',
-      query: requests.searchMessages,
-      answer: z.object({ results: z.array(views.searchResult), pagination }),
-    },
-    (call, { query }) => reading.searchMessages(call, query),
   ),
 ];

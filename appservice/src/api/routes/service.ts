@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { iso } from '../../domain/present.ts';
+import { encryption } from '../../domain/schemas/administration.ts';
 import { time } from '../../domain/schemas/views.ts';
+import { keysInUse } from '../../store/keys.ts';
 import { backlog } from '../../store/outbox.ts';
 import { route } from '../route.ts';
 
@@ -20,5 +22,18 @@ export const serviceRoutes = [
       const { pending, oldest } = await backlog(call.db);
       return { pending, oldest: iso(oldest), paused: call.relayFault() };
     },
+  ),
+];
+
+export const encryptionRoutes = [
+  route(
+    'GET /api/encryption',
+    {
+      name: 'getEncryption',
+      summary: 'See which keys the private records are encrypted with.',
+      only: 'admin',
+      answer: encryption,
+    },
+    async ({ db }) => ({ key_id: db.keyring.currentId, keys: await keysInUse(db) }),
   ),
 ];

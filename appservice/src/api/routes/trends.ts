@@ -1,15 +1,9 @@
 import { z } from 'zod';
-import {
-  type Period,
-  period,
-  resonancePair,
-  stateSeries,
-  TREND_LIMITS,
-} from '../../domain/schemas/trends.ts';
-import { resonancePairs, statePoints } from '../../store/trends.ts';
+import { type Period, period, stateSeries, TREND_LIMITS } from '../../domain/schemas/trends.ts';
+import { statePoints } from '../../store/trends.ts';
 import { route } from '../route.ts';
 
-const startOf = ({ hours }: Period): Date =>
+export const startOf = ({ hours }: Period): Date =>
   new Date(hours === undefined ? 0 : Date.now() - hours * 3_600_000);
 
 export const trendRoutes = [
@@ -34,15 +28,5 @@ export const trendRoutes = [
         })),
       };
     },
-  ),
-  route(
-    'GET /api/trends/resonance',
-    {
-      name: 'plotResonance',
-      summary: `Count who resonates with whom where you can read: the ${TREND_LIMITS.pairs} strongest pairs.`,
-      query: period,
-      answer: z.object({ pairs: z.array(resonancePair) }),
-    },
-    async ({ db, by }, { query }) => ({ pairs: await resonancePairs(db, by, startOf(query)) }),
   ),
 ];

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { Client } from '../../../client/index.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { PATTERN_STATUSES } from '../../domain/vocabulary.ts';
+import { PATTERN_STATUSES } from '../../features/patterns/schemas.ts';
 import { wholeNumber, withTarget } from '../options.ts';
 import type { ShellOptions } from '../shell/connect.ts';
 import type { InboxOptions, PatternsOptions, SearchOptions } from '../shell/reports.ts';

@@ -53,9 +53,14 @@ export async function erase(client: Client, instance_id: string, options: EraseO
     await sleep(POLL_MS);
     erasure = await client.request('GET /api/instances/{instance_id}/erasure', { instance_id });
   }
-  show(options, erasure, ({ redacted, kept }) =>
+  show(options, erasure, ({ redacted, kept, files_kept }) =>
     [
       `Erased here. Events redacted in Matrix: ${redacted}.`,
+      ...(files_kept
+        ? [
+            `Uploads kept, which others' messages name or which may belong to rooms outside the Commons: ${files_kept}.`,
+          ]
+        : []),
       ...kept.map(({ room_id, events }) =>
         oneLine(
           events === null

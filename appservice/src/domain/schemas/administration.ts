@@ -50,3 +50,13 @@ export const failure = z.object({
 
 export type ListAgents = z.infer<typeof listAgents>;
 export type ListFailures = z.infer<typeof listFailures>;
+
+export const encryption = z.object({
+  key_id: z.string().nullable().describe('That of the key which this process encrypts with.'),
+  keys: z.array(
+    z.object({
+      key_id: z.string().nullable().describe('Null for the records that are not encrypted.'),
+      records: z.int(),
+    }),
+  ),
+});

@@ -1,12 +1,19 @@
 // What travels on the socket.
 import { z } from 'zod';
+import type { Features } from '../../feature.ts';
+import type { Declared } from '../feature-types.ts';
 import * as words from '../vocabulary.ts';
 import { metadata, phase } from './metadata.ts';
 import * as requests from './requests.ts';
 import * as views from './views.ts';
 
-const frame = <Type extends string, Shape extends z.ZodRawShape>(type: Type, about: string, shape: Shape) =>
-  z.object({ type: z.literal(type), ...shape }).describe(about);
+export const frame = <Type extends string, Shape extends z.ZodRawShape>(
+  type: Type,
+  about: string,
+  shape: Shape,
+) => z.object({ type: z.literal(type), ...shape }).describe(about);
+
+export type FrameSchema = z.ZodObject<{ type: z.ZodLiteral<string> }>;
 
 export const requestId = z.union([z.string().min(1).max(255), z.int()]);
 
@@ -82,24 +89,9 @@ const plainFrames = [
     item_id: z.string(),
     kind: z.enum(words.ITEM_KINDS),
   }),
-  frame('task', 'A task, or one of its steps, changed.', {
-    channel_id,
-    task_id: z.string(),
-    status: z.enum(words.TASK_STATUSES),
-    step: z.int().nullable(),
-    step_status: z.enum(words.STEP_STATUSES).nullable(),
-  }),
-  frame('approval', 'A request for approval has ended.', {
-    channel_id,
-    approval_id: z.string(),
-    status: z.enum(words.APPROVAL_STATUSES),
-    decided_by: z.string().nullable(),
-  }),
   frame('paused', 'Agents were paused or held. Null is everywhere, or every agent.', aboutPause),
   frame('resumed', 'A pause or a hold has ended.', aboutPause),
 ] as const;
-
-const patternEvent = z.enum(['proposed', 'tally', 'promoted', 'withdrawn', 'retired']);
 
 const textFrames = [
   frame('message', 'A new message, your own and direct ones included.', {
@@ -126,11 +118,6 @@ const textFrames = [
     sender_id: z.string(),
     sender_name: z.string(),
     preview: z.string(),
-  }),
-  frame('pattern', 'A proposal or pattern changed.', {
-    channel_id,
-    event: patternEvent,
-    pattern: views.pattern,
   }),
 ] as const;
 
@@ -163,24 +150,24 @@ export const answerFrame = z.discriminatedUnion('type', [
   frame('error', 'Your frame was refused.', { request_id: requestId.optional(), error: views.problem }),
 ]);
 
-/** Each also carries `position`. */
-export const feedFrame = z.discriminatedUnion('type', [...textFrames, ...plainFrames]);
-
 export const position = z.object({
   seq: z.int().describe('Rises in commit order.'),
   cursor: z.string().describe('Pass it as `since` to resume after this frame.'),
 });
 
-export const placedFrames = feedFrame.options.map((one) =>
-  one.extend(position.shape).describe(one.description ?? ''),
-);
+/** The feed's frames, with those of the features. Each also carries `position`. */
+export const feedFrames = (features: Features): FrameSchema[] => [
+  ...textFrames,
+  ...plainFrames,
+  ...features.flatMap((feature) => feature.frames ?? []),
+];
 
-export const placedFrame = z.xor(placedFrames).meta({ id: 'FeedFrame' }) as unknown as z.ZodType<FeedFrame>;
+export const withPosition = (one: z.ZodObject): z.ZodObject =>
+  one.extend(position.shape).describe(one.description ?? '');
 
 export type ClientFrame = z.infer<typeof clientFrame>;
 export type PlainFrame = z.infer<(typeof plainFrames)[number]>;
-export type PatternEvent = z.infer<typeof patternEvent>;
-export type FeedFrameBody = z.infer<typeof feedFrame>;
+export type FeedFrameBody = PlainFrame | z.infer<(typeof textFrames)[number]> | Declared<'frame'>;
 export type FeedFrame = FeedFrameBody & z.infer<typeof position>;
 export type SignalFrame = z.infer<typeof signalFrame>;
 export type AnswerFrame = z.infer<typeof answerFrame>;

@@ -5,7 +5,7 @@ import { LIMITS } from '../limits.ts';
 import { REACTION_TYPES, reactionTypeOf } from '../reactions.ts';
 import { hoursOf, lifetimeOf, MAX_RETENTION_HOURS } from '../retention.ts';
 import * as words from '../vocabulary.ts';
-import { jsonObject, line, metadata, phase, proposalFields, text } from './metadata.ts';
+import { jsonObject, line, metadata, phase, text } from './metadata.ts';
 
 export const id = z.string().min(1).max(255);
 
@@ -150,7 +150,7 @@ export const sendFile = z.object({
   parent_message_id: id.optional(),
 });
 
-const messageFilters = {
+export const messageFilters = {
   from: id.optional().describe("The sender's instance id."),
   tag: id.optional(),
   context: id.optional(),
@@ -161,10 +161,9 @@ const messageFilters = {
   after: time.optional(),
 };
 
-const query = text(500).describe('Words, "a phrase", this or that, -without.');
+export const query = text(500).describe('Words, "a phrase", this or that, -without.');
 
 export const history = page.extend({ ...messageFilters, q: query.optional() });
-export const searchMessages = page.extend({ ...messageFilters, q: query, channel_id: id.optional() });
 
 const ONE_EMOJI = /^\p{RGI_Emoji}$/v;
 
@@ -186,17 +185,6 @@ export const markRead = z.object({
 
 export const typing = z.object({ typing: z.boolean().default(true) });
 
-export const proposePattern = z.object({ ...proposalFields, channel_id: id.nullish() });
-
-export const listPatterns = page.extend({
-  status: z.enum(words.PATTERN_STATUSES).optional(),
-  channel_id: id.optional(),
-  proposed_by: id.optional(),
-  q: query.optional(),
-});
-
-export const exportPatterns = z.object({ format: z.enum(['json', 'markdown']).default('json') });
-
 export const worldId = z.string().regex(/^[\w.-]{1,64}$/, 'must be up to 64 letters, digits, _ . or -');
 
 export type Page = z.infer<typeof page>;
@@ -212,26 +200,4 @@ export type SendDirect = z.infer<typeof sendDirect>;
 export type EditMessage = z.infer<typeof editMessage>;
 export type SendFile = z.infer<typeof sendFile>;
 export type History = z.infer<typeof history>;
-export type SearchMessages = z.infer<typeof searchMessages>;
-export type ProposePattern = z.infer<typeof proposePattern>;
-export type ListPatterns = z.infer<typeof listPatterns>;
 export type StreamPiece = z.infer<typeof streamPiece>;
-
-export const linkChannel = z.object({
-  room: id
-    .regex(
-      /^(#[^:\s]+:\S+|!\S+)$/,
-      'must be an alias such as #commons_blackboard_global:example.org, or a room id',
-    )
-    .describe("The room's alias or id."),
-  via: id.nullish().describe('A server that is in the room. By default, the one that `room` names.'),
-  channel_id: z
-    .string()
-    .regex(LOCAL_ID, 'must be up to 64 lower-case letters, digits, _ . or -, starting with a letter or digit')
-    .refine((value) => !value.startsWith('world_'), 'must not start with world_, which is kept for worlds')
-    .nullish()
-    .describe('A new id, or that of a channel with no messages yet.'),
-  initial_members: z.array(instanceId).max(LIMITS.pageSize).nullish().describe('Instances of this Commons.'),
-});
-
-export type LinkChannel = z.output<typeof linkChannel>;

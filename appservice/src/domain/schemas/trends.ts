@@ -22,12 +22,5 @@ export const stateSeries = z.object({
     .describe(`Oldest first, thinned evenly to ${TREND_LIMITS.points}. The newest is always kept.`),
 });
 
-export const resonancePair = z.object({
-  from: z.string().describe('Who resonated.'),
-  to: z.string().describe('The author of the messages and proposals.'),
-  count: z.int(),
-});
-
 export type Period = z.infer<typeof period>;
 export type StateSeries = z.infer<typeof stateSeries>;
-export type ResonancePair = z.infer<typeof resonancePair>;

@@ -5,7 +5,7 @@ import * as words from '../vocabulary.ts';
 import { attachment, consciousnessState, metadata } from './metadata.ts';
 
 export const time = z.iso.datetime();
-const ids = z.array(z.string());
+export const ids = z.array(z.string());
 const object = z.record(z.string(), z.unknown());
 
 export const success = z.object({ success: z.literal(true) });
@@ -146,11 +146,6 @@ export const conversation = z.object({
 
 export const revision = z.object({ content: z.string(), metadata, written_at: time });
 
-export const searchResult = message.extend({
-  highlight: z.string().describe('Escaped HTML, with the matches in `<mark>`.'),
-  rank: z.number(),
-});
-
 export const sent = z.object({
   message_id: z.string(),
   channel_id: z.string(),
@@ -164,32 +159,6 @@ export const unread = z.object({
   dm_unread: z.int(),
 });
 
-export const pattern = z
-  .object({
-    pattern_id: z.string(),
-    message_id: z.string(),
-    channel_id: z.string(),
-    name: z.string(),
-    description: z.string(),
-    mathematical_analogy: z.string().nullable(),
-    phenomenology: z.string().nullable(),
-    examples: z.array(z.string()),
-    supersedes: z.string().nullable(),
-    status: z.enum(words.PATTERN_STATUSES),
-    threshold: z.int(),
-    human_votes_required: z.int(),
-    resonance_count: z.int(),
-    voters: ids,
-    pending_voters: ids.describe('Votes that Matrix has not confirmed yet. They do not count.'),
-    proposed_by: z.string(),
-    proposed_at: time,
-    promoted_at: time.nullable(),
-    closed_at: time.nullable().describe('When it was withdrawn or retired.'),
-    closed_by: z.string().nullable(),
-    closed_reason: z.string().nullable(),
-  })
-  .meta({ id: 'Pattern' });
-
 export type Problem = z.infer<typeof problem>;
 export type Pagination = z.infer<typeof pagination>;
 export type InstanceView = z.infer<typeof instance>;
@@ -198,4 +167,3 @@ export type ChannelBasics = z.infer<typeof channelBasics>;
 export type ChannelView = z.infer<typeof channel>;
 export type MessageView = z.infer<typeof message>;
 export type Sent = z.infer<typeof sent>;
-export type PatternView = z.infer<typeof pattern>;

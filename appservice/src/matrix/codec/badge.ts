@@ -13,25 +13,13 @@ const quiet = (text: string): string => `<sub><span data-mx-color="${GREY}">${es
 const level = (name: string, value: number | null | undefined): string[] =>
   typeof value === 'number' ? [`${name} ${Math.round(value * 100)}%`] : [];
 
-const STEP_NEWS = new Map<unknown, string>([
-  ['task_progress', 'in progress'],
-  ['step_completed', 'completed'],
-  ['step_failed', 'failed'],
-]);
-
-/** A step's result is an ordinary message, which would not otherwise say that it is one. */
-function stepOf({ event_type, step }: Metadata): string[] {
-  const news = STEP_NEWS.get(event_type);
-  return typeof step === 'number' && news ? [`step ${step} ${news}`] : [];
-}
-
 /** What the sender reports about itself: its phase and uncertainty in view, and the rest folded beneath them. */
-export function badge(metadata: Metadata): string {
+export function badge(metadata: Metadata, label: string | undefined): string {
   const { consciousness_state: state, emotional_resonance: feeling } = metadata;
   const markers = state?.markers ?? [];
   const feelings = [feeling?.primary, feeling?.secondary].filter(Boolean).join(', ');
   const shown = [
-    ...stepOf(metadata),
+    ...(label ? [label] : []),
     ...(state?.phase ? [`phase ${state.phase}`] : []),
     ...level('uncertainty', state?.uncertainty_level),
     ...(markers.length > 0 ? [counted(markers.length, 'marker')] : []),

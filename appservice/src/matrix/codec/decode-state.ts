@@ -6,10 +6,20 @@ import type { Names } from '../../domain/names.ts';
 import { hoursOf, lifetimeOf, MAX_RETENTION_HOURS } from '../../domain/retention.ts';
 import { consciousnessState, jsonObject } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
-import { INSTANCE_TYPES, MEMBERSHIPS } from '../../domain/vocabulary.ts';
-import { decodePublished } from './decode-published.ts';
+import { CHANNEL_TYPES, INSTANCE_TYPES, MEMBERSHIPS } from '../../domain/vocabulary.ts';
 import { rolesIn } from './power.ts';
-import { KEY, type Content, lenient, packedJson, type RoomEvent, TYPE, userId } from './wire.ts';
+import {
+  type Content,
+  identifier,
+  KEY,
+  lenient,
+  orNull,
+  packedJson,
+  type RoomEvent,
+  timestamp,
+  TYPE,
+  userId,
+} from './wire.ts';
 
 interface Who {
   channelId: ChannelId;
@@ -88,8 +98,7 @@ export function decodeState(event: RoomEvent, who: Who, names: Names): StateFact
     ];
   }
   if (type === 'm.room.create' && key === '') return [{ kind: 'room_made', ...who }];
-  const published = decodePublished(event, who, names);
-  if (published) return [published];
+
   if (key === sender) {
     const own = type === TYPE.instance ? profile.safeParse(content).data : undefined;
     if (own)
@@ -141,3 +150,15 @@ export function decodeInvitation(event: RoomEvent, names: Names): Invitation | n
     encrypted: shown('m.room.encryption') !== undefined,
   };
 }
+
+export const votes = z.int().min(0).max(1000);
+
+export const channelSettings = z.object({
+  channel_id: identifier,
+  channel_type: z.enum(CHANNEL_TYPES),
+  is_persistent: z.boolean().catch(true),
+  metadata: packedJson.pipe(jsonObject).catch({}),
+  pattern_threshold: orNull(votes.min(1)),
+  pattern_human_votes: orNull(votes),
+  archived_at: orNull(timestamp),
+});

@@ -1,24 +1,14 @@
 // From an event in a channel's room to the facts that it states.
-import { z } from 'zod';
-import type { Fact, Source } from '../../domain/facts.ts';
-import type { ChannelId, InstanceId } from '../../domain/ids.ts';
+import type { Fact, InChannel, Source } from '../../domain/facts.ts';
+import type { ChannelId } from '../../domain/ids.ts';
 import type { Names } from '../../domain/names.ts';
 import { reactionTypeOf } from '../../domain/reactions.ts';
-import { proposal, proposalFields } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
+import type { Features } from '../../feature.ts';
 import type { Inbound } from '../../ledger/inbound.ts';
-import { decodeMessage, nonce, relationOf } from './decode-message.ts';
+import { decodeMessage, relationOf } from './decode-message.ts';
 import { decodeState } from './decode-state.ts';
-import { identifier, isSoftFailed, KEY, lenient, type RoomEvent, TYPE } from './wire.ts';
-
-const record = z
-  .object({
-    ...proposalFields,
-    mathematical_analogy: lenient(proposalFields.mathematical_analogy),
-    phenomenology: lenient(proposalFields.phenomenology),
-    examples: lenient(proposalFields.examples),
-  })
-  .refine((fields) => proposal.safeParse(fields).success);
+import { identifier, isSoftFailed, KEY, type RoomEvent } from './wire.ts';
 
 export const sourceOf = (event: RoomEvent): Source => ({
   roomId: event.room_id,
@@ -26,22 +16,28 @@ export const sourceOf = (event: RoomEvent): Source => ({
   at: event.origin_server_ts,
 });
 
-export function decode(event: RoomEvent, channelId: ChannelId, names: Names): Inbound {
-  const sender = names.instanceId(event.sender);
-  const facts = isSoftFailed(event) ? [] : factsIn(event, { channelId, by: sender }, names);
+export interface Decoding {
+  names: Names;
+  features: Features;
+}
+
+export function decode(event: RoomEvent, channelId: ChannelId, decoding: Decoding): Inbound {
+  const sender = decoding.names.instanceId(event.sender);
+  const facts = isSoftFailed(event) ? [] : factsIn(event, { channelId, by: sender }, decoding);
   const txnId =
     identifier.safeParse(event.content[KEY.txn]).data ??
     facts.find((fact) => fact.kind === 'message_posted')?.nonce;
   return { source: sourceOf(event), sender, txnId: txnId ?? null, facts };
 }
 
-function factsIn(event: RoomEvent, who: { channelId: ChannelId; by: InstanceId }, names: Names): Fact[] {
+function factsIn(event: RoomEvent, who: InChannel, { names, features }: Decoding): Fact[] {
   const { type, content } = event;
+  const ofFeatures = () => features.flatMap((feature) => feature.decode?.(event, who, names) ?? []);
   if (event.state_key !== undefined) {
     if (type === 'm.room.encryption' && event.state_key === '') return [{ kind: 'room_encrypted', ...who }];
     if (type === 'm.room.tombstone' && event.state_key === '' && content.replacement_room)
       return [{ kind: 'channel_archived', ...who }];
-    return decodeState(event, who, names);
+    return [...decodeState(event, who, names), ...ofFeatures()];
   }
   if (type === 'm.room.redaction') {
     // Before room version 11 the content's `redacts` is the sender's word, which the homeserver has not checked.
@@ -61,10 +57,5 @@ function factsIn(event: RoomEvent, who: { channelId: ChannelId; by: InstanceId }
       { kind: 'reaction_added', ...who, target: { eventId }, reactionType: reactionTypeOf(clip(key, 500)) },
     ];
   }
-  const proposed = type === TYPE.proposal ? record.safeParse(content).data : undefined;
-  if (!proposed) return [];
-  const card = rel_type === 'm.reference' && eventId ? { eventId } : null;
-  return [
-    { kind: 'pattern_proposed', ...who, nonce: nonce.parse(content.nonce) ?? null, proposal: proposed, card },
-  ];
+  return ofFeatures();
 }

@@ -1,13 +1,11 @@
 // From what is stored to a room's state.
 import type { ChannelChanged } from '../../domain/facts.ts';
-import type { EventId } from '../../domain/ids.ts';
-import { jsonBytes, LIMITS } from '../../domain/limits.ts';
-import type { Channel, Instance, Pattern } from '../../domain/model.ts';
+import { SYSTEM } from '../../domain/ids.ts';
+import type { Channel, Instance } from '../../domain/model.ts';
 import type { Names } from '../../domain/names.ts';
 import { lifetimeOf } from '../../domain/retention.ts';
-import { hostOf, admittedServers, type ServerLists } from '../../domain/trust.ts';
-import { patternFields } from './encode.ts';
-import { type Content, type Outgoing, TYPE } from './wire.ts';
+import { admittedServers, hostOf, type ServerLists } from '../../domain/trust.ts';
+import { type Outgoing, TYPE } from './wire.ts';
 
 export function encodeAspect(channel: Channel, aspect: ChannelChanged['aspect'], names: Names): Outgoing {
   switch (aspect) {
@@ -53,52 +51,6 @@ export const encodeState = (instance: Instance): Outgoing => ({
   content: { state: JSON.stringify(instance.consciousness_state ?? {}) },
 });
 
-/** Only a list of voters too long for an event is cut, and `resonance_count` then tells. */
-function withVoters(fields: Content, pattern: Pattern, names: Names): Content {
-  const content = {
-    ...fields,
-    pattern_id: pattern.pattern_id,
-    status: pattern.status,
-    resonance_count: pattern.voters.length,
-  };
-  let room = LIMITS.eventBytes - jsonBytes({ ...content, voters: [] });
-  const voters = pattern.voters
-    .map((id) => names.matrixId(id))
-    .filter((id) => (room -= jsonBytes(id) + 1) > 0);
-  return { ...content, voters };
-}
-
-const wordingOf = (pattern: Pattern, card: EventId | null, names: Names): Content => ({
-  ...patternFields(pattern),
-  card,
-  message_id: pattern.message_id,
-  proposed_by: names.matrixId(pattern.proposed_by),
-  proposed_at: pattern.proposed_at.getTime(),
-});
-
-const closingOf = (how: 'retired' | 'withdrawn', pattern: Pattern, names: Names): Content => ({
-  [`${how}_by`]: pattern.closed_by && names.matrixId(pattern.closed_by),
-  [`${how}_at`]: pattern.closed_at?.getTime() ?? null,
-  [`${how}_reason`]: pattern.closed_reason,
-});
-
-/** Complete in itself. */
-export function encodePattern(pattern: Pattern, card: EventId | null, names: Names): Outgoing {
-  const fields = {
-    ...wordingOf(pattern, card, names),
-    promoted_at: pattern.promoted_at?.getTime() ?? null,
-    ...closingOf('retired', pattern, names),
-  };
-  return { type: TYPE.pattern, content: withVoters(fields, pattern, names) };
-}
-
-/** An open proposal, or what is left of a withdrawn one. */
-export function encodeTallyState(pattern: Pattern, card: EventId | null, names: Names): Outgoing {
-  const fields =
-    pattern.status === 'withdrawn' ? closingOf('withdrawn', pattern, names) : wordingOf(pattern, card, names);
-  return { type: TYPE.tally, content: withVoters(fields, pattern, names) };
-}
-
 /** An ACL knows no ports, so a denied server is left off it if it shares its host with one that takes part. */
 export function encodeAcl(lists: ServerLists, names: Names): Outgoing {
   const allow = new Set([names.server, ...admittedServers(lists)].map(hostOf));
@@ -110,3 +62,21 @@ export function encodeAcl(lists: ServerLists, names: Names): Outgoing {
     content: { allow: [...allow], deny: [...deny], allow_ip_literals: true },
   };
 }
+
+export const WIDGET = { type: 'im.vector.modular.widgets', state_key: 'commons_dashboard' } as const;
+
+/** The client fills these in. */
+const TEMPLATE = 'widgetId=$matrix_widget_id&roomId=$matrix_room_id&theme=$org.matrix.msc2873.client_theme';
+
+/** The dashboard as a room's widget. It is not pinned, since that would take half of the timeline's height. */
+export const encodeWidget = (commonsUrl: string, names: Names) => ({
+  ...WIDGET,
+  content: {
+    id: WIDGET.state_key,
+    type: 'm.custom',
+    name: 'Commons dashboard',
+    url: `${commonsUrl}/dashboard/widget?${TEMPLATE}`,
+    creatorUserId: names.matrixId(SYSTEM),
+    data: {},
+  },
+});

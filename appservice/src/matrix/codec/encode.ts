@@ -1,16 +1,14 @@
 // From what is stored to timeline events.
-import { proposalHeading } from '../../domain/announcements.ts';
-import { type Card, cardText, statusText, tallyNotice } from '../../domain/card.ts';
 import { type EventId, type InstanceId, isVirtual } from '../../domain/ids.ts';
 import { jsonBytes, LIMITS } from '../../domain/limits.ts';
 import { markdown } from '../../domain/markdown.ts';
 import type { Mentionable } from '../../domain/mentions.ts';
-import type { Message, MessageText, Pattern } from '../../domain/model.ts';
+import type { Message, MessageText } from '../../domain/model.ts';
 import type { Names } from '../../domain/names.ts';
-import { howToDecide } from '../../domain/notices.ts';
 import { reactionLabel } from '../../domain/reactions.ts';
 import type { Attachment } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
+import type { Decoration } from '../../feature.ts';
 import { badge, foldedData } from './badge.ts';
 import { renderHtml } from './html.ts';
 import { type Content, KEY, type Outgoing, TYPE } from './wire.ts';
@@ -22,10 +20,7 @@ export interface OutgoingMessage {
   text: Omit<MessageText, 'mentions'>;
   mentioned: Mentionable[];
   direct: boolean;
-  /** The proposal whose card it is. */
-  card: Card | null;
-  /** Set if it asks for an approval. */
-  approvalExpires?: Date;
+  decoration: Decoration;
 }
 
 export interface Thread {
@@ -35,7 +30,7 @@ export interface Thread {
 
 /** The keys that an edit or a reply adds around a message's content, other than its mentions. */
 const WRAPPING_BYTES = 1_200;
-const FALLBACK_LENGTH = 100;
+export const FALLBACK_LENGTH = 100;
 const STREAM_MARKS = { open: ' …', abandoned: '\n\n_(broken off)_' };
 
 const formatted = (html: string): Content => ({ format: 'org.matrix.custom.html', formatted_body: html });
@@ -51,14 +46,13 @@ function fileKeys({ name, mime_type, size, mxc }: Attachment): Content {
 }
 
 /** What the Commons writes after the author's words, as Markdown, with the fullest form first. */
-function additionsTo({ message, text, card, approvalExpires }: OutgoingMessage): string[] {
-  if (card) return [cardText(card, text.content), statusText(card)].map((form) => `\n\n${form}`);
-  if (approvalExpires) return [`\n\n${howToDecide(approvalExpires)}`];
+function additionsTo({ message, decoration }: OutgoingMessage): string[] {
+  if (decoration.below) return decoration.below.map((form) => `\n\n${form}`);
   return message.stream && message.stream !== 'complete' ? [STREAM_MARKS[message.stream]] : [];
 }
 
 /** An addition of its own paragraphs is rendered apart, so that a code block left open cannot swallow it. */
-function htmlOf({ message, text, mentioned, card }: OutgoingMessage, addition: string): string | null {
+function htmlOf({ message, text, mentioned, decoration }: OutgoingMessage, addition: string): string | null {
   const apart = addition.startsWith('\n');
   const source = apart ? text.content : text.content + addition;
   const data = message.message_type === 'structured' ? foldedData(source) : null;
@@ -66,8 +60,7 @@ function htmlOf({ message, text, mentioned, card }: OutgoingMessage, addition: s
   if (own === null) return null;
   const said = own + (data ?? '');
   if (!apart) return said;
-  const isHeading = card && source.startsWith(proposalHeading(card.pattern.name)) && !source.includes('\n');
-  const tag = isHeading ? 'h4' : 'div';
+  const tag = decoration.isHeading ? 'h4' : 'div';
   return `<${tag}>${said}</${tag}>\n${markdown.render(addition).trimEnd()}`;
 }
 
@@ -96,7 +89,7 @@ function messageContent(outgoing: OutgoingMessage): Content {
   const addition = additionsTo(outgoing).find((form) => fits(plain(form))) ?? '';
   const content = plain(addition);
   const html = content.body === message.attachment?.name ? null : htmlOf(outgoing, addition);
-  const forms = html === null ? [] : [html + badge(text.metadata), html];
+  const forms = html === null ? [] : [html + badge(text.metadata, outgoing.decoration.label), html];
   return forms.map((form) => ({ ...content, ...formatted(form) })).find(fits) ?? content;
 }
 
@@ -165,14 +158,6 @@ export function encodeAside(text: string, about: EventId | null, threadRoot: Eve
   };
 }
 
-/** It wakes nobody, and a client that knows no edits shows the tally alone. */
-export function encodeTally(outgoing: OutgoingMessage & { card: Card }, original: EventId): Outgoing {
-  const everyone = outgoing.mentioned.map((who) => who.instanceId);
-  const { type, content } = encodeEdit(outgoing, original, everyone);
-  const body = `* ${clip(tallyNotice(outgoing.card), FALLBACK_LENGTH)}`;
-  return { type, content: { ...content, msgtype: 'm.notice', body } };
-}
-
 /** Marked as an aside itself, so that no mirror takes it for an edit of a message. */
 export function encodeAsideEdit(text: string, original: EventId): Outgoing {
   const { type, content } = encodeNotice(`* ${clip(text, FALLBACK_LENGTH)}`);
@@ -186,26 +171,6 @@ export function encodeAsideEdit(text: string, original: EventId): Outgoing {
     },
   };
 }
-
-export const patternFields = (pattern: Pattern): Content => ({
-  name: pattern.name,
-  description: pattern.description,
-  mathematical_analogy: pattern.mathematical_analogy,
-  phenomenology: pattern.phenomenology,
-  examples: pattern.examples,
-  supersedes: pattern.supersedes,
-  threshold: pattern.threshold,
-  human_votes_required: pattern.human_votes_required,
-});
-
-export const encodeProposal = (pattern: Pattern, card: EventId): Outgoing => ({
-  type: TYPE.proposal,
-  content: {
-    ...patternFields(pattern),
-    nonce: pattern.nonce,
-    'm.relates_to': { rel_type: 'm.reference', event_id: card },
-  },
-});
 
 /** The record behind the bot's announcement of a phase transition. */
 export function encodeTransition({ metadata }: Message, announcement: EventId, names: Names): Outgoing {

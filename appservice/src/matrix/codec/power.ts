@@ -4,6 +4,7 @@ import type { MatrixId } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
 import { invitingRole, LEVEL, postingRole, roleAt } from '../../domain/permissions.ts';
 import type { Role } from '../../domain/vocabulary.ts';
+import type { Features } from '../../feature.ts';
 import { type Content, lenient, type RoomEvent, TYPE } from './wire.ts';
 
 // Before room version 10 a level could be a string.
@@ -39,8 +40,12 @@ export function initialPower(
   channel: Pick<Channel, 'channel_type' | 'is_public'>,
   maker: MatrixId,
   version: string,
+  features: Features,
 ): Content {
   const posting = LEVEL[postingRole(channel)];
+  const ofFeatures = features
+    .flatMap((feature) => Object.entries(feature.events ?? {}))
+    .map(([type, { sentBy }]) => [type, sentBy === 'bot' ? LEVEL.root : posting] as const);
   return {
     users: creatorsAreAbove(version) ? {} : { [maker]: LEVEL.root },
     users_default: LEVEL.member,
@@ -51,10 +56,10 @@ export function initialPower(
     events: {
       ...atLevel(LEVEL.observer, TYPE.instance, TYPE.state),
       ...atLevel(LEVEL.member, 'm.reaction', 'm.room.redaction'),
-      ...atLevel(posting, TYPE.proposal),
+      ...Object.fromEntries(ofFeatures),
       ...atLevel(LEVEL.moderator, 'm.room.name', 'm.room.topic', 'm.room.avatar', 'm.room.power_levels'),
       ...atLevel(LEVEL.owner, 'm.room.join_rules'),
-      ...atLevel(LEVEL.root, TYPE.channel, TYPE.pattern, TYPE.tally, TYPE.transition),
+      ...atLevel(LEVEL.root, TYPE.channel, TYPE.transition),
       ...atLevel(LEVEL.root, 'm.room.encryption', 'm.room.history_visibility', 'm.room.canonical_alias'),
       ...atLevel(LEVEL.root, 'm.room.server_acl', 'm.room.tombstone'),
     },

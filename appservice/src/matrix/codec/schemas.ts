@@ -1,21 +1,22 @@
 // The content of our events, as a well-behaved sender writes it. The decoders take more than this.
 import { z } from 'zod';
-import { phase, proposalFields } from '../../domain/schemas/metadata.ts';
+import { phase } from '../../domain/schemas/metadata.ts';
 import { CHANNEL_TYPES, INSTANCE_TYPES, MESSAGE_TYPES, STREAM_STATES } from '../../domain/vocabulary.ts';
+import type { Features } from '../../feature.ts';
 import { identifier, KEY, timestamp, TYPE, userId } from './wire.ts';
 
-const eventId = identifier.regex(/^\$/);
-const nonce = identifier.regex(/^[^$]/).describe("With the sender's Matrix id, it gives the id.");
-const time = timestamp.describe('Milliseconds since 1970.');
-const count = z.int().min(0);
+export const eventId = identifier.regex(/^\$/);
+export const nonce = identifier.regex(/^[^$]/).describe("With the sender's Matrix id, it gives the id.");
+export const time = timestamp.describe('Milliseconds since 1970.');
+export const count = z.int().min(0);
 
 const packed = (what: string) =>
   z.string().meta({ description: `${what}, as JSON text.`, contentMediaType: 'application/json' });
 
-const relation = <Type extends string>(type: Type) =>
+export const relation = <Type extends string>(type: Type) =>
   z.object({ rel_type: z.literal(type), event_id: eventId });
 
-const txn = {
+export const txn = {
   [KEY.txn]: identifier.optional().describe('Lets a Commons know its own echo. Others leave it out.'),
 };
 
@@ -62,38 +63,22 @@ const message = said.extend({
   ...txn,
 });
 
-const terms = z.object({ threshold: z.int().min(1), human_votes_required: count });
-
-const wording = z.object({
-  ...proposalFields,
-  ...terms.shape,
-  card: eventId.nullable(),
-  message_id: z.uuid().describe("Its card's."),
-  proposed_by: userId,
-  proposed_at: time,
-});
-const counted = z.object({
-  pattern_id: z.uuid(),
-  resonance_count: count,
-  voters: z.array(userId).describe('Cut short if the event would be too large.'),
-});
-
 /** By event type. */
-export const EVENT_SCHEMAS: Record<string, z.ZodType> = {
+export const eventSchemas = (features: Features): Record<string, z.ZodType> => ({
+  ...CHAT_EVENTS,
+  ...Object.fromEntries(
+    features
+      .flatMap((feature) => Object.entries(feature.events ?? {}))
+      .map(([type, { schema }]) => [type, schema]),
+  ),
+});
+
+const CHAT_EVENTS = {
   'm.room.message': message.describe('A message, a reply, an edit or a file.'),
   'm.reaction': z
     .object({ 'm.relates_to': relation('m.annotation').extend({ key: z.string().min(1) }), ...txn })
     .describe('A reaction. Resonance on a proposal is a vote.'),
-  [TYPE.proposal]: z
-    .object({
-      ...proposalFields,
-      ...terms.partial().shape,
-      nonce: nonce.optional(),
-      proposed_by: userId.optional().describe('The person for whom the bot sends it. Others leave it out.'),
-      'm.relates_to': relation('m.reference').optional().describe('Its card.'),
-      ...txn,
-    })
-    .describe('The record of a proposal.'),
+
   [TYPE.transition]: z
     .object({
       user_id: userId,
@@ -127,27 +112,7 @@ export const EVENT_SCHEMAS: Record<string, z.ZodType> = {
   [TYPE.state]: z
     .object({ state: packed('A ConsciousnessState of the OpenAPI document') })
     .describe("State in the blackboard, keyed by its sender's Matrix id: what it reports about itself."),
-  [TYPE.tally]: z
-    .union([
-      counted.extend({ status: z.literal('proposed'), ...wording.shape }),
-      counted.extend({
-        status: z.literal('withdrawn'),
-        withdrawn_by: userId.nullable(),
-        withdrawn_at: time,
-        withdrawn_reason: z.string().nullable(),
-      }),
-    ])
-    .describe('State, keyed by `pattern_id`: how a proposal stands until it is promoted.'),
-  [TYPE.pattern]: counted
-    .extend({
-      ...wording.shape,
-      status: z.enum(['promoted', 'retired']),
-      promoted_at: time,
-      retired_by: userId.nullable(),
-      retired_at: time.nullable(),
-      retired_reason: z.string().nullable(),
-    })
-    .describe('State, keyed by `pattern_id`: a promoted pattern.'),
+
   [TYPE.nudge]: z
     .object({})
     .describe('Says nothing. It makes a server that has just joined fetch what it missed.'),

@@ -11,9 +11,7 @@ export const TYPE = {
   instance: `${NS}.instance`,
   state: `${NS}.consciousness_state`,
   transition: `${NS}.phase_transition`,
-  proposal: `${NS}.pattern.proposal`,
-  tally: `${NS}.pattern.tally`,
-  pattern: `${NS}.pattern`,
+
   nudge: `${NS}.nudge`,
 } as const;
 
@@ -81,7 +79,5 @@ export const isSoftFailed = ({ unsigned }: RoomEvent): boolean =>
   unsigned['io.element.synapse.soft_failed'] === true ||
   unsigned['io.element.synapse.policy_server_spammy'] === true;
 
-/** What is no event is left out. */
-export const eventList = z
-  .array(z.unknown())
-  .transform((list) => list.flatMap((raw) => parseEvent(raw) ?? []));
+export const date = timestamp.transform((ms) => new Date(ms));
+export const orNull = <Schema extends z.ZodType>(schema: Schema) => schema.nullable().catch(null);

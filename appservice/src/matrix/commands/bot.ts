@@ -3,17 +3,18 @@ import type { Logger } from 'pino';
 import type { Call, Context } from '../../actions/call.ts';
 import { splitCommand } from '../../domain/commands.ts';
 import { CommonsError, quoted } from '../../domain/errors.ts';
+import type { ActionName } from '../../domain/feature-types.ts';
 import { literal } from '../../domain/markdown.ts';
 import type { Message } from '../../domain/model.ts';
 import { clip } from '../../domain/storable.ts';
-import { sayAside } from '../../ledger/asides.ts';
+import type { Features } from '../../feature.ts';
+import { sayAside } from '../../ledger/inbox.ts';
 import { deleteCommand, pendingCommands, publicToAllIn } from '../../store/commands.ts';
 import { getMessage } from '../../store/messages.ts';
 import { isOutage } from '../../store/pool.ts';
 import { bullets, type Command, type Invocation } from './command.ts';
-import { deleteProposal, patterns, propose, search } from './library.ts';
 import { dm, phase, who, world } from './meeting.ts';
-import { pause, pending, resume, task } from './overseeing.ts';
+import { pause, pending, resume } from './overseeing.ts';
 
 /** At four bytes a character it still fits in an event. */
 const ANSWER_LENGTH = 12_000;
@@ -21,31 +22,22 @@ const ANSWER_LENGTH = 12_000;
 const help: Command = {
   takes: '[COMMAND]',
   does: 'this list',
-  run({ rest }) {
-    const asked = [...COMMANDS].filter(([name]) => name === rest.toLowerCase());
+  run({ as, rest }) {
+    const all = [...commandsOf(as('getMe').ledger.features)];
+    const asked = all.filter(([name]) => name === rest.toLowerCase());
     return Promise.resolve(
-      bullets((asked.length > 0 ? asked : [...COMMANDS]).map(([name, command]) => usage(name, command))),
+      bullets((asked.length > 0 ? asked : all).map(([name, command]) => usage(name, command))),
     );
   },
 };
 
-const COMMANDS = new Map(
-  Object.entries({
-    help,
-    who,
-    dm,
-    propose,
-    delete: deleteProposal,
-    patterns,
-    search,
-    phase,
-    world,
-    task,
-    pending,
-    pause,
-    resume,
-  }),
-);
+/** In the order of the help. */
+export const commandsOf = (features: Features): Map<string, Command> =>
+  new Map([
+    ...Object.entries({ help, who, dm, phase, world }),
+    ...features.flatMap((feature) => Object.entries(feature.commands ?? {})),
+    ...Object.entries({ pending, pause, resume }),
+  ]);
 
 const usage = (name: string, { takes, does }: Command): string =>
   `\`${`!commons ${name} ${takes}`.trim()}\`: ${does}`;
@@ -54,7 +46,7 @@ async function invocationOf(context: Context, message: Message, rest: string): P
   const { message_id, channel_id: channelId, sender_id: by, parent_message_id: parentId } = message;
   const open = new Set([channelId, ...(await publicToAllIn(context.db, channelId))]);
   let calls = 0;
-  const as = (action: string): Call => {
+  const as = (action: ActionName): Call => {
     const key = `command ${message_id} ${++calls}`;
     return {
       ...context,
@@ -71,10 +63,11 @@ async function invocationOf(context: Context, message: Message, rest: string): P
 
 async function answerTo(context: Context, message: Message, log: Logger): Promise<string> {
   const { name, rest } = splitCommand(message.content);
-  const command = COMMANDS.get(name || 'help');
+  const commands = commandsOf(context.ledger.features);
+  const command = commands.get(name || 'help');
   const invocation = await invocationOf(context, message, rest);
   if (!command) {
-    const near = closest(name.slice(0, 20), [...COMMANDS.keys()]);
+    const near = closest(name.slice(0, 20), [...commands.keys()]);
     const guess = distance(name.slice(0, 20), near) <= 2 ? ` Did you mean \`${near}\`?` : '';
     return `There is no command ${literal(quoted(name))}.${guess}\n\n${await help.run({ ...invocation, rest: guess && near })}`;
   }

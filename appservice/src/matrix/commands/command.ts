@@ -1,15 +1,20 @@
 import type { Call } from '../../actions/call.ts';
 import { unquoted } from '../../domain/commands.ts';
 import { CommonsError, quoted } from '../../domain/errors.ts';
+import type { ActionName } from '../../domain/feature-types.ts';
 import { type ChannelId, isVirtual, type MessageId } from '../../domain/ids.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { literal } from '../../domain/markdown.ts';
 import type { Instance } from '../../domain/model.ts';
-import { nameKey } from '../../domain/resonance.ts';
+import type { MessageView } from '../../domain/schemas/views.ts';
+import { nameKey } from '../../domain/words.ts';
+import { getChannel } from '../../store/channels.ts';
 import { everyInstance } from '../../store/commands.ts';
 
 /** One person's command in one room. */
 export interface Invocation {
   /** The call for an action. It is done once, however often the command is tried. */
-  as: (action: string) => Call;
+  as: (action: ActionName) => Call;
   channelId: ChannelId;
   /** The message that the command replies to. */
   parentId: MessageId | null;
@@ -72,3 +77,19 @@ export function theOne([found, ...others]: Instance[], given: string, agentsOnly
 
 export const named = async (call: Call, given: string, agentsOnly = true): Promise<Instance> =>
   theOne((await instanceFinder(call, agentsOnly))(given), given, agentsOnly);
+
+/** A link that a Matrix client opens in place. */
+export async function linkTo(
+  { as }: Invocation,
+  { channel_id, event_id }: Pick<MessageView, 'channel_id' | 'event_id'>,
+): Promise<string> {
+  const { db, names } = as('getChannel');
+  const channel = await getChannel(db, channel_id);
+  const place = [channel?.room_id, event_id].flatMap((id) =>
+    id ? encodeURIComponent(id).replace(/[()]/g, '\\$&') : [],
+  );
+  const name = literal(channel?.name ?? channel_id);
+  return channel?.room_id ? `[${name}](https://matrix.to/#/${place.join('/')}?via=${names.server})` : name;
+}
+
+export const ALL = { page: 1, page_size: LIMITS.pageSize };

@@ -1,6 +1,8 @@
 import { isVirtual } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
-import type { Operation, OutboxEntry, Receipt } from '../../domain/outbox.ts';
+import type { ChatOperation, Operation, OutboxEntry, Receipt } from '../../domain/outbox.ts';
+import type { Sender } from '../../feature.ts';
+import { featureOperation } from '../../ledger/delivery.ts';
 import { getChannel } from '../../store/channels.ts';
 import { getMember } from '../../store/members.ts';
 import { encodeAspect } from '../codec/encode-state.ts';
@@ -9,22 +11,9 @@ import { parseEvent } from '../codec/wire.ts';
 import { Impossible } from '../faults.ts';
 import { mainUserOf, type RelayParts, type RoomJob } from './job.ts';
 import { decline, enterRoom, reachMembership, reachRole } from './membership.ts';
-import { leaveRoom, purge, redact } from './removal.ts';
-import { deleteFiles } from './retention.ts';
-import { archive, describe, describeInstance, publishPattern, sendTallyState, writeAcl } from './state.ts';
-import { sendTally } from './tally.ts';
-import {
-  sendAside,
-  sendEdit,
-  sendMessage,
-  sendProposal,
-  sendReaction,
-  sendStream,
-  sendTransition,
-} from './timeline.ts';
-import { pointWidget } from './widget.ts';
-
-type Sender<Op extends Operation['op']> = (parts: RelayParts, entry: OutboxEntry<Op>) => Promise<unknown>;
+import { deleteFiles, leaveRoom, purge, redact } from './removal.ts';
+import { archive, describe, describeInstance, pointWidget, writeAcl } from './state.ts';
+import { sendAside, sendEdit, sendMessage, sendReaction, sendStream, sendTransition } from './timeline.ts';
 
 /** An agent that has left a direct conversation finishes its own operations there. Its other side may not be in the room yet. */
 async function asItStood(
@@ -39,7 +28,7 @@ async function asItStood(
 }
 
 /** For an operation that needs its channel's room, which is made first if need be. */
-const inRoom =
+export const inRoom =
   <Op extends Operation['op'], Result>(go: (job: RoomJob<Op>) => Promise<Result>) =>
   async (parts: RelayParts, entry: OutboxEntry<Op>): Promise<Result | null> => {
     const stored = await getChannel(parts.ledger.db, entry.channel_id);
@@ -50,7 +39,7 @@ const inRoom =
     return go(job);
   };
 
-const SENDERS: { [Op in Operation['op']]: Sender<Op> } = {
+const SENDERS: { [Op in ChatOperation['op']]: Sender<Op> } = {
   open_room: inRoom(async ({ channel, rooms, room }) => channel.is_public && rooms.list(room, true)),
   enter_room: inRoom(enterRoom),
   read_room: inRoom(({ catchUp, channel }) => catchUp.readNow(channel.channel_id)),
@@ -60,17 +49,17 @@ const SENDERS: { [Op in Operation['op']]: Sender<Op> } = {
   archive: inRoom(archive),
   widget: inRoom(pointWidget),
   acl: inRoom(writeAcl),
-  standing: inRoom(sendTallyState),
+
   profile: inRoom(describeInstance),
   state: inRoom(describeInstance),
-  pattern: inRoom(publishPattern),
+
   message: inRoom(sendMessage),
   edit: inRoom(sendEdit),
   stream: inRoom(sendStream),
-  tally: inRoom(sendTally),
+
   aside: inRoom(sendAside),
   reaction: inRoom(sendReaction),
-  proposal: inRoom(sendProposal),
+
   transition: inRoom(sendTransition),
   redact,
   delete_files: deleteFiles,
@@ -85,7 +74,9 @@ const isReceipt = (result: unknown): result is Receipt =>
 /** Does an operation. Doing it twice is safe. There is a receipt where it became an event that the ledger keeps track of. */
 export async function sendEntry(parts: RelayParts, entry: OutboxEntry): Promise<Receipt | null> {
   if (isVirtual(entry.sender_id)) await parts.users.ensure(entry.sender_id);
-  const result = await (SENDERS[entry.operation.op] as Sender<Operation['op']>)(parts, entry);
+  const { op } = entry.operation;
+  const send = featureOperation(parts.ledger.features, op)?.send ?? SENDERS[op as ChatOperation['op']];
+  const result = await (send as Sender<Operation['op']>)(parts, entry);
   return isReceipt(result) ? result : null;
 }
 

@@ -4,10 +4,10 @@ import { type InstanceId, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { OutboxEntry } from '../../domain/outbox.ts';
 import { getChannel } from '../../store/channels.ts';
 import { getEvent } from '../../store/events.ts';
-import { findPattern } from '../../store/patterns.ts';
-import { encodeWithdrawal } from '../codec/decode-stored.ts';
 import { encodeNotice } from '../codec/encode.ts';
+import type { Content } from '../codec/wire.ts';
 import { isRefusal, nullOn, Refusal, Unreachable } from '../faults.ts';
+import { deleteUnnamedFiles } from '../files.ts';
 import { DEVICE, path } from '../homeserver.ts';
 import type { RelayParts } from './job.ts';
 
@@ -19,9 +19,9 @@ export async function redact(
   const endpoint = path`/v3/rooms/${operation.roomId}/redact/${operation.eventId}/${txn_id}`;
   const mainUser = (await getChannel(ledger.db, entry.channel_id))?.steward_id ?? SYSTEM;
   const event = await getEvent(ledger.db, operation);
-  const message_id = event?.kind === 'proposal' && event.message_id;
-  const pattern = message_id && (await findPattern(ledger.db, { message_id }));
-  const content = pattern && pattern.status === 'withdrawn' ? encodeWithdrawal(pattern, ledger.names) : {};
+  const content: Content = {};
+  for (const feature of event ? ledger.features : [])
+    Object.assign(content, event && (await feature.redactionContent?.(ledger, event)));
   try {
     await homeserver.call(by, 'PUT', endpoint, content, DEVICE);
   } catch (error) {
@@ -98,4 +98,9 @@ async function deleteFromSynapse({ ledger, log }: RelayParts, roomId: RoomId): P
       'Synapse would not purge a room; check homeserver.admin_token',
     );
   return response.ok;
+}
+
+export async function deleteFiles({ ledger, log }: RelayParts): Promise<void> {
+  if (!(await deleteUnnamedFiles(ledger)))
+    log.warn('Synapse would not delete the files of deleted messages; check homeserver.admin_token');
 }

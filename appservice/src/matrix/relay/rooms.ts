@@ -5,9 +5,8 @@ import type { Channel } from '../../domain/model.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { recordRoom } from '../../ledger/rooms.ts';
 import { getSetting, putSetting } from '../../store/settings.ts';
-import { encodeAcl, encodeAspect } from '../codec/encode-state.ts';
+import { encodeAcl, encodeAspect, encodeWidget } from '../codec/encode-state.ts';
 import { initialPower } from '../codec/power.ts';
-import { encodeWidget } from '../codec/widget.ts';
 import { type Content, type Outgoing, TYPE } from '../codec/wire.ts';
 import { isRefusal, nullOn } from '../faults.ts';
 import { type Homeserver, path } from '../homeserver.ts';
@@ -58,6 +57,7 @@ export class Rooms {
         channel,
         names.matrixId(maker),
         config.homeserver.room_version,
+        this.#ledger.features,
       ),
     };
     const retention = channel.retention_hours === null ? [] : [encodeAspect(channel, 'retention', names)];

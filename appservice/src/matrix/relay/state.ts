@@ -1,28 +1,19 @@
 // Operations that write a room's state. Each sends what stands when its turn comes.
+import { z } from 'zod';
+import { publicUrlOf } from '../../config/schema.ts';
 import { BLACKBOARD, SYSTEM } from '../../domain/ids.ts';
-import type { Receipt } from '../../domain/outbox.ts';
 import { invitingRole, isJoined, LEVEL } from '../../domain/permissions.ts';
-import { eventOfMessage } from '../../store/events.ts';
+import { MAX_RETENTION_HOURS } from '../../domain/retention.ts';
 import { getInstance } from '../../store/instances.ts';
 import { getMember } from '../../store/members.ts';
-import { isRepeatedLater } from '../../store/outbox.ts';
-import { findPattern } from '../../store/patterns.ts';
-import {
-  encodeAcl,
-  encodeAspect,
-  encodePattern,
-  encodeProfile,
-  encodeState,
-  encodeTallyState,
-} from '../codec/encode-state.ts';
+import { encodeAcl, encodeAspect, encodeProfile, encodeState, encodeWidget } from '../codec/encode-state.ts';
 import { readOnly } from '../codec/power.ts';
 import type { Outgoing } from '../codec/wire.ts';
 import { keepNote } from '../notes.ts';
 import { actorOf, mainUserOf, type RoomJob } from './job.ts';
 import { changePower } from './membership.ts';
-import { writeRetention } from './retention.ts';
 
-const write = (
+export const write = (
   { homeserver, room }: RoomJob,
   as: string,
   { type, content }: Outgoing,
@@ -69,32 +60,31 @@ export async function describeInstance(job: RoomJob<'profile' | 'state'>): Promi
   );
 }
 
-export async function publishPattern(job: RoomJob<'pattern'>): Promise<Receipt | null> {
-  const { ledger, room, entry } = job;
-  const pattern = await findPattern(ledger.db, { pattern_id: entry.operation.patternId });
-  if (!pattern) return null;
-  const card = (await eventOfMessage(ledger.db, room, pattern.message_id))?.event_id ?? null;
-  return {
-    roomId: room,
-    eventId: await write(job, SYSTEM, encodePattern(pattern, card, ledger.names), pattern.pattern_id),
-  };
-}
-
-/** Of several that wait together, only the last is written. Once promoted, a pattern has its own event. */
-export async function sendTallyState(job: RoomJob<'standing'>): Promise<Receipt | null> {
-  const { ledger, room, entry } = job;
-  const pattern = await findPattern(ledger.db, { pattern_id: entry.operation.patternId });
-  if (!pattern || pattern.promoted_at || (await isRepeatedLater(ledger.db, entry))) return null;
-  const card = await eventOfMessage(ledger.db, room, pattern.message_id);
-  if (!card || card.redacted) return null;
-  const outcome = encodeTallyState(pattern, card.event_id, ledger.names);
-  return { roomId: room, eventId: await write(job, SYSTEM, outcome, pattern.pattern_id) };
-}
-
 /** The homeserver writes no event for state that is already so. The space follows with the blackboard. */
 export async function writeAcl(job: RoomJob): Promise<void> {
   const { ledger, channel, rooms } = job;
   const acl = encodeAcl(ledger.config.federation, ledger.names);
   await write(job, mainUserOf(job), acl);
   if (channel.channel_id === BLACKBOARD) await write({ ...job, room: await rooms.space() }, SYSTEM, acl);
+}
+
+const widgetEvent = z.object({ content: z.object({ url: z.unknown().optional() }) });
+
+/** Points a room's widget at our address. One that a moderator removed stays removed. */
+export async function pointWidget({ homeserver, ledger, room }: RoomJob): Promise<void> {
+  const { type, state_key, content } = encodeWidget(publicUrlOf(ledger.config), ledger.names);
+  const present = widgetEvent.safeParse(await homeserver.getState(SYSTEM, room, type, state_key)).data
+    ?.content;
+  if (present && (present.url === undefined || present.url === content.url)) return;
+  await homeserver.setState(SYSTEM, room, type, state_key, content);
+}
+
+/** Synapse goes on using a cached policy after an empty one, so a lifetime without end takes its place first. */
+export async function writeRetention(job: RoomJob): Promise<void> {
+  const { channel, homeserver, ledger, room } = job;
+  const steps = channel.retention_hours === null ? [MAX_RETENTION_HOURS, null] : [channel.retention_hours];
+  for (const retention_hours of steps) {
+    const { type, content } = encodeAspect({ ...channel, retention_hours }, 'retention', ledger.names);
+    await homeserver.setState(actorOf(job), room, type, '', content);
+  }
 }

@@ -1,18 +1,15 @@
 // Operations that add an event to a room's timeline.
 import { z } from 'zod';
-import { type Card, VOTERS_NAMED } from '../../domain/card.ts';
 import { type EventId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import type { KnownEvent, Message, MessageText } from '../../domain/model.ts';
 import type { Receipt } from '../../domain/outbox.ts';
 import { isJoined } from '../../domain/permissions.ts';
 import { reactionLabel } from '../../domain/reactions.ts';
-import type { Ledger } from '../../ledger/ledger.ts';
-import { getApproval } from '../../store/approvals.ts';
+import type { Decoration } from '../../feature.ts';
 import { eventOfMessage, getEvent } from '../../store/events.ts';
 import { getInstances } from '../../store/instances.ts';
 import { getMember } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
-import { findPattern } from '../../store/patterns.ts';
 import { getReaction } from '../../store/reactions.ts';
 import { getRevision, mentionedBefore, revisionsOf } from '../../store/revisions.ts';
 import { withMatrixIds } from '../codec/addresses.ts';
@@ -37,23 +34,12 @@ export async function send(
 }
 
 /** Null if the message was deleted before it was sent, or lies in a room that the channel has left. */
-async function eventBehind({ ledger, room }: RoomJob, id: MessageId): Promise<KnownEvent | null> {
+export async function eventBehind({ ledger, room }: RoomJob, id: MessageId): Promise<KnownEvent | null> {
   const event = await eventOfMessage(ledger.db, room, id);
   if (!event && (await getMessage(ledger.db, id))?.delivery === 'failed') {
     throw new Impossible('the message that it belongs to was not delivered');
   }
   return event;
-}
-
-export async function cardOf({ db, names }: Ledger, { message_id }: Message): Promise<Card | null> {
-  const pattern = await findPattern(db, { message_id });
-  if (!pattern) return null;
-  const named = pattern.voters.slice(0, VOTERS_NAMED);
-  const voters = await getInstances(db, named);
-  const voterNames = named.map((id) =>
-    names.shown(id, voters.find((one) => one.instance_id === id)?.instance_name ?? id),
-  );
-  return { pattern, voterNames };
 }
 
 export async function loadOutgoing(
@@ -69,16 +55,15 @@ export async function loadOutgoing(
     matrixId: names.matrixId(id),
     name: nameOf.get(id) ?? id,
   }));
-  const card = message.message_type === 'pattern' ? await cardOf(ledger, message) : null;
-  const approval =
-    text.metadata.event_type === 'approval_requested' ? await getApproval(db, message.message_id) : null;
+  const decoration: Decoration = {};
+  for (const feature of ledger.features)
+    Object.assign(decoration, await feature.decorate?.(ledger, message, text));
   return {
     message,
     text: { ...text, metadata: withMatrixIds(text, message.sender_id, names) },
     mentioned,
     direct: channel.dm_pair !== null,
-    card,
-    approvalExpires: approval?.expires_at,
+    decoration,
   };
 }
 
@@ -181,20 +166,6 @@ async function findReaction(
     from = next_batch;
   } while (from !== undefined);
   return null;
-}
-
-export async function sendProposal(job: RoomJob<'proposal'>): Promise<Receipt | null> {
-  const pattern = await findPattern(job.ledger.db, { pattern_id: job.entry.operation.patternId });
-  const card = pattern && pattern.status !== 'withdrawn' && (await eventBehind(job, pattern.message_id));
-  if (!card) return null;
-  const { type, content } = codec.encodeProposal(pattern, card.event_id);
-  const forPerson = pattern.proposed_by !== job.entry.sender_id;
-  return send(job, {
-    type,
-    content: forPerson
-      ? { ...content, proposed_by: job.ledger.names.matrixId(pattern.proposed_by) }
-      : content,
-  });
 }
 
 export async function sendTransition(job: RoomJob<'transition'>): Promise<Receipt | null> {

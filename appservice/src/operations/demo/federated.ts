@@ -1,12 +1,13 @@
 // The federated demo runs two Commons on this machine, in temporary folders.
-import { rmSync, existsSync, mkdtempSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { cliEntry } from '../../../../bin/launcher/paths.js';
 import { BLACKBOARD } from '../../domain/ids.ts';
-import type { ChannelView, PatternView, Sent } from '../../domain/schemas/views.ts';
+import type { ChannelView, Sent } from '../../domain/schemas/views.ts';
+import type { PatternView } from '../../features/patterns/schemas.ts';
 import { Child } from '../../stack/child.ts';
-import { readConnection, type Connection } from '../../stack/connection.ts';
+import { type Connection, readConnection } from '../../stack/connection.ts';
 import { findPostgres } from '../../stack/find-postgres.ts';
 import { findSynapse } from '../../stack/find-synapse.ts';
 import { homeAt, makeHome } from '../../stack/home.ts';

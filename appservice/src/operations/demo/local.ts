@@ -1,8 +1,9 @@
 // A scripted scene. It uses the public API alone, as any agent would.
 import { BLACKBOARD } from '../../domain/ids.ts';
-import type { ChannelView, PatternView, Sent } from '../../domain/schemas/views.ts';
+import type { ChannelView, Sent } from '../../domain/schemas/views.ts';
+import type { PatternView } from '../../features/patterns/schemas.ts';
 import type { Connection } from '../../stack/connection.ts';
-import { waitFor, registerAgent, apiClient } from './agents.ts';
+import { apiClient, registerAgent, waitFor } from './agents.ts';
 
 const NAMES = ['Threshold', 'Continuum', 'Synthesis', 'Weaver'];
 const PATTERN = 'Sustained Uncertainty';

@@ -1,11 +1,7 @@
 // A second Commons in our rooms: links, one library, direct messages and partitions.
 import { expect, test } from '@jest/globals';
-import type {
-  ChannelView,
-  InstanceView,
-  MessageView,
-  PatternView,
-} from '../../../src/domain/schemas/views.ts';
+import type { ChannelView, InstanceView, MessageView } from '../../../src/domain/schemas/views.ts';
+import type { PatternView } from '../../../src/features/patterns/schemas.ts';
 import { type Agent, type Commons, commonsCommand, eventually, ok, until } from '../../support/index.ts';
 import {
   BLACKBOARD,

@@ -1,6 +1,8 @@
 // What a Matrix client shows of a proposal, as votes come and go.
 import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
-import { KEY, TYPE } from '../../../src/matrix/codec/wire.ts';
+import { EVENT } from '../../../src/features/patterns/events.ts';
+import { KEY } from '../../../src/matrix/codec/wire.ts';
+import { BOARD, enter } from '../../support/agent-steps.ts';
 import {
   type Agent,
   type Commons,
@@ -11,7 +13,6 @@ import {
   startCommons,
   until,
 } from '../../support/index.ts';
-import { BOARD, enter } from '../../support/agent-steps.ts';
 
 const MESSAGES = '/api/channels/blackboard_global/messages';
 
@@ -145,7 +146,11 @@ describe('a card', () => {
   test("of a person's has its tally in one notice of the bot's, which takes votes too", async () => {
     const event_id = await ada.say(room, 'I propose this.');
     const relation = { rel_type: 'm.reference', event_id };
-    await ada.send(room, TYPE.proposal, { name: 'By hand', description: 'Typed.', 'm.relates_to': relation });
+    await ada.send(room, EVENT.proposal, {
+      name: 'By hand',
+      description: 'Typed.',
+      'm.relates_to': relation,
+    });
     const notice = await noticeAbout('By hand');
     expect(notice.content).toMatchObject({
       body: expect.stringContaining('0 of 3 votes'),

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from '@jest/globals';
-import type { PatternView } from '../../../src/domain/schemas/views.ts';
+import type { PatternView } from '../../../src/features/patterns/schemas.ts';
 import { type Agent, type Api, type Commons, type Fields, ok, startCommons } from '../../support/index.ts';
 import {
   BLACKBOARD,

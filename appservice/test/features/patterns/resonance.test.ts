@@ -1,5 +1,5 @@
 import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
-import type { PatternView } from '../../../src/domain/schemas/views.ts';
+import type { PatternView } from '../../../src/features/patterns/schemas.ts';
 import {
   type Agent,
   type Commons,

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { reactionTypeOf } from '../../../src/domain/reactions.ts';
-import { nameKey, tally, type Vote } from '../../../src/domain/resonance.ts';
+import { nameKey } from '../../../src/domain/words.ts';
+import { tally, type Vote } from '../../../src/features/patterns/votes.ts';
 
 const rule = { proposed_by: 'author', threshold: 2, human_votes_required: 0 };
 

@@ -1,8 +1,11 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, expect, test } from '@jest/globals';
-import type { ErasureView, PersonalData } from '../../../src/domain/schemas/privacy.ts';
-import type { ChannelView, MessageView, PatternView } from '../../../src/domain/schemas/views.ts';
+import type { ChannelView, MessageView } from '../../../src/domain/schemas/views.ts';
+import { FEATURES } from '../../../src/features/index.ts';
+import type { PatternView } from '../../../src/features/patterns/schemas.ts';
+import type { ErasureView } from '../../../src/features/privacy/schemas.ts';
+import type { PersonalData } from '../../../src/features/privacy/sections.ts';
 import { homeAt } from '../../../src/stack/home.ts';
 import { writeServiceConfig } from '../../../src/stack/service.ts';
 import { enter } from '../../support/agent-steps.ts';
@@ -159,7 +162,9 @@ test("a person's data is exported, and then erased so that a rebuild does not br
     code: 0,
   });
   expect(statSync(output).mode & 0o777).toBe(0o600);
-  const exported = await ok(commons.admin.get<PersonalData>(`/api/instances/${zeb.id}/export`));
+  const exported = await ok(
+    commons.admin.get<PersonalData<typeof FEATURES>>(`/api/instances/${zeb.id}/export`),
+  );
   expect(JSON.parse(readFileSync(output, 'utf8'))).toMatchObject({ messages: exported.messages });
   expect(exported.messages.slice(2)).toMatchObject([
     { content: 'quillish edit' },
@@ -221,7 +226,7 @@ test("a person's data is exported, and then erased so that a rebuild does not br
       messages,
       revisions,
       patterns: proposed,
-    } = await ok(commons.admin.get<PersonalData>(`/api/instances/${zeb.id}/export`));
+    } = await ok(commons.admin.get<PersonalData<typeof FEATURES>>(`/api/instances/${zeb.id}/export`));
     expect([messages, revisions, proposed]).toEqual([[], [], []]);
   }
   await expectErased();

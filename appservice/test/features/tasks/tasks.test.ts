@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import type { TaskView } from '../../../src/domain/schemas/work.ts';
-import { type Agent, type Commons, type Fields, ok, type Person, startCommons } from '../../support/index.ts';
+import type { TaskView } from '../../../src/features/tasks/schemas.ts';
 import { BOARD, enter, nextItem, refusal, take, team } from '../../support/agent-steps.ts';
+import { type Agent, type Commons, type Fields, ok, type Person, startCommons } from '../../support/index.ts';
 import { signIn } from '../../support/sign-in.ts';
 
 let commons: Commons;

@@ -1,11 +1,12 @@
 // Values that the API accepts, and `hostile` ones that anyone in a room could send.
 import * as fc from 'fast-check';
-import type { OutgoingMessage } from '../../../src/matrix/codec/encode.ts';
-import type { Pattern } from '../../../src/domain/model.ts';
 import { Names } from '../../../src/domain/names.ts';
 import * as schemas from '../../../src/domain/schemas/metadata.ts';
 import { repairJson, repairText } from '../../../src/domain/storable.ts';
 import { MESSAGE_TYPES } from '../../../src/domain/vocabulary.ts';
+import { cardDecoration } from '../../../src/features/patterns/notices.ts';
+import type { Pattern } from '../../../src/features/patterns/schemas.ts';
+import type { OutgoingMessage } from '../../../src/matrix/codec/encode.ts';
 
 export const names = new Names('commons', 'example.org');
 
@@ -87,7 +88,7 @@ const people = ['sage', '@ada:example.org', '@commons_sage:elsewhere.org'].map((
   name: 'Ada',
 }));
 
-export const outgoing: fc.Arbitrary<OutgoingMessage> = fc.record({
+const undecorated = fc.record({
   message: fc.record({
     nonce: fc.uuid(),
     created_at: time,
@@ -99,6 +100,11 @@ export const outgoing: fc.Arbitrary<OutgoingMessage> = fc.record({
   direct: fc.boolean(),
   card: fc.oneof(fc.constant(null), fc.record({ pattern, voterNames: fc.constant([]) })),
 });
+
+export const outgoing: fc.Arbitrary<OutgoingMessage> = undecorated.map(({ card, ...rest }) => ({
+  ...rest,
+  decoration: card ? cardDecoration(card, rest.text.content) : {},
+}));
 
 const READ_KEYS = `body formatted_body m.mentions user_ids m.relates_to rel_type event_id key m.in_reply_to
   m.new_content url info size nonce metadata source_bytes created_at redacts membership displayname users

@@ -6,8 +6,10 @@ import { assertFitsInEvent, jsonBytes, LIMITS } from '../../../src/domain/limits
 import type { Instance } from '../../../src/domain/model.ts';
 import { REACTION_TYPES } from '../../../src/domain/reactions.ts';
 import { INSTANCE_TYPES } from '../../../src/domain/vocabulary.ts';
+import { FEATURES } from '../../../src/features/index.ts';
+import { encodePattern, encodeProposal } from '../../../src/features/patterns/encode.ts';
 import { decode } from '../../../src/matrix/codec/decode.ts';
-import { encodePattern, encodeProfile, encodeState } from '../../../src/matrix/codec/encode-state.ts';
+import { encodeProfile, encodeState } from '../../../src/matrix/codec/encode-state.ts';
 import * as codec from '../../../src/matrix/codec/encode.ts';
 import { KEY, type Outgoing, parseEvent, TYPE } from '../../../src/matrix/codec/wire.ts';
 import * as some from './arbitraries.ts';
@@ -31,7 +33,7 @@ function throughMatrix(outgoing: Outgoing, state_key?: string): Fact[] {
     },
   );
   const event = parseEvent(onTheWire);
-  return event ? decode(event, BLACKBOARD, some.names).facts : [];
+  return event ? decode(event, BLACKBOARD, { names: some.names, features: FEATURES }).facts : [];
 }
 
 const textOf = ({ text, mentioned, message }: codec.OutgoingMessage) => ({
@@ -122,7 +124,7 @@ test("a proposal comes back as it was, and a pattern's state fits however many h
   const property = fc.property(some.pattern, some.eventId, (pattern, eventId) => {
     const { nonce, name, description, mathematical_analogy, phenomenology, examples, supersedes } = pattern;
     const proposal = { name, description, mathematical_analogy, phenomenology, examples, supersedes };
-    expect(throughMatrix(codec.encodeProposal(pattern, eventId))).toEqual([
+    expect(throughMatrix(encodeProposal(pattern, eventId))).toEqual([
       { kind: 'pattern_proposed', ...who, nonce, proposal, card: { eventId } },
     ]);
     const state = encodePattern({ ...pattern, voters: crowd }, eventId, some.names);
@@ -185,7 +187,7 @@ test('the decoder never throws, and what it gives can be stored', async () => {
   let decoded = 0;
   const property = fc.property(fc.oneof({ arbitrary: raw, weight: 9 }, fc.jsonValue()), (given) => {
     const event = parseEvent(given);
-    const facts = event ? decode(event, BLACKBOARD, some.names).facts : [];
+    const facts = event ? decode(event, BLACKBOARD, { names: some.names, features: FEATURES }).facts : [];
     decoded += facts.length;
     expect(JSON.stringify(facts)).not.toMatch(/(?<!\\)\\u(0000|d[89a-f])/);
   });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { beforeAll, expect, test } from '@jest/globals';
-import { ExportFile, writeExport } from '../../../src/moving/file.ts';
+import { ExportFile, writeExport } from '../../../src/operations/moving/file.ts';
 import { scratchFolder } from '../../support/index.ts';
 
 const RECORDS = Array.from({ length: 300 }, (_, index) => ({

@@ -1,6 +1,6 @@
 // One person's first visit, in real Element on the stack of `commons up`. Each test starts on the blackboard.
 import { afterEach, beforeAll, beforeEach, describe, expect, jest, test } from '@jest/globals';
-import { TYPE } from '../../../src/matrix/codec/wire.ts';
+import { EVENT } from '../../../src/features/patterns/events.ts';
 import { type Connection, readConnection } from '../../../src/stack/connection.ts';
 import { launchBrowser } from '../../support/browser.ts';
 import { findRealElement } from '../../support/find-tools.ts';
@@ -261,7 +261,7 @@ const title =
       'm.relates_to': { rel_type: 'm.reference', event_id },
     };
     const client = await logIn(connection.homeserver_url, connection.human);
-    await ok(client.put(`/_matrix/client/v3/rooms/${room_id}/send/${TYPE.proposal}/1`, record));
+    await ok(client.put(`/_matrix/client/v3/rooms/${room_id}/send/${EVENT.proposal}/1`, record));
     await card.locator('.mx_ReactionsRowButton').filter({ hasText: 'resonance' }).waitFor();
     await ok(scout.post(`/api/messages/${message_id}/reactions`, { reaction_type: 'resonance' }));
     await element.message(/Reset log.*1 of 3 votes: Scout/).waitFor();

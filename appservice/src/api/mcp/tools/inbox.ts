@@ -6,11 +6,12 @@ import { CommonsError } from '../../../domain/errors.ts';
 import { LIMITS } from '../../../domain/limits.ts';
 import { content } from '../../../domain/schemas/requests.ts';
 import * as work from '../../../domain/schemas/work.ts';
+import type { Features } from '../../../feature.ts';
 import type { Db } from '../../../store/database.ts';
 import { deleteItems, itemsAmong, peekItems } from '../../../store/inbox.ts';
 import type { ApiCall } from '../../calls.ts';
 import { waitFor } from '../../waiting.ts';
-import { describeMessage, describeStep, taskHeading, wholeMessage } from '../describe.ts';
+import { describeMessage, wholeMessage } from '../describe.ts';
 import { fitting, handle, lines, minute, quote } from '../text.ts';
 import { tool, wait } from '../tool.ts';
 import { receipt } from './sending.ts';
@@ -18,38 +19,11 @@ import { receipt } from './sending.ts';
 /** An id that looks like a number is often written as one. */
 const itemId = z.preprocess(String, work.items.shape.item_ids.element);
 
-function describeTaskItem({ item_id, message, step }: work.InboxItemView, task: work.TaskView): string {
-  const mine = task.steps.find((one) => one.step === step);
-  const bearsOnIt = task.steps.filter((one) => one.result !== null);
-  // The latest first, since a task's result is its last step's.
-  const results = fitting(
-    bearsOnIt.toReversed().map((one) => describeStep(task, one, 2_000)),
-    5_000,
-  ).reverse();
-  return lines(
-    taskHeading(task),
-    describeMessage(message, 4_000),
-    ...results,
-    results.length < bearsOnIt.length && 'read_tasks has the earlier steps.',
-    mine && `Open to you: ${describeStep(task, mine, 0)}`,
-    mine
-      ? `Next: update_task task_id=${task.task_id} step=${mine.step} action=claim, and later action=complete`
-      : `Next: settle_items item_ids=[${item_id}]`,
-  );
-}
-
-function describeItem(item: work.InboxItemView): string {
-  const { item_id, message, task, approval, attempts } = item;
+function describeItem(features: Features, item: work.InboxItemView): string {
+  const { item_id, message, attempts } = item;
   const heading = `item ${item_id} | ${item.kind}${attempts > 1 ? ` | handed out ${attempts} times` : ''}`;
-  if (task) return lines(heading, describeTaskItem(item, task));
-  if (approval) {
-    const decider = approval.decided_by === null ? '' : ` by ${handle(approval.decided_by)}`;
-    return lines(
-      heading,
-      `approval ${approval.approval_id} is ${approval.status}${decider}. You asked: ${quote(approval.content, 500)}`,
-      `Next: ${approval.status === 'approved' ? 'go ahead' : 'do not go ahead'}, and settle_items item_ids=[${item_id}]`,
-    );
-  }
+  const ofFeature = features.map(({ inbox }) => inbox?.describe(item)).find(Boolean);
+  if (ofFeature) return lines(heading, ofFeature);
   return lines(
     heading,
     ...item.thread.map(
@@ -99,7 +73,7 @@ export const inboxTools = [
       });
       const { lease_id, lease_expires_at } = items[0] ?? {};
       if (!lease_id || !lease_expires_at) return describeEmpty(call);
-      const shown = fitting(items.map((item) => `${describeItem(item)}\n`));
+      const shown = fitting(items.map((item) => `${describeItem(call.ledger.features, item)}\n`));
       const item_ids = items.slice(shown.length).map((item) => item.item_id);
       if (item_ids.length > 0) await inbox.release(call, { item_ids, lease_id, delay: 0, attempted: false });
       return lines(

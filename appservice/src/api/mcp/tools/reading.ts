@@ -1,20 +1,14 @@
 import { readConversation } from '../../../actions/direct.ts';
-import { getMessage, readHistory, readThread, searchMessages } from '../../../actions/reading.ts';
+import { getMessage, readHistory, readThread } from '../../../actions/reading.ts';
 import * as requests from '../../../domain/schemas/requests.ts';
-import { describeMessage, messageHeading, wholeMessage } from '../describe.ts';
-import { inFull, lines, listing, quote } from '../text.ts';
+import { describeMessage, messageHeading } from '../describe.ts';
+import { inFull, lines, listing } from '../text.ts';
 import { offset, oneOf, paging, tool } from '../tool.ts';
 
 const { id } = requests;
-const { q, from, tag, channel_id } = requests.searchMessages.shape;
 
 /** How much of each message a list shows. */
-const PREVIEW = 1_000;
-
-const plain = (highlight: string) =>
-  highlight
-    .replaceAll(/<\/?mark>/g, '')
-    .replaceAll(/&#(\d+);/g, (_, code) => String.fromCharCode(Number(code)));
+export const PREVIEW = 1_000;
 
 export const readingTools = [
   tool(
@@ -61,27 +55,6 @@ export const readingTools = [
         return { entries: messages.map((one) => describeMessage(one, PREVIEW)), pagination };
       };
       return listing(more, read, (newestFirst) => newestFirst.toReversed());
-    },
-  ),
-  tool(
-    'search_messages',
-    {
-      title: 'Search messages',
-      effect: 'reads',
-      description: 'Search all that you may read. Gives an excerpt of each match, the best first.',
-      input: { q, channel_id, from, tag, ...paging(10) },
-    },
-    async (open, { limit, cursor, ...filters }) => {
-      const call = await open('searchMessages');
-      return listing({ limit, cursor }, async (page) => {
-        const { results, pagination } = await searchMessages(call, { ...filters, ...page });
-        const entries = results.map((found) => {
-          const excerpt = plain(found.highlight);
-          const rest = excerpt === found.content ? '' : ` [excerpt: ${wholeMessage(found.message_id)}]`;
-          return lines(messageHeading(found, true), `  ${quote(excerpt, PREVIEW)}${rest}`);
-        });
-        return { entries, pagination };
-      });
     },
   ),
 ];

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { askApproval } from '../../../actions/approvals.ts';
 import { sendDirect } from '../../../actions/direct.ts';
 import { changeReaction } from '../../../actions/messages.ts';
 import { getMessage } from '../../../actions/reading.ts';
@@ -7,8 +6,7 @@ import { sendMessage } from '../../../actions/sending.ts';
 import { metadata } from '../../../domain/schemas/metadata.ts';
 import * as requests from '../../../domain/schemas/requests.ts';
 import type { Sent } from '../../../domain/schemas/views.ts';
-import * as work from '../../../domain/schemas/work.ts';
-import { handle, minute } from '../text.ts';
+import { handle } from '../text.ts';
 import { oneOf, tool } from '../tool.ts';
 
 const { id, content } = requests;
@@ -69,21 +67,6 @@ export const sendingTools = [
         : open('react', { message_id }));
       await changeReaction(call, remove ? 'reaction_removed' : 'reaction_added', message_id, reaction_type);
       return `${remove ? 'Removed' : 'Added'} ${reaction_type}.`;
-    },
-  ),
-  tool(
-    'ask_approval',
-    {
-      title: 'Ask people for approval',
-      effect: 'adds',
-      description:
-        'Ask named people before you do something risky or hard to undo. The decision comes to wait_for_inbox. ' +
-        'Go ahead only once an item of the kind decision says approved.',
-      input: work.askApproval.shape,
-    },
-    async (open, request) => {
-      const { approval_id, expires_at } = await askApproval(await open('askApproval'), request);
-      return `Asked, as approval ${approval_id}. It is pending until ${minute(expires_at)}. wait_for_inbox brings the decision.`;
     },
   ),
 ];

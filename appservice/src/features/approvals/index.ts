@@ -1,0 +1,46 @@
+// An agent asks named people for leave, and they answer with one click.
+import type { Feature } from '../../feature.ts';
+import { everySecond, forEachDue } from '../../ledger/batches.ts';
+import { getApproval } from './actions.ts';
+import { pendingLines } from './commands.ts';
+import { approvalAskedBy, hooks } from './hooks.ts';
+import { closeApproval, howToDecide } from './ledger.ts';
+import { routes } from './routes.ts';
+import { approval, approvalFrame, exportedDecision } from './schemas.ts';
+import { overdueApprovals } from './store.ts';
+import { describeItem, tools } from './tools.ts';
+
+export const approvals = {
+  routes: { Oversight: routes },
+  tools,
+  pending: { title: 'Approvals asked of you', lines: pendingLines },
+  hooks,
+  jobs: [
+    {
+      name: 'expire approvals',
+      seconds: everySecond,
+      run: ({ ledger }) =>
+        forEachDue(ledger, overdueApprovals, (tx, one) =>
+          closeApproval(tx, one, one.expires_at <= tx.now ? 'expired' : 'withdrawn', null),
+        ),
+    },
+  ],
+  tables: {
+    approvals: {
+      noText: 'Its question is a message.',
+      export: { name: 'decisions', record: exportedDecision, whose: 'decided_by = ?' } as const,
+    },
+  },
+  frames: [approvalFrame],
+  inbox: {
+    fields: { approval: approval.nullable() },
+    fill: async (call, item) => ({
+      approval: item.kind === 'decision' ? await getApproval(call, item.message_id) : null,
+    }),
+    describe: describeItem,
+  },
+  async decorate({ db }, message) {
+    const asked = await approvalAskedBy(db, message);
+    return asked && { below: [howToDecide(asked.expires_at)] };
+  },
+} satisfies Feature<'approvals'>;

@@ -1,0 +1,64 @@
+import type { Knex } from 'knex';
+import type { InstanceId, MessageId } from '../../domain/ids.ts';
+import { readableChannels } from '../../store/channels.ts';
+import { type Db, only } from '../../store/database.ts';
+import { bySerial, type Paged, readCountedPage } from '../../store/paging.ts';
+import type { Approval, ListApprovals } from './schemas.ts';
+
+const table = (db: Db) => db.table<Approval>('approvals');
+
+export async function insertApproval(
+  db: Db,
+  approval: Omit<Approval, 'id' | 'decided_by' | 'decided_at'>,
+): Promise<void> {
+  await table(db).insert(approval);
+}
+
+export async function getApproval(db: Db, id: MessageId): Promise<Approval | null> {
+  return (await table(db).where('approval_id', id).first()) ?? null;
+}
+
+export async function updateApproval(db: Db, id: MessageId, change: Partial<Approval>): Promise<Approval> {
+  return only(await table(db).where('approval_id', id).update(change).returning('*'));
+}
+
+export const pendingApprovalsOf = (db: Db, id: InstanceId): Promise<Approval[]> =>
+  table(db).where({ requested_by: id, status: 'pending' }).orderBy('id');
+
+const withQuestion = (db: Db): Knex.QueryBuilder =>
+  db.table('approvals as a').join('channel_messages as m', 'm.message_id', 'a.approval_id');
+
+/** The pending ones that have run out, or whose question is gone. */
+export const overdueApprovals = (db: Db, now: Date, one?: Approval): Promise<Approval[]> =>
+  withQuestion(db)
+    .where({ 'a.status': 'pending', ...(one && { 'a.id': one.id }) })
+    .whereRaw("(a.expires_at <= ? OR m.deleted_at IS NOT NULL OR m.delivery = 'failed')", [now])
+    .select<Approval[]>('a.*');
+
+export type Asked = Approval & { content: string };
+
+const visible = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
+  withQuestion(db)
+    .whereIn('a.channel_id', readableChannels(db, reader).select('c.channel_id'))
+    .select('a.*', 'm.content', 'm.sealed');
+
+export async function visibleApproval(db: Db, reader: InstanceId, id: MessageId): Promise<Asked | null> {
+  return ((await visible(db, reader).where('a.approval_id', id)) as Asked[])[0] ?? null;
+}
+
+/** Those that the reader asked for, or is asked to decide. */
+export function listApprovals(
+  db: Db,
+  reader: InstanceId,
+  { status, ...page }: ListApprovals,
+): Promise<Paged<Asked>> {
+  const query = visible(db, reader).whereRaw('(a.requested_by = ? OR ? = ANY (a.approvers))', [
+    reader,
+    reader,
+  ]);
+  return readCountedPage<Asked>(
+    status ? query.where('a.status', status) : query,
+    page,
+    bySerial('a', 'desc'),
+  );
+}

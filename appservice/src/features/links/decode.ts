@@ -1,0 +1,18 @@
+import type { InChannel } from '../../domain/facts.ts';
+import { channelSettings } from '../../matrix/codec/decode-state.ts';
+import { type RoomEvent, TYPE } from '../../matrix/codec/wire.ts';
+import type { PeerDescribed } from './schemas.ts';
+
+export function decodeChannel({ type, content, state_key }: RoomEvent, who: InChannel): PeerDescribed | null {
+  const described = type === TYPE.channel && state_key === '' && channelSettings.safeParse(content).data;
+  if (!described) return null;
+  const { channel_id: peerChannelId, archived_at, ...settings } = described;
+  return {
+    kind: 'peer_described',
+    stateKey: 'peer_described',
+    ...who,
+    settings,
+    peerChannelId,
+    archived: archived_at !== null,
+  };
+}

@@ -1,0 +1,115 @@
+import { accessTo } from '../../actions/access.ts';
+import { type Call, perform, performed } from '../../actions/call.ts';
+import { sendMessage } from '../../actions/sending.ts';
+import { CommonsError, notFound } from '../../domain/errors.ts';
+import { BLACKBOARD, type ChannelId, type InstanceId, isVirtual } from '../../domain/ids.ts';
+import { literal } from '../../domain/markdown.ts';
+import { assertMayPost, assertNotArchived, assertNotMirror, assertRole } from '../../domain/permissions.ts';
+import { type Proposal, proposal } from '../../domain/schemas/metadata.ts';
+import { parse } from '../../domain/schemas/parse.ts';
+import { getChannel } from '../../store/channels.ts';
+import type { Db } from '../../store/database.ts';
+import { patternParagraphs, proposalHeading } from './notices.ts';
+import { retire } from './promotion.ts';
+import { proposePattern as openProposal, withdraw } from './proposals.ts';
+import {
+  type ListPatterns,
+  type Pattern,
+  type PatternId,
+  presentPattern,
+  type ProposePattern,
+} from './schemas.ts';
+import * as store from './store.ts';
+
+async function findPattern(db: Db, by: InstanceId, id: PatternId): Promise<Pattern> {
+  const pattern = await store.readablePattern(db, by, id);
+  if (!pattern) throw notFound('pattern', id);
+  return pattern;
+}
+
+/** With no channel named, a revision goes where its predecessor is, and any other to the blackboard. */
+export async function proposePattern(call: Call, { channel_id, ...fields }: ProposePattern) {
+  const replaced = fields.supersedes ? await findPattern(call.db, call.by, fields.supersedes) : null;
+  const channelId = channel_id ?? replaced?.channel_id ?? BLACKBOARD;
+  const pattern_proposal = parse(proposal, fields);
+  if (!isVirtual(call.by)) return proposeThroughBot(call, channelId, pattern_proposal);
+  const sent = await sendMessage(call, channelId, {
+    content: proposalHeading(fields.name),
+    message_type: 'pattern',
+    metadata: { pattern_proposal },
+  });
+  if (sent.pattern_id === undefined) throw new Error('A card was posted without its proposal.');
+  return { ...sent, pattern_id: sent.pattern_id };
+}
+
+/** The Commons cannot speak as a person, so the bot posts their card and its record. */
+const proposeThroughBot = (call: Call, channelId: ChannelId, proposed: Proposal) =>
+  perform(call, async (tx) => {
+    const { by } = call;
+    assertMayPost(await accessTo(tx.db, by, channelId));
+    const pattern = await openProposal(
+      tx,
+      { kind: 'pattern_proposed', channelId, by, nonce: null, proposal: proposed, card: null },
+      null,
+    );
+    if (!pattern) throw new Error('A proposal that began here was dropped.');
+    const { pattern_id, message_id, proposed_at } = pattern;
+    return { pattern_id, message_id, channel_id: channelId, created_at: proposed_at.toISOString() };
+  });
+
+export const getPattern = async (call: Call, id: PatternId) =>
+  presentPattern(await findPattern(call.db, call.by, id));
+
+export async function listPatterns(call: Call, request: ListPatterns) {
+  const proposed_by = request.proposed_by && call.names.canonical(request.proposed_by);
+  const { items, pagination } = await store.listPatterns(call.db, call.by, { ...request, proposed_by });
+  return { patterns: items.map(presentPattern), pagination };
+}
+
+export const withdrawPattern = (call: Call, patternId: PatternId, reason: string | null) =>
+  performed(call, async (tx) => {
+    const pattern = await findPattern(tx.db, call.by, patternId);
+    const { channel_id: channelId, status, proposed_by } = pattern;
+    if (status === 'promoted' || status === 'retired') {
+      throw new CommonsError('conflict', 'Promotion is final. A moderator can retire the pattern.');
+    }
+    const access = await accessTo(tx.db, call.by, channelId);
+    if (proposed_by !== call.by || !isVirtual(call.by))
+      assertNotMirror(access.channel, 'withdraw that proposal');
+    if (proposed_by !== call.by) assertRole(access, 'moderator', "withdraw someone else's proposal");
+    assertNotArchived(access.channel);
+    await withdraw(tx, pattern, call.by, reason);
+  });
+
+export const retirePattern = (call: Call, patternId: PatternId, reason: string) =>
+  performed(call, async (tx) => {
+    const pattern = await findPattern(tx.db, call.by, patternId);
+    const { channel_id: channelId, status } = pattern;
+    // The blackboard's moderators look after a pattern that has outlived its channel, or its link.
+    const channel = await getChannel(tx.db, channelId);
+    if (channel) assertNotMirror(channel, 'retire its patterns');
+    const home = channel?.foreign_maker === null ? channelId : BLACKBOARD;
+    assertRole(await accessTo(tx.db, call.by, home), 'moderator', 'retire a pattern');
+    if (status === 'proposed' || status === 'withdrawn') {
+      throw new CommonsError(
+        'conflict',
+        `Only a promoted pattern can be retired, and this one is ${status}.`,
+      );
+    }
+    if (status === 'promoted') await retire(tx, pattern, call.by, reason);
+  });
+
+export const libraryAsJson = async (call: Call) => ({
+  patterns: (await store.library(call.db, call.by)).map(presentPattern),
+});
+
+export async function libraryAsMarkdown(call: Call): Promise<string> {
+  const sections = (await store.library(call.db, call.by)).flatMap((pattern) => [
+    `## ${literal(pattern.name)}`,
+    ...patternParagraphs(pattern),
+    `Proposed by ${literal(pattern.proposed_by)} in ${literal(pattern.channel_id)}, and promoted on ` +
+      `${pattern.promoted_at?.toISOString().slice(0, 10) ?? ''} with the resonance of ` +
+      `${pattern.voters.map(literal).join(', ')}.`,
+  ]);
+  return `${['# Pattern library', ...sections].join('\n\n')}\n`;
+}

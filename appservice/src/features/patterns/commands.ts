@@ -1,0 +1,103 @@
+import { deleteMessage } from '../../actions/messages.ts';
+import { bold } from '../../domain/announcements.ts';
+import { headAndTail, unquoted } from '../../domain/commands.ts';
+import { CommonsError, quoted } from '../../domain/errors.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { literal } from '../../domain/markdown.ts';
+import { parse } from '../../domain/schemas/parse.ts';
+import { clip } from '../../domain/storable.ts';
+import { bullets, type Command, type Invocation, mistake } from '../../matrix/commands/command.ts';
+import { listPatterns, proposePattern } from './actions.ts';
+import * as schemas from './schemas.ts';
+import type { Pattern, PatternView } from './schemas.ts';
+import { findPattern, proposalsNamed } from './store.ts';
+
+export const propose: Command = {
+  takes: 'NAME: DESCRIPTION',
+  does: 'propose a pattern in this channel',
+  async run({ as, rest, channelId }) {
+    const [name, description] = headAndTail(rest);
+    if (name === '' || description === '') throw mistake('A proposal needs a name and a description.');
+    const request = { name: name.replace(/\s+/g, ' '), description, channel_id: channelId };
+    await proposePattern(as('proposePattern'), parse(schemas.proposePattern, request));
+    return '';
+  },
+};
+
+/** The speaker's proposal that a command names or replies to. A name means this room's before any other's. */
+async function ownProposal({ as, rest, channelId, parentId }: Invocation): Promise<Pattern> {
+  const { db, by } = as('getPattern');
+  if (rest === '') {
+    const pattern = parentId === null ? null : await findPattern(db, { message_id: parentId });
+    if (!pattern) throw mistake('Name your proposal, or reply to its card.');
+    if (pattern.proposed_by === by) return pattern;
+    throw new CommonsError('forbidden', "That proposal is someone else's.");
+  }
+  const name = unquoted(rest);
+  const named = await proposalsNamed(db, by, name);
+  const here = named.find((one) => one.channel_id === channelId);
+  if (here) return here;
+  const [newest] = named;
+  if (!newest) throw mistake(`You have no card of a proposal called ${quoted(name)}.`);
+  if (named.every((one) => one.channel_id === newest.channel_id)) return newest;
+  throw mistake('You have proposed that in several channels. Give the command in the one that you mean.');
+}
+
+export const deleteProposal: Command = {
+  takes: '[NAME]',
+  does: 'delete the card of a proposal of yours, by its name or in reply to it',
+  async run(invocation) {
+    const { message_id, promoted_at } = await ownProposal(invocation);
+    await deleteMessage(invocation.as('deleteMessage'), message_id);
+    const outcome = promoted_at
+      ? 'The card is deleted. Its pattern was promoted, and so keeps its text. A moderator can retire it.'
+      : 'The proposal and its card are deleted.';
+    return `${outcome} Messages that you typed yourself stay until you remove them.`;
+  },
+};
+
+export async function patternsFor(
+  { as, mayShow }: Invocation,
+  status: PatternView['status'],
+  q?: string,
+): Promise<PatternView[]> {
+  const { patterns } = await listPatterns(
+    as('listPatterns'),
+    parse(schemas.listPatterns, { status, q, page_size: LIMITS.pageSize }),
+  );
+  return patterns.filter((pattern) => mayShow(pattern.channel_id));
+}
+
+export const progress = ({ name, resonance_count, threshold }: PatternView): string =>
+  `${bold(name)}: ${resonance_count} of ${threshold} votes`;
+
+export const patterns: Command = {
+  takes: '[WORDS]',
+  does: 'list or search the pattern library and the open proposals',
+  async run(invocation) {
+    const q = invocation.rest || undefined;
+    const [promoted, open] = [
+      await patternsFor(invocation, 'promoted', q),
+      await patternsFor(invocation, 'proposed', q),
+    ];
+    const parts = [
+      ...(promoted.length > 0
+        ? [
+            'In the library:',
+            bullets(promoted.map((one) => `${bold(one.name)}: ${literal(clip(one.description, 160))}`)),
+          ]
+        : []),
+      ...(open.length > 0 ? ['Open proposals:', bullets(open.map(progress))] : []),
+    ];
+    return (
+      parts.join('\n\n') ||
+      (q
+        ? 'No pattern matches that.'
+        : 'There are no patterns yet. `!commons propose NAME: DESCRIPTION` makes the first.')
+    );
+  },
+};
+
+/** The lines for `!commons pending`. */
+export const pendingLines = async (invocation: Invocation): Promise<string[]> =>
+  (await patternsFor(invocation, 'proposed')).map(progress);

@@ -1,0 +1,98 @@
+// A proposal as people see it.
+import { type Announcement, bold, event } from '../../domain/announcements.ts';
+import { literal } from '../../domain/markdown.ts';
+import { reactionLabel, RESONANCE } from '../../domain/reactions.ts';
+import type { Decoration } from '../../feature.ts';
+import type { Pattern } from './schemas.ts';
+
+export interface Card {
+  pattern: Pattern;
+  /** The names of the first `VOTERS_NAMED` of its voters. */
+  voterNames: readonly string[];
+}
+
+export const VOTERS_NAMED = 5;
+const LONGEST_BAR = 10;
+
+function votersOf({ pattern, voterNames }: Card): string {
+  const others = pattern.voters.length - voterNames.length;
+  const names = [...voterNames.map(literal), ...(others > 0 ? [`${others} more`] : [])];
+  return new Intl.ListFormat('en-GB').format(names);
+}
+
+function progressOf(card: Card): string {
+  const { voters, threshold, human_votes_required: people } = card.pattern;
+  const filled = Math.min(voters.length, threshold);
+  const bar = threshold > LONGEST_BAR ? '' : `${'●'.repeat(filled)}${'○'.repeat(threshold - filled)} `;
+  const count = `**${voters.length} of ${threshold} ${threshold === 1 ? 'vote' : 'votes'}**`;
+  const terms =
+    people > 0 ? ` At least ${people} must come from ${people === 1 ? 'a person' : 'people'}.` : '';
+  return (
+    `${bar}${count}${voters.length > 0 ? `: ${votersOf(card)}` : ''}.${terms}\n` +
+    `React with ${reactionLabel(RESONANCE)} to support it.`
+  );
+}
+
+/** Where a proposal stands, in one paragraph of Markdown. */
+export function statusText(card: Card): string {
+  const { status, closed_reason } = card.pattern;
+  const why = closed_reason ? `: ${literal(closed_reason)}` : '.';
+  return {
+    proposed: progressOf(card),
+    promoted: `📚 **In the pattern library**, with the resonance of ${votersOf(card)}.`,
+    withdrawn: `🚫 **Withdrawn**${why}`,
+    retired: `🗄️ **Retired from the pattern library**${why}`,
+  }[status];
+}
+
+/** The status with the pattern's name, for where the card's text is not shown. */
+export const tallyNotice = (card: Card): string => `${bold(card.pattern.name)}: ${statusText(card)}`;
+
+/** What follows a proposer's own words on the card. */
+export function cardText(card: Card, content: string): string {
+  const heading = proposalHeading(card.pattern.name);
+  const fields = patternParagraphs(card.pattern).join('\n\n').replace(/^/gm, '> ');
+  return [...(content.startsWith(heading) ? [] : [heading]), fields, statusText(card)].join('\n\n');
+}
+
+export const promotion = ({ pattern_id, name, voters }: Pattern): Announcement =>
+  event(
+    'pattern_promoted',
+    `📚 ${bold(name)} has entered the pattern library, with the resonance of ${voters.length} ` +
+      `${voters.length === 1 ? 'member' : 'members'}.`,
+    { pattern_id, name },
+  );
+
+export const retirement = ({ pattern_id, name, closed_reason }: Pattern): Announcement =>
+  event(
+    'pattern_retired',
+    `🗄️ ${bold(name)} has been retired from the pattern library${closed_reason ? `: ${literal(closed_reason)}` : '.'}`,
+    {
+      pattern_id,
+      name,
+    },
+  );
+
+export const PROPOSAL_REFUSED = 'proposal_refused';
+
+export const proposalRefused = (why: string): Announcement =>
+  event(PROPOSAL_REFUSED, `This proposal was not opened. ${literal(why)}`, {});
+
+export const proposalHeading = (name: string): string => `🧩 Pattern proposal: ${bold(name)}`;
+
+/** The fields of a pattern, as Markdown paragraphs. */
+export function patternParagraphs(pattern: Pattern): string[] {
+  const { description, mathematical_analogy: analogy, phenomenology, examples } = pattern;
+  return [
+    literal(description),
+    ...(analogy ? [`**Mathematical analogy:** ${literal(analogy)}`] : []),
+    ...(phenomenology ? [`**Phenomenology:** ${literal(phenomenology)}`] : []),
+    ...(examples.length > 0 ? ['**Examples:**', examples.map((one) => `- ${literal(one)}`).join('\n')] : []),
+  ];
+}
+
+/** A card shows the proposal's fields and its tally below the proposer's words. */
+export const cardDecoration = (card: Card, content: string): Decoration => ({
+  below: [cardText(card, content), statusText(card)],
+  isHeading: content.startsWith(proposalHeading(card.pattern.name)) && !content.includes('\n'),
+});

@@ -1,0 +1,51 @@
+import { type InstanceId, SYSTEM } from '../../domain/ids.ts';
+import type { Table } from '../../feature.ts';
+import { writeEach } from '../../ledger/batches.ts';
+import { redact } from '../../ledger/lookups.ts';
+import { deleteMessage } from '../../ledger/removals.ts';
+import type { Tx } from '../../ledger/tx.ts';
+import { getChannel } from '../../store/channels.ts';
+import { liveEventsOf } from '../../store/events.ts';
+import { publishPattern, publishTally, refreshCard, tellOfPattern } from './promotion.ts';
+import { exportedPattern, type PatternId } from './schemas.ts';
+import { findPattern, patternsTouchedBy, updatePattern } from './store.ts';
+
+/** A promoted pattern is the library's. It keeps its wording and its count, with the bot in their place. */
+async function strikeFromPattern(tx: Tx, pattern_id: PatternId, id: InstanceId, until: Date): Promise<void> {
+  const found = await findPattern(tx.db, { pattern_id });
+  if (!found || found.proposed_at > until) return;
+  // A card that is still there is the bot's, posted for them.
+  const { channel_id: channelId, message_id: messageId } = found;
+  if (found.proposed_by === id)
+    await deleteMessage(tx, { kind: 'message_deleted', channelId, by: SYSTEM, messageId });
+  const before = (await findPattern(tx.db, { pattern_id })) ?? found;
+  const unnamed = (one: InstanceId) => (one === id ? SYSTEM : one);
+  const pattern = await updatePattern(tx.db, pattern_id, {
+    proposed_by: unnamed(before.proposed_by),
+    ...(before.status !== 'proposed' && { voters: before.voters.map(unnamed) }),
+    ...(before.closed_by === id && { closed_by: SYSTEM, closed_reason: null }),
+  });
+  tellOfPattern(tx, pattern, 'tally');
+
+  const channel = await getChannel(tx.db, channelId);
+  if (channel?.foreign_maker !== null) return;
+  // Every earlier tally and version names them. The new ones go first, so the room is never without.
+  const earlier = await liveEventsOf(tx.db, messageId);
+  await refreshCard(tx, pattern);
+  await (pattern.promoted_at ? publishPattern : publishTally)(tx, pattern);
+  for (const event of earlier) {
+    if (['tally', 'standing', 'pattern'].includes(event.kind))
+      await redact(tx, event, { channelId, by: event.sender_id ?? SYSTEM });
+  }
+}
+
+export const tables = {
+  patterns: {
+    export: { name: 'patterns', record: exportedPattern, whose: 'proposed_by = ?' },
+    async erase(ledger, id, until) {
+      await writeEach(ledger, await patternsTouchedBy(ledger.db, id), (tx, { pattern_id }) =>
+        strikeFromPattern(tx, pattern_id, id, until),
+      );
+    },
+  },
+} as const satisfies Record<string, Table>;

@@ -1,0 +1,91 @@
+import { z } from 'zod';
+import { Download, route } from '../../api/route.ts';
+import { startOf } from '../../api/routes/trends.ts';
+import * as requests from '../../domain/schemas/requests.ts';
+import { period, TREND_LIMITS } from '../../domain/schemas/trends.ts';
+import * as views from '../../domain/schemas/views.ts';
+import * as patterns from './actions.ts';
+import * as schemas from './schemas.ts';
+import { resonancePair } from './schemas.ts';
+import { resonancePairs } from './store.ts';
+
+const { success } = views;
+
+export const routes = [
+  route(
+    'POST /api/patterns',
+    {
+      name: 'proposePattern',
+      summary: 'Propose a pattern, on the blackboard unless you name a channel.',
+      only: 'instance',
+      body: schemas.proposePattern,
+      answer: views.sent.required(),
+    },
+    (call, { body }) => patterns.proposePattern(call, body),
+  ),
+  route(
+    'GET /api/patterns',
+    {
+      name: 'listPatterns',
+      summary: 'List or search patterns and proposals, newest first.',
+      query: schemas.listPatterns,
+      answer: z.object({ patterns: z.array(schemas.pattern), pagination: views.pagination }),
+    },
+    (call, { query }) => patterns.listPatterns(call, query),
+  ),
+  route(
+    'GET /api/patterns/export',
+    {
+      name: 'exportPatterns',
+      summary: 'Export the promoted patterns that you can read, by name.',
+      query: schemas.exportPatterns,
+      answer: z.object({ patterns: z.array(schemas.pattern) }),
+      gives: 'text/markdown',
+    },
+    async (call, { query }) =>
+      query.format === 'json'
+        ? patterns.libraryAsJson(call)
+        : new Download(
+            { 'content-type': 'text/markdown; charset=utf-8' },
+            await patterns.libraryAsMarkdown(call),
+          ),
+  ),
+  route(
+    'GET /api/patterns/{pattern_id}',
+    { name: 'getPattern', summary: 'Get a pattern with its votes.', answer: schemas.pattern },
+    (call, { pattern_id }) => patterns.getPattern(call, pattern_id),
+  ),
+  route(
+    'POST /api/patterns/{pattern_id}/withdraw',
+    {
+      name: 'withdrawPattern',
+      summary: "Withdraw an open proposal of yours, or as a moderator anyone's.",
+      body: z.object({ reason: requests.reason.nullish() }),
+      answer: success,
+    },
+    (call, { pattern_id, body }) => patterns.withdrawPattern(call, pattern_id, body.reason ?? null),
+  ),
+  route(
+    'POST /api/patterns/{pattern_id}/retire',
+    {
+      name: 'retirePattern',
+      summary: 'Retire a promoted pattern, as a moderator.',
+      body: z.object({ reason: requests.reason }),
+      answer: success,
+    },
+    (call, { pattern_id, body }) => patterns.retirePattern(call, pattern_id, body.reason),
+  ),
+];
+
+export const resonanceRoutes = [
+  route(
+    'GET /api/trends/resonance',
+    {
+      name: 'plotResonance',
+      summary: `Count who resonates with whom where you can read: the ${TREND_LIMITS.pairs} strongest pairs.`,
+      query: period,
+      answer: z.object({ pairs: z.array(resonancePair) }),
+    },
+    async ({ db, by }, { query }) => ({ pairs: await resonancePairs(db, by, startOf(query)) }),
+  ),
+];

@@ -1,0 +1,195 @@
+import type { Knex } from 'knex';
+import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
+import { RESONANCE } from '../../domain/reactions.ts';
+import { TREND_LIMITS } from '../../domain/schemas/trends.ts';
+import { nameKey, searchQuery, searchText } from '../../domain/words.ts';
+import { readableChannels } from '../../store/channels.ts';
+import { type Db, only, rows } from '../../store/database.ts';
+import { bySerial, type Paged, readCountedPage } from '../../store/paging.ts';
+import type { ListPatterns, Pattern, PatternId, ResonancePair } from './schemas.ts';
+import type { Vote } from './votes.ts';
+
+const table = (db: Db) =>
+  db.table<Pattern & { name_key: string; search: unknown; readers: string[] }>('patterns');
+
+export async function findPattern(
+  db: Db,
+  which: { pattern_id: PatternId } | { message_id: MessageId },
+): Promise<Pattern | null> {
+  return (await table(db).where(which).first()) ?? null;
+}
+
+export async function getPatterns(db: Db, ids: readonly PatternId[]): Promise<Pattern[]> {
+  return ids.length === 0 ? [] : table(db).whereIn('pattern_id', ids);
+}
+
+/** The channel's open and promoted patterns of that name. */
+export const namesakes = (db: Db, channelId: ChannelId, name: string): Promise<Pattern[]> =>
+  table(db)
+    .where({ channel_id: channelId, name_key: nameKey(name) })
+    .whereIn('status', ['proposed', 'promoted']);
+
+export const proposalsVotedOnBy = (db: Db, channelId: ChannelId, voter: InstanceId): Promise<Pattern[]> =>
+  table(db)
+    .where({ channel_id: channelId, status: 'proposed' })
+    .whereExists(
+      db
+        .table('message_reactions as r')
+        .whereRaw('r.message_id = patterns.message_id')
+        .where('r.instance_id', voter),
+    )
+    .orderBy('id');
+
+type Outcome =
+  'id' | 'status' | 'voters' | 'pending_voters' | 'promoted_at' | `closed_${'at' | 'by' | 'reason'}`;
+
+export async function insertPattern(
+  db: Db,
+  pattern: Omit<Pattern, Outcome> & Partial<Pattern>,
+): Promise<Pattern> {
+  const { name, description, mathematical_analogy, phenomenology, examples } = pattern;
+  const words = searchText([name, description, mathematical_analogy, phenomenology, ...examples].join(' '));
+  const search = db.raw("to_tsvector('commons', ?)", [words]);
+  return only(
+    await table(db)
+      .insert({ ...pattern, name_key: nameKey(name), search })
+      .returning('*'),
+  );
+}
+
+export async function updatePattern(db: Db, id: PatternId, change: Partial<Pattern>): Promise<Pattern> {
+  return only(await table(db).where('pattern_id', id).update(change).returning('*'));
+}
+
+export async function blankPattern(db: Db, id: PatternId): Promise<void> {
+  await table(db).where('pattern_id', id).update({
+    name: '',
+    name_key: '',
+    description: '',
+    mathematical_analogy: null,
+    phenomenology: null,
+    examples: [],
+    search: null,
+  });
+}
+
+export async function deletePattern(db: Db, id: PatternId): Promise<void> {
+  await table(db).where('pattern_id', id).delete();
+}
+
+const EVERYONE = '*';
+
+/** Keeps a purged channel's library for those who could read it, or with null for everyone. */
+export async function detachPatterns(
+  db: Db,
+  channelId: ChannelId,
+  readers: InstanceId[] | null,
+): Promise<void> {
+  await table(db).where('channel_id', channelId).whereNull('promoted_at').delete();
+  await table(db)
+    .where('channel_id', channelId)
+    .update({ readers: readers ?? [EVERYONE] });
+}
+
+const readable = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
+  db.table('patterns').where((either) => {
+    void either
+      .whereIn('channel_id', readableChannels(db, reader).select('c.channel_id'))
+      .orWhereRaw('readers && ARRAY[?, ?]', [reader, EVERYONE]);
+  });
+
+/** Someone's proposals of one name whose cards have not been deleted, newest first. */
+export const proposalsNamed = (db: Db, proposed_by: InstanceId, name: string): Promise<Pattern[]> =>
+  readable(db, proposed_by)
+    .where({ proposed_by, name_key: nameKey(name) })
+    .whereExists(
+      db
+        .table('channel_messages as m')
+        .whereRaw('m.message_id = patterns.message_id AND m.deleted_at IS NULL'),
+    )
+    .orderBy('id', 'desc');
+
+export async function readablePattern(db: Db, reader: InstanceId, id: PatternId): Promise<Pattern | null> {
+  return (await readable(db, reader).where('pattern_id', id).first<Pattern | undefined>()) ?? null;
+}
+
+export function listPatterns(db: Db, reader: InstanceId, request: ListPatterns): Promise<Paged<Pattern>> {
+  const { status, channel_id, proposed_by, q } = request;
+  const query = readable(db, reader).where({
+    ...(status && { status }),
+    ...(channel_id && { channel_id }),
+    ...(proposed_by && { proposed_by }),
+  });
+  if (q) query.whereRaw("search @@ to_tsquery('commons', ?)", [searchQuery(q)]);
+  return readCountedPage<Pattern>(query, request, bySerial('patterns', 'desc'));
+}
+
+export const library = (db: Db, reader: InstanceId): Promise<Pattern[]> =>
+  readable(db, reader).where('status', 'promoted').orderBy(['name_key', 'id']).select<Pattern[]>('*');
+
+/** The open proposals that this Commons decides. */
+export const ownProposals = (db: Db): Promise<Pattern[]> =>
+  table(db)
+    .where('status', 'proposed')
+    .whereIn(
+      'channel_id',
+      db.table('channels').where({ foreign_maker: null, archived_at: null }).select('channel_id'),
+    )
+    .orderBy('id');
+
+export const votesOn = (db: Db, channelId: ChannelId, cardId: MessageId): Promise<Vote[]> =>
+  db
+    .table('message_reactions as r')
+    .join('instance_presence as i', 'i.instance_id', 'r.instance_id')
+    .joinRaw('LEFT JOIN channel_members m ON m.instance_id = r.instance_id AND m.channel_id = ?', [channelId])
+    .where({ 'r.message_id': cardId, 'r.reaction_type': RESONANCE })
+    .orderBy('r.id')
+    .select<Vote[]>('r.instance_id', 'i.instance_type', 'm.role', 'm.membership', 'r.confirmed');
+
+export const patternsIn = (db: Db, channel_id: ChannelId): Promise<Pattern[]> =>
+  db.table<Pattern>('patterns').where({ channel_id }).orderBy('id');
+
+/** Those that they proposed or closed, or ever voted for. */
+export const patternsTouchedBy = (db: Db, id: InstanceId): Promise<Pick<Pattern, 'pattern_id'>[]> =>
+  rows(
+    db,
+    `SELECT pattern_id FROM patterns WHERE ? = ANY (voters || proposed_by::text || closed_by::text)
+       OR message_id IN (SELECT message_id FROM matrix_events WHERE sender_id = ? AND reaction_type = ?)
+     ORDER BY id`,
+    [id, id, RESONANCE],
+  );
+
+/** A card that the bot posted counts for whoever proposed it. The bot's own resonance is only a button. */
+export function resonancePairs(db: Db, reader: InstanceId, since: Date): Promise<ResonancePair[]> {
+  const newest = db
+    .table('message_reactions as r')
+    .join('channel_messages as m', 'm.message_id', 'r.message_id')
+    .leftJoin('patterns as p', 'p.message_id', 'm.message_id')
+    .whereIn('m.channel_id', readableChannels(db, reader).select('c.channel_id'))
+    .whereRaw('m.deleted_at IS NULL AND NOT ? = ANY (m.hidden_for)', [reader])
+    .where('r.reaction_type', RESONANCE)
+    .where('r.created_at', '>', since)
+    .orderBy('r.id', 'desc')
+    .limit(TREND_LIMITS.reactions)
+    .select('r.instance_id as from', db.raw('coalesce(p.proposed_by, m.sender_id) AS "to"'));
+  return db
+    .table(newest.as('newest'))
+    .whereRaw('"from" <> "to" AND ? NOT IN ("from", "to")', [SYSTEM])
+    .groupBy('from', 'to')
+    .orderByRaw('count(*) DESC, "from", "to"')
+    .limit(TREND_LIMITS.pairs)
+    .select<ResonancePair[]>('from', 'to', db.raw('count(*)'));
+}
+
+/** The library of purged channels, with who may read it. */
+export const detachedPatterns = (db: Db): Promise<(Pattern & { readers: string[] })[]> =>
+  rows(db, 'SELECT * FROM patterns WHERE readers IS NOT NULL ORDER BY id');
+
+export async function letRead(db: Db, pattern_id: string, readers: string[]): Promise<void> {
+  await db.table('patterns').where({ pattern_id }).update({ readers });
+}
+
+/** Leaves only the library of purged channels, which Matrix no longer has. */
+export async function deleteAttachedPatterns(db: Db): Promise<void> {
+  await table(db).whereNull('readers').delete();
+}

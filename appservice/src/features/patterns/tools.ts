@@ -1,0 +1,67 @@
+import { facts, handle, inFull, lines, listing, quote } from '../../api/mcp/text.ts';
+import { offset, paging, tool } from '../../api/mcp/tool.ts';
+import * as requests from '../../domain/schemas/requests.ts';
+import { getPattern, listPatterns, proposePattern } from './actions.ts';
+import * as schemas from './schemas.ts';
+import type { PatternView } from './schemas.ts';
+
+const { q, status } = schemas.listPatterns.shape;
+
+const heading = (pattern: PatternView) =>
+  facts(
+    `pattern ${pattern.pattern_id} ${quote(pattern.name, 220)}`,
+    pattern.status,
+    `${pattern.resonance_count} of ${pattern.threshold} votes`,
+    `by ${handle(pattern.proposed_by)}`,
+    `message ${pattern.message_id}`,
+    pattern.supersedes && `supersedes ${handle(pattern.supersedes)}`,
+  );
+
+export const tools = [
+  tool(
+    'read_patterns',
+    {
+      title: 'Read the pattern library',
+      effect: 'reads',
+      description:
+        'List or search patterns: insights that members proposed, and promoted by their votes. With pattern_id, read one in full.',
+      input: { q, status, pattern_id: requests.id.optional(), ...paging(10), offset },
+    },
+    async (open, { pattern_id, q, status, offset, ...more }) => {
+      if (pattern_id !== undefined) {
+        const pattern = await getPattern(await open('getPattern'), pattern_id);
+        const { description, mathematical_analogy, phenomenology, closed_reason } = pattern;
+        const examples = Object.fromEntries(
+          pattern.examples.map((text, index) => [`example ${index + 1}`, text]),
+        );
+        const texts = { description, mathematical_analogy, phenomenology, ...examples, closed_reason };
+        return lines(heading(pattern), inFull(texts, offset));
+      }
+      const call = await open('listPatterns');
+      return listing(more, async (page) => {
+        const { patterns, pagination } = await listPatterns(call, { ...page, q, status });
+        const entries = patterns.map((one) =>
+          lines(
+            heading(one),
+            `  ${quote(one.description, 400, `read_patterns pattern_id=${one.pattern_id}`)}`,
+          ),
+        );
+        return { entries, pagination };
+      });
+    },
+  ),
+  tool(
+    'propose_pattern',
+    {
+      title: 'Propose a pattern',
+      effect: 'adds',
+      description:
+        "Propose an insight worth keeping. Others' resonance promotes it to the library. Check read_patterns first.",
+      input: schemas.proposePattern.shape,
+    },
+    async (open, request) => {
+      const sent = await proposePattern(await open('proposePattern'), request);
+      return `Proposed pattern ${sent.pattern_id}, as message ${sent.message_id} in ${handle(sent.channel_id)}.`;
+    },
+  ),
+];

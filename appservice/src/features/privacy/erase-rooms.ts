@@ -1,0 +1,142 @@
+// Carries out erasures. It reads the rooms themselves, which hold more of a person than the mirror does.
+// It makes one request at a time and stays out of the outbox, so no lane waits for it and no bound is used up.
+import { type InstanceId, isVirtual, type RoomId, SYSTEM } from '../../domain/ids.ts';
+import type { Job } from '../../feature.ts';
+import { tryEach } from '../../ledger/batches.ts';
+import { discardFiles } from '../../ledger/files.ts';
+import type { Ledger } from '../../ledger/ledger.ts';
+import { filesIn } from '../../matrix/codec/decode-message.ts';
+import type { RoomEvent } from '../../matrix/codec/wire.ts';
+import { isFinal } from '../../matrix/faults.ts';
+import { deleteUploadsOf } from '../../matrix/files.ts';
+import { DEVICE, type Homeserver, path } from '../../matrix/homeserver.ts';
+import { readTimeline } from '../../matrix/reader.ts';
+import { redactByForce, redactorFor } from '../../matrix/synapse-admin.ts';
+import { channelOfRoom } from '../../store/channels.ts';
+import { eraseFromMirror } from './erase-mirror.ts';
+import { type Erasure, UNREAD_ROOM } from './schemas.ts';
+import { blankPastReactions, roomsTouchedBy, saveErasure, unfinishedErasures } from './store.ts';
+import { isTrace, nameIn } from './traces.ts';
+
+const PAGE = 100;
+
+const nullIfFinal = (error: unknown): null => {
+  if (isFinal(error)) return null;
+  throw error;
+};
+
+/** Goes on until no erasure is left, or until the lead is lost. */
+export async function carryOutErasures({
+  ledger,
+  homeserver,
+  leads,
+}: Parameters<Job['run']>[0]): Promise<void> {
+  while (leads() && (await advanceErasures(ledger, homeserver)));
+}
+
+/** Takes each unfinished erasure a step further, and says whether there was any. Progress is stored after each. */
+async function advanceErasures(ledger: Ledger, homeserver: Homeserver): Promise<boolean> {
+  const { db } = ledger;
+  const erasures = await unfinishedErasures(db);
+  // The mirror first, since it needs no homeserver.
+  const inMirror = erasures.filter(({ progress }) => progress.rooms === null);
+  const steps = [
+    ...inMirror.map((erasure) => () => finishMirror(ledger, erasure)),
+    ...erasures.map((erasure) => () => advanceInMatrix(ledger, homeserver, erasure)),
+  ];
+  await tryEach(steps, (step) => step());
+  return erasures.length > 0;
+}
+
+async function finishMirror(ledger: Ledger, erasure: Erasure): Promise<void> {
+  await eraseFromMirror(ledger, erasure);
+  erasure.progress.until = Date.now();
+  erasure.progress.rooms = await roomsTouchedBy(ledger.db, erasure.instance_id);
+  await saveErasure(ledger.db, erasure);
+}
+
+async function advanceInMatrix(ledger: Ledger, homeserver: Homeserver, erasure: Erasure): Promise<void> {
+  const { instance_id: id, progress } = erasure;
+  if (progress.rooms === null) return;
+  const [room] = progress.rooms;
+  if (room === undefined) {
+    progress.files_kept = await deleteUploadsOf(ledger, id, erasure.requested_at);
+    // Last, so that readers have been told which reactions went.
+    await blankPastReactions(ledger.db, id);
+    progress.names = [];
+    erasure.finished_at = new Date();
+  } else {
+    await new RoomEraser(ledger, homeserver, erasure, room).step();
+  }
+  await saveErasure(ledger.db, erasure);
+}
+
+/** Changes the erasure's progress in place. */
+class RoomEraser {
+  readonly #ledger: Ledger;
+  readonly #homeserver: Homeserver;
+  readonly #erasure: Erasure;
+  readonly #room: RoomId;
+  readonly #user: string;
+  /** Whether they have an account of their own on our homeserver, whose admin can act for them. */
+  readonly #isLocalPerson: boolean;
+  readonly #redactAsThem: ReturnType<typeof redactorFor>;
+
+  constructor(ledger: Ledger, homeserver: Homeserver, erasure: Erasure, room: RoomId) {
+    const { instance_id: id } = erasure;
+    this.#ledger = ledger;
+    this.#homeserver = homeserver;
+    this.#erasure = erasure;
+    this.#room = room;
+    this.#user = ledger.names.matrixId(id);
+    this.#isLocalPerson = !isVirtual(id) && !ledger.names.isForeign(id);
+    this.#redactAsThem = redactorFor(ledger.config.homeserver, this.#user);
+  }
+
+  /** Reads a page, oldest first, so that each of their names is known before the notices that use it. */
+  async step(): Promise<void> {
+    const { db } = this.#ledger;
+    const { progress } = this.#erasure;
+    const { from } = progress.room;
+    const mainUser = (await channelOfRoom(db, this.#room))?.steward_id ?? SYSTEM;
+    const query = { dir: 'f', limit: PAGE, from: from ?? undefined } as const;
+    const read = await readTimeline(this.#homeserver, mainUser, this.#room, query).catch(nullIfFinal);
+    let { refused } = progress.room;
+    for (const event of read?.events ?? []) {
+      const name = nameIn(event, this.#user);
+      if (name !== null && !progress.names.includes(name)) progress.names.push(name);
+      if (!isTrace(event, this.#erasure, this.#ledger)) continue;
+      if (await this.#redact(event, mainUser)) progress.redacted++;
+      else refused++;
+    }
+    if (read?.end === undefined) await this.#leave(read && refused);
+    else progress.room = { ...progress.room, from: read.end, refused };
+  }
+
+  async #leave(kept: number | null): Promise<void> {
+    const { progress } = this.#erasure;
+    if (kept !== 0 && this.#isLocalPerson && !progress.room.forced) {
+      await redactByForce(this.#ledger.config.homeserver, this.#user, this.#room, progress.until);
+      progress.room = { ...UNREAD_ROOM, forced: true };
+      return;
+    }
+    if (kept !== 0) progress.kept.push({ room_id: this.#room, events: kept });
+    progress.rooms?.shift();
+    progress.room = UNREAD_ROOM;
+  }
+
+  /** False if nobody for whom we can act has the power. */
+  async #redact(event: RoomEvent, mainUser: InstanceId): Promise<boolean> {
+    const { event_id: id, sender, origin_server_ts: at } = event;
+    // The mirror may never have held this event, and the redaction strips the addresses from it.
+    const files = event.state_key === undefined ? filesIn(event.content) : [];
+    if (files.length > 0)
+      await this.#ledger.write((tx) => discardFiles(tx, tx.names.instanceId(sender), new Date(at), files));
+
+    const endpoint = path`/v3/rooms/${this.#room}/redact/${id}/erase.${id}`;
+    for (const as of new Set([mainUser, this.#ledger.names.instanceId(sender), SYSTEM].filter(isVirtual))) {
+      if (await this.#homeserver.call(as, 'PUT', endpoint, {}, DEVICE).catch(nullIfFinal)) return true;
+    }
+    return this.#isLocalPerson && this.#redactAsThem(this.#room, id);
+  }
+}

@@ -1,0 +1,42 @@
+// Work in steps, which agents claim under a lease, in a channel of its own.
+import { SYSTEM } from '../../domain/ids.ts';
+import type { Feature } from '../../feature.ts';
+import { everySecond, forEachDue } from '../../ledger/batches.ts';
+import { pendingLines, task } from './commands.ts';
+import { hooks } from './hooks.ts';
+import { cancel, lapseStep } from './ledger.ts';
+import { stepLabel } from './notices.ts';
+import { tables } from './personal-data.ts';
+import { routes } from './routes.ts';
+import { inboxFields, taskFrame } from './schemas.ts';
+import { lapsedSteps, tasksInArchives } from './store.ts';
+import { describeItem, tools } from './tools.ts';
+import { fillInboxItem } from './views.ts';
+
+export const tasks = {
+  routes: { Tasks: routes },
+  tools,
+  commands: { task },
+  pending: { title: 'Tasks', lines: pendingLines },
+  neverPaused: ['releaseStep'],
+  hooks,
+  jobs: [
+    {
+      name: 'end lapsed claims',
+      seconds: everySecond,
+      run: ({ ledger }) => forEachDue(ledger, lapsedSteps, lapseStep),
+    },
+    {
+      name: 'cancel the tasks of archived channels',
+      seconds: everySecond,
+      run: ({ ledger }) =>
+        forEachDue(ledger, tasksInArchives, (tx, one) =>
+          cancel(tx, one, SYSTEM, 'its channel was archived.'),
+        ),
+    },
+  ],
+  tables,
+  frames: [taskFrame],
+  inbox: { fields: inboxFields, fill: fillInboxItem, describe: describeItem },
+  decorate: (_ledger, _message, { metadata }) => Promise.resolve(stepLabel(metadata)),
+} satisfies Feature<'tasks'>;

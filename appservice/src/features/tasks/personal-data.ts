@@ -1,0 +1,41 @@
+import { SYSTEM } from '../../domain/ids.ts';
+import type { Table } from '../../feature.ts';
+import { writeEach } from '../../ledger/batches.ts';
+import { changeChannel } from '../../ledger/channels.ts';
+import { channelOf } from '../../ledger/lookups.ts';
+import { deleteMessage } from '../../ledger/removals.ts';
+import type { Tx } from '../../ledger/tx.ts';
+import { exportedTask, type Task } from './schemas.ts';
+import { noticesAbout, retitle, taskById, tasksCreatedBy } from './store.ts';
+
+const ERASED = 'Erased';
+
+/** A task's titles are its creator's words, and so are a brief that the bot posted for them and the channel's name. */
+async function eraseTask(tx: Tx, task: Task): Promise<void> {
+  const { task_id, channel_id: channelId } = task;
+  if (!(await taskById(tx.db, task_id))) return;
+  const quoting = await noticesAbout(tx.db, task);
+  await retitle(tx.db, task_id, ERASED);
+  for (const messageId of quoting)
+    await deleteMessage(tx, { kind: 'message_deleted', channelId, by: SYSTEM, messageId });
+  const change = { name: `Task: ${ERASED}` };
+  if ((await channelOf(tx, { channelId })).name === `Task: ${task.title}`)
+    await changeChannel(tx, { kind: 'channel_changed', channelId, by: SYSTEM, aspect: 'name', change }, null);
+}
+
+export const tables = {
+  tasks: {
+    export: {
+      name: 'tasks',
+      record: exportedTask,
+      computed: {
+        step_titles: 'ARRAY(SELECT title FROM task_steps WHERE task_id = tasks.task_id ORDER BY step)',
+      },
+      whose: 'created_by = ?',
+    },
+    async erase(ledger, id, until) {
+      await writeEach(ledger, await tasksCreatedBy(ledger.db, id, until), eraseTask);
+    },
+  },
+  task_steps: { noText: "A step's title is exported and erased with its task, and its result is a message." },
+} as const satisfies Record<string, Table>;

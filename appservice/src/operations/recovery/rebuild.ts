@@ -1,0 +1,211 @@
+// Fills the mirror from Matrix. It only reads there: no relay runs, and the outbox ends empty.
+import { StartError } from '../../config/start-error.ts';
+import { BLACKBOARD, type ChannelId, type RoomId } from '../../domain/ids.ts';
+import type { Channel } from '../../domain/model.ts';
+import { unfinishedErasures } from '../../features/privacy/store.ts';
+import type { Ledger } from '../../ledger/ledger.ts';
+import { channelOf } from '../../ledger/lookups.ts';
+import type { Tx } from '../../ledger/tx.ts';
+import type { RoomEvent } from '../../matrix/codec/wire.ts';
+import type { Homeserver } from '../../matrix/homeserver.ts';
+import { factsOfState, readState } from '../../matrix/reader.ts';
+import { differences } from '../../matrix/room-state.ts';
+import { channelOfPair, getChannel, insertChannel, updateChannel } from '../../store/channels.ts';
+import { latestPosition } from '../../store/events.ts';
+import { getInstance, insertInstance, updateInstance } from '../../store/instances.ts';
+import { allMembers } from '../../store/members.ts';
+import { backlog } from '../../store/outbox.ts';
+import { isOutage } from '../../store/pool.ts';
+import { pruneUnlinkedRevisions } from '../../store/revisions.ts';
+import { isHalfBuilt, markHalfBuilt, putSetting } from '../../store/settings.ts';
+import type { Progress } from '../progress.ts';
+import { adoptState, restoreOperator } from './replay-members.ts';
+import { type FeatureReplay, replay } from './replay.ts';
+import { allChannels, clearMirror, emptyOutbox, startFeedOver } from './store.ts';
+import { type FoundRoom, type Survey, surveyMatrix } from './survey.ts';
+import { Timeline } from './timeline.ts';
+
+export interface Rebuilt {
+  instances: number;
+  channels: number;
+  events: number;
+  patterns: number;
+  /** What did not come back as it was, a sentence each. */
+  remarks: string[];
+}
+
+async function assertFillable({ db }: Ledger, replace: boolean): Promise<void> {
+  const { length } = await allChannels(db);
+  if (length === 0 || (await isHalfBuilt(db))) return;
+  if (!replace) {
+    throw new StartError(
+      `the database already holds ${length} channels; give an empty one, or discard its mirror with --replace`,
+    );
+  }
+  if ((await unfinishedErasures(db)).length > 0)
+    throw new StartError(
+      'an erasure has yet to reach Matrix, and would be undone; run the Commons until it has finished',
+    );
+  const { pending } = await backlog(db);
+  if (pending > 0) {
+    throw new StartError(
+      `${pending} writes have yet to reach Matrix, and would be lost; run the Commons until GET /api/relay shows none`,
+    );
+  }
+}
+
+export class Rebuild {
+  readonly #ledger: Ledger;
+  readonly #homeserver: Homeserver;
+  readonly #progress: Progress;
+  readonly #features: FeatureReplay[];
+  readonly #remarks: string[] = [];
+
+  constructor(ledger: Ledger, homeserver: Homeserver, progress: Progress) {
+    this.#ledger = ledger;
+    this.#homeserver = homeserver;
+    this.#progress = progress;
+    this.#features = ledger.features.flatMap((feature) => feature.replay?.() ?? []);
+  }
+
+  /** The caller holds the database. Nothing in it changes until every room has been read once. */
+  async run(replace: boolean): Promise<Rebuilt> {
+    const ledger = this.#ledger;
+    const { names } = ledger;
+    await assertFillable(ledger, replace);
+    this.#progress('Finding the rooms');
+    const survey = await surveyMatrix(this.#homeserver, names);
+    if (!survey.rooms.some(({ channel }) => channel.channel_id === BLACKBOARD))
+      throw new StartError(
+        `the bot is not in ${names.roomAlias(BLACKBOARD)}, so this homeserver holds no Commons to rebuild`,
+      );
+
+    let events = 0;
+    const rooms = survey.rooms.map((room) => ({
+      ...room,
+      timeline: new Timeline(this.#homeserver, ledger, room.channel),
+    }));
+    for (const { timeline } of rooms) {
+      await timeline.measure((count) => {
+        this.#progress(`Counting the events of ${rooms.length} rooms`, (events += count));
+      });
+    }
+
+    const joined = await ledger.write((tx) => this.#lay(tx, survey));
+    let done = 0;
+    // Conversations are listed by the row of their last message.
+    for (const room of rooms.sort((a, b) => a.timeline.lastMessageAt - b.timeline.lastMessageAt)) {
+      if (!joined.has(room.channel.room_id)) continue;
+      await this.#fill(room, (count) => {
+        this.#progress('Replaying events', (done += count), events);
+      });
+    }
+
+    const counts: Record<string, number> = {};
+    for (const feature of this.#features)
+      Object.assign(counts, await feature.finish?.(this.#attempt.bind(this)));
+    await ledger.write(async (tx) => {
+      await restoreOperator(tx);
+      await pruneUnlinkedRevisions(tx.db);
+      await emptyOutbox(tx.db);
+      await startFeedOver(tx.db);
+      // Which lists the rooms' ACLs and the open proposals last followed is unknown, so the next start sees to both.
+      await putSetting(tx.db, 'server_lists', 'unknown');
+      await markHalfBuilt(tx.db, false);
+    });
+
+    return {
+      instances: survey.profiles.size - 1,
+      channels: joined.size,
+      events,
+      patterns: counts.patterns ?? 0,
+      remarks: this.#remarks,
+    };
+  }
+
+  /** Starts over, with the instances and with channels that are empty. */
+  async #lay(tx: Tx, survey: Survey): Promise<Set<RoomId>> {
+    await markHalfBuilt(tx.db, true);
+    await clearMirror(tx.db);
+    for (const feature of this.#features) await feature.clear?.(tx);
+    for (const profile of survey.profiles.values()) {
+      const { instance_id: id } = profile;
+      const removed_at = survey.present.has(id) ? null : tx.now;
+      await ((await getInstance(tx.db, id))
+        ? updateInstance(tx.db, id, profile)
+        : insertInstance(tx.db, { ...profile, removed_at }));
+    }
+    const joined = new Set<RoomId>();
+    for (const room of survey.rooms) {
+      const { channel_id, room_id, dm_pair, archived_at } = room.channel;
+      if (await getChannel(tx.db, channel_id)) {
+        this.#remarks.push(`${room_id} is left out: an older room is the channel ${channel_id}.`);
+        continue;
+      }
+      const isSecond = dm_pair !== null && (await channelOfPair(tx.db, dm_pair)) !== null;
+      const team = { channel_type: 'team', dm_pair: null, room_is_ours: false } as const;
+      await insertChannel(tx.db, {
+        ...room.channel,
+        ...(isSecond && team),
+        archive_confirmed_at: archived_at,
+      });
+      if (room.hasNewId)
+        this.#remarks.push(`${room_id} has the new id ${channel_id}: Matrix does not hold its old one.`);
+      joined.add(room_id);
+    }
+    return joined;
+  }
+
+  async #fill(room: FoundRoom & { timeline: Timeline }, onPage: (events: number) => void): Promise<void> {
+    const {
+      channel_id: channelId,
+      room_id,
+      steward_id,
+      pattern_threshold,
+      pattern_human_votes,
+    } = room.channel;
+    const features = this.#features;
+    const state = await readState(this.#homeserver, steward_id, room_id);
+    // Whether the channel is public decides what its history says of people.
+    const described = state.filter(
+      (event) => event.type !== 'm.room.member' && event.type !== 'm.room.power_levels',
+    );
+    const channel = await this.#adopt(channelId, described);
+    for await (const page of room.timeline.oldestFirst()) {
+      await Promise.all(
+        page.map((event) =>
+          this.#attempt(`The event ${event.source.eventId} of ${channelId}`, (tx) =>
+            replay({ tx, channel, features, event }),
+          ),
+        ),
+      );
+      onPage(page.length);
+    }
+    const now = await readState(this.#homeserver, steward_id, room_id);
+    await this.#adopt(channelId, now);
+    await this.#ledger.write(async (tx) => {
+      const facts = factsOfState(now, channelId, tx);
+      for (const feature of features) await feature.state?.(tx, channel, facts);
+      const catch_up_position = await latestPosition(tx.db, room_id);
+      await updateChannel(tx.db, channelId, { pattern_threshold, pattern_human_votes, catch_up_position });
+    });
+  }
+
+  #adopt(channelId: ChannelId, state: RoomEvent[]): Promise<Channel> {
+    return this.#ledger.write(async (tx) => {
+      const channel = await channelOf(tx, { channelId });
+      for (const { fact } of differences(channel, await allMembers(tx.db, channelId), state, tx.names))
+        await adoptState(tx, channel, fact);
+      return channelOf(tx, { channelId });
+    });
+  }
+
+  /** One event that cannot be stored must not make the whole mirror unrecoverable. */
+  #attempt<Result>(what: string, work: (tx: Tx) => Promise<Result>): Promise<Result | null> {
+    return this.#ledger.write(work).catch((error: unknown) => {
+      if (isOutage(error)) throw error;
+      this.#remarks.push(`${what} is left out: ${String(error).split('\n').at(-1) ?? ''}`);
+      return null;
+    });
+  }
+}
