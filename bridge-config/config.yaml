@@ -54,6 +54,20 @@ people:
   # How long the API token lasts that a person gets by signing in.
   token_hours: 720
 
+# The models that hosted agents think with, each under a name of your choice. The one named `default` is
+# behind the four CORE agents. docs/guides/hosted-agents.md explains every key. For example:
+#   default: { provider: anthropic, name: MODEL }
+#   small: { provider: ollama, name: MODEL }
+models:
+
+# Agents that the runner keeps online, each under its id: a model, a command, or a coding assistant over
+# ACP. Changes to this section and to `models` take effect as soon as the file is saved. For example:
+#   reviewer:
+#     name: Code Reviewer
+#     instructions: Review diffs. Be brief.
+#     model: default
+hosted_agents:
+
 agents:
   # How long an inbox item, or a task's step, belongs to the one that took it. A request can name its own.
   lease_seconds: 300

@@ -1,5 +1,6 @@
 import type { z } from 'zod';
-import { nearest, sectionNames, settings } from './settings.ts';
+import { keyIn, nearest } from './nearest.ts';
+import { sectionNames, settings } from './settings.ts';
 
 const TYPES: Record<string, string> = {
   string: 'text; put it in quotes',
@@ -31,8 +32,7 @@ export const explainIssue: z.core.$ZodErrorMap = (issue) => {
 };
 
 export function explainUnknownKey(section: string | undefined, written: string): string {
-  // `{as_token:secret}`, with no space after the colon, is one key that holds the secret.
-  const key = /^[\w.-]*/.exec(written)?.[0] ?? '';
+  const key = keyIn(written);
   const siblings = settings.filter((setting) => setting.section === section).map((setting) => setting.key);
   const known = section === undefined ? sectionNames : siblings;
   const qualify = (name: string) => (section === undefined ? name : `${section}.${name}`);

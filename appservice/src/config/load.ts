@@ -1,7 +1,9 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { explainIssue, explainUnknownKey } from './explain.ts';
+import { checkModelNames, type Hosted, hostedSections } from './hosted.ts';
+import { keyIn } from './nearest.ts';
 import { readConfigFile } from './read-file.ts';
-import { type Config, configSchema } from './schema.ts';
+import { type Config, configSchema, sections } from './schema.ts';
 import { fromText, type PartialConfig, readEnvironment, type Setting, settings } from './settings.ts';
 import { StartError } from './start-error.ts';
 import { SYNAPSE_YAML } from './synapse-yaml.ts';
@@ -38,18 +40,42 @@ export function loadConfig({ file, env, managed = {} }: ConfigSources): Config {
 
   const explain = (issue: z.core.$ZodIssue): string => {
     const [section, key] = issue.path.map(String);
-    if (issue.code === 'unrecognized_keys') return inFile(explainUnknownKey(section, issue.keys[0] ?? ''));
     const setting = settings.find((candidate) => candidate.section === section && candidate.key === key);
-    if (!setting) return inFile(`${section ?? 'the content'} ${issue.message}`);
+    if (!setting) return inFile(explainPlace(issue));
     if ((read(raw, setting) ?? null) !== null) return `${nameOf(setting)} ${issue.message}`;
     return setting.schema.safeParse(undefined).success
       ? `${nameOf(setting)} has no value; give it one, or remove it for the default`
       : `${nameOf(setting)} is required; set it in the config file or as ${setting.variable}`;
   };
-  // A misspelt key is also a missing one, and the misspelling is the cause.
-  const { issues } = result.error;
-  const [first] = [...issues.filter(({ code }) => code === 'unrecognized_keys'), ...issues].map(explain);
-  throw new StartError(first);
+  throw new StartError(causeFirst(result.error).map(explain)[0]);
+}
+
+const hostedOnly = z
+  .strictObject({
+    ...Object.fromEntries(Object.keys(sections).map((name) => [name, z.unknown().optional()])),
+    ...hostedSections,
+  })
+  .superRefine(checkModelNames);
+
+/** Reads `models` and `hosted_agents` alone, so the file needs none of the service's secrets. */
+export function loadHosted(file: string): Hosted {
+  const { data, error } = hostedOnly.safeParse(readSettings(file), { error: explainIssue });
+  if (data) return { models: data.models, hosted_agents: data.hosted_agents };
+  throw new StartError(`${file}: ${String(causeFirst(error).map(explainPlace)[0])}`);
+}
+
+/** A misspelt key is also a missing one, and the misspelling is the cause. */
+const causeFirst = ({ issues }: z.ZodError) => [
+  ...issues.filter(({ code }) => code === 'unrecognized_keys'),
+  ...issues,
+];
+
+/** Describes a mistake that is not in the value of a setting with a variable of its own. */
+function explainPlace(issue: z.core.$ZodIssue): string {
+  const path = issue.path.map((key) => keyIn(String(key)));
+  if (issue.code === 'unrecognized_keys' && path.length < 2)
+    return explainUnknownKey(path[0], issue.keys[0] ?? '');
+  return `${path.join('.') || 'the content'} ${issue.message}`;
 }
 
 /** The settings that are passed on to Synapse are read by its rules, and all others as YAML 1.2. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { checkModelNames, hostedSections } from './hosted.ts';
 
 const secret = z.string().min(16, 'must be at least 16 characters; `openssl rand -hex 32` makes one');
 const key = z.string().trim().min(32, 'must be at least 32 characters; `openssl rand -hex 32` makes one');
@@ -23,7 +24,7 @@ const section = <Shape extends z.ZodRawShape>(shape: Shape) =>
   z.preprocess((value) => value ?? {}, z.strictObject(shape));
 
 /** Every setting and its default. `bridge-config/config.yaml` explains them, and a test keeps the two equal. */
-export const configSchema = z.strictObject({
+export const sections = {
   homeserver: section({
     url: httpUrl.default('http://127.0.0.1:8008'),
     public_url: httpUrl.nullable().default(null),
@@ -157,7 +158,9 @@ export const configSchema = z.strictObject({
     max_bytes: count.default(10 * 1024 * 1024),
     old_files: count.max(1000).default(5),
   }),
-});
+};
+
+export const configSchema = z.strictObject({ ...sections, ...hostedSections }).superRefine(checkModelNames);
 
 export type Config = z.output<typeof configSchema>;
 

@@ -1,7 +1,7 @@
-import { closest, distance } from 'fastest-levenshtein';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { type Config, configSchema } from './schema.ts';
+import { nearest } from './nearest.ts';
+import { type Config, configSchema, sections } from './schema.ts';
 import { StartError } from './start-error.ts';
 import { SYNAPSE_YAML } from './synapse-yaml.ts';
 
@@ -23,7 +23,7 @@ export const sectionNames = Object.keys(configSchema.shape);
 export const variableName = (...parts: string[]) => ['commons', ...parts].join('_').toUpperCase();
 
 /** Every setting, read off the schema, so that a new key needs no other change. */
-export const settings: Setting[] = Object.entries(configSchema.shape).flatMap(([section, { out }]) =>
+export const settings: Setting[] = Object.entries(sections).flatMap(([section, { out }]) =>
   Object.entries<z.ZodType>(out.shape).map(([key, schema]) => ({
     section,
     key,
@@ -49,12 +49,6 @@ export function fromText({ schema, path }: Setting, text: string): unknown {
   }
 }
 
-/** Returns the known name that this one is probably a misspelling of. */
-export function nearest(name: string, known: string[]): string | undefined {
-  const best = closest(name, known);
-  return distance(name, best) <= 2 ? best : undefined;
-}
-
 /** The settings that the environment overrides. An empty variable counts as unset, as in Compose. */
 export function readEnvironment(env: NodeJS.ProcessEnv): Map<Setting, string> {
   const overrides = new Map<Setting, string>();
@@ -76,6 +70,7 @@ function refuseIfMistaken(variable: string): void {
   const prefix = sectionNames.map((name) => variableName(name, '')).find((name) => variable.startsWith(name));
   if (prefix) {
     const siblings = variables.filter((name) => name.startsWith(prefix));
-    throw new StartError(`${variable} is not a setting; that section has ${siblings.join(', ')}`);
+    const advice = siblings.length > 0 ? `has ${siblings.join(', ')}` : 'is set only in the config file';
+    throw new StartError(`${variable} is not a setting; that section ${advice}`);
   }
 }

@@ -38,7 +38,11 @@ test('the commented config shows every setting that has a default, with that def
     const result = schema.safeParse(undefined);
     if (result.success) (defaults[section] ??= {})[key] = result.data;
   }
-  expect(parse(readFileSync(join(packageRoot, 'bridge-config/config.yaml'), 'utf8'))).toEqual(defaults);
+  expect(parse(readFileSync(join(packageRoot, 'bridge-config/config.yaml'), 'utf8'))).toEqual({
+    ...defaults,
+    models: null,
+    hosted_agents: null,
+  });
 });
 
 test('no two settings share a variable', () => {
