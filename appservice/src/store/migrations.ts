@@ -10,6 +10,7 @@ import * as privacy from '../../../schema/migrations/008_privacy.ts';
 import * as unread from '../../../schema/migrations/009_unread.ts';
 import * as files from '../../../schema/migrations/010_files.ts';
 import * as sharedOffers from '../../../schema/migrations/011_shared_offers.ts';
+import * as patternMarks from '../../../schema/migrations/012_pattern_marks.ts';
 import { StartError } from '../config/start-error.ts';
 import type { Db } from './database.ts';
 
@@ -26,6 +27,7 @@ const MIGRATIONS = Object.entries({
   '009_unread': unread,
   '010_files': files,
   '011_shared_offers': sharedOffers,
+  '012_pattern_marks': patternMarks,
 });
 
 /** The key of the advisory lock that whoever migrates holds. */

@@ -126,6 +126,8 @@ export function routeTable({ ids, more }: Fixture): Table {
       { rule: 'writers', input: { name: 'Revised', description: content, supersedes: ids.promoted_id } },
     ],
     withdrawPattern: { rule: 'writers' },
+    markPattern: { rule: 'writers', path: { pattern_id: ids.promoted_id }, input: { mark: 'misled' } },
+    keepPattern: { rule: 'writers', path: { pattern_id: ids.promoted_id }, atBest: 409 },
     retirePattern: { rule: 'writers', path: { pattern_id: ids.promoted_id }, input: { reason: content } },
     askApproval: { rule: 'writers', input: { content, approvers: [more.person], channel_id } },
     decideApproval: { rule: 'writers', by: 'person', input: { approve: true } },
@@ -240,6 +242,7 @@ export function toolTable({ ids, more }: Fixture): Table {
     ],
     react: { rule: 'writers', input: { message_id, reaction_type: 'question' } },
     propose_pattern: { rule: 'writers', input: { name: 'By tool', description: content, channel_id } },
+    mark_pattern: { rule: 'writers', input: { pattern_id: ids.promoted_id, mark: 'misled' } },
     ask_approval: { rule: 'writers', input: { content, approvers: [more.person], channel_id } },
     update_task: [
       ...['claim', 'progress', 'release', 'fail'].map((action): Entry => ({

@@ -37,6 +37,7 @@ export const proposalFields = {
   phenomenology: z.string().max(4000).nullish(),
   examples: z.array(text(2000)).max(20).nullish(),
   supersedes: z.string().max(255).nullish().describe('The pattern that this one revises.'),
+  evidence_ids: z.array(z.string().max(255)).max(10).nullish().describe('Messages that bear it out.'),
 };
 
 export const proposal = z

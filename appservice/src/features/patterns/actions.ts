@@ -1,19 +1,32 @@
-import { accessTo } from '../../actions/access.ts';
+import { accessTo, findMessage } from '../../actions/access.ts';
 import { type Call, perform, performed } from '../../actions/call.ts';
 import { sendMessage } from '../../actions/sending.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
-import { BLACKBOARD, type ChannelId, type InstanceId, isVirtual } from '../../domain/ids.ts';
+import { BLACKBOARD, type ChannelId, type InstanceId, isVirtual, type MessageId } from '../../domain/ids.ts';
 import { literal } from '../../domain/markdown.ts';
-import { assertMayPost, assertNotArchived, assertNotMirror, assertRole } from '../../domain/permissions.ts';
+import {
+  assertMayPost,
+  assertNotArchived,
+  assertNotMirror,
+  assertRole,
+  isMirror,
+} from '../../domain/permissions.ts';
 import { type Proposal, proposal } from '../../domain/schemas/metadata.ts';
 import { parse } from '../../domain/schemas/parse.ts';
+import { addReaction, removeReaction } from '../../ledger/reactions.ts';
+import type { Tx } from '../../ledger/tx.ts';
 import { getChannel } from '../../store/channels.ts';
 import type { Db } from '../../store/database.ts';
-import { patternParagraphs, proposalHeading } from './notices.ts';
+import { proposeFromMessage } from './from-message.ts';
+import { keep, objectionToMark, setMark } from './marks.ts';
+import { COUNTED_ELSEWHERE, markReaction, patternParagraphs, proposalHeading } from './notices.ts';
 import { retire } from './promotion.ts';
 import { proposePattern as openProposal, withdraw } from './proposals.ts';
 import {
   type ListPatterns,
+  type Mark,
+  MARKS,
+  needsReview,
   type Pattern,
   type PatternId,
   presentPattern,
@@ -27,10 +40,16 @@ async function findPattern(db: Db, by: InstanceId, id: PatternId): Promise<Patte
   return pattern;
 }
 
-/** With no channel named, a revision goes where its predecessor is, and any other to the blackboard. */
+/** With no channel named, a revision goes where its predecessor is, and any other to its evidence or the blackboard. */
 export async function proposePattern(call: Call, { channel_id, ...fields }: ProposePattern) {
   const replaced = fields.supersedes ? await findPattern(call.db, call.by, fields.supersedes) : null;
-  const channelId = channel_id ?? replaced?.channel_id ?? BLACKBOARD;
+  const [evidence] = fields.evidence_ids ?? [];
+  const channelId =
+    channel_id ??
+    replaced?.channel_id ??
+    (evidence === undefined
+      ? BLACKBOARD
+      : (await findMessage(call.db, call.by, evidence)).message.channel_id);
   const pattern_proposal = parse(proposal, fields);
   if (!isVirtual(call.by)) return proposeThroughBot(call, channelId, pattern_proposal);
   const sent = await sendMessage(call, channelId, {
@@ -57,6 +76,11 @@ const proposeThroughBot = (call: Call, channelId: ChannelId, proposed: Proposal)
     return { pattern_id, message_id, channel_id: channelId, created_at: proposed_at.toISOString() };
   });
 
+export const proposeMessage = (call: Call, id: MessageId, name: string | null) =>
+  performed(call, async (tx) => {
+    await proposeFromMessage(tx, (await findMessage(tx.db, call.by, id)).message, call.by, name);
+  });
+
 export const getPattern = async (call: Call, id: PatternId) =>
   presentPattern(await findPattern(call.db, call.by, id));
 
@@ -81,15 +105,24 @@ export const withdrawPattern = (call: Call, patternId: PatternId, reason: string
     await withdraw(tx, pattern, call.by, reason);
   });
 
+/** The blackboard's moderators look after a pattern that has outlived its channel, or its link. */
+async function assertLooksAfter(
+  db: Db,
+  by: InstanceId,
+  { channel_id }: Pattern,
+  verb: string,
+): Promise<void> {
+  const channel = await getChannel(db, channel_id);
+  if (channel) assertNotMirror(channel, `${verb} its patterns`);
+  const home = channel?.foreign_maker === null ? channel_id : BLACKBOARD;
+  assertRole(await accessTo(db, by, home), 'moderator', `${verb} a pattern`);
+}
+
 export const retirePattern = (call: Call, patternId: PatternId, reason: string) =>
   performed(call, async (tx) => {
     const pattern = await findPattern(tx.db, call.by, patternId);
-    const { channel_id: channelId, status } = pattern;
-    // The blackboard's moderators look after a pattern that has outlived its channel, or its link.
-    const channel = await getChannel(tx.db, channelId);
-    if (channel) assertNotMirror(channel, 'retire its patterns');
-    const home = channel?.foreign_maker === null ? channelId : BLACKBOARD;
-    assertRole(await accessTo(tx.db, call.by, home), 'moderator', 'retire a pattern');
+    const { status } = pattern;
+    await assertLooksAfter(tx.db, call.by, pattern, 'retire');
     if (status === 'proposed' || status === 'withdrawn') {
       throw new CommonsError(
         'conflict',
@@ -98,6 +131,36 @@ export const retirePattern = (call: Call, patternId: PatternId, reason: string) 
     }
     if (status === 'promoted') await retire(tx, pattern, call.by, reason);
   });
+
+export const keepPattern = (call: Call, patternId: PatternId) =>
+  performed(call, async (tx) => {
+    const pattern = await findPattern(tx.db, call.by, patternId);
+    await assertLooksAfter(tx.db, call.by, pattern, 'keep');
+    if (!needsReview(pattern)) throw new CommonsError('conflict', 'That pattern is not up for review.');
+    await keep(tx, pattern);
+  });
+
+export const markPattern = (call: Call, patternId: PatternId, mark: Mark | 'none') =>
+  performed(call, async (tx) => {
+    const pattern = await findPattern(tx.db, call.by, patternId);
+    const objection = await objectionToMark(tx, pattern, call.by, mark);
+    if (objection) throw objection;
+    const channel = await getChannel(tx.db, pattern.channel_id);
+    await (channel && isMirror(channel) ? markOnCard : setMark)(tx, pattern, call.by, mark);
+  });
+
+/** Another Commons counts the marks of its patterns, and a reaction to the card is how one reaches it. */
+async function markOnCard(tx: Tx, pattern: Pattern, by: InstanceId, mark: Mark | 'none'): Promise<void> {
+  if (!isVirtual(by)) throw new CommonsError('forbidden', COUNTED_ELSEWHERE);
+  const { message, access } = await findMessage(tx.db, by, pattern.message_id);
+  assertRole(access, 'member', "mark another Commons' pattern");
+  assertNotArchived(access.channel);
+  const reaction = { channelId: message.channel_id, by, target: { messageId: message.message_id } };
+  for (const other of MARKS.filter((one) => one !== mark))
+    await removeReaction(tx, { kind: 'reaction_removed', ...reaction, reactionType: markReaction(other) });
+  if (mark !== 'none')
+    await addReaction(tx, { kind: 'reaction_added', ...reaction, reactionType: markReaction(mark) }, null);
+}
 
 export const libraryAsJson = async (call: Call) => ({
   patterns: (await store.library(call.db, call.by)).map(presentPattern),

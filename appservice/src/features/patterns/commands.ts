@@ -5,20 +5,32 @@ import { CommonsError, quoted } from '../../domain/errors.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { literal } from '../../domain/markdown.ts';
 import { parse } from '../../domain/schemas/parse.ts';
+import { reason } from '../../domain/schemas/requests.ts';
 import { clip } from '../../domain/storable.ts';
 import { bullets, type Command, type Invocation, mistake } from '../../matrix/commands/command.ts';
-import { listPatterns, proposePattern } from './actions.ts';
+import { keepPattern, listPatterns, proposeMessage, proposePattern, retirePattern } from './actions.ts';
+import { marksText } from './notices.ts';
 import * as schemas from './schemas.ts';
 import type { Pattern, PatternView } from './schemas.ts';
-import { findPattern, proposalsNamed } from './store.ts';
+import { findPattern, promotedNamed, proposalsNamed } from './store.ts';
 
 export const propose: Command = {
   takes: 'NAME: DESCRIPTION',
-  does: 'propose a pattern in this channel',
-  async run({ as, rest, channelId }) {
-    const [name, description] = headAndTail(rest);
+  does: 'propose a pattern in this channel; in reply to a message, leave out the description to propose that message',
+  async run({ as, rest, channelId, parentId }) {
+    const [head, description] = headAndTail(rest);
+    const name = head.replace(/\s+/g, ' ');
+    if (parentId !== null && description === '') {
+      await proposeMessage(as('proposePattern'), parentId, name || null);
+      return '';
+    }
     if (name === '' || description === '') throw mistake('A proposal needs a name and a description.');
-    const request = { name: name.replace(/\s+/g, ' '), description, channel_id: channelId };
+    const request = {
+      name,
+      description,
+      channel_id: channelId,
+      ...(parentId !== null && { evidence_ids: [parentId] }),
+    };
     await proposePattern(as('proposePattern'), parse(schemas.proposePattern, request));
     return '';
   },
@@ -56,6 +68,44 @@ export const deleteProposal: Command = {
   },
 };
 
+/** The promoted pattern of that name. One of this room goes before any other. */
+export async function patternNamed({ as, channelId }: Invocation, given: string): Promise<Pattern> {
+  const { db, by } = as('getPattern');
+  const name = unquoted(given);
+  if (name === '') throw mistake('Name the pattern.');
+  const named = await promotedNamed(db, by, name);
+  const found =
+    named.find((one) => one.channel_id === channelId) ?? (named.length === 1 ? named[0] : undefined);
+  if (found) return found;
+  throw mistake(
+    named.length === 0
+      ? `The library has no pattern called ${quoted(name)}. The command "patterns" lists it.`
+      : 'Several channels have a pattern of that name. Give the command in the one that you mean.',
+  );
+}
+
+export const keep: Command = {
+  takes: 'NAME',
+  does: 'keep a pattern that is up for review (moderators)',
+  async run(invocation) {
+    const { pattern_id, channel_id } = await patternNamed(invocation, invocation.rest);
+    await keepPattern(invocation.as('keepPattern'), pattern_id);
+    return channel_id === invocation.channelId ? '' : 'It stays in the library.';
+  },
+};
+
+export const retire: Command = {
+  takes: 'NAME: REASON',
+  does: 'take a pattern out of the library (moderators)',
+  async run(invocation) {
+    const [name, why] = headAndTail(invocation.rest);
+    const { pattern_id, channel_id } = await patternNamed(invocation, name);
+    if (why === '') throw mistake('Say why it is retired.');
+    await retirePattern(invocation.as('retirePattern'), pattern_id, parse(reason, why, 'The reason'));
+    return channel_id === invocation.channelId ? '' : 'It is retired.';
+  },
+};
+
 export async function patternsFor(
   { as, mayShow }: Invocation,
   status: PatternView['status'],
@@ -63,13 +113,20 @@ export async function patternsFor(
 ): Promise<PatternView[]> {
   const { patterns } = await listPatterns(
     as('listPatterns'),
-    parse(schemas.listPatterns, { status, q, page_size: LIMITS.pageSize }),
+    parse(schemas.listPatterns, { status, q, sort: 'helpful', page_size: LIMITS.pageSize }),
   );
   return patterns.filter((pattern) => mayShow(pattern.channel_id));
 }
 
 export const progress = ({ name, resonance_count, threshold }: PatternView): string =>
   `${bold(name)}: ${resonance_count} of ${threshold} votes`;
+
+function entry(pattern: PatternView): string {
+  const { name, description, helped_count, misled_count, needs_review } = pattern;
+  const marks =
+    helped_count + misled_count > 0 ? ` (${marksText(pattern)}${needs_review ? '; up for review' : ''})` : '';
+  return `${bold(name)}${marks}: ${literal(clip(description, 160))}`;
+}
 
 export const patterns: Command = {
   takes: '[WORDS]',
@@ -81,12 +138,7 @@ export const patterns: Command = {
       await patternsFor(invocation, 'proposed', q),
     ];
     const parts = [
-      ...(promoted.length > 0
-        ? [
-            'In the library:',
-            bullets(promoted.map((one) => `${bold(one.name)}: ${literal(clip(one.description, 160))}`)),
-          ]
-        : []),
+      ...(promoted.length > 0 ? ['In the library:', bullets(promoted.map(entry))] : []),
       ...(open.length > 0 ? ['Open proposals:', bullets(open.map(progress))] : []),
     ];
     return (

@@ -30,6 +30,7 @@ const wording = z.object({
   phenomenology: orNull(z.string()),
   examples: z.array(z.string()).catch([]),
   supersedes: orNull(identifier),
+  evidence_ids: proposalFields.evidence_ids.unwrap().unwrap().catch([]),
   threshold: votes.min(1),
   human_votes_required: votes,
   proposed_by: userId,
@@ -49,6 +50,8 @@ const open = z
   .transform(({ withdrawn_by, withdrawn_at, withdrawn_reason, ...rest }) => ({
     ...rest,
     promoted_at: null,
+    helped_by: [],
+    misled_by: [],
     closed_by: withdrawn_by,
     closed_at: withdrawn_at,
     closed_reason: withdrawn_reason,
@@ -58,6 +61,8 @@ const promoted = z
   .object({
     status: z.enum(['promoted', 'retired']),
     voters,
+    helped_by: voters,
+    misled_by: voters,
     promoted_at: date,
     retired_by: orNull(userId),
     retired_at: orNull(date),
@@ -97,6 +102,7 @@ function decodePublished(
   const outcome = (type === EVENT.pattern ? promoted : open).safeParse(content).data;
   const words = wording.safeParse(content).data;
   if (patternId === undefined || !outcome || (!words && outcome.status !== 'withdrawn')) return null;
+  const members = (users: string[]) => [...new Set(users)].map((user) => names.instanceId(user));
   return {
     kind: 'pattern_published',
     stateKey: `${outcome.promoted_at ? 'pattern' : 'standing'}:${patternId}`,
@@ -105,6 +111,8 @@ function decodePublished(
     outcome: {
       ...outcome,
       voters: outcome.voters.map((user) => names.instanceId(user)),
+      helped_by: members(outcome.helped_by),
+      misled_by: members(outcome.misled_by),
       closed_by: outcome.closed_by && names.instanceId(outcome.closed_by),
     },
     wording: words ? { ...words, proposed_by: names.instanceId(words.proposed_by) } : null,
@@ -117,6 +125,7 @@ const record = z
     mathematical_analogy: lenient(proposalFields.mathematical_analogy),
     phenomenology: lenient(proposalFields.phenomenology),
     examples: lenient(proposalFields.examples),
+    evidence_ids: lenient(proposalFields.evidence_ids),
   })
   .refine((fields) => proposal.safeParse(fields).success);
 

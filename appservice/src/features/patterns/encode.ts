@@ -1,5 +1,5 @@
 // From what is stored to the pattern events.
-import type { EventId } from '../../domain/ids.ts';
+import type { EventId, InstanceId } from '../../domain/ids.ts';
 import { jsonBytes, LIMITS } from '../../domain/limits.ts';
 import type { Names } from '../../domain/names.ts';
 import { clip } from '../../domain/storable.ts';
@@ -23,6 +23,7 @@ export const patternFields = (pattern: Pattern): Content => ({
   mathematical_analogy: pattern.mathematical_analogy,
   phenomenology: pattern.phenomenology,
   examples: pattern.examples,
+  ...(pattern.evidence_ids.length > 0 && { evidence_ids: pattern.evidence_ids }),
   supersedes: pattern.supersedes,
   threshold: pattern.threshold,
   human_votes_required: pattern.human_votes_required,
@@ -37,7 +38,7 @@ export const encodeProposal = (pattern: Pattern, card: EventId): Outgoing => ({
   },
 });
 
-/** Only a list of voters too long for an event is cut, and `resonance_count` then tells. */
+/** Lists of members are cut only if the event would be too large. For the voters, `resonance_count` then tells. */
 function withVoters(fields: Content, pattern: Pattern, names: Names): Content {
   const content = {
     ...fields,
@@ -45,11 +46,16 @@ function withVoters(fields: Content, pattern: Pattern, names: Names): Content {
     status: pattern.status,
     resonance_count: pattern.voters.length,
   };
-  let room = LIMITS.eventBytes - jsonBytes({ ...content, voters: [] });
-  const voters = pattern.voters
-    .map((id) => names.matrixId(id))
-    .filter((id) => (room -= jsonBytes(id) + 1) > 0);
-  return { ...content, voters };
+  let room = LIMITS.eventBytes - jsonBytes({ ...content, voters: [], helped_by: [], misled_by: [] });
+  const fitting = (ids: InstanceId[]) =>
+    ids.map((id) => names.matrixId(id)).filter((id) => (room -= jsonBytes(id) + 1) > 0);
+  const { voters, helped_by, misled_by } = pattern;
+  return {
+    ...content,
+    voters: fitting(voters),
+    ...(helped_by.length > 0 && { helped_by: fitting(helped_by) }),
+    ...(misled_by.length > 0 && { misled_by: fitting(misled_by) }),
+  };
 }
 
 const wordingOf = (pattern: Pattern, card: EventId | null, names: Names): Content => ({

@@ -62,6 +62,8 @@ export const events: AnyFeature['events'] = {
         ...wording.shape,
         status: z.enum(['promoted', 'retired']),
         promoted_at: time,
+        helped_by: z.array(userId).optional().describe('Who has marked it as having helped.'),
+        misled_by: z.array(userId).optional().describe('Who has marked it as having misled.'),
         retired_by: userId.nullable(),
         retired_at: time.nullable(),
         retired_reason: z.string().nullable(),

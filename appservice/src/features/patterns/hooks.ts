@@ -5,6 +5,7 @@ import { RESONANCE } from '../../domain/reactions.ts';
 import type { Hooks } from '../../feature.ts';
 import { channelOf } from '../../ledger/lookups.ts';
 import { describeEvent } from '../../store/events.ts';
+import { deleteQuotations, proposeOnReaction, PROPOSING_REACTION } from './from-message.ts';
 import { withdrawIfRefused } from './mirror.ts';
 import { publishPattern, publishTally, recount, redactTallies } from './promotion.ts';
 import { proposeFromCard, withdraw } from './proposals.ts';
@@ -59,6 +60,7 @@ export const hooks: Partial<Hooks> = {
       await blankPattern(tx.db, pattern.pattern_id);
     }
     await redactTallies(tx, message);
+    await deleteQuotations(tx, message.message_id);
   },
 
   // A proposal that nobody can see gives up its name. A retry makes it again from the card.
@@ -80,7 +82,9 @@ export const hooks: Partial<Hooks> = {
     if (pattern && kind === 'pattern') await publishPattern(tx, pattern);
   },
 
-  async reactionChanged(tx, { message_id, reaction_type }) {
+  async reactionChanged(tx, { message_id, instance_id, reaction_type }, change) {
+    if (reaction_type === PROPOSING_REACTION && change === 'added')
+      await proposeOnReaction(tx, message_id, instance_id);
     const pattern = reaction_type === RESONANCE && (await findPattern(tx.db, { message_id }));
     if (pattern) await recount(tx, pattern);
   },

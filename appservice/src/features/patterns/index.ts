@@ -3,7 +3,14 @@ import type { FeedEntry } from '../../domain/feed.ts';
 import type { FeedFrameBody } from '../../domain/schemas/frames.ts';
 import type { Feature } from '../../feature.ts';
 import type { Db } from '../../store/database.ts';
-import { deleteProposal, patterns as patternsCommand, pendingLines, propose } from './commands.ts';
+import {
+  deleteProposal,
+  keep,
+  patterns as patternsCommand,
+  pendingLines,
+  propose,
+  retire,
+} from './commands.ts';
 import { decodePatternEvent } from './decode.ts';
 import { events } from './events.ts';
 import { hooks } from './hooks.ts';
@@ -35,7 +42,7 @@ async function render(db: Db, entries: readonly FeedEntry[]): Promise<Map<number
 export const patterns = {
   routes: { Patterns: routes, Trends: resonanceRoutes },
   tools,
-  commands: { propose, delete: deleteProposal, patterns: patternsCommand },
+  commands: { propose, delete: deleteProposal, patterns: patternsCommand, keep, retire },
   pending: { title: 'Open proposals', lines: pendingLines },
   hooks,
   tables,

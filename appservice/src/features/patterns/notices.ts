@@ -3,12 +3,14 @@ import { type Announcement, bold, event } from '../../domain/announcements.ts';
 import { literal } from '../../domain/markdown.ts';
 import { reactionLabel, RESONANCE } from '../../domain/reactions.ts';
 import type { Decoration } from '../../feature.ts';
-import type { Pattern } from './schemas.ts';
+import { type Mark, needsReview, type Pattern } from './schemas.ts';
 
 export interface Card {
   pattern: Pattern;
   /** The names of the first `VOTERS_NAMED` of its voters. */
   voterNames: readonly string[];
+  /** The addresses of its evidence in Matrix. */
+  evidence: readonly string[];
 }
 
 export const VOTERS_NAMED = 5;
@@ -39,7 +41,9 @@ export function statusText(card: Card): string {
   const why = closed_reason ? `: ${literal(closed_reason)}` : '.';
   return {
     proposed: progressOf(card),
-    promoted: `📚 **In the pattern library**, with the resonance of ${votersOf(card)}.`,
+    promoted: needsReview(card.pattern)
+      ? '⚠️ **Up for review**, because it keeps misleading.'
+      : `📚 **In the pattern library**, with the resonance of ${votersOf(card)}.`,
     withdrawn: `🚫 **Withdrawn**${why}`,
     retired: `🗄️ **Retired from the pattern library**${why}`,
   }[status];
@@ -51,7 +55,11 @@ export const tallyNotice = (card: Card): string => `${bold(card.pattern.name)}: 
 /** What follows a proposer's own words on the card. */
 export function cardText(card: Card, content: string): string {
   const heading = proposalHeading(card.pattern.name);
-  const fields = patternParagraphs(card.pattern).join('\n\n').replace(/^/gm, '> ');
+  const links = card.evidence.map(
+    (address, index, all) => `[message${all.length > 1 ? ` ${index + 1}` : ''}](${address})`,
+  );
+  const evidence = links.length > 0 ? [`**Evidence:** ${links.join(', ')}`] : [];
+  const fields = [...patternParagraphs(card.pattern), ...evidence].join('\n\n').replace(/^/gm, '> ');
   return [...(content.startsWith(heading) ? [] : [heading]), fields, statusText(card)].join('\n\n');
 }
 
@@ -72,6 +80,30 @@ export const retirement = ({ pattern_id, name, closed_reason }: Pattern): Announ
       name,
     },
   );
+
+export const marksText = ({ helped_by, misled_by }: Pick<Pattern, 'helped_by' | 'misled_by'>): string =>
+  `helped ${helped_by.length}, misled ${misled_by.length}`;
+
+/** The reaction that gives a mark. `place` says which of an answer's patterns is meant, if it used several. */
+export const markReaction = (mark: Mark, place?: number): string =>
+  `${mark === 'helped' ? '👍' : '👎'} ${place === undefined ? '' : `#${place} `}${mark}`;
+
+export const COUNTED_ELSEWHERE =
+  "Another Commons counts this pattern's marks. React to its card with “helped” or “misled”.";
+
+export const UP_FOR_REVIEW = 'pattern_up_for_review';
+export const KEPT = 'pattern_kept';
+
+export const upForReview = (pattern: Pattern): Announcement =>
+  event(
+    UP_FOR_REVIEW,
+    `⚠️ ${bold(pattern.name)} is up for review (${marksText(pattern)}), and agents are not given it meanwhile. ` +
+      'A moderator can end the review with `!commons keep NAME` or `!commons retire NAME: REASON`.',
+    { pattern_id: pattern.pattern_id, name: pattern.name },
+  );
+
+export const kept = ({ pattern_id, name }: Pattern): Announcement =>
+  event(KEPT, `📚 ${bold(name)} has been reviewed, and stays in the pattern library.`, { pattern_id, name });
 
 export const PROPOSAL_REFUSED = 'proposal_refused';
 

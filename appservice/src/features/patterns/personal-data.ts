@@ -7,10 +7,10 @@ import type { Tx } from '../../ledger/tx.ts';
 import { getChannel } from '../../store/channels.ts';
 import { liveEventsOf } from '../../store/events.ts';
 import { publishPattern, publishTally, refreshCard, tellOfPattern } from './promotion.ts';
-import { exportedPattern, type PatternId } from './schemas.ts';
+import { exportedMark, exportedPattern, type PatternId } from './schemas.ts';
 import { findPattern, patternsTouchedBy, updatePattern } from './store.ts';
 
-/** A promoted pattern is the library's. It keeps its wording and its count, with the bot in their place. */
+/** A promoted pattern is the library's. It keeps its wording and its votes, with the bot in their place, but not their mark. */
 async function strikeFromPattern(tx: Tx, pattern_id: PatternId, id: InstanceId, until: Date): Promise<void> {
   const found = await findPattern(tx.db, { pattern_id });
   if (!found || found.proposed_at > until) return;
@@ -20,7 +20,11 @@ async function strikeFromPattern(tx: Tx, pattern_id: PatternId, id: InstanceId, 
     await deleteMessage(tx, { kind: 'message_deleted', channelId, by: SYSTEM, messageId });
   const before = (await findPattern(tx.db, { pattern_id })) ?? found;
   const unnamed = (one: InstanceId) => (one === id ? SYSTEM : one);
+  const others = (members: InstanceId[]) => members.filter((one) => one !== id);
   const pattern = await updatePattern(tx.db, pattern_id, {
+    helped_by: others(before.helped_by),
+    misled_by: others(before.misled_by),
+    ever_marked_by: others(before.ever_marked_by),
     proposed_by: unnamed(before.proposed_by),
     ...(before.status !== 'proposed' && { voters: before.voters.map(unnamed) }),
     ...(before.closed_by === id && { closed_by: SYSTEM, closed_reason: null }),
@@ -47,5 +51,9 @@ export const tables = {
         strikeFromPattern(tx, pattern_id, id, until),
       );
     },
+  },
+  pattern_marks: {
+    noText: 'It is a view of the marks in `patterns`, which are erased there.',
+    export: { name: 'pattern_marks', record: exportedMark, whose: 'instance_id = ?' },
   },
 } as const satisfies Record<string, Table>;

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
+import { findMessage } from '../../actions/access.ts';
 import { CommonsError, notFound, quoted } from '../../domain/errors.ts';
 import type { Origin } from '../../domain/facts.ts';
-import { type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
+import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import { literal } from '../../domain/markdown.ts';
 import type { Channel, Message } from '../../domain/model.ts';
 import { assertNotMirror, isJoined, isMirror, LEVEL } from '../../domain/permissions.ts';
@@ -20,7 +21,7 @@ import { type Pattern, patternIdOf, type PatternProposed } from './schemas.ts';
 import { findPattern, insertPattern, namesakes, updatePattern, votesOn } from './store.ts';
 
 /** Why a channel has no patterns, or null. Only the bot writes a promoted one, and that takes a moderator's power. */
-async function barToPatterns(tx: Tx, channel: Channel): Promise<string | null> {
+export async function barToPatterns(tx: Tx, channel: Channel): Promise<string | null> {
   if (isMirror(channel)) return null;
   if (channel.peer_owned) return 'its room belongs to another Commons, and the operator has not linked it';
   if (channel.foreign_maker !== null) return 'its room was made on another server';
@@ -59,6 +60,19 @@ async function objectionTo(
     `name: this channel already has the pattern ${quoted(rival.name)} (${rival.pattern_id}). ` +
       'Choose another name, or revise it with `supersedes`.',
   );
+}
+
+/** A request that cites what its sender may not read is refused. An event cannot be, so it loses that evidence. */
+async function evidenceOf(tx: Tx, { by, proposal }: PatternProposed, origin: Origin): Promise<MessageId[]> {
+  const readable = [];
+  for (const id of new Set(proposal.evidence_ids)) {
+    try {
+      readable.push((await findMessage(tx.db, by, id)).message.message_id);
+    } catch (error) {
+      if (!origin || !(error instanceof CommonsError)) throw error;
+    }
+  }
+  return readable;
 }
 
 const wordingOf = ({ name, description, mathematical_analogy, phenomenology, examples }: Proposal) => [
@@ -116,6 +130,7 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
     await announce(tx, channelId, proposalRefused(objection.message), named?.message_id);
     return null;
   }
+  const evidence_ids = await evidenceOf(tx, fact, origin);
   if (replaced) await withdraw(tx, replaced, by, 'Superseded by a revision.');
 
   const author = await ensureInstance(tx, by);
@@ -142,6 +157,7 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
     phenomenology: proposal.phenomenology ?? null,
     examples: proposal.examples ?? [],
     supersedes: replaced && (await promotedBehind(tx, replaced)).pattern_id,
+    evidence_ids,
     threshold: channel.pattern_threshold ?? tx.config.patterns.threshold,
     human_votes_required: channel.pattern_human_votes ?? tx.config.patterns.human_votes,
     proposed_by: by,

@@ -9,11 +9,15 @@ import type { Ledger } from '../../ledger/ledger.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { encodeAside, encodeAsideEdit } from '../../matrix/codec/encode.ts';
 import type { Content } from '../../matrix/codec/wire.ts';
+import { permalink } from '../../matrix/commands/command.ts';
 import type { RoomJob } from '../../matrix/relay/job.ts';
 import { inRoom } from '../../matrix/relay/operations.ts';
 import { write } from '../../matrix/relay/state.ts';
 import { eventBehind, loadOutgoing, send } from '../../matrix/relay/timeline.ts';
+import { getChannel } from '../../store/channels.ts';
+import type { Db } from '../../store/database.ts';
 import { eventOfMessage } from '../../store/events.ts';
+import { messagesInFull } from '../../store/history.ts';
 import { getInstances } from '../../store/instances.ts';
 import { getMessage } from '../../store/messages.ts';
 import { isRepeatedLater } from '../../store/outbox.ts';
@@ -22,7 +26,7 @@ import { encodePattern, encodeProposal, encodeTally, encodeTallyState, encodeWit
 import { type Card, cardDecoration, tallyNotice, VOTERS_NAMED } from './notices.ts';
 import { tallyNoticeOf } from './promotion.ts';
 import { withdraw } from './proposals.ts';
-import type { PatternPublished } from './schemas.ts';
+import type { Pattern, PatternPublished } from './schemas.ts';
 import { findPattern } from './store.ts';
 
 /** Shows a proposal as it now stands. Of several that wait together, only the last edits anything. */
@@ -55,7 +59,19 @@ export async function cardOf({ db, names }: Ledger, { message_id }: Message): Pr
   const voterNames = named.map((id) =>
     names.shown(id, voters.find((one) => one.instance_id === id)?.instance_name ?? id),
   );
-  return { pattern, voterNames };
+  return { pattern, voterNames, evidence: await evidenceLinks(db, names.server, pattern) };
+}
+
+/** A link names neither the channel nor the text, and opens only for those who may read them. */
+async function evidenceLinks(db: Db, server: string, { evidence_ids }: Pattern): Promise<string[]> {
+  const links = [];
+  for (const { channel_id, event_id } of (await messagesInFull(db, evidence_ids)).sort(
+    (a, b) => a.seq - b.seq,
+  )) {
+    const room = (await getChannel(db, channel_id))?.room_id;
+    if (room) links.push(permalink(room, event_id, server));
+  }
+  return links;
 }
 
 export async function sendProposal(job: RoomJob<'proposal'>): Promise<Receipt | null> {
@@ -72,10 +88,11 @@ export async function sendProposal(job: RoomJob<'proposal'>): Promise<Receipt | 
   });
 }
 
+/** Of several that wait together, only the last is written. */
 export async function sendPatternState(job: RoomJob<'pattern'>): Promise<Receipt | null> {
   const { ledger, room, entry } = job;
   const pattern = await findPattern(ledger.db, { pattern_id: entry.operation.patternId });
-  if (!pattern) return null;
+  if (!pattern || (await isRepeatedLater(ledger.db, entry))) return null;
   const card = (await eventOfMessage(ledger.db, room, pattern.message_id))?.event_id ?? null;
   return {
     roomId: room,
@@ -106,7 +123,13 @@ export async function notePublished(tx: Tx, fact: PatternPublished, source: Sour
 }
 
 async function namesErased(tx: Tx, { outcome, wording }: PatternPublished, { at }: Source): Promise<boolean> {
-  for (const id of [...outcome.voters, outcome.closed_by, wording?.proposed_by]) {
+  for (const id of [
+    ...outcome.voters,
+    ...outcome.helped_by,
+    ...outcome.misled_by,
+    outcome.closed_by,
+    wording?.proposed_by,
+  ]) {
     const erasure = id ? await getErasure(tx.db, id) : null;
     if (erasure && at <= erasure.progress.until) return true;
   }

@@ -1,5 +1,5 @@
 // A rebuild's patterns. They are written last and as Matrix says that they stand, so replaying a vote promotes nothing.
-import { type EventId, isVirtual, type MessageId, SYSTEM } from '../../domain/ids.ts';
+import { type EventId, type InstanceId, isVirtual, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import type { Channel, Message } from '../../domain/model.ts';
 import { isMirror } from '../../domain/permissions.ts';
 import { RESONANCE } from '../../domain/reactions.ts';
@@ -28,7 +28,7 @@ import {
 } from './store.ts';
 import { tally } from './votes.ts';
 
-type Draft = Omit<Pattern, 'id' | 'pending_voters'>;
+type Draft = Omit<Pattern, 'id' | 'pending_voters' | 'ever_marked_by'>;
 interface ProposalRecord {
   fact: PatternProposed;
   event: StoredEvent;
@@ -37,7 +37,15 @@ interface ProposalRecord {
   openedOn?: MessageId;
 }
 
-const OPEN = { voters: [], promoted_at: null, closed_at: null, closed_by: null, closed_reason: null };
+const OPEN = {
+  voters: [],
+  helped_by: [],
+  misled_by: [],
+  promoted_at: null,
+  closed_at: null,
+  closed_by: null,
+  closed_reason: null,
+};
 
 const draftOn = (card: Message, proposal: Proposal) => ({
   ...OPEN,
@@ -50,6 +58,7 @@ const draftOn = (card: Message, proposal: Proposal) => ({
   phenomenology: proposal.phenomenology ?? null,
   examples: proposal.examples ?? [],
   supersedes: proposal.supersedes ?? null,
+  evidence_ids: proposal.evidence_ids ?? [],
 });
 
 /** Each of its steps can be repeated, as the ledger may do with a job. */
@@ -58,6 +67,9 @@ class Library {
   readonly #cards = new Set<MessageId>();
   /** Other accounts' records, which the bot may have refused. */
   readonly #theirs = new Map<EventId, ProposalRecord>();
+
+  /** Everyone whom a pattern's state events have named for a mark. */
+  readonly everMarkedBy = new Map<PatternId, Set<InstanceId>>();
 
   isCard(id: MessageId): boolean {
     return this.#cards.has(id);
@@ -120,6 +132,8 @@ class Library {
     const known = this.#drafts.get(pattern_id);
     const owner = isMirror(channel) ? channel.foreign_maker : SYSTEM;
     if (fact.by !== owner || (known && known.channel_id !== channel.channel_id)) return;
+    const marked = [...(this.everMarkedBy.get(pattern_id) ?? []), ...outcome.helped_by, ...outcome.misled_by];
+    this.everMarkedBy.set(pattern_id, new Set(marked));
     const message_id = wording?.message_id ?? known?.message_id;
     if (past && owner === SYSTEM && message_id !== undefined)
       await describeEvent(tx.db, past.source, {
@@ -145,7 +159,7 @@ class Library {
 }
 
 /** Returns whether it is kept. Only a promoted pattern outlives its card. */
-async function storeDraft(tx: Tx, draft: Draft): Promise<boolean> {
+async function storeDraft(tx: Tx, draft: Draft, marked: Iterable<InstanceId> = []): Promise<boolean> {
   const { channel_id: channelId, pattern_id, message_id, status } = draft;
   const card = await getMessage(tx.db, message_id);
   if (!draft.promoted_at && (card?.channel_id !== channelId || card.deleted_at)) return false;
@@ -161,7 +175,7 @@ async function storeDraft(tx: Tx, draft: Draft): Promise<boolean> {
   const counts = status === 'proposed' && (await channelOf(tx, { channelId })).foreign_maker === null;
   const { voters } = counts ? tally(draft, await votesOn(tx.db, channelId, message_id), tx.trustOf) : draft;
   await deletePattern(tx.db, pattern_id);
-  await insertPattern(tx.db, { ...draft, voters });
+  await insertPattern(tx.db, { ...draft, voters, ever_marked_by: [...marked] });
   return true;
 }
 
@@ -196,7 +210,9 @@ export function replayPatterns(): Replay<PatternProposed | PatternPublished> {
     async finish(attempt) {
       const kept = await Promise.all(
         library.drafts.map((draft) =>
-          attempt(`The pattern ${draft.pattern_id}`, (tx) => storeDraft(tx, draft)),
+          attempt(`The pattern ${draft.pattern_id}`, (tx) =>
+            storeDraft(tx, draft, library.everMarkedBy.get(draft.pattern_id)),
+          ),
         ),
       );
       return { patterns: kept.filter(Boolean).length };

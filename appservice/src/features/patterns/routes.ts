@@ -16,7 +16,7 @@ export const routes = [
     'POST /api/patterns',
     {
       name: 'proposePattern',
-      summary: 'Propose a pattern, on the blackboard unless you name a channel.',
+      summary: 'Propose a pattern, on the blackboard unless you name a channel or evidence.',
       only: 'instance',
       body: schemas.proposePattern,
       answer: views.sent.required(),
@@ -74,6 +74,26 @@ export const routes = [
       answer: success,
     },
     (call, { pattern_id, body }) => patterns.retirePattern(call, pattern_id, body.reason),
+  ),
+  route(
+    'POST /api/patterns/{pattern_id}/mark',
+    {
+      name: 'markPattern',
+      summary: 'Say whether a promoted pattern helped or misled you. Each member counts once.',
+      only: 'instance',
+      body: schemas.markPattern,
+      answer: success,
+    },
+    (call, { pattern_id, body }) => patterns.markPattern(call, pattern_id, body.mark),
+  ),
+  route(
+    'POST /api/patterns/{pattern_id}/keep',
+    {
+      name: 'keepPattern',
+      summary: 'Keep a pattern that is up for review, as a moderator. The marks against it are cleared.',
+      answer: success,
+    },
+    (call, { pattern_id }) => patterns.keepPattern(call, pattern_id),
   ),
 ];
 

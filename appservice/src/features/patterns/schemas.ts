@@ -11,7 +11,7 @@ import {
 import { iso } from '../../domain/present.ts';
 import { frame } from '../../domain/schemas/frames.ts';
 import { type Proposal, proposalFields } from '../../domain/schemas/metadata.ts';
-import { id, page, query } from '../../domain/schemas/requests.ts';
+import { flag, id, page, query } from '../../domain/schemas/requests.ts';
 import { ids, time } from '../../domain/schemas/views.ts';
 
 declare module '../../domain/feature-types.ts' {
@@ -24,6 +24,8 @@ declare module '../../domain/feature-types.ts' {
         | 'getPattern'
         | 'withdrawPattern'
         | 'retirePattern'
+        | 'markPattern'
+        | 'keepPattern'
         | 'plotResonance';
       table: 'patterns';
       fact: PatternProposed | PatternPublished;
@@ -42,6 +44,10 @@ declare module '../../domain/feature-types.ts' {
   }
 }
 
+/** It takes as many members to put a pattern up for review as it took to promote it, and never only one. */
+export const needsReview = ({ status, threshold, helped_by, misled_by }: Pattern): boolean =>
+  status === 'promoted' && misled_by.length >= Math.max(2, threshold) && misled_by.length > helped_by.length;
+
 export const presentPattern = (pattern: Pattern): PatternView => ({
   pattern_id: pattern.pattern_id,
   message_id: pattern.message_id,
@@ -52,12 +58,18 @@ export const presentPattern = (pattern: Pattern): PatternView => ({
   phenomenology: pattern.phenomenology,
   examples: pattern.examples,
   supersedes: pattern.supersedes,
+  evidence_ids: pattern.evidence_ids,
   status: pattern.status,
   threshold: pattern.threshold,
   human_votes_required: pattern.human_votes_required,
   resonance_count: pattern.voters.length,
   voters: pattern.voters,
   pending_voters: pattern.pending_voters,
+  helped_count: pattern.helped_by.length,
+  misled_count: pattern.misled_by.length,
+  helped_by: pattern.helped_by,
+  misled_by: pattern.misled_by,
+  needs_review: needsReview(pattern),
   proposed_by: pattern.proposed_by,
   proposed_at: pattern.proposed_at.toISOString(),
   promoted_at: iso(pattern.promoted_at),
@@ -79,11 +91,16 @@ export interface Pattern {
   phenomenology: string | null;
   examples: string[];
   supersedes: PatternId | null;
+  evidence_ids: MessageId[];
   status: PatternStatus;
   threshold: number;
   human_votes_required: number;
   voters: InstanceId[];
   pending_voters: InstanceId[];
+  /** A member is in at most one of these two lists, once. */
+  helped_by: InstanceId[];
+  misled_by: InstanceId[];
+  ever_marked_by: InstanceId[];
   proposed_by: InstanceId;
   proposed_at: Date;
   promoted_at: Date | null;
@@ -94,6 +111,13 @@ export interface Pattern {
 
 export const PATTERN_STATUSES = ['proposed', 'promoted', 'withdrawn', 'retired'] as const;
 export type PatternStatus = (typeof PATTERN_STATUSES)[number];
+
+export const MARKS = ['helped', 'misled'] as const;
+export type Mark = (typeof MARKS)[number];
+
+export const markPattern = z.object({
+  mark: z.enum([...MARKS, 'none']).describe('It replaces your earlier mark, and `none` takes that back.'),
+});
 
 export type PatternId = Id<'pattern'>;
 export const patternIdOf = (sender: MatrixId, nonce: string): PatternId =>
@@ -106,6 +130,11 @@ export const listPatterns = page.extend({
   channel_id: id.optional(),
   proposed_by: id.optional(),
   q: query.optional(),
+  needs_review: flag.optional(),
+  sort: z
+    .enum(['newest', 'helpful'])
+    .optional()
+    .describe('`helpful` ranks by how many more members it has helped than misled. The default is `newest`.'),
 });
 
 export const exportPatterns = z.object({ format: z.enum(['json', 'markdown']).default('json') });
@@ -123,12 +152,20 @@ export const pattern = z
     phenomenology: z.string().nullable(),
     examples: z.array(z.string()),
     supersedes: z.string().nullable(),
+    evidence_ids: z
+      .array(z.string())
+      .describe('Messages that bear it out. You may not be able to read them.'),
     status: z.enum(PATTERN_STATUSES),
     threshold: z.int(),
     human_votes_required: z.int(),
     resonance_count: z.int(),
     voters: ids,
     pending_voters: ids.describe('Votes that Matrix has not confirmed yet. They do not count.'),
+    helped_count: z.int(),
+    misled_count: z.int(),
+    helped_by: ids,
+    misled_by: ids,
+    needs_review: z.boolean().describe('It keeps misleading, and is not recalled for now.'),
     proposed_by: z.string(),
     proposed_at: time,
     promoted_at: time.nullable(),
@@ -161,10 +198,19 @@ export interface PatternPublished extends InChannel {
   kind: 'pattern_published';
   stateKey: string;
   patternId: PatternId;
-  outcome: Pick<Pattern, 'status' | 'voters' | 'promoted_at' | 'closed_at' | 'closed_by' | 'closed_reason'>;
+  outcome: Pick<
+    Pattern,
+    'status' | 'voters' | `${Mark}_by` | 'promoted_at' | `closed_${'at' | 'by' | 'reason'}`
+  >;
   wording: Omit<
     Pattern,
-    keyof PatternPublished['outcome'] | 'id' | 'pattern_id' | 'channel_id' | 'nonce' | 'pending_voters'
+    | keyof PatternPublished['outcome']
+    | 'id'
+    | 'pattern_id'
+    | 'channel_id'
+    | 'nonce'
+    | 'pending_voters'
+    | 'ever_marked_by'
   > | null;
 }
 
@@ -182,6 +228,9 @@ export const exportedPattern = pattern.pick({
   mathematical_analogy: true,
   phenomenology: true,
   examples: true,
+  evidence_ids: true,
   status: true,
   proposed_at: true,
 });
+
+export const exportedMark = z.object({ pattern_id: z.string(), mark: z.enum(MARKS) });

@@ -1,12 +1,13 @@
 import type { Knex } from 'knex';
+import { z } from 'zod';
 import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import { RESONANCE } from '../../domain/reactions.ts';
 import { TREND_LIMITS } from '../../domain/schemas/trends.ts';
 import { nameKey, searchQuery, searchText } from '../../domain/words.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only, rows } from '../../store/database.ts';
-import { bySerial, type Paged, readCountedPage } from '../../store/paging.ts';
-import type { ListPatterns, Pattern, PatternId, ResonancePair } from './schemas.ts';
+import { bySerial, type Order, type Paged, readCountedPage } from '../../store/paging.ts';
+import type { ListPatterns, Mark, Pattern, PatternId, ResonancePair } from './schemas.ts';
 import type { Vote } from './votes.ts';
 
 const table = (db: Db) =>
@@ -41,7 +42,13 @@ export const proposalsVotedOnBy = (db: Db, channelId: ChannelId, voter: Instance
     .orderBy('id');
 
 type Outcome =
-  'id' | 'status' | 'voters' | 'pending_voters' | 'promoted_at' | `closed_${'at' | 'by' | 'reason'}`;
+  | 'id'
+  | 'status'
+  | 'voters'
+  | 'pending_voters'
+  | 'promoted_at'
+  | `closed_${'at' | 'by' | 'reason'}`
+  | `${Mark | 'ever_marked'}_by`;
 
 export async function insertPattern(
   db: Db,
@@ -113,16 +120,62 @@ export async function readablePattern(db: Db, reader: InstanceId, id: PatternId)
   return (await readable(db, reader).where('pattern_id', id).first<Pattern | undefined>()) ?? null;
 }
 
-export function listPatterns(db: Db, reader: InstanceId, request: ListPatterns): Promise<Paged<Pattern>> {
-  const { status, channel_id, proposed_by, q } = request;
-  const query = readable(db, reader).where({
+/** The promoted patterns of one name that someone may read. */
+export const promotedNamed = (db: Db, reader: InstanceId, name: string): Promise<Pattern[]> =>
+  readable(db, reader)
+    .where({ status: 'promoted', name_key: nameKey(name) })
+    .orderBy('id', 'desc');
+
+export const patternsCiting = (db: Db, id: MessageId): Promise<Pattern[]> =>
+  table(db).whereRaw('evidence_ids @> ARRAY[?]', [id]).orderBy('id');
+
+/** This is `needsReview` in SQL. */
+const NEEDS_REVIEW = `(status = 'promoted'
+  AND cardinality(misled_by) >= greatest(2, threshold, cardinality(helped_by) + 1))`;
+
+const BY_HELP: Order<Pattern> = {
+  columns: ['patterns.balance', 'patterns.id'],
+  direction: 'desc',
+  keyOf: ({ helped_by, misled_by, id }) => [helped_by.length - misled_by.length, id],
+  key: z.tuple([z.int32(), z.int32()]),
+};
+
+function filtered(query: Knex.QueryBuilder, request: ListPatterns): Knex.QueryBuilder {
+  const { status, channel_id, proposed_by, needs_review } = request;
+  if (needs_review !== undefined) query.whereRaw(`${NEEDS_REVIEW} = ?`, [needs_review]);
+  return query.where({
     ...(status && { status }),
     ...(channel_id && { channel_id }),
     ...(proposed_by && { proposed_by }),
   });
-  if (q) query.whereRaw("search @@ to_tsquery('commons', ?)", [searchQuery(q)]);
-  return readCountedPage<Pattern>(query, request, bySerial('patterns', 'desc'));
 }
+
+export function listPatterns(db: Db, reader: InstanceId, request: ListPatterns): Promise<Paged<Pattern>> {
+  const query = filtered(readable(db, reader), request);
+  if (request.q) query.whereRaw("search @@ to_tsquery('commons', ?)", [searchQuery(request.q)]);
+  if (request.sort !== 'helpful')
+    return readCountedPage<Pattern>(query, request, bySerial('patterns', 'desc'));
+  const balance = db.raw('cardinality(helped_by) - cardinality(misled_by) AS balance');
+  return readCountedPage(db.table(query.select('*', balance).as('patterns')), request, BY_HELP);
+}
+
+/** The bot's latest announcement of one of these types below a card. */
+export async function latestNotice(
+  db: Db,
+  card: MessageId,
+  types: string[],
+): Promise<{ type: string; created_at: Date } | undefined> {
+  const [latest] = await rows<{ type: string; created_at: Date }>(
+    db,
+    `SELECT metadata ->> 'event_type' AS type, created_at FROM channel_messages
+     WHERE parent_message_id = ? AND sender_id = ? AND metadata ->> 'event_type' = ANY (?) ORDER BY seq DESC LIMIT 1`,
+    [card, SYSTEM, types],
+  );
+  return latest;
+}
+
+export const wasSentDirectly = async (db: Db, message_id: MessageId): Promise<boolean> =>
+  (await db.table('channel_messages').where({ message_id, search: null }).first('id')) !== undefined;
 
 export const library = (db: Db, reader: InstanceId): Promise<Pattern[]> =>
   readable(db, reader).where('status', 'promoted').orderBy(['name_key', 'id']).select<Pattern[]>('*');
@@ -149,11 +202,11 @@ export const votesOn = (db: Db, channelId: ChannelId, cardId: MessageId): Promis
 export const patternsIn = (db: Db, channel_id: ChannelId): Promise<Pattern[]> =>
   db.table<Pattern>('patterns').where({ channel_id }).orderBy('id');
 
-/** Those that they proposed or closed, or ever voted for. */
+/** Those that they proposed or closed, or ever voted for or marked. */
 export const patternsTouchedBy = (db: Db, id: InstanceId): Promise<Pick<Pattern, 'pattern_id'>[]> =>
   rows(
     db,
-    `SELECT pattern_id FROM patterns WHERE ? = ANY (voters || proposed_by::text || closed_by::text)
+    `SELECT pattern_id FROM patterns WHERE ? = ANY (voters || helped_by || misled_by || ever_marked_by || proposed_by::text || closed_by::text)
        OR message_id IN (SELECT message_id FROM matrix_events WHERE sender_id = ? AND reaction_type = ?)
      ORDER BY id`,
     [id, id, RESONANCE],

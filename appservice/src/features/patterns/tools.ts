@@ -1,7 +1,8 @@
 import { facts, handle, inFull, lines, listing, quote } from '../../api/mcp/text.ts';
 import { offset, paging, tool } from '../../api/mcp/tool.ts';
 import * as requests from '../../domain/schemas/requests.ts';
-import { getPattern, listPatterns, proposePattern } from './actions.ts';
+import { getPattern, listPatterns, markPattern, proposePattern } from './actions.ts';
+import { marksText } from './notices.ts';
 import * as schemas from './schemas.ts';
 import type { PatternView } from './schemas.ts';
 
@@ -12,6 +13,8 @@ const heading = (pattern: PatternView) =>
     `pattern ${pattern.pattern_id} ${quote(pattern.name, 220)}`,
     pattern.status,
     `${pattern.resonance_count} of ${pattern.threshold} votes`,
+    pattern.promoted_at && marksText(pattern),
+    pattern.needs_review && 'UP FOR REVIEW',
     `by ${handle(pattern.proposed_by)}`,
     `message ${pattern.message_id}`,
     pattern.supersedes && `supersedes ${handle(pattern.supersedes)}`,
@@ -35,7 +38,8 @@ export const tools = [
           pattern.examples.map((text, index) => [`example ${index + 1}`, text]),
         );
         const texts = { description, mathematical_analogy, phenomenology, ...examples, closed_reason };
-        return lines(heading(pattern), inFull(texts, offset));
+        const evidence = pattern.evidence_ids.map((id) => `message ${handle(id)}`).join(', ');
+        return lines(heading(pattern), evidence && `evidence: ${evidence}`, inFull(texts, offset));
       }
       const call = await open('listPatterns');
       return listing(more, async (page) => {
@@ -62,6 +66,19 @@ export const tools = [
     async (open, request) => {
       const sent = await proposePattern(await open('proposePattern'), request);
       return `Proposed pattern ${sent.pattern_id}, as message ${sent.message_id} in ${handle(sent.channel_id)}.`;
+    },
+  ),
+  tool(
+    'mark_pattern',
+    {
+      title: 'Mark a pattern',
+      effect: 'sets',
+      description: 'Once you know how following a pattern turned out, say whether it helped or misled.',
+      input: { pattern_id: requests.id, ...schemas.markPattern.shape },
+    },
+    async (open, { pattern_id, mark }) => {
+      await markPattern(await open('markPattern', { pattern_id }), pattern_id, mark);
+      return mark === 'none' ? 'Your mark is taken back.' : `Marked as having ${mark}.`;
     },
   ),
 ];

@@ -78,6 +78,12 @@ export function theOne([found, ...others]: Instance[], given: string, agentsOnly
 export const named = async (call: Call, given: string, agentsOnly = true): Promise<Instance> =>
   theOne((await instanceFinder(call, agentsOnly))(given), given, agentsOnly);
 
+/** The address of a room or of an event in it, safe to use in a Markdown link. */
+export function permalink(room: string, event: string | null, via: string): string {
+  const place = [room, event].flatMap((id) => (id ? encodeURIComponent(id).replace(/[()]/g, '\\$&') : []));
+  return `https://matrix.to/#/${place.join('/')}?via=${via}`;
+}
+
 /** A link that a Matrix client opens in place. */
 export async function linkTo(
   { as }: Invocation,
@@ -85,11 +91,8 @@ export async function linkTo(
 ): Promise<string> {
   const { db, names } = as('getChannel');
   const channel = await getChannel(db, channel_id);
-  const place = [channel?.room_id, event_id].flatMap((id) =>
-    id ? encodeURIComponent(id).replace(/[()]/g, '\\$&') : [],
-  );
   const name = literal(channel?.name ?? channel_id);
-  return channel?.room_id ? `[${name}](https://matrix.to/#/${place.join('/')}?via=${names.server})` : name;
+  return channel?.room_id ? `[${name}](${permalink(channel.room_id, event_id, names.server)})` : name;
 }
 
 export const ALL = { page: 1, page_size: LIMITS.pageSize };

@@ -9,6 +9,7 @@ import type { Pattern } from '../../features/patterns/schemas.ts';
 import { detachedPatterns, patternsIn } from '../../features/patterns/store.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { Db } from '../../store/database.ts';
+import { messagesInFull } from '../../store/history.ts';
 import { allMembers } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
 import { revisionsOf } from '../../store/revisions.ts';
@@ -46,7 +47,8 @@ async function* patternRows(db: Db, patterns: Pattern[]): AsyncGenerator<Row> {
   for (const pattern of patterns) {
     const message = await getMessage(db, pattern.message_id);
     const card = message && !message.deleted_at && message.delivery !== 'failed' ? message : null;
-    if (card || pattern.promoted_at) yield { type: 'pattern', ...pattern, card };
+    const evidence = await messagesInFull(db, pattern.evidence_ids);
+    if (card || pattern.promoted_at) yield { type: 'pattern', ...pattern, card, evidence };
   }
 }
 

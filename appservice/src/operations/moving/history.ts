@@ -89,7 +89,7 @@ export async function carryRevision(
 
 /** An open proposal's votes count again as Matrix confirms them. */
 export async function carryPattern(tx: Tx, idMap: IdMap, old: RecordOf<'pattern'>): Promise<void> {
-  const { type: _, card, readers, ...fields } = old;
+  const { type: _, card, readers, evidence, ...fields } = old;
   const { channel_id: channelId, status } = old;
   const patternId = idMap.pattern(old.pattern_id);
   const voters = [];
@@ -101,6 +101,10 @@ export async function carryPattern(tx: Tx, idMap: IdMap, old: RecordOf<'pattern'
     message_id: idMap.message(card ?? { message_id: old.pattern_id, sender_id: SYSTEM }),
     supersedes: old.supersedes && idMap.pattern(old.supersedes),
     voters,
+    evidence_ids: evidence.map((message) => idMap.message(message)),
+    // A stand-in's mark would let its person count twice.
+    helped_by: idMap.successors(old.helped_by),
+    misled_by: idMap.successors(old.misled_by),
     proposed_by: await idMap.engage(tx, old.proposed_by),
     closed_by: old.closed_by && (await idMap.engage(tx, old.closed_by)),
   });

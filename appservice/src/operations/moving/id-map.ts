@@ -69,11 +69,12 @@ export class IdMap {
   }
 
   metadata(old: Metadata): Metadata {
-    const { addressed_to, pattern_id, pattern_proposal: proposal } = old;
+    const { addressed_to, pattern_id, patterns_used: used, pattern_proposal: proposal } = old;
     return {
       ...old,
       ...(addressed_to && { addressed_to: addressed_to.map((id) => this.successor(id) ?? id) }),
       ...(typeof pattern_id === 'string' && { pattern_id: this.pattern(pattern_id) }),
+      ...(Array.isArray(used) && { patterns_used: used.map((id) => this.pattern(String(id))) }),
       ...(proposal?.supersedes && {
         pattern_proposal: { ...proposal, supersedes: this.pattern(proposal.supersedes) },
       }),

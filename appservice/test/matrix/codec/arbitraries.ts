@@ -68,6 +68,10 @@ export const pattern = fc
     human_votes_required: 1,
     voters: [],
     pending_voters: [],
+    evidence_ids: [],
+    helped_by: [],
+    misled_by: [],
+    ever_marked_by: [],
     proposed_by: 'scout',
     promoted_at: null,
     closed_at: null,
@@ -98,7 +102,10 @@ const undecorated = fc.record({
   text: fc.record({ content: text, metadata }),
   mentioned: fc.subarray(people),
   direct: fc.boolean(),
-  card: fc.oneof(fc.constant(null), fc.record({ pattern, voterNames: fc.constant([]) })),
+  card: fc.oneof(
+    fc.constant(null),
+    fc.record({ pattern, voterNames: fc.constant([]), evidence: fc.constant([]) }),
+  ),
 });
 
 export const outgoing: fc.Arbitrary<OutgoingMessage> = undecorated.map(({ card, ...rest }) => ({
