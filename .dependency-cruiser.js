@@ -17,6 +17,9 @@ const LAYERS = Object.keys(CORE);
 /** The other features that a feature may import. One that is not named here imports none. */
 const FEATURES = { patterns: ['privacy'] };
 
+/** Search fetches its model as the stack fetches a tool. */
+const FETCHING = ['^bin/launcher/', '^appservice/src/stack/download\\.ts$'];
+
 /** The types through which the core knows features. It names every layer, and every layer names it. */
 const CONTRACT = '^appservice/src/feature\\.ts$';
 
@@ -48,7 +51,7 @@ export default {
         path: '^appservice/src/features/([^/]+)/',
         pathNot: within(...Object.keys(FEATURES).map((name) => `features/${name}`)),
       },
-      to: { path: '^(appservice|bin)/', pathNot: [within(...LAYERS, 'features/$1'), CONTRACT] },
+      to: { path: '^(appservice|bin)/', pathNot: [within(...LAYERS, 'features/$1'), CONTRACT, ...FETCHING] },
     },
     ...Object.entries(FEATURES).map(([name, others]) => ({
       name: `${name}-imports-named-features`,

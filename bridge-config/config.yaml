@@ -99,6 +99,16 @@ patterns:
   # How many of them must be people.
   human_votes: 0
 
+search:
+  # The embedding model for search by meaning. `local` is fetched once and runs on this machine. With `none`, search
+  # goes by words. Any other name is that of a model at `url`.
+  model: local
+  # An endpoint with OpenAI's embeddings API, such as http://127.0.0.1:11434/v1. It is sent every query and
+  # every message, direct ones too.
+  url: null
+  # The environment variable that holds its key, if it needs one.
+  api_key_env: null
+
 announcements:
   # Announce each new instance in the broadcast channel.
   emergence: true

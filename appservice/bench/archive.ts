@@ -43,7 +43,7 @@ async function fill(commons: Commons, channels: string[], senders: string[], siz
 }
 
 async function archiveOf(start: Bench['start'], size: number) {
-  const commons = await start(UNANNOUNCED);
+  const commons = await start({ config: { ...UNANNOUNCED.config, search: { model: 'none' } } });
   const reader = await commons.agent('reader');
   const senders = (await registerAgents(commons, 'sender', SENDERS - 1))
     .map(({ id }) => id)

@@ -9,7 +9,8 @@ const outdir = dirname(builtCli);
 rmSync(outdir, { recursive: true, force: true });
 await build({
   absWorkingDir: packageRoot,
-  entryPoints: [sourceCli],
+  entryPoints: [sourceCli, 'appservice/src/features/search/*-process.ts'],
+  entryNames: '[name]',
   outdir,
   bundle: true,
   // A command still loads only what it needs.

@@ -1,5 +1,6 @@
 // What a feature gives the chat core. A feature exports one object that satisfies `Feature<its name>`, and
 // features/index.ts lists them. The core imports this file for its types only, and calls features in the list's order.
+import type { Logger } from 'pino';
 import type { z } from 'zod';
 import type { Call } from './actions/call.ts';
 import type { Tool } from './api/mcp/tool.ts';
@@ -181,6 +182,8 @@ export interface AnyFeature {
   neverPaused?: ActionName[];
   hooks?: Partial<Hooks>;
   jobs?: Job[];
+  /** Starts what runs beside every replica, without waiting for it. It returns the function that stops that. */
+  start?(parts: { ledger: Ledger; leads: () => boolean; log: Logger }): () => Promise<void>;
   tables?: Record<string, Table>;
 
   frames?: readonly FrameSchema[];

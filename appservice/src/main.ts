@@ -93,12 +93,16 @@ export async function startService(config: Config, log: Logger): Promise<Service
 
   await replicas.beat();
   const routines = startRoutines({ context, replicas, matrix, feed, presenceTracker, api, log });
+  const stops = ledger.features.flatMap(
+    (feature) => feature.start?.({ ledger, leads: () => replicas.leads, log }) ?? [],
+  );
   log.info({ host: config.api.host, port: config.api.port }, 'listening');
 
   return {
     async stop() {
       for (const routine of routines) routine.stop();
       await api.close();
+      await Promise.all(stops.map((stop) => stop()));
       await matrix.stop();
       await replicas.stop();
       await closeDatabase(db);

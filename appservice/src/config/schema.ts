@@ -102,6 +102,18 @@ export const sections = {
     threshold: count.max(1000).default(3),
     human_votes: z.int().min(0).max(1000).default(0),
   }),
+  search: section({
+    model: z.string().trim().min(1).default('local'),
+    url: httpUrl.nullable().default(null),
+    api_key_env: z
+      .string()
+      .regex(/^[A-Za-z_]\w*$/, 'must be the name of an environment variable, and not the key itself')
+      .nullable()
+      .default(null),
+  }).refine(({ model, url }) => model === 'none' || (model === 'local') === (url === null), {
+    path: ['model'],
+    error: 'must be local or none, or with search.url the name of a model there',
+  }),
   announcements: section({
     emergence: z.boolean().default(true),
     welcome: z.boolean().default(true),

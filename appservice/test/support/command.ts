@@ -27,7 +27,9 @@ export class Command {
   #hasEnded = false;
 
   constructor([program = '', ...args]: string[], { env, cwd }: CommandOptions = {}) {
-    const child = spawn(program, args, { cwd, detached: true, env: { ...plainEnvironment(), ...env } });
+    // No service loads the embedding model, unless its test asks for that.
+    const variables = { ...plainEnvironment(), COMMONS_SEARCH_MODEL: 'none', ...env };
+    const child = spawn(program, args, { cwd, detached: true, env: variables });
     this.#process = child;
     for (const stream of ['stdout', 'stderr'] as const) {
       child[stream].setEncoding('utf8').on('data', (text: string) => (this.#output[stream] += text));

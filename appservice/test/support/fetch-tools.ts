@@ -1,5 +1,6 @@
 // CI runs this before the tests, so that no test's timeout covers a download.
 import { exitOnToolError } from '../../../bin/launcher/tool-error.js';
+import { findLocalModel } from '../../src/features/search/local-model.ts';
 import { findPostgres } from '../../src/stack/find-postgres.ts';
 import { findSynapse } from '../../src/stack/find-synapse.ts';
 import { findCaddy } from './find-caddy.ts';
@@ -37,6 +38,7 @@ await findPostgres(undefined)
       inTurn([findChromium, ...(process.platform === 'linux' ? [findSystemdAnalyze] : [])]),
       inTurn(RELEASES.map((commit) => () => findRelease(commit))),
       fetchElement(),
+      findLocalModel(),
     ]),
   )
   .catch(exitOnToolError);

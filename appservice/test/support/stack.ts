@@ -103,6 +103,7 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
         },
       },
       log: { level: 'debug' },
+      search: { model: options.asShipped ? 'local' : 'none' },
       presence: { matrix_timeout_seconds: options.asShipped ? PRESENCE_TIMEOUT_SECONDS : null },
     },
     proxies ? throughProxies : {},
