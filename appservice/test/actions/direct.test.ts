@@ -276,18 +276,22 @@ test('a third member makes a conversation a team, whoever brings them', async ()
   expect((await write(agent, third, 'just us again')).channel_id).not.toBe(ours.id);
 });
 
-test('direct messages expire on both sides if the config says so, and other messages stay', async () => {
+test('direct messages expire on both sides if the config says so, also once a third has joined, and other messages stay', async () => {
   const agent = await newAgent();
   const team = await openChannel(agent, []);
   await say(agent, team, 'for keeps');
   const place = await placeOf(agent, (await write(agent, ada, 'for now')).channel_id);
   await accept(ada, place.room);
   await heard(agent, ada, place, 'also for now');
+  const grown = await placeOf(agent, (await write(agent, await newAgent(), 'while we were two')).channel_id);
+  await ok(agent.post(`${grown.path}/members`, { instance_id: (await newAgent()).id }));
+  await say(agent, grown, 'now that we are three');
   await commons.relayed();
 
   await commons.reconfigure({ retention: { direct_message_hours: 0.1 / 3600, sweep_seconds: 0.2 } });
   await eventually(async () => {
     expect(await conversation(agent, ada)).toEqual([]);
+    expect(contents(await historyOf(agent, grown))).toEqual(['now that we are three']);
     expect((await ada.history(place.room, { type: 'm.room.message' })).map((event) => event.content)).toEqual(
       [{}, {}],
     );

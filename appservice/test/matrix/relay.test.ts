@@ -1,4 +1,5 @@
 import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { nextItem, take } from '../support/agent-steps.ts';
 import {
   type Agent,
   type Commons,
@@ -166,6 +167,44 @@ describe('a refusal', () => {
     await commons.relayed();
     expect(await read(scout, cursed)).toMatchObject({ delivery: 'delivered', failure: null });
     expect(await inRoom(/cursed|a reply/)).toEqual(['cursed']);
+  });
+
+  test.each(['message', 'stream'])(
+    'of a %s with a mention, once retried, wakes whoever waits',
+    async (kind) => {
+      const waiter = await commons.agent(`waits_for_${kind}`);
+      const channel = await newChannel(scout, [waiter]);
+      const content = `@${waiter.id} at the second try`;
+      const fault = commons.toSynapse.refuse(sendOf('at the second try'), FORBIDDEN);
+      const { message_id } = await say(scout, channel, content, { stream: kind === 'stream' });
+      await socket.waitFor({ type: 'delivery_failed', message_id });
+      // A failed stream takes no more pieces, so it ends when its writer has been silent for long enough.
+      await commons.sql("UPDATE open_streams SET heard_at = '2001-01-01' WHERE message_id = $1", [
+        message_id,
+      ]);
+      await until('its end', async () => (await read(scout, { message_id })).stream !== 'open');
+      expect(await take(waiter)).toEqual([]);
+
+      fault.lift();
+      const woken = await waiter.connect();
+      const item = nextItem(waiter);
+      await ok(scout.post(`/api/messages/${message_id}/retry`));
+      await woken.waitFor({ type: 'inbox', kind: 'mention' });
+      expect(await item).toMatchObject({ kind: 'mention', message: { message_id, content } });
+    },
+  );
+
+  test('of a request for approval withdraws it, and a retry lets it be decided', async () => {
+    const fault = commons.toSynapse.refuse(sendOf('May I'), FORBIDDEN);
+    const request = { content: 'May I?', approvers: [ada.id], channel_id: team };
+    const { approval_id } = await ok(scout.post<{ approval_id: string }>('/api/approvals', request));
+    await socket.waitFor({ type: 'delivery_failed', what: 'message', message_id: approval_id });
+    await commons.relayed();
+
+    fault.lift();
+    await ok(scout.post(`/api/messages/${approval_id}/retry`));
+    await ada.react(room, await eventOf(scout, { message_id: approval_id }), '✅ approve');
+    await socket.waitFor({ type: 'approval', approval_id, status: 'approved' });
   });
 
   test("of a proposal's card takes the proposal back, and a retry opens it again", async () => {
