@@ -141,8 +141,8 @@ export function routeTable({ ids, more }: Fixture): Table {
     releaseStep: { rule: 'writers', by: 'peer', path: step(2) },
     completeStep: [
       { rule: 'writers', by: 'peer', path: step(2), input: { result: content } },
-      // The removed member had claimed this one.
-      { rule: 'writers', by: 'peer', path: step(4), input: { result: content }, atBest: 409 },
+      // The removed member had claimed this one, and its removal opened the step again.
+{ rule: 'writers', by: 'peer', path: step(4), input: { result: content } },
     ],
     failStep: { rule: 'writers', by: 'peer', path: step(3), input: { reason: content } },
     reassignStep: { rule: 'writers', path: step(3), input: { instance_id: 'peer' } },
