@@ -31,7 +31,7 @@ export async function beginAnswer(turn: Turn): Promise<Job | null> {
   const { channel_id, item_id } = item;
   // The news that a task has ended takes no reply, and its channel is usually archived.
   const takesReply = item.kind !== 'task';
-  if (takesReply && (await wasAnswered(turn))) return null;
+  if (takesReply && item.taken_before && (await wasAnswered(turn))) return null;
 
   const setTyping = (typing: boolean, signal: AbortSignal) =>
     http.request('POST /api/channels/{channel_id}/typing', { channel_id, typing }, { signal, patienceMs: 0 });
@@ -41,27 +41,32 @@ export async function beginAnswer(turn: Turn): Promise<Job | null> {
       () => false,
       (error: unknown) => hasCode(error, 'forbidden', 'conflict'),
     );
-  const showTyping = async () => {
-    if (takesReply) await setTyping(true, persist.signal).catch(() => undefined);
+  // The handler does not wait for the notice. Its end does, so that the two cannot cross.
+  let typing: Promise<unknown> = Promise.resolve();
+  const showTyping = () => {
+    if (takesReply) typing = typing.then(() => setTyping(true, persist.signal)).catch(() => undefined);
   };
-  await showTyping();
+  showTyping();
+  const metadata = () => ({ ...turn.metadata, inbox_item_id: item_id });
 
   return {
     async renew() {
       const lease = { item_ids: [item_id], lease_id: item.lease_id ?? undefined, lease: leaseSeconds };
       if ((await http.request('POST /api/inbox/renew', lease, persist)).lost.length > 0) return false;
-      await showTyping();
+      showTyping();
       return true;
     },
+    isWithdrawn: async (wait) =>
+      (await http.request('GET /api/inbox/items/{item_id}', { item_id, wait }, persist)).withdrawn,
     async progress(content) {
       await sendWhole(http, destinationOf(item), content, persist);
-      await showTyping();
+      showTyping();
     },
     async finish(reply) {
       if (reply === null || reply === undefined) return;
-      const to = { ...destinationOf(item), metadata: { inbox_item_id: item_id } };
+      const to = { ...destinationOf(item), metadata: metadata() };
       if (typeof reply !== 'string') {
-        if (takesReply) await sendInPieces(http, to, reply, persist);
+        if (takesReply) await sendInPieces(http, to, reply, persist, metadata);
         // A generator does its work only as it is read.
         else await wholeOf(reply);
       } else if (takesReply && !isBlank(reply)) {
@@ -75,6 +80,6 @@ export async function beginAnswer(turn: Turn): Promise<Job | null> {
     // Where no reply can be posted, as in an archived channel, another turn would be work for nothing.
     fail: async (error) =>
       takesReply && hasCode(error, 'forbidden', 'conflict') && (await isPostingRefused()),
-    cleanUp: (signal) => setTyping(false, signal),
+    cleanUp: (signal) => typing.then(() => setTyping(false, signal)),
   };
 }

@@ -19,6 +19,11 @@ export class CommonsError extends Error {
   }
 }
 
+/** Thrown by a handler when another attempt would fail in the same way. The asker is told, and the item ends. */
+export class FinalError extends Error {
+  override readonly name = 'FinalError';
+}
+
 export const hasCode = (error: unknown, ...codes: ErrorCode[]): error is CommonsError =>
   error instanceof CommonsError && codes.includes(error.code);
 

@@ -6,7 +6,7 @@ import { serve, type ServeOptions } from './serve.ts';
 import { type MessageFields, sendInPieces } from './text.ts';
 import type { Frame, Sent, Task } from './wire.ts';
 
-export { CommonsError, type ErrorCode } from './errors.ts';
+export { CommonsError, type ErrorCode, FinalError } from './errors.ts';
 export type { FramesOptions } from './frames.ts';
 export type { Answer, ClientOptions, Input, RequestOptions, Upload } from './http.ts';
 export type { Handler, Reply, Work } from './job.ts';
@@ -53,6 +53,7 @@ export class Client extends Http {
 
   /**
    * Calls the handler for each inbox item, and posts what it returns as the reply or as the step's result.
+   * If it throws, the asker is told the error's message. The item is tried again unless that is a `FinalError`.
    * It outlasts outages, and ends when `signal` aborts or the token is refused.
    */
   serve(handler: Handler, options: ServeOptions = {}): Promise<void> {

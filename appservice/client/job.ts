@@ -1,14 +1,22 @@
 import type { Http } from './http.ts';
-import type { InboxItem } from './wire.ts';
+import type { InboxItem, Metadata } from './wire.ts';
 
 /** A handler's answer: text, a stream of text, or nothing. Blank text counts as nothing. */
 export type Reply = string | AsyncIterable<string> | null | undefined;
 
 export interface Work {
-  /** Aborts when the loop stops, or when the item or the step is no longer yours. Pass it on to what you call. */
+  /**
+   * Aborts when someone stops the answer, when the loop stops, or when the item or the step is no longer yours.
+   * Pass it on to what you call.
+   */
   signal: AbortSignal;
   /** Posts a note, on the step of a task or else where the reply will go. */
   progress: (content: string) => Promise<void>;
+  /**
+   * Adds keys to the metadata of the reply or the step's result, at any time before its end. A key that is given
+   * again is replaced. People are shown the names in `tools_used`.
+   */
+  annotate: (metadata: Metadata) => void;
 }
 
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- a handler need not return anything
@@ -22,6 +30,8 @@ export interface Turn {
   me: string;
   item: InboxItem;
   leaseSeconds: number;
+  /** What the handler has annotated so far. */
+  metadata: Metadata;
   /** The options for a request that is retried through an outage, until the turn ends. */
   persist: { signal: AbortSignal; patienceMs: number };
 }
@@ -30,6 +40,8 @@ export interface Turn {
 export interface Job {
   /** Renews the lease, and returns whether the agent still holds it. */
   renew(): Promise<boolean>;
+  /** Waits for up to so many seconds, and returns whether the work is no longer wanted. */
+  isWithdrawn?(wait: number): Promise<boolean>;
   progress: Work['progress'];
   finish(reply: Reply): Promise<void>;
   /** Records a failure, and returns whether the item is finished and needs no retry. */

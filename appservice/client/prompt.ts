@@ -3,8 +3,21 @@ import type { InboxItem, Task } from './wire.ts';
 /** Every line is marked, so that nothing in a member's text can pass for the prompt's own words. */
 const quote = (text: string): string => text.replaceAll(/\r\n?/g, '\n').replaceAll(/^/gm, '> ');
 
-const said = ({ sender_name, sender_id, content }: InboxItem['thread'][number]): string =>
-  `${JSON.stringify(sender_name)} (${sender_id}) wrote:\n${quote(content)}`;
+type Said = InboxItem['thread'][number];
+
+function fileOf({ message_id, attachment }: Said): string {
+  if (!attachment) return '';
+  const { name, mime_type, size, url } = attachment;
+  const facts = [mime_type, ...(size === null ? [] : [`${size} bytes`])].join(', ');
+  return `\nIt has a file, ${JSON.stringify(name)} (${facts}), at ${url}. Its message_id is ${message_id}.`;
+}
+
+const HOW_TO_GET_FILES =
+  'To get a file, give its message_id to the tool read_file, or fetch its path: ' +
+  'curl -H "Authorization: Bearer $COMMONS_TOKEN" "$COMMONS_URL"PATH';
+
+const said = (one: Said): string =>
+  `${JSON.stringify(one.sender_name)} (${one.sender_id}) wrote:\n${quote(one.content)}${fileOf(one)}`;
 
 const results = ({ steps }: Task): string[] =>
   steps.flatMap(({ step, title, status, result }) =>
@@ -24,6 +37,7 @@ function partsOf({ kind, message, thread, task, step, approval }: InboxItem): st
   if (approval) {
     const by = approval.decided_by === null ? '' : ` by ${approval.decided_by}`;
     return [
+      ...thread.map(said),
       `You asked for approval:\n${quote(approval.content)}`,
       `The request is ${approval.status}${by}.`,
       closing,
@@ -35,9 +49,7 @@ function partsOf({ kind, message, thread, task, step, approval }: InboxItem): st
       : kind === 'reply'
         ? 'a reply to you'
         : 'a message that mentions you';
-  const file = message.attachment
-    ? [`It has a file, ${JSON.stringify(message.attachment.name)}, at ${message.attachment.url}.`]
-    : [];
+  const file = [...thread, message].some((one) => one.attachment) ? [HOW_TO_GET_FILES] : [];
   const cut = message.stream === 'abandoned' ? ['Its writer broke off, so it is unfinished.'] : [];
   return [...thread.map(said), `Now comes ${what}. ${said(message)}`, ...cut, ...file, closing];
 }

@@ -1,12 +1,13 @@
 // The inbox loop.
 import { setMaxListeners } from 'node:events';
 import { beginAnswer } from './answer.ts';
-import { hasCode, isPassing, isPause, messageOf } from './errors.ts';
-import type { Http } from './http.ts';
+import { FinalError, hasCode, isPassing, isPause, messageOf } from './errors.ts';
+import type { Http, Input } from './http.ts';
 import type { Handler, Job, Turn } from './job.ts';
 import { beginStep } from './step.ts';
+import { storable } from './text.ts';
 import { backoffMs, childOf, onAbort, rest } from './timing.ts';
-import type { InboxItem } from './wire.ts';
+import type { InboxItem, Metadata } from './wire.ts';
 
 const WAIT_SECONDS = 25;
 /** Renewals come at least this often, since they also keep up the typing indicator and the agent's presence. */
@@ -16,6 +17,10 @@ const RETRY_GROWTH = 4;
 const LONGEST_RETRY_SECONDS = 3600;
 /** How long a loop that is stopping tries to give its items back. */
 const GRACE_MS = 3_000;
+/** Most answers are over before this, and they are spared the request that waits for a stop. */
+const WATCH_AFTER_MS = 250;
+const ERROR_LENGTH = 2_000;
+const STOPPED = new Error('The answer was stopped, or its question was deleted.');
 const LOST = 'Work on it has stopped: it was withdrawn, another has it, or this agent is paused.';
 
 export interface ServeOptions {
@@ -39,9 +44,11 @@ interface Loop extends Required<Omit<ServeOptions, 'concurrency'>> {
 }
 
 /** How an item goes back to the inbox. Null means that it is acknowledged instead. */
-type Release = { delay: number; attempted: boolean } | null;
+type Release = Omit<Input<'POST /api/inbox/release'>, 'item_ids'> | null;
 
 const UNTRIED: Release = { delay: 0, attempted: false };
+/** Unlike an acknowledgement, it does not say that the agent is working well. */
+const DROPPED: Release = { final: true };
 
 function logError(error: unknown, item?: InboxItem): void {
   const line = `${item ? `Item ${item.item_id}: ` : ''}${messageOf(error)}`;
@@ -67,23 +74,41 @@ async function keepAlive(
   }
 }
 
+/** Ends the turn as soon as its answer is stopped. If this fails, the next renewal finds that out. */
+async function watchForStop(job: Job, turn: AbortController): Promise<void> {
+  await rest(WATCH_AFTER_MS, turn.signal);
+  while (job.isWithdrawn && !turn.signal.aborted)
+    if (await job.isWithdrawn(WAIT_SECONDS)) turn.abort(STOPPED);
+}
+
 async function afterFailure(
   loop: Loop,
-  { item, persist }: Turn,
+  { http, item, persist }: Turn,
   job: Job | null,
   error: unknown,
 ): Promise<Release> {
   const { signal, retrySeconds, onError } = loop;
   if (signal.aborted) return UNTRIED;
+  // A piece of the answer may be refused before the watcher hears of the stop.
+  const wasRefused = hasCode(error, 'conflict') && (await job?.isWithdrawn?.(0).catch(() => false));
+  if (wasRefused || persist.signal.reason === STOPPED) return UNTRIED;
   const isLost = persist.signal.aborted;
   // A pause in some other channel is a failure like any other, or the handler would run again without end.
   const isPausedHere = isPause(error) && !(await job?.renew().catch(() => false));
   onError(isLost ? persist.signal.reason : error, item);
   if (isLost || isPausedHere) return UNTRIED;
-  if (await job?.fail(error).catch(() => false)) return null;
+  const reason = storable(messageOf(error).slice(0, ERROR_LENGTH));
+  if (job && item.step !== null) {
+    // Reported first, because the item goes with the step's failure. A step that is tried again has a new item.
+    await http
+      .request('POST /api/inbox/release', { item_ids: [item.item_id], error: reason, final: true }, persist)
+      .catch(() => undefined);
+  }
+  if (await job?.fail(error).catch(() => false)) return DROPPED;
   return {
+    error: reason,
+    final: error instanceof FinalError,
     delay: Math.min(LONGEST_RETRY_SECONDS, retrySeconds * RETRY_GROWTH ** (item.attempts - 1)),
-    attempted: true,
   };
 }
 
@@ -91,7 +116,15 @@ async function workOn(loop: Loop, me: string, item: InboxItem): Promise<void> {
   const { http, handler, leaseSeconds, grace } = loop;
   const controller = childOf(loop.signal);
   const { signal } = controller;
-  const turn = { http, me, item, leaseSeconds, persist: { signal, patienceMs: Infinity } };
+  const turn: Turn = {
+    http,
+    me,
+    item,
+    leaseSeconds,
+    metadata: {},
+    persist: { signal, patienceMs: Infinity },
+  };
+  const annotate = (metadata: Metadata) => void Object.assign(turn.metadata, metadata);
   let job: Job | null = null;
   let renewing: Promise<void> | undefined;
   let release: Release = null;
@@ -101,8 +134,11 @@ async function workOn(loop: Loop, me: string, item: InboxItem): Promise<void> {
       : beginAnswer(turn));
     if (job) {
       renewing = keepAlive(loop, item, job, controller);
-      await job.finish((await handler(item, { signal, progress: job.progress })) ?? null);
-    }
+      watchForStop(job, controller).catch(() => undefined);
+      await job.finish((await handler(item, { signal, progress: job.progress, annotate })) ?? null);
+      // A handler may return quietly when it is stopped, and that is no success.
+      if (signal.reason === STOPPED) release = UNTRIED;
+    } else release = DROPPED;
   } catch (error) {
     release = await afterFailure(loop, turn, job, error);
   } finally {

@@ -7,7 +7,7 @@ const REASON_LENGTH = 1000;
 
 /** Claims a step. Returns null if it cannot be claimed. If it opens again, it comes as a new inbox item. */
 export async function beginStep(
-  { http, item, leaseSeconds: lease, persist }: Turn,
+  { http, item, leaseSeconds: lease, persist, metadata }: Turn,
   task_id: string,
   step: number,
 ): Promise<Job | null> {
@@ -43,7 +43,8 @@ export async function beginStep(
     },
     async finish(reply) {
       const text = await wholeOf(reply ?? '');
-      const complete = (result: string) => http.request(`${STEP}/complete`, { ...mine, result }, persist);
+      const complete = (result: string) =>
+        http.request(`${STEP}/complete`, { ...mine, result, metadata }, persist);
       await complete(isBlank(text) ? 'Done.' : storable(text)).catch(async (error: unknown) => {
         if (!hasCode(error, 'too_large')) throw error;
         const { message_id } = await sendAsFile(http, { channel_id: item.channel_id }, text, persist);

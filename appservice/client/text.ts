@@ -111,14 +111,25 @@ export async function sendInPieces(
   to: Destination,
   pieces: AsyncIterable<string>,
   options: Omit<RequestOptions, 'idempotencyKey'> = {},
+  metadataNow: () => Destination['metadata'] = () => to.metadata,
 ): Promise<Sent | null> {
   const source = new StreamBuffer(pieces);
   const detach = onAbort(options.signal, () => {
     source.stop();
   });
   let sent: Sent | undefined;
+  let sentMetadata: string | undefined;
+  const metadataIfChanged = () => {
+    const [metadata, before] = [metadataNow(), sentMetadata];
+    sentMetadata = JSON.stringify(metadata);
+    return sentMetadata === before ? undefined : metadata;
+  };
   const add = ({ message_id }: Sent, piece: { text?: string; done?: boolean }) =>
-    http.request('POST /api/messages/{message_id}/stream', { message_id, ...piece }, options);
+    http.request(
+      'POST /api/messages/{message_id}/stream',
+      { message_id, ...piece, metadata: metadataIfChanged() },
+      options,
+    );
   try {
     let start = '';
     for (let done = false; !done;) {
@@ -127,11 +138,17 @@ export async function sendInPieces(
       done = piece.done;
       if (sent) await add(sent, piece);
       else if (!isBlank((start += piece.text)))
-        sent = await http.request(SEND, { ...to, content: start, stream: !done }, options);
+        sent = await http.request(
+          SEND,
+          { ...to, metadata: metadataIfChanged(), content: start, stream: !done },
+          options,
+        );
     }
     return sent ?? null;
   } catch (error) {
     if (!hasCode(error, 'too_large')) throw error;
+    // The refused piece may have carried a change.
+    sentMetadata = undefined;
     let keptAliveAt = performance.now();
     while (!(await source.take()).done) {
       options.signal?.throwIfAborted();

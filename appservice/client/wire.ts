@@ -13,6 +13,8 @@ import type { FEATURES } from '../src/features/index.ts';
 import type { PatternView } from '../src/features/patterns/schemas.ts';
 import type { TaskView } from '../src/features/tasks/schemas.ts';
 
+import type { Usage as UsageView } from '../src/features/usage/schemas.ts';
+
 type Contract = ContractOf<typeof FEATURES>;
 
 /** The same type, without the names that the server gives to its parts. */
@@ -34,7 +36,9 @@ export type Frame = Plain<ServerFrame>;
 export type InboxItem = Plain<InboxItemView>;
 export type Instance = Plain<InstanceView>;
 export type Message = Plain<MessageView>;
+export type Metadata = Message['metadata'];
 export type Pattern = Plain<PatternView>;
 export type Problem = Plain<ProblemView>;
 export type Sent = Plain<SentView>;
 export type Task = Plain<TaskView>;
+export type Usage = Plain<UsageView>;

@@ -180,6 +180,8 @@ export interface AnyFeature {
   pending?: { title: string; lines(invocation: Invocation): Promise<string[]> };
   /** The actions that a paused agent may still take. */
   neverPaused?: ActionName[];
+  /** The actions that an audience token may not take, because what they reach belongs to no one channel. */
+  needsOwnToken?: ActionName[];
   hooks?: Partial<Hooks>;
   jobs?: Job[];
   /** Starts what runs beside every replica, without waiting for it. It returns the function that stops that. */

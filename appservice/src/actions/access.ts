@@ -1,12 +1,14 @@
 // Finding what a request names. What the caller may not see is not found.
 import { CommonsError, notFound, removed } from '../domain/errors.ts';
+import type { ActionName } from '../domain/feature-types.ts';
+import type { Features } from '../feature.ts';
 import { type ChannelId, type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { Instance } from '../domain/model.ts';
 import { assertNotArchived, assertRole, mayAddress, mayRead, type Access } from '../domain/permissions.ts';
 import type { MessageInFull } from '../domain/present.ts';
 import type { Role } from '../domain/vocabulary.ts';
 import type { Tx } from '../ledger/tx.ts';
-import { getChannel } from '../store/channels.ts';
+import { getChannel, isWithinAudience } from '../store/channels.ts';
 import type { Db } from '../store/database.ts';
 import { messageShownTo } from '../store/history.ts';
 import { getInstance, isRemoved } from '../store/instances.ts';
@@ -15,8 +17,35 @@ import type { Call } from './call.ts';
 
 async function findAccess(db: Db, instanceId: InstanceId, channelId: ChannelId): Promise<Access | null> {
   const channel = await getChannel(db, channelId);
-  return channel && { instanceId, channel, member: await getMember(db, channelId, instanceId) };
+  if (!channel || !(await isWithinAudience(db, instanceId, channelId))) return null;
+  return { instanceId, channel, member: await getMember(db, channelId, instanceId) };
 }
+
+/** These reach across an agent's channels, or speak for the agent as a whole. */
+const NEEDS_OWN_TOKEN: ActionName[] = [
+  'readInbox',
+  'watchItem',
+  'acknowledge',
+  'renewLease',
+  'releaseItems',
+  'readEvents',
+  'createAudienceToken',
+  'registerInstance',
+  'heartbeat',
+  'setStatus',
+  'getSenders',
+  'setSenders',
+  'signOut',
+];
+
+export const needsOwnToken = (features: Features, action: ActionName): boolean =>
+  NEEDS_OWN_TOKEN.includes(action) || features.some((feature) => feature.needsOwnToken?.includes(action));
+
+export const notForAudienceTokens = (): CommonsError =>
+  new CommonsError('forbidden', "An audience token cannot do this. Use the agent's own token.");
+
+/** For a write to a direct conversation. It reads nothing there, so the audience rule has no reason to stop it. */
+export const withoutAudience = (call: Call): Call => ({ ...call, db: call.db.withAudience(null) });
 
 export async function accessTo(
   db: Db,

@@ -6,7 +6,7 @@ import { SYSTEM } from '../domain/ids.ts';
 import type { Db } from '../store/database.ts';
 import { forgetSalts } from '../store/idempotency.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
-import { ownerOfToken } from '../store/tokens.ts';
+import { findToken } from '../store/tokens.ts';
 import { type Call, type Context, performed } from './call.ts';
 
 const rotations = z.object({ latest: z.string(), retired: z.array(z.string()) });
@@ -34,7 +34,7 @@ export async function rotateAdminToken(call: Call, token = randomBytes(32).toStr
     const { current, retired } = await adminTokens(tx.config, tx.db);
     if (hash('sha256', call.bearer) !== current)
       throw new CommonsError('unauthorized', 'The admin token has just been rotated by someone else.');
-    if ([current, ...retired].includes(latest) || (await ownerOfToken(tx.db, latest)))
+    if ([current, ...retired].includes(latest) || (await findToken(tx.db, latest)))
       throw new CommonsError('conflict', 'token: it is in use, or has been. Choose a new one.');
     await putSetting(tx.db, 'admin_tokens', JSON.stringify({ latest, retired: [...retired, current] }));
     // With the old token, these would give the tokens and passwords that it issued.

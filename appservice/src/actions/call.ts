@@ -99,6 +99,7 @@ export function perform<Answer extends object>(
       );
     }
     tx.requester = by;
+    tx.db = tx.db.withAudience(call.db.audience);
     const pausable = isVirtual(by) && by !== SYSTEM && !isNeverPaused(tx.features, call.action);
     const pauses = pausable ? await pausesOn(tx.db, by) : [];
     assertNotPaused(pauses, null);

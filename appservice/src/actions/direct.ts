@@ -10,7 +10,7 @@ import { readHistory } from '../store/history.ts';
 import { allMembers } from '../store/members.ts';
 import { getMessage, hideMessages } from '../store/messages.ts';
 import { toPage } from '../store/paging.ts';
-import { findInstance, reachable, readerOf } from './access.ts';
+import { findInstance, reachable, readerOf, withoutAudience } from './access.ts';
 import { type Call, performed, SUCCESS } from './call.ts';
 import { markRead } from './reading.ts';
 import { sendMessage } from './sending.ts';
@@ -27,7 +27,11 @@ export async function conversationWith({ by }: Call, tx: Tx, given: string): Pro
 }
 
 export const sendDirect = (call: Call, { to_instance_id, ...draft }: SendDirect) =>
-  sendMessage(call, async (tx) => (await conversationWith(call, tx, to_instance_id)).channel_id, draft);
+  sendMessage(
+    withoutAudience(call),
+    async (tx) => (await conversationWith(call, tx, to_instance_id)).channel_id,
+    draft,
+  );
 
 async function existingConversation(call: Call, given: string): Promise<Channel | null> {
   const other = await findInstance(call, given);

@@ -1,38 +1,67 @@
 import { randomBytes } from 'node:crypto';
 import type { InboxItem, Message } from '../domain/model.ts';
 import { iso, presentMessage } from '../domain/present.ts';
-import type { InboxItemView, ReadInbox, ReleaseItems, RenewItems } from '../domain/schemas/work.ts';
+import type {
+  FailingAgent,
+  InboxItemView,
+  ReadInbox,
+  ReleaseItems,
+  RenewItems,
+  StopAnswers,
+} from '../domain/schemas/work.ts';
 import { mayReach } from '../domain/senders.ts';
 import { clip } from '../domain/storable.ts';
-import { returnItem } from '../ledger/deadlines.ts';
+import { awaitsAnswer, reasonFrom } from '../domain/answers.ts';
+import { isCommand } from '../domain/commands.ts';
+import { isVirtual } from '../domain/ids.ts';
+import { dropItem, isSpent, recordFailure, recordSilence, returnItem } from '../ledger/failures.ts';
+import { stopAnswers } from '../ledger/stops.ts';
+import { clearFailure, failuresFor } from '../store/failures.ts';
 import { passOn } from '../ledger/inbox.ts';
 import { leadUpTo, messagesInFull } from '../store/history.ts';
 import * as store from '../store/inbox.ts';
 import { updateInstance } from '../store/instances.ts';
 import { pausesOn } from '../store/pauses.ts';
-import { actingFor, findInstance } from './access.ts';
-import { type Call, type Context, performed, SUCCESS } from './call.ts';
+import { actingFor, entitled, findInstance } from './access.ts';
+import { type Call, type Context, perform, performed, SUCCESS } from './call.ts';
 import { pauseIn } from './paused.ts';
 
-/** How much of what led up to a message comes with it. An agent pays for every word. */
-const LEAD_UP = { messages: 5, length: 600 };
+/** How much of what led up to a message comes with it: messages, characters of each, and characters in all. */
+const LEAD_UP = {
+  direct: { count: 100, each: 4_000, total: 24_000 },
+  thread: { count: 30, each: 4_000, total: 16_000 },
+  // Much of a channel is about something else, and an agent pays for every word.
+  channel: { count: 10, each: 1_500, total: 6_000 },
+};
 
 /** It leaves out those who may not reach the inbox, or a thread would be their way in. */
 async function threadOf(call: Call, item: InboxItem, message: Message): Promise<InboxItemView['thread']> {
   const { db, by, names, config } = call;
-  const ids = await leadUpTo(db, message, item.kind === 'direct', LEAD_UP.messages);
-  if (ids.length === 0) return [];
-  const me = await findInstance(call, by);
-  return (await messagesInFull(db, ids))
-    .filter((one) => one.delivery !== 'failed' && !one.hidden_for.includes(by))
+  const { thread_id, parent_message_id } = message;
+  if (!awaitsAnswer(item) && thread_id === null) return [];
+  const direct = item.kind === 'direct';
+  const { count, each, total } = LEAD_UP[direct ? 'direct' : thread_id === null ? 'channel' : 'thread'];
+  const [me, newestFirst] = await Promise.all([
+    findInstance(call, by),
+    leadUpTo(db, by, message, { direct, count }),
+  ]);
+  let room = total;
+  return newestFirst
     .filter(({ sender_id }) => sender_id === by || mayReach(me, sender_id, names, config.federation))
-    .sort((a, b) => a.seq - b.seq)
-    .map(({ message_id, sender_id, sender_name, content }) => ({
+    .filter(({ sender_id, content }) => isVirtual(sender_id) || !isCommand(content))
+    .map(presentMessage)
+    .map(({ message_id, sender_id, sender_name, sender_type, content, attachment }) => ({
       message_id,
       sender_id,
       sender_name,
-      content: clip(content, LEAD_UP.length),
-    }));
+      sender_type,
+      content: clip(content, each),
+      attachment,
+    }))
+    .filter(
+      (one) => (room -= one.content.length) >= 0 || [thread_id, parent_message_id].includes(one.message_id),
+    )
+    .reverse();
 }
 
 async function present(call: Call, item: InboxItem): Promise<InboxItemView[]> {
@@ -45,6 +74,7 @@ async function present(call: Call, item: InboxItem): Promise<InboxItemView[]> {
     message: presentMessage(message),
     thread: await threadOf(call, item, message),
     attempts: item.attempts,
+    taken_before: item.times_taken > Number(item.lease_id !== null),
     lease_id: item.lease_id,
     lease_expires_at: iso(item.leased_until),
     set_aside: item.set_aside,
@@ -73,11 +103,38 @@ export async function takeItems(call: Call, { limit, lease, peek }: Omit<ReadInb
   return { items };
 }
 
+/** Whether nobody waits for an item's answer any more: it was stopped or settled, or its message is gone. */
+export const isWithdrawn = async ({ db, by }: Call, id: string) => ({
+  withdrawn: !(await store.isLive(db, by, id)),
+});
+
+export const stop = (call: Call, { channel_id, instance_id, message_id }: StopAnswers) =>
+  perform(call, async (tx) => {
+    const access = await entitled(tx.db, call.by, channel_id, 'observer', 'stop an answer');
+    // A full outbox is just when agents need stopping, so it cannot refuse this.
+    tx.requester = null;
+    const agent = instance_id === undefined ? undefined : call.names.canonical(instance_id);
+    return { stopped: await stopAnswers(tx, access, { agent, messageId: message_id }) };
+  });
+
+export async function listFailingAgents({ db, by }: Call): Promise<{ agents: FailingAgent[] }> {
+  const agents = (await failuresFor(db, by)).map(({ since, failed_at, ...failure }) => ({
+    ...failure,
+    since: since.toISOString(),
+    failed_at: failed_at.toISOString(),
+  }));
+  return { agents };
+}
+
 // These three are the inbox's own housekeeping: safe to repeat, open to a paused agent, and not audited.
 
+/** It ends the agent's failure even if the item has gone, as a step's item does with the step's result. */
 export async function acknowledge(call: Call, ids: string[]) {
   await call.ledger.write(async (tx) => {
-    for (const item of await store.deleteItems(tx.db, call.by, ids)) await passOn(tx, item);
+    const items = await store.deleteItems(tx.db, call.by, ids);
+    for (const item of items) await passOn(tx, item);
+    // An item that is cleared away without having been taken shows nothing about the agent.
+    if (items.every((item) => item.lease_id !== null && !item.stopped)) await clearFailure(tx.db, call.by);
   });
   return SUCCESS;
 }
@@ -96,7 +153,7 @@ export const renew = (call: Call, { item_ids, lease, lease_id }: RenewItems) =>
     const leased_until = leaseEnd(call, lease);
     const kept = new Set<number>();
     for (const item of (await store.itemsAmong(tx.db, call.by, item_ids)).filter(heldUnder(lease_id))) {
-      if (item.set_aside) continue;
+      if (item.set_aside || item.stopped) continue;
       if (pauseIn(pauses, item.channel_id)) {
         await returnItem(tx, { ...item, attempts: untried(item) });
       } else {
@@ -109,12 +166,22 @@ export const renew = (call: Call, { item_ids, lease, lease_id }: RenewItems) =>
   });
 
 /** Gives items back. One that was set aside starts afresh. */
-export const release = (call: Call, { item_ids, lease_id, delay, attempted }: ReleaseItems) =>
+export const release = (call: Call, { item_ids, lease_id, delay, attempted, error, final }: ReleaseItems) =>
   call.ledger.write(async (tx) => {
-    for (const item of (await store.itemsAmong(tx.db, call.by, item_ids)).filter(heldUnder(lease_id))) {
-      const attempts = item.set_aside ? 0 : attempted ? item.attempts : untried(item);
-      if (delay === 0 || attempts >= call.config.agents.attempts) {
-        await returnItem(tx, { ...item, attempts });
+    for (const found of (await store.itemsAmong(tx.db, call.by, item_ids)).filter(heldUnder(lease_id))) {
+      // The worker's release may be a repeat, or come after its lease ran out, and then the item is set aside already.
+      if (found.set_aside && error !== undefined) continue;
+      const attempts = found.set_aside ? 0 : attempted ? found.attempts : untried(found);
+      const item = { ...found, attempts };
+      const isLast = isSpent(tx, item);
+      if (found.set_aside) await store.updateItem(tx.db, item.id, { failure_told: false });
+      if (error !== undefined) await recordFailure(tx, item, reasonFrom(error), final || isLast);
+      else if (isLast && !final) await recordSilence(tx, item);
+
+      if (final) {
+        await dropItem(tx, item);
+      } else if (delay === 0 || isLast || item.stopped) {
+        await returnItem(tx, item);
       } else {
         const later = { attempts, set_aside: false, lease_id: null, leased_until: leaseEnd(call, delay) };
         await store.updateItem(tx.db, item.id, later);

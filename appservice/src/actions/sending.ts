@@ -17,7 +17,9 @@ import type { Prefetch } from '../ledger/ledger.ts';
 import { ensureInstance } from '../ledger/lookups.ts';
 import { newMessage } from '../ledger/messages.ts';
 import { post } from '../ledger/posting.ts';
-import { appendPiece, closeStream } from '../ledger/streams.ts';
+import { annotateStream, appendPiece, closeStream } from '../ledger/streams.ts';
+import { itemId } from '../domain/schemas/work.ts';
+import { wasStopped } from '../store/inbox.ts';
 import type { Tx } from '../ledger/tx.ts';
 import { getChannel } from '../store/channels.ts';
 import { messageShownTo } from '../store/history.ts';
@@ -35,6 +37,9 @@ const receiptFor = ({ message_id, channel_id, created_at }: Message): Sent => ({
   channel_id,
   created_at: created_at.toISOString(),
 });
+
+export const answerWasStopped = (): CommonsError =>
+  new CommonsError('conflict', 'That answer was stopped. Do no more work on it.');
 
 /** Posts to a channel, or to the one that a function finds within the same transaction. */
 export async function sendMessage(
@@ -83,6 +88,8 @@ export async function say(tx: Tx, access: Access, draft: Draft): Promise<Sent> {
   if (draft.stream && (metadata.pattern_proposal || channel.channel_type === 'broadcast')) {
     throw new CommonsError('invalid_request', 'stream: a proposal or a broadcast is sent whole.');
   }
+  const answered = itemId.safeParse(metadata.inbox_item_id).data;
+  if (answered !== undefined && (await wasStopped(tx.db, by, answered))) throw answerWasStopped();
   const parentId = draft.parent_message_id ?? null;
   if (parentId !== null) {
     const parent = await messageShownTo(tx.db, by, parentId);
@@ -151,18 +158,32 @@ export async function setTyping(call: Call, channelId: ChannelId, typing: boolea
   return SUCCESS;
 }
 
-export const continueStream = (call: Call, id: MessageId, { text, done }: StreamPiece) =>
+export const continueStream = (call: Call, id: MessageId, { text, done, metadata }: StreamPiece) =>
   // The audit log gets the message and its end, and not each piece.
   performed({ ...call, audited: done }, async (tx) => {
     const { message, access } = await findMessage(tx.db, call.by, id);
     if (message.sender_id !== call.by)
       throw new CommonsError('forbidden', 'Only its author can add to a message.');
+    if (message.stream === 'abandoned' && message.metadata.stopped_by) throw answerWasStopped();
     if (message.stream !== 'open') {
       const why = message.stream === null ? 'was not sent with `stream: true`' : `is ${message.stream}`;
       throw new CommonsError('conflict', `That message ${why}, so nothing can be added to it.`);
     }
     assertMayPost(access);
     assertNotFailed(message);
-    const grown = await appendPiece(tx, message, text);
+    if (metadata?.pattern_proposal)
+      throw new CommonsError('invalid_request', 'metadata.pattern_proposal: a proposal is sent whole.');
+    const grown = await appendPiece(
+      tx,
+      metadata ? await annotateStream(tx, message, metadata) : message,
+      text,
+    );
+    const state = metadata?.consciousness_state;
+    if (state && access.channel.is_public)
+      await reportState(
+        tx,
+        { kind: 'state_reported', channelId: message.channel_id, by: call.by, state },
+        null,
+      );
     if (done) await closeStream(tx, grown, 'complete');
   });

@@ -4,21 +4,39 @@ import { type InstanceId, SYSTEM } from '../domain/ids.ts';
 import { revokeTokens } from '../ledger/departure.ts';
 import type { Tx } from '../ledger/tx.ts';
 import { isRemoved } from '../store/instances.ts';
-import { insertToken, ownerOfToken, TOKEN_ID_LENGTH, tokensOf } from '../store/tokens.ts';
-import { actingFor, findInstance } from './access.ts';
+import type { Audience } from '../domain/model.ts';
+import type { CreateAudienceToken } from '../domain/schemas/work.ts';
+import { findToken, insertAudienceToken, insertToken, TOKEN_ID_LENGTH, tokensOf } from '../store/tokens.ts';
+import { actingFor, findInstance, readerOf } from './access.ts';
 import { adminTokens } from './admin-token.ts';
 import { type Call, type Context, perform } from './call.ts';
 
 export const isSecret = (given: string, secret: string): boolean =>
   timingSafeEqual(hash('sha256', given, 'buffer'), hash('sha256', secret, 'buffer'));
 
-export async function authenticate({ config, db }: Context, token: string | null): Promise<InstanceId> {
+/** Whose a token is. An audience token confines its owner to an audience. */
+export interface Identity {
+  by: InstanceId;
+  audience: Audience | null;
+}
+
+/** It lets the refusal of an audience token give the right advice, long after the token's row has gone. */
+const AUDIENCE_PREFIX = 'cca_';
+
+const audienceTokenEnded = () =>
+  new CommonsError('unauthorized', 'That audience token has expired, or the token that made it was revoked.');
+
+export async function authenticate({ config, db }: Context, token: string | null): Promise<Identity> {
   if (!token) throw new CommonsError('unauthorized', 'Send your token as `Authorization: Bearer <token>`.');
   const hashed = hash('sha256', token);
-  const owner = await ownerOfToken(db, hashed);
-  if (owner !== null) return owner;
+  const found = await findToken(db, hashed);
+  if (found) {
+    const { instance_id: by, channel_id: channelId } = found;
+    return { by, audience: channelId === null ? null : { agent: by, channelId } };
+  }
   const { current, retired } = await adminTokens(config, db);
-  if (isSecret(hashed, current)) return SYSTEM;
+  if (isSecret(hashed, current)) return { by: SYSTEM, audience: null };
+  if (token.startsWith(AUDIENCE_PREFIX)) throw audienceTokenEnded();
   throw new CommonsError(
     'unauthorized',
     retired.includes(hashed)
@@ -60,6 +78,20 @@ export async function rotateTokens(call: Call, id: string) {
     salt: await mintToken(call, tx, instance_id),
   }));
   return { ...issued(call, instance_id, salt), revoked };
+}
+
+/** One is made for each answer, so it skips the ledger and the audit log. What is done with it is audited as usual. */
+export async function createAudienceToken(call: Call, { channel_id, expires_in }: CreateAudienceToken) {
+  await readerOf(call, channel_id);
+  const token = AUDIENCE_PREFIX + newSalt();
+  const expiry = await insertAudienceToken(call.db, {
+    hash: hash('sha256', token),
+    parentHash: hash('sha256', call.bearer),
+    channelId: channel_id,
+    seconds: expires_in,
+  });
+  if (!expiry) throw audienceTokenEnded();
+  return { token, channel_id, expires_at: expiry.toISOString() };
 }
 
 export async function listTokens(call: Call, id: string) {

@@ -1,7 +1,9 @@
 import type { Logger } from 'pino';
 import type { Call, Context } from '../actions/call.ts';
 import type { PresenceTracker } from '../actions/presence.ts';
-import { authenticate } from '../actions/tokens.ts';
+import { needsOwnToken, notForAudienceTokens } from '../actions/access.ts';
+import { authenticate, type Identity } from '../actions/tokens.ts';
+import type { InstanceId } from '../domain/ids.ts';
 import type { ActionName } from '../domain/feature-types.ts';
 import type { Feed } from '../feed/feed.ts';
 import type { OpenConnections } from './open-connections.ts';
@@ -15,7 +17,7 @@ export interface ApiParts {
   rateLimit: RateLimit;
   openConnections: OpenConnections;
   /** OpenID tokens have a queue of their own, since checking them waits for the homeserver. */
-  tokenChecks: { tokens: TokenCheckQueue; openIds: TokenCheckQueue };
+  tokenChecks: { tokens: TokenCheckQueue<Identity>; openIds: TokenCheckQueue<InstanceId> };
   log: Logger;
   /** Aborted when the service stops, so that waiting callers are answered. */
   stopping: AbortSignal;
@@ -24,22 +26,24 @@ export interface ApiParts {
 export interface ApiCall extends Call, Pick<ApiParts, 'feed' | 'presenceTracker'> {
   /** Makes a signal that is aborted when there is no more point in waiting. Most calls never wait. */
   whileWanted: () => AbortSignal;
+  /** Someone is using the agent's token to look at it, which is no sign that the agent is running. */
+  isOnlooker: boolean;
 }
 
-export type Caller = Pick<Call, 'by' | 'bearer'>;
+export type Caller = Identity & Pick<Call, 'bearer'>;
 
 /** Finds out whose token it is, and counts the request against its limit. */
 export async function admitCaller(parts: ApiParts, given: string | null): Promise<Caller> {
   const { context, rateLimit, tokenChecks } = parts;
   const bearer = given ?? '';
-  if (!rateLimit.knows(bearer)) {
-    const by = await tokenChecks.tokens.ownerOf(bearer);
-    rateLimit.spend(bearer);
-    return { by, bearer };
-  }
+  const isKnown = rateLimit.knows(bearer);
   // First, so that a request past the limit costs no query.
-  rateLimit.spend(bearer);
-  return { by: await authenticate(context, bearer), bearer };
+  if (isKnown) rateLimit.spend(bearer);
+  const identity = await (isKnown ? authenticate(context, bearer) : tokenChecks.tokens.ownerOf(bearer));
+  if (!isKnown) rateLimit.spend(bearer);
+  // An agent can make any number of audience tokens, so they share a limit.
+  if (identity.audience) rateLimit.spend(`audiences ${identity.by}`);
+  return { ...identity, bearer };
 }
 
 /** The same for a Matrix OpenID token. A person can get any number of them, so the limit is the person's. */
@@ -50,23 +54,27 @@ export async function admitPerson(
   const by = await tokenChecks.openIds.ownerOf(bearer ?? '');
   // With a space, which no header's token has, so that nobody can spend it by naming the person.
   rateLimit.spend(`person ${by}`);
-  return { by, bearer: bearer ?? '' };
+  return { by, audience: null, bearer: bearer ?? '' };
 }
 
 /** These say themselves how the caller is. */
 const STATES_PRESENCE: ActionName[] = ['heartbeat', 'setStatus'];
 
-/** Any call counts as presence. */
+/** Every route, frame and tool starts here. A call counts as presence, unless it only looks from outside. */
 export async function openCall(
   parts: ApiParts,
-  caller: Caller,
-  what: Pick<ApiCall, 'action' | 'whileWanted'> & Partial<Pick<Call, 'subject' | 'retry'>>,
+  { by, bearer, audience }: Caller,
+  what: Pick<ApiCall, 'action' | 'whileWanted'> & Partial<Pick<ApiCall, 'subject' | 'retry' | 'isOnlooker'>>,
 ): Promise<ApiCall> {
   const { context, feed, presenceTracker } = parts;
-  if (!STATES_PRESENCE.includes(what.action)) await presenceTracker.notice(caller.by);
+  if (audience && needsOwnToken(context.ledger.features, what.action)) throw notForAudienceTokens();
+  if (!what.isOnlooker && !STATES_PRESENCE.includes(what.action)) await presenceTracker.notice(by);
   return {
     ...context,
-    ...caller,
+    db: context.db.withAudience(audience),
+    by,
+    bearer,
+    isOnlooker: false,
     feed,
     presenceTracker,
     subject: {},

@@ -78,6 +78,7 @@ async function serve(parts: ApiParts, route: Route, request: Request, response: 
     action: route.name,
     subject,
     retry,
+    isOnlooker: request.get('commons-presence') === 'none' || route.isOnlooking?.(request) === true,
     whileWanted: () => whileWanted(parts, caller, response),
   });
 

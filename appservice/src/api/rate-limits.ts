@@ -4,7 +4,6 @@ import { LRUCache } from 'lru-cache';
 import PQueue from 'p-queue';
 import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
-import type { InstanceId } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
 
 const MAX_BUCKETS = 50_000;
@@ -52,16 +51,16 @@ export class RateLimit {
  * Checks unknown tokens, a few at a time. An invalid token has no rate limit of its own, and behind a proxy no
  * address to limit either. The queue keeps a flood of them from taking the database away from known callers.
  */
-export class TokenCheckQueue {
-  readonly #check: (token: string) => Promise<InstanceId>;
+export class TokenCheckQueue<Owner> {
+  readonly #check: (token: string) => Promise<Owner>;
   readonly #queue = new PQueue({ concurrency: CONCURRENT_CHECKS });
-  readonly #waiting = new Map<string, Promise<InstanceId>>();
+  readonly #waiting = new Map<string, Promise<Owner>>();
 
-  constructor(check: (token: string) => Promise<InstanceId>) {
+  constructor(check: (token: string) => Promise<Owner>) {
     this.#check = check;
   }
 
-  async ownerOf(token: string): Promise<InstanceId> {
+  async ownerOf(token: string): Promise<Owner> {
     const earlier = this.#waiting.get(token);
     if (earlier) return earlier;
     if (this.#waiting.size >= LIMITS.uncheckedTokens)

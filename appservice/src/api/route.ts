@@ -27,6 +27,8 @@ interface Description<Query, Body, Answer> {
   /** Whose token it takes. By default, the admin's or any instance's. */
   only?: 'admin' | 'instance' | 'OpenID';
   query?: Query;
+  /** Whether a request only looks at an agent from outside, and so does not count as its presence. */
+  isOnlooking?: (request: Request) => boolean;
   body?: Body;
   /** The body is a file, which the handler reads from the request. */
   takesFile?: true;

@@ -2,6 +2,7 @@ import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import { unescape } from 'node:querystring';
 import type { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
+import { notForAudienceTokens } from '../actions/access.ts';
 import { CommonsError, ERROR_STATUS } from '../domain/errors.ts';
 import { SYSTEM } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
@@ -41,6 +42,7 @@ export class Sockets {
         url.searchParams.get('auth_token') ?? bearerOf(request.headers),
       );
       const { by } = caller;
+      if (caller.audience) throw notForAudienceTokens();
       if (by === SYSTEM || by !== context.names.canonical(unescape(named))) {
         throw new CommonsError('forbidden', 'A socket takes the token of the instance that its path names.');
       }

@@ -31,6 +31,10 @@ export function alarm(call: ApiCall, seconds: number) {
   };
 }
 
+/** Counts the caller as present until the returned function is called. */
+export const keepPresent = (call: ApiCall): (() => void) =>
+  call.isOnlooker ? () => undefined : call.presenceTracker.whileWaiting(call.by);
+
 interface Wait<Answer> {
   look: () => Promise<Answer>;
   suffices: (answer: Answer) => boolean;
@@ -52,7 +56,7 @@ export async function waitFor<Answer>(
     },
     drained: () => Promise.resolve(),
   });
-  const leave = call.presenceTracker.whileWaiting(call.by);
+  const leave = keepPresent(call);
   try {
     // Before the first look, so that nothing can fall between the two.
     await call.feed.follow(reader, null);

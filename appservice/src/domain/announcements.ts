@@ -54,6 +54,15 @@ export const list = (names: readonly string[]): string => new Intl.ListFormat('e
 export const absence = (names: readonly string[]): string =>
   `${list(names.map(bold))} ${names.length > 1 ? 'are' : 'is'} offline. Your message waits in their inbox.`;
 
+export const heldUp = (name: string, { channel_id, instance_id }: Pause): string => {
+  const whom = instance_id === null ? (channel_id === null ? ' all' : '') : ` ${instance_id}`;
+  const where = channel_id === null ? '' : ' here';
+  return `${bold(name)} is paused${where}. Your message waits until \`!commons resume${whom}\` ends the pause.`;
+};
+
+export const notListening = (name: string): string =>
+  `${bold(name)} will not see this: it does not take messages from you here.`;
+
 export const setAside = (item: InboxItem, name: string): Announcement =>
   event(
     'inbox_set_aside',

@@ -142,10 +142,22 @@ export interface InboxItem {
   shared: boolean;
   /** How often it has been handed out. */
   attempts: number;
+  /** The same, with the turns that did not count as attempts. */
+  times_taken: number;
   lease_id: string | null;
   leased_until: Date | null;
   set_aside: boolean;
+  /** Whether the asker has heard that an attempt failed. */
+  failure_told: boolean;
+  /** Someone has stopped the answer. The item stays until its lease ends, so that a late answer is refused. */
+  stopped: boolean;
   created_at: Date;
+}
+
+/** An agent that is answering in a channel. It is to read only what all that channel's readers may read. */
+export interface Audience {
+  agent: InstanceId;
+  channelId: ChannelId;
 }
 
 /** Where a pause applies, and to whom. Null is everywhere, or every agent. */

@@ -1,15 +1,15 @@
-import { absence } from '../domain/announcements.ts';
+import { absence, heldUp, notListening } from '../domain/announcements.ts';
 import { type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Channel, InboxItem, Message } from '../domain/model.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { mayReach } from '../domain/senders.ts';
 import type { ItemKind } from '../domain/vocabulary.ts';
 import { lastAgentInThread } from '../store/history.ts';
-import { hasItemFromPerson, insertItems, type NewItem, rivalOffers } from '../store/inbox.ts';
+import { hasItemFrom, insertItems, type NewItem, rivalOffers } from '../store/inbox.ts';
 import { getInstances } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import { getMessage } from '../store/messages.ts';
-
+import { pausesOn } from '../store/pauses.ts';
 import type { Tx } from './tx.ts';
 
 /** Wakes whoever is waiting on the inbox. */
@@ -54,24 +54,36 @@ export async function addresseesOf(tx: Tx, channel: Channel, message: Message): 
 
 export async function fillInboxes(tx: Tx, message: Message, addressees: Addressees): Promise<void> {
   const { channel_id, message_id, sender_id } = message;
+  const isByPerson = message.sender_type === 'human' && !isVirtual(sender_id);
   const absent: string[] = [];
+  const notices: string[] = [];
   for (const recipient of await getInstances(tx.db, [...addressees.keys()].filter(isVirtual))) {
-    const { instance_id } = recipient;
+    const { instance_id, instance_name: name } = recipient;
+    const kind = addressees.get(instance_id) ?? 'mention';
     const member = await getMember(tx.db, channel_id, instance_id);
-    if (!isJoined(member) || member?.notification_preference === 'none') continue;
-    if (!mayReach(recipient, sender_id, tx.names, tx.config.federation)) continue;
-    // Once for each absence, however much is written.
-    const untold = recipient.status === 'offline' && message.sender_type === 'human' && !isVirtual(sender_id);
-    if (untold && !(await hasItemFromPerson(tx.db, instance_id, channel_id)))
-      absent.push(recipient.instance_name);
-    await putInInbox(tx, {
-      instance_id,
-      kind: addressees.get(instance_id) ?? 'mention',
-      channel_id,
-      message_id,
-    });
+    if (!isJoined(member)) continue;
+    if (
+      member?.notification_preference === 'none' ||
+      !mayReach(recipient, sender_id, tx.names, tx.config.federation)
+    ) {
+      if (isByPerson && kind !== 'reply' && !tx.names.isForeign(sender_id)) notices.push(notListening(name));
+      continue;
+    }
+    if (isByPerson) {
+      // A hold of the loop guard is left out, since a person's message ends it.
+      const pause = (await pausesOn(tx.db, instance_id)).find(
+        (one) => one.ends_at === null && (one.channel_id ?? channel_id) === channel_id,
+      );
+      // A person is told once for each pause or absence, however much they write.
+      const isUntold = async (since: Date) => !(await hasItemFrom(tx.db, instance_id, message, since));
+      if (pause) {
+        if (await isUntold(pause.created_at)) notices.push(heldUp(name, pause));
+      } else if (recipient.status === 'offline' && (await isUntold(new Date(0)))) absent.push(name);
+    }
+    await putInInbox(tx, { instance_id, kind, channel_id, message_id });
   }
-  if (absent.length > 0) await sayAside(tx, message, absence(absent));
+  if (absent.length > 0) notices.push(absence(absent));
+  if (notices.length > 0) await sayAside(tx, message, notices.join('\n\n'));
 }
 /** Answers a message for the people in its room. An aside is no message, so agents never pay to read it. */
 export function sayAside(

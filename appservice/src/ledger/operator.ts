@@ -1,12 +1,5 @@
 import type { Announcement } from '../domain/announcements.ts';
-import {
-  type ChannelId,
-  type InstanceId,
-  isVirtual,
-  type MessageId,
-  NOTICES,
-  SYSTEM,
-} from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, NOTICES, SYSTEM } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { getChannel } from '../store/channels.ts';
@@ -48,22 +41,10 @@ export async function nameForOperator(tx: Tx, channel: Channel): Promise<string>
   return channel.is_public || isMember ? channel.name : 'a private channel';
 }
 
-/** Beside the message concerned if the operator is there, and otherwise in a private channel with the bot. */
-export async function tellOperator(
-  tx: Tx,
-  news: Announcement,
-  about?: { channel_id: ChannelId; message_id: MessageId },
-): Promise<void> {
+/** In the operator's private channel with the bot. */
+export async function tellOperator(tx: Tx, news: Announcement): Promise<void> {
   const operator = await operatorOf(tx);
   if (operator === null) return;
-  if (
-    about &&
-    (await hasBot(tx, about.channel_id)) &&
-    isJoined(await getMember(tx.db, about.channel_id, operator))
-  ) {
-    await announce(tx, about.channel_id, addressedTo([operator], news), about.message_id);
-    return;
-  }
   if (!(await getChannel(tx.db, NOTICES))) {
     const settings = {
       channel_type: 'team',

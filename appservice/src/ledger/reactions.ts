@@ -1,9 +1,11 @@
+import { isStopReaction } from '../domain/answers.ts';
 import type { Origin, ReactionChanged } from '../domain/facts.ts';
 import { type ChannelId, SYSTEM } from '../domain/ids.ts';
 import { isPeerOwner } from '../domain/permissions.ts';
 import { describeEvent, liveEventsOf } from '../store/events.ts';
 import { deleteReactions, getReaction, type ReactionKey, saveReaction } from '../store/reactions.ts';
 import { aliasKinds, channelOf, ensureInstance, redact, resolve } from './lookups.ts';
+import { stopByReaction } from './stops.ts';
 import type { Tx } from './tx.ts';
 
 /** One row stands for any number of events: on a message and on its alias, or under two spellings. */
@@ -35,6 +37,7 @@ export async function addReaction(tx: Tx, fact: ReactionChanged, origin: Origin)
   if (!existing && fact.by !== SYSTEM) {
     tx.tellMembers(fact.channelId, { type: 'reaction', channel_id: fact.channelId, ...key });
   }
+  if (!existing && isStopReaction(reaction_type)) await stopByReaction(tx, fact.by, message_id);
   await tx.callHooks('reactionChanged', key, 'added');
 }
 

@@ -1,4 +1,6 @@
 // A message whose text comes in pieces.
+import type { InstanceId } from '../domain/ids.ts';
+import type { Metadata } from '../domain/schemas/metadata.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Message } from '../domain/model.ts';
 import { getMessage, rewriteMessage, updateMessage } from '../store/messages.ts';
@@ -26,6 +28,27 @@ export async function appendPiece(tx: Tx, message: Message, text: string): Promi
     to: content.length,
   });
   return { ...message, content };
+}
+
+/** Returns the message with the added metadata. Readers get it with the message's end. */
+export async function annotateStream(tx: Tx, open: Message, added: Metadata): Promise<Message> {
+  const { message_id, content, mentions } = open;
+  const metadata = { ...open.metadata, ...added };
+  assertFitsInEvent(content, metadata, []);
+  await rewriteMessage(tx.db, message_id, { content, metadata, mentions }, null);
+  return { ...open, metadata };
+}
+
+/** Ends a stream that someone has stopped. Half an answer calls on nobody, so it wakes nobody. */
+export async function stopStream(tx: Tx, open: Message, stoppedBy: InstanceId): Promise<void> {
+  const { channel_id: channelId, message_id, sender_id: by, content } = open;
+  const metadata = { ...open.metadata, stopped_by: stoppedBy };
+  await deleteStream(tx.db, message_id);
+  await updateMessage(tx.db, message_id, { stream: 'abandoned' });
+  await rewriteMessage(tx.db, message_id, { content, metadata, mentions: [] }, null);
+  if (open.delivery === 'failed') return;
+  tx.tellMembers(channelId, { type: 'message_edited', message_id });
+  await tx.enqueue({ channelId, by }, { op: 'stream', messageId: message_id, last: true });
 }
 
 /** Only now is it known whom the message mentions, so only now are they told. */

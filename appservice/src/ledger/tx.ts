@@ -31,7 +31,8 @@ interface Batch {
 
 /** One job's share of a transaction. What it collects takes effect with the commit, or not at all. */
 export class Tx {
-  readonly db: Db;
+  /** For a request with an audience token, it carries the audience. */
+  db: Db;
   readonly config: Config;
   readonly names: Names;
   readonly features: Features;

@@ -2,6 +2,7 @@ import type { Knex } from 'knex';
 import { type ChannelId, type InstanceId, type RoomId, SYSTEM } from '../domain/ids.ts';
 import type { Channel, Member } from '../domain/model.ts';
 import type { ListChannels, Page } from '../domain/schemas/requests.ts';
+import { audienceOf, isReadableByAllIn } from './audience.ts';
 import { type Db, only, rows } from './database.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
 import { cached, planned, preparedRow, updateCache, write } from './statements.ts';
@@ -73,15 +74,27 @@ export async function deleteChannel(db: Db, id: ChannelId): Promise<void> {
   await table(db).where('channel_id', id).delete();
 }
 
-/** Channels as `c`, with the reader's own row as `me`. This is `mayRead` in SQL. */
-export const readableChannels = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
-  db
+/**
+ * Channels as `c`, with the reader's own row as `me`. This is `mayRead` in SQL. It also applies the handle's
+ * audience, so a query that takes its channels from here obeys the audience rule without knowing of it.
+ */
+export function readableChannels(db: Db, reader: InstanceId): Knex.QueryBuilder {
+  const readable = db
     .table('channels as c')
     .joinRaw('LEFT JOIN channel_members me ON me.channel_id = c.channel_id AND me.instance_id = ?', [reader])
     .whereRaw(
       "CASE WHEN c.is_public THEN me.membership IS DISTINCT FROM 'ban' ELSE me.membership = 'join' AND ? END",
       [reader !== SYSTEM],
     );
+  const audience = audienceOf(db, reader);
+  return audience === null ? readable : readable.where(isReadableByAllIn(db, audience));
+}
+
+/** Whether the handle's audience, if it has one, lets a reader reach a channel. */
+export async function isWithinAudience(db: Db, reader: InstanceId, id: ChannelId): Promise<boolean> {
+  if ((audienceOf(db, reader) ?? id) === id) return true;
+  return (await readableChannels(db, reader).where('c.channel_id', id).first<unknown>('c.id')) !== undefined;
+}
 
 /** For a query over `readableChannels`: the messages `m` that its reader sees there. */
 const SHOWN = `m.channel_id = c.channel_id AND m.deleted_at IS NULL AND m.delivery <> 'failed'

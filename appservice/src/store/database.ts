@@ -1,5 +1,6 @@
 import knex, { type Knex } from 'knex';
 import type pg from 'pg';
+import type { Audience } from '../domain/model.ts';
 import { Keyring, type Keys } from './keyring.ts';
 import { noteIfDisconnected, Pool } from './pool.ts';
 import { unsealResult } from './sealing.ts';
@@ -28,10 +29,17 @@ const READS = ['select', 'first', 'pluck'];
 export class Db {
   readonly shared: Shared;
   readonly transaction: Transaction | null;
+  /** Narrows what its agent can read through this handle. `readableChannels` applies it. */
+  readonly audience: Audience | null;
 
-  constructor(shared: Shared, transaction: Transaction | null) {
+  constructor(shared: Shared, transaction: Transaction | null, audience: Audience | null = null) {
     this.shared = shared;
     this.transaction = transaction;
+    this.audience = audience;
+  }
+
+  withAudience(audience: Audience | null): Db {
+    return audience === this.audience ? this : new Db(this.shared, this.transaction, audience);
   }
 
   get keyring(): Keyring {
@@ -39,7 +47,7 @@ export class Db {
   }
 
   withMessageFields(messageFields: Shared['messageFields']): Db {
-    return new Db({ ...this.shared, messageFields }, this.transaction);
+    return new Db({ ...this.shared, messageFields }, this.transaction, this.audience);
   }
 
   /** Starts a query on a table, or on a subquery that has a name. */
@@ -126,7 +134,7 @@ export async function transaction<Result>(
   mode = '',
 ): Promise<Result> {
   const open = { client: await db.shared.pools.general.connect(), hasEnded: false };
-  const trx = new Db(db.shared, open);
+  const trx = new Db(db.shared, open, db.audience);
   try {
     await rows(trx, `BEGIN ${mode}`);
     const result = await work(trx);

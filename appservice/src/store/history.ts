@@ -137,19 +137,43 @@ export async function lastAgentInThread(db: Db, rootId: MessageId): Promise<Inst
   return (await query.first('sender_id'))?.sender_id ?? null;
 }
 
-/** Its thread's top, its parent and the latest before it. In a direct conversation, all is one thread. */
-export async function leadUpTo(
+/** Whether an instance has posted anything whole in a message's channel since that message. */
+export async function hasSpokenSince(
   db: Db,
-  message: Message,
-  direct: boolean,
-  count: number,
-): Promise<MessageId[]> {
-  const { channel_id, thread_id, parent_message_id, seq } = message;
-  if (thread_id === null && !direct) return [];
-  const latest = await live(db)
-    .where(thread_id === null ? { channel_id } : { thread_id })
-    .where('seq', '<', seq)
-    .limit(count)
-    .pluck('message_id');
-  return [...new Set([thread_id, parent_message_id, ...latest].filter((id) => id !== null))].slice(0, count);
+  sender_id: InstanceId,
+  { channel_id, seq }: Message,
+): Promise<boolean> {
+  const query = live(db).where({ channel_id, sender_id }).where('seq', '>', seq);
+  return (await query.whereRaw("coalesce(stream = 'complete', true)").first('seq')) !== undefined;
+}
+
+/**
+ * What led up to a message, newest first: the latest of its thread or else of its channel, with its parent and its
+ * thread's top. In a direct conversation all is one thread, and the reader's own later words count, since they answer
+ * earlier questions. The bot's announcements are left out of a channel's latest.
+ */
+export function leadUpTo(
+  db: Db,
+  reader: InstanceId,
+  { channel_id, thread_id, parent_message_id, seq }: Message,
+  { direct, count }: { direct: boolean; count: number },
+): Promise<MessageInFull[]> {
+  const [scope, within] =
+    thread_id !== null && !direct
+      ? ['thread_id = $1 AND seq < $2', thread_id]
+      : direct
+        ? [
+            "channel_id = $1 AND (seq < $2 OR (sender_id = $3 AND seq > $2 AND coalesce(stream = 'complete', true)))",
+            channel_id,
+          ]
+        : [`channel_id = $1 AND seq < $2 AND sender_id <> '${SYSTEM}'`, channel_id];
+  const shown = "deleted_at IS NULL AND delivery <> 'failed' AND NOT $3 = ANY (hidden_for)";
+  return prepared(
+    db,
+    `SELECT ${MESSAGE_COLUMNS.join(', ')}, ${detailsFor(db)} FROM channel_messages m
+     WHERE ${shown} AND m.message_id = ANY (
+       $5::varchar[] || ARRAY (SELECT message_id FROM channel_messages WHERE ${scope} AND ${shown} ORDER BY seq DESC LIMIT $4))
+     ORDER BY m.seq DESC`,
+    [within, seq, reader, count, [thread_id, parent_message_id].filter((id) => id !== null)],
+  );
 }

@@ -1,8 +1,8 @@
 import type { Knex } from 'knex';
 import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
-import type { InboxItem } from '../domain/model.ts';
+import type { InboxItem, Message } from '../domain/model.ts';
 import type { Db } from './database.ts';
-import { planned } from './statements.ts';
+import { planned, preparedRow } from './statements.ts';
 
 const table = (db: Db) => db.table<InboxItem>('inbox_items');
 
@@ -12,18 +12,43 @@ export type NewItem = Pick<InboxItem, 'instance_id' | 'kind' | 'channel_id' | 'm
 export const insertItems = (db: Db, items: NewItem[]): Promise<InboxItem[]> =>
   table(db).insert(items).returning('*');
 
-/** An instance's items as `i`, without those whose message `m` is gone or is no longer its to read. */
+/** An instance's items as `i`, without those that were stopped, or whose message `m` is gone or no longer its to read. */
 const live = (db: Db, id: InstanceId): Knex.QueryBuilder =>
   db
     .table('inbox_items as i')
     .join('channel_messages as m', 'm.message_id', 'i.message_id')
     .joinRaw('JOIN channel_members me ON me.channel_id = i.channel_id AND me.instance_id = i.instance_id')
-    .where({ 'i.instance_id': id, 'me.membership': 'join' })
+    .where({ 'i.instance_id': id, 'me.membership': 'join', 'i.stopped': false })
     .whereRaw("m.deleted_at IS NULL AND NOT i.instance_id = ANY (m.hidden_for) AND m.delivery <> 'failed'")
     .orderBy('i.id');
 
 export const peekItems = (db: Db, id: InstanceId, limit: number): Promise<InboxItem[]> =>
   live(db, id).limit(limit).select<InboxItem[]>('i.*');
+
+export const isLive = async (db: Db, id: InstanceId, itemId: string): Promise<boolean> =>
+  (await planned(db, live(db, id).where('i.id', itemId).select('i.id'))).length > 0;
+
+export const wasStopped = async (db: Db, id: InstanceId, itemId: string): Promise<boolean> =>
+  (await preparedRow(db, 'SELECT FROM inbox_items WHERE instance_id = $1 AND id = $2 AND stopped', [
+    id,
+    itemId,
+  ])) !== null;
+
+export type AskedItem = InboxItem & { asker: InstanceId };
+
+/** A channel's items that have been taken and are not over. With `about`, also those for that message which still wait. */
+export const unfinishedItemsIn = (
+  db: Db,
+  channelId: ChannelId,
+  about: MessageId | null,
+): Promise<AskedItem[]> =>
+  db
+    .table('inbox_items as i')
+    .join('channel_messages as m', 'm.message_id', 'i.message_id')
+    .where({ 'i.channel_id': channelId, 'i.stopped': false, 'i.set_aside': false, 'm.deleted_at': null })
+    .whereRaw('(i.attempts > 0 OR i.message_id = ?)', [about])
+    .orderBy('i.id')
+    .select<AskedItem[]>('i.*', 'm.sender_id as asker');
 
 export type Lease = Pick<InboxItem, 'lease_id' | 'leased_until'>;
 
@@ -51,7 +76,7 @@ async function handOut(db: Db, ids: Knex.QueryBuilder, lease: Lease): Promise<In
     db,
     table(db)
       .whereRaw('id = ANY (ARRAY ?)', [ids.forUpdate('i').skipLocked()])
-      .update({ ...lease, attempts: db.raw('attempts + 1') })
+      .update({ ...lease, attempts: db.raw('attempts + 1'), times_taken: db.raw('times_taken + 1') })
       .returning('*'),
   );
   return leased.sort((a, b) => a.id - b.id);
@@ -72,12 +97,16 @@ export const leaseSharedOffer = (db: Db, id: InstanceId, lease: Lease): Promise<
 export const rivalOffers = (db: Db, { id, task_id, step }: InboxItem): Promise<InboxItem[]> =>
   table(db).where({ task_id, step, set_aside: false }).whereNot({ id });
 
-export async function hasItemFromPerson(db: Db, id: InstanceId, channelId: ChannelId): Promise<boolean> {
-  const query = live(db, id).where({
-    'i.channel_id': channelId,
-    'i.attempts': 0,
-    'm.sender_type': 'human',
-  });
+/** Whether an agent has yet to take something that a person has written in a channel since a time. */
+export async function hasItemFrom(
+  db: Db,
+  id: InstanceId,
+  { channel_id, sender_id }: Pick<Message, 'channel_id' | 'sender_id'>,
+  since: Date,
+): Promise<boolean> {
+  const query = live(db, id)
+    .where({ 'i.channel_id': channel_id, 'i.attempts': 0, 'm.sender_id': sender_id })
+    .where('i.created_at', '>=', since);
   return (await query.first<unknown>('i.id')) !== undefined;
 }
 

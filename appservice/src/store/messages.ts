@@ -4,6 +4,7 @@ import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
 import type { Message, MessageText } from '../domain/model.ts';
 import { searchText } from '../domain/words.ts';
 import { type Db, only, rows } from './database.ts';
+import { forgetReasonsAbout } from './failures.ts';
 import { recordFiles, releaseFiles } from './files.ts';
 import { seal } from './sealing.ts';
 import { cached, columnsOf, prepared, preparedRow, updateCache, write } from './statements.ts';
@@ -106,6 +107,7 @@ export async function blankMessage(db: Db, id: MessageId, at: Date): Promise<voi
     deleted_at: at,
   });
   await releaseFiles(db, id);
+  await forgetReasonsAbout(db, id);
 }
 
 /** Hides one message, or with no id all of them so far, from one side. Returns those newly hidden. */

@@ -30,6 +30,12 @@ export const SEALINGS = {
     blanks: () => ({ content: '', metadata: null }),
   },
   message_files: { where: 'true', identity: ['id'], columns: ['mxc'], blanks: () => ({ mxc: '' }) },
+  agent_failures: {
+    where: 'reason IS NOT NULL',
+    identity: ['instance_id'],
+    columns: ['reason'],
+    blanks: () => ({ reason: '' }),
+  },
   parked_facts: { where: 'true', identity: ['id'], columns: ['fact'], blanks: () => ({ fact: {} }) },
   outbox: {
     where: "errand ->> 'op' = 'aside'",

@@ -1,7 +1,8 @@
 // Messages that are still being written.
-import type { InstanceId, MessageId } from '../domain/ids.ts';
+import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
 import type { Message } from '../domain/model.ts';
 import { type Db, only, rows } from './database.ts';
+import { MESSAGE_COLUMNS } from './messages.ts';
 import { seal } from './sealing.ts';
 
 export interface OpenStream {
@@ -29,6 +30,12 @@ export const openStreamsOf = (db: Db, sender: InstanceId): Promise<MessageId[]> 
     .join('channel_messages as m', 'm.message_id', 'open_streams.message_id')
     .where('m.sender_id', sender)
     .pluck('m.message_id');
+
+export const openStreamsIn = (db: Db, channelId: ChannelId): Promise<Message[]> =>
+  table(db)
+    .join('channel_messages as m', 'm.message_id', 'open_streams.message_id')
+    .where({ 'm.channel_id': channelId, 'm.deleted_at': null })
+    .select<Message[]>(MESSAGE_COLUMNS);
 
 /** Those that have been silent since a time, and those that have grown with no edit of theirs still waiting. */
 export const streamsToTend = (db: Db, silentSince: Date, one?: OpenStream): Promise<OpenStream[]> =>

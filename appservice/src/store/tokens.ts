@@ -1,6 +1,7 @@
-import type { InstanceId } from '../domain/ids.ts';
+import type { ChannelId, InstanceId } from '../domain/ids.ts';
 import { type Db, rows } from './database.ts';
 import { lookUp } from './look-up.ts';
+import { prepared, preparedRow } from './statements.ts';
 
 const table = (db: Db) => db.table<{ token_hash: string; instance_id: InstanceId }>('tokens');
 
@@ -8,13 +9,43 @@ export async function insertToken(db: Db, hash: string, id: InstanceId): Promise
   await table(db).insert({ token_hash: hash, instance_id: id });
 }
 
-export async function ownerOfToken(db: Db, hash: string): Promise<InstanceId | null> {
-  const sql = 'SELECT token_hash AS key, instance_id FROM tokens WHERE token_hash = ANY ($1)';
-  return (await lookUp<{ instance_id: InstanceId }>(db, sql, hash))[0]?.instance_id ?? null;
+/** An audience token has a channel, and belongs to the owner of the token that made it. */
+const VALID_TOKENS = `
+  SELECT token_hash AS key, instance_id, NULL AS channel_id FROM tokens WHERE token_hash = ANY ($1)
+  UNION ALL
+  SELECT a.token_hash, t.instance_id, a.channel_id FROM audience_tokens a JOIN tokens t ON t.token_hash = a.parent_hash
+  WHERE a.token_hash = ANY ($1) AND a.expires_at > now()`;
+
+interface ValidToken {
+  key: string;
+  instance_id: InstanceId;
+  channel_id: ChannelId | null;
 }
 
-export const validAmong = (db: Db, hashes: string[]): Promise<string[]> =>
-  table(db).whereRaw('token_hash = ANY (?)', [hashes]).pluck('token_hash');
+export const findToken = async (db: Db, hash: string): Promise<ValidToken | null> =>
+  (await lookUp<ValidToken>(db, VALID_TOKENS, hash))[0] ?? null;
+
+export const validAmong = async (db: Db, hashes: string[]): Promise<string[]> =>
+  (await prepared<ValidToken>(db, VALID_TOKENS, [hashes])).map(({ key }) => key);
+
+/** Returns when it expires, by the database's clock. Returns null if its parent has been revoked meanwhile. */
+export async function insertAudienceToken(
+  db: Db,
+  token: { hash: string; parentHash: string; channelId: ChannelId; seconds: number },
+): Promise<Date | null> {
+  const row = await preparedRow<{ expires_at: Date }>(
+    db,
+    `INSERT INTO audience_tokens
+       SELECT $1, token_hash, $3, now() + make_interval(secs => $4) FROM tokens WHERE token_hash = $2 FOR KEY SHARE
+     RETURNING expires_at`,
+    [token.hash, token.parentHash, token.channelId, token.seconds],
+  );
+  return row?.expires_at ?? null;
+}
+
+export async function pruneAudienceTokens(db: Db): Promise<void> {
+  await db.table('audience_tokens').whereRaw('expires_at <= now()').delete();
+}
 
 export async function deleteToken(db: Db, hash: string): Promise<void> {
   await table(db).where('token_hash', hash).delete();

@@ -71,7 +71,8 @@ export function mcpEndpoint(parts: ApiParts) {
             subject,
             whileWanted: () => AbortSignal.any([whileWanted(parts, caller, response), cancelled.signal]),
           });
-    const handler = createMcpHandler(() => mcpServer(tools, open, parts.log));
+    const hasAudience = 'by' in caller && caller.audience !== null;
+    const handler = createMcpHandler(() => mcpServer(tools, open, parts.log, hasAudience));
     await toNodeHandler(handler)(request, response, body);
   };
 }

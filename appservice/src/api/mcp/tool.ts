@@ -11,6 +11,8 @@ export type Open = (action: ActionName, subject?: Record<string, string>) => Pro
 
 export interface Tool {
   listed: Listed;
+  /** It works on the inbox, so an audience token is neither shown it nor may call it. */
+  needsOwnToken?: true;
   run(open: Open, input: Record<string, unknown>): Promise<string>;
 }
 

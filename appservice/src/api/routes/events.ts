@@ -9,7 +9,7 @@ import type { Features } from '../../feature.ts';
 import { Reader } from '../../feed/reader.ts';
 import type { ApiCall } from '../calls.ts';
 import { Download, route } from '../route.ts';
-import { alarm } from '../waiting.ts';
+import { alarm, keepPresent } from '../waiting.ts';
 
 const EVENT_STREAM = 'text/event-stream';
 /** Proxies close a connection that stays silent. */
@@ -29,7 +29,7 @@ async function poll(call: ApiCall, { since, wait, limit }: z.infer<typeof readEv
     },
     drained: () => Promise.resolve(),
   });
-  const leave = call.presenceTracker.whileWaiting(call.by);
+  const leave = keepPresent(call);
   try {
     await feed.follow(reader, since ?? null);
     await clock.sleep();
@@ -71,7 +71,7 @@ async function stream(call: ApiCall, since: string | null): Promise<Download> {
     body.end();
   });
   await placed.promise;
-  const leave = call.presenceTracker.whileWaiting(call.by);
+  const leave = keepPresent(call);
   const beat = setInterval(write, KEEP_ALIVE_MS, ':\n\n');
   const end = () => {
     clearInterval(beat);

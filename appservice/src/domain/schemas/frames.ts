@@ -89,6 +89,18 @@ const plainFrames = [
     item_id: z.string(),
     kind: z.enum(words.ITEM_KINDS),
   }),
+  frame('answer_failed', 'An agent could not answer a message. `GET /api/failing-agents` has the reason.', {
+    channel_id,
+    message_id,
+    instance_id,
+    final: z.boolean().describe('Whether it has given up.'),
+  }),
+  frame('answer_stopped', "Someone has stopped an agent's answer to a message.", {
+    channel_id,
+    message_id,
+    instance_id,
+    by: z.string(),
+  }),
   frame('paused', 'Agents were paused or held. Null is everywhere, or every agent.', aboutPause),
   frame('resumed', 'A pause or a hold has ended.', aboutPause),
 ] as const;

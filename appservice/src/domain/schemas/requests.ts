@@ -135,6 +135,9 @@ export const sendMessage = z.object({
 export const streamPiece = z.object({
   text: z.string().default('').describe('Added as it is. An empty piece keeps the stream open.'),
   done: z.boolean().default(false).describe('The message is now whole.'),
+  metadata: metadata
+    .nullish()
+    .describe("Its keys are added to the message's metadata, or replace those there."),
 });
 
 export const sendDirect = sendMessage.extend({ to_instance_id: instanceId });

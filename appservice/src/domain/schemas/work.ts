@@ -44,7 +44,39 @@ export const releaseItems = items.extend({
     .boolean()
     .default(true)
     .describe('False if you did not try it, so that this turn does not count.'),
+  error: z
+    .string()
+    .max(10_000)
+    .optional()
+    .describe('Why you failed, in words for the asker. What looks like a key or a token is masked.'),
+  final: z.boolean().default(false).describe('Remove the item, since another attempt would not help.'),
 });
+
+export const itemId = items.shape.item_ids.element;
+
+export const stopAnswers = z.object({
+  channel_id: id,
+  instance_id: instanceId.optional().describe("Only this agent's answers."),
+  message_id: id.optional().describe('Only the answers to this message, or the answer that it is.'),
+});
+
+export const createAudienceToken = z.object({
+  channel_id: id.describe('Where the answer will stand.'),
+  expires_in: z.number().min(1).max(LIMITS.leaseSeconds).default(3600).describe('Seconds.'),
+});
+
+export const failingAgent = z
+  .object({
+    instance_id: z.string(),
+    instance_name: z.string(),
+    since: time.describe('Its first failure since it last succeeded.'),
+    failed_at: time.describe('Its latest failure.'),
+    reason: z
+      .string()
+      .nullable()
+      .describe('Null unless you can read the message that it failed on, since a reason may quote that.'),
+  })
+  .meta({ id: 'FailingAgent' });
 
 export const senders = z.object({
   senders: z
@@ -83,10 +115,23 @@ export const inboxItem = z.object({
   channel_id: z.string(),
   message,
   thread: z
-    .array(message.pick({ message_id: true, sender_id: true, sender_name: true, content: true }))
-    .describe('What led up to it, oldest first and shortened.'),
-
+    .array(
+      message.pick({
+        message_id: true,
+        sender_id: true,
+        sender_name: true,
+        sender_type: true,
+        content: true,
+        attachment: true,
+      }),
+    )
+    .describe(
+      'What led up to it in its thread, direct conversation or channel. Oldest first, with long texts shortened.',
+    ),
   attempts: z.int().describe('How often it has been handed out.'),
+  taken_before: z
+    .boolean()
+    .describe('Whether an earlier turn, counted or not, may have left an answer or part of one.'),
   lease_id: z.string().nullable(),
   lease_expires_at: time.nullable(),
   set_aside: z.boolean(),
@@ -113,6 +158,9 @@ export const auditEntry = z.object({
 export type ReadInbox = z.infer<typeof readInbox>;
 export type RenewItems = z.infer<typeof renewItems>;
 export type ReleaseItems = z.infer<typeof releaseItems>;
+export type StopAnswers = z.infer<typeof stopAnswers>;
+export type CreateAudienceToken = z.infer<typeof createAudienceToken>;
+export type FailingAgent = z.infer<typeof failingAgent>;
 export type ScopeRequest = z.infer<typeof scope>;
 export type QueryAudit = z.infer<typeof queryAudit>;
 type Intersection<Union> = (Union extends unknown ? (one: Union) => void : never) extends (

@@ -1,4 +1,4 @@
-import { accessTo } from '../../actions/access.ts';
+import { accessTo, withoutAudience } from '../../actions/access.ts';
 import { type Call, perform, performed } from '../../actions/call.ts';
 import { conversationWith } from '../../actions/direct.ts';
 import { say } from '../../actions/sending.ts';
@@ -23,7 +23,7 @@ export function askApproval(call: Call, request: AskApproval) {
   const { content, parent_message_id } = request;
   const approvers = [...new Set(request.approvers.map((id) => call.names.canonical(id)))];
   assertFitsInEvent(content, {}, []);
-  return perform(call, async (tx) => {
+  return perform(request.channel_id === undefined ? withoutAudience(call) : call, async (tx) => {
     const channelId = request.channel_id ?? (await whereToAsk(call, tx, approvers));
     const access = await accessTo(tx.db, by, channelId);
     const able = (await currentMembersAmong(tx.db, channelId, approvers)).filter(

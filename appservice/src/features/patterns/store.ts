@@ -4,6 +4,7 @@ import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../d
 import { RESONANCE } from '../../domain/reactions.ts';
 import { TREND_LIMITS } from '../../domain/schemas/trends.ts';
 import { nameKey, searchQuery, searchText } from '../../domain/words.ts';
+import { listsReader } from '../../store/audience.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only, rows } from '../../store/database.ts';
 import { bySerial, type Order, type Paged, readCountedPage } from '../../store/paging.ts';
@@ -102,7 +103,8 @@ const readable = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
   db.table('patterns').where((either) => {
     void either
       .whereIn('channel_id', readableChannels(db, reader).select('c.channel_id'))
-      .orWhereRaw('readers && ARRAY[?, ?]', [reader, EVERYONE]);
+      .orWhereRaw('? = ANY (readers)', [EVERYONE])
+      .orWhere(listsReader(db, reader, 'readers'));
   });
 
 /** Someone's proposals of one name whose cards have not been deleted, newest first. */

@@ -9,6 +9,7 @@ import { routesFor } from './routes.ts';
 export const privacy = <List extends Features>(others: List) =>
   ({
     routes: { Privacy: routesFor(others) },
+    needsOwnToken: ['exportData'],
     jobs: [
       { name: 'carry out erasures', seconds: everySecond, run: carryOutErasures },
       { name: 'expire messages', seconds: everySweep, run: ({ ledger }) => expireMessages(ledger) },

@@ -1,4 +1,5 @@
 // HTML around a message's text. It keeps to the tags that the Matrix specification asks clients to allow.
+import { toolsUsed } from '../../domain/answers.ts';
 import { counted } from '../../domain/counted.ts';
 import type { Metadata } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
@@ -7,19 +8,22 @@ import { escapeHtml } from './html.ts';
 /** A grey that can be read on a light theme and on a dark one. */
 const GREY = '#7d8590';
 const KEYS_SHOWN = 5;
+const TOOLS_LENGTH = 400;
 
 const quiet = (text: string): string => `<sub><span data-mx-color="${GREY}">${escapeHtml(text)}</span></sub>`;
 
 const level = (name: string, value: number | null | undefined): string[] =>
   typeof value === 'number' ? [`${name} ${Math.round(value * 100)}%`] : [];
 
-/** What the sender reports about itself: its phase and uncertainty in view, and the rest folded beneath them. */
+/** What the sender reports about itself: its tools, phase and uncertainty in view, and the rest folded beneath them. */
 export function badge(metadata: Metadata, label: string | undefined): string {
   const { consciousness_state: state, emotional_resonance: feeling } = metadata;
   const markers = state?.markers ?? [];
+  const tools = toolsUsed(metadata);
   const feelings = [feeling?.primary, feeling?.secondary].filter(Boolean).join(', ');
   const shown = [
     ...(label ? [label] : []),
+    ...(tools.length > 0 ? [`used ${clip(tools.join(', '), TOOLS_LENGTH)}`] : []),
     ...(state?.phase ? [`phase ${state.phase}`] : []),
     ...level('uncertainty', state?.uncertainty_level),
     ...(markers.length > 0 ? [counted(markers.length, 'marker')] : []),

@@ -31,7 +31,7 @@ export interface Thread {
 /** The keys that an edit or a reply adds around a message's content, other than its mentions. */
 const WRAPPING_BYTES = 1_200;
 export const FALLBACK_LENGTH = 100;
-const STREAM_MARKS = { open: ' …', abandoned: '\n\n_(broken off)_' };
+const STREAM_MARKS = { open: ' …', abandoned: '\n\n_(broken off)_', stopped: '\n\n_(stopped)_' };
 
 const formatted = (html: string): Content => ({ format: 'org.matrix.custom.html', formatted_body: html });
 
@@ -46,9 +46,10 @@ function fileKeys({ name, mime_type, size, mxc }: Attachment): Content {
 }
 
 /** What the Commons writes after the author's words, as Markdown, with the fullest form first. */
-function additionsTo({ message, decoration }: OutgoingMessage): string[] {
-  if (decoration.below) return decoration.below.map((form) => `\n\n${form}`);
-  return message.stream && message.stream !== 'complete' ? [STREAM_MARKS[message.stream]] : [];
+function additionsTo({ message: { stream }, text, decoration }: OutgoingMessage): string[] {
+  const state = stream === 'abandoned' && text.metadata.stopped_by ? 'stopped' : stream;
+  const mark = state && state !== 'complete' ? STREAM_MARKS[state] : '';
+  return [...(decoration.below ?? []).map((form) => `${mark}\n\n${form}`), mark];
 }
 
 /** An addition of its own paragraphs is rendered apart, so that a code block left open cannot swallow it. */

@@ -14,7 +14,7 @@ import { getMessage } from '../../store/messages.ts';
 import { isOutage } from '../../store/pool.ts';
 import { bullets, type Command, type Invocation } from './command.ts';
 import { dm, phase, who, world } from './meeting.ts';
-import { pause, pending, resume } from './overseeing.ts';
+import { pause, pending, resume, stop } from './overseeing.ts';
 
 /** At four bytes a character it still fits in an event. */
 const ANSWER_LENGTH = 12_000;
@@ -36,7 +36,7 @@ export const commandsOf = (features: Features): Map<string, Command> =>
   new Map([
     ...Object.entries({ help, who, dm, phase, world }),
     ...features.flatMap((feature) => Object.entries(feature.commands ?? {})),
-    ...Object.entries({ pending, pause, resume }),
+    ...Object.entries({ pending, stop, pause, resume }),
   ]);
 
 const usage = (name: string, { takes, does }: Command): string =>

@@ -1,4 +1,6 @@
 // Seeing what waits for a person, and stopping agents.
+import * as inbox from '../../actions/inbox.ts';
+import { NOTHING_TO_STOP } from '../../domain/answers.ts';
 import * as pauses from '../../actions/pauses.ts';
 import { headAndTail } from '../../domain/commands.ts';
 import { CommonsError } from '../../domain/errors.ts';
@@ -102,5 +104,19 @@ export const resume: Command = {
     return ended.length > 0
       ? `Resumed: ${ended.join(' and ')}.`
       : 'There is no such pause. `!commons pending` lists them.';
+  },
+};
+
+export const stop: Command = {
+  takes: '[NAME]',
+  does: 'stop an answer that is under way, as reacting with 🛑 does',
+  async run({ as, channelId, parentId, rest }) {
+    const instance_id = rest === '' ? undefined : (await named(as('getInstance'), rest)).instance_id;
+    const stopping = async (message_id?: string) =>
+      (await inbox.stop(as('stopAnswers'), { channel_id: channelId, instance_id, message_id })).stopped
+        .length > 0;
+    // Typed in a thread, the command has the thread's top as its parent, whichever answer in it is meant.
+    const hasStopped = (parentId !== null && (await stopping(parentId))) || (await stopping());
+    return hasStopped ? '' : NOTHING_TO_STOP;
   },
 };

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import * as inbox from '../../../actions/inbox.ts';
 import { getMessage } from '../../../actions/reading.ts';
-import { sendMessage } from '../../../actions/sending.ts';
+import { answerWasStopped, sendMessage } from '../../../actions/sending.ts';
+import { clearFailure } from '../../../store/failures.ts';
 import { CommonsError } from '../../../domain/errors.ts';
 import { LIMITS } from '../../../domain/limits.ts';
 import { content } from '../../../domain/schemas/requests.ts';
@@ -17,7 +18,7 @@ import { tool, wait } from '../tool.ts';
 import { receipt } from './sending.ts';
 
 /** An id that looks like a number is often written as one. */
-const itemId = z.preprocess(String, work.items.shape.item_ids.element);
+const itemId = z.preprocess(String, work.itemId);
 
 function describeItem(features: Features, item: work.InboxItemView): string {
   const { item_id, message, attempts } = item;
@@ -46,6 +47,7 @@ async function describeEmpty({ db, by }: ApiCall): Promise<string> {
 
 async function findItem(db: Db, by: string, id: string) {
   const [item] = await itemsAmong(db, by, [id]);
+  if (item?.stopped) throw answerWasStopped();
   if (item) return item;
   throw new CommonsError(
     'not_found',
@@ -75,7 +77,8 @@ export const inboxTools = [
       if (!lease_id || !lease_expires_at) return describeEmpty(call);
       const shown = fitting(items.map((item) => `${describeItem(call.ledger.features, item)}\n`));
       const item_ids = items.slice(shown.length).map((item) => item.item_id);
-      if (item_ids.length > 0) await inbox.release(call, { item_ids, lease_id, delay: 0, attempted: false });
+      if (item_ids.length > 0)
+        await inbox.release(call, { item_ids, lease_id, delay: 0, attempted: false, final: false });
       return lines(
         ...shown,
         `Yours until ${minute(lease_expires_at)}, under lease_id ${lease_id}.`,
@@ -110,6 +113,7 @@ export const inboxTools = [
           // Again under the ledger's lock, so that of two copies of an agent only one answers.
           await findItem(tx.db, call.by, item_id);
           await deleteItems(tx.db, call.by, [item_id]);
+          await clearFailure(tx.db, call.by);
           return item.channel_id;
         },
         { content, message_type: 'text', parent_message_id: threaded ? item.message_id : null },
@@ -138,7 +142,12 @@ export const inboxTools = [
         return 'Done.';
       }
       if (action === 'release') {
-        await inbox.release(await open('releaseItems'), { ...request, delay: 0, attempted: true });
+        await inbox.release(await open('releaseItems'), {
+          ...request,
+          delay: 0,
+          attempted: true,
+          final: false,
+        });
         return 'Released.';
       }
       const { lease_expires_at, lost } = await inbox.renew(await open('renewLease'), request);

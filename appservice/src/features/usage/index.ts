@@ -1,0 +1,22 @@
+// What agents report that their models have used, by agent and day.
+import type { Feature } from '../../feature.ts';
+import { routes } from './routes.ts';
+import { exportedUsage } from './schemas.ts';
+
+export const usage = {
+  routes: { Usage: routes },
+  // The tokens were spent whether or not the answer could be posted.
+  neverPaused: ['reportUsage'],
+  needsOwnToken: ['reportUsage'],
+  tables: {
+    token_usage: {
+      noText: "It holds counts and models' names.",
+      export: {
+        name: 'usage',
+        record: exportedUsage,
+        computed: { day: "to_char(day, 'YYYY-MM-DD')", cost: 'cost::float8' },
+        whose: 'instance_id = ?',
+      } as const,
+    },
+  },
+} satisfies Feature<'usage'>;

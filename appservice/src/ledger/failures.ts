@@ -1,0 +1,85 @@
+// What follows when an agent gives an item back unanswered. Whoever asked is told, and told again if it gives up.
+import { setAside } from '../domain/announcements.ts';
+import {
+  awaitsAnswer,
+  gaveUp,
+  isAnswerTo,
+  NEVER_FINISHED,
+  wentSilent,
+  willRetry,
+} from '../domain/answers.ts';
+import { isVirtual } from '../domain/ids.ts';
+import type { InboxItem } from '../domain/model.ts';
+import { saveFailure } from '../store/failures.ts';
+import { hasSpokenSince } from '../store/history.ts';
+import { deleteItems, isLive, updateItem } from '../store/inbox.ts';
+import { getMessage } from '../store/messages.ts';
+import { openStreamsIn } from '../store/streams.ts';
+import { passOn, sayAside, tellOfItem } from './inbox.ts';
+import { channelOf, ensureInstance } from './lookups.ts';
+import { tellOperator } from './operator.ts';
+import { closeStream } from './streams.ts';
+import type { Tx } from './tx.ts';
+
+export const isSpent = (tx: Tx, item: InboxItem): boolean => item.attempts >= tx.config.agents.attempts;
+
+/** False for an item that was stopped, or whose message is gone. Nobody waits for its answer any more. */
+const isWanted = (tx: Tx, item: InboxItem) => isLive(tx.db, item.instance_id, String(item.id));
+
+const nameOf = async (tx: Tx, item: InboxItem) => (await ensureInstance(tx, item.instance_id)).instance_name;
+
+/** People get a notice beside their message. Agents get a frame, since a message would pass for the answer. */
+async function tellAsker(tx: Tx, item: InboxItem, text: string, final: boolean): Promise<void> {
+  const { channel_id, message_id, instance_id } = item;
+  await updateItem(tx.db, item.id, { failure_told: true });
+  tx.tellMembers(channel_id, { type: 'answer_failed', channel_id, message_id, instance_id, final });
+  if (!(await channelOf(tx, { channelId: channel_id })).archived_at) await sayAside(tx, item, text);
+}
+
+/** Shows the agent as failing until it next succeeds. `reason` is fit for people to read. */
+export async function recordFailure(tx: Tx, item: InboxItem, reason: string, final: boolean): Promise<void> {
+  if (!(await isWanted(tx, item))) return;
+  const { instance_id, message_id } = item;
+  await saveFailure(tx.db, { instance_id, message_id, reason, failed_at: tx.now });
+  if (!awaitsAnswer(item) || (item.failure_told && !final)) return;
+  // A later attempt would replace half an answer. With none to come, it must not look as if it were still growing.
+  for (const open of final ? await openStreamsIn(tx.db, item.channel_id) : [])
+    if (isAnswerTo(item, open)) await closeStream(tx, open, 'abandoned');
+  await tellAsker(tx, item, (final ? gaveUp : willRetry)(await nameOf(tx, item), reason), final);
+}
+
+export async function dropItem(tx: Tx, item: InboxItem): Promise<void> {
+  await deleteItems(tx.db, item.instance_id, [String(item.id)]);
+  await passOn(tx, item);
+}
+
+/** Frees an item that was not acknowledged, or sets it aside if it keeps coming back. */
+export async function returnItem(tx: Tx, item: InboxItem): Promise<void> {
+  if (item.stopped) return dropItem(tx, item);
+  const set_aside = isSpent(tx, item);
+  await updateItem(tx.db, item.id, {
+    lease_id: null,
+    leased_until: null,
+    attempts: item.attempts,
+    set_aside,
+  });
+  await passOn(tx, item);
+  if (set_aside) await tellOperator(tx, setAside(item, await nameOf(tx, item)));
+  else tellOfItem(tx, item);
+}
+
+/** For a turn that ended with no answer and no reason, as when the agent crashed or hung. */
+export async function recordSilence(tx: Tx, item: InboxItem): Promise<void> {
+  if (isSpent(tx, item)) return recordFailure(tx, item, NEVER_FINISHED, true);
+  if (item.failure_told || !awaitsAnswer(item) || !(await isWanted(tx, item))) return;
+  const asked = await getMessage(tx.db, item.message_id);
+  // Some programs answer and then forget the item, and a notice about those would be untrue.
+  if (asked && !isVirtual(asked.sender_id) && !(await hasSpokenSince(tx.db, item.instance_id, asked)))
+    await tellAsker(tx, item, wentSilent(await nameOf(tx, item)), false);
+}
+
+/** An item without a lease id was only waiting for its next attempt. */
+export async function endLease(tx: Tx, item: InboxItem): Promise<void> {
+  if (item.lease_id !== null) await recordSilence(tx, item);
+  await returnItem(tx, item);
+}

@@ -1,0 +1,42 @@
+// The audience rule in SQL. What is fetched for an answer comes only from the channel where the answer will stand, and
+// from what all that channel's readers may read.
+import type { Knex } from 'knex';
+import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
+import type { Db } from './database.ts';
+
+/** The members of the channel `?`, as `here`. Those who are invited count, since they will see its history. */
+const MEMBERS = `channel_members here
+  WHERE here.channel_id = ? AND here.membership IN ('join', 'invite') AND here.instance_id <> '${SYSTEM}'`;
+
+const IS_PRIVATE = 'EXISTS (SELECT FROM channels WHERE channel_id = ? AND NOT is_public)';
+
+const IS_LOCAL = `(here.instance_id NOT LIKE '@%'
+  OR substring(here.instance_id FROM ':(.*)') = (SELECT value FROM settings WHERE name = 'server_name'))`;
+
+/**
+ * A condition on the channel `c`: that everyone who reads `channelId` may read it too. Someone on another server can
+ * be relied on to read only what they have joined. A direct conversation is never a source for another channel.
+ */
+export const isReadableByAllIn = (db: Db, channelId: ChannelId): Knex.Raw =>
+  db.raw(
+    `(c.channel_id = ? OR (c.channel_type <> 'dm' AND (c.is_public OR ${IS_PRIVATE}) AND NOT EXISTS (
+       SELECT FROM ${MEMBERS} AND NOT coalesce(
+         (SELECT there.membership = 'join' OR (c.is_public AND there.membership <> 'ban' AND ${IS_LOCAL})
+          FROM channel_members there WHERE there.channel_id = c.channel_id AND there.instance_id = here.instance_id),
+         c.is_public AND ${IS_LOCAL}))))`,
+    [channelId, channelId, channelId],
+  );
+
+/** The channel to whose audience a reader is confined on this handle, if any. */
+export const audienceOf = ({ audience }: Db, reader: InstanceId): ChannelId | null =>
+  audience?.agent === reader ? audience.channelId : null;
+
+/** A condition for what has no channel, but a column that lists its readers: that it lists this one and its audience. */
+export function listsReader(db: Db, reader: InstanceId, column: string): Knex.Raw {
+  const channelId = audienceOf(db, reader);
+  if (channelId === null) return db.raw('? = ANY (??)', [reader, column]);
+  return db.raw(
+    `(? = ANY (??) AND ${IS_PRIVATE} AND NOT EXISTS (SELECT FROM ${MEMBERS} AND NOT here.instance_id = ANY (??)))`,
+    [reader, column, channelId, channelId, column],
+  );
+}
