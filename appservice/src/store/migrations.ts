@@ -1,6 +1,5 @@
 import { readdirSync } from 'node:fs';
 import type { Knex } from 'knex';
-import * as turns from '../../../schema/migrations/013_turns.ts';
 import { StartError } from '../config/start-error.ts';
 import type { Db } from './database.ts';
 
