@@ -137,9 +137,11 @@ retention:
   feed_hours: 168
   # How long a non-persistent channel is kept after it is archived.
   archived_channel_hours: 24
+  # A task that has results, and its channel, are kept at least this long after its end. If null, they stay.
+  task_hours: null
   # Direct messages are deleted at this age, here and in Matrix. If null, they are kept.
   direct_message_hours: null
-  # How often the three above, and each channel's own retention, are enforced.
+  # How often the four above, and each channel's own retention, are enforced.
   sweep_seconds: 60
 
 backup:

@@ -3,7 +3,7 @@
 // It needs COMMONS_URL, and the admin token as COMMONS_TOKEN.
 //
 //     npm run example examples/core.ts "Find the mean of 12, 7 and 23."
-import { Client, type Task } from 'consciousness-commons';
+import { Client, FinalError, type Task } from 'consciousness-commons';
 
 const numbersIn = (text: string) => Array.from(text.matchAll(/-?\d+(\.\d+)?/g), ([digits]) => Number(digits));
 const resultOf = ({ steps }: Task, step: number) => steps[step - 1]?.result ?? '';
@@ -15,7 +15,7 @@ const TEAM: { agent: string; title: string; work: (task: Task) => string }[] = [
     title: 'Understand the brief',
     work({ description }) {
       const numbers = numbersIn(description);
-      if (numbers.length === 0) throw new Error('The brief names no numbers.');
+      if (numbers.length === 0) throw new FinalError('The brief names no numbers.');
       return `The numbers are ${numbers.join(', ')}.`;
     },
   },
@@ -37,7 +37,7 @@ const TEAM: { agent: string; title: string; work: (task: Task) => string }[] = [
       const mean = sum(numbersIn(resultOf(task, 3)));
       const deviations = numbersIn(task.description).map((one) => one - mean);
       if (Math.abs(sum(deviations) / deviations.length) > 0.01)
-        throw new Error('The deviations do not cancel.');
+        throw new FinalError('The deviations do not cancel.');
       return `The deviations cancel, so the mean is ${mean}.`;
     },
   },

@@ -1,10 +1,24 @@
-import type { Http } from './http.ts';
+import type { Http, Input } from './http.ts';
 import type { InboxItem, Metadata } from './wire.ts';
 
 /** A handler's answer: text, a stream of text, or nothing. Blank text counts as nothing. */
 export type Reply = string | AsyncIterable<string> | null | undefined;
 
+type NextSteps = Input<'POST /api/tasks/{task_id}/steps'>['steps'];
+
+/** The ways to end a step of a task. After any of them, what the handler returns is ignored. */
+export interface StepWork {
+  /** A `plan` step may give the steps that replace those after it. */
+  complete(result: string, nextSteps?: NextSteps): Promise<void>;
+  /** The step comes again, as a new item, when the question has its answer. */
+  ask(question: string): Promise<void>;
+  /** Has an earlier step done again. This one comes again after it. */
+  sendBack(step: number, reason: string): Promise<void>;
+}
+
 export interface Work {
+  /** Set if the item is a step of a task. */
+  step?: StepWork;
   /**
    * Aborts when someone stops the answer, when the loop stops, or when the item or the step is no longer yours.
    * Pass it on to what you call.
@@ -30,6 +44,7 @@ export interface Turn {
   me: string;
   item: InboxItem;
   leaseSeconds: number;
+  retrySeconds: number;
   /** What the handler has annotated so far. */
   metadata: Metadata;
   /** The options for a request that is retried through an outage, until the turn ends. */
@@ -43,6 +58,7 @@ export interface Job {
   /** Waits for up to so many seconds, and returns whether the work is no longer wanted. */
   isWithdrawn?(wait: number): Promise<boolean>;
   progress: Work['progress'];
+  step?: StepWork;
   finish(reply: Reply): Promise<void>;
   /** Records a failure, and returns whether the item is finished and needs no retry. */
   fail(error: unknown): Promise<boolean>;

@@ -19,19 +19,57 @@ const HOW_TO_GET_FILES =
 const said = (one: Said): string =>
   `${JSON.stringify(one.sender_name)} (${one.sender_id}) wrote:\n${quote(one.content)}${fileOf(one)}`;
 
+const fileLine = (file: Task['steps'][number]['file']): string =>
+  file
+    ? `\nIt has a file, ${JSON.stringify(file.name)}, at ${file.url}. Its message_id is ${file.message_id}.`
+    : '';
+
 const results = ({ steps }: Task): string[] =>
-  steps.flatMap(({ step, title, status, result }) =>
-    result === null ? [] : [`Step ${step}, ${JSON.stringify(title)}, is ${status}:\n${quote(result)}`],
+  steps.flatMap(({ step, title, status, result, file }) =>
+    result === null
+      ? []
+      : [`Step ${step}, ${JSON.stringify(title)}, is ${status}:\n${quote(result)}${fileLine(file)}`],
   );
+
+function noted({ kind, step, sender_name, content, file }: Task['notes'][number]): string {
+  const [who, which] = [JSON.stringify(sender_name), step === null ? 'an earlier step' : `step ${step}`];
+  const heading = {
+    remark: `${who} has said since the brief`,
+    question: `${who} asked`,
+    draft: `An earlier result of ${which}, which is to be done again`,
+    feedback: `${who} sent ${which} back, because`,
+    failure: `An earlier try of ${which} failed`,
+  }[kind];
+  return `${heading}:\n${quote(content)}${fileLine(file)}`;
+}
+
+/**
+ * A task as plain text for a model: what has been said to it, its brief and its results. The notes come first, so that
+ * the last quoted line is the brief's or a result's, as a simple program expects.
+ */
+export function accountOf(task: Task): string {
+  const { notes = [], requested_by = task.created_by }: Partial<Task> = task;
+  const brief = `The brief of a task from ${requested_by}:\n${quote(task.description)}`;
+  const heed =
+    notes.length > 0
+      ? ['Heed what has been said since the brief. Where they differ, it overrules the brief.']
+      : [];
+  return [...notes.map(noted), brief, ...results(task), ...heed].join('\n\n');
+}
 
 function partsOf({ kind, message, thread, task, step, approval }: InboxItem): string[] {
   if (task) {
-    const brief = `The brief of a task from ${task.created_by}:\n${quote(task.description)}`;
     const mine = task.steps.find((one) => one.step === step);
     const request = mine
       ? `Do step ${mine.step}, ${JSON.stringify(mine.title)}. Your output is posted as its result.`
       : `The task is now ${task.status}. Your output is not posted.`;
-    return [brief, ...results(task), request];
+    const isReviewed = mine?.kind === 'work' && task.steps[mine.step]?.kind === 'review';
+    const whole = isReviewed
+      ? ' It is all that the asker gets, so give the whole result and nothing else.'
+      : '';
+    const file = mine && message.attachment ? [`The brief came with a file.${fileOf(message)}`] : [];
+    const hasFiles = file.length > 0 || task.steps.some((one) => one.file);
+    return [accountOf(task), ...file, ...(hasFiles ? [HOW_TO_GET_FILES] : []), request + whole];
   }
   const closing = 'Your output is posted as your reply. Output nothing to stay silent.';
   if (approval) {

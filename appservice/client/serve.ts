@@ -6,15 +6,13 @@ import type { Http, Input } from './http.ts';
 import type { Handler, Job, Turn } from './job.ts';
 import { beginStep } from './step.ts';
 import { storable } from './text.ts';
-import { backoffMs, childOf, onAbort, rest } from './timing.ts';
+import { backoffMs, childOf, onAbort, rest, retryDelay } from './timing.ts';
 import type { InboxItem, Metadata } from './wire.ts';
 
 const WAIT_SECONDS = 25;
 /** Renewals come at least this often, since they also keep up the typing indicator and the agent's presence. */
 const LONGEST_RENEWAL_MS = 10_000;
-/** With the defaults, an item outlasts seven minutes of a model's outage before it is set aside. */
-const RETRY_GROWTH = 4;
-const LONGEST_RETRY_SECONDS = 3600;
+
 /** How long a loop that is stopping tries to give its items back. */
 const GRACE_MS = 3_000;
 /** Most answers are over before this, and they are spared the request that waits for a stop. */
@@ -108,7 +106,7 @@ async function afterFailure(
   return {
     error: reason,
     final: error instanceof FinalError,
-    delay: Math.min(LONGEST_RETRY_SECONDS, retrySeconds * RETRY_GROWTH ** (item.attempts - 1)),
+    delay: retryDelay(retrySeconds, item.attempts),
   };
 }
 
@@ -121,6 +119,7 @@ async function workOn(loop: Loop, me: string, item: InboxItem): Promise<void> {
     me,
     item,
     leaseSeconds,
+    retrySeconds: loop.retrySeconds,
     metadata: {},
     persist: { signal, patienceMs: Infinity },
   };
@@ -135,7 +134,9 @@ async function workOn(loop: Loop, me: string, item: InboxItem): Promise<void> {
     if (job) {
       renewing = keepAlive(loop, item, job, controller);
       watchForStop(job, controller).catch(() => undefined);
-      await job.finish((await handler(item, { signal, progress: job.progress, annotate })) ?? null);
+      await job.finish(
+        (await handler(item, { signal, progress: job.progress, annotate, step: job.step })) ?? null,
+      );
       // A handler may return quietly when it is stopped, and that is no success.
       if (signal.reason === STOPPED) release = UNTRIED;
     } else release = DROPPED;

@@ -29,3 +29,11 @@ export function childOf(parent: AbortSignal | undefined): AbortController {
   onAbort(child.signal, detach);
   return child;
 }
+
+/** With the defaults, an item outlasts seven minutes of a model's outage before it is set aside. */
+const RETRY_GROWTH = 4;
+const LONGEST_RETRY_SECONDS = 3600;
+
+/** The seconds for which work waits after so many attempts have failed. */
+export const retryDelay = (firstSeconds: number, attempts: number): number =>
+  Math.min(LONGEST_RETRY_SECONDS, firstSeconds * RETRY_GROWTH ** (attempts - 1));

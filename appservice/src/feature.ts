@@ -1,6 +1,7 @@
 // What a feature gives the chat core. A feature exports one object that satisfies `Feature<its name>`, and
 // features/index.ts lists them. The core imports this file for its types only, and calls features in the list's order.
 import type { Logger } from 'pino';
+import type { Knex } from 'knex';
 import type { z } from 'zod';
 import type { Call } from './actions/call.ts';
 import type { Tool } from './api/mcp/tool.ts';
@@ -20,6 +21,7 @@ import type {
   Revision,
 } from './domain/model.ts';
 import type { Names } from './domain/names.ts';
+import type { Access } from './domain/permissions.ts';
 import type { Operation, OutboxEntry, Receipt } from './domain/outbox.ts';
 import type { FeedFrameBody, FrameSchema } from './domain/schemas/frames.ts';
 import type { Sent } from './domain/schemas/views.ts';
@@ -42,6 +44,8 @@ export interface Hooks {
   trustChanged(tx: Tx): Promise<void>;
   /** An instance has posted. What the hook returns is added to the sender's receipt. */
   messagePosted(tx: Tx, message: Message, origin: Origin): Promise<Partial<Sent> | undefined>;
+  /** A message that is no command is whole. It returns true if the feature has answered it, so that no inbox gets it. */
+  takesMessage(tx: Tx, channel: Channel, message: Message): Promise<boolean>;
   /** Runs before an edit is applied. It returns false to drop one from Matrix, and throws to refuse a request. */
   allowsEdit(tx: Tx, message: Message, revision: Revision, origin: Origin): Promise<boolean>;
   /** It was deleted, erased or has expired. `message` is as it stood before. */
@@ -59,6 +63,12 @@ export interface Hooks {
   instanceRemoved(tx: Tx, id: InstanceId): Promise<void>;
   /** Runs before the channel's rows are deleted. `readers` are its members, or null if it was public. */
   channelPurged(tx: Tx, channelId: ChannelId, readers: InstanceId[] | null): Promise<void>;
+  /** A member wants work stopped in a channel where no answer is under way. It returns what it has stopped. */
+  stopRequested(
+    tx: Tx,
+    access: Access,
+    which: { agent?: InstanceId; messageId?: MessageId },
+  ): Promise<{ instance_id: InstanceId; message_id: MessageId }[]>;
   /** The person for whom the bot posted a message, who may therefore delete it. */
   postedFor(tx: Tx, message: Message): Promise<InstanceId | undefined>;
   /** Whether an agent is busy with work that the operator may not see. What it starts meanwhile is private too. */
@@ -187,6 +197,8 @@ export interface AnyFeature {
   /** Starts what runs beside every replica, without waiting for it. It returns the function that stops that. */
   start?(parts: { ledger: Ledger; leads: () => boolean; log: Logger }): () => Promise<void>;
   tables?: Record<string, Table>;
+  /** A query for the `channel_id` of each archived channel that is not to be purged yet. */
+  keptChannels?(db: Db, config: Config): Knex.QueryBuilder;
 
   frames?: readonly FrameSchema[];
   /** Makes frames of those feed entries that hold its references, by their `seq`. Null is for a row that is gone. */

@@ -131,6 +131,7 @@ export const sections = {
   retention: section({
     feed_hours: hours.default(168),
     archived_channel_hours: hours.default(24),
+    task_hours: hours.nullable().default(null),
     direct_message_hours: hours.nullable().default(null),
     sweep_seconds: seconds.default(60),
   }),

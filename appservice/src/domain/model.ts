@@ -36,6 +36,8 @@ export interface Channel {
   /** Its messages are deleted at this age. */
   retention_hours: number | null;
   loop_state: LoopState | null;
+  /** Another channel in which the outcome of this one's work is posted. Its readers belong to this one's audience. */
+  reports_to: ChannelId | null;
   /** The two sides of a direct conversation, sorted. */
   dm_pair: InstanceId[] | null;
   created_by: InstanceId;

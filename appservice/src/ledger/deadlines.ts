@@ -22,8 +22,12 @@ const PARKING_HOURS = 30 * 24;
 const FEED_BATCH = 5_000;
 
 async function purgeArchived(ledger: Ledger): Promise<void> {
-  const before = hoursAgo(ledger.config.retention.archived_channel_hours);
-  await writeEach(ledger, await channelsToPurge(ledger.db, before), purgeChannel);
+  const { db, config, features } = ledger;
+  const before = hoursAgo(config.retention.archived_channel_hours);
+  const kept = features.flatMap((feature) =>
+    feature.keptChannels ? [feature.keptChannels(db, config)] : [],
+  );
+  await writeEach(ledger, await channelsToPurge(db, before, kept), purgeChannel);
 }
 
 async function pruneOldFeed(ledger: Ledger): Promise<void> {

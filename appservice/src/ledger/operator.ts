@@ -3,7 +3,7 @@ import { type ChannelId, type InstanceId, isVirtual, NOTICES, SYSTEM } from '../
 import type { Channel } from '../domain/model.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { getChannel } from '../store/channels.ts';
-import { getMember } from '../store/members.ts';
+import { currentMembers, getMember } from '../store/members.ts';
 import { createChannel } from './channels.ts';
 import { ensureInstance, operatorOf } from './lookups.ts';
 import { admit, isCurrent } from './members.ts';
@@ -22,6 +22,16 @@ export async function hasBot(tx: Tx, channelId: ChannelId): Promise<boolean> {
   );
 }
 
+/** Whether the request comes with an audience token for a private talk with people, in which the operator has no part. */
+async function answersInPrivate({ db }: Tx, operator: InstanceId): Promise<boolean> {
+  const channel = db.audience && (await getChannel(db, db.audience.channelId));
+  if (!channel || channel.is_public) return false;
+  const people = (await currentMembers(db, channel.channel_id)).filter(
+    (one) => one.instance_type === 'human',
+  );
+  return people.length > 0 && !people.some((one) => one.instance_id === operator);
+}
+
 /**
  * The operator, if they are to be invited to a team or a task that `creator` makes. The operator watches what agents
  * start by themselves. What a person starts is private, and so is what an agent passes on while it works on that.
@@ -30,6 +40,7 @@ export async function operatorToInvite(tx: Tx, creator: InstanceId): Promise<Ins
   if (!tx.config.people.invite_operator_to_teams || !isVirtual(creator)) return null;
   const operator = await operatorOf(tx);
   if (operator === null || (await ensureInstance(tx, creator)).instance_type === 'human') return null;
+  if (await answersInPrivate(tx, operator)) return null;
   return (await tx.callHooks('worksInPrivate', creator, operator)).includes(true) ? null : operator;
 }
 

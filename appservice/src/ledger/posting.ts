@@ -59,7 +59,8 @@ export async function reachAddressees(
   concurrent: boolean,
 ): Promise<void> {
   const addressees = await addresseesOf(tx, channel, message);
-  await fillInboxes(tx, message, addressees);
+  if (!(await tx.callHooks('takesMessage', channel, message)).includes(true))
+    await fillInboxes(tx, message, addressees);
   const isHistory = channel.linked_at !== null && message.created_at < channel.linked_at;
   if (!isHistory && !isPeerOwner(channel, message.sender_id))
     await guardAgainstLoops(tx, channel, message, addressees, concurrent);

@@ -71,6 +71,7 @@ export async function stopAnswers(tx: Tx, access: Access, which: Which) {
   const { instanceId: by, channel } = access;
   const { channel_id } = channel;
   const answers = stoppableBy(access, await answersUnderWay(tx, access, which), which);
+  if (answers.length === 0) return (await tx.callHooks('stopRequested', access, which)).flat();
   const nameOf = async (id: InstanceId) => (await ensureInstance(tx, id)).instance_name;
   for (const { agent, about: message_id, item, streams } of answers) {
     if (item?.lease_id) await updateItem(tx.db, item.id, { stopped: true });

@@ -4,11 +4,14 @@ import type { Knex } from 'knex';
 import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Db } from './database.ts';
 
-/** The members of the channel `?`, as `here`. Those who are invited count, since they will see its history. */
-const MEMBERS = `channel_members here
-  WHERE here.channel_id = ? AND here.membership IN ('join', 'invite') AND here.instance_id <> '${SYSTEM}'`;
+/** The channel `?`, and the one that it reports to. */
+const SHOWN_IN = 'SELECT unnest(ARRAY[channel_id, reports_to]) FROM channels WHERE channel_id = ?';
 
-const IS_PRIVATE = 'EXISTS (SELECT FROM channels WHERE channel_id = ? AND NOT is_public)';
+/** Their members, as `here`. Those who are invited count, since they will see the history. */
+const MEMBERS = `channel_members here
+  WHERE here.channel_id IN (${SHOWN_IN}) AND here.membership IN ('join', 'invite') AND here.instance_id <> '${SYSTEM}'`;
+
+const IS_PRIVATE = `coalesce((SELECT NOT bool_or(is_public) FROM channels WHERE channel_id IN (${SHOWN_IN})), false)`;
 
 const IS_LOCAL = `(here.instance_id NOT LIKE '@%'
   OR substring(here.instance_id FROM ':(.*)') = (SELECT value FROM settings WHERE name = 'server_name'))`;

@@ -63,8 +63,18 @@ export async function advanceCatchUp(db: Db, read: Channel, position: number): P
     .update('catch_up_position', position);
 }
 
-export const channelsToPurge = (db: Db, archivedBefore: Date): Promise<ChannelId[]> =>
-  table(db)
+/** `kept` are queries for the ids of channels that must stay. */
+export const channelsToPurge = (
+  db: Db,
+  archivedBefore: Date,
+  kept: Knex.QueryBuilder[],
+): Promise<ChannelId[]> =>
+  kept
+    .reduce<Knex.QueryBuilder>(
+      (query, ids) =>
+        query.whereRaw('NOT EXISTS (SELECT FROM ? kept WHERE kept.channel_id = channels.channel_id)', [ids]),
+      table(db),
+    )
     .where('is_persistent', false)
     .where('archive_confirmed_at', '<', archivedBefore)
     .pluck('channel_id');

@@ -7,7 +7,7 @@ import { planned, preparedRow } from './statements.ts';
 const table = (db: Db) => db.table<InboxItem>('inbox_items');
 
 export type NewItem = Pick<InboxItem, 'instance_id' | 'kind' | 'channel_id' | 'message_id'> &
-  Partial<Pick<InboxItem, 'task_id' | 'step' | 'shared'>>;
+  Partial<Pick<InboxItem, 'task_id' | 'step' | 'shared' | 'leased_until'>>;
 
 export const insertItems = (db: Db, items: NewItem[]): Promise<InboxItem[]> =>
   table(db).insert(items).returning('*');

@@ -94,6 +94,8 @@ export function routeTable({ ids, more }: Fixture): Table {
     getPattern: { rule: 'readers', shows },
     listTasks: { rule: 'anyone', shows },
     getTask: { rule: 'readers', shows },
+    listCandidates: { rule: 'readers' },
+    watchClaim: { rule: 'readers', path: step(1), query: 'claim_id=none' },
     listApprovals: { rule: 'anyone', shows },
     getApproval: { rule: 'readers', shows },
     listPauses: { rule: 'anyone', shows },
@@ -149,10 +151,16 @@ export function routeTable({ ids, more }: Fixture): Table {
     completeStep: [
       { rule: 'writers', by: 'peer', path: step(2), input: { result: content } },
       // The removed member had claimed this one, and its removal opened the step again.
-{ rule: 'writers', by: 'peer', path: step(4), input: { result: content } },
+      { rule: 'writers', by: 'peer', path: step(4), input: { result: content } },
     ],
     failStep: { rule: 'writers', by: 'peer', path: step(3), input: { reason: content } },
     reassignStep: { rule: 'writers', path: step(3), input: { instance_id: 'peer' } },
+    askQuestion: { rule: 'writers', by: 'peer', path: step(3), input: { question: content } },
+    retryStep: { rule: 'writers', path: step(3) },
+    sendBack: { rule: 'writers', path: step(2), input: { reason: content } },
+    addSteps: { rule: 'writers', input: { steps: [{ title: content }] } },
+    // The fixture's task was asked for in no channel.
+    addNote: { rule: 'writers', input: { message_id: ids.message_id }, atBest: 403 },
     cancelTask: { rule: 'writers' },
     updateChannel: { rule: 'writers', input: { description: content } },
     joinChannel: { rule: 'readers' },

@@ -43,6 +43,7 @@ export function agentRun(setting: Setting): void {
         (await asker.request('POST /api/tasks', { description, agents: [agent.id] })).task_id,
       );
     expect(await outcomeOf('dig')).toMatchObject({ status: 'completed', result: 'DIG' });
+    // It is tried three times before the task fails.
     expect(await outcomeOf('fail')).toMatchObject({
       status: 'failed',
       steps: [{ result: 'The command exited with code 3.' }],

@@ -7,6 +7,7 @@ import type { ShellOptions } from '../shell/connect.ts';
 import type { InboxOptions, PatternsOptions, SearchOptions } from '../shell/reports.ts';
 import type { SendOptions } from '../shell/send.ts';
 import type { TailOptions } from '../shell/tail.ts';
+import type { ListOptions, StartOptions } from '../shell/tasks.ts';
 
 async function run(options: ShellOptions, command: (client: Client) => Promise<void>): Promise<void> {
   // Standard output closes early when it is piped into a program such as `head`.
@@ -19,6 +20,44 @@ const reports = () => import('../shell/reports.ts');
 
 const limit = (most: number) =>
   new Option('-n, --limit <count>', 'show at most this many').argParser(wholeNumber(1, most)).default(20);
+
+function registerTasks(program: Command): void {
+  const group = program.command('task').description('start tasks, and read their results');
+  const tasks = () => import('../shell/tasks.ts');
+  const command = (name: string, description: string) =>
+    withTarget(group.command(name)).description(description).option('--json', 'print JSON');
+
+  command('start', 'start a task, and print its id')
+    .argument('[brief...]', 'Markdown; left out, it is read from standard input')
+    .option(
+      '-a, --agent <name>',
+      'who works on it, in turn; may be repeated; by default the CORE agents plan it',
+      (name, names: string[] | undefined) => [...(names ?? []), name],
+    )
+    .option('--wait', 'wait for its result, and print that')
+    .action((words: string[], options: StartOptions) =>
+      run(options, async (client) => (await tasks()).startTask(client, words, options)),
+    );
+
+  command('list', 'list your tasks, newest first')
+    .addOption(limit(LIMITS.pageSize))
+    .action((options: ListOptions) =>
+      run(options, async (client) => (await tasks()).listTasks(client, options)),
+    );
+
+  for (const [name, description, action] of [
+    ['show', "show a task's steps", 'showTask'],
+    ['result', 'wait for a task to end, and print its whole result', 'printResult'],
+    ['retry', 'try the steps again that have failed or wait for an answer', 'retryTask'],
+    ['cancel', 'cancel a task', 'cancelTask'],
+  ] as const) {
+    command(name, description)
+      .argument('<task>', "a task's id")
+      .action((id: string, options: ShellOptions) =>
+        run(options, async (client) => (await tasks())[action](client, id, options)),
+      );
+  }
+}
 
 export function registerShell(program: Command): void {
   const command = (name: string, description: string) =>
@@ -91,6 +130,8 @@ export function registerShell(program: Command): void {
     .action((words: string[], options: PatternsOptions) =>
       run(options, async (client) => (await reports()).patterns(client, words, options)),
     );
+
+  registerTasks(program);
 
   command('status', 'show who is present, who is paused, and what is waiting for Matrix').action(
     (options: ShellOptions) => run(options, async (client) => (await reports()).status(client, options)),

@@ -1,76 +1,56 @@
-// What a task's creator does.
+// What those in charge of a task do: its creator, the member who asked for it, and its channel's moderators.
 import { randomUUID } from 'node:crypto';
-import { accessTo, reachable } from '../../actions/access.ts';
+import { accessTo, assertNotFailed, findMessage, reachable } from '../../actions/access.ts';
 import { type Call, perform, performed } from '../../actions/call.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
 import { type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
 import { assertFitsInEvent } from '../../domain/limits.ts';
-import { assertRole } from '../../domain/permissions.ts';
-import { mayReach } from '../../domain/senders.ts';
+import { assertMayPost, assertRole, isJoined, LEVEL, levelOf } from '../../domain/permissions.ts';
 import { clip } from '../../domain/storable.ts';
 import { createChannel, newChannelId } from '../../ledger/channels.ts';
+import { addresseesOf } from '../../ledger/inbox.ts';
 import { ensureInstance } from '../../ledger/lookups.ts';
 import { admit } from '../../ledger/members.ts';
 import { announce, newMessage, postMessage } from '../../ledger/messages.ts';
 import { operatorToInvite } from '../../ledger/operator.ts';
 import type { Tx } from '../../ledger/tx.ts';
-import { getMember } from '../../store/members.ts';
-import { advance, cancel, missingBrief, openStep, tellOfTask } from './ledger.ts';
+import { updateChannel } from '../../store/channels.ts';
+import { messageShownTo } from '../../store/history.ts';
+import { namesOf } from './availability.ts';
+import { advance, cancel, missingBrief, restartStep } from './ledger.ts';
 import * as notices from './notices.ts';
+import { enlist, firstPlan, worker } from './plans.ts';
 import type { CreateTask, Step, Task } from './schemas.ts';
 import * as store from './store.ts';
-import { deleteOutcomes } from './store.ts';
 import { findTask } from './views.ts';
 
-/** An agent here that takes work from the caller. */
-async function worker({ by, names, config }: Call, tx: Tx, given: string): Promise<InstanceId> {
-  const id = await reachable(tx, given);
-  if (!isVirtual(id))
-    throw new CommonsError(
-      'invalid_request',
-      `${id} is no agent of this Commons. Name people in \`watchers\`.`,
-    );
-  if (id !== by && !mayReach(await ensureInstance(tx, id), by, names, config.federation)) {
+/** The message that asked the caller for a task, with its own file or the one that it replies to. */
+async function requestOf({ by }: Call, tx: Tx, id: string) {
+  const { message, access } = await findMessage(tx.db, by, id);
+  assertNotFailed(message);
+  assertMayPost(access);
+  if (message.sender_id !== by && !(await addresseesOf(tx, access.channel, message)).has(by))
     throw new CommonsError(
       'forbidden',
-      `${id} takes no work from you: you are not among its inbox's senders.`,
+      'origin_message_id: the message must be your own, or addressed to you.',
     );
-  }
-  return id;
-}
-
-function planOf({ names }: Call, { agents, steps, sequential }: CreateTask, title: string) {
-  const each = [...new Set(agents.map((id) => names.canonical(id)))].map((assignee) => ({
-    title,
-    assignee,
-    after: [],
-  }));
-  return (steps ?? each).map(({ title, assignee, after }, index) => {
-    if (after.some((earlier) => earlier > index)) {
-      throw new CommonsError(
-        'invalid_request',
-        `steps.${index}.after: a step can wait only for earlier ones, counted from 1.`,
-      );
-    }
-    const waits = new Set([...after, ...(sequential && index > 0 ? [index] : [])]);
-    return {
-      step: index + 1,
-      title,
-      assignee: assignee ? names.canonical(assignee) : null,
-      after: [...waits],
-    };
-  });
+  const parent =
+    message.parent_message_id === null ? null : await messageShownTo(tx.db, by, message.parent_message_id);
+  return { message, channel: access.channel, attachment: message.attachment ?? parent?.attachment ?? null };
 }
 
 export function createTask(call: Call, request: CreateTask) {
   const { by } = call;
   const title = request.title ?? clip(request.description.replace(/[\s\p{Cc}]+/gu, ' ').trim(), 50);
-  const plan = planOf(call, request, title);
   assertFitsInEvent(request.description, {}, []);
   return perform(call, async (tx) => {
+    const origin =
+      request.origin_message_id === undefined ? null : await requestOf(call, tx, request.origin_message_id);
+    const requested_by = origin && origin.message.sender_id !== SYSTEM ? origin.message.sender_id : by;
+    const plan = await firstPlan(call, tx, request, title);
     const agents = new Set<InstanceId>();
     for (const id of [...request.agents, ...plan.flatMap((step) => step.assignee ?? [])])
-      agents.add(await worker(call, tx, id));
+      agents.add(await worker(call, tx, id, requested_by));
     if (agents.size === 0)
       throw new CommonsError(
         'invalid_request',
@@ -85,33 +65,39 @@ export function createTask(call: Call, request: CreateTask) {
       metadata: { task_id },
     } as const;
     await createChannel(tx, { kind: 'channel_created', channelId, by, settings });
+    if (origin) await updateChannel(tx.db, channelId, { reports_to: origin.channel.channel_id });
+    if (requested_by !== by) await admit(tx, { channelId, by: SYSTEM }, requested_by, 'owner');
     // The Commons cannot speak as a person, so the bot sets up and briefs in their place.
     const host = { channelId, by: isVirtual(by) ? by : SYSTEM };
-    const operator = await operatorToInvite(tx, by);
+    const operator = (await operatorToInvite(tx, requested_by)) && (await operatorToInvite(tx, by));
     if (operator !== null) await admit(tx, host, operator, 'moderator');
     for (const id of [...agents, ...request.watchers]) await admit(tx, host, await reachable(tx, id));
 
-    const brief = await postMessage(
-      tx,
-      newMessage({ ...host, content: request.description, messageType: 'text', metadata: { task_id } }),
-      null,
-    );
-    const task = await store.insertTask(
-      tx.db,
-      {
-        task_id,
-        channel_id: channelId,
-        brief_id: brief.message_id,
-        title,
-        agents: [...agents],
-        status: 'running',
-        created_by: by,
-        created_at: tx.now,
-      },
-      plan,
-    );
-    await announce(tx, channelId, notices.plan(task, await store.stepsOf(tx.db, task_id)));
-    await advance(tx, task);
+    const text = newMessage({
+      ...host,
+      content: request.description,
+      messageType: 'text',
+      metadata: { task_id },
+    });
+    const brief = await postMessage(tx, { ...text, attachment: origin?.attachment ?? null }, null);
+    const task = await store.insertTask(tx.db, {
+      task_id,
+      channel_id: channelId,
+      brief_id: brief.message_id,
+      title,
+      agents: [...agents],
+      status: 'running',
+      created_by: by,
+      requested_by,
+      origin_id: origin?.message.message_id ?? null,
+      origin_channel_id: origin?.channel.channel_id ?? null,
+      created_at: tx.now,
+    });
+    const steps = await store.insertSteps(tx.db, task_id, plan);
+    const nameOf = await namesOf(tx.db, task.agents);
+    await announce(tx, channelId, notices.plan(task, steps, nameOf, origin?.channel ?? null));
+    // The caller answers the request itself, so nothing is said there yet.
+    await advance(tx, { ...task, origin_id: null });
     return { task_id, channel_id: channelId };
   });
 }
@@ -127,11 +113,29 @@ export function stepAmong(steps: Step[], number: string | number): Step {
   return step;
 }
 
+const owns = (task: Task, by: InstanceId): boolean => by === task.created_by || by === task.requested_by;
+
+export async function isInCharge(tx: Tx, task: Task, by: InstanceId): Promise<boolean> {
+  if (owns(task, by)) return true;
+  const access = await accessTo(tx.db, by, task.channel_id);
+  return isJoined(access.member) && levelOf(access) >= LEVEL.moderator;
+}
+
 async function managed({ by }: Call, tx: Tx, id: string, action: string): Promise<Task> {
   const task = by === SYSTEM ? await store.taskById(tx.db, id) : await findTask(tx.db, by, id);
   if (!task) throw notFound('task', id);
-  if (task.created_by !== by) assertRole(await accessTo(tx.db, by, task.channel_id), 'moderator', action);
+  if (!owns(task, by)) assertRole(await accessTo(tx.db, by, task.channel_id), 'moderator', action);
   return task;
+}
+
+export async function assertCanGoOn(tx: Tx, task: Task): Promise<void> {
+  assertUnfinished(task);
+  const noBrief = await missingBrief(tx, task);
+  if (noBrief !== null)
+    throw new CommonsError(
+      'conflict',
+      `The task cannot go on, because ${noBrief}. Cancel it, and start a new one.`,
+    );
 }
 
 export const cancelTask = (call: Call, id: string, reason: string | null) =>
@@ -146,35 +150,33 @@ export const cancelTask = (call: Call, id: string, reason: string | null) =>
 export const reassignStep = (call: Call, id: string, number: string, given: string) =>
   performed(call, async (tx) => {
     const before = await managed(call, tx, id, "reassign someone else's step");
-    assertUnfinished(before);
-    const steps = await store.stepsOf(tx.db, id);
-    const old = stepAmong(steps, number);
+    await assertCanGoOn(tx, before);
+    const old = stepAmong(await store.stepsOf(tx.db, id), number);
     if (old.status === 'completed') throw new CommonsError('conflict', `Step ${number} is completed.`);
-    const noBrief = await missingBrief(tx, before);
-    if (noBrief !== null)
-      throw new CommonsError(
-        'conflict',
-        `The task cannot go on, because ${noBrief}. Cancel it, and start a new one.`,
-      );
-    const assignee = await worker(call, tx, given);
-    if ((await getMember(tx.db, before.channel_id, assignee))?.membership === 'ban') {
-      throw new CommonsError('conflict', `${assignee} is banned from the task's channel.`);
-    }
-    await admit(tx, { channelId: before.channel_id, by: SYSTEM }, assignee);
+    const task = await enlist(call, tx, before, given);
+    const { instance_id: assignee, instance_name } = await ensureInstance(tx, call.names.canonical(given));
+    const step = await store.updateStep(tx.db, old, { assignee });
+    await announce(tx, task.channel_id, notices.stepReassigned(task, step, instance_name));
+    await restartStep(tx, task, step);
+  });
 
-    const recovered = !steps.some((other) => other !== old && other.status === 'failed');
-    const agents = [...new Set([...before.agents, assignee])];
-    const task = await store.updateTask(tx.db, id, {
-      agents,
-      ...(recovered && { status: 'running', ended_at: null }),
-    });
-    if (recovered) await deleteOutcomes(tx.db, id);
-    const step = await store.updateStep(tx.db, old, { assignee, attempts: 0 });
-    await announce(
-      tx,
-      task.channel_id,
-      notices.stepReassigned(task, step, (await ensureInstance(tx, assignee)).instance_name),
-    );
-    if (step.status === 'waiting') tellOfTask(tx, task, step);
-    else await openStep(tx, task, step);
+/** Has a step done again, whether it has failed, is under way or is completed. */
+export const retryStep = (call: Call, id: string, number: string) =>
+  performed(call, async (tx) => {
+    const task = await managed(call, tx, id, "retry someone else's step");
+    await assertCanGoOn(tx, task);
+    const step = stepAmong(await store.stepsOf(tx.db, id), number);
+    if (step.status === 'waiting' && step.question_id === null)
+      throw new CommonsError('conflict', `Step ${number} has not begun, since it waits for an earlier one.`);
+    const { instance_name } = await ensureInstance(tx, call.by);
+    await announce(tx, task.channel_id, notices.stepRestarted(task, step, instance_name));
+    await restartStep(tx, task, step);
+  });
+
+/** From now on, nothing of the task is told where it was asked for. */
+export const keepTaskPrivate = (call: Call, id: string) =>
+  performed(call, async (tx) => {
+    const task = await managed(call, tx, id, "keep someone else's task private");
+    await updateChannel(tx.db, task.channel_id, { reports_to: null });
+    await store.updateTask(tx.db, id, { origin_id: null, origin_channel_id: null });
   });

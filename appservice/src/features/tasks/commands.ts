@@ -1,63 +1,226 @@
+import { distance } from 'fastest-levenshtein';
 import { bold } from '../../domain/announcements.ts';
-import { headAndTail } from '../../domain/commands.ts';
+import { headAndTail, unquoted } from '../../domain/commands.ts';
+import { CommonsError } from '../../domain/errors.ts';
 import type { InstanceId } from '../../domain/ids.ts';
 import { literal } from '../../domain/markdown.ts';
 import { parse } from '../../domain/schemas/parse.ts';
+import { reason } from '../../domain/schemas/requests.ts';
+import { clip } from '../../domain/storable.ts';
+import { nameKey } from '../../domain/words.ts';
 import {
   ALL,
-  bullets,
   type Command,
   instanceFinder,
   type Invocation,
   mistake,
+  named,
   theOne,
 } from '../../matrix/commands/command.ts';
-import { cancelTask, createTask } from './actions.ts';
+import { everyInstance } from '../../store/commands.ts';
+import { getMessage } from '../../store/messages.ts';
+import { cancelTask, createTask, keepTaskPrivate, reassignStep, retryStep } from './actions.ts';
+import { namesOf } from './availability.ts';
+import { type NameOf, stepLine, waitsBecause } from './notices.ts';
 import * as schemas from './schemas.ts';
-import type { TaskView } from './schemas.ts';
-import { listTasks } from './views.ts';
+import type { StepView, TaskView } from './schemas.ts';
+import { tasksAround } from './store.ts';
+import { getTask, listTasks } from './views.ts';
 
-export async function unfinishedTasks({ as }: Invocation): Promise<TaskView[]> {
-  const of = async (status: TaskView['status']) =>
-    (await listTasks(as('listTasks'), { ...ALL, status })).tasks;
-  return [...(await of('running')), ...(await of('failed'))];
+const FOR_CORE = 'To leave the choice of agents to the CORE agents, begin with "core:".';
+
+function stateOf({ status, question, held_up, assignee, claimed_by }: StepView, nameOf: NameOf): string {
+  if (question !== null) return `waits for an answer to “${literal(clip(question, 300))}”`;
+  if (held_up !== null) return `waits, because ${literal(held_up)}`;
+  const by = assignee === null && claimed_by !== null ? ` (${literal(nameOf(claimed_by))})` : '';
+  const words = {
+    waiting: 'not begun',
+    open: 'offered',
+    claimed: 'under way',
+    completed: 'done',
+    failed: 'failed',
+    cancelled: 'cancelled',
+  };
+  return words[status] + by;
 }
 
-export const describeTask = ({ title, status, steps }: TaskView): string =>
-  `${bold(title)}: ${status}, ${steps.filter((step) => step.status === 'completed').length} of ${steps.length} steps done`;
+function describeTask({ title, status, steps }: TaskView): string {
+  const done = steps.filter((step) => step.status === 'completed').length;
+  const why = steps.some((step) => step.question !== null)
+    ? 'it has asked a question'
+    : steps.find((step) => step.held_up !== null)?.held_up;
+  return `${bold(title)}: ${status}, ${done} of ${steps.length} steps done${why ? `; it waits, because ${literal(why)}` : ''}`;
+}
 
-/** Names may hold spaces, so a list is parted at commas first, and at spaces only where that finds nobody. */
-async function agentsIn({ as }: Invocation, list: string): Promise<InstanceId[]> {
-  const find = await instanceFinder(as('listInstances'));
-  return list
+async function describeInFull({ as }: Invocation, task: TaskView): Promise<string> {
+  const nameOf = await namesOf(as('getTask').db, task.agents);
+  const lines = task.steps.map((step) => `${stepLine(step, nameOf)} — ${stateOf(step, nameOf)}`);
+  return `${describeTask(task)}\n\n${lines.join('\n')}`;
+}
+
+/** The task of this room, or else those that the person asked for here: in this thread, if there are any. */
+async function tasksMeant({ as, channelId, messageId }: Invocation): Promise<TaskView[]> {
+  const call = as('getTask');
+  const around = await tasksAround(call.db, channelId, call.by);
+  const thread = (await getMessage(call.db, messageId))?.thread_id;
+  const inThread: typeof around = [];
+  for (const task of around) {
+    const request = task.origin_id === null ? null : await getMessage(call.db, task.origin_id);
+    if (request && (request.thread_id ?? request.message_id) === thread) inThread.push(task);
+  }
+  const meant = [inThread, around.filter((task) => task.channel_id === channelId), around].find(
+    (some) => some.length > 0,
+  );
+  if (!meant) throw mistake('This is not the room of an unfinished task, and you have asked for none here.');
+  return Promise.all(meant.map(({ task_id }) => getTask(call, task_id)));
+}
+
+async function theTask(invocation: Invocation): Promise<TaskView> {
+  const [task, ...others] = await tasksMeant(invocation);
+  if (task && others.length === 0) return task;
+  throw new CommonsError(
+    'conflict',
+    "You have several tasks here. Say that in the thread of one, or in that task's room.",
+  );
+}
+
+/** The step that is named, or else those that the task is stuck on or busy with. */
+function stepsMeant({ steps }: TaskView, number: string | undefined): string[] {
+  if (number !== undefined) return [number];
+  const found = [
+    steps.filter(({ status }) => status === 'failed'),
+    steps.filter(({ question, held_up }) => question !== null || held_up !== null),
+    steps.filter(({ status }) => status !== 'completed' && (status !== 'waiting' || steps.length === 1)),
+  ].find((some) => some.length > 0);
+  const [first, ...others] = found ?? steps.filter(({ status }) => status !== 'completed').slice(0, 1);
+  if (!first || (others.length > 0 && first.status === 'claimed'))
+    throw mistake('Several steps are under way. Give the number of one.');
+  return [first, ...others].map(({ step }) => String(step));
+}
+
+/** In the task's own room, the change shows by itself. */
+const confirmed = ({ channelId }: Invocation, task: TaskView, text: string): string =>
+  task.channel_id === channelId ? '' : text;
+
+type Subcommand = [RegExp, (invocation: Invocation, ...parts: (string | undefined)[]) => Promise<string>];
+
+const SUBCOMMANDS: Subcommand[] = [
+  [
+    /^(?:status|list|show)?[.?]?$/i,
+    async (invocation) => {
+      const tasks = await tasksMeant(invocation);
+      return (await Promise.all(tasks.map((task) => describeInFull(invocation, task)))).join('\n\n');
+    },
+  ],
+  [/^help$/i, () => Promise.reject(mistake('A task needs a brief.'))],
+  [
+    /^(?:cancel|stop)(?:\s+(?:it|that|this|(?:the\s+)?task))?(?:[.!]*|\s+because\s+(.+))$/is,
+    async (invocation, why) => {
+      const { task_id } = await theTask(invocation);
+      await cancelTask(invocation.as('cancelTask'), task_id, parse(reason.optional(), why) ?? null);
+      return '';
+    },
+  ],
+  [
+    /^(?:retry|redo|resume)(?:\s+it|(?:\s+step)?\s+(\d+))?[.!]*$/i,
+    async (invocation, number) => {
+      const task = await theTask(invocation);
+      for (const step of stepsMeant(task, number))
+        await retryStep(invocation.as('retryStep'), task.task_id, step);
+      return confirmed(invocation, task, 'The step starts again.');
+    },
+  ],
+  [
+    /^reassign(?:(?:\s+step)?\s+(\d+):?)?(?:\s+it)?(?:\s+to)?\s+(.+?)\.?$/is,
+    async (invocation, number, name = '') => {
+      const task = await theTask(invocation);
+      const { instance_id, instance_name } = await named(invocation.as('listInstances'), name);
+      for (const step of stepsMeant(task, number))
+        await reassignStep(invocation.as('reassignStep'), task.task_id, step, instance_id);
+      return confirmed(invocation, task, `${bold(instance_name)} is now to do the step.`);
+    },
+  ],
+  [
+    /^private\.?$/i,
+    async (invocation) => {
+      await keepTaskPrivate(invocation.as('keepTaskPrivate'), (await theTask(invocation)).task_id);
+      return "The result will be posted only in the task's room.";
+    },
+  ],
+];
+
+/**
+ * Parts a request into its agents and its brief. With no agents, it is for the CORE agents. A request that seems to
+ * name someone, but not quite, is refused: a slip of the finger must not show a brief to others than were meant.
+ */
+async function agentsAndBrief({ as, rest }: Invocation): Promise<[InstanceId[], string]> {
+  const call = as('listInstances');
+  const find = await instanceFinder(call);
+  const [head, tail] = headAndTail(rest);
+  const parts = head
     .split(/,|\sand\s/i)
     .map((part) => part.trim())
-    .filter(Boolean)
-    .flatMap((part) => (find(part).length > 0 ? [part] : part.split(/\s+/)))
-    .map((name) => theOne(find(name), name).instance_id);
+    .filter(Boolean);
+  // Names may hold spaces, so a list is parted at commas first, and at spaces only where that finds nobody.
+  const names = parts.flatMap((part) => (find(part).length > 0 ? [part] : part.split(/\s+/)));
+  const unknown = names.find((name) => find(name).length === 0);
+  if (names.length === 0 || (tail === '' && (unknown === undefined || /^core:?$/i.test(head))))
+    throw mistake('A task needs a brief, after a colon if you name agents.');
+  if (unknown === undefined) return [names.map((name) => theOne(find(name), name).instance_id), tail];
+  if (/^core$/i.test(head)) return [[], tail];
+
+  const keys = (await everyInstance(call.db))
+    .flatMap((one) => [one.instance_id, one.instance_name])
+    .map(nameKey);
+  const words = head.split(/[\s,]+/);
+  const beginsWithName =
+    head.startsWith('@') || [1, 2, 3].some((count) => keys.includes(nameKey(words.slice(0, count).join(''))));
+  const isNameLike = (part: string) =>
+    !/\s/.test(part) || (part.length <= 100 && keys.some((key) => distance(key, nameKey(part)) <= 2));
+  if (tail === '' && beginsWithName)
+    throw mistake(`Put a colon between the agents and the brief. ${FOR_CORE}`);
+  if (tail !== '' && (beginsWithName || parts.every(isNameLike)))
+    throw mistake(
+      `No agent here is called "${clip(unknown, 80)}". The command "who" lists them. ${FOR_CORE}`,
+    );
+  if (/^(?:cancel|stop|retry|redo|resume|reassign)\b/i.test(rest))
+    throw mistake(`That is no command for a task. ${FOR_CORE}`);
+  return [[], tail === '' ? unquoted(rest) : rest];
+}
+
+async function start(invocation: Invocation): Promise<string> {
+  const { as, messageId: origin_message_id } = invocation;
+  const [agents, description] = await agentsAndBrief(invocation);
+  const request = {
+    description,
+    origin_message_id,
+    ...(agents.length > 0 ? { agents, sequential: true } : { core: true }),
+  };
+  const { task_id } = await createTask(as('createTask'), parse(schemas.createTask, request));
+  const why = (await getTask(as('getTask'), task_id)).steps[0]?.held_up;
+  const where =
+    'You have an invitation to its room, where you can follow it and step in. Its result will come here.';
+  return why ? `${waitsBecause(why)}\n\n${where}` : `The task has started. ${where}`;
 }
 
 export const task: Command = {
-  takes: '[AGENT, …: BRIEF | cancel]',
-  does: "give agents a task, to work on in the order named; in a task's room, see or cancel it",
-  async run(invocation) {
-    const { as, rest, channelId } = invocation;
-    if (rest === '' || rest.toLowerCase() === 'cancel') {
-      const current = (await unfinishedTasks(invocation)).find((one) => one.channel_id === channelId);
-      if (!current) throw mistake('This is not the room of an unfinished task.');
-      if (rest === '')
-        return `${describeTask(current)}\n\n${bullets(current.steps.map((step) => `${literal(step.title)}: ${step.status}`))}`;
-      await cancelTask(as('cancelTask'), current.task_id, null);
-      return '';
+  takes: '[[AGENT, …:] BRIEF | retry [STEP] | reassign [STEP] AGENT | cancel | private]',
+  does: 'give a task to the CORE agents, or to agents in the order named; alone, show how far it is',
+  run(invocation) {
+    for (const [pattern, run] of SUBCOMMANDS) {
+      const found = pattern.exec(invocation.rest);
+      if (found) return run(invocation, ...found.slice(1));
     }
-    const [list, description] = headAndTail(rest);
-    if (list === '' || description === '') throw mistake('A task needs agents and a brief.');
-    const agents = await agentsIn(invocation, list);
-    await createTask(as('createTask'), parse(schemas.createTask, { description, agents, sequential: true }));
-    return 'The task has started. You have an invitation to its room, where its result will be.';
+    return start(invocation);
   },
 };
 
 /** The lines for `!commons pending`. */
-export const pendingLines = async (invocation: Invocation): Promise<string[]> =>
-  (await unfinishedTasks(invocation)).filter((one) => invocation.mayShow(one.channel_id)).map(describeTask);
+export async function pendingLines({ as, mayShow }: Invocation): Promise<string[]> {
+  const of = async (status: TaskView['status']) =>
+    (await listTasks(as('listTasks'), { ...ALL, status })).tasks;
+  const { by } = as('listTasks');
+  const isShown = ({ channel_id, origin, requested_by }: TaskView) =>
+    mayShow(channel_id) || (origin !== null && requested_by === by && mayShow(origin.channel_id));
+  return [...(await of('running')), ...(await of('failed'))].filter(isShown).map(describeTask);
+}

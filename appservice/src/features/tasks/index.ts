@@ -1,7 +1,7 @@
 // Work in steps, which agents claim under a lease, in a channel of its own.
 import { SYSTEM } from '../../domain/ids.ts';
 import type { Feature } from '../../feature.ts';
-import { everySecond, forEachDue } from '../../ledger/batches.ts';
+import { everySecond, forEachDue, hoursAgo } from '../../ledger/batches.ts';
 import { pendingLines, task } from './commands.ts';
 import { hooks } from './hooks.ts';
 import { cancel, lapseStep } from './ledger.ts';
@@ -9,8 +9,9 @@ import { stepLabel } from './notices.ts';
 import { tables } from './personal-data.ts';
 import { routes } from './routes.ts';
 import { inboxFields, taskFrame } from './schemas.ts';
-import { lapsedSteps, tasksInArchives } from './store.ts';
-import { describeItem, tools } from './tools.ts';
+import { channelsWithResults, lapsedSteps, tasksInArchives } from './store.ts';
+import { tools } from './tools.ts';
+import { describeItem } from './describe.ts';
 import { fillInboxItem } from './views.ts';
 
 export const tasks = {
@@ -36,6 +37,8 @@ export const tasks = {
     },
   ],
   tables,
+  keptChannels: (db, { retention: { task_hours } }) =>
+    channelsWithResults(db, task_hours === null ? null : hoursAgo(task_hours)),
   frames: [taskFrame],
   inbox: { fields: inboxFields, fill: fillInboxItem, describe: describeItem },
   decorate: (_ledger, _message, { metadata }) => Promise.resolve(stepLabel(metadata)),

@@ -11,9 +11,21 @@ import { announce } from '../../ledger/messages.ts';
 import { addressedTo } from '../../ledger/operator.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { currentMembersAmong } from '../../store/members.ts';
+import { messagesInFull } from '../../store/history.ts';
+import { holdUpsAmong } from './availability.ts';
 import * as notices from './notices.ts';
-import type { Step, Task, TaskStatus } from './schemas.ts';
-import { deleteOffers, deleteOutcomes, getTask, stepsOf, updateStep, updateTask } from './store.ts';
+import { asideToOrigin, tellOrigin } from './origin.ts';
+import { resultStep } from './results.ts';
+import type { Note, Step, Task, TaskStatus } from './schemas.ts';
+import {
+  deleteOffers,
+  deleteOutcomes,
+  getTask,
+  insertNote,
+  stepsOf,
+  updateStep,
+  updateTask,
+} from './store.ts';
 
 export const UNCLAIMED = { claimed_by: null, claim_id: null, leased_until: null } as const;
 
@@ -33,6 +45,15 @@ export function tellOfTask(
   tx.tellMembers(channel_id, news, created_by);
 }
 
+/** Returns false if the message is a note already. */
+export const addNote = (
+  tx: Tx,
+  { task_id }: Task,
+  kind: Note['kind'],
+  message_id: MessageId,
+  step: number | null,
+) => insertNote(tx.db, { task_id, kind, message_id, step, created_at: tx.now });
+
 /** Those of a step's agents who can still post in the task's channel. */
 async function candidatesFor(tx: Tx, task: Task, { assignee }: Step): Promise<InstanceId[]> {
   const named = assignee === null ? task.agents : [assignee];
@@ -49,15 +70,36 @@ export async function missingBrief(tx: Tx, { brief_id }: Task): Promise<string |
   return brief.delivery === 'failed' ? 'Matrix refused its brief' : null;
 }
 
-/** Offers a step to its candidates. If it cannot be done it fails, so that the task's creator hears of it. */
-export async function openStep(tx: Tx, task: Task, step: Step): Promise<void> {
+/** Offers steps, and says so if they will lie there because their agents are offline or paused. */
+export async function openSteps(tx: Tx, task: Task, steps: Step[]): Promise<void> {
+  const offered: InstanceId[][] = [];
+  for (const step of steps) offered.push(await offerStep(tx, task, step));
+  const holdUp = await holdUpsAmong(tx.db, offered.flat());
+  const absent = offered.filter((agents) => holdUp(agents, task.channel_id) !== null);
+  const why = holdUp([...new Set(absent.flat())], task.channel_id);
+  if (why === null) return;
+  await announce(tx, task.channel_id, notices.heldUp(task, why));
+  await asideToOrigin(tx, task, notices.waitsBecause(why));
+}
+
+/** Returns those to whom the step is offered. If it cannot be done it fails, so that the task's creator hears of it. */
+export async function offerStep(
+  tx: Tx,
+  task: Task,
+  step: Step,
+  notBefore: Date | null = null,
+): Promise<InstanceId[]> {
   const { task_id, channel_id, brief_id: message_id } = task;
   const noBrief = await missingBrief(tx, task);
-  if (noBrief !== null) return failWithoutBrief(tx, task, [step], noBrief);
+  if (noBrief !== null) {
+    await failWithoutBrief(tx, task, [step], noBrief);
+    return [];
+  }
   const agents = await candidatesFor(tx, task, step);
   if (agents.length === 0) {
     const why = await announce(tx, channel_id, notices.stepOrphaned(task, step));
-    return endStep(tx, task, step, { status: 'failed', claimed_by: null, result_id: why.message_id });
+    await endStep(tx, task, step, { status: 'failed', claimed_by: null, result_id: why.message_id });
+    return [];
   }
   tellOfTask(tx, task, await updateStep(tx.db, step, { status: 'open', result_id: null, ...UNCLAIMED }));
   await deleteOffers(tx.db, task_id, step.step);
@@ -68,23 +110,65 @@ export async function openStep(tx: Tx, task: Task, step: Step): Promise<void> {
     task_id,
     step: step.step,
     shared: step.assignee === null,
+    leased_until: notBefore,
   } as const;
   await putInInbox(tx, ...agents.map((instance_id) => ({ ...offer, instance_id })));
+  return agents;
 }
 
 /** Takes a claim back and offers the step anew. The claim does not count as an attempt that failed. */
 export async function reopenStep(tx: Tx, task: Task, step: Step): Promise<void> {
-  await openStep(tx, task, await updateStep(tx.db, step, { attempts: step.attempts - 1 }));
+  await openSteps(tx, task, [await updateStep(tx.db, step, { attempts: step.attempts - 1 })]);
+}
+
+/** Makes steps wait again, as if they had never been tried. Whatever is being done on them is refused. */
+export async function resetSteps(tx: Tx, { task_id }: Task, steps: Step[]): Promise<Task> {
+  const fresh = {
+    status: 'waiting',
+    result_id: null,
+    file_id: null,
+    question_id: null,
+    attempts: 0,
+  } as const;
+  const before = await getTask(tx.db, task_id);
+  const reset: Step[] = [];
+  for (const step of steps) {
+    reset.push(await updateStep(tx.db, step, { ...fresh, ...UNCLAIMED }));
+    await deleteOffers(tx.db, task_id, step.step);
+  }
+  const recovered = !(await stepsOf(tx.db, task_id)).some(({ status }) => status === 'failed');
+  if (recovered) await deleteOutcomes(tx.db, task_id);
+  const task = await updateTask(tx.db, task_id, {
+    void_claims: [...before.void_claims, ...steps.flatMap((step) => step.claim_id ?? [])],
+    ...(recovered && { status: 'running', ended_at: null }),
+  });
+  for (const step of reset) tellOfTask(tx, task, step);
+  return task;
+}
+
+/** Starts a step afresh, and with it those that have built on it. Its earlier outcome stays as a note. */
+export async function restartStep(tx: Tx, task: Task, step: Step, feedback?: MessageId): Promise<void> {
+  if (step.result_id !== null)
+    await addNote(tx, task, step.status === 'failed' ? 'failure' : 'draft', step.result_id, step.step);
+  if (feedback !== undefined) await addNote(tx, task, 'feedback', feedback, step.step);
+  const affected = [step];
+  for (const later of await stepsOf(tx.db, task.task_id)) {
+    const hasBegun = later.status !== 'waiting' || later.question_id !== null;
+    if (hasBegun && affected.some((earlier) => later.after.includes(earlier.step))) affected.push(later);
+  }
+  await advance(tx, await resetSteps(tx, task, affected));
 }
 
 /** The one notice is the task's end, and each step's reason. */
 async function failWithoutBrief(tx: Tx, task: Task, steps: Step[], why: string): Promise<void> {
-  const result_id = await end(tx, task, 'failed', notices.briefMissing(task, why));
+  const news = notices.briefMissing(task, why);
+  const result_id = await end(tx, task, 'failed', news);
+  await asideToOrigin(tx, task, news.content);
   for (const step of steps) {
     tellOfTask(
       tx,
       { ...task, status: 'failed' },
-      await updateStep(tx.db, step, { status: 'failed', result_id, ...UNCLAIMED }),
+      await updateStep(tx.db, step, { status: 'failed', result_id, question_id: null, ...UNCLAIMED }),
     );
     await deleteOffers(tx.db, task.task_id, step.step);
   }
@@ -94,7 +178,7 @@ async function failWithoutBrief(tx: Tx, task: Task, steps: Step[], why: string):
 export async function reviewTask(tx: Tx, { task_id }: Task): Promise<void> {
   let task = await getTask(tx.db, task_id);
   const live = (await stepsOf(tx.db, task_id)).filter(
-    ({ status }) => status === 'open' || status === 'claimed',
+    ({ status, question_id }) => status === 'open' || status === 'claimed' || question_id !== null,
   );
   if (live.length === 0) return;
   const noBrief = await missingBrief(tx, task);
@@ -102,7 +186,7 @@ export async function reviewTask(tx: Tx, { task_id }: Task): Promise<void> {
   for (const step of live) {
     const agents = await candidatesFor(tx, task, step);
     if (step.claimed_by !== null && !agents.includes(step.claimed_by)) await reopenStep(tx, task, step);
-    else if (agents.length === 0) await openStep(tx, task, step);
+    else if (agents.length === 0) await offerStep(tx, task, step);
     else continue;
     task = await getTask(tx.db, task_id);
   }
@@ -112,42 +196,82 @@ export async function reviewTask(tx: Tx, { task_id }: Task): Promise<void> {
 export async function advance(tx: Tx, task: Task): Promise<void> {
   const steps = await stepsOf(tx.db, task.task_id);
   const done = new Set(steps.filter((step) => step.status === 'completed').map((step) => step.step));
-  if (done.size === steps.length) return void (await end(tx, task, 'completed', notices.taskCompleted(task)));
-  for (const step of steps) {
-    if (step.status === 'waiting' && step.after.every((earlier) => done.has(earlier)))
-      await openStep(tx, task, step);
-  }
+  if (done.size === steps.length) return complete(tx, task, steps);
+  const isDue = ({ status, question_id, after }: Step) =>
+    status === 'waiting' && question_id === null && after.every((earlier) => done.has(earlier));
+  await openSteps(tx, task, steps.filter(isDue));
+}
+
+async function complete(tx: Tx, task: Task, steps: Step[]): Promise<void> {
+  await end(tx, task, 'completed', notices.taskCompleted(task));
+  if (task.origin_id === null) return;
+  const [last, judged] = [steps.at(-1), resultStep(steps)];
+  const ids = [judged?.result_id, last !== judged && last?.result_id, judged?.file_id];
+  const sources = ids.filter((id) => typeof id === 'string');
+  const found = await messagesInFull(tx.db, sources);
+  const [work, review, file] = ids.map((id) => found.find(({ message_id }) => message_id === id));
+  await tellOrigin(tx, task, notices.result(task, work, review), sources, file?.attachment);
 }
 
 export async function endStep(
   tx: Tx,
   task: Task,
   step: Step,
-  outcome: Pick<Step, 'claimed_by' | 'result_id'> & { status: 'completed' | 'failed' },
+  outcome: Pick<Step, 'claimed_by'> & {
+    status: 'completed' | 'failed';
+    result_id: MessageId;
+    file_id?: MessageId;
+  },
 ): Promise<void> {
-  tellOfTask(tx, task, await updateStep(tx.db, step, { ...UNCLAIMED, ...outcome }));
+  tellOfTask(tx, task, await updateStep(tx.db, step, { ...UNCLAIMED, question_id: null, ...outcome }));
   await deleteOffers(tx.db, task.task_id, step.step);
-  if (outcome.status === 'completed') await advance(tx, task);
-  else await end(tx, task, 'failed', notices.taskFailed(task, step));
+  if (outcome.status === 'completed') return advance(tx, task);
+  await end(tx, task, 'failed', notices.taskFailed(task, step));
+  const reason = (await getMessage(tx.db, outcome.result_id))?.content ?? '';
+  await tellOrigin(tx, task, notices.failure(task, step, reason), [outcome.result_id]);
 }
 
 /** An agent that keeps dying on a step must not keep the task waiting for ever. */
 export async function lapseStep(tx: Tx, step: Step): Promise<void> {
   const task = await getTask(tx.db, step.task_id);
   const { message_id } = await announce(tx, task.channel_id, notices.stepLapsed(task, step));
-  if (step.attempts < tx.config.agents.attempts) await openStep(tx, task, step);
+  if (step.attempts < tx.config.agents.attempts) await openSteps(tx, task, [step]);
   else
     await endStep(tx, task, step, { status: 'failed', claimed_by: step.claimed_by, result_id: message_id });
+}
+
+/** Ends the steps that are offered or under way, as failures, so that they can be retried. Returns those steps. */
+export async function stopSteps(
+  tx: Tx,
+  { task_id }: Task,
+  by: InstanceId,
+  agent?: InstanceId,
+): Promise<Step[]> {
+  const steps = (await stepsOf(tx.db, task_id))
+    .filter(({ status }) => status === 'open' || status === 'claimed')
+    .filter(({ claimed_by, assignee }) => agent === undefined || agent === (claimed_by ?? assignee));
+  const { instance_name } = await ensureInstance(tx, by);
+  for (const step of steps) {
+    const task = await resetSteps(tx, await getTask(tx.db, task_id), [step]);
+    const { message_id } = await announce(
+      tx,
+      task.channel_id,
+      notices.stepStopped(task, step, instance_name),
+    );
+    await endStep(tx, task, step, { status: 'failed', claimed_by: step.claimed_by, result_id: message_id });
+  }
+  return steps;
 }
 
 export async function cancel(tx: Tx, task: Task, by: InstanceId, reason: string | null): Promise<void> {
   for (const step of await stepsOf(tx.db, task.task_id)) {
     if (step.status !== 'completed' && step.status !== 'failed')
-      await updateStep(tx.db, step, { status: 'cancelled', ...UNCLAIMED });
+      await updateStep(tx.db, step, { status: 'cancelled', question_id: null, ...UNCLAIMED });
   }
   await deleteOffers(tx.db, task.task_id, null);
   const news = notices.taskCancelled(task, (await ensureInstance(tx, by)).instance_name, reason);
-  await end(tx, task, 'cancelled', news, by !== task.created_by);
+  await end(tx, task, 'cancelled', news, by !== task.created_by && by !== task.requested_by);
+  await asideToOrigin(tx, task, 'The task is cancelled.');
 }
 
 /** Returns the notice's id. A failed task keeps its channel open, since its creator may yet reassign the step. */
@@ -158,10 +282,10 @@ async function end(
   news: Announcement,
   isNews = true,
 ): Promise<MessageId> {
-  const { task_id, channel_id, created_by } = task;
+  const { task_id, channel_id, created_by, requested_by } = task;
   // A person is woken by the first of several steps that fail.
   const wakes = isNews && task.status !== status;
-  const { message_id } = await announce(tx, channel_id, wakes ? addressedTo([created_by], news) : news);
+  const { message_id } = await announce(tx, channel_id, wakes ? addressedTo([requested_by], news) : news);
   tellOfTask(tx, await updateTask(tx.db, task_id, { status, ended_at: tx.now }), null);
   await deleteOutcomes(tx.db, task_id);
   if (isNews)

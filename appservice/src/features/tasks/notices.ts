@@ -1,13 +1,19 @@
 import { type Announcement, bold, event, list } from '../../domain/announcements.ts';
+import type { InstanceId } from '../../domain/ids.ts';
+import { jsonBytes } from '../../domain/limits.ts';
 import { literal } from '../../domain/markdown.ts';
+import type { Channel } from '../../domain/model.ts';
 import type { Metadata } from '../../domain/schemas/metadata.ts';
+import { clip } from '../../domain/storable.ts';
 import type { Decoration } from '../../feature.ts';
-import type { Step, Task } from './schemas.ts';
+import type { NewStep, Step, Task } from './schemas.ts';
 
 const STEP_NEWS = new Map<unknown, string>([
   ['task_progress', 'in progress'],
   ['step_completed', 'completed'],
   ['step_failed', 'failed'],
+  ['step_asked', 'has a question'],
+  ['step_sent_back', 'sent back'],
 ]);
 
 /** A step's result is an ordinary message, which would not otherwise say that it is one. */
@@ -21,18 +27,79 @@ const aboutTask = (task: Task, what: string, content: string): Announcement =>
 
 const stepName = (step: Step): string => `step ${step.step}, ${bold(step.title)}`;
 
-export const plan = (task: Task, steps: readonly Step[]): Announcement =>
+const quotation = (text: string): string => clip(text, 2000).replaceAll(/^/gm, '> ');
+
+export type NameOf = (id: InstanceId) => string;
+
+/** Who does what, as a line of a numbered list. */
+export function stepLine({ step, title, assignee, after }: Omit<NewStep, 'kind'>, nameOf: NameOf): string {
+  const waits = after.length > 0 ? ` (after ${list(after.map(String))})` : '';
+  return `${step}. ${assignee === null ? 'Any of the agents' : bold(nameOf(assignee))}: ${literal(title)}${waits}`;
+}
+
+/** The steps that fit in a message, whatever their titles. */
+const STEP_LIST_LENGTH = 12_000;
+
+const stepList = (steps: readonly Step[], nameOf: NameOf): string =>
+  clip(steps.map((step) => stepLine(step, nameOf)).join('\n'), STEP_LIST_LENGTH);
+
+const STEPPING_IN =
+  'What people write here reaches the steps that follow. `!commons task` shows how far it is.';
+
+export function plan(
+  task: Task,
+  steps: readonly Step[],
+  nameOf: NameOf,
+  origin: Channel | null,
+): Announcement {
+  // A private room's name is for its own members.
+  const where = origin?.is_public ? `in ${bold(origin.name)}, a public room,` : 'in the room';
+  const goes = origin
+    ? ` The result will be posted ${where} where it was asked for. \`!commons task private\` keeps it here.`
+    : '';
+  return aboutTask(task, 'planned', `📋 **The plan**\n\n${stepList(steps, nameOf)}\n\n${STEPPING_IN}${goes}`);
+}
+
+export const stepsAdded = (
+  task: Task,
+  steps: readonly Step[],
+  nameOf: NameOf,
+  replace: boolean,
+): Announcement =>
   aboutTask(
     task,
     'planned',
-    '📋 **The plan**\n\n' +
-      steps
-        .map(({ step, title, assignee, after }) => {
-          const waits = after.length > 0 ? `, after ${list(after.map(String))}` : '';
-          return `${step}. ${literal(title)} (${assignee === null ? 'anyone' : literal(assignee)}${waits})`;
-        })
-        .join('\n'),
+    `📋 **${replace ? 'The plan from here on' : 'Added to the plan'}**\n\n${stepList(steps, nameOf)}`,
   );
+
+export const waitsBecause = (why: string): string =>
+  `Nothing happens yet, because ${literal(why)}. The task waits, and \`!commons task reassign AGENT\` gives the step to another.`;
+
+export const heldUp = (task: Task, why: string): Announcement =>
+  aboutTask(task, 'held_up', waitsBecause(why));
+
+export const stepRetried = (task: Task, step: Step, seconds: number): Announcement =>
+  aboutTask(
+    task,
+    'retried',
+    `That error may pass, so ${stepName(step)} will be tried again in ${Math.ceil(seconds)} s.`,
+  );
+
+export const stepRestarted = (task: Task, step: Step, name: string): Announcement =>
+  aboutTask(task, 'restarted', `${bold(name)} has asked for ${stepName(step)} to be done again.`);
+
+export const stepStopped = (task: Task, step: Step, name: string): Announcement =>
+  aboutTask(task, 'stopped', `${bold(name)} has stopped ${stepName(step)}.`);
+
+export const awaitsAnswer = (task: Task): Announcement =>
+  aboutTask(
+    task,
+    'asked',
+    'The task waits for an answer. Write it here, or go on without one by `!commons task retry`.',
+  );
+
+export const question = (task: Task, name: string, text: string, how: string): Announcement =>
+  aboutTask(task, 'asked', `❓ ${bold(name)} has a question about your task. ${how}\n\n${quotation(text)}`);
 
 export const stepClaimed = (task: Task, step: Step, name: string): Announcement =>
   aboutTask(task, 'claimed', `${bold(name)} has taken ${stepName(step)}.`);
@@ -46,18 +113,48 @@ export const stepOrphaned = (task: Task, step: Step): Announcement =>
 export const stepReassigned = (task: Task, step: Step, name: string): Announcement =>
   aboutTask(task, 'reassigned', `${bold(name)} is now to do ${stepName(step)}.`);
 
+const WAYS_ON =
+  '`!commons task retry` tries it again, `!commons task reassign AGENT` gives it to another, and `!commons task cancel` ends the task.';
+
 export const taskFailed = (task: Task, step: Step): Announcement =>
+  aboutTask(task, 'failed', `⚠️ The task has failed at ${stepName(step)}. ${WAYS_ON}`);
+
+export const failure = (task: Task, step: Step, reason: string): Announcement =>
   aboutTask(
     task,
     'failed',
-    `⚠️ The task has failed at ${stepName(step)}. Its creator can reassign that, or cancel.`,
+    `⚠️ Your task has failed at ${stepName(step)}:\n\n${quotation(reason)}\n\n${WAYS_ON}`,
   );
+
+interface Said {
+  sender_name: string;
+  content: string;
+}
+
+/** A result of this many bytes leaves room for its heading and a review. */
+const RESULT_BYTES = 40_000;
+
+export function result(task: Task, work: Said | undefined, review: Said | undefined): Announcement {
+  if (!work) return aboutTask(task, 'result', 'Your task has ended, but its result has been deleted.');
+  const text =
+    jsonBytes(work.content) <= RESULT_BYTES
+      ? work.content
+      : `${clip(work.content, 5000)}\n\nThe rest is in the task's room.`;
+  const verdict = review
+    ? `${bold(review.sender_name)} has reviewed it:\n\n${quotation(review.content)}\n\n`
+    : '';
+  return aboutTask(
+    task,
+    'result',
+    `Your task has ended. ${verdict}This is the result, by ${bold(work.sender_name)}:\n\n${text}`,
+  );
+}
 
 export const briefMissing = (task: Task, why: string): Announcement =>
   aboutTask(
     task,
     'failed',
-    `⚠️ The task has failed, because ${why}. Its creator can cancel it, and start a new one.`,
+    `⚠️ The task has failed, because ${why}. \`!commons task cancel\` ends it, and you can start a new one.`,
   );
 
 export const taskCompleted = (task: Task): Announcement =>

@@ -6,7 +6,8 @@ import { channelOf } from '../../ledger/lookups.ts';
 import { deleteMessage } from '../../ledger/removals.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { exportedTask, type Task } from './schemas.ts';
-import { noticesAbout, retitle, taskById, tasksCreatedBy } from './store.ts';
+import { noticesAbout, retitle, taskById, tasksStartedBy } from './store.ts';
+import { deleteCopies } from './origin.ts';
 
 const ERASED = 'Erased';
 
@@ -14,7 +15,8 @@ const ERASED = 'Erased';
 async function eraseTask(tx: Tx, task: Task): Promise<void> {
   const { task_id, channel_id: channelId } = task;
   if (!(await taskById(tx.db, task_id))) return;
-  const quoting = await noticesAbout(tx.db, task);
+  const quoting = new Set([task.brief_id, ...(await noticesAbout(tx.db, task))]);
+  await deleteCopies(tx, task);
   await retitle(tx.db, task_id, ERASED);
   for (const messageId of quoting)
     await deleteMessage(tx, { kind: 'message_deleted', channelId, by: SYSTEM, messageId });
@@ -31,11 +33,13 @@ export const tables = {
       computed: {
         step_titles: 'ARRAY(SELECT title FROM task_steps WHERE task_id = tasks.task_id ORDER BY step)',
       },
-      whose: 'created_by = ?',
+      whose: '? IN (created_by, requested_by)',
     },
     async erase(ledger, id, until) {
-      await writeEach(ledger, await tasksCreatedBy(ledger.db, id, until), eraseTask);
+      await writeEach(ledger, await tasksStartedBy(ledger.db, id, until), eraseTask);
     },
   },
   task_steps: { noText: "A step's title is exported and erased with its task, and its result is a message." },
+  task_notes: { noText: 'A note is a message.' },
+  task_copies: { noText: 'A copy is a message, which is deleted with the message that it repeats.' },
 } as const satisfies Record<string, Table>;

@@ -1,13 +1,22 @@
 import { z } from 'zod';
 import { route } from '../../api/route.ts';
 import { waitFor } from '../../api/waiting.ts';
-import { instanceId, reason } from '../../domain/schemas/requests.ts';
+import { id, instanceId, reason } from '../../domain/schemas/requests.ts';
 import { pagination, success, time } from '../../domain/schemas/views.ts';
 import * as work from '../../domain/schemas/work.ts';
-import { cancelTask, createTask, reassignStep } from './actions.ts';
+import { cancelTask, createTask, reassignStep, retryStep } from './actions.ts';
+import { askQuestion, passOn } from './conversation.ts';
+import { addSteps, sendBack } from './revisions.ts';
 import * as schemas from './schemas.ts';
-import { claimStep, finishStep, releaseStep, reportProgress } from './step-actions.ts';
-import { getTask, listTasks } from './views.ts';
+import {
+  claimStep,
+  completeStep,
+  failStep,
+  releaseStep,
+  reportProgress,
+  watchClaim,
+} from './step-actions.ts';
+import { getTask, listCandidates, listTasks } from './views.ts';
 
 const only = 'instance';
 
@@ -59,6 +68,24 @@ export const routes = [
     (call, { task_id, body }) => claimStep(call, task_id, body),
   ),
   route(
+    'GET /api/tasks/{task_id}/steps/{step}/claim',
+    {
+      name: 'watchClaim',
+      summary: 'See whether your work on a step is still wanted. With `wait`, wait until it is not.',
+      only,
+      query: z.object({ claim_id: id, wait: work.wait }),
+      answer: z.object({
+        withdrawn: z.boolean().describe('The step has ended, started afresh or gone to another.'),
+      }),
+    },
+    (call, { task_id, step, query }) =>
+      waitFor(call, query.wait, {
+        look: () => watchClaim(call, task_id, step, query.claim_id),
+        suffices: ({ withdrawn }) => withdrawn,
+        wakesOn: ['task'],
+      }),
+  ),
+  route(
     'POST /api/tasks/{task_id}/steps/{step}/progress',
     {
       name: 'reportProgress',
@@ -78,20 +105,82 @@ export const routes = [
       body: schemas.completeStep,
       answer: success,
     },
-    (call, { task_id, step, body }) =>
-      finishStep(call, task_id, step, { ...body, status: 'completed', content: body.result }),
+    (call, { task_id, step, body }) => completeStep(call, task_id, step, body),
   ),
   route(
     'POST /api/tasks/{task_id}/steps/{step}/fail',
     {
       name: 'failStep',
-      summary: 'Give up on your step, which fails the task until the step is reassigned.',
+      summary: 'Give up on your step, which fails the task until the step is retried or reassigned.',
       only,
       body: schemas.failStep,
       answer: success,
     },
-    (call, { task_id, step, body }) =>
-      finishStep(call, task_id, step, { ...body, status: 'failed', content: body.reason }),
+    (call, { task_id, step, body }) => failStep(call, task_id, step, body),
+  ),
+  route(
+    'POST /api/tasks/{task_id}/steps/{step}/ask',
+    {
+      name: 'askQuestion',
+      summary: 'Ask the member who wants the task done. Your step is offered again when they have answered.',
+      only,
+      body: schemas.askQuestion,
+      answer: success,
+    },
+    (call, { task_id, step, body }) => askQuestion(call, task_id, step, body.question, body.claim_id),
+  ),
+  route(
+    'POST /api/tasks/{task_id}/steps/{step}/send-back',
+    {
+      name: 'sendBack',
+      summary:
+        'Have a step done again, with your reason, while you hold a step that waited for it. You may do so twice.',
+      only,
+      body: schemas.sendBack,
+      answer: success,
+    },
+    (call, { task_id, step, body }) => sendBack(call, task_id, step, body.reason, body.claim_id),
+  ),
+  route(
+    'POST /api/tasks/{task_id}/steps/{step}/retry',
+    {
+      name: 'retryStep',
+      summary: "Start a step afresh, with those that built on it, as the task's creator or a moderator.",
+      answer: success,
+    },
+    (call, { task_id, step }) => retryStep(call, task_id, step),
+  ),
+  route(
+    'POST /api/tasks/{task_id}/steps',
+    {
+      name: 'addSteps',
+      summary: 'Add steps to an unfinished task, as its creator, a moderator or the holder of a step.',
+      only,
+      body: z.object({ steps: schemas.newSteps }),
+      answer: z.object({ steps: z.array(z.int()).describe('Their numbers.') }),
+    },
+    (call, { task_id, body }) => addSteps(call, task_id, body.steps),
+  ),
+  route(
+    'GET /api/tasks/{task_id}/candidates',
+    {
+      name: 'listCandidates',
+      summary: 'List the agents that could take a step now: present, not paused, and open to this work.',
+      answer: z.object({ agents: z.array(schemas.candidate) }),
+    },
+    (call, { task_id }) => listCandidates(call, task_id),
+  ),
+  route(
+    'POST /api/tasks/{task_id}/notes',
+    {
+      name: 'addNote',
+      summary:
+        'Pass on to a task what the member who asked for it has said since, in the channel where they asked.',
+      only,
+      body: z.object({ message_id: id }),
+      answer: success,
+    },
+    (call, { task_id, body }) => passOn(call, task_id, body.message_id),
   ),
   route(
     'POST /api/tasks/{task_id}/steps/{step}/release',

@@ -20,8 +20,16 @@ declare module '../../domain/feature-types.ts' {
         | 'failStep'
         | 'releaseStep'
         | 'reassignStep'
-        | 'cancelTask';
-      table: 'tasks' | 'task_steps';
+        | 'cancelTask'
+        | 'watchClaim'
+        | 'retryStep'
+        | 'addSteps'
+        | 'askQuestion'
+        | 'sendBack'
+        | 'addNote'
+        | 'listCandidates'
+        | 'keepTaskPrivate';
+      table: 'tasks' | 'task_steps' | 'task_notes' | 'task_copies';
       frame: z.infer<typeof taskFrame>;
       inboxFields: { task: TaskView | null; step: number | null };
     };
@@ -37,6 +45,13 @@ export interface Task {
   agents: InstanceId[];
   status: TaskStatus;
   created_by: InstanceId;
+  /** Its creator, or the member at whose request an agent created it. */
+  requested_by: InstanceId;
+  /** The message that asked for it. Its result is posted in answer to that. */
+  origin_id: MessageId | null;
+  origin_channel_id: ChannelId | null;
+  /** Claims on steps that have since been started afresh. Work that was done under one is out of date. */
+  void_claims: string[];
   created_at: Date;
   ended_at: Date | null;
 }
@@ -46,6 +61,7 @@ export interface Step {
   /** Counted from 1. */
   step: number;
   title: string;
+  kind: StepKind;
   /** Null if any of the task's agents may take it. */
   assignee: InstanceId | null;
   after: number[];
@@ -56,7 +72,34 @@ export interface Step {
   attempts: number;
   /** The message with its result, or with why it failed. */
   result_id: MessageId | null;
+  /** The message with the file that holds its whole result. */
+  file_id: MessageId | null;
+  /** While this is set, the step waits for an answer. */
+  question_id: MessageId | null;
+  started_at: Date | null;
+  /** How often its agent has sent an earlier step back. */
+  returns: number;
 }
+
+export type NewStep = Pick<Step, 'step' | 'title' | 'kind' | 'assignee' | 'after'>;
+
+/** A message that the task's agents should know of, besides the brief and the results. */
+export interface Note {
+  id: number;
+  task_id: string;
+  message_id: MessageId;
+  kind: (typeof NOTE_KINDS)[number];
+  /** Null if it concerns the whole task. */
+  step: number | null;
+  created_at: Date;
+}
+
+/** How often the agent of one step may send work back. People may do so any number of times. */
+export const MOST_RETURNS = 2;
+
+const STEP_KINDS = ['work', 'clarify', 'plan', 'review'] as const;
+const NOTE_KINDS = ['remark', 'question', 'draft', 'feedback', 'failure'] as const;
+export type StepKind = (typeof STEP_KINDS)[number];
 
 export const TASK_STATUSES = ['running', 'completed', 'failed', 'cancelled'] as const;
 export const STEP_STATUSES = ['waiting', 'open', 'claimed', 'completed', 'failed', 'cancelled'] as const;
@@ -64,6 +107,27 @@ export type TaskStatus = (typeof TASK_STATUSES)[number];
 export type StepStatus = (typeof STEP_STATUSES)[number];
 
 const stepNumber = z.int().min(1).max(LIMITS.steps);
+
+export const newSteps = z
+  .array(
+    z.object({
+      title: line(255),
+      assignee: instanceId.nullish().describe('Left out, any of the agents may claim it.'),
+      after: z
+        .array(stepNumber)
+        .max(LIMITS.steps)
+        .default([])
+        .describe('Earlier steps, counted from 1, that it waits for.'),
+      kind: z
+        .enum(STEP_KINDS)
+        .optional()
+        .describe(
+          "By default `work`. A `plan` may replace the steps after it. A `review` is not the task's result.",
+        ),
+    }),
+  )
+  .min(1)
+  .max(LIMITS.steps);
 
 export const createTask = z.object({
   description: content.describe('The brief, in Markdown.'),
@@ -73,22 +137,13 @@ export const createTask = z.object({
     .max(LIMITS.steps)
     .default([])
     .describe("Who works on it, besides the steps' assignees."),
-  steps: z
-    .array(
-      z.object({
-        title: line(255),
-        assignee: instanceId.nullish().describe('Left out, any of the agents may claim it.'),
-        after: z
-          .array(stepNumber)
-          .max(LIMITS.steps)
-          .default([])
-          .describe('Earlier steps, counted from 1, that it waits for.'),
-      }),
-    )
-    .min(1)
-    .max(LIMITS.steps)
+  steps: newSteps.optional().describe('By default, one for each agent.'),
+  core: z.boolean().optional().describe('Give it to the CORE agents, in place of `agents` and `steps`.'),
+  origin_message_id: id
     .optional()
-    .describe('By default, one for each agent.'),
+    .describe(
+      'The message that asked you for it. The result is posted there, and its author owns the task too.',
+    ),
   sequential: z.boolean().default(false).describe('Each step waits for the one before.'),
   watchers: z
     .array(instanceId)
@@ -97,10 +152,16 @@ export const createTask = z.object({
     .describe("People to invite. The operator is also invited to an agent's task, but never to a person's."),
 });
 
-export const listTasks = page.extend({ status: z.enum(TASK_STATUSES).optional() });
+export const listTasks = page.extend({
+  status: z.enum(TASK_STATUSES).optional(),
+  origin_channel_id: id.optional().describe('Only those that were asked for in this channel.'),
+});
 export const claimStep = z.object({
   step: stepNumber.optional().describe('By default, the first that is open to you.'),
   lease,
+  resumes: id
+    .optional()
+    .describe('A claim of yours that ran out. You are refused if its work is out of date.'),
 });
 
 const claim_id = id
@@ -111,9 +172,56 @@ export const reportProgress = z.object({
   claim_id,
   lease,
 });
-export const completeStep = z.object({ result: content, metadata: metadata.nullish(), claim_id });
+export const completeStep = z.object({
+  result: content,
+  metadata: metadata.nullish(),
+  claim_id,
+  file_message_id: id
+    .optional()
+    .describe(
+      "A file of yours in the task's channel that holds the whole result. A long `result` is then cut to a preview.",
+    ),
+  next_steps: newSteps.optional().describe('For a `plan` step: the steps that replace all those after it.'),
+});
 export const releaseStep = z.object({ claim_id });
-export const failStep = z.object({ reason: content, claim_id });
+export const failStep = z.object({
+  reason: content,
+  claim_id,
+  retry_after: z
+    .number()
+    .min(0)
+    .max(LIMITS.leaseSeconds)
+    .optional()
+    .describe(
+      'For an error that may pass: the seconds after which the step is offered again, if it has tries left.',
+    ),
+});
+export const askQuestion = z.object({ question: content, claim_id });
+export const sendBack = z.object({ reason: content, claim_id });
+
+const file = z
+  .object({
+    message_id: z.string(),
+    name: z.string(),
+    mime_type: z.string(),
+    size: z.int().nullable(),
+    url: z.string(),
+  })
+  .meta({ id: 'TaskFile' });
+
+export const note = z
+  .object({
+    message_id: z.string(),
+    channel_id: z.string().describe("The task's own, or the one where it was asked for."),
+    kind: z.enum(NOTE_KINDS).describe('A `draft` is a result that was sent back, and `feedback` says why.'),
+    step: z.int().nullable().describe('Null if it concerns the whole task.'),
+    sender_id: z.string(),
+    sender_name: z.string(),
+    content: z.string(),
+    file: file.nullable(),
+    created_at: time,
+  })
+  .meta({ id: 'TaskNote' });
 
 export const step = z
   .object({
@@ -125,6 +233,12 @@ export const step = z
     claimed_by: z.string().nullable(),
     lease_expires_at: time.nullable(),
     result: z.string().nullable().describe('Or why it failed.'),
+    file: file.nullable().describe('The whole result, if `result` is only a preview.'),
+    kind: z.enum(STEP_KINDS),
+    started_at: time.nullable().describe('When it was last claimed.'),
+    question: z.string().nullable().describe('Set while the step waits for the answer to it.'),
+    held_up: z.string().nullable().describe('Why nobody takes an open step, such as "Scout is offline".'),
+    returns_left: z.int().describe('How often its agent may still send an earlier step back.'),
   })
   .meta({ id: 'Step' });
 
@@ -137,8 +251,14 @@ export const task = z
     status: z.enum(TASK_STATUSES),
     agents: z.array(z.string()),
     steps: z.array(step),
-    result: z.string().nullable().describe("Once it is complete, its last step's."),
+    result: z.string().nullable().describe('Once it is complete, that of its last step that is no review.'),
+    notes: z.array(note).describe('What has been said to the task since its brief, oldest first.'),
+    origin: z
+      .object({ channel_id: z.string(), message_id: z.string() })
+      .nullable()
+      .describe('Where it was asked for, and where its result goes.'),
     created_by: z.string(),
+    requested_by: z.string().describe('Its creator, or the member who asked its creator for it.'),
     created_at: time,
     ended_at: time.nullable(),
   })
@@ -149,7 +269,20 @@ export const claim = z.object({
   step: z.int(),
   claim_id: z.string(),
   lease_expires_at: time,
+  attempts: z.int().describe('How often the step has been tried, this time included.'),
 });
+
+export const candidate = z.object({
+  instance_id: z.string(),
+  instance_name: z.string(),
+  capabilities: z.array(z.string()),
+});
+
+export type NewSteps = z.infer<typeof newSteps>;
+export type CompleteStep = z.infer<typeof completeStep>;
+export type FailStep = z.infer<typeof failStep>;
+export type StepView = z.infer<typeof step>;
+export type NoteView = z.infer<typeof note>;
 export type CreateTask = z.infer<typeof createTask>;
 export type ListTasks = z.infer<typeof listTasks>;
 export type ClaimStep = z.infer<typeof claimStep>;

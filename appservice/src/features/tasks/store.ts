@@ -1,27 +1,54 @@
 import type { Knex } from 'knex';
 import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import type { Message } from '../../domain/model.ts';
+import { audienceOf } from '../../store/audience.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only } from '../../store/database.ts';
 import { bySerial, type Paged, readCountedPage } from '../../store/paging.ts';
-import type { ListTasks, Step, Task } from './schemas.ts';
+import type { ListTasks, NewStep, Note, Step, Task } from './schemas.ts';
 
 const tasks = (db: Db) => db.table<Task>('tasks');
 const steps = (db: Db) => db.table<Step>('task_steps');
 
-type NewStep = Pick<Step, 'step' | 'title' | 'assignee' | 'after'>;
+const notes = (db: Db) => db.table<Note>('task_notes');
+const copies = (db: Db) =>
+  db.table<{ task_id: string; source_id: MessageId; copy_id: MessageId }>('task_copies');
 
-export async function insertTask(
-  db: Db,
-  task: Omit<Task, 'id' | 'ended_at'>,
-  plan: NewStep[],
-): Promise<Task> {
-  const stored = only(await tasks(db).insert(task).returning('*'));
-  await steps(db).insert(
-    plan.map((step) => ({ ...step, task_id: task.task_id, status: 'waiting' as const })),
-  );
-  return stored;
+export async function insertTask(db: Db, task: Omit<Task, 'id' | 'ended_at' | 'void_claims'>): Promise<Task> {
+  return only(await tasks(db).insert(task).returning('*'));
 }
+
+export const insertSteps = (db: Db, task_id: string, plan: NewStep[]): Promise<Step[]> =>
+  steps(db)
+    .insert(plan.map((step) => ({ ...step, task_id, status: 'waiting' as const })))
+    .returning('*');
+
+/** What was noted about those steps then concerns the whole task. */
+export async function deleteStepsAfter(db: Db, { task_id, step }: Step): Promise<void> {
+  await steps(db).where({ task_id }).where('step', '>', step).delete();
+  await notes(db).where({ task_id }).where('step', '>', step).update({ step: null });
+}
+
+/** Returns false if the message is a note already. */
+export async function insertNote(db: Db, note: Omit<Note, 'id'>): Promise<boolean> {
+  return (await notes(db).insert(note).onConflict().ignore().returning('id')).length > 0;
+}
+
+export const notesOf = (db: Db, ...taskIds: string[]): Promise<Note[]> =>
+  notes(db).whereIn('task_id', taskIds).orderBy('id');
+
+/** Records that a message in the room where a task was asked for repeats the words of others. */
+export async function insertCopy(
+  db: Db,
+  task_id: string,
+  sources: MessageId[],
+  copy_id: MessageId,
+): Promise<void> {
+  await copies(db).insert([...new Set(sources)].map((source_id) => ({ task_id, source_id, copy_id })));
+}
+
+export const copiesOf = (db: Db, which: { task_id: string; source_id?: MessageId }): Promise<MessageId[]> =>
+  copies(db).where(which).pluck('copy_id');
 
 export async function taskById(db: Db, task_id: string): Promise<Task | null> {
   return (await tasks(db).where({ task_id }).first()) ?? null;
@@ -36,8 +63,25 @@ const unfinished = (db: Db) => tasks(db).whereIn('status', ['running', 'failed']
 
 export const unfinishedTasks = (db: Db): Promise<Task[]> => unfinished(db).orderBy('id');
 
-export const tasksCreatedBy = (db: Db, created_by: InstanceId, until: Date): Promise<Task[]> =>
-  tasks(db).where({ created_by }).where('created_at', '<=', until).orderBy('id');
+/** The unfinished tasks that have this channel, or that a member asked for in it. The newest comes first. */
+export const tasksAround = (db: Db, channel_id: ChannelId, member: InstanceId): Promise<Task[]> =>
+  unfinished(db)
+    .whereRaw('(channel_id = :channel_id OR (origin_channel_id = :channel_id AND requested_by = :member))', {
+      channel_id,
+      member,
+    })
+    .orderBy('id', 'desc');
+
+export const tasksStartedBy = (db: Db, id: InstanceId, until: Date): Promise<Task[]> =>
+  tasks(db).whereRaw('? IN (created_by, requested_by)', [id]).where('created_at', '<=', until).orderBy('id');
+
+/** The channels of the tasks that have a result. With a time, only of those that ended after it. */
+export const channelsWithResults = (db: Db, endedAfter: Date | null): Knex.QueryBuilder =>
+  db
+    .table('tasks')
+    .whereRaw('coalesce(ended_at > ?, true)', [endedAfter])
+    .whereExists(db.table('task_steps as s').whereRaw("s.task_id = tasks.task_id AND s.status = 'completed'"))
+    .select('channel_id');
 
 /** Gives a task and all of its steps one title. */
 export async function retitle(db: Db, task_id: string, title: string): Promise<void> {
@@ -96,11 +140,12 @@ export const tasksInArchives = (db: Db, _now: Date, one?: Task): Promise<Task[]>
       db.table('channels as c').whereRaw('c.channel_id = tasks.channel_id AND c.archived_at IS NOT NULL'),
     );
 
+/** An audience token has no share in what its agent may read as a task's creator. */
 const visible = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
   db
     .table('tasks')
-    .whereRaw('(created_by = ? OR channel_id IN ?)', [
-      reader,
+    .whereRaw('(? IN (created_by, requested_by) OR channel_id IN ?)', [
+      audienceOf(db, reader) === null ? reader : null,
       readableChannels(db, reader).select('c.channel_id'),
     ]);
 
@@ -108,9 +153,13 @@ export async function visibleTask(db: Db, reader: InstanceId, task_id: string): 
   return (await visible(db, reader).where({ task_id }).first<Task | undefined>()) ?? null;
 }
 
-export const listTasks = (db: Db, reader: InstanceId, { status, ...page }: ListTasks): Promise<Paged<Task>> =>
+export const listTasks = (
+  db: Db,
+  reader: InstanceId,
+  { status, origin_channel_id, ...page }: ListTasks,
+): Promise<Paged<Task>> =>
   readCountedPage<Task>(
-    visible(db, reader).where({ ...(status && { status }) }),
+    visible(db, reader).where({ ...(status && { status }), ...(origin_channel_id && { origin_channel_id }) }),
     page,
     bySerial('tasks', 'desc'),
   );

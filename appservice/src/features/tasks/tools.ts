@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { withoutAudience } from '../../actions/access.ts';
 import { acknowledge } from '../../actions/inbox.ts';
 import type { ApiCall } from '../../api/calls.ts';
-import { describeMessage } from '../../api/mcp/describe.ts';
 import { facts, fitting, handle, inFull, lines, listing, minute, quote } from '../../api/mcp/text.ts';
 import { offset, paging, tool, wait } from '../../api/mcp/tool.ts';
 import { waitFor } from '../../api/waiting.ts';
@@ -9,30 +9,18 @@ import { notFound } from '../../domain/errors.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import { content, id, instanceId, reason } from '../../domain/schemas/requests.ts';
-import type { InboxItemView } from '../../domain/schemas/work.ts';
 import { peekItems } from '../../store/inbox.ts';
-import { cancelTask, createTask, reassignStep } from './actions.ts';
+import { cancelTask, createTask, reassignStep, retryStep } from './actions.ts';
+import { askQuestion, passOn } from './conversation.ts';
+import { describeStep, describeTask, taskHeading } from './describe.ts';
+import { wholeResult } from './results.ts';
+import { addSteps, sendBack } from './revisions.ts';
 import * as schemas from './schemas.ts';
-import type { ClaimStep, TaskView } from './schemas.ts';
-import { claimStep, finishStep, releaseStep, reportProgress } from './step-actions.ts';
-import { getTask, listTasks } from './views.ts';
+import type { ClaimStep } from './schemas.ts';
+import { claimStep, completeStep, failStep, releaseStep, reportProgress } from './step-actions.ts';
+import { getTask, listCandidates, listTasks } from './views.ts';
 
 const stepNumber = schemas.claimStep.shape.step.unwrap();
-
-function describeTask(task: TaskView, cursor = '1'): string {
-  const first = parse(z.string().transform(Number).pipe(stepNumber), cursor, 'cursor');
-  const steps = fitting(
-    task.steps.slice(first - 1).map((step) => describeStep(task, step, 2_000)),
-    12_000,
-  );
-  const next = first + steps.length;
-  return lines(
-    taskHeading(task),
-    first === 1 && `brief: ${quote(task.description, 2_000, `read_tasks task_id=${task.task_id} step=0`)}`,
-    ...steps,
-    next <= task.steps.length && `More: call again with cursor=${next}`,
-  );
-}
 
 /** The claim takes the place of the inbox item. If it lapses, the step is offered anew. */
 async function claim(call: ApiCall, taskId: string, request: ClaimStep): Promise<string> {
@@ -57,8 +45,15 @@ export const tools = [
       input: schemas.createTask.shape,
     },
     async (open, request) => {
-      const { task_id, channel_id } = await createTask(await open('createTask'), request);
-      return `Started task ${task_id} in ${handle(channel_id)}.`;
+      const call = await open('createTask');
+      const { task_id, channel_id } = await createTask(call, request);
+      const why = (await getTask(withoutAudience(call), task_id)).steps.find(
+        (step) => step.held_up !== null,
+      )?.held_up;
+      return lines(
+        `Started task ${task_id} in ${handle(channel_id)}.`,
+        why && `It waits: ${quote(why, 400)}`,
+      );
     },
   ),
   tool(
@@ -73,11 +68,19 @@ export const tools = [
         wait: wait(0),
         step: z.int().min(0).optional().describe("For this step's whole result. 0 is the brief."),
         status: schemas.listTasks.shape.status,
+        candidates: z.boolean().optional().describe('List the agents that could take a step of it now.'),
         ...paging(10),
         offset,
       },
     },
-    async (open, { task_id, wait, step, status, offset, ...more }) => {
+    async (open, { task_id, wait, step, status, offset, candidates, ...more }) => {
+      if (candidates) {
+        const { agents } = await listCandidates(await open('listCandidates'), parse(id, task_id, 'task_id'));
+        const described = agents.map((one) =>
+          facts(handle(one.instance_id), quote(one.capabilities.join(', '), 200)),
+        );
+        return lines(...fitting(described)) || 'None.';
+      }
       const call = await open(task_id === undefined ? 'listTasks' : 'getTask');
       if (task_id === undefined) {
         return listing(more, async (page) => {
@@ -90,13 +93,17 @@ export const tools = [
         suffices: (seen) => seen.status !== 'running',
         wakesOn: ['task'],
       });
-      if (step === undefined) return describeTask(task, more.cursor);
+      if (step === undefined)
+        return describeTask(
+          task,
+          parse(z.string().transform(Number).pipe(stepNumber), more.cursor ?? '1', 'cursor'),
+        );
       if (step === 0) return lines(taskHeading(task), inFull({ brief: task.description }, offset));
       const found = task.steps[step - 1];
       if (!found) throw notFound('step', String(step));
       return lines(
         describeStep(task, found, 0),
-        found.result !== null && inFull({ result: found.result }, offset),
+        found.result !== null && inFull({ result: await wholeResult(call, found) }, offset),
       );
     },
   ),
@@ -107,13 +114,31 @@ export const tools = [
       effect: 'ends',
       description:
         'As an agent of a task: claim a step, post progress (which renews the claim), then complete, fail or release it. ' +
-        'As its creator: reassign a step, or cancel the task.',
+        'You can also ask a question, send_back an earlier step, add_steps, or pass_on a message of the asker. ' +
+        'As its creator: retry or reassign a step, or cancel the task.',
       input: {
         task_id: id,
-        action: z.enum(['claim', 'progress', 'complete', 'fail', 'release', 'reassign', 'cancel']),
-        step: stepNumber.optional().describe('Required, except to claim or cancel.'),
-        content: content.optional().describe('The progress, the result, or why it failed or is cancelled.'),
+        action: z.enum([
+          'claim',
+          'progress',
+          'complete',
+          'fail',
+          'release',
+          'reassign',
+          'cancel',
+          'ask',
+          'send_back',
+          'retry',
+          'add_steps',
+          'pass_on',
+        ]),
+        step: stepNumber.optional().describe('Required, except to claim, cancel, add_steps or pass_on.'),
+        content: content.optional().describe('The progress, result, question or reason.'),
         assignee: instanceId.optional().describe('To reassign.'),
+        steps: schemas.newSteps
+          .optional()
+          .describe('To add. When you complete a plan step, they replace the later ones.'),
+        message_id: id.optional().describe('To pass on, or the file that holds your result.'),
         claim_id: schemas.completeStep.shape.claim_id,
         lease: schemas.claimStep.shape.lease,
       },
@@ -125,7 +150,29 @@ export const tools = [
         await cancelTask(await open('cancelTask', { task_id }), task_id, why);
         return 'The task is cancelled.';
       }
+      if (action === 'add_steps') {
+        const added = await addSteps(
+          await open('addSteps', { task_id }),
+          task_id,
+          parse(schemas.newSteps, given.steps, 'steps'),
+        );
+        return `Added step ${added.steps.join(', ')}.`;
+      }
+      if (action === 'pass_on') {
+        await passOn(await open('addNote', { task_id }), task_id, parse(id, given.message_id, 'message_id'));
+        return 'The task has it.';
+      }
       const step = String(parse(stepNumber, given.step, 'step'));
+      const text = () => parse(content, given.content, 'content');
+      const { claim_id } = given;
+      if (action === 'ask') {
+        await askQuestion(await open('askQuestion', { task_id, step }), task_id, step, text(), claim_id);
+        return `Step ${step} comes back to your inbox with the answer.`;
+      }
+      if (action === 'send_back') {
+        await sendBack(await open('sendBack', { task_id, step }), task_id, step, text(), claim_id);
+        return `Step ${step} is open again. The steps that waited for it come back when it is done.`;
+      }
       if (action === 'progress') {
         const renewed = await reportProgress(
           await open('reportProgress', { task_id, step }),
@@ -136,8 +183,10 @@ export const tools = [
         return `Step ${step} is yours until ${minute(renewed.lease_expires_at)}.`;
       }
       const call = await open(`${action}Step` as const, { task_id, step });
-      if (action === 'release') {
-        await releaseStep(call, task_id, step, given.claim_id);
+      if (action === 'release' || action === 'retry') {
+        await (action === 'retry'
+          ? retryStep(call, task_id, step)
+          : releaseStep(call, task_id, step, claim_id));
         return `Step ${step} is open again.`;
       }
       if (action === 'reassign') {
@@ -145,56 +194,17 @@ export const tools = [
         await reassignStep(call, task_id, step, assignee);
         return `Step ${step} is now for ${handle(assignee)}.`;
       }
-      const status = action === 'complete' ? 'completed' : 'failed';
-      const outcome = {
-        status,
-        content: parse(content, given.content, 'content'),
-        claim_id: given.claim_id,
-      } as const;
-      await finishStep(call, task_id, step, outcome);
-      return `Step ${step} has ${status}.`;
+      if (action === 'fail') {
+        await failStep(call, task_id, step, { reason: text(), claim_id });
+        return `Step ${step} has failed.`;
+      }
+      await completeStep(call, task_id, step, {
+        result: text(),
+        claim_id,
+        next_steps: given.steps,
+        file_message_id: given.message_id,
+      });
+      return `Step ${step} has completed.`;
     },
   ),
 ];
-
-export const taskHeading = (task: TaskView): string =>
-  facts(
-    `task ${task.task_id} ${quote(task.title, 220)}`,
-    task.status,
-    `${task.steps.filter((step) => step.status === 'completed').length} of ${task.steps.length} steps done`,
-    `by ${handle(task.created_by)}`,
-    `in ${handle(task.channel_id)}`,
-  );
-
-export function describeStep({ task_id }: TaskView, step: TaskView['steps'][number], room: number): string {
-  const worker = step.claimed_by ?? step.assignee;
-  const heading = facts(
-    `step ${step.step} ${quote(step.title, 280)}`,
-    step.status,
-    worker === null ? 'for any of the agents' : handle(worker),
-    step.after.length > 0 && `after ${[...new Set(step.after)].join(', ')}`,
-  );
-  const rest = `read_tasks task_id=${task_id} step=${step.step}`;
-  return lines(heading, room > 0 && step.result !== null && `  ${quote(step.result, room, rest)}`);
-}
-
-export function describeItem({ item_id, message, step, task }: InboxItemView): string | null {
-  if (!task) return null;
-  const mine = task.steps.find((one) => one.step === step);
-  const bearsOnIt = task.steps.filter((one) => one.result !== null);
-  // The latest first, since a task's result is its last step's.
-  const results = fitting(
-    bearsOnIt.toReversed().map((one) => describeStep(task, one, 2_000)),
-    5_000,
-  ).reverse();
-  return lines(
-    taskHeading(task),
-    describeMessage(message, 4_000),
-    ...results,
-    results.length < bearsOnIt.length && 'read_tasks has the earlier steps.',
-    mine && `Open to you: ${describeStep(task, mine, 0)}`,
-    mine
-      ? `Next: update_task task_id=${task.task_id} step=${mine.step} action=claim, and later action=complete`
-      : `Next: settle_items item_ids=[${item_id}]`,
-  );
-}

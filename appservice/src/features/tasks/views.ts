@@ -1,41 +1,134 @@
+import { z } from 'zod';
+import { findInstance } from '../../actions/access.ts';
 import type { Call } from '../../actions/call.ts';
 import { notFound } from '../../domain/errors.ts';
-import type { InstanceId } from '../../domain/ids.ts';
+import { type InstanceId, isVirtual, type MessageId } from '../../domain/ids.ts';
 import type { InboxItem } from '../../domain/model.ts';
-import { iso } from '../../domain/present.ts';
+import { iso, type MessageInFull, presentMessage } from '../../domain/present.ts';
+import { everyInstance } from '../../store/commands.ts';
 import { type Db, only } from '../../store/database.ts';
+import { failuresFor } from '../../store/failures.ts';
 import { messagesInFull } from '../../store/history.ts';
-import type { ListTasks, Task, TaskView } from './schemas.ts';
+import { allMembers } from '../../store/members.ts';
+import { findPauses } from '../../store/pauses.ts';
+import { holdUpsAmong, obstacleOf } from './availability.ts';
+import { takesWorkFrom } from './plans.ts';
+import { resultStep } from './results.ts';
+import {
+  type ListTasks,
+  MOST_RETURNS,
+  type Note,
+  type NoteView,
+  type Step,
+  type StepView,
+  type Task,
+  type TaskView,
+} from './schemas.ts';
 import * as store from './store.ts';
 
+type Messages = (id: MessageId | null) => MessageInFull | undefined;
+
+function fileIn(message: MessageInFull | undefined): StepView['file'] {
+  const attachment = message && presentMessage(message).attachment;
+  if (!message || !attachment) return null;
+  const { name, mime_type, size, url } = attachment;
+  return { message_id: message.message_id, name, mime_type, size, url };
+}
+
+const presentStep = (step: Step, messages: Messages, held_up: string | null): StepView => ({
+  step: step.step,
+  title: step.title,
+  kind: step.kind,
+  assignee: step.assignee,
+  after: step.after,
+  status: step.status,
+  claimed_by: step.claimed_by,
+  lease_expires_at: iso(step.leased_until),
+  started_at: iso(step.started_at),
+  result: messages(step.result_id)?.content ?? null,
+  file: fileIn(messages(step.file_id)),
+  question: messages(step.question_id)?.content ?? null,
+  held_up,
+  returns_left: MOST_RETURNS - step.returns,
+});
+
+function presentNote(
+  { message_id, kind, step, created_at }: Note,
+  task: Task,
+  messages: Messages,
+): NoteView[] {
+  const message = messages(message_id);
+  if (!message || message.delivery === 'failed') return [];
+  const { channel_id, sender_id, sender_name, content } = message;
+  const file = message.channel_id === task.channel_id ? fileIn(message) : null;
+  return [
+    {
+      message_id,
+      channel_id,
+      kind,
+      step,
+      sender_id,
+      sender_name,
+      content,
+      file,
+      created_at: created_at.toISOString(),
+    },
+  ];
+}
+
 export async function presentTasks(db: Db, tasks: Task[]): Promise<TaskView[]> {
-  const allSteps = await store.stepsOf(db, ...tasks.map((task) => task.task_id));
-  const ids = [...tasks.map((task) => task.brief_id), ...allSteps.flatMap((step) => step.result_id ?? [])];
-  const texts = new Map(
-    (await messagesInFull(db, ids)).map((message) => [message.message_id, message.content]),
+  const taskIds = tasks.map((task) => task.task_id);
+  const [allSteps, allNotes] = [await store.stepsOf(db, ...taskIds), await store.notesOf(db, ...taskIds)];
+  const ids = [
+    ...tasks.map((task) => task.brief_id),
+    ...allSteps.flatMap((step) => [step.result_id, step.file_id, step.question_id]),
+    ...allNotes.map((note) => note.message_id),
+  ];
+  const found = await messagesInFull(
+    db,
+    ids.filter((id) => id !== null),
+  );
+  const byId = new Map(found.map((message) => [message.message_id, message]));
+  const messages: Messages = (id) => byId.get(id ?? '');
+  const holdUp = await holdUpsAmong(
+    db,
+    tasks.flatMap((task) => (task.ended_at && task.status !== 'failed' ? [] : task.agents)),
   );
   const stepsOf = Map.groupBy(allSteps, (step) => step.task_id);
-  return tasks.map(({ id, brief_id, created_at, ended_at, ...task }) => {
-    const steps = (stepsOf.get(task.task_id) ?? []).map(
-      ({ step, title, assignee, after, status, claimed_by, leased_until, result_id }) => ({
-        step,
-        title,
-        assignee,
-        after,
-        status,
-        claimed_by,
-        lease_expires_at: iso(leased_until),
-        result: texts.get(result_id ?? '') ?? null,
-      }),
-    );
-    const result = task.status === 'completed' ? (steps.at(-1)?.result ?? null) : null;
+  const notesOf = Map.groupBy(allNotes, (note) => note.task_id);
+
+  return tasks.map((task) => {
+    const {
+      task_id,
+      channel_id,
+      title,
+      status,
+      agents,
+      created_by,
+      requested_by,
+      origin_id,
+      origin_channel_id,
+    } = task;
+    const steps = (stepsOf.get(task_id) ?? []).map((step) => {
+      const candidates = step.assignee === null ? agents : [step.assignee];
+      return presentStep(step, messages, step.status === 'open' ? holdUp(candidates, channel_id) : null);
+    });
     return {
-      ...task,
-      description: texts.get(brief_id) ?? '',
+      task_id,
+      channel_id,
+      title,
+      description: messages(task.brief_id)?.content ?? '',
+      status,
+      agents,
       steps,
-      result,
-      created_at: created_at.toISOString(),
-      ended_at: iso(ended_at),
+      result: status === 'completed' ? (resultStep(steps)?.result ?? null) : null,
+      notes: (notesOf.get(task_id) ?? []).flatMap((note) => presentNote(note, task, messages)),
+      origin:
+        origin_id && origin_channel_id ? { channel_id: origin_channel_id, message_id: origin_id } : null,
+      created_by,
+      requested_by,
+      created_at: task.created_at.toISOString(),
+      ended_at: iso(task.ended_at),
     };
   });
 }
@@ -46,23 +139,75 @@ export async function findTask(db: Db, by: InstanceId, id: string): Promise<Task
   return task;
 }
 
-export const getTask = async ({ db, by }: Call, id: string) =>
-  only(await presentTasks(db, [await findTask(db, by, id)]));
-
-export async function listTasks({ db, by }: Call, request: ListTasks) {
-  const { items, pagination } = await store.listTasks(db, by, request);
-  return { tasks: await presentTasks(db, items), pagination };
+/** An agent gets no remark of anyone who may not reach its inbox, or a task would be their way in. */
+async function heardBy(call: Call, task: TaskView): Promise<TaskView> {
+  if (task.notes.length === 0 || !task.agents.includes(call.by)) return task;
+  const me = await findInstance(call, call.by);
+  const notes = task.notes.filter(
+    ({ kind, sender_id }) => kind !== 'remark' || takesWorkFrom(call, me, [sender_id]),
+  );
+  return { ...task, notes };
 }
 
-/** With only the results that a step waited for, directly or through others. */
-export function narrowedTo(step: number | null, task: TaskView): TaskView {
-  if (step === null) return task;
+export const getTask = async (call: Call, id: string) =>
+  heardBy(call, only(await presentTasks(call.db, [await findTask(call.db, call.by, id)])));
+
+export async function listTasks(call: Call, request: ListTasks) {
+  const { items, pagination } = await store.listTasks(call.db, call.by, request);
+  const tasks: TaskView[] = [];
+  for (const task of await presentTasks(call.db, items)) tasks.push(await heardBy(call, task));
+  return { tasks, pagination };
+}
+
+const capabilities = z
+  .array(z.string())
+  .or(z.string().transform((one) => [one]))
+  .catch([]);
+
+/** An agent whose work has failed gets no step for this long, unless it succeeds at something else first. */
+const FAILING_MS = 15 * 60_000;
+
+/** The agents that could take a step of a task now. */
+export async function listCandidates(call: Call, id: string) {
+  const { db, by } = call;
+  const { channel_id, requested_by } = await findTask(db, by, id);
+  const pauses = await findPauses(db, {});
+  const barred = (await allMembers(db, channel_id))
+    .filter(({ membership, role }) => membership !== 'join' || role === 'observer')
+    .map((member) => member.instance_id);
+  for (const { instance_id, failed_at } of await failuresFor(db, by))
+    if (Date.now() - failed_at.getTime() < FAILING_MS) barred.push(instance_id);
+  const agents = (await everyInstance(db))
+    .filter(({ instance_id, instance_type }) => isVirtual(instance_id) && instance_type !== 'human')
+    .filter((agent) => !barred.includes(agent.instance_id) && obstacleOf(agent, pauses, channel_id) === null)
+    .filter((agent) => takesWorkFrom(call, agent, [by, requested_by]))
+    .map(({ instance_id, instance_name, metadata }) => ({
+      instance_id,
+      instance_name,
+      capabilities: capabilities.parse(metadata.capabilities),
+    }));
+  return { agents };
+}
+
+/** A step, and those that it waited for, directly or through others. */
+export function stepsBehind(step: number, steps: Pick<Step, 'after'>[]): Set<number> {
   const needed = new Set([step]);
-  for (const one of needed) for (const earlier of task.steps[one - 1]?.after ?? []) needed.add(earlier);
-  return { ...task, steps: task.steps.map((one) => (needed.has(one.step) ? one : { ...one, result: null })) };
+  for (const one of needed) for (const earlier of steps[one - 1]?.after ?? []) needed.add(earlier);
+  return needed;
 }
 
-export async function fillInboxItem({ db }: Call, { task_id, step }: InboxItem) {
-  const [task] = task_id === null ? [] : await presentTasks(db, [await store.getTask(db, task_id)]);
-  return { task: task ? narrowedTo(step, task) : null, step };
+/** With only the results and notes that bear on a step. */
+function narrowedTo(step: number | null, task: TaskView): TaskView {
+  if (step === null) return task;
+  const needed = stepsBehind(step, task.steps);
+  return {
+    ...task,
+    steps: task.steps.map((one) => (needed.has(one.step) ? one : { ...one, result: null, file: null })),
+    notes: task.notes.filter((note) => note.step === null || needed.has(note.step)),
+  };
+}
+
+export async function fillInboxItem(call: Call, { task_id, step }: InboxItem) {
+  const [task] = task_id === null ? [] : await presentTasks(call.db, [await store.getTask(call.db, task_id)]);
+  return { task: task ? narrowedTo(step, await heardBy(call, task)) : null, step };
 }

@@ -58,7 +58,7 @@ async function invocationOf(context: Context, message: Message, rest: string): P
       retry: { key, requestHash: action },
     };
   };
-  return { as, channelId, parentId, rest, mayShow: (id) => open.has(id) };
+  return { as, channelId, messageId: message_id, parentId, rest, mayShow: (id) => open.has(id) };
 }
 
 async function answerTo(context: Context, message: Message, log: Logger): Promise<string> {

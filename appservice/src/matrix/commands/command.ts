@@ -16,6 +16,8 @@ export interface Invocation {
   /** The call for an action. It is done once, however often the command is tried. */
   as: (action: ActionName) => Call;
   channelId: ChannelId;
+  /** The command's own message. */
+  messageId: MessageId;
   /** The message that the command replies to. */
   parentId: MessageId | null;
   /** What follows the command's name. */
