@@ -75,6 +75,16 @@ export default {
       to: { path: within('cli') },
     },
     {
+      name: 'runner-is-a-client',
+      comment: 'It uses the public API alone, so whatever a hosted agent can do, any agent can.',
+      severity: 'error',
+      from: { path: within('runner') },
+      to: {
+        path: '^(appservice|bin)/',
+        pathNot: [within('runner'), '^appservice/client/', '^appservice/src/config/hosted\\.ts$'],
+      },
+    },
+    {
       name: 'domain-does-no-io',
       comment: 'It may use only modules that compute.',
       severity: 'error',

@@ -1,7 +1,7 @@
 import type { InboxItem, Task } from './wire.ts';
 
 /** Every line is marked, so that nothing in a member's text can pass for the prompt's own words. */
-const quote = (text: string): string => text.replaceAll(/\r\n?/g, '\n').replaceAll(/^/gm, '> ');
+export const quote = (text: string): string => text.replaceAll(/\r\n?/g, '\n').replaceAll(/^/gm, '> ');
 
 type Said = InboxItem['thread'][number];
 
@@ -16,7 +16,9 @@ const HOW_TO_GET_FILES =
   'To get a file, give its message_id to the tool read_file, or fetch its path: ' +
   'curl -H "Authorization: Bearer $COMMONS_TOKEN" "$COMMONS_URL"PATH';
 
-const said = (one: Said): string =>
+export const MAY_STAY_SILENT = ' Output nothing to stay silent.';
+
+export const said = (one: Said): string =>
   `${JSON.stringify(one.sender_name)} (${one.sender_id}) wrote:\n${quote(one.content)}${fileOf(one)}`;
 
 const fileLine = (file: Task['steps'][number]['file']): string =>
@@ -71,7 +73,7 @@ function partsOf({ kind, message, thread, task, step, approval }: InboxItem): st
     const hasFiles = file.length > 0 || task.steps.some((one) => one.file);
     return [accountOf(task), ...file, ...(hasFiles ? [HOW_TO_GET_FILES] : []), request + whole];
   }
-  const closing = 'Your output is posted as your reply. Output nothing to stay silent.';
+  const closing = `Your output is posted as your reply.${MAY_STAY_SILENT}`;
   if (approval) {
     const by = approval.decided_by === null ? '' : ` by ${approval.decided_by}`;
     return [

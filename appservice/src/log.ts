@@ -48,7 +48,7 @@ export function describeError(error: unknown, depth = 0): object {
 }
 
 /** JSON lines on standard output. */
-export const openLog = ({ level }: Config['log']): Logger =>
+export const openLog = ({ level }: Pick<Config['log'], 'level'>): Logger =>
   pino(
     { level, timestamp: pino.stdTimeFunctions.isoTime, serializers: { err: describeError } },
     // Writes are synchronous, because otherwise the last lines before an exit can be lost or reordered.

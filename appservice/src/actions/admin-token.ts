@@ -6,7 +6,7 @@ import { SYSTEM } from '../domain/ids.ts';
 import type { Db } from '../store/database.ts';
 import { forgetSalts } from '../store/idempotency.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
-import { findToken } from '../store/tokens.ts';
+import { findToken, forgetTokenSalts } from '../store/tokens.ts';
 import { type Call, type Context, performed } from './call.ts';
 
 const rotations = z.object({ latest: z.string(), retired: z.array(z.string()) });
@@ -39,6 +39,7 @@ export async function rotateAdminToken(call: Call, token = randomBytes(32).toStr
     await putSetting(tx.db, 'admin_tokens', JSON.stringify({ latest, retired: [...retired, current] }));
     // With the old token, these would give the tokens and passwords that it issued.
     await forgetSalts(tx.db, SYSTEM);
+    await forgetTokenSalts(tx.db);
     tx.hasRevoked = true;
   });
   return { token };

@@ -6,7 +6,15 @@ import type { Tx } from '../ledger/tx.ts';
 import { isRemoved } from '../store/instances.ts';
 import type { Audience } from '../domain/model.ts';
 import type { CreateAudienceToken } from '../domain/schemas/work.ts';
-import { findToken, insertAudienceToken, insertToken, TOKEN_ID_LENGTH, tokensOf } from '../store/tokens.ts';
+import {
+  findNamedToken,
+  findToken,
+  nameToken,
+  insertAudienceToken,
+  insertToken,
+  TOKEN_ID_LENGTH,
+  tokensOf,
+} from '../store/tokens.ts';
 import { actingFor, findInstance, readerOf } from './access.ts';
 import { adminTokens } from './admin-token.ts';
 import { type Call, type Context, perform } from './call.ts';
@@ -65,9 +73,23 @@ function issued(call: Call, instance_id: InstanceId, salt: string) {
   return { instance_id, token, token_id: hash('sha256', token).slice(0, TOKEN_ID_LENGTH) };
 }
 
-export async function issueToken(call: Call, id: string) {
+/** Returns the salt of the token with this name. One that an earlier admin token made is replaced. */
+async function namedToken(call: Call, tx: Tx, owner: InstanceId, name: string): Promise<string> {
+  const kept = await findNamedToken(tx.db, owner, name);
+  if (kept?.token_hash === hash('sha256', tokenFrom(call, kept?.salt ?? ''))) return kept.salt;
+  if (kept) await revokeTokens(tx, owner, kept.token_hash.slice(0, TOKEN_ID_LENGTH));
+  const salt = await mintToken(call, tx, owner);
+  await nameToken(tx.db, hash('sha256', tokenFrom(call, salt)), { name, salt });
+  return salt;
+}
+
+export async function issueToken(call: Call, id: string, name?: string) {
   const { instance_id } = await actingFor(call, id);
-  const { salt } = await perform(call, async (tx) => ({ salt: await mintToken(call, tx, instance_id) }));
+  const { salt } = await perform(call, async (tx) => ({
+    salt: await (name === undefined
+      ? mintToken(call, tx, instance_id)
+      : namedToken(call, tx, instance_id, name)),
+  }));
   return issued(call, instance_id, salt);
 }
 

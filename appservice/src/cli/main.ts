@@ -6,7 +6,7 @@ import { packageRoot } from '../../../bin/launcher/paths.js';
 import { ToolError } from '../../../bin/launcher/tool-error.js';
 import { StartError } from '../config/start-error.ts';
 import { registerAdministration, registerUser } from './commands/administration.ts';
-import { registerAgent, registerMcp } from './commands/agent.ts';
+import { registerAgent, registerMcp, registerRunner } from './commands/agent.ts';
 import { registerFederation } from './commands/federation.ts';
 import { registerBackup, registerDemo, registerDoctor, registerRecovery } from './commands/operations.ts';
 import { registerPrivacy } from './commands/privacy.ts';
@@ -40,6 +40,7 @@ for (const register of [
   registerFederation,
   registerRecovery,
   registerServe,
+  registerRunner,
   registerRegistration,
   registerDoctor,
   registerCompose,

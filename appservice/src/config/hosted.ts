@@ -95,6 +95,7 @@ const agent = entry({
   capabilities: optional(z.array(word)),
   model: optional(word),
   command: optional(commandLine),
+  input: z.enum(['text', 'json']).default('text'),
   acp: optional(commandLine),
   ...surroundings,
   mcp_servers: named(

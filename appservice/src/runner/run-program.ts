@@ -1,8 +1,10 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
+import type { Readable } from 'node:stream';
 import { onAbort } from '../../client/timing.ts';
+import { withQuotation } from './secrets.ts';
 
 /** How long a program has between SIGTERM and SIGKILL. */
-const KILL_AFTER_MS = 2_000;
+export const KILL_AFTER_MS = 2_000;
 /**
  * How long output is read after the program has exited. A process that it started may hold the pipe open
  * for ever.
@@ -13,16 +15,34 @@ const MAX_CHARACTERS = 16_000_000;
 
 export interface Invocation {
   command: string[];
+  cwd?: string;
   env: NodeJS.ProcessEnv;
   input: string;
   timeoutSeconds: number;
   signal: AbortSignal;
-  onStderr: (text: string) => void;
+  onStderr?: (text: string) => void;
+}
+
+/** Signals a detached child, and whatever it has started. */
+export function signalGroup({ pid }: ChildProcess, name: NodeJS.Signals): void {
+  try {
+    if (pid !== undefined) process.kill(-pid, name);
+  } catch {
+    // The whole group has ended already.
+  }
+}
+
+/** Reads a program's standard error, whose last line usually says why it failed. */
+export function lastLineOf(stderr: Readable): () => string {
+  let end = '';
+  stderr.setEncoding('utf8').on('data', (text: string) => (end = (end + text).slice(-2_000)));
+  return () => end.trim().split('\n').at(-1) ?? '';
 }
 
 /** Yields a program's output as it comes. When the output has ended, throws unless the program succeeded. */
 export async function* outputOf({
   command,
+  cwd,
   env,
   input,
   timeoutSeconds,
@@ -31,21 +51,15 @@ export async function* outputOf({
 }: Invocation): AsyncGenerator<string> {
   const [program = '', ...args] = command;
   // The program gets its own process group, so that whatever it starts can be ended with it.
-  const child = spawn(program, args, { env, detached: true });
+  const child = spawn(program, args, { cwd, env, detached: true });
   let failure: string | undefined;
   const closed = new Promise((resolve) => child.once('close', resolve));
   child.on('error', (error) => (failure ??= `could not be run: ${error.message}`));
   // The program need not read its input, so a broken pipe is no error.
   child.stdin.on('error', () => undefined).end(input);
-  child.stderr.setEncoding('utf8').on('data', onStderr);
+  const complaint = lastLineOf(child.stderr);
+  if (onStderr) child.stderr.on('data', onStderr);
 
-  const signalGroup = (name: NodeJS.Signals) => {
-    try {
-      if (child.pid !== undefined) process.kill(-child.pid, name);
-    } catch {
-      // The whole group has ended already.
-    }
-  };
   const stopReading = new AbortController();
   onAbort(stopReading.signal, () => {
     for (const stream of [child.stdout, child.stderr]) stream.destroy();
@@ -53,9 +67,9 @@ export async function* outputOf({
   let killer: NodeJS.Timeout | undefined;
   const end = (why: string) => {
     failure ??= why;
-    signalGroup('SIGTERM');
+    signalGroup(child, 'SIGTERM');
     killer ??= setTimeout(() => {
-      signalGroup('SIGKILL');
+      signalGroup(child, 'SIGKILL');
       // Something that has left the group may still hold the output open.
       stopReading.abort();
     }, KILL_AFTER_MS);
@@ -77,7 +91,7 @@ export async function* outputOf({
     if (!stopReading.signal.aborted) throw error;
   } finally {
     await closed;
-    if (killer) signalGroup('SIGKILL');
+    if (killer) signalGroup(child, 'SIGKILL');
     detach();
     clearTimeout(timer);
     clearTimeout(killer);
@@ -86,5 +100,5 @@ export async function* outputOf({
     failure ??= child.signalCode
       ? `was ended by ${child.signalCode}`
       : `exited with code ${String(child.exitCode)}`;
-  if (failure !== undefined) throw new Error(`The command ${failure}.`);
+  if (failure !== undefined) throw new Error(withQuotation(`The command ${failure}.`, complaint()));
 }

@@ -9,6 +9,18 @@ export async function insertToken(db: Db, hash: string, id: InstanceId): Promise
   await table(db).insert({ token_hash: hash, instance_id: id });
 }
 
+export async function nameToken(db: Db, hash: string, naming: { name: string; salt: string }): Promise<void> {
+  await db.table('tokens').where('token_hash', hash).update(naming);
+}
+
+/** The tokens stay valid, but can no longer be made again. */
+export async function forgetTokenSalts(db: Db): Promise<void> {
+  await db.table('tokens').whereNotNull('name').update({ salt: '' });
+}
+
+export const findNamedToken = (db: Db, instance_id: InstanceId, name: string) =>
+  db.table('tokens').where({ instance_id, name }).first<{ token_hash: string; salt: string } | undefined>();
+
 /** An audience token has a channel, and belongs to the owner of the token that made it. */
 const VALID_TOKENS = `
   SELECT token_hash AS key, instance_id, NULL AS channel_id FROM tokens WHERE token_hash = ANY ($1)

@@ -46,6 +46,11 @@ export class Command {
     return this.#process.pid;
   }
 
+  /** What it has printed so far: standard error, and then standard output. */
+  get output(): string {
+    return this.#output.stderr + this.#output.stdout;
+  }
+
   /** Waits until its standard output matches, and gives all of it. Fails at once if it ends first. */
   async prints(pattern: RegExp): Promise<string> {
     const matches = () => pattern.test(this.#output.stdout);

@@ -9,6 +9,7 @@ import {
   findNginx,
   findOldestNode,
   findPythonWithMcp,
+  findQwenCode,
   findRealElement,
   findRedis,
   findRedisLibraries,
@@ -34,7 +35,7 @@ await findPostgres(undefined)
   .then(() =>
     Promise.all([
       inTurn([findSynapse, findRedisLibraries, findSchemathesis, findPythonWithMcp]),
-      inTurn([findCaddy, findNginx, findRedis, findOldestNode]),
+      inTurn([findCaddy, findNginx, findRedis, findOldestNode, findQwenCode]),
       inTurn([findChromium, ...(process.platform === 'linux' ? [findSystemdAnalyze] : [])]),
       inTurn(RELEASES.map((commit) => () => findRelease(commit))),
       fetchElement(),

@@ -34,6 +34,25 @@ export const findOldestNode = () => fromCondaForge('node', 'nodejs=20');
 export const findSchemathesis = () => fromPyPi('schemathesis', 'schemathesis', '4.32.5');
 export const findPythonWithMcp = () => fromPyPi('python', 'mcp', '2.4.1');
 
+/** A real coding assistant that speaks ACP, and takes any OpenAI-compatible endpoint. It is a script for Node. */
+export async function findQwenCode(): Promise<string> {
+  const version = '0.24.4';
+  const folder = join(toolCache(), `qwen-code-${version}`);
+  await installTool(folder, {
+    title: `Qwen Code ${version} from npm`,
+    steps: (run) =>
+      run('npm', [
+        'install',
+        '--prefix',
+        folder,
+        '--ignore-scripts',
+        '--omit=optional',
+        `@qwen-code/qwen-code@${version}`,
+      ]),
+  });
+  return join(folder, 'node_modules/@qwen-code/qwen-code/cli.js');
+}
+
 /** Synapse's `redis` extra, in a folder of its own so that the Synapse of `commons up` stays as it is. */
 export async function findRedisLibraries(): Promise<string> {
   const folder = join(toolCache(), `synapse-${SYNAPSE_VERSION}-redis`);

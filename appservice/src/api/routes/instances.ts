@@ -51,9 +51,14 @@ export const instanceRoutes = [
       name: 'issueToken',
       summary: 'Issue another token. The earlier ones stay valid.',
       only: 'admin',
+      body: z.object({
+        name: requests.id
+          .optional()
+          .describe('Asking again under this name gives the same token, until it is revoked.'),
+      }),
       answer: issuedToken,
     },
-    (call, { instance_id }) => issueToken(call, instance_id),
+    (call, { instance_id, body }) => issueToken(call, instance_id, body.name),
   ),
   route(
     'POST /api/instances/{instance_id}/heartbeat',

@@ -2,8 +2,9 @@ import type { Command } from 'commander';
 import { LIMITS } from '../../domain/limits.ts';
 import type { AddedAgent } from '../../operations/add-agent.ts';
 import type { TargetOptions } from '../../operations/target.ts';
-import { wholeNumber, withAddress, withTarget } from '../options.ts';
+import { homeOption, wholeNumber, withAddress, withTarget } from '../options.ts';
 import type { RunOptions } from '../run-agent.ts';
+import type { RunnerOptions } from '../run-runner.ts';
 import type { ShellOptions } from '../shell/connect.ts';
 import { adminCommand, administer } from './administration.ts';
 
@@ -89,6 +90,22 @@ export function registerRun(agent: Command): void {
     .action(async (name: string, command: string[], options: RunOptions) => {
       const { runAgent } = await import('../run-agent.ts');
       await runAgent(name, command, options);
+    });
+}
+
+export function registerRunner(program: Command): void {
+  program
+    .command('runner')
+    .description("run the config's hosted agents, beside `commons serve`; `commons up` starts it for you")
+    .option('-c, --config <file>', "the YAML config, instead of the data folder's")
+    .addOption(homeOption())
+    .option('--url <url>', "the API's address, instead of the config's appservice.url")
+    .option('--token <token>', "the admin token, instead of the config's")
+    .action(async (options: RunnerOptions) => {
+      const { runRunner } = await import('../run-runner.ts');
+      await runRunner(options);
+      // A child that ignores its signal must not keep the runner from ending.
+      process.exit();
     });
 }
 

@@ -1,0 +1,85 @@
+// `commons runner`: finds the config and the Commons, and has the runner follow the file.
+import { readFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { packageRoot } from '../../../bin/launcher/paths.js';
+import { rest } from '../../client/timing.ts';
+import { agentsToRun } from '../config/hosted.ts';
+import { loadConfig, loadHosted } from '../config/load.ts';
+import { StartError } from '../config/start-error.ts';
+import { openLog } from '../log.ts';
+import { resolveTarget, type Target } from '../operations/target.ts';
+import { Runner } from '../runner/runner.ts';
+import { homeAt } from '../stack/home.ts';
+import { stopSignal } from '../stack/stop-signal.ts';
+
+const POLL_MS = 250;
+
+export interface RunnerOptions {
+  config?: string;
+  home: string;
+  url?: string;
+  token?: string;
+}
+
+/** The admin token is read at each connection, so a rotation needs no restart. */
+function adminAccess({ config: file, home, url, token }: RunnerOptions): () => Promise<Target> {
+  if (file === undefined || (url && token)) return () => resolveTarget({ home, url, token });
+  let last = loadConfig({ file, env: process.env });
+  return () => {
+    try {
+      last = loadConfig({ file, env: process.env });
+    } catch {
+      // A broken file has been reported, and the last good one holds.
+    }
+    return resolveTarget({ home, url: url ?? last.appservice.url, token: token ?? last.api.admin_token });
+  };
+}
+
+/** Yields after each change, once the file has stopped changing. Polling also sees a file that is replaced or mounted. */
+async function* changesOf(file: string, signal: AbortSignal): AsyncGenerator<void> {
+  const read = () => {
+    try {
+      return readFileSync(file, 'latin1');
+    } catch {
+      return null;
+    }
+  };
+  let applied = read();
+  yield;
+  for (let last = applied; !signal.aborted; await rest(POLL_MS, signal)) {
+    const now = read();
+    if (now === last && now !== applied) {
+      applied = now;
+      yield;
+    }
+    last = now;
+  }
+}
+
+export async function runRunner(options: RunnerOptions): Promise<void> {
+  const file = resolve(options.config ?? homeAt(options.home).config);
+  const signal = stopSignal();
+  const log = openLog({ level: 'info' });
+  const runner = new Runner({
+    admin: adminAccess(options),
+    env: process.env,
+    folder: dirname(file),
+    mcpCommand: [process.execPath, join(packageRoot, 'bin/commons.js'), 'mcp'],
+    roles: {},
+    log,
+  });
+  let hasStarted = false;
+  for await (const _ of changesOf(file, signal)) {
+    try {
+      const hosted = loadHosted(file);
+      const agents = agentsToRun(hosted);
+      await runner.apply(agents, hosted.models);
+      log.info({ agents: Object.keys(agents) }, hasStarted ? 'config applied' : 'runner started');
+      hasStarted = true;
+    } catch (error) {
+      if (!(hasStarted && error instanceof StartError)) throw error;
+      log.error(`the agents stay as they were, since the config is broken: ${error.message}`);
+    }
+  }
+  await runner.stop();
+}

@@ -1,0 +1,64 @@
+// What the parts of the runner are given.
+import type { Logger } from 'pino';
+import type { Client, Handler, InboxItem, Instance, Work } from '../../client/index.ts';
+import type { AgentSettings, ModelSettings } from '../config/hosted.ts';
+import type { Role } from './role.ts';
+import type { Meter } from './usage.ts';
+
+export interface Access {
+  url: string;
+  token: string;
+}
+
+/** What all the agents of a runner share. */
+export interface Host {
+  /** The API's address and the admin token. It is called at each connection, since either may have changed. */
+  admin(): Promise<Access>;
+  env: NodeJS.ProcessEnv;
+  /** The config's folder, where its relative paths start. */
+  folder: string;
+  /** Runs `commons mcp`, for an assistant that takes MCP servers only as programs. */
+  mcpCommand: string[];
+  roles: Record<string, Role>;
+  log: Logger;
+}
+
+/** All that the config says about one agent. */
+export interface Plan {
+  id: string;
+  settings: AgentSettings;
+  /** Its model, and then that one's fallbacks. It is empty for a program. */
+  models: ModelSettings[];
+  transcribers: ModelSettings[];
+}
+
+/** The work on one inbox item. */
+export interface Context {
+  host: Host;
+  plan: Plan;
+  me: Instance;
+  client: Client;
+  meter: Meter;
+  item: InboxItem;
+  /** Its signal also aborts when the turn takes too long, and when it has ended. */
+  work: Work;
+  /** An audience token for the item's channel. */
+  audience(): Promise<Access & { client: Client }>;
+  /** Whether this member's words may reach the agent. */
+  hears(memberId: string): boolean;
+}
+
+/** A model, a command or an assistant. It lasts until the agent's config changes. */
+export interface Backend {
+  handle(context: Context): ReturnType<Handler>;
+  close(): Promise<void>;
+}
+
+export const isStep = (item: InboxItem): boolean => item.kind === 'task' && item.step !== null;
+
+/** A person always gets an answer, and so does a question. Agents must be able to let an exchange end. */
+export const needsAnswer = (item: InboxItem): boolean =>
+  takesNotes(item) || item.kind === 'mention' || item.kind === 'decision';
+
+/** A note to an agent would wake it, and pass for the answer. */
+export const takesNotes = (item: InboxItem): boolean => isStep(item) || item.message.sender_type === 'human';

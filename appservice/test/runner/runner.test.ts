@@ -1,0 +1,7 @@
+// The stories share one Commons, one runner and one scripted endpoint.
+import './models.ts';
+import './failures.ts';
+import './memory.ts';
+import './tools.ts';
+import './programs.ts';
+import './lifecycle.ts';
