@@ -32,7 +32,7 @@ COPY --from=web /app/appservice/dist/web appservice/dist/web
 
 # A new volume takes its owner from the folder that it is mounted on.
 RUN ln -s /app/bin/commons.js /usr/local/bin/commons \
-  && install -d -o node -g node -m 0700 /data /data/synapse /data/database-secret /data/proxy \
+  && install -d -o node -g node -m 0700 /data /data/synapse /data/database-secret /data/proxy /home/node/.cache \
   && install -d -o node -g node -m 0755 /data/element
 
 USER node

@@ -103,6 +103,8 @@ services:
       - commons:/data
       # So that `commons backup` finds the media in this container too.
       - synapse:/data/synapse:ro
+      # So that the model for search by meaning is fetched only once.
+      - tools:/home/node/.cache
     ports:
       - 127.0.0.1:8001:8001
     healthcheck:
@@ -150,3 +152,4 @@ volumes:
   element:
   proxy:
   caddy:
+  tools:

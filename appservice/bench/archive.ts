@@ -1,13 +1,14 @@
 // Reading from a large history, at two sizes.
 import { BLACKBOARD } from '../src/domain/ids.ts';
 import { Random } from '../test/chaos/random.ts';
-import { type Commons, ok } from '../test/support/index.ts';
+import { type Commons, ok, until } from '../test/support/index.ts';
 import { call } from './load.ts';
 import {
   type Bench,
   drain,
   type Figure,
   onSchedule,
+  PATIENCE,
   percentile,
   percentiles,
   registerAgents,
@@ -55,6 +56,7 @@ async function archiveOf(start: Bench['start'], size: number) {
   }
   await drain(commons);
   await fill(commons, teams, senders, size);
+  await until('the search index', () => call(reader, 'GET /api/search/messages?q=1'), PATIENCE);
   const places = await commons.sql<{ channel_id: string; created_at: Date; id: string }>(
     'SELECT channel_id, created_at, id FROM channel_messages WHERE id % $1 = 0',
     [size / 1000 + 1],

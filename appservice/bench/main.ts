@@ -1,4 +1,4 @@
-// `npm run bench [-- NAME... --plot FILE]`. docs/internals/performance.md gives the method.
+// `npm run bench [-- NAME... --plot FILE --locomo FILE]`. docs/internals/performance.md gives the method.
 import { rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg, machine, totalmem, type } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -17,15 +17,31 @@ import { intake } from './intake.ts';
 import { latency } from './latency.ts';
 import { people } from './people.ts';
 import { drawLatencies } from './plot.ts';
+import { recall } from './recall.ts';
 import { reconnect } from './reconnect.ts';
 import type { Bench, Scenario } from './scenario.ts';
 
 const SCENARIOS = new Map<string, Scenario>(
-  Object.entries({ latency, crowd, people, burst, intake, reconnect, archive, inbox, failover, federation }),
+  Object.entries({
+    latency,
+    crowd,
+    people,
+    burst,
+    intake,
+    reconnect,
+    archive,
+    recall,
+    inbox,
+    failover,
+    federation,
+  }),
 );
 const DEADLINE_MINUTES = 30;
 
-const { values, positionals } = parseArgs({ options: { plot: { type: 'string' } }, allowPositionals: true });
+const { values, positionals } = parseArgs({
+  options: { plot: { type: 'string' }, locomo: { type: 'string' } },
+  allowPositionals: true,
+});
 const chosen = positionals.length > 0 ? positionals : [...SCENARIOS.keys()];
 const unknown = chosen.find((name) => !SCENARIOS.has(name));
 if (unknown !== undefined) {
@@ -64,7 +80,10 @@ async function report(cluster: Cluster, load: number): Promise<string> {
       return commons;
     };
     try {
-      const figures = await Promise.race([scenario({ start, cluster, plot }), giveUp()]);
+      const figures = await Promise.race([
+        scenario({ start, cluster, plot, locomo: values.locomo }),
+        giveUp(),
+      ]);
       for (const [measure, result] of figures) console.log(`| ${name} | ${measure} | ${result} |`);
     } catch (error) {
       for (const { folder } of started) console.error(`Its logs are in ${folder}.`);

@@ -11,6 +11,8 @@ export interface Bench {
   start: (options?: CommonsOptions) => Promise<Commons>;
   cluster: Cluster;
   plot: (series: Record<string, number[]>) => void;
+  /** The file that `--locomo` names. */
+  locomo: string | undefined;
 }
 
 /** It throws rather than report a run that lost anything. */

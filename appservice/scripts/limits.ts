@@ -28,7 +28,6 @@ const FIXED: Record<keyof typeof LIMITS, Row> = {
   mentions: ['Mentions in a message', '', 'Further names in prose are not mentioned'],
   steps: ["A task's steps", '', '400'],
   pageSize: ['A page of a list', 'items', '400'],
-  rankedMatches: ['The matches that a search ranks', 'newest', 'Older ones are not returned'],
   waitSeconds: ['`wait`', 's', '400'],
   toolWaitSeconds: ['`wait` in an MCP tool', 's', 'A tool error'],
   leaseSeconds: ['A lease', 's', '400'],

@@ -2,7 +2,7 @@ import { CommonsError, notFound } from '../domain/errors.ts';
 import { type ChannelId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
 import { iso, presentMessage } from '../domain/present.ts';
-import type { Page, SendDirect } from '../domain/schemas/requests.ts';
+import type { History, Page, SendDirect } from '../domain/schemas/requests.ts';
 import { ensureConversation } from '../ledger/channels.ts';
 import type { Tx } from '../ledger/tx.ts';
 import * as channels from '../store/channels.ts';
@@ -12,7 +12,7 @@ import { getMessage, hideMessages } from '../store/messages.ts';
 import { toPage } from '../store/paging.ts';
 import { findInstance, reachable, readerOf, withoutAudience } from './access.ts';
 import { type Call, performed, SUCCESS } from './call.ts';
-import { markRead } from './reading.ts';
+import { markRead, withCanonicalIds } from './reading.ts';
 import { sendMessage } from './sending.ts';
 
 export async function conversationWith({ by }: Call, tx: Tx, given: string): Promise<Channel> {
@@ -39,10 +39,11 @@ async function existingConversation(call: Call, given: string): Promise<Channel 
   return channel && (await readerOf(call, channel.channel_id)).channel;
 }
 
-export async function readConversation(call: Call, given: string, page: Page) {
+export async function readConversation(call: Call, given: string, request: History) {
   const channel = await existingConversation(call, given);
-  if (!channel) return { messages: [], pagination: toPage([], page, () => null).pagination };
-  const { items, pagination } = await readHistory(call.db, call.by, channel.channel_id, page);
+  if (!channel) return { messages: [], pagination: toPage([], request, () => null).pagination };
+  const filters = withCanonicalIds(call, request);
+  const { items, pagination } = await readHistory(call.db, call.by, channel.channel_id, filters);
   const members = await allMembers(call.db, channel.channel_id);
   const messages = items.map((message) => {
     const to = message.sender_id === call.by ? call.names.canonical(given) : call.by;

@@ -16,7 +16,6 @@ export const LIMITS = {
   /** MCP clients give up on a call after 60 s. */
   toolWaitSeconds: 55,
   leaseSeconds: 86_400,
-  rankedMatches: 2_000,
   headerBytes: 16 * 1024,
   headerSeconds: 20,
   bodySeconds: 30,

@@ -1,11 +1,12 @@
 // Reading messages for a caller: history and threads.
+import { setImmediate } from 'node:timers/promises';
 import type { Knex } from 'knex';
 import { z } from 'zod';
 import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { Message } from '../domain/model.ts';
 import type { MessageInFull } from '../domain/present.ts';
 import type { History, Page } from '../domain/schemas/requests.ts';
-import { searchQuery } from '../domain/words.ts';
+import { candidateQuery, parseQuery, satisfies, searchedText } from '../domain/words.ts';
 import type { Db } from './database.ts';
 import { MESSAGE_COLUMNS } from './messages.ts';
 import { type Order, type Paged, readPage, siftPage } from './paging.ts';
@@ -52,8 +53,8 @@ export async function messageShownTo(
   return (await shownTo(db, reader).where('m.message_id', id).first<MessageInFull | undefined>()) ?? null;
 }
 
-export function filtered(query: Knex.QueryBuilder, filters: History): Knex.QueryBuilder {
-  const { from, type, tag, context, phase, addressed_to: addressee, before, after, q } = filters;
+export function filtered(query: Knex.QueryBuilder, filters: Omit<History, 'q'>): Knex.QueryBuilder {
+  const { from, type, tag, context, phase, addressed_to: addressee, before, after } = filters;
   const holds = (part: object) => query.whereRaw('m.metadata @> ?', [JSON.stringify(part)]);
   if (from) query.where('m.sender_id', from);
   if (type) query.where('m.message_type', type);
@@ -68,7 +69,6 @@ export function filtered(query: Knex.QueryBuilder, filters: History): Knex.Query
   }
   if (before) query.where('m.created_at', '<', before);
   if (after) query.where('m.created_at', '>', after);
-  if (q) query.whereRaw("m.search @@ to_tsquery('commons', ?)", [searchQuery(q)]);
   return query;
 }
 
@@ -83,6 +83,13 @@ const hasDirectMessages = async (db: Db, channel_id: ChannelId): Promise<boolean
   (await db.table('channel_messages').where({ channel_id, search: null, deleted_at: null }).first('id')) !==
   undefined;
 
+/**
+ * SQL for whether an instance is a side of the direct conversation that a channel is, or once was. Its two sides are
+ * its first two members, also after a third has joined.
+ */
+export const isSideOf = (channel: string): string =>
+  `? IN (SELECT instance_id FROM channel_members WHERE channel_id = ${channel} ORDER BY id LIMIT 2)`;
+
 export async function readHistory(
   db: Db,
   reader: InstanceId,
@@ -90,17 +97,30 @@ export async function readHistory(
   request: History,
 ): Promise<Paged<MessageInFull>> {
   const query = shownTo(db, reader).where('m.channel_id', channelId);
-  const { tag, context, phase, addressed_to: addressee, ...onColumns } = request;
-  if (![tag, context, phase, addressee].some(Boolean) || !(await hasDirectMessages(db, channelId)))
-    return readPage<MessageInFull>(filtered(query, request), request, byTime('desc'));
+  const { tag, context, phase, addressed_to: addressee, q, ...onColumns } = request;
+  const asksOfMetadata = [tag, context, phase, addressee].some(Boolean);
+  // The database cannot look into what is encrypted.
+  const isSealed = (asksOfMetadata || q !== undefined) && (await hasDirectMessages(db, channelId));
+  filtered(query, isSealed ? onColumns : request);
+  if (!isSealed && q === undefined) return readPage<MessageInFull>(query, request, byTime('desc'));
 
-  // The database cannot look into metadata that is encrypted.
-  const matches = ({ metadata, mentions }: MessageInFull) =>
+  const words = q === undefined ? null : parseQuery(q);
+  const candidates = words && candidateQuery(words);
+  if (words && isSealed) query.whereRaw(`(m.search IS NOT NULL OR ${isSideOf('?')})`, [reader, channelId]);
+  // A file's name is not among the stored words.
+  if (candidates && !isSealed)
+    query.whereRaw("(m.search @@ to_tsquery('commons', ?) OR m.attachment IS NOT NULL)", [candidates]);
+
+  const fitsFilters = ({ metadata, mentions }: MessageInFull) =>
     (!tag || metadata.tags?.includes(tag) === true) &&
     (!context || metadata.context === context) &&
     (!phase || metadata.consciousness_state?.phase === phase) &&
     (!addressee || [...mentions, ...(metadata.addressed_to ?? [])].includes(addressee));
-  return siftPage<MessageInFull>(filtered(query, onColumns), request, byTime('desc'), matches);
+  return siftPage<MessageInFull>(query, request, byTime('desc'), async (message) => {
+    // A long text takes a millisecond or two, and writes must not wait for a page of them.
+    if (words && message.content.length > 1_000) await setImmediate();
+    return fitsFilters(message) && (!words || satisfies(searchedText(message), words));
+  });
 }
 
 /** Replies to any depth, oldest first. They are found through deleted messages too. */

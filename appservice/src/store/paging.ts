@@ -86,18 +86,18 @@ export async function siftPage<Row>(
   query: Knex.QueryBuilder,
   page: Page,
   order: Order<Row>,
-  matches: (row: Row) => boolean,
+  matches: (row: Row) => boolean | Promise<boolean>,
 ): Promise<Paged<Row>> {
   const found: Row[] = [];
   let toSkip = page.cursor === undefined ? (page.page - 1) * page.page_size : 0;
   let { cursor } = page;
+  // Often every row matches, so the first read is no larger than the page needs.
+  let page_size = page.page_size + 1;
   do {
-    const read: Paged<Row> = await readPage(
-      query.clone(),
-      { page: 1, page_size: SIFTED_AT_ONCE, cursor },
-      order,
-    );
-    found.push(...read.items.filter((row) => matches(row) && toSkip-- <= 0));
+    const read: Paged<Row> = await readPage(query.clone(), { page: 1, page_size, cursor }, order);
+    page_size = SIFTED_AT_ONCE;
+    for (const row of read.items)
+      if (found.length <= page.page_size && (await matches(row)) && toSkip-- <= 0) found.push(row);
     cursor = read.pagination.next_cursor ?? undefined;
   } while (cursor !== undefined && found.length <= page.page_size);
   return toPage(found, page, order.keyOf);

@@ -308,6 +308,7 @@ export function pageTests(): void {
     await page.keyboard.press('Enter');
     const found = item(region(page, 'Messages'), 'The north path holds.');
     await shows(found.locator('mark'), 'north');
+    await shows(region(page, 'Messages'), 'Searched by words only');
     await shows(region(page, 'Patterns'), 'Check the compass');
     expect(await page.getByRole('main').innerText()).not.toContain('secret');
 

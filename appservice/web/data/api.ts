@@ -10,6 +10,8 @@ export type Query = Record<string, string | number | undefined>;
 export interface List<Item> {
   items: Item[];
   more: boolean;
+  /** What a search says of how it went. */
+  notice?: string | null;
 }
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
@@ -37,15 +39,19 @@ export class Api {
   async list<Item>(path: string, field: string, query: Query, pages: number): Promise<List<Item>> {
     const items: Item[] = [];
     let cursor: string | undefined;
+    let notice: List<Item>['notice'];
     for (let page = 0; page === 0 || (page < pages && cursor !== undefined); page++) {
-      const answer = await this.get<Record<string, Item[]> & { pagination: Pagination }>(path, {
+      const answer = await this.get<
+        Record<string, Item[]> & Pick<List<Item>, 'notice'> & { pagination: Pagination }
+      >(path, {
         ...query,
         cursor,
       });
       items.push(...(answer[field] ?? []));
       cursor = answer.pagination.next_cursor ?? undefined;
+      notice = answer.notice;
     }
-    return { items, more: cursor !== undefined };
+    return { items, more: cursor !== undefined, notice };
   }
 
   async request<Answer>(

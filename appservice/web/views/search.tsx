@@ -16,7 +16,7 @@ function Results({ q }: { q: string }) {
   const { channelName } = useCommons();
   const messages = useResource<List<Match>>(
     ({ api }) => ({
-      load: (pages) => api.list('search/messages', 'results', { q, page_size: 20 }, pages),
+      load: (pages) => api.list('search/messages', 'results', { q, match: 'meaning', page_size: 20 }, pages),
       follow: (list, frame) =>
         frame.type === 'message_deleted'
           ? { ...list, items: list.items.filter((one) => one.message_id !== frame.message_id) }
@@ -34,11 +34,12 @@ function Results({ q }: { q: string }) {
   return (
     <div class="split">
       <Section title="Messages">
-        <Listing
-          from={messages}
-          layout="card divided"
-          empty="No message matches. Try fewer words. Direct messages are not searched."
-        >
+        {messages.data.value?.notice && (
+          <p class="quiet" role="status">
+            {messages.data.value.notice}
+          </p>
+        )}
+        <Listing from={messages} layout="card divided" empty="No message matches. Try other words.">
           {({ message_id, channel_id, sender_id, created_at, highlight }) => (
             <li key={message_id} class="message">
               <Avatar id={sender_id} />
@@ -93,8 +94,8 @@ export function Search() {
       </form>
       {q === undefined ? (
         <Empty>
-          Search every channel that you can read. Try words, <code>"a phrase"</code>,{' '}
-          <code>this or that</code>, or <code>-without</code>.
+          Search your direct messages and every channel that you can read. Try a question, some words,{' '}
+          <code>"an exact phrase"</code>, or <code>-without</code>.
         </Empty>
       ) : (
         <Results q={q} />

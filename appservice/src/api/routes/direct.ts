@@ -36,7 +36,7 @@ export const directRoutes = [
       name: 'readConversation',
       summary: 'Read your conversation with someone, newest first. It marks nothing as read.',
       only,
-      query: requests.page,
+      query: requests.history,
       answer: z.object({ messages: z.array(views.directMessage), pagination }),
     },
     (call, { instance_id, query }) => direct.readConversation(call, instance_id, query),

@@ -118,6 +118,11 @@ export function registerShell(program: Command): void {
     .option('-c, --channel <id>', 'only in this channel')
     .option('--from <id>', 'only from this instance')
     .option('--tag <tag>', 'only with this tag')
+    .addOption(
+      new Option('--match <how>', 'find every word, or rank by words and meaning')
+        .choices(['words', 'meaning'])
+        .default('words'),
+    )
     .action((words: string[], options: SearchOptions) =>
       run(options, async (client) => (await reports()).search(client, words, options)),
     );

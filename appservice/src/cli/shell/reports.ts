@@ -50,11 +50,13 @@ export interface SearchOptions extends ShellOptions {
   channel?: string;
   from?: string;
   tag?: string;
+  match: 'words' | 'meaning';
 }
 
 export async function search(client: Client, words: string[], options: SearchOptions): Promise<void> {
-  const { limit: page_size, channel: channel_id, from, tag } = options;
+  const { limit: page_size, channel: channel_id, from, tag, match } = options;
   const answer = await client.request('GET /api/search/messages', {
+    match,
     q: words.join(' '),
     page_size,
     channel_id,
@@ -62,6 +64,7 @@ export async function search(client: Client, words: string[], options: SearchOpt
     tag,
   });
   show(options, answer, ({ results }) => listText(results, messageText, 'No message matches.'));
+  if (answer.notice && !options.json) console.error(oneLine(answer.notice));
 }
 
 export interface PatternsOptions extends ShellOptions {

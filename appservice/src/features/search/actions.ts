@@ -1,27 +1,86 @@
+import PQueue from 'p-queue';
+import { z } from 'zod';
 import { readerOf } from '../../actions/access.ts';
 import type { Call } from '../../actions/call.ts';
 import { withCanonicalIds } from '../../actions/reading.ts';
 import { CommonsError } from '../../domain/errors.ts';
+import { type ChannelId, SYSTEM } from '../../domain/ids.ts';
 import { presentMessage } from '../../domain/present.ts';
-import { searchQuery } from '../../domain/words.ts';
-import { highlight } from './highlight.ts';
-import type { SearchMessages } from './schemas.ts';
-import { findMatches, matchedWords } from './store.ts';
+import { parseQuery } from '../../domain/words.ts';
+import { decodeCursor, toPage } from '../../store/paging.ts';
+import { type Embedder, embedderOf } from './embedder.ts';
+import { indexerOf } from './indexer.ts';
+import type { SearchAnswer, SearchMessages } from './schemas.ts';
+import { messagesAt, searchedChannels } from './store.ts';
 
-export async function searchMessages(call: Call, request: SearchMessages) {
-  if (searchQuery(request.q) === null)
-    throw new CommonsError('invalid_request', 'q: holds no word to search for.');
-  if (request.channel_id !== undefined) await readerOf(call, request.channel_id);
-  const { items, pagination } = await findMatches(call.db, call.by, withCanonicalIds(call, request));
-  const matched = await matchedWords(
-    call.db,
-    items.map((item) => item.content),
-    request.q,
+/** Results are read on the service's own connections, which writes need too, so searches take turns at that. */
+const reads = new PQueue({ concurrency: 1 });
+
+const NOBODY = { ids: [], stems: [], subject: '' };
+
+/** What a query is about is not what it excludes. */
+const withoutExclusions = (q: string): string =>
+  q.replaceAll(/(?<!\S)-(?:["“”][^"“”]*["“”]?|\S+)/g, (term) =>
+    parseQuery(term)[0]?.[0]?.excluded ? '' : term,
   );
-  const results = items.map((item, index) => ({
-    ...presentMessage(item),
-    highlight: highlight(item.content, matched[index] ?? []),
-    rank: item.rank,
-  }));
-  return { results, pagination };
+
+function whyByWords({ by }: Call, embedder: Embedder, q: string): string {
+  if (embedder.notice === null) {
+    return `Searched by words only, because the model for search by meaning ${embedder.reads(q) ? 'did not answer in time' : 'does not know this language'}.`;
+  }
+  // The cause may name a path or a host, which is for the operator alone.
+  return by === SYSTEM && embedder.fault !== null
+    ? `${embedder.notice} The cause: ${embedder.fault}.`
+    : embedder.notice;
+}
+
+const stillWaiting = (count: number): string =>
+  `${count === 1 ? '1 message is' : `${count.toLocaleString('en')} messages are`} still being indexed, and can so far be found only by words.`;
+
+/** `mayShow` is for an answer that others will read too. */
+export async function searchMessages(
+  call: Call,
+  asked: SearchMessages,
+  mayShow?: (id: ChannelId) => boolean,
+): Promise<SearchAnswer> {
+  const { q, channel_id, page, page_size, cursor, ...request } = withCanonicalIds(call, asked);
+  if (parseQuery(q).length === 0)
+    throw new CommonsError('invalid_request', 'q: holds no word to search for.');
+  if (channel_id !== undefined) await readerOf(call, channel_id);
+  const [offset, newest] =
+    cursor === undefined
+      ? [(page - 1) * page_size, null]
+      : decodeCursor(cursor, z.tuple([z.int().min(0), z.int()]));
+  const embedder = embedderOf(call.ledger);
+
+  return indexerOf(call.ledger).use(async (index) => {
+    const readable = await searchedChannels(call.db, call.by, channel_id);
+    const channels = mayShow
+      ? readable.filter((one) => mayShow(one.channel_id)).map((one) => ({ ...one, is_side: one.is_pair }))
+      : readable;
+    const byMeaning = request.match === 'meaning';
+    const authors = byMeaning ? await index.call('authorsNamed', withoutExclusions(q), channels) : NOBODY;
+    const { model, baseline } = embedder;
+    const isReadable = authors.subject.trim() !== '' && embedder.reads(authors.subject);
+    const [vector] = (isReadable ? await embedder.embed([authors.subject]) : null) ?? [];
+    const meaning = vector ? { vector, baseline } : null;
+    const search = { reader: call.by, channels, request, q, authors, meaning, model, newest, offset };
+    const found = await index.call('search', { ...search, limit: page_size + 1 });
+
+    const { items, pagination } = toPage(found.matches, asked, () => [offset + page_size, found.newest]);
+    const ids = items.map(({ id }) => id);
+    const rows = await reads.add(() => messagesAt(call.db, ids));
+    const results = items.flatMap(({ id, rank, highlight }) => {
+      const message = rows.find((row) => row.id === id);
+      return message ? [{ ...presentMessage(message), highlight, rank }] : [];
+    });
+    const unindexed = embedder.isWanted ? found.unindexed : 0;
+    const backlog = unindexed > 0 ? stillWaiting(unindexed) : null;
+    const notice = meaning
+      ? backlog
+      : authors.subject.trim()
+        ? whyByWords(call, embedder, authors.subject)
+        : null;
+    return { results, pagination, match: meaning ? 'meaning' : 'words', notice, unindexed };
+  });
 }

@@ -18,23 +18,29 @@ export interface Model {
 /** The endpoint works, and will not take these texts. */
 export class Refusal extends Error {}
 
+/** A model that is silent for so long counts as dead. */
+const REQUEST_SECONDS = 120;
+
 function localModel(): Model {
   const child = new Subprocess<ModelProgram>('model-process');
   // Texts go one at a time, so a query waits for one passage of the backlog at most.
   const queue = new PQueue({ concurrency: 1 });
+  async function embedOne(text: string): Promise<Float32Array> {
+    const vector = await child.call('embed', text);
+    // The first text has no time limit, since it waits for the model to be fetched.
+    queue.timeout = REQUEST_SECONDS * 1000;
+    return vector;
+  }
   return {
     name: LOCAL_MODEL,
     embed: (texts, background) =>
-      Promise.all(
-        texts.map((text) => queue.add(() => child.call('embed', text), { priority: background ? 0 : 1 })),
-      ),
+      Promise.all(texts.map((text) => queue.add(() => embedOne(text), { priority: background ? 0 : 1 }))),
     ended: child.ended,
     stop: () => child.stop(),
   };
 }
 
 const TEXTS_PER_REQUEST = 32;
-const REQUEST_SECONDS = 120;
 const REFUSALS = [400, 413, 422];
 
 const embeddings = z.object({

@@ -1,6 +1,4 @@
-import { z } from 'zod';
 import { route } from '../../api/route.ts';
-import * as views from '../../domain/schemas/views.ts';
 import { searchMessages } from './actions.ts';
 import * as schemas from './schemas.ts';
 
@@ -9,9 +7,9 @@ export const routes = [
     'GET /api/search/messages',
     {
       name: 'searchMessages',
-      summary: 'Search the channels that you can read, best match first. Direct messages are not indexed.',
+      summary: 'Search your channels and your own direct messages, by words or by meaning, best match first.',
       query: schemas.searchMessages,
-      answer: z.object({ results: z.array(schemas.searchResult), pagination: views.pagination }),
+      answer: schemas.searchAnswer,
     },
     (call, { query }) => searchMessages(call, query),
   ),

@@ -1,61 +1,166 @@
-import { z } from 'zod';
-import type { InstanceId } from '../../domain/ids.ts';
-import { LIMITS } from '../../domain/limits.ts';
+import type { ChannelId, InstanceId } from '../../domain/ids.ts';
+import type { Instance, Message } from '../../domain/model.ts';
 import type { MessageInFull } from '../../domain/present.ts';
-import { searchQuery, searchText } from '../../domain/words.ts';
 import { readableChannels } from '../../store/channels.ts';
-import { type Db, rows } from '../../store/database.ts';
-import { filtered, inFull } from '../../store/history.ts';
-import { decodeCursor, type Paged, toPage } from '../../store/paging.ts';
-import type { SearchMessages } from './schemas.ts';
+import { type Db, only, rows } from '../../store/database.ts';
+import { inFull, isSideOf } from '../../store/history.ts';
+import { KEY_ID_BYTES } from '../../store/keyring.ts';
 
-export type Match = MessageInFull & { rank: number };
+/** A message's row number. */
+export type Row = MessageInFull['id'];
 
-export async function findMatches(
-  db: Db,
-  reader: InstanceId,
-  request: SearchMessages,
-): Promise<Paged<Match>> {
-  // The cursor keeps the newest row that the first page could see, so later messages do not shift the ranks.
-  const [offset, newest] =
-    request.cursor === undefined
-      ? [(request.page - 1) * request.page_size, await newestRow(db)]
-      : decodeCursor(request.cursor, z.tuple([z.int().min(0), z.int()]));
-  const channels = readableChannels(db, reader).select('c.channel_id');
-  if (request.channel_id) channels.where('c.channel_id', request.channel_id);
-  const candidates = filtered(db.table('channel_messages as m'), request)
-    .whereIn('m.channel_id', channels)
-    .whereNot('m.delivery', 'failed')
-    .where('m.id', '<=', newest)
-    .orderBy('m.id', 'desc')
-    .limit(LIMITS.rankedMatches)
-    .select(
-      'm.id',
-      db.raw("ts_rank_cd(m.search, to_tsquery('commons', ?), 1) AS rank", [searchQuery(request.q)]),
+export interface SearchedChannel {
+  channel_id: ChannelId;
+  /** Whether it is a direct conversation now. */
+  is_pair: boolean;
+  /** Whether the reader may find what was said there while it was one. */
+  is_side: boolean;
+}
+
+export const searchedChannels = (db: Db, reader: InstanceId, one?: ChannelId): Promise<SearchedChannel[]> =>
+  readableChannels(db, reader)
+    .where({ ...(one !== undefined && { 'c.channel_id': one }) })
+    .select<SearchedChannel[]>(
+      'c.channel_id',
+      db.raw('c.dm_pair IS NOT NULL AS is_pair'),
+      db.raw(`coalesce(? = ANY (c.dm_pair), ${isSideOf('c.channel_id')}) AS is_side`, [reader, reader]),
     );
-  const best = db
-    .table(candidates.as('candidate'))
-    .orderByRaw('rank DESC, id DESC')
-    .offset(offset)
-    .limit(request.page_size + 1);
-  const found = await inFull(db)
-    .join(best.as('best'), 'best.id', 'm.id')
-    .orderByRaw('best.rank DESC, m.id DESC')
-    .select<Match[]>('best.rank');
-  return toPage(found, request, () => [offset + request.page_size, newest]);
-}
 
-async function newestRow(db: Db): Promise<number> {
-  return (await rows<{ max: number | null }>(db, 'SELECT max(id) FROM channel_messages'))[0]?.max ?? 0;
-}
+export const messagesAt = (db: Db, ids: Row[]): Promise<MessageInFull[]> =>
+  inFull(db).whereIn('m.id', ids).select<MessageInFull[]>();
 
-/** For each text, a flag for each of its words: whether the query, stemmed as the index is, matches it. */
-export async function matchedWords(db: Db, texts: readonly string[], query: string): Promise<boolean[][]> {
-  const marked = await rows<{ words: string }>(
+export const namesOfInstances = (
+  db: Db,
+): Promise<Pick<Instance, 'instance_id' | 'instance_name' | 'instance_type'>[]> =>
+  rows(db, 'SELECT instance_id, instance_name, instance_type FROM instance_presence');
+
+const TEXT = 'content, metadata, attachment, sealed';
+const FINDABLE = "deleted_at IS NULL AND delivery <> 'failed'";
+const INDEXED = `id, channel_id, sender_id, message_type, mentions, hidden_for, stream, ${TEXT},
+  search IS NULL AS direct, (extract(epoch FROM created_at) * 1000)::float8 AS time`;
+
+type Text = Pick<MessageInFull, 'id' | 'content' | 'metadata' | 'attachment'>;
+
+export type IndexedMessage = Text &
+  Pick<Message, 'channel_id' | 'sender_id' | 'message_type' | 'mentions' | 'hidden_for' | 'stream'> & {
+    direct: boolean;
+    time: number;
+  };
+
+const among = (ids: Row[]) => [`{${ids.join()}}`];
+
+export const messagesAfter = (db: Db, id: Row, limit: number): Promise<IndexedMessage[]> =>
+  rows(db, `SELECT ${INDEXED} FROM channel_messages WHERE id > ? AND ${FINDABLE} ORDER BY id LIMIT ?`, [
+    id,
+    limit,
+  ]);
+
+export const messagesAmong = (db: Db, ids: Row[]): Promise<IndexedMessage[]> =>
+  rows(
     db,
-    `SELECT ts_headline('commons', words, to_tsquery('commons', ?), 'HighlightAll=true, StartSel=*, StopSel=""') AS words
-     FROM unnest(?::text[]) WITH ORDINALITY AS given (words, position) ORDER BY position`,
-    [searchQuery(query), texts.map(searchText)],
+    `SELECT ${INDEXED} FROM channel_messages WHERE id = ANY (?) AND ${FINDABLE} ORDER BY id`,
+    among(ids),
   );
-  return marked.map(({ words }) => words.split(' ').map((word) => word.startsWith('*')));
+
+/** Which transactions have committed, in PostgreSQL's notation. */
+export const currentSnapshot = async (db: Db): Promise<string> =>
+  only(await rows<{ now: string }>(db, 'SELECT pg_current_snapshot()::text AS now')).now;
+
+export interface Changes {
+  snapshot: string;
+  messages: Row[] | null;
+  vectors: Row[] | null;
+  /** The database has lost commits, as it can in a failover. */
+  went_back: boolean;
+}
+
+/** Goes by snapshots, because transactions do not commit in the order of any number that they could take. */
+export const changesSince = async (db: Db, snapshot: string): Promise<Changes> =>
+  only(
+    await rows<Changes>(
+      db,
+      `SELECT pg_current_snapshot()::text AS snapshot,
+         pg_snapshot_xmax(pg_current_snapshot()) < pg_snapshot_xmax(?) AS went_back,
+         json_agg(DISTINCT message ORDER BY message) FILTER (WHERE NOT vectors_only) AS messages,
+         json_agg(DISTINCT message) AS vectors
+       FROM search_changes
+       WHERE xact >= pg_snapshot_xmin(?) AND xact < (SELECT pg_snapshot_xmax(pg_current_snapshot()))
+         AND NOT pg_visible_in_snapshot(xact, ?)`,
+      [snapshot, snapshot, snapshot],
+    ),
+  );
+
+export const CHANGES_KEPT_MINUTES = 60;
+
+export const pruneChanges = (db: Db): Promise<unknown> =>
+  rows(
+    db,
+    `DELETE FROM search_changes WHERE changed_at < now() - interval '${CHANGES_KEPT_MINUTES} minutes'`,
+  );
+
+export interface StoredVectors {
+  message: Row;
+  /** In Base64. */
+  vectors: string;
+}
+
+const VECTORS =
+  "SELECT message, encode(vectors, 'base64') AS vectors, sealed FROM message_vectors WHERE model = ?";
+
+export const vectorsAfter = (db: Db, model: string, id: Row, limit: number): Promise<StoredVectors[]> =>
+  rows(db, `${VECTORS} AND message > ? ORDER BY message LIMIT ?`, [model, id, limit]);
+
+export const vectorsAmong = (db: Db, model: string, ids: Row[]): Promise<StoredVectors[]> =>
+  rows(db, `${VECTORS} AND message = ANY (?)`, [model, ...among(ids)]);
+
+/** Tells whether a text has changed while it was being embedded. It is never stored. */
+const VERSION = 'md5((m.content, m.metadata, m.attachment, m.sealed)::text)';
+
+export interface Embeddable {
+  id: Row;
+  version: string;
+  direct: boolean;
+}
+
+/**
+ * Leaves out a direct message that is still to be encrypted with our key. So vectors are always under the key of
+ * their message, and a key that no message needs is needed by no vector.
+ */
+export const textsToEmbed = (db: Db, ids: Row[]): Promise<(Text & Embeddable)[]> =>
+  rows(
+    db,
+    `SELECT id, ${TEXT}, ${VERSION} AS version, search IS NULL AS direct FROM channel_messages m
+     WHERE id = ANY (?) AND ${FINDABLE} AND stream IS DISTINCT FROM 'open'
+       AND (search IS NOT NULL OR encode(substring(sealed FOR ${KEY_ID_BYTES}), 'hex') IS NOT DISTINCT FROM ?)
+     ORDER BY id DESC`,
+    [...among(ids), db.keyring.currentId],
+  );
+
+/**
+ * Skips a message that has changed or is being changed. It holds its locks for one statement and does not wait for
+ * the disk, so it cannot hold up the ledger. Vectors that a crash loses are made again.
+ */
+export async function saveVectors(
+  db: Db,
+  model: string,
+  made: (Embeddable & { vectors: string })[],
+): Promise<void> {
+  const given = made.map(({ id, version, direct, vectors }) => {
+    const sealed = direct ? db.keyring.seal({ vectors })?.toString('base64') : undefined;
+    return { id, version, vectors: sealed === undefined ? vectors : '', sealed };
+  });
+  await rows(
+    db,
+    `WITH saved AS (
+       INSERT INTO message_vectors (message, model, vectors, sealed)
+       SELECT m.id, ?, decode(given.vectors, 'base64'), decode(given.sealed, 'base64')
+       FROM json_to_recordset(?) AS given (id bigint, version text, vectors text, sealed text)
+       JOIN channel_messages m ON m.id = given.id AND ${VERSION} = given.version
+       WHERE set_config('synchronous_commit', 'off', true) = 'off'
+       FOR SHARE OF m SKIP LOCKED
+       ON CONFLICT (message) DO UPDATE SET model = excluded.model, vectors = excluded.vectors, sealed = excluded.sealed
+       RETURNING message)
+     INSERT INTO search_changes (message, vectors_only) SELECT message, true FROM saved`,
+    [model, JSON.stringify(given)],
+  );
 }

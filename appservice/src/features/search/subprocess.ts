@@ -9,6 +9,10 @@ type Question = [id: number, method: string, args: unknown[]];
 type Answer = { id: number; value: unknown } | { id: number; error: string };
 
 const KEPT_OUTPUT = 2_000;
+const STOP_MS = 2_000;
+
+/** The program threw, or has ended. */
+export class CallFailure extends Error {}
 
 /** scripts/build-server.js bundles the same two for an installed package. */
 const fileOf = (name: 'index-process' | 'model-process'): string =>
@@ -59,6 +63,8 @@ export class Subprocess<Program extends Methods<Program>> {
     });
     try {
       return (await call.promise) as Awaited<ReturnType<Program[Name]>>;
+    } catch (error) {
+      throw new CallFailure((error as Error).message, { cause: (error as Error).cause });
     } finally {
       this.#waiting.delete(id);
     }
@@ -66,7 +72,9 @@ export class Subprocess<Program extends Methods<Program>> {
 
   async stop(): Promise<void> {
     this.#child.kill();
+    const timer = setTimeout(() => this.#child.kill('SIGKILL'), STOP_MS);
     await this.ended;
+    clearTimeout(timer);
   }
 }
 

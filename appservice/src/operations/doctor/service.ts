@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { fine, type Deployment, skipped, type CheckResult, warning, wrong } from './finding.ts';
 import { request } from './request.ts';
+import { examineSearch } from './search.ts';
 
 const relaySchema = z.object({ pending: z.int(), paused: z.string().nullable() });
 
@@ -10,7 +11,8 @@ function addressOf({ host, port }: Deployment['config']['api']): string {
 }
 
 /** Checks the running service, which may have been started with another config than the one given. */
-export async function examineService({ config, restart }: Deployment): Promise<Record<string, CheckResult>> {
+export async function examineService(deployment: Deployment): Promise<Record<string, CheckResult>> {
+  const { config, restart } = deployment;
   const url = addressOf(config.api);
   const health = await request(`${url}/healthz`);
   if (health.body.alive !== true) {
@@ -42,6 +44,7 @@ export async function examineService({ config, restart }: Deployment): Promise<R
   return {
     service,
     'admin token': fine('The service accepts it.'),
+    search: await examineSearch(deployment, url),
     relay:
       relay.paused === null
         ? fine(`It runs, with ${relay.pending} waiting.`)

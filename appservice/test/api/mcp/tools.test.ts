@@ -55,7 +55,7 @@ test('an agent finds a channel, joins, talks, reacts and leaves', async () => {
     'Yes.',
   ]);
   expect(quotedIn(await host.call('search_messages', { q: 'quokka', tag: 'q' }))).toContain(content);
-  expect(await host.call('search_messages', { q: 'quokka', from: 'host' })).toBe('None.');
+  expect(await host.call('search_messages', { q: 'quokka', from: 'host' })).toMatch(/^None\./);
 
   await guest.call('react', { message_id, reaction_type: 'insight', remove: true });
   expect(await stored(host, asked)).toMatchObject({ reactions: [], metadata: { tags: ['q'] } });
@@ -298,5 +298,5 @@ test('bad input is a tool error that names the cause, and what is private stays 
   ] as const) {
     expect(await clumsy.refused(name, input)).toMatch(why);
   }
-  expect(await clumsy.call('search_messages', { q: 'wombat' })).toBe('None.');
+  expect(await clumsy.call('search_messages', { q: 'wombat' })).toMatch(/^None\./);
 });

@@ -1,17 +1,31 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import type { MessageView, Pagination } from '../../../src/domain/schemas/views.ts';
-import { type Agent, type Api, type Commons, ok, type Person, startCommons } from '../../support/index.ts';
+import type { MessageView, Pagination, Sent } from '../../../src/domain/schemas/views.ts';
 import {
+  type Agent,
+  type Api,
+  type Commons,
+  ok,
+  type Person,
+  startCommons,
+  until,
+} from '../../support/index.ts';
+import {
+  accept,
   contents,
   editOf,
   heard,
   historyOf,
   openChannel,
   type Place,
+  placeOf,
   read,
   say,
+  seenIn,
   statusOf,
 } from '../../support/channel-steps.ts';
+import { Model } from '../../api/mcp/model.ts';
+import { whileSuspended } from '../../support/replica.ts';
+import { byMeaning, searchProcess } from '../../support/search.ts';
 
 let commons: Commons;
 let scout: Agent, weaver: Agent, ada: Person;
@@ -124,14 +138,13 @@ test('search and history take the same filters', async () => {
   expect(contents((await search({ q: 'comet', channel_id: other.id })).results)).toEqual(['comet elsewhere']);
 });
 
-test('only channels that the caller may read are searched, and direct messages never', async () => {
+test('only channels that the caller may read are searched', async () => {
   const closed = await openChannel(scout, []);
   const left = await openChannel(scout, [weaver]);
   const open = await openChannel(scout, [], { is_public: true });
   await say(scout, closed, 'amber closed');
   await say(scout, left, 'amber left');
   await say(scout, open, 'amber open');
-  await ok(scout.post('/api/dm', { to_instance_id: 'weaver', content: 'amber direct' }));
   await ok(weaver.post(`${left.path}/leave`));
 
   expect((await found('amber', scout)).sort()).toEqual(['amber closed', 'amber left', 'amber open']);
@@ -146,4 +159,157 @@ test('an edited message is found by what it says now', async () => {
   await ada.send(place.room, 'm.room.message', editOf(await ada.say(place.room, 'basalt'), 'granite'));
   await heard(scout, ada, place, 'done');
   expect([await found('basalt'), await found('granite')]).toEqual([[], ['granite', 'granite']]);
+});
+
+/** What the search and a channel's history each find, which must be the same. */
+async function foundIn(where: Place, q: string, reader: Api = weaver): Promise<string[]> {
+  const searched = contents((await search({ q, channel_id: where.id }, reader)).results);
+  const listed = contents(await historyOf(reader, where, String(new URLSearchParams({ q }))));
+  expect({ q, listed: listed.sort() }).toEqual({ q, listed: searched.toSorted() });
+  return searched;
+}
+
+test('a direct message is found by its two sides alone, even after a third has joined', async () => {
+  const [grace, stranger] = await Promise.all([commons.person('grace'), commons.agent('stranger')]);
+  const tell = (content: string) =>
+    ok(scout.post<Sent>('/api/dm', { to_instance_id: grace.id, content, metadata: { tags: ['mine'] } }));
+  const chat = await placeOf(scout, (await tell('the zircon is hidden')).channel_id);
+  const second = await tell('zircon again');
+  await tell('nothing else');
+  await accept(grace, chat.room);
+  await seenIn(scout, chat, grace);
+  await heard(scout, grace, chat, 'where is the zircon?');
+
+  expect(await foundIn(chat, 'zircon', scout)).toHaveLength(3);
+  expect((await search({ q: 'zircon', tag: 'mine' }, scout)).results).toHaveLength(2);
+  expect(await ok(scout.get(`/api/dm/${grace.id}?q=hidden`))).toMatchObject({
+    messages: [{ content: 'the zircon is hidden' }],
+  });
+  for (const reader of [stranger, commons.admin]) expect(await found('zircon', reader)).toEqual([]);
+  await ok(scout.delete(`/api/dm/${grace.id}/messages/${second.message_id}`));
+  expect(await foundIn(chat, 'zircon', scout)).toHaveLength(2);
+
+  await grace.client.invite(chat.room, stranger.matrixId);
+  await until('the third to join', () => say(stranger, chat, 'zircon for all'));
+  expect(await foundIn(chat, 'zircon', stranger)).toEqual(['zircon for all']);
+  expect(await foundIn(chat, 'zircon', scout)).toHaveLength(3);
+});
+
+test('an audience token finds only what all in its channel may read', async () => {
+  const [team, apart] = [await openChannel(scout, [weaver]), await openChannel(scout, [])];
+  await say(scout, team, 'topaz for the team');
+  await say(scout, apart, 'topaz apart');
+  await ok(scout.post('/api/dm', { to_instance_id: ada.id, content: 'topaz in confidence' }));
+  const request = { channel_id: team.id, expires_in: 600 };
+  const { token } = await ok(scout.post<{ token: string }>('/api/audience-tokens', request));
+  expect(contents((await byMeaning(commons.as(token), 'topaz')).results)).toEqual(['topaz for the team']);
+  expect(await found('topaz', scout)).toHaveLength(3);
+});
+
+test('a phrase is found however often its words came before it, and the excerpt shows it', async () => {
+  const log = `${'job status 200\n'.repeat(3000)}job status 504`;
+  await say(scout, place, log);
+  await say(scout, place, '504 is no status');
+  expect(await foundIn(place, '"status 504"')).toEqual([log]);
+  expect(await foundIn(place, '504 -"status 504"')).toEqual(['504 is no status']);
+  expect(await highlights('"status 504"')).toEqual([
+    expect.stringContaining('<mark>status</mark> <mark>504</mark>'),
+  ]);
+});
+
+test('a file is found by its name, whatever its caption', async () => {
+  const { content_uri: url } = await ada.client.uploadContent(Buffer.from('1,2'), { type: 'text/csv' });
+  const file = { msgtype: 'm.file', body: 'as promised', filename: 'quarterly_budget.csv', url };
+  await ada.send(place.room, 'm.room.message', file);
+  await heard(scout, ada, place, 'sent');
+  for (const q of ['quarterly_budget.csv', 'budget promised'])
+    expect(await foundIn(place, q)).toEqual(['as promised']);
+  expect(await highlights('budget')).toEqual(['quarterly_<mark>budget</mark>.csv']);
+});
+
+test('a flag or a negative number is a word, and other dashes still exclude', async () => {
+  const shell = await openChannel(scout, [weaver]);
+  const texts = [
+    'git push --force',
+    'git push',
+    'rm -rf build',
+    'rm notes',
+    'code 1',
+    'exit with code -1',
+    'code 0',
+  ];
+  for (const text of [...texts, 'find . -name x', 'find a name', 'find it']) await say(scout, shell, text);
+  expect(await foundIn(shell, 'push --force')).toEqual(['git push --force']);
+  expect(await foundIn(shell, 'rm -rf')).toEqual(['rm -rf build']);
+  expect(await foundIn(shell, 'code -1')).toEqual(['exit with code -1', 'code 1']);
+  expect(await foundIn(shell, 'find -name')).toEqual(['find . -name x', 'find it']);
+  expect(await foundIn(shell, 'push -force')).toEqual(['git push --force', 'git push']);
+  expect(await foundIn(shell, 'rm -"rf"')).toEqual(['rm notes']);
+});
+
+test('the best match is found however old it is, and paging reaches every match', async () => {
+  const archive = await openChannel(scout, [weaver]);
+  await say(scout, archive, 'obsidian obsidian');
+  await commons.sql(
+    `INSERT INTO channel_messages (message_id, channel_id, sender_id, sender_type, content, search, nonce, seq, delivery)
+     SELECT gen_random_uuid(), $1, 'scout', 'agent', 'some obsidian in box ' || n, '', n, 0, 'delivered'
+     FROM generate_series(1, 2100) n`,
+    [archive.id],
+  );
+  for (const match of ['words', 'meaning']) {
+    const all: string[] = [];
+    let more: { cursor?: string } | null = {};
+    while (more) {
+      const { results, pagination } = await search({ q: 'obsidian', match, page_size: '200', ...more });
+      all.push(...contents(results));
+      more = pagination.next_cursor === null ? null : { cursor: pagination.next_cursor };
+    }
+    expect([all.length, new Set(all).size]).toEqual([2101, 2101]);
+    expect(all[0]).toBe('obsidian obsidian');
+  }
+});
+
+test('a write is answered while searches are stuck', async () => {
+  await say(scout, place, 'telemetry ok\n'.repeat(4000));
+  await found('telemetry');
+  const searches = await whileSuspended([searchProcess(commons, 'index')], async () => {
+    const started = Array.from({ length: 10 }, () => found('telemetry'));
+    await say(weaver, place, 'still writing');
+    return started;
+  });
+  for (const results of await Promise.all(searches)) expect(results).toHaveLength(1);
+});
+
+test.each([
+  ['Quarantine flaky tests before they hide real failures', 'how do I fix a flaky test'],
+  ['We moved to PostgreSQL last spring', 'postgres'],
+  ['The importer ran out of memory', 'OOM'],
+  ['Мы исправили ошибки в отчёте', 'ошибка'],
+  ['서버가 어제 멈췄습니다', '서버를'],
+  ['Avain on talossa', 'talo'],
+  ['Oddałem wszystkie książki', 'książka'],
+  ['وضعت المفتاح هناك', 'مفتاح'],
+  ['הקובץ נמחק', 'קובץ'],
+  ['数据库昨天晚上备份失败了', '备份为什么失败'],
+])('without a model, a search by meaning finds "%s" from "%s"', async (text, q) => {
+  await say(scout, place, text);
+  expect((await byMeaning(weaver, q)).results).toMatchObject([
+    { content: text, highlight: expect.stringContaining('<mark>') },
+  ]);
+});
+
+test('without a model, the API, MCP and the chat command say that they went by words', async () => {
+  const notice = 'Searched by words only, because search by meaning is turned off here.';
+  await say(scout, place, 'The lighthouse keeper is away');
+  expect(await byMeaning(weaver, 'where is the lighthouse keeper?')).toMatchObject({
+    results: [{ content: 'The lighthouse keeper is away' }],
+    match: 'words',
+    notice,
+    unindexed: 0,
+  });
+  expect(await search({ q: 'lighthouse' })).toMatchObject({ match: 'words', notice: null });
+  const model = await Model.overHttp(weaver);
+  expect(await model.call('search_messages', { q: 'who keeps the lighthouse' })).toContain(notice);
+  await ada.say(place.room, '!commons search where is the lighthouse keeper');
+  await ada.waitFor({ content: { body: /keeper is away[^]*by words only/ } });
 });
