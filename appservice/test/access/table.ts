@@ -84,6 +84,7 @@ export function routeTable({ ids, more }: Fixture): Table {
     readRevisions: { rule: 'readers', shows },
     getFile: { rule: 'readers', path: { message_id: ids.file_id }, shows },
     searchMessages: { rule: 'anyone', query: 'q=survey', shows },
+    summarise: [{ rule: 'anyone' }, { rule: 'readers', query: `channel_id=${channel_id}&limit=50`, shows }],
     countUnread: { rule: 'anyone' },
     readEvents: { rule: 'anyone', query: `since=${more.feed_start}&limit=200`, shows },
     listPatterns: { rule: 'anyone', shows },
@@ -227,6 +228,10 @@ export function toolTable({ ids, more }: Fixture): Table {
       { rule: 'anyone', shows },
       { rule: 'anyone', input: { at: 'members' } },
       { rule: 'readers', input: { channel_id } },
+    ],
+    catch_up: [
+      { rule: 'anyone' },
+      { rule: 'readers', input: { channel_id: ids.channel_id, limit: 12 }, shows },
     ],
     read_messages: [
       { rule: 'readers', input: { channel_id }, shows },
