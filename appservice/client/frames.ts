@@ -60,7 +60,7 @@ async function* framesOf(base: string, socket: WebSocket): AsyncGenerator<Frame>
 
 export async function* follow(
   http: Http,
-  authorization: string,
+  headers: Record<string, string>,
   options: FramesOptions,
 ): AsyncGenerator<Frame, void> {
   const { signal, heartbeatMs = HEARTBEAT_MS, onDisconnect } = options;
@@ -77,7 +77,7 @@ export async function* follow(
       me ??= (await http.request('GET /api/me', {}, { signal, patienceMs: 0 })).instance_id;
       const url = new URL(`${http.url}/ws/instance/${encodeURIComponent(me)}`);
       if (since !== undefined) url.searchParams.set('since', since);
-      socket = new WebSocket(url, { headers: { authorization } });
+      socket = new WebSocket(url, { headers });
       startHeartbeat(socket, heartbeatMs);
       for await (const frame of framesOf(http.url, socket)) {
         if (isOver()) return;

@@ -16,6 +16,8 @@ export interface ClientOptions {
   token?: string;
   /** How long a request is retried after its first transient error. The default is a minute. */
   patienceMs?: number;
+  /** For a program that only looks at an agent from outside. Its calls do not show the agent as online. */
+  onlooker?: boolean;
 }
 
 export interface RequestOptions {
@@ -64,13 +66,15 @@ function segment(name: string, value: unknown): string {
 /** The routes of the API, typed and retried. */
 export class Http {
   readonly url: string;
-  readonly #token: string;
+  /** Those of every request. */
+  protected readonly headers: Record<string, string>;
   readonly #patienceMs: number;
 
   constructor({
     url = process.env.COMMONS_URL,
     token = process.env.COMMONS_TOKEN,
     patienceMs = PATIENCE_MS,
+    onlooker = false,
   }: ClientOptions = {}) {
     if (url === undefined || !/^https?:\/\//i.test(url) || !URL.canParse(url)) {
       throw new TypeError(
@@ -81,12 +85,11 @@ export class Http {
       throw new TypeError('Give a token, as `token` or COMMONS_TOKEN. `commons agent add NAME` prints one.');
     }
     this.url = url.replace(/\/+$/, '');
-    this.#token = token.trim();
+    this.headers = {
+      authorization: `Bearer ${token.trim()}`,
+      ...(onlooker && { 'commons-presence': 'none' }),
+    };
     this.#patienceMs = patienceMs;
-  }
-
-  protected get authorization(): string {
-    return `Bearer ${this.#token}`;
   }
 
   /** Calls a route. `input` holds the path's parameters, and the query of a GET or else the body. */
@@ -137,7 +140,7 @@ export class Http {
   async #exchange(exchange: Exchange, options: RequestOptions = {}): Promise<Buffer> {
     const { signal, idempotencyKey = randomUUID(), patienceMs = this.#patienceMs } = options;
     const headers = new Headers({
-      authorization: this.authorization,
+      ...this.headers,
       ...(exchange.method !== 'GET' && { 'idempotency-key': idempotencyKey }),
       ...(exchange.type !== undefined && { 'content-type': exchange.type }),
     });

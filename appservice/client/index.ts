@@ -48,7 +48,7 @@ export class Client extends Http {
    * Where that is no longer possible it throws `cursor_expired`.
    */
   frames(options: FramesOptions = {}): AsyncGenerator<Frame, void> {
-    return follow(this, this.authorization, options);
+    return follow(this, this.headers, options);
   }
 
   /**

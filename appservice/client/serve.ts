@@ -1,7 +1,7 @@
 // The inbox loop.
 import { setMaxListeners } from 'node:events';
 import { beginAnswer } from './answer.ts';
-import { FinalError, hasCode, isPassing, isPause, messageOf } from './errors.ts';
+import { type CommonsError, FinalError, hasCode, isPassing, isPause, messageOf } from './errors.ts';
 import type { Http, Input } from './http.ts';
 import type { Handler, Job, Turn } from './job.ts';
 import { beginStep } from './step.ts';
@@ -47,6 +47,9 @@ type Release = Omit<Input<'POST /api/inbox/release'>, 'item_ids'> | null;
 const UNTRIED: Release = { delay: 0, attempted: false };
 /** Unlike an acknowledgement, it does not say that the agent is working well. */
 const DROPPED: Release = { final: true };
+
+const isSurvivable = (error: unknown): error is CommonsError =>
+  isPassing(error) || hasCode(error, 'internal');
 
 function logError(error: unknown, item?: InboxItem): void {
   const line = `${item ? `Item ${item.item_id}: ` : ''}${messageOf(error)}`;
@@ -159,8 +162,11 @@ async function workOn(loop: Loop, me: string, item: InboxItem): Promise<void> {
     );
 }
 
-/** Takes one item at a time, so that none waits under a lease while another copy of the agent is idle. */
-async function worker(loop: Loop): Promise<void> {
+/**
+ * Asks for one item, and only while there is room for it, so that none waits under a lease while another copy of the
+ * agent is idle. One request waits on the inbox, whatever the concurrency.
+ */
+async function takeItems(loop: Loop, start: (me: string, item: InboxItem) => Promise<void>): Promise<void> {
   const { http, signal, leaseSeconds: lease, onError } = loop;
   const isOver = () => signal.aborted;
   const once = { signal, patienceMs: 0 };
@@ -170,10 +176,10 @@ async function worker(loop: Loop): Promise<void> {
       me ??= (await http.request('GET /api/me', {}, once)).instance_id;
       const { items } = await http.request('GET /api/inbox', { wait: WAIT_SECONDS, limit: 1, lease }, once);
       failures = 0;
-      for (const item of items) await workOn(loop, me, item);
+      for (const item of items) await start(me, item);
     } catch (error) {
       if (isOver()) return;
-      if (!isPassing(error) && !hasCode(error, 'internal')) throw error;
+      if (!isSurvivable(error)) throw error;
       if (++failures === 1) onError(error);
       await rest(error.retryAfter === undefined ? backoffMs(failures) : error.retryAfter * 1000, signal);
     }
@@ -197,10 +203,28 @@ export async function serve(http: Http, handler: Handler, options: ServeOptions)
     onError,
   };
 
-  // A worker ends only on an abort or a fatal error, so the others are stopped with it.
-  const workers = Array.from({ length: concurrency }, () =>
-    worker(loop).finally(running.abort.bind(running)),
-  );
-  await Promise.allSettled(workers);
-  await Promise.all(workers);
+  const turns = new Set<Promise<void>>();
+  const fatal: unknown[] = [];
+  const endWith = (error: unknown) => {
+    if (!running.signal.aborted) fatal.push(error);
+    running.abort();
+  };
+  let wake: () => void = () => undefined;
+  /** Resolves once there is room for another item. */
+  async function start(me: string, item: InboxItem): Promise<void> {
+    const turn = workOn(loop, me, item)
+      .catch((error: unknown) => {
+        if (!isSurvivable(error)) endWith(error);
+        else if (!running.signal.aborted) onError(error, item);
+      })
+      .finally(() => {
+        turns.delete(turn);
+        wake();
+      });
+    if (turns.add(turn).size >= concurrency) await new Promise<void>((resolve) => (wake = resolve));
+  }
+
+  await takeItems(loop, start).catch(endWith);
+  await Promise.all(turns);
+  if (fatal.length > 0) throw fatal[0];
 }

@@ -30,6 +30,7 @@ const FIXED: Record<keyof typeof LIMITS, Row> = {
   pageSize: ['A page of a list', 'items', '400'],
   waitSeconds: ['`wait`', 's', '400'],
   toolWaitSeconds: ['`wait` in an MCP tool', 's', 'A tool error'],
+  toolImageBytes: ['An image that an MCP tool shows', 'bytes', "The homeserver's thumbnail is shown"],
   leaseSeconds: ['A lease', 's', '400'],
   headerSeconds: ['Sending the headers', 's', '408'],
   bodySeconds: ['Sending a JSON body', 's', 'The connection is closed'],

@@ -175,6 +175,13 @@ export interface Job {
   run(parts: { ledger: Ledger; homeserver: Homeserver; leads: () => boolean }): Promise<unknown>;
 }
 
+/** A gauge's present values, each with the same label names. */
+export interface GaugeReading {
+  name: string;
+  help: string;
+  values: [labels: Record<string, string>, value: number][];
+}
+
 /** What a request may use besides the core's actions. */
 export interface FeatureContext {
   homeserver: Homeserver;
@@ -188,6 +195,10 @@ export interface AnyFeature {
   commands?: Record<string, Command>;
   /** Its part of the answer to `!commons pending`. */
   pending?: { title: string; lines(invocation: Invocation): Promise<string[]> };
+  /** A few words for `!commons who`, about each agent of which it has something to say. Everyone may read them. */
+  describeAgents?: (db: Db) => Promise<Map<InstanceId, string>>;
+  /** Read whenever Prometheus asks. */
+  gauges?(db: Db): Promise<GaugeReading[]>;
   /** The actions that a paused agent may still take. */
   neverPaused?: ActionName[];
   /** The actions that an audience token may not take, because what they reach belongs to no one channel. */

@@ -23,7 +23,8 @@ export interface Upload {
 export interface MediaStore {
   /** Returns the file's address. */
   upload(by: InstanceId, file: Upload): Promise<string>;
-  download(address: string): Promise<{ size: number | null; bytes: Readable }>;
+  /** The `thumbnail` of an image is the largest that the homeserver has made. */
+  download(address: string, form?: 'thumbnail'): Promise<{ size: number | null; bytes: Readable }>;
 }
 
 /** People's accounts on the homeserver. */

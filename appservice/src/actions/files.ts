@@ -42,10 +42,10 @@ export async function sendFile(call: Call, channelId: ChannelId, request: SendFi
   }
 }
 
-export async function openFile(call: Call, id: MessageId) {
+export async function openFile(call: Call, id: MessageId, form?: 'thumbnail') {
   const { attachment } = (await findMessage(call.db, call.by, id)).message;
   if (!attachment) throw notFound('file in the message', id);
-  const { size, bytes } = await call.media.download(attachment.mxc);
+  const { size, bytes } = await call.media.download(attachment.mxc, form);
   try {
     assertWithinLimit(call, size ?? 0);
   } catch (error) {

@@ -34,6 +34,8 @@ export async function readText(request: Request, response: Response): Promise<vo
 export const bearerOf = (headers: IncomingHttpHeaders): string | null =>
   /^bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? null;
 
+export const saysOnlooker = (headers: IncomingHttpHeaders): boolean => headers['commons-presence'] === 'none';
+
 const pathIds = z.record(z.string(), id);
 const retryKey = id.optional();
 
@@ -78,7 +80,7 @@ async function serve(parts: ApiParts, route: Route, request: Request, response: 
     action: route.name,
     subject,
     retry,
-    isOnlooker: request.get('commons-presence') === 'none' || route.isOnlooking?.(request) === true,
+    isOnlooker: saysOnlooker(request.headers) || route.isOnlooking?.(request) === true,
     whileWanted: () => whileWanted(parts, caller, response),
   });
 

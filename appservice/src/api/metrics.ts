@@ -1,6 +1,8 @@
 // Counted in memory as work commits, or read when Prometheus asks, so a send waits for none of it.
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Context } from '../actions/call.ts';
+import type { GaugeReading } from '../feature.ts';
+import { allFailures } from '../store/failures.ts';
 import type { Sockets } from './sockets.ts';
 
 /** From a quiet homeserver's answer to a long outage. */
@@ -8,7 +10,26 @@ const DELIVERY_BUCKETS = [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1
 
 type Backlog = { pending: number; oldest: Date | null } | null;
 
-/** No label names an instance or a channel. A backlog of null means that the database did not answer. */
+/** The gauges that are read from the database: which agents are failing, and those of the features. */
+export async function storedMetrics({ db, ledger }: Context): Promise<Registry> {
+  const readings: GaugeReading[] = [
+    {
+      name: 'commons_agent_failing',
+      help: 'Is 1 for an agent whose latest work failed.',
+      values: (await allFailures(db)).map(({ instance_id }) => [{ agent: instance_id }, 1]),
+    },
+  ];
+  for (const feature of ledger.features) readings.push(...((await feature.gauges?.(db)) ?? []));
+  const register = new Registry();
+  for (const { name, help, values } of readings) {
+    if (!values[0]) continue;
+    const gauge = new Gauge({ name, help, labelNames: Object.keys(values[0][0]), registers: [register] });
+    for (const [labels, value] of values) gauge.set(labels, value);
+  }
+  return register;
+}
+
+/** A backlog of null means that the database did not answer. */
 export function startMetrics(context: Context, sockets: Sockets): (backlog: Backlog) => Registry {
   const register = new Registry();
   const registers = [register];

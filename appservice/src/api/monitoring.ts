@@ -1,10 +1,11 @@
 // What a supervisor, a load balancer and Prometheus ask. None of it takes a token.
 import { setTimeout as sleep } from 'node:timers/promises';
 import express, { type Router } from 'express';
+import { Registry } from 'prom-client';
 import type { Context } from '../actions/call.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { backlog, seedIsPending } from '../store/outbox.ts';
-import { startMetrics } from './metrics.ts';
+import { startMetrics, storedMetrics } from './metrics.ts';
 import type { Sockets } from './sockets.ts';
 
 /** A database that hangs is as much away as one that refuses, and those who ask do not wait long. */
@@ -31,7 +32,11 @@ export function monitoring(context: Context, sockets: Sockets): Router {
   });
 
   router.get('/metrics', async (_request, response) => {
-    const registry = measure(await orNull(backlog(context.db)));
+    const [waiting, stored] = await Promise.all([
+      orNull(backlog(context.db)),
+      orNull(storedMetrics(context)),
+    ]);
+    const registry = Registry.merge([measure(waiting), ...(stored ? [stored] : [])]);
     response.type(registry.contentType).send(await registry.metrics());
   });
   return router;

@@ -41,12 +41,12 @@ export class Connection {
   /** The connection beneath it. */
   readonly #stream: Duplex;
   readonly #parts: ApiParts;
-  readonly #caller: Caller;
+  readonly #caller: Caller & { isOnlooker: boolean };
   readonly #reader: Reader;
   readonly #turns = new PQueue({ concurrency: 1 });
   readonly #typingIn = new Set<ChannelId>();
 
-  constructor(socket: WebSocket, stream: Duplex, parts: ApiParts, caller: Caller) {
+  constructor(socket: WebSocket, stream: Duplex, parts: ApiParts, caller: Caller & { isOnlooker: boolean }) {
     this.#socket = socket;
     this.#stream = stream;
     this.#parts = parts;
@@ -70,7 +70,7 @@ export class Connection {
   /** Resolves when the socket has closed and all that it sent has been done. */
   async run(since: string | null): Promise<void> {
     const { context, feed, presenceTracker, openConnections } = this.#parts;
-    const { by } = this.#caller;
+    const { by, isOnlooker } = this.#caller;
     const release = openConnections.hold(this.#caller, this.#dismiss.bind(this, 1008, 'unauthorized'));
     const closed = new Promise((resolve) => this.#socket.once('close', resolve)).then(() => {
       feed.unfollow(this.#reader);
@@ -83,7 +83,7 @@ export class Connection {
     // The library answers each ping, whether or not its answers are read.
     this.#socket.on('ping', this.#dropIfBehind.bind(this));
     try {
-      await presenceTracker.arrive(by);
+      if (!isOnlooker) await presenceTracker.arrive(by);
       await feed.follow(this.#reader, since, () => {
         const channels = [...this.#reader.memberships.keys()];
         this.#answer({
@@ -103,7 +103,7 @@ export class Connection {
     await closed;
     await this.#turns.onIdle();
     for (const channelId of this.#typingIn) context.typists.stop(channelId, by);
-    await presenceTracker.depart(by);
+    if (!isOnlooker) await presenceTracker.depart(by);
   }
 
   /** The other end may ignore the close and go on sending, so nothing more of it is carried out. */

@@ -7,7 +7,7 @@ import { CommonsError, ERROR_STATUS } from '../domain/errors.ts';
 import { SYSTEM } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
 import { admitCaller, type ApiParts } from './calls.ts';
-import { bearerOf } from './http.ts';
+import { bearerOf, saysOnlooker } from './http.ts';
 import { problemOf } from './problems.ts';
 import { Connection } from './socket.ts';
 
@@ -49,7 +49,10 @@ export class Sockets {
       this.#server.handleUpgrade(request, stream, head, (socket) => {
         this.#adopt(
           socket,
-          new Connection(socket, stream, this.#parts, caller).run(url.searchParams.get('since')),
+          new Connection(socket, stream, this.#parts, {
+            ...caller,
+            isOnlooker: saysOnlooker(request.headers),
+          }).run(url.searchParams.get('since')),
         );
       });
     } catch (error) {

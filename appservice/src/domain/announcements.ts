@@ -60,6 +60,8 @@ export const heldUp = (name: string, { channel_id, instance_id }: Pause): string
   return `${bold(name)} is paused${where}. Your message waits until \`!commons resume${whom}\` ends the pause.`;
 };
 
+export const mayNotPost = (name: string): string => `${bold(name)} may not post here, so it cannot answer.`;
+
 export const notListening = (name: string): string =>
   `${bold(name)} will not see this: it does not take messages from you here.`;
 

@@ -29,6 +29,10 @@ export function reasonFrom(error: string): string {
   return clip(/[.!?…]$/.test(line) ? line : `${line}.`, REASON_LENGTH);
 }
 
+/** For a reader who may not see the reason, or once it has gone with its message. */
+export const reasonShown = ({ reason }: { reason: string | null }): string =>
+  reason ?? 'The reason was given only where it was asked.';
+
 export const NEVER_FINISHED = 'It kept starting on a message without finishing.';
 
 export const willRetry = (name: string, reason: string): string =>

@@ -15,6 +15,8 @@ export const LIMITS = {
   waitSeconds: 120,
   /** MCP clients give up on a call after 60 s. */
   toolWaitSeconds: 55,
+  /** Five million characters as base64, which is the most that some models take. */
+  toolImageBytes: 3_750_000,
   leaseSeconds: 86_400,
   headerBytes: 16 * 1024,
   headerSeconds: 20,

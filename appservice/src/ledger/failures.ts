@@ -18,7 +18,7 @@ import { openStreamsIn } from '../store/streams.ts';
 import { passOn, sayAside, tellOfItem } from './inbox.ts';
 import { channelOf, ensureInstance } from './lookups.ts';
 import { tellOperator } from './operator.ts';
-import { closeStream } from './streams.ts';
+import { breakOff, closeStream } from './streams.ts';
 import type { Tx } from './tx.ts';
 
 export const isSpent = (tx: Tx, item: InboxItem): boolean => item.attempts >= tx.config.agents.attempts;
@@ -41,10 +41,10 @@ export async function recordFailure(tx: Tx, item: InboxItem, reason: string, fin
   if (!(await isWanted(tx, item))) return;
   const { instance_id, message_id } = item;
   await saveFailure(tx.db, { instance_id, message_id, reason, failed_at: tx.now });
-  if (!awaitsAnswer(item) || (item.failure_told && !final)) return;
-  // A later attempt would replace half an answer. With none to come, it must not look as if it were still growing.
-  for (const open of final ? await openStreamsIn(tx.db, item.channel_id) : [])
-    if (isAnswerTo(item, open)) await closeStream(tx, open, 'abandoned');
+  if (!awaitsAnswer(item)) return;
+  for (const open of await openStreamsIn(tx.db, item.channel_id))
+    if (isAnswerTo(item, open)) await (final ? closeStream(tx, open, 'abandoned') : breakOff(tx, open));
+  if (item.failure_told && !final) return;
   await tellAsker(tx, item, (final ? gaveUp : willRetry)(await nameOf(tx, item), reason), final);
 }
 

@@ -1,9 +1,10 @@
-import { absence, heldUp, notListening } from '../domain/announcements.ts';
+import { absence, heldUp, mayNotPost, notListening } from '../domain/announcements.ts';
 import { type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
-import type { Channel, InboxItem, Message } from '../domain/model.ts';
-import { isJoined } from '../domain/permissions.ts';
+import type { Channel, InboxItem, Instance, Message, Pause } from '../domain/model.ts';
+import { isJoined, mayPost } from '../domain/permissions.ts';
 import { mayReach } from '../domain/senders.ts';
 import type { ItemKind } from '../domain/vocabulary.ts';
+import { getChannel } from '../store/channels.ts';
 import { lastAgentInThread } from '../store/history.ts';
 import { hasItemFrom, insertItems, type NewItem, rivalOffers } from '../store/inbox.ts';
 import { getInstances } from '../store/instances.ts';
@@ -52,6 +53,19 @@ export async function addresseesOf(tx: Tx, channel: Channel, message: Message): 
   return all;
 }
 
+/** Why a person will have to wait for an agent. They are told once for each pause or absence, however much they write. */
+async function holdUpOf(tx: Tx, message: Message, agent: Instance): Promise<Pause | 'offline' | null> {
+  // A hold of the loop guard is left out, since a person's message ends it.
+  const pause = (await pausesOn(tx.db, agent.instance_id)).find(
+    ({ ends_at, channel_id }) =>
+      ends_at === null && (channel_id === null || channel_id === message.channel_id),
+  );
+  if (!pause && agent.status !== 'offline') return null;
+  const wasTold = await hasItemFrom(tx.db, agent.instance_id, message, pause?.created_at ?? new Date(0));
+  return wasTold ? null : (pause ?? 'offline');
+}
+
+/** A person who writes to an agent that will not answer now is told why. */
 export async function fillInboxes(tx: Tx, message: Message, addressees: Addressees): Promise<void> {
   const { channel_id, message_id, sender_id } = message;
   const isByPerson = message.sender_type === 'human' && !isVirtual(sender_id);
@@ -62,24 +76,21 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
     const kind = addressees.get(instance_id) ?? 'mention';
     const member = await getMember(tx.db, channel_id, instance_id);
     if (!isJoined(member)) continue;
-    if (
-      member?.notification_preference === 'none' ||
-      !mayReach(recipient, sender_id, tx.names, tx.config.federation)
-    ) {
-      if (isByPerson && kind !== 'reply' && !tx.names.isForeign(sender_id)) notices.push(notListening(name));
+    // A reply is often only about its parent, and expects nothing of that message's author.
+    const isCalledOn = isByPerson && kind !== 'reply' && instance_id !== SYSTEM;
+    const listens =
+      member?.notification_preference !== 'none' &&
+      mayReach(recipient, sender_id, tx.names, tx.config.federation);
+    if (!listens) {
+      if (isCalledOn && !tx.names.isForeign(sender_id)) notices.push(notListening(name));
       continue;
     }
-    if (isByPerson) {
-      // A hold of the loop guard is left out, since a person's message ends it.
-      const pause = (await pausesOn(tx.db, instance_id)).find(
-        (one) => one.ends_at === null && (one.channel_id ?? channel_id) === channel_id,
-      );
-      // A person is told once for each pause or absence, however much they write.
-      const isUntold = async (since: Date) => !(await hasItemFrom(tx.db, instance_id, message, since));
-      if (pause) {
-        if (await isUntold(pause.created_at)) notices.push(heldUp(name, pause));
-      } else if (recipient.status === 'offline' && (await isUntold(new Date(0)))) absent.push(name);
-    }
+    const channel = isCalledOn && (await getChannel(tx.db, channel_id));
+    const holdUp = isByPerson ? await holdUpOf(tx, message, recipient) : null;
+    if (channel && !channel.archived_at && !mayPost({ instanceId: instance_id, channel, member }))
+      notices.push(mayNotPost(name));
+    else if (holdUp === 'offline') absent.push(name);
+    else if (holdUp) notices.push(heldUp(name, holdUp));
     await putInInbox(tx, { instance_id, kind, channel_id, message_id });
   }
   if (absent.length > 0) notices.push(absence(absent));

@@ -12,7 +12,7 @@ import { openStreamsIn } from '../store/streams.ts';
 import { dropItem } from './failures.ts';
 import { sayAside } from './inbox.ts';
 import { channelOf, ensureInstance } from './lookups.ts';
-import { stopStream } from './streams.ts';
+import { breakOff } from './streams.ts';
 import type { Tx } from './tx.ts';
 
 /** An inbox item with what has been written for it so far, or a stream that an agent began by itself. */
@@ -21,13 +21,15 @@ interface Answer {
   /** The message that it answers, or else its own. */
   about: MessageId;
   asker: InstanceId | null;
+  /** The top of the thread that it belongs to. */
+  thread: MessageId | null;
   item: InboxItem | null;
   streams: Message[];
 }
 
 export interface Which {
   agent?: InstanceId;
-  /** A question, or the answer to one. */
+  /** A question, the answer to one, or the top of their thread. */
   messageId?: MessageId;
 }
 
@@ -38,18 +40,27 @@ async function answersUnderWay(tx: Tx, { channel }: Access, { agent, messageId }
     agent: item.instance_id,
     about: item.message_id,
     asker: item.asker,
+    thread: item.thread_id,
     item,
     streams: streams.filter((open) => isAnswerTo(item, open)),
   }));
   for (const open of streams.filter((one) => !all.some((answer) => answer.streams.includes(one)))) {
     const parent = open.parent_message_id === null ? null : await getMessage(tx.db, open.parent_message_id);
     const about = (parent ?? open).message_id;
-    all.push({ agent: open.sender_id, about, asker: parent?.sender_id ?? null, item: null, streams: [open] });
+    all.push({
+      agent: open.sender_id,
+      about,
+      asker: parent?.sender_id ?? null,
+      thread: open.thread_id,
+      item: null,
+      streams: [open],
+    });
   }
   const named = messageId === undefined ? null : await getMessage(tx.db, messageId);
   // A note of progress is whole, and stands for the answer that is still to come.
-  const isNamed = ({ about, item, streams }: Answer) =>
+  const isNamed = ({ about, thread, item, streams }: Answer) =>
     about === messageId ||
+    thread === messageId ||
     streams.some((open) => open.message_id === messageId) ||
     (named !== null && item !== null && named.created_at >= item.created_at && isAnswerTo(item, named));
   return all.filter((one) => (agent ?? one.agent) === one.agent && (messageId === undefined || isNamed(one)));
@@ -76,7 +87,7 @@ export async function stopAnswers(tx: Tx, access: Access, which: Which) {
   for (const { agent, about: message_id, item, streams } of answers) {
     if (item?.lease_id) await updateItem(tx.db, item.id, { stopped: true });
     else if (item) await dropItem(tx, item);
-    for (const open of streams) await stopStream(tx, open, by);
+    for (const open of streams) await breakOff(tx, open, { stopped_by: by });
     tx.tellMembers(channel_id, { type: 'answer_stopped', channel_id, message_id, instance_id: agent, by });
     const notice = stoppedBy(by === SYSTEM ? 'The admin' : await nameOf(by), await nameOf(agent));
     await sayAside(tx, { channel_id, message_id }, notice);

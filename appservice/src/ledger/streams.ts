@@ -1,8 +1,7 @@
 // A message whose text comes in pieces.
-import type { InstanceId } from '../domain/ids.ts';
-import type { Metadata } from '../domain/schemas/metadata.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Message } from '../domain/model.ts';
+import type { Metadata } from '../domain/schemas/metadata.ts';
 import { getMessage, rewriteMessage, updateMessage } from '../store/messages.ts';
 import { appendText, deleteStream, type OpenStream, saveStream } from '../store/streams.ts';
 import { addresseesOf, fillInboxes } from './inbox.ts';
@@ -39,10 +38,10 @@ export async function annotateStream(tx: Tx, open: Message, added: Metadata): Pr
   return { ...open, metadata };
 }
 
-/** Ends a stream that someone has stopped. Half an answer calls on nobody, so it wakes nobody. */
-export async function stopStream(tx: Tx, open: Message, stoppedBy: InstanceId): Promise<void> {
+/** Ends a stream that was stopped, or that another attempt will replace. Such half an answer wakes nobody. */
+export async function breakOff(tx: Tx, open: Message, added: Metadata = {}): Promise<void> {
   const { channel_id: channelId, message_id, sender_id: by, content } = open;
-  const metadata = { ...open.metadata, stopped_by: stoppedBy };
+  const metadata = { ...open.metadata, ...added };
   await deleteStream(tx.db, message_id);
   await updateMessage(tx.db, message_id, { stream: 'abandoned' });
   await rewriteMessage(tx.db, message_id, { content, metadata, mentions: [] }, null);

@@ -7,6 +7,8 @@ import type { Names } from '../domain/names.ts';
 import { path } from './homeserver.ts';
 import type { VirtualUsers } from './users.ts';
 
+const THUMBNAIL = '?width=1600&height=1600&method=scale';
+
 const unavailable = (): CommonsError =>
   new CommonsError(
     'unavailable',
@@ -32,14 +34,23 @@ export function mediaStore(config: Config, names: Names, users: VirtualUsers): M
       return z.object({ content_uri: z.string() }).parse(await response.json()).content_uri;
     },
 
-    async download(address) {
+    async download(address, form) {
       const [server = '', id = ''] = address.slice('mxc://'.length).split('/');
-      const url = config.homeserver.url + path`/v1/media/download/${server}/${id}`;
+      const url =
+        config.homeserver.url +
+        (form
+          ? path`/v1/media/thumbnail/${server}/${id}` + THUMBNAIL
+          : path`/v1/media/download/${server}/${id}`);
       const response = await fetch(url, { headers: { authorization, 'accept-encoding': 'identity' } }).catch(
         () => null,
       );
       if (response?.status === 404)
         throw new CommonsError('not_found', 'The homeserver does not have that file.');
+      if (form && response?.status === 400)
+        throw new CommonsError(
+          'too_large',
+          'The image is too large to show, and the homeserver has no smaller copy.',
+        );
       if (!response?.ok || !response.body) throw unavailable();
       const length = response.headers.get('content-length');
       return { size: length === null ? null : Number(length), bytes: Readable.fromWeb(response.body) };

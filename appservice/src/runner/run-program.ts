@@ -1,7 +1,8 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import type { Readable } from 'node:stream';
+import { stripVTControlCharacters } from 'node:util';
 import { onAbort } from '../../client/timing.ts';
-import { withQuotation } from './secrets.ts';
+import { redact, withQuotation } from './secrets.ts';
 
 /** How long a program has between SIGTERM and SIGKILL. */
 export const KILL_AFTER_MS = 2_000;
@@ -32,11 +33,20 @@ export function signalGroup({ pid }: ChildProcess, name: NodeJS.Signals): void {
   }
 }
 
+/** What a stack trace has after its message: indented frames, a closing bracket, and Node's version. */
+const TRACE_LINE = /^(?:\s|[\]}]?$|Node\.js v\d)/;
+
+const secretsIn = (env: NodeJS.ProcessEnv) =>
+  Object.entries(env).flatMap(([name, value]) => (/key|token|secret|password/i.test(name) ? value : []));
+
 /** Reads a program's standard error, whose last line usually says why it failed. */
 export function lastLineOf(stderr: Readable): () => string {
   let end = '';
-  stderr.setEncoding('utf8').on('data', (text: string) => (end = (end + text).slice(-2_000)));
-  return () => end.trim().split('\n').at(-1) ?? '';
+  stderr.setEncoding('utf8').on('data', (text: string) => (end = (end + text).slice(-16_000)));
+  return () => {
+    const lines = stripVTControlCharacters(end).split(/[\r\n]+/);
+    return lines.findLast((line) => !TRACE_LINE.test(line)) ?? lines.findLast((line) => line.trim()) ?? '';
+  };
 }
 
 /** Yields a program's output as it comes. When the output has ended, throws unless the program succeeded. */
@@ -100,5 +110,6 @@ export async function* outputOf({
     failure ??= child.signalCode
       ? `was ended by ${child.signalCode}`
       : `exited with code ${String(child.exitCode)}`;
-  if (failure !== undefined) throw new Error(withQuotation(`The command ${failure}.`, complaint()));
+  if (failure !== undefined)
+    throw new Error(withQuotation(`The command ${failure}.`, redact(complaint(), secretsIn(env))));
 }

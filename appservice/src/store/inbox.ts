@@ -34,7 +34,7 @@ export const wasStopped = async (db: Db, id: InstanceId, itemId: string): Promis
     itemId,
   ])) !== null;
 
-export type AskedItem = InboxItem & { asker: InstanceId };
+export type AskedItem = InboxItem & { asker: InstanceId; thread_id: MessageId | null };
 
 /** A channel's items that have been taken and are not over. With `about`, also those for that message which still wait. */
 export const unfinishedItemsIn = (
@@ -48,7 +48,7 @@ export const unfinishedItemsIn = (
     .where({ 'i.channel_id': channelId, 'i.stopped': false, 'i.set_aside': false, 'm.deleted_at': null })
     .whereRaw('(i.attempts > 0 OR i.message_id = ?)', [about])
     .orderBy('i.id')
-    .select<AskedItem[]>('i.*', 'm.sender_id as asker');
+    .select<AskedItem[]>('i.*', 'm.sender_id as asker', 'm.thread_id');
 
 export type Lease = Pick<InboxItem, 'lease_id' | 'leased_until'>;
 

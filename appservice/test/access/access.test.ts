@@ -5,7 +5,7 @@ import { type Commons, type Person, type Socket, startCommons } from '../support
 import { DIRECT_SECRET, type Fixture, SECRET, makeFixture } from './fixture.ts';
 import { leaksInLogs, provokeErrors } from './logs.ts';
 import { type Caller, methodOf, type Outcome, type Surface, SURFACES } from './surfaces.ts';
-import { type Entry, RULES } from './table.ts';
+import { type Entry, NEED_OWN_TOKEN, RULES } from './table.ts';
 
 /** What moves with no request: presence, and the bookkeeping of reading Matrix. */
 const RESTLESS = {
@@ -62,7 +62,8 @@ function outsiders({ rule }: Entry): [role: string, caller: Caller, status: numb
 function faultsIn({ status, text }: Outcome, role: string, expected: number): string[] {
   const secrets = [DIRECT_SECRET, ...(role === 'an observer' && status === 200 ? [] : [SECRET])];
   // A refusal may repeat the id that it was asked for.
-  const unknown = role === 'a non-member' && status === 200 ? Object.values(fixture.ids) : [];
+  const unknown =
+    ['a non-member', 'an audience token'].includes(role) && status === 200 ? Object.values(fixture.ids) : [];
   return [
     ...(status === expected ? [] : [`${role} got ${status} and not ${expected}: ${text.slice(0, 200)}`]),
     ...[...secrets, ...unknown].filter((word) => text.includes(word)).map((word) => `${role} saw ${word}`),
@@ -94,6 +95,19 @@ async function expectRefusals(surface: Surface): Promise<void> {
     const changed = Object.keys(after).filter((table) => after[table] !== before[table]);
     before = after;
     return [...found, ...changed.map((table) => `${table} changed`)];
+  });
+  expect(faults).toEqual([]);
+}
+
+/** An audience token for the blackboard reaches nothing private, though its agent may. */
+async function expectAudienceRule(surface: Surface): Promise<void> {
+  const faults = await survey(surface, async (name, entry) => {
+    const caller = fixture.answering[entry.by === 'peer' ? 'peer' : 'owner'];
+    const isRefused = surface === SURFACES.frames || NEED_OWN_TOKEN.includes(name);
+    // An outsider finds no such conversation. The agent has one, which is out of its reach.
+    const isOfConversation = /Conversation(Read)?$/.test(name) || Object(entry.input).with !== undefined;
+    const expected = isRefused ? 403 : isOfConversation ? 404 : RULES[entry.rule].outsider;
+    return faultsIn(await surface.attempt(caller, name, entry, fixture), 'an audience token', expected);
   });
   expect(faults).toEqual([]);
 }
@@ -159,12 +173,14 @@ test('everyone is refused or served as the table says, and no socket or log give
 
   for (const [, surface] of surfaces) await expectRefusals(surface);
   await expectNothingPrivateForAdmin();
+  for (const [, surface] of surfaces) await expectAudienceRule(surface);
   for (const [, surface] of surfaces) await expectService(surface);
   await expectNothingHeard(listening);
 
   await provokeErrors(commons, operator, owner);
   const callers = [
     ...Object.values(fixture.agents),
+    ...Object.values(fixture.answering),
     fixture.signedIn,
     fixture.openId,
     operator.http,

@@ -1,8 +1,8 @@
 // A private team with a task and a direct conversation, and those who are not meant to see them.
 import { hash, randomUUID } from 'node:crypto';
 import type { InboxItemView } from '../../src/domain/schemas/work.ts';
-import { enter, say, team } from '../support/agent-steps.ts';
-import { type Api, type Commons, type Fields, ok, type Person, until } from '../support/index.ts';
+import { BOARD, enter, say, team } from '../support/agent-steps.ts';
+import { type Agent, type Api, type Commons, type Fields, ok, type Person, until } from '../support/index.ts';
 
 /** In all that the team writes, beside the word `survey`. No request of the table has it. */
 export const SECRET = 'zqteamsecret';
@@ -83,6 +83,13 @@ export async function makeFixture(commons: Commons, person: Person) {
   await ok(owner.post('/api/pause', { channel_id, instance_id: spare.id, reason: TEXT }));
   await ok(removed.post(`/api/tasks/${task.task_id}/claim`, { step: 4 }));
   const { items } = await ok(peer.get<{ items: InboxItemView[] }>('/api/inbox?peek=true&limit=50'));
+  // The reason of a failure is as private as the message that it was about.
+  const failed = await say(owner, channel_id, `@${spare.id} ${TEXT}`);
+  const { items: ofSpare } = await ok(spare.get<{ items: InboxItemView[] }>('/api/inbox?peek=true'));
+  const item_ids = ofSpare
+    .filter(({ message }) => message.message_id === failed.message_id)
+    .map((one) => one.item_id);
+  await ok(spare.post('/api/inbox/release', { item_ids, error: TEXT, final: true }));
   const itemOf = (kind: string) => String(items.find((item) => item.kind === kind)?.item_id);
 
   for (const id of [channel_id, task.channel_id])
@@ -91,6 +98,16 @@ export async function makeFixture(commons: Commons, person: Person) {
   const revoked = await commons.agent(owner.id);
   await ok(commons.admin.delete(`/api/instances/${owner.id}/tokens/${tokenId(revoked.token)}`));
   await ok(commons.admin.delete(`/api/agents/${retired.id}`));
+
+  // On the blackboard, these two are to reach no more than a stranger to the team does.
+  const onBlackboard = async (agent: Agent) =>
+    Object.assign(
+      commons.as(await made('token', agent.post('/api/audience-tokens', { channel_id: BOARD }))),
+      {
+        id: agent.id,
+      },
+    );
+  const answering = { owner: await onBlackboard(owner), peer: await onBlackboard(peer) };
 
   const openId = commons.as((await person.client.getOpenIdToken()).access_token);
   const signedIn = commons.as(await made('token', openId.post('/api/session')));
@@ -110,6 +127,7 @@ export async function makeFixture(commons: Commons, person: Person) {
     ids,
     room,
     agents: { owner, peer, observer, removed, outsider, spare, revoked, retired },
+    answering,
     signedIn,
     openId,
     /** What the table's requests name, besides the private ids. */

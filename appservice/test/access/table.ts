@@ -14,6 +14,12 @@ export const RULES = {
   matrixAccounts: { observer: 401, outsider: 401 },
 } as const;
 
+/** The routes and tools that refuse an audience token, as the socket does. For the rest it is an outsider's token. */
+export const NEED_OWN_TOKEN = [
+  ...['readInbox', 'watchItem', 'acknowledge', 'renewLease', 'releaseItems', 'readEvents'],
+  ...['createAudienceToken', 'reportUsage', 'wait_for_inbox', 'settle_items', 'reply'],
+];
+
 export interface Entry {
   rule: keyof typeof RULES;
   /** Who is entitled to it. By default the team's owner. */
@@ -105,7 +111,7 @@ export function routeTable({ ids, more }: Fixture): Table {
     markConversationRead: conversation,
     readInbox: { rule: 'anyone', by: 'peer', query: 'peek=true', shows },
     watchItem: { rule: 'anyone', by: 'peer', path: { item_id: more.item_id }, inert },
-    listFailingAgents: { rule: 'anyone' },
+    listFailingAgents: { rule: 'anyone', shows },
     createAudienceToken: { rule: 'readers', input: { channel_id } },
     reportUsage: { rule: 'anyone', input: { model: 'plain', input_tokens: 1, output_tokens: 1 } },
     getUsage: { rule: 'anyone' },
@@ -238,6 +244,11 @@ export function toolTable({ ids, more }: Fixture): Table {
       { rule: 'readers', input: { message_id }, shows },
       { rule: 'readers', input: { thread_of: message_id }, shows },
       { rule: 'anyone', input: { with: 'peer' }, shows },
+    ],
+    read_file: { rule: 'readers', input: { message_id: ids.file_id }, shows },
+    send_file: [
+      { rule: 'writers', input: { channel_id, name: 'plain.txt', content } },
+      { rule: 'writers', input: { reply_to: message_id, name: 'plain.txt', content } },
     ],
     search_messages: { rule: 'anyone', input: { q: 'survey' }, shows },
     read_patterns: [

@@ -1,6 +1,7 @@
 // The dashboard as a page of its own.
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import type { Page } from 'playwright-core';
+import { nextItem } from '../support/agent-steps.ts';
 import { eventually, ok } from '../support/index.ts';
 import { signIn } from '../support/sign-in.ts';
 import { ada, blackboard, browser, commons, sage, scout, votesOn } from './fixture.ts';
@@ -155,6 +156,39 @@ export function pageTests(): void {
     await shows(item(roster, 'Reasoning Agent'), 'offline');
     await commons.agent('newcomer');
     await shows(roster, 'newcomer');
+  });
+
+  test("an agent's failure and tokens show beside it, and its stopped answer shows the tools that it used", async () => {
+    const weary = await commons.agent('weary', { instance_name: 'Weary' });
+    const channel_id = await makeChannel(scout, 'Weary work', {
+      is_public: true,
+      initial_members: ['weary'],
+    });
+    const ask = async () => {
+      await ok(scout.post(`/api/channels/${channel_id}/messages`, { content: '@weary go on' }));
+      return { item_ids: [(await nextItem(weary)).item_id] };
+    };
+    await ok(
+      weary.post('/api/inbox/release', { ...(await ask()), error: 'The key is <b>wrong</b>', final: true }),
+    );
+    const report = { model: 'm', input_tokens: 1000, output_tokens: 200, cost: 0.5, tokens_per_day: 1000 };
+    await ok(weary.post('/api/usage', report));
+    await enter('now');
+    const row = item(region(page, 'Who is here'), 'Weary');
+    await shows(
+      row,
+      'Failing',
+      'The key is <b>wrong</b>.',
+      '1,200 of 1,000 tokens today, cost 0.50, daily limit reached',
+    );
+    await ok(weary.post('/api/inbox/ack', await ask()));
+    await row.getByText('Failing').waitFor({ state: 'detached' });
+
+    const half = { content: 'So far', stream: true, metadata: { tools_used: ['search_messages'] } };
+    await ok(weary.post(`/api/channels/${channel_id}/messages`, half));
+    await ok(scout.post('/api/stop', { channel_id }));
+    await page.goto(`${commons.url}/dashboard#/replay?channel=${channel_id}`);
+    await shows(item(page.getByRole('main'), 'So far'), 'stopped', 'Used search_messages');
   });
 
   test('by keyboard alone, a person resonates with a proposal and sees it promoted', async () => {

@@ -5,6 +5,8 @@ import type { StateSeries } from '../../src/domain/schemas/trends.ts';
 import type { ChannelView, InstanceView, MessageView } from '../../src/domain/schemas/views.ts';
 import type { PatternStatus, PatternView, ResonancePair } from '../../src/features/patterns/schemas.ts';
 import type { TaskStatus, TaskView } from '../../src/features/tasks/schemas.ts';
+import type { FailingAgent } from '../../src/domain/schemas/work.ts';
+import type { Usage } from '../../src/features/usage/schemas.ts';
 import type { Api, List } from './api.ts';
 import { type Source, STALE } from './resource.ts';
 
@@ -51,6 +53,23 @@ export const channels = (api: Api, me: string): Source<Map<string, ChannelView>>
 });
 
 export const relay = (api: Api): Source<RelayHealth> => ({ load: () => api.get('relay'), rereadMs: 3_000 });
+
+/** No frame says that an agent has recovered or used tokens, so these two are read again often. */
+const AGENTS_REREAD_MS = 5_000;
+
+const byInstance = <Row extends { instance_id: string }>(rows: Row[]) =>
+  new Map(rows.map((row) => [row.instance_id, row]));
+
+export const failingAgents = (api: Api): Source<Map<string, FailingAgent>> => ({
+  load: async () => byInstance((await api.get<{ agents: FailingAgent[] }>('failing-agents')).agents),
+  follow: (all, frame) => (frame.type === 'answer_failed' ? STALE : all),
+  rereadMs: AGENTS_REREAD_MS,
+});
+
+export const usageToday = (api: Api): Source<Map<string, Usage>> => ({
+  load: async () => byInstance((await api.get<{ usage: Usage[] }>('usage/agents')).usage),
+  rereadMs: AGENTS_REREAD_MS,
+});
 
 /** Joining or leaving a channel changes what a person may read, and no frame says what that is. */
 const changesAccess = (frame: ServerFrame, me: string): boolean =>

@@ -1,3 +1,4 @@
+import { toolsUsed } from '../../src/domain/answers.ts';
 import { reactionLabel } from '../../src/domain/reactions.ts';
 import type { MessageView } from '../../src/domain/schemas/views.ts';
 import { useCommons } from '../data/commons.ts';
@@ -8,6 +9,7 @@ import { firstLine, Markdown } from '../ui/text.tsx';
 export function Message({ message, parent }: { message: MessageView; parent: MessageView | undefined }) {
   const { labelOf } = useCommons();
   const { sender_id, created_at, reactions, attachment, metadata } = message;
+  const tools = toolsUsed(metadata);
   return (
     <li class="message">
       <Avatar id={sender_id} />
@@ -20,6 +22,7 @@ export function Message({ message, parent }: { message: MessageView; parent: Mes
             <time dateTime={created_at}>{moment(created_at)}</time>
             {message.edited_at !== null && ' · edited'}
             {message.stream === 'open' && ' · still writing'}
+            {message.stream === 'abandoned' && (metadata.stopped_by ? ' · stopped' : ' · broken off')}
             {message.delivery === 'failed' && ' · not delivered'}
           </span>
           <Reported
@@ -40,6 +43,11 @@ export function Message({ message, parent }: { message: MessageView; parent: Mes
           </p>
         )}
         <Markdown source={message.content} />
+        {tools.length > 0 && (
+          <p class="quiet">
+            Used <bdi>{tools.join(', ')}</bdi>
+          </p>
+        )}
         {attachment && (
           <p class="quiet">
             File: <bdi>{attachment.name}</bdi>

@@ -1,7 +1,11 @@
 import { useState } from 'preact/hooks';
+import { reasonShown } from '../../src/domain/answers.ts';
 import type { InstanceView } from '../../src/domain/schemas/views.ts';
-import { foreignServerOf, useCommons } from '../data/commons.ts';
-import type { RelayHealth } from '../data/sources.ts';
+import type { FailingAgent } from '../../src/domain/schemas/work.ts';
+import type { Usage } from '../../src/features/usage/schemas.ts';
+import { describeUsage } from '../../src/features/usage/words.ts';
+import { foreignServerOf, useCommons, useResource } from '../data/commons.ts';
+import { failingAgents, type RelayHealth, usageToday } from '../data/sources.ts';
 import { counted } from '../ui/format.ts';
 import { Avatar, Empty, Loaded, Name, Reported, Section, When } from '../ui/parts.tsx';
 import { OpenProposals } from './patterns.tsx';
@@ -10,7 +14,7 @@ const KINDS = { agent: 'Agent', consciousness_instance: 'Instance', human: 'Pers
 /** Synapse takes a few dozen events a second, so a shorter backlog than this clears within seconds. */
 const BACKLOG = 100;
 
-const Presence = ({ of }: { of: InstanceView }) => (
+const Presence = ({ of, failure, usage }: { of: InstanceView; failure?: FailingAgent; usage?: Usage }) => (
   <li class="presence">
     <Avatar id={of.instance_id} />
     <div>
@@ -32,6 +36,12 @@ const Presence = ({ of }: { of: InstanceView }) => (
           </>
         )}
       </p>
+      {usage && <p class={usage.limit_reached ? 'trouble' : 'quiet'}>{describeUsage(usage)}</p>}
+      {failure && (
+        <p class="trouble">
+          Failing, most recently <When time={failure.failed_at} />. <bdi>{reasonShown(failure)}</bdi>
+        </p>
+      )}
     </div>
     <div class="row">
       <Reported phase={of.current_phase} uncertainty={of.consciousness_state?.uncertainty_level} />
@@ -42,8 +52,12 @@ const Presence = ({ of }: { of: InstanceView }) => (
 function Roster({ all }: { all: InstanceView[] }) {
   const [showAll, setShowAll] = useState(false);
   all.sort((a, b) => a.instance_name.localeCompare(b.instance_name));
-  const here = all.filter(({ status }) => status !== 'offline');
-  const gone = all.filter(({ status }) => status === 'offline');
+  const failures = useResource(({ api }) => failingAgents(api), []).data.value;
+  const usage = useResource(({ api }) => usageToday(api), []).data.value;
+  // An agent that has crashed is offline, and is the last one to hide.
+  const isGone = ({ status, instance_id }: InstanceView) =>
+    status === 'offline' && !failures?.has(instance_id);
+  const [here, gone] = [all.filter((one) => !isGone(one)), all.filter(isGone)];
   const shown = showAll ? [...here, ...gone] : here;
   return (
     <>
@@ -56,7 +70,12 @@ function Roster({ all }: { all: InstanceView[] }) {
       {shown.length > 0 && (
         <ul class="card divided">
           {shown.map((one) => (
-            <Presence key={one.instance_id} of={one} />
+            <Presence
+              key={one.instance_id}
+              of={one}
+              failure={failures?.get(one.instance_id)}
+              usage={usage?.get(one.instance_id)}
+            />
           ))}
         </ul>
       )}

@@ -6,8 +6,15 @@ const REACTIONS_SHOWN = 5;
 
 export const wholeMessage = (id: string) => `read_messages message_id=${id}`;
 
+export const describeFile = (name: string, mimeType: string, size: number | null): string =>
+  `file ${quote(name)} (${mimeType}${size === null ? '' : `, ${size} bytes`})`;
+
+export const attachedFile = ({ message_id, attachment }: Pick<MessageView, 'message_id' | 'attachment'>) =>
+  attachment &&
+  `${describeFile(attachment.name, attachment.mime_type, attachment.size)}: read_file message_id=${message_id}`;
+
 export function messageHeading(message: MessageView, withChannel: boolean): string {
-  const { sender_id, sender_name, parent_message_id, attachment, stream } = message;
+  const { sender_id, sender_name, parent_message_id, stream } = message;
   const reactions = message.reactions
     .slice(0, REACTIONS_SHOWN)
     .map(({ reaction_type, count }) => `${quote(reaction_type, 30)} ${count}`);
@@ -19,10 +26,10 @@ export function messageHeading(message: MessageView, withChannel: boolean): stri
     parent_message_id && `replies to ${parent_message_id}`,
     message.edited_at && 'edited',
     stream === 'open' && 'still being written',
-    stream === 'abandoned' && 'left unfinished',
+    stream === 'abandoned' && (message.metadata.stopped_by ? 'stopped' : 'left unfinished'),
     message.delivery === 'failed' && 'NOT DELIVERED',
     message.pattern_id && `proposes pattern ${message.pattern_id}`,
-    attachment && `file ${quote(attachment.name)}`,
+    attachedFile(message),
     Object.keys(message.metadata).length > 0 && 'has metadata',
     reactions.length > 0 && `reactions ${reactions.join(', ')}`,
   );

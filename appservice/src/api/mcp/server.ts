@@ -14,6 +14,7 @@ import type { Features } from '../../feature.ts';
 import { problemOf } from '../problems.ts';
 import { cautioned, oneLine, quote } from './text.ts';
 import type { Open, Tool } from './tool.ts';
+import { fileTools } from './tools/files.ts';
 import { inboxTools } from './tools/inbox.ts';
 import { readingTools } from './tools/reading.ts';
 import { sendingTools } from './tools/sending.ts';
@@ -24,6 +25,7 @@ export const toolsOf = (features: Features): Tool[] => [
   ...inboxTools.map((tool): Tool => ({ ...tool, needsOwnToken: true })),
   ...readingTools,
   ...sendingTools,
+  ...fileTools,
   ...features.flatMap((feature) => feature.tools ?? []),
 ];
 
@@ -45,7 +47,8 @@ const instructions = (
 function describeProblem({ code, message, retry_after }: Problem): string {
   // A pause's message holds the reason that a member gave.
   const why = code === 'paused' ? quote(message, 2_000) : clip(oneLine(message), 2_000);
-  return `${code}: ${why}${retry_after === undefined ? '' : ` Try again in ${retry_after} s at the earliest.`}`;
+  const remedy = code === 'too_large' && message.endsWith('as a file.') ? ' send_file does that.' : '';
+  return `${code}: ${why}${remedy}${retry_after === undefined ? '' : ` Try again in ${retry_after} s at the earliest.`}`;
 }
 
 /** A server for one request. It sets the SDK's handlers itself, so that bad input is refused in the API's words. */
@@ -65,7 +68,14 @@ export function mcpServer(tools: Tool[], open: Open, log: Logger, hasAudience: b
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${quoted(params.name)}.`);
     try {
       if (!isOffered(tool)) throw notForAudienceTokens();
-      return { content: [{ type: 'text', text: cautioned(await tool.run(open, params.arguments ?? {})) }] };
+      const result = await tool.run(open, params.arguments ?? {});
+      if (typeof result === 'string') return { content: [{ type: 'text', text: cautioned(result) }] };
+      return {
+        content: [
+          { type: 'text', text: cautioned(result.text) },
+          { type: 'image', ...result.image },
+        ],
+      };
     } catch (error) {
       return { content: [{ type: 'text', text: describeProblem(problemOf(error, log)) }], isError: true };
     }

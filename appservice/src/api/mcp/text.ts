@@ -76,10 +76,10 @@ export async function listing(
   return lines(...arrange(entries), next && `More: call again with cursor=${next}`);
 }
 
-/** Texts in full, as many results as that takes. `offset` counts through all of them. */
-export function inFull(texts: Record<string, string | null>, offset: number): string {
+/** Texts in full, as many results as that takes. `offset` counts through all of them, and `skipped` characters before them. */
+export function inFull(texts: Record<string, string | null>, offset: number, skipped = 0): string {
   const shown: string[] = [];
-  let [end, room] = [0, ROOM - 2_000];
+  let [end, room] = [skipped, ROOM - 2_000];
   for (const [label, text] of Object.entries(texts)) {
     const from = Math.max(0, offset - end);
     const rest = text?.slice(from) ?? '';

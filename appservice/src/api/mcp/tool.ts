@@ -9,11 +9,14 @@ import type { ApiCall } from '../calls.ts';
 /** Opens a call under the name and the ids that the same request has as a route. */
 export type Open = (action: ActionName, subject?: Record<string, string>) => Promise<ApiCall>;
 
+/** Text, or an image in base64 with a line about it. */
+export type Result = string | { text: string; image: { data: string; mimeType: string } };
+
 export interface Tool {
   listed: Listed;
   /** It works on the inbox, so an audience token is neither shown it nor may call it. */
   needsOwnToken?: true;
-  run(open: Open, input: Record<string, unknown>): Promise<string>;
+  run(open: Open, input: Record<string, unknown>): Promise<Result>;
 }
 
 const EFFECTS = {
@@ -39,7 +42,7 @@ function forModels(schema: z.ZodType): Listed['inputSchema'] {
 export function tool<Shape extends z.ZodRawShape>(
   name: string,
   about: { title: string; effect: keyof typeof EFFECTS; description: string; input: Shape },
-  handle: (open: Open, input: z.output<z.ZodObject<Shape>>) => Promise<string>,
+  handle: (open: Open, input: z.output<z.ZodObject<Shape>>) => Promise<Result>,
 ): Tool {
   const { title, description, effect } = about;
   // Unlike a route's. If a misspelt `to` were ignored, a private message could go to a channel.

@@ -9,11 +9,16 @@ import type { SendOptions } from '../shell/send.ts';
 import type { TailOptions } from '../shell/tail.ts';
 import type { ListOptions, StartOptions } from '../shell/tasks.ts';
 
-async function run(options: ShellOptions, command: (client: Client) => Promise<void>): Promise<void> {
+/** A command that only looks is no sign that the agent, whose token it has, is running. */
+async function run(
+  options: ShellOptions,
+  command: (client: Client) => Promise<void>,
+  onlooker = true,
+): Promise<void> {
   // Standard output closes early when it is piped into a program such as `head`.
   process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
   const { withClient } = await import('../shell/connect.ts');
-  await withClient(options, command);
+  await withClient({ ...options, onlooker }, command);
 }
 
 const reports = () => import('../shell/reports.ts');
@@ -36,7 +41,7 @@ function registerTasks(program: Command): void {
     )
     .option('--wait', 'wait for its result, and print that')
     .action((words: string[], options: StartOptions) =>
-      run(options, async (client) => (await tasks()).startTask(client, words, options)),
+      run(options, async (client) => (await tasks()).startTask(client, words, options), false),
     );
 
   command('list', 'list your tasks, newest first')
@@ -86,7 +91,7 @@ export function registerShell(program: Command): void {
     )
     .option('--stream', 'post standard input as it comes')
     .action((words: string[], options: SendOptions) =>
-      run(options, async (client) => (await import('../shell/send.ts')).send(client, words, options)),
+      run(options, async (client) => (await import('../shell/send.ts')).send(client, words, options), false),
     );
 
   command('tail', "print a channel's latest messages, and then new ones as they come")
@@ -109,7 +114,7 @@ export function registerShell(program: Command): void {
       ]),
     )
     .action((options: InboxOptions) =>
-      run(options, async (client) => (await reports()).inbox(client, options)),
+      run(options, async (client) => (await reports()).inbox(client, options), !options.take && !options.ack),
     );
 
   command('search', 'search messages, best match first')
@@ -137,6 +142,11 @@ export function registerShell(program: Command): void {
     );
 
   registerTasks(program);
+
+  command(
+    'who',
+    'list who is here, which agents are failing, and the tokens that they have used today',
+  ).action((options: ShellOptions) => run(options, async (client) => (await reports()).who(client, options)));
 
   command('status', 'show who is present, who is paused, and what is waiting for Matrix').action(
     (options: ShellOptions) => run(options, async (client) => (await reports()).status(client, options)),

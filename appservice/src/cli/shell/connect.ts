@@ -10,11 +10,13 @@ const TIMEOUT_MS = 3_000;
 
 /** Runs a command against the API, and turns a refusal into one line. */
 export async function withClient(
-  options: TargetOptions,
+  options: TargetOptions & { onlooker?: boolean },
   run: (client: Client) => Promise<void>,
 ): Promise<void> {
   try {
-    await run(new Client({ ...(await resolveTarget(options)), patienceMs: TIMEOUT_MS }));
+    await run(
+      new Client({ ...(await resolveTarget(options)), patienceMs: TIMEOUT_MS, onlooker: options.onlooker }),
+    );
   } catch (error) {
     if (!(error instanceof CommonsError)) throw error;
     const needsAgent = /instance's token/.test(error.message);

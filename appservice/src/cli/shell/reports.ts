@@ -1,6 +1,7 @@
 // The commands that ask once and print the answer.
 import type { Client, InboxItem, Instance, Pattern } from '../../../client/index.ts';
 import { SYSTEM } from '../../domain/ids.ts';
+import { describeUsage } from '../../features/usage/words.ts';
 import type { ShellOptions } from './connect.ts';
 import { indented, listText, messageText, oneLine, show } from './terminal.ts';
 
@@ -104,11 +105,37 @@ async function everyone(client: Client): Promise<Instance[]> {
   }
 }
 
+export async function who(client: Client, options: ShellOptions): Promise<void> {
+  const [all, failing, { usage }] = await Promise.all([
+    everyone(client),
+    client.request('GET /api/failing-agents'),
+    client.request('GET /api/usage/agents'),
+  ]);
+  const instances = all.map((one) => ({
+    ...one,
+    failure: failing.agents.find(({ instance_id }) => instance_id === one.instance_id) ?? null,
+    usage: usage.find(({ instance_id }) => instance_id === one.instance_id) ?? null,
+  }));
+  const instanceText = (one: (typeof instances)[number]) => {
+    const { instance_name, instance_id, status, current_activity, failure } = one;
+    const details = [failure && 'failing', status, current_activity, one.usage && describeUsage(one.usage)];
+    const heading = oneLine(`${instance_name} (${instance_id}): ${details.filter(Boolean).join(', ')}`);
+    return failure
+      ? `${heading}\n${indented(failure.reason ?? '`commons doctor` gives the reason.')}`
+      : heading;
+  };
+  const offlineLast = instances.toSorted(
+    (a, b) => Number(a.status === 'offline') - Number(b.status === 'offline'),
+  );
+  show(options, { instances }, () => listText(offlineLast, instanceText, 'Nobody is here.'));
+}
+
 export async function status(client: Client, options: ShellOptions): Promise<void> {
-  const [me, relay, { pauses }, instances] = await Promise.all([
+  const [me, relay, { pauses }, { agents: failing }, instances] = await Promise.all([
     client.request('GET /api/me'),
     client.request('GET /api/relay'),
     client.request('GET /api/pauses'),
+    client.request('GET /api/failing-agents'),
     everyone(client),
   ]);
   const present = instances.filter((one) => one.status !== 'offline');
@@ -121,12 +148,16 @@ export async function status(client: Client, options: ShellOptions): Promise<voi
       '',
       `${instance_id}: ${[status, current_activity].filter(Boolean).join(', ')}`,
     ]),
+    ...failing.map(({ instance_id, reason }): [string, string] => [
+      'Failing',
+      `${instance_id}${reason === null ? '' : `: ${reason}`}`,
+    ]),
     ...pauses.map(({ instance_id, channel_id, paused_by, reason }): [string, string] => [
       'Paused',
       `${instance_id ?? 'all agents'} in ${channel_id ?? 'all channels'}, by ${paused_by}${reason === null ? '' : `: ${reason}`}`,
     ]),
   ];
-  show(options, { url: client.url, me, relay, instances, pauses }, () =>
+  show(options, { url: client.url, me, relay, instances, pauses, failing }, () =>
     rows.map(([label, text]) => label.padEnd(9) + oneLine(text)).join('\n'),
   );
 }

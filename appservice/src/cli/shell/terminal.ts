@@ -26,7 +26,7 @@ export function messageText(message: Message): string {
     parent_message_id !== null && `reply to ${parent_message_id}`,
     message.edited_at !== null && 'edited',
     message.stream === 'open' && 'unfinished',
-    message.stream === 'abandoned' && 'abandoned',
+    message.stream === 'abandoned' && (message.metadata.stopped_by ? 'stopped' : 'abandoned'),
     attachment !== null && `file ${attachment.name}`,
   ].filter((note) => note !== false);
   const heading = `${created_at.slice(0, 19)}Z ${sender_name} (${sender_id}) in ${channel_id} ${message_id}`;

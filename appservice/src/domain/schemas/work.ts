@@ -57,7 +57,9 @@ export const itemId = items.shape.item_ids.element;
 export const stopAnswers = z.object({
   channel_id: id,
   instance_id: instanceId.optional().describe("Only this agent's answers."),
-  message_id: id.optional().describe('Only the answers to this message, or the answer that it is.'),
+  message_id: id
+    .optional()
+    .describe('Only the answers to this message or in its thread, or the answer that it is.'),
 });
 
 export const createAudienceToken = z.object({

@@ -10,6 +10,7 @@ import type { MessageView } from '../../domain/schemas/views.ts';
 import { nameKey } from '../../domain/words.ts';
 import { getChannel } from '../../store/channels.ts';
 import { everyInstance } from '../../store/commands.ts';
+import { type Failure, failuresFor } from '../../store/failures.ts';
 
 /** One person's command in one room. */
 export interface Invocation {
@@ -84,6 +85,12 @@ export const named = async (call: Call, given: string, agentsOnly = true): Promi
 export function permalink(room: string, event: string | null, via: string): string {
   const place = [room, event].flatMap((id) => (id ? encodeURIComponent(id).replace(/[()]/g, '\\$&') : []));
   return `https://matrix.to/#/${place.join('/')}?via=${via}`;
+}
+
+/** The failing agents, with only those reasons that everyone in this room may read. */
+export function failuresShown({ as, channelId }: Invocation): Promise<Failure[]> {
+  const { db, by } = as('listFailingAgents');
+  return failuresFor(db.withAudience({ agent: by, channelId }), by);
 }
 
 /** A link that a Matrix client opens in place. */

@@ -4,7 +4,9 @@ import { createChannel } from '../../actions/channels.ts';
 import { heartbeat } from '../../actions/presence.ts';
 import { enterWorld, leaveWorld } from '../../actions/worlds.ts';
 import { bold } from '../../domain/announcements.ts';
+import { reasonShown } from '../../domain/answers.ts';
 import { unquoted } from '../../domain/commands.ts';
+import type { InstanceId } from '../../domain/ids.ts';
 import { literal } from '../../domain/markdown.ts';
 import type { Instance } from '../../domain/model.ts';
 import { isJoined } from '../../domain/permissions.ts';
@@ -13,26 +15,42 @@ import * as requests from '../../domain/schemas/requests.ts';
 import { clip } from '../../domain/storable.ts';
 import { everyInstance, worldIds } from '../../store/commands.ts';
 import { getMember } from '../../store/members.ts';
-import { bullets, type Command, mistake, named } from './command.ts';
+import { bullets, type Command, failuresShown, type Invocation, mistake, named } from './command.ts';
 
 const NAMES_SHOWN = 60;
 
-function describe({ instance_name, instance_id, status, current_phase, current_activity }: Instance): string {
-  const details = [
-    status,
-    current_phase && `phase ${current_phase}`,
-    current_activity && clip(current_activity, 100),
-  ];
-  return `${bold(instance_name)} (${literal(instance_id)}): ${literal(details.filter(Boolean).join(', '))}`;
+/** Adds what the features know of an agent, and says so first if it is failing. */
+async function describer(invocation: Invocation) {
+  const { db, ledger } = invocation.as('listInstances');
+  const failures = new Map((await failuresShown(invocation)).map((one) => [one.instance_id, one]));
+  const notes: Map<InstanceId, string>[] = [];
+  for (const { describeAgents } of ledger.features) if (describeAgents) notes.push(await describeAgents(db));
+
+  const describe = ({ instance_name, instance_id, status, current_phase, current_activity }: Instance) => {
+    const failure = failures.get(instance_id);
+    const details = [
+      failure && 'failing',
+      status,
+      current_phase && `phase ${current_phase}`,
+      current_activity && clip(current_activity, 100),
+      ...notes.map((ofFeature) => ofFeature.get(instance_id)),
+    ];
+    const text = details.filter(Boolean).join(', ') + (failure ? `. ${clip(reasonShown(failure), 200)}` : '');
+    return `${bold(instance_name)} (${literal(instance_id)}): ${literal(text)}`;
+  };
+  const hasNews = (id: InstanceId) => [failures, ...notes].some((known) => known.has(id));
+  return { describe, hasNews };
 }
 
 export const who: Command = {
   takes: '[NAME]',
   does: 'who is here, and what they are doing',
-  async run({ as, rest }) {
+  async run(invocation) {
+    const { as, rest } = invocation;
+    const { describe, hasNews } = await describer(invocation);
     if (rest !== '') return describe(await named(as('getInstance'), rest, false));
     const { here = [], away = [] } = Object.groupBy(await everyInstance(as('listInstances').db), (one) =>
-      one.status === 'offline' ? 'away' : 'here',
+      one.status === 'offline' && !hasNews(one.instance_id) ? 'away' : 'here',
     );
     const { names } = as('listInstances');
     const absent = away

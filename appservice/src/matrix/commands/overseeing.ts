@@ -1,18 +1,19 @@
 // Seeing what waits for a person, and stopping agents.
 import * as inbox from '../../actions/inbox.ts';
-import { NOTHING_TO_STOP } from '../../domain/answers.ts';
 import * as pauses from '../../actions/pauses.ts';
+import { bold } from '../../domain/announcements.ts';
+import { NOTHING_TO_STOP, reasonShown } from '../../domain/answers.ts';
 import { headAndTail } from '../../domain/commands.ts';
 import { CommonsError } from '../../domain/errors.ts';
 import { literal } from '../../domain/markdown.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import * as requests from '../../domain/schemas/requests.ts';
 import type * as work from '../../domain/schemas/work.ts';
-import { bullets, type Command, type Invocation, linkTo, named } from './command.ts';
+import { bullets, type Command, failuresShown, type Invocation, linkTo, named } from './command.ts';
 
 export const pending: Command = {
   takes: '',
-  does: 'what waits for you: approvals, open proposals, pauses',
+  does: 'what waits for you: approvals, open proposals, failing agents, pauses',
   async run(invocation) {
     const { as, mayShow } = invocation;
 
@@ -28,7 +29,10 @@ export const pending: Command = {
     const sections: [string, string[]][] = [];
     for (const { pending } of as('listPauses').ledger.features)
       if (pending) sections.push([pending.title, await pending.lines(invocation)]);
-    sections.push(['Paused', stopped]);
+    const failing = (await failuresShown(invocation)).map(
+      (failure) => `${bold(failure.instance_name)}: ${literal(reasonShown(failure))}`,
+    );
+    sections.push(['Failing agents', failing], ['Paused', stopped]);
     const filled = sections.filter(([, lines]) => lines.length > 0);
     return (
       filled.map(([title, lines]) => `${title}:\n\n${bullets(lines)}`).join('\n\n') || 'Nothing is waiting.'
@@ -112,11 +116,7 @@ export const stop: Command = {
   does: 'stop an answer that is under way, as reacting with 🛑 does',
   async run({ as, channelId, parentId, rest }) {
     const instance_id = rest === '' ? undefined : (await named(as('getInstance'), rest)).instance_id;
-    const stopping = async (message_id?: string) =>
-      (await inbox.stop(as('stopAnswers'), { channel_id: channelId, instance_id, message_id })).stopped
-        .length > 0;
-    // Typed in a thread, the command has the thread's top as its parent, whichever answer in it is meant.
-    const hasStopped = (parentId !== null && (await stopping(parentId))) || (await stopping());
-    return hasStopped ? '' : NOTHING_TO_STOP;
+    const request = { channel_id: channelId, instance_id, message_id: parentId ?? undefined };
+    return (await inbox.stop(as('stopAnswers'), request)).stopped.length > 0 ? '' : NOTHING_TO_STOP;
   },
 };

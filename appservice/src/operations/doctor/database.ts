@@ -1,12 +1,14 @@
 import { StartError } from '../../config/start-error.ts';
 import { EVERYONE } from '../../domain/allowed-people.ts';
+import { reasonShown } from '../../domain/answers.ts';
 import { serverOf } from '../../domain/ids.ts';
 import { closeDatabase, type Db, openDatabase } from '../../store/database.ts';
+import { allFailures } from '../../store/failures.ts';
 import { inspect, type Inspection } from '../../store/inspection.ts';
 import { assertReadable } from '../../store/keys.ts';
 import { MIGRATION_NAMES } from '../../store/migrations.ts';
 import { getSetting } from '../../store/settings.ts';
-import { fine, type Deployment, skipped, unavailable, type CheckResult, warning, wrong } from './finding.ts';
+import { type CheckResult, type Deployment, fine, skipped, unavailable, warning, wrong } from './finding.ts';
 
 const OLDEST_MAJOR = 14;
 const REMAKE = 'Make the database with `createdb --template template0 --encoding UTF8 --locale C.UTF-8`.';
@@ -88,12 +90,24 @@ function people({ config }: Deployment, appointed: string | null): CheckResult {
   );
 }
 
+/** Whoever runs this holds the database's key and the agents' logs, so no reason is kept from them. */
+async function agents(db: Db): Promise<CheckResult> {
+  // The check of the encryption says so if the reasons cannot be read.
+  const failing = await allFailures(db).catch(() => null);
+  if (!failing) return skipped("the database's key");
+  if (failing.length === 0) return fine('No agent is failing.');
+  return wrong(
+    failing.map((failure) => `${failure.instance_id} is failing: ${reasonShown(failure)}`).join(' '),
+    'Mend the cause and write to the agent again. It is listed here until it next succeeds, or is removed.',
+  );
+}
+
 /** Checks the database without changing it. */
 export async function examineDatabase(deployment: Deployment): Promise<Record<string, CheckResult>> {
   const { config, restart } = deployment;
   const db = openDatabase(config.database.url, config.encryption, () => undefined);
   const unread = skipped('a migrated database');
-  const without = { names: unread, encryption: unread, people: people(deployment, null) };
+  const without = { names: unread, encryption: unread, people: people(deployment, null), agents: unread };
   try {
     const found = await inspect(db);
     const database = suitability(found);
@@ -105,6 +119,7 @@ export async function examineDatabase(deployment: Deployment): Promise<Record<st
       names: await names(db, deployment),
       encryption: await encryption(db, deployment),
       people: people(deployment, await getSetting(db, 'operator')),
+      agents: await agents(db),
     };
   } catch (error) {
     const { message, code } = error as NodeJS.ErrnoException;

@@ -1,4 +1,5 @@
 import { beforeAll, expect, test } from '@jest/globals';
+import { Client } from '../../../client/index.ts';
 import { RESULT_LENGTH } from '../../../src/api/mcp/text.ts';
 import { type Commons, type Fields, ok, startCommons } from '../../support/index.ts';
 import { idAfter, Model, outsideQuotes, quotedIn } from './model.ts';
@@ -299,4 +300,50 @@ test('bad input is a tool error that names the cause, and what is private stays 
     expect(await clumsy.refused(name, input)).toMatch(why);
   }
   expect(await clumsy.call('search_messages', { q: 'wombat' })).toMatch(/^None\./);
+});
+
+test('text that is too long for a message goes as a file, and is read page by page', async () => {
+  const [writer, reader] = await Promise.all([member('archivist'), member('scholar')]);
+  const content = Array.from({ length: 6_000 }, (_, line) => `line ${line} "🌀" é`).join('\n');
+  expect(await writer.refused('send_message', { to: 'scholar', content })).toContain('send_file');
+  const message_id = idAfter(
+    'message',
+    await writer.call('send_file', { to: 'scholar', name: 'log.txt', content }),
+  );
+  expect(await reader.call('wait_for_inbox')).toContain(`read_file message_id=${message_id}`);
+  const pages = await reader.readAll('read_file', { message_id });
+  expect(pages.map((page) => quotedIn(page)[1]).join('')).toBe(content);
+  expect(longest(pages)).toBeLessThanOrEqual(RESULT_LENGTH);
+  expect(await reader.call('read_file', { message_id, offset: 9_000_000 })).toContain(
+    `there are ${content.length} `,
+  );
+});
+
+test('a file is read by what it holds: text as Windows saves it, an image of any size, or neither', async () => {
+  const looker = await member('looker');
+  const read = async (name: string, bytes: Buffer, type = 'application/octet-stream') => {
+    const { message_id } = await new Client(looker.api).sendFile(BOARD, { name, type, data: bytes });
+    return (await looker.client.callTool({ name: 'read_file', arguments: { message_id } })).content;
+  };
+  const says = (text: string) => [{ type: 'text', text: expect.stringContaining(text) }];
+  expect(await read('wide.txt', Buffer.from('\uFEFFcafé', 'utf16le'))).toEqual(says('text: "café"'));
+  expect(await read('old.csv', Buffer.from('café;1', 'latin1'))).toEqual(says('text: "café;1"'));
+  expect(await read('paper.pdf', Buffer.from('%PDF-1.7'))).toEqual(says('neither text nor an image'));
+
+  const data =
+    'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
+  const png = Buffer.from(data, 'base64');
+  expect((await read('dot', png))[1]).toEqual({ type: 'image', mimeType: 'image/png', data });
+  const [about, smaller] = await read(
+    'heavy.png',
+    Buffer.concat([png, Buffer.alloc(4_000_000)]),
+    'image/png',
+  );
+  expect([about, smaller]).toMatchObject([...says('scaled down'), { type: 'image' }]);
+
+  const file = { channel_id: BOARD, name: 'dot.png', base64: true };
+  expect(await stored(looker, await looker.call('send_file', { ...file, content: data }))).toMatchObject({
+    attachment: { mime_type: 'image/png', size: png.length },
+  });
+  expect(await looker.refused('send_file', { ...file, content: 'not base64!' })).toContain('is not base64');
 });

@@ -2,23 +2,41 @@ import { z } from 'zod';
 import * as inbox from '../../../actions/inbox.ts';
 import { getMessage } from '../../../actions/reading.ts';
 import { answerWasStopped, sendMessage } from '../../../actions/sending.ts';
-import { clearFailure } from '../../../store/failures.ts';
 import { CommonsError } from '../../../domain/errors.ts';
 import { LIMITS } from '../../../domain/limits.ts';
 import { content } from '../../../domain/schemas/requests.ts';
 import * as work from '../../../domain/schemas/work.ts';
 import type { Features } from '../../../feature.ts';
 import type { Db } from '../../../store/database.ts';
+import { clearFailure } from '../../../store/failures.ts';
 import { deleteItems, itemsAmong, peekItems } from '../../../store/inbox.ts';
 import type { ApiCall } from '../../calls.ts';
 import { waitFor } from '../../waiting.ts';
-import { describeMessage, wholeMessage } from '../describe.ts';
-import { fitting, handle, lines, minute, quote } from '../text.ts';
+import { attachedFile, describeMessage, wholeMessage } from '../describe.ts';
+import { facts, fitting, handle, lines, minute, quote } from '../text.ts';
 import { tool, wait } from '../tool.ts';
 import { receipt } from './sending.ts';
 
 /** An id that looks like a number is often written as one. */
 const itemId = z.preprocess(String, work.itemId);
+
+/** A model has its own memory of a conversation, and can read more of it. So it gets only the latest, and the parent. */
+const LEAD_UP_ROOM = 3_000;
+
+function describeLeadUp({ thread, message, channel_id }: work.InboxItemView): string[] {
+  const entries = thread.map((one) =>
+    facts(
+      `earlier, ${handle(one.sender_id)}: ${quote(one.content, 400, wholeMessage(one.message_id))}`,
+      attachedFile(one),
+    ),
+  );
+  const first = entries.length - fitting(entries.toReversed(), LEAD_UP_ROOM).length;
+  const shown = entries.filter(
+    (_, at) => at >= first || thread[at]?.message_id === message.parent_message_id,
+  );
+  const more = `More came before: read_messages channel_id=${handle(channel_id)}`;
+  return shown.length < entries.length ? [more, ...shown] : shown;
+}
 
 function describeItem(features: Features, item: work.InboxItemView): string {
   const { item_id, message, attempts } = item;
@@ -27,9 +45,7 @@ function describeItem(features: Features, item: work.InboxItemView): string {
   if (ofFeature) return lines(heading, ofFeature);
   return lines(
     heading,
-    ...item.thread.map(
-      (one) => `earlier, ${handle(one.sender_id)}: ${quote(one.content, 400, wholeMessage(one.message_id))}`,
-    ),
+    ...describeLeadUp(item),
     describeMessage(message, 6_000, true),
     `Next: reply item_id=${item_id}, or settle_items if it needs no answer`,
   );
