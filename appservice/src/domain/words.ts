@@ -41,6 +41,8 @@ const stems = new Map<string, string>();
 const REMEMBERED = { words: 100_000, length: 12 };
 
 function stemOfWritten(word: string): string {
+  // Numbers are too many to remember, and have no other forms.
+  if (word.charCodeAt(0) <= 0x39 && /^[0-9]+$/.test(word)) return word;
   let stem = stems.get(word);
   if (stem !== undefined) return stem;
   stem = stemOf(fold(word));

@@ -111,10 +111,7 @@ export class MessageIndex {
   /** A flag for each slot: whether it has a phrase. */
   having(phrase: readonly string[]): Uint8Array {
     const flags = new Uint8Array(this.rows.length);
-    for (const position of this.words.positionsOf(phrase)) {
-      const slot = this.words.ownerAt(position);
-      if (slot !== NONE) flags[slot] = 1;
-    }
+    for (const slot of this.words.ownersOf(phrase)) if (slot !== NONE) flags[slot] = 1;
     return flags;
   }
 

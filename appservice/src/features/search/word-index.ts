@@ -1,19 +1,19 @@
-// Where each word stands. All texts lie end to end, and each position points back to the same word's position
-// before it. That takes four bytes a word, and finds a phrase wherever it is.
-import { integers, NONE } from './column.ts';
+// Where each word stands. All texts lie end to end, and each word has the list of its positions. That takes about
+// five bytes a word, and finds a phrase wherever it is.
+import { type Column, integers, NONE } from './column.ts';
 import { beginningsOf, isFormOf } from './word-forms.ts';
 
 /** Finding the text at a position starts from a table with an entry for every 2^5 positions. */
 const BLOCK_BITS = 5;
 
+/** Most words, such as ids, stand once or seldom, and a column for each of those would waste memory. */
+type Positions = number | number[] | Column<Int32Array>;
+const SELDOM = 128;
+
 export class WordIndex {
-  readonly #numbers = new Map<string, number>();
+  readonly #positions = new Map<string, Positions>();
   readonly #byBeginning = new Map<string, string[]>();
-  // For each word:
-  readonly #latest = integers();
-  readonly #counts = integers();
-  // For each position:
-  readonly #earlier = integers();
+  #length = 0;
   // For each text:
   readonly #ends = integers();
   readonly #owners = integers();
@@ -22,18 +22,14 @@ export class WordIndex {
 
   /** The positions in use, and those that removed texts still take up. */
   get size(): { live: number; dead: number } {
-    return { live: this.#earlier.length - this.#removed, dead: this.#removed };
+    return { live: this.#length - this.#removed, dead: this.#removed };
   }
 
   /** Returns the number by which the text can be removed. */
   add(owner: number, words: readonly string[]): number {
-    for (const word of words) {
-      const number = this.#numbers.get(word) ?? this.#learn(word);
-      this.#latest.set(number, this.#earlier.push(this.#latest.at(number)));
-      this.#counts.set(number, this.#counts.at(number) + 1);
-    }
+    for (const word of words) this.#note(word, this.#length++);
     // An empty position, so that no phrase runs on into the next text.
-    const end = this.#earlier.push(NONE) + 1;
+    const end = ++this.#length;
     const text = this.#ends.push(end);
     this.#owners.push(owner);
     while (this.#blocks.length << BLOCK_BITS < end) this.#blocks.push(text);
@@ -53,7 +49,14 @@ export class WordIndex {
     return this.#owners.values[text] ?? NONE;
   }
 
-  /** Where a phrase starts, in rising order. */
+  /** The owner of each place where a phrase stands. */
+  ownersOf(phrase: readonly string[]): Int32Array {
+    const owners = this.positionsOf(phrase).slice();
+    for (let at = 0; at < owners.length; at++) owners[at] = this.ownerAt(owners[at] ?? 0);
+    return owners;
+  }
+
+  /** Where a phrase starts, in rising order. The list must not be changed. */
   positionsOf([first = '', ...rest]: readonly string[]): Int32Array {
     let starts = this.#positionsOfWord(first);
     for (const [offset, word] of rest.entries()) {
@@ -75,26 +78,30 @@ export class WordIndex {
   }
 
   #positionsOfWord(word: string): Int32Array {
-    const number = this.#numbers.get(word);
-    if (number === undefined) return new Int32Array();
-    const positions = new Int32Array(this.#counts.at(number));
-    const earlier = this.#earlier.values;
-    for (let at = positions.length - 1, position = this.#latest.at(number); at >= 0; at--) {
-      positions[at] = position;
-      position = earlier[position] ?? NONE;
-    }
-    return positions;
+    const held = this.#positions.get(word) ?? [];
+    if (typeof held === 'number') return Int32Array.of(held);
+    return Array.isArray(held) ? Int32Array.from(held) : held.values.subarray(0, held.length);
   }
 
-  #learn(given: string): number {
-    // A copy, since a piece of a string keeps the whole of it in memory.
-    const word = Buffer.from(given, 'utf16le').toString('utf16le');
-    this.#numbers.set(word, this.#latest.push(NONE));
+  #note(word: string, position: number): void {
+    const held = this.#positions.get(word);
+    if (held === undefined) this.#learn(word, position);
+    else if (typeof held === 'number') this.#positions.set(word, [held, position]);
+    else if (held.push(position) === SELDOM && Array.isArray(held)) {
+      const column = integers();
+      for (const earlier of held) column.push(earlier);
+      this.#positions.set(word, column);
+    }
+  }
+
+  #learn(given: string, position: number): void {
+    // A longer piece of a string is a view, which would keep the whole text in memory.
+    const word = given.length <= 12 ? given : Buffer.from(given, 'utf16le').toString('utf16le');
+    this.#positions.set(word, position);
     for (const beginning of beginningsOf(word)) {
       const alike = this.#byBeginning.get(beginning);
       if (alike) alike.push(word);
       else this.#byBeginning.set(beginning, [word]);
     }
-    return this.#counts.push(0);
   }
 }
