@@ -35,7 +35,7 @@ const BACKLOG = 10_000;
 function sentencesOfManual(): string[] {
   const pages = globSync(join(packageRoot, 'docs/**/*.md')).sort();
   const text = pages.map((page) => readFileSync(page, 'utf8').replaceAll(/[\s`]+/g, ' ')).join(' ');
-  const sentences = [...new Set(text.match(/(?<=\. )[A-Z][a-z]*(?: [\w',]+){6,30}\./g))];
+  const sentences = [...new Set(text.match(/(?<=[.|-] )[A-Z][a-z]*(?: [^\s|]*[^\s|.]){6,30}\.(?= )/g))];
   if (sentences.length < SENTENCES + SEARCHES.count) throw new Error('The manual has too few sentences.');
   return sentences;
 }

@@ -33,9 +33,9 @@ async function load(): Promise<(text: string) => Promise<Float32Array>> {
   const { model, runtime } = await findLocalModel(stopping.signal);
   // Otherwise the runtime reports its use to Microsoft.
   process.env.ORT_DISABLE_TELEMETRY = '1';
-  const require = createRequire(join(runtime, 'package.json'));
-  const { InferenceSession, Tensor } = require('onnxruntime-node') as Runtime;
-  const { Tokenizer } = require('@huggingface/tokenizers') as Tokenizers;
+  const fromRuntime = createRequire(join(runtime, 'package.json'));
+  const { InferenceSession, Tensor } = fromRuntime('onnxruntime-node') as Runtime;
+  const { Tokenizer } = fromRuntime('@huggingface/tokenizers') as Tokenizers;
   const json = (name: string): unknown => JSON.parse(readFileSync(join(model, name), 'utf8'));
   const tokenizer = new Tokenizer(json('tokenizer.json'), json('tokenizer_config.json'));
   const session = await InferenceSession.create(join(model, 'model_quantized.onnx'), {
