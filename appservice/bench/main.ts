@@ -12,6 +12,7 @@ import { burst } from './burst.ts';
 import { crowd } from './crowd.ts';
 import { failover } from './failover.ts';
 import { federation } from './federation.ts';
+import { hosted } from './hosted.ts';
 import { inbox } from './inbox.ts';
 import { intake } from './intake.ts';
 import { latency } from './latency.ts';
@@ -32,6 +33,7 @@ const SCENARIOS = new Map<string, Scenario>(
     archive,
     recall,
     inbox,
+    hosted,
     failover,
     federation,
   }),

@@ -112,7 +112,15 @@ const agent = entry({
       .max(20),
   ),
   approval_seconds: seconds.min(1).default(900),
-  senders: optional(z.array(word)),
+  senders: optional(
+    z
+      .array(
+        z
+          .string()
+          .regex(/^([a-z0-9][a-z0-9_.-]{0,63}|[*]|([*]|@[^:\s]+):\S+)$/, 'must be an id, "*:server" or "*"'),
+      )
+      .max(1_000),
+  ),
   transcription: optional(word),
   tokens_per_day: optional(z.int().positive()),
   max_steps: z.int().min(1).max(1_000).default(20),

@@ -13,7 +13,7 @@ import { onAbort } from '../../client/timing.ts';
 import { AcpSession, type OnPermission } from './acp-session.ts';
 import { approvalsFor, WHY_NOT } from './approvals.ts';
 import { type Attachment, Attachments, describeFiles, notesOn, withoutImages } from './attachments.ts';
-import { type Backend, type Context, isStep, needsAnswer, type Plan, takesNotes } from './context.ts';
+import { type Backend, type Context, isStep, needsAnswer, noteIfSlow, type Plan } from './context.ts';
 import {
   type Conversation,
   conversationOf,
@@ -28,7 +28,6 @@ import { folderOf } from './secrets.ts';
 /** Of the conversation, and as much again of its files. */
 const ROOM = 100_000;
 const IDLE_MS = 15 * 60_000;
-const NOTE_AFTER_MS = 12_000;
 
 const ENDINGS: Partial<Record<acp.StopReason, string>> = {
   max_tokens: 'The answer was cut off here, at the most that the assistant may write.',
@@ -141,7 +140,7 @@ export class AcpBackend implements Backend {
         : [],
     );
     const text: acp.ContentBlock = { type: 'text', text: parts.filter(Boolean).join('\n\n') };
-    return { blocks: [...images, text], notes: notesOn(files) };
+    return { blocks: [...images, text], notes: notesOn(files, ROOM) };
   }
 
   async *handle(context: Context): AsyncGenerator<string> {
@@ -150,12 +149,7 @@ export class AcpBackend implements Backend {
     const conversation = await conversationOf(context, { comparable: true });
     const session = await this.#sessionFor(context, conversation);
     const detach = onAbort(work.signal, () => void session.close());
-    const slow = setTimeout(() => {
-      if (takesNotes(item))
-        work
-          .progress('The assistant has not answered yet. I am still waiting for it.')
-          .catch(() => undefined);
-    }, NOTE_AFTER_MS);
+    const slow = noteIfSlow(context, 'The assistant');
     const calls: Calls = new Map();
     const denials = new Map<string, string>();
     const decide = permissionsFor(context, calls, denials);
@@ -178,6 +172,8 @@ export class AcpBackend implements Backend {
           const { usage } = next.response;
           const { inputTokens: input_tokens = 0, outputTokens: output_tokens = 0 } = usage ?? {};
           if (usage) await meter.add(context, { model: session.name, input_tokens, output_tokens });
+          else if (plan.settings.tokens_per_day !== null)
+            context.host.log.warn('the assistant reports no tokens, so tokens_per_day cannot stop it');
           // Many assistants end their turn without a word when they are refused.
           const [denial] = denials.values();
           const isMute = !hasWritten || gap !== '';

@@ -53,7 +53,7 @@ async function whoDecides(context: Context): Promise<{ approvers: string[]; isHe
       ? { approvers: here, isHere: true }
       : { approvers: named.slice(0, 1), isHere: false };
   }
-  const asker = item.task?.created_by ?? item.approval?.decided_by ?? item.message.sender_id;
+  const asker = item.task?.requested_by ?? item.approval?.decided_by ?? item.message.sender_id;
   const heard = people.filter(({ instance_id }) => context.hears(instance_id));
   const choices = [
     heard.filter(({ instance_id }) => instance_id === asker),

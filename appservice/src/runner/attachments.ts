@@ -118,9 +118,12 @@ export class Attachments {
 export const withoutImages = (files: Attachment[], why: string): Attachment[] =>
   files.map((file) => (file.kind === 'image' ? { ...file, kind: 'unread', why } : file));
 
+const shareOf = (files: Attachment[], room: number): number =>
+  room / files.filter((file) => 'text' in file).length;
+
 /** What a prompt says of the files, within `room` characters. Images go beside it. */
 export function describeFiles(files: Attachment[], room: number): string {
-  const share = room / files.filter((file) => 'text' in file).length;
+  const share = shareOf(files, room);
   const parts = files.map((file) => {
     const name = JSON.stringify(file.name);
     if (file.kind === 'image') return `The image ${name} is attached.`;
@@ -132,9 +135,11 @@ export function describeFiles(files: Attachment[], room: number): string {
 }
 
 /** What the asker is told, ahead of the answer. */
-export const notesOn = (files: Attachment[]): string[] =>
-  files.flatMap((file) =>
-    file.kind === 'unread' && file.isAskedAbout
-      ? `I could not read \`${file.name.replaceAll('`', "'")}\`: ${file.why}.`
-      : [],
-  );
+export const notesOn = (files: Attachment[], room: number): string[] =>
+  files.flatMap((file) => {
+    const name = `\`${file.name.replaceAll('`', "'")}\``;
+    if (!file.isAskedAbout || file.kind === 'image') return [];
+    if (file.kind === 'unread') return `I could not read ${name}: ${file.why}.`;
+    const isCut = quote(file.text).length > shareOf(files, room);
+    return isCut ? `I was given only the start and the end of ${name}, since it is long.` : [];
+  });

@@ -56,9 +56,22 @@ export interface Backend {
 
 export const isStep = (item: InboxItem): boolean => item.kind === 'task' && item.step !== null;
 
-/** A person always gets an answer, and so does a question. Agents must be able to let an exchange end. */
-export const needsAnswer = (item: InboxItem): boolean =>
-  takesNotes(item) || item.kind === 'mention' || item.kind === 'decision';
+const isForPeople = (item: InboxItem): boolean => isStep(item) || item.message.sender_type === 'human';
 
-/** A note to an agent would wake it, and pass for the answer. */
-export const takesNotes = (item: InboxItem): boolean => isStep(item) || item.message.sender_type === 'human';
+/** Only another agent's answer may go unanswered, or two agents could never end an exchange. */
+export const needsAnswer = (item: InboxItem): boolean =>
+  isForPeople(item) || (item.kind !== 'reply' && item.message.metadata.inbox_item_id === undefined);
+
+const WAITING_NOTE_MS = 12_000;
+const toldToWait = new WeakSet<InboxItem>();
+
+/**
+ * Starts a timer that tells the asker, once for each question, that something has not answered yet. An agent is not
+ * told, since the note would wake it and pass for the answer.
+ */
+export const noteIfSlow = ({ item, work }: Context, what: string): NodeJS.Timeout =>
+  setTimeout(() => {
+    if (toldToWait.has(item) || item.attempts > 1 || !isForPeople(item)) return;
+    toldToWait.add(item);
+    work.progress(`${what} has not answered yet. I am still waiting for it.`).catch(() => undefined);
+  }, WAITING_NOTE_MS);

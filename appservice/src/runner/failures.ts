@@ -48,7 +48,7 @@ const OVERFLOW =
   /context.(length|window|size)|maximum context|(prompt|input) is too long|too many (input )?tokens|token count.{0,40}exceeds|request.too.large|reduce the length/i;
 const NO_TOOLS =
   /not support (tool|function)|tools? (use |calling |param )?(is |are )?(not supported|requires)|tool choice requires|support tool use/i;
-const NO_IMAGES = /image|vision|multi-?modal/i;
+const NO_IMAGES = /\b(images?|image_url|vision|multi-?modal)\b/i;
 
 export function explain(error: unknown, model: ModelSettings, env: NodeJS.ProcessEnv): ModelFailure {
   if (error instanceof ModelFailure) return error;

@@ -105,11 +105,12 @@ export class HostedAgent {
     const { concurrency } = version.plan.settings;
     const closing: Promise<void>[] = [];
     let updating = Promise.resolve();
-    const update = async () => {
+    const update = async (meter: Meter) => {
       if (signal.aborted || version.plan === this.#plan) return;
       const before = version;
       version = await open();
       closing.push(close(before));
+      await meter.showLimit(version.plan);
       if (version.plan.settings.concurrency !== concurrency) connection.abort();
       else host.log.info('agent updated');
     };
@@ -128,13 +129,16 @@ export class HostedAgent {
         );
       };
       const meter = new Meter(client, await client.request('GET /api/usage', {}, once));
+      await meter.showLimit(version.plan);
       const audienceOf = audiencesOf(client);
 
       // If an update fails, the next connection reports why.
       this.#update = () =>
-        (updating = updating.then(update).catch(() => {
-          connection.abort();
-        }));
+        (updating = updating
+          .then(() => update(meter))
+          .catch(() => {
+            connection.abort();
+          }));
       this.#update();
       const handler: Handler = async (item, work) => {
         await updating;

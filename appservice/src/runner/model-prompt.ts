@@ -99,16 +99,11 @@ export async function promptOf(
     file.kind === 'image' ? { type: 'file' as const, data: file.data, mediaType: file.mediaType } : [],
   );
   const last = [ofFiles, question].filter(Boolean).join('\n\n');
-  const isCut =
-    question !== whole ||
-    describeFiles(
-      shown.filter((file) => file.isAskedAbout),
-      Infinity,
-    ).length > ofFiles.length;
+  const isCut = question !== whole;
   return {
     messages: [...asChat(context.me.instance_id, earlier, recent, last, pictures), ...results],
     notes: [
-      ...notesOn(shown),
+      ...notesOn(shown, free * 0.7),
       ...(isCut ? ['This is too long for me, so I have read only its start and its end.'] : []),
     ],
   };

@@ -2,7 +2,7 @@
 import { FinalError } from '../../client/index.ts';
 import { rest } from '../../client/timing.ts';
 import type { ModelSettings } from '../config/hosted.ts';
-import { type Context, takesNotes } from './context.ts';
+import { type Context, noteIfSlow } from './context.ts';
 import { explain, ModelFailure, titleOf } from './failures.ts';
 import { limitsOf } from './providers.ts';
 import { withoutQuotation } from './secrets.ts';
@@ -10,10 +10,6 @@ import { withoutQuotation } from './secrets.ts';
 const RETRY_PAUSES_MS = [500, 2_000];
 /** Retries end by this time, so that the asker soon hears of a failure. The inbox then retries for minutes. */
 const RETRY_WITHIN_MS = 5_000;
-const NOTE_AFTER_MS = 12_000;
-
-/** The turns whose asker has been told that the model is slow. */
-const warned = new WeakSet<Context>();
 
 /** Aborts a call whose model falls silent, and tells the asker well before that. */
 export function watchSilence(context: Context, model: ModelSettings, call: AbortController) {
@@ -23,13 +19,7 @@ export function watchSilence(context: Context, model: ModelSettings, call: Abort
     `${titleOf(model)} did not answer within ${silenceSeconds} seconds.`,
   );
   const giveUp = setTimeout(call.abort.bind(call), silenceSeconds * 1000, silent);
-  const warn = setTimeout(() => {
-    if (warned.has(context) || !takesNotes(context.item)) return;
-    warned.add(context);
-    context.work
-      .progress(`${titleOf(model)} has not answered yet. I am still waiting for it.`)
-      .catch(() => undefined);
-  }, NOTE_AFTER_MS);
+  const warn = noteIfSlow(context, titleOf(model));
   return {
     heard: () => [giveUp.refresh(), warn.refresh()],
     end() {

@@ -42,6 +42,19 @@ export class Meter {
     if (this.isSpent(plan)) throw new FinalError('It has used all its tokens for today.');
   }
 
+  /** Reports a limit that has changed, so that people do not see the old one until the next answer. */
+  async showLimit({ settings: { tokens_per_day } }: Plan): Promise<void> {
+    const { models, tokens_per_day: shown } = await this.#client.request('GET /api/usage');
+    const model = models[0]?.model;
+    if (model !== undefined && shown !== tokens_per_day)
+      await this.#client.request('POST /api/usage', {
+        model,
+        input_tokens: 0,
+        output_tokens: 0,
+        tokens_per_day,
+      });
+  }
+
   /** It does not reject: an answer is not lost because its count was. */
   async add({ plan, host }: Context, { price, ...count }: Count): Promise<void> {
     const { input_tokens: input, output_tokens: output } = count;

@@ -14,6 +14,7 @@ import {
   host,
   never,
   noticeOf,
+  questionIn,
   requestsTo,
   runner,
   scripted,
@@ -107,6 +108,16 @@ test('an answer that breaks off is replaced by a whole one', async () => {
   cut.reject(new Error('Cut.'));
   await answerTo(question, 'broken');
   expect(await answersTo(question, 'broken')).toMatchObject([{ content: 'Whole.' }]);
+});
+
+test("two hosted agents can end an exchange, since an agent's answer needs none", async () => {
+  await host('opener', () => '@closer over to you');
+  await host('closer', ({ prompt }) => (questionIn(prompt).endsWith('there?') ? 'Here.' : ''));
+  const opening = await adaAsks('opener', 'begin');
+  await until('the call', () => requestsTo('closer')[0]?.signal.aborted);
+  await adaAsks('closer', 'are you there?');
+  expect(requestsTo('closer')).toHaveLength(2);
+  expect(await answersTo(opening, 'closer')).toMatchObject([{ content: 'Here.' }]);
 });
 
 test('a model that writes nothing, takes no tools or never stops using them does not leave a person waiting', async () => {

@@ -129,6 +129,10 @@ test('text files and voice messages reach the model, and the asker is told what 
   expect(await sendFile('reader', 'a.zip', 'application/zip', Buffer.from([80, 75, 0, 255]))).toBe(
     '_I could not read `a.zip`: I can read only text, images and voice messages._\n\nRead.',
   );
+  expect(
+    await sendFile('reader', 'long.log', 'text/plain', `first\n${'a line\n'.repeat(50_000)}last`),
+  ).toMatch(/^_I was given only the start and the end of `long.log`/);
+  expect(lastPrompt()).toMatch(/> first\n[^]*characters left out[^]*> last\n/);
   expect(await sendFile('reader', 'bad.png', 'image/png', PNG)).toMatch(
     /could not read `bad.png`.*\n\nRead.$/,
   );
@@ -192,5 +196,6 @@ test('an agent at its limit says so once, marks later questions, and answers aga
   expect(endpoint.requests.filter(({ model }) => model === 'thrifty')).toHaveLength(1);
 
   await host('thrifty', () => 'Back.', { tokens_per_day: 1_000 });
+  expect(await usageOf('thrifty')).toMatchObject({ tokens_per_day: 1_000, limit_reached: false });
   expect((await adaAsks('thrifty', 'four')).content).toBe('Back.');
 });

@@ -30,13 +30,16 @@ export class RunnerProcess {
   readonly folder = scratchFolder();
   readonly file = join(this.folder, 'config.yaml');
   readonly #launch: () => Command;
+  /** The sections by which it finds the service, in the config that the two share. */
+  readonly #service: object;
   #command: Command | undefined;
   #config: HostedConfig = {};
   #earlierLog = '';
 
   constructor(commons: Commons, env: NodeJS.ProcessEnv) {
-    const access = ['--url', commons.url, '--token', commons.config.api.admin_token];
-    const args = [...SERVICE_FLAGS, cliEntry, 'runner', '--config', this.file, ...access];
+    const args = [...SERVICE_FLAGS, cliEntry, 'runner', '--config', this.file];
+    const { api, appservice } = commons.config;
+    this.#service = { api, appservice: { ...appservice, url: commons.url } };
     this.#launch = () => new Command([process.execPath, ...args], { env: { ...NO_KEYS, ...env } });
   }
 
@@ -69,7 +72,7 @@ export class RunnerProcess {
       models: { ...this.#config.models, ...models },
       hosted_agents: { ...this.#config.hosted_agents, ...hosted_agents },
     };
-    writeFileSync(this.file, stringify(this.#config));
+    writeFileSync(this.file, stringify({ ...this.#service, ...this.#config }));
     if (!this.#command) return;
     const { msg } = await this.#logs(from, /config/);
     if (msg !== 'config applied') throw new Error(msg);

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { LIMITS } from '../../domain/limits.ts';
 import type { AddedAgent } from '../../operations/add-agent.ts';
 import type { TargetOptions } from '../../operations/target.ts';
@@ -100,7 +100,11 @@ export function registerRunner(program: Command): void {
     .option('-c, --config <file>', "the YAML config, instead of the data folder's")
     .addOption(homeOption())
     .option('--url <url>', "the API's address, instead of the config's appservice.url")
-    .option('--token <token>', "the admin token, instead of the config's")
+    .addOption(
+      new Option('--token <token>', "the admin token, instead of the config's").env(
+        'COMMONS_API_ADMIN_TOKEN',
+      ),
+    )
     .action(async (options: RunnerOptions) => {
       const { runRunner } = await import('../run-runner.ts');
       await runRunner(options);
