@@ -117,7 +117,9 @@ export async function beginStep(turn: Turn, task_id: string, step: number): Prom
       const reason = storable(messageOf(error).trim().slice(0, REASON_LENGTH)) || 'It failed.';
       const retry_after = error instanceof FinalError ? undefined : retryDelay(retrySeconds, first.attempts);
       if (!hasEnded())
-        await end(() => http.request(`${STEP}/fail`, { ...mine, reason, retry_after }, persist));
+        await end(() =>
+          http.request(`${STEP}/fail`, { ...mine, reason, is_error: true, retry_after }, persist),
+        );
       return true;
     },
     cleanUp: async (signal, wasCutShort) =>

@@ -7,6 +7,7 @@ export async function up(db: Knex): Promise<void> {
       ADD requested_by varchar(255),
       ADD origin_id varchar(255),
       ADD origin_channel_id varchar(255),
+      ADD from_direct_chat boolean NOT NULL DEFAULT false,
       ADD void_claims text[] NOT NULL DEFAULT '{}';
     UPDATE tasks SET requested_by = created_by;
     ALTER TABLE tasks ALTER requested_by SET NOT NULL;

@@ -8,6 +8,7 @@ import { loadConfig, loadHosted } from '../config/load.ts';
 import { StartError } from '../config/start-error.ts';
 import { openLog } from '../log.ts';
 import { resolveTarget, type Target } from '../operations/target.ts';
+import { CORE_ROLES } from '../runner/core/index.ts';
 import { Runner } from '../runner/runner.ts';
 import { homeAt } from '../stack/home.ts';
 import { stopSignal } from '../stack/stop-signal.ts';
@@ -65,7 +66,7 @@ export async function runRunner(options: RunnerOptions): Promise<void> {
     env: process.env,
     folder: dirname(file),
     mcpCommand: [process.execPath, join(packageRoot, 'bin/commons.js'), 'mcp'],
-    roles: {},
+    roles: CORE_ROLES,
     log,
   });
   let hasStarted = false;

@@ -101,3 +101,10 @@ export function assertNotMirror(channel: Channel, action: string): void {
       `${channel.channel_id} is linked to another Commons, and only that one can ${action}.`,
     );
 }
+
+/** In a channel's metadata, this says that its talk derives from a direct conversation. It is there so that it outlasts a rebuild. */
+export const SEALED = { encrypted_at_rest: true };
+
+/** Whether a channel's messages are encrypted at rest. */
+export const isSealed = ({ channel_type, metadata }: Channel): boolean =>
+  channel_type === 'dm' || metadata.encrypted_at_rest === true;

@@ -12,6 +12,7 @@ import {
 import { assertFitsInEvent, LIMITS } from '../domain/limits.ts';
 import { mentionedIn } from '../domain/mentions.ts';
 import type { Channel, KnownEvent, Message, MessageText } from '../domain/model.ts';
+import { isSealed } from '../domain/permissions.ts';
 import type { MessageType } from '../domain/vocabulary.ts';
 import { describeEvent } from '../store/events.ts';
 import { freeItemsOf } from '../store/inbox.ts';
@@ -107,7 +108,7 @@ export async function postMessage(tx: Tx, fact: MessagePosted, origin: Origin): 
     {
       at: origin && new Date(Math.min(fact.sentAt ?? origin.at, tx.now.getTime())),
       now: tx.now,
-      searchable: channel.channel_type !== 'dm',
+      searchable: !isSealed(channel),
       files: fact.files,
     },
   );

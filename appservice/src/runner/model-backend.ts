@@ -7,7 +7,7 @@ import type { Allowance } from './allowance.ts';
 import { Attachments } from './attachments.ts';
 import { type Backend, type Context, type Host, needsAnswer, type Plan } from './context.ts';
 import { conversationOf, instructionsOf } from './conversation.ts';
-import { askModel, callModel } from './model-calls.ts';
+import { callModel, textFrom } from './model-calls.ts';
 import { promptOf } from './model-prompt.ts';
 import { languageModel } from './providers.ts';
 import type { Turn } from './role.ts';
@@ -112,7 +112,7 @@ export async function modelBackend(host: Host, plan: Plan): Promise<Backend> {
         audience: async () => (await context.audience()).client,
         answer: (more) => answer(context, kit, more),
         ask: ({ instructions, prompt }) =>
-          askModel(context, [instructions, plan.settings.instructions].filter(Boolean).join('\n\n'), prompt),
+          textFrom(context, [instructions, plan.settings.instructions].filter(Boolean).join('\n\n'), prompt),
       };
       const role = host.roles[plan.id];
       return role?.handle ? role.handle(turn) : turn.answer();

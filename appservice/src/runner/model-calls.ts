@@ -121,15 +121,20 @@ export async function* callModel(context: Context, request: Request): AsyncGener
   throw failures.error;
 }
 
-export async function askModel(context: Context, instructions: string, prompt: string): Promise<string> {
+/** The model's text, which may be empty. */
+export async function textFrom(context: Context, instructions: string, prompt: string): Promise<string> {
   const messages = ({ room }: Allowance): ModelMessage[] => [
     { role: 'user', content: shorten(prompt, room) },
   ];
   const parts = await Array.fromAsync(callModel(context, { instructions, messages }));
-  const text = parts
+  return parts
     .filter((part) => typeof part === 'string')
     .join('')
     .trim();
+}
+
+export async function askModel(context: Context, instructions: string, prompt: string): Promise<string> {
+  const text = await textFrom(context, instructions, prompt);
   if (text === '') throw new Error('The model gave an empty answer.');
   return text;
 }

@@ -16,7 +16,7 @@ export interface Turn {
   audience(): Promise<Client>;
   /** The ordinary answer, with the conversation, its files and the agent's tools. */
   answer(more?: { instructions?: string; tools?: ToolSet }): AsyncIterable<string>;
-  /** One call of the model, with no tools and no conversation. Nothing is posted. */
+  /** One call of the model, with no tools and no conversation. Nothing is posted, and the text may be empty. */
   ask(request: { instructions: string; prompt: string }): Promise<string>;
 }
 

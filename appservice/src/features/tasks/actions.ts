@@ -5,8 +5,15 @@ import { type Call, perform, performed } from '../../actions/call.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
 import { type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
 import { assertFitsInEvent } from '../../domain/limits.ts';
-import { assertMayPost, assertRole, isJoined, LEVEL, levelOf } from '../../domain/permissions.ts';
-import { clip } from '../../domain/storable.ts';
+import {
+  assertMayPost,
+  assertRole,
+  isJoined,
+  isSealed,
+  LEVEL,
+  levelOf,
+  SEALED,
+} from '../../domain/permissions.ts';
 import { createChannel, newChannelId } from '../../ledger/channels.ts';
 import { addresseesOf } from '../../ledger/inbox.ts';
 import { ensureInstance } from '../../ledger/lookups.ts';
@@ -41,13 +48,17 @@ async function requestOf({ by }: Call, tx: Tx, id: string) {
 
 export function createTask(call: Call, request: CreateTask) {
   const { by } = call;
-  const title = request.title ?? clip(request.description.replace(/[\s\p{Cc}]+/gu, ' ').trim(), 50);
+
   assertFitsInEvent(request.description, {}, []);
   return perform(call, async (tx) => {
     const origin =
       request.origin_message_id === undefined ? null : await requestOf(call, tx, request.origin_message_id);
     const requested_by = origin && origin.message.sender_id !== SYSTEM ? origin.message.sender_id : by;
-    const plan = await firstPlan(call, tx, request, title);
+    const from_direct_chat = origin !== null && isSealed(origin.channel);
+    const title = from_direct_chat
+      ? notices.datedTitle(tx.now)
+      : (request.title ?? notices.titleFrom(request.description));
+    const plan = await firstPlan(call, tx, request, from_direct_chat ? null : title);
     const agents = new Set<InstanceId>();
     for (const id of [...request.agents, ...plan.flatMap((step) => step.assignee ?? [])])
       agents.add(await worker(call, tx, id, requested_by));
@@ -62,7 +73,7 @@ export function createTask(call: Call, request: CreateTask) {
       channel_type: 'team',
       name: `Task: ${title}`,
       is_persistent: false,
-      metadata: { task_id },
+      metadata: { task_id, ...(from_direct_chat && SEALED) },
     } as const;
     await createChannel(tx, { kind: 'channel_created', channelId, by, settings });
     if (origin) await updateChannel(tx.db, channelId, { reports_to: origin.channel.channel_id });
@@ -89,6 +100,7 @@ export function createTask(call: Call, request: CreateTask) {
       status: 'running',
       created_by: by,
       requested_by,
+      from_direct_chat,
       origin_id: origin?.message.message_id ?? null,
       origin_channel_id: origin?.channel.channel_id ?? null,
       created_at: tx.now,

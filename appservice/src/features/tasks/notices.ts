@@ -29,6 +29,11 @@ const stepName = (step: Step): string => `step ${step.step}, ${bold(step.title)}
 
 const quotation = (text: string): string => clip(text, 2000).replaceAll(/^/gm, '> ');
 
+export const titleFrom = (brief: string): string => clip(brief.replace(/[\s\p{Cc}]+/gu, ' ').trim(), 50);
+
+export const datedTitle = (time: Date): string =>
+  `private, ${time.toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+
 export type NameOf = (id: InstanceId) => string;
 
 /** Who does what, as a line of a numbered list. */

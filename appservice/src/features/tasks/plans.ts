@@ -80,16 +80,26 @@ export function numbered(
   });
 }
 
-function stepForEach(agents: InstanceId[], sequential: boolean, title: string, nameOf: NameOf): NewSteps {
+function stepForEach(
+  agents: InstanceId[],
+  sequential: boolean,
+  title: string | null,
+  nameOf: NameOf,
+): NewSteps {
   return agents.map((assignee, index) => {
     const before = sequential ? agents[index - 1] : undefined;
     const part =
       before === undefined ? 'Work on the brief' : `Go on from the result of ${clip(nameOf(before), 200)}`;
-    return { assignee, title: agents.length === 1 ? title : part, after: [] };
+    return { assignee, title: agents.length === 1 ? (title ?? part) : part, after: [] };
   });
 }
 
-export async function firstPlan(call: Call, tx: Tx, request: CreateTask, title: string): Promise<NewStep[]> {
+export async function firstPlan(
+  call: Call,
+  tx: Tx,
+  request: CreateTask,
+  title: string | null,
+): Promise<NewStep[]> {
   const { core, steps, sequential } = request;
   const agents = [...new Set(request.agents.map((id) => call.names.canonical(id)))];
   if (core && (steps || agents.length > 0))

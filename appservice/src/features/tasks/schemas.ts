@@ -50,6 +50,8 @@ export interface Task {
   /** The message that asked for it. Its result is posted in answer to that. */
   origin_id: MessageId | null;
   origin_channel_id: ChannelId | null;
+  /** If so, no word of its brief is in its title or its channel's name, which are stored unencrypted. */
+  from_direct_chat: boolean;
   /** Claims on steps that have since been started afresh. Work that was done under one is out of date. */
   void_claims: string[];
   created_at: Date;
@@ -187,6 +189,10 @@ export const releaseStep = z.object({ claim_id });
 export const failStep = z.object({
   reason: content,
   claim_id,
+  is_error: z
+    .boolean()
+    .optional()
+    .describe("The reason is a program's own error, so what looks like a key is hidden."),
   retry_after: z
     .number()
     .min(0)
@@ -257,6 +263,7 @@ export const task = z
       .object({ channel_id: z.string(), message_id: z.string() })
       .nullable()
       .describe('Where it was asked for, and where its result goes.'),
+    from_direct_chat: z.boolean().describe("If so, its messages are encrypted at rest, as that chat's are."),
     created_by: z.string(),
     requested_by: z.string().describe('Its creator, or the member who asked its creator for it.'),
     created_at: time,

@@ -219,12 +219,11 @@ export const failStep = (
   call: Call,
   id: string,
   number: string,
-  { reason, claim_id, retry_after }: FailStep,
+  { reason, claim_id, is_error, retry_after }: FailStep,
 ) =>
   performed(call, async (tx) => {
     const { task, step, access } = await stepToEnd(call, tx, id, number, claim_id);
-    // The reason is often a program's own error, which may quote a key.
-    const result_id = await sayOfStep(tx, access, step, 'failed', maskSecrets(reason));
+    const result_id = await sayOfStep(tx, access, step, 'failed', is_error ? maskSecrets(reason) : reason);
     const attempts = step.attempts + Number(step.status !== 'claimed');
     if (retry_after === undefined || attempts >= Math.min(MOST_TRIES, tx.config.agents.attempts))
       return endStep(tx, task, step, { status: 'failed', claimed_by: call.by, result_id });

@@ -12,6 +12,7 @@ import { messagesInFull } from '../../store/history.ts';
 import { allMembers } from '../../store/members.ts';
 import { findPauses } from '../../store/pauses.ts';
 import { holdUpsAmong, obstacleOf } from './availability.ts';
+import { titleFrom } from './notices.ts';
 import { takesWorkFrom } from './plans.ts';
 import { resultStep } from './results.ts';
 import {
@@ -113,11 +114,13 @@ export async function presentTasks(db: Db, tasks: Task[]): Promise<TaskView[]> {
       const candidates = step.assignee === null ? agents : [step.assignee];
       return presentStep(step, messages, step.status === 'open' ? holdUp(candidates, channel_id) : null);
     });
+    const description = messages(task.brief_id)?.content ?? '';
     return {
       task_id,
       channel_id,
-      title,
-      description: messages(task.brief_id)?.content ?? '',
+      title: (task.from_direct_chat && titleFrom(description)) || title,
+      description,
+      from_direct_chat: task.from_direct_chat,
       status,
       agents,
       steps,
