@@ -20,6 +20,7 @@ export async function up(db: Knex): Promise<void> {
       ADD started_at timestamptz(3),
       ADD file_id varchar(255),
       ADD question_id varchar(255),
+      ADD hold_up_told boolean NOT NULL DEFAULT false,
       ADD returns int NOT NULL DEFAULT 0;
 
     CREATE TABLE task_notes (

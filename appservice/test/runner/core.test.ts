@@ -1,7 +1,7 @@
 // The CORE loop, with a scripted model behind its agents.
 import { beforeAll, expect, test } from '@jest/globals';
-import type { Pattern, Task } from '../../client/index.ts';
-import { member, serving } from '../client/setting.ts';
+import { Client, type Pattern, type Task } from '../../client/index.ts';
+import { serving } from '../client/setting.ts';
 import { command, directChat, heard, inThread, taskAbout } from '../features/tasks/chat.ts';
 import { BOARD, enter, refusal, say, team } from '../support/agent-steps.ts';
 import { type Agent, type Commons, ok, type Person, startCommons, until } from '../support/index.ts';
@@ -61,14 +61,8 @@ beforeAll(async () => {
 });
 
 async function specialist(id: string, capability: string) {
-  const agent = await member(commons, id);
-  await agent.request('POST /api/instances', {
-    instance_id: id,
-    instance_name: id,
-    instance_type: 'agent',
-    metadata: { capabilities: [capability] },
-  });
-  return agent;
+  const { token } = await commons.agent(id, { metadata: { capabilities: [capability] } });
+  return Object.assign(new Client({ url: commons.url, token }), { id });
 }
 
 test('a brief is asked about, planned among those who can work, sent back, accepted, answered and learnt from', async () => {

@@ -15,7 +15,8 @@ const STEPS: Record<StepStatus, [tone: string, label: string]> = {
   cancelled: ['offline', 'cancelled'],
 };
 
-function Step({ of: { title, status, claimed_by, assignee, result } }: { of: TaskView['steps'][number] }) {
+function Step({ of }: { of: TaskView['steps'][number] }) {
+  const { title, status, claimed_by, assignee, result, question, held_up } = of;
   const [tone, label] = STEPS[status];
   const worker = claimed_by ?? assignee;
   return (
@@ -33,6 +34,13 @@ function Step({ of: { title, status, claimed_by, assignee, result } }: { of: Tas
           {label}
         </span>
       </div>
+      {held_up !== null && <p class="quiet">It waits, because {held_up}.</p>}
+      {question !== null && (
+        <details open>
+          <summary>It waits for an answer in the task's room</summary>
+          <Markdown source={question} />
+        </details>
+      )}
       {result !== null && (
         <details open={status === 'failed'}>
           <summary>{status === 'failed' ? 'Reason' : 'Result'}</summary>

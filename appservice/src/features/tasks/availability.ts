@@ -6,6 +6,7 @@ import type { Db } from '../../store/database.ts';
 import { getInstances } from '../../store/instances.ts';
 import { findPauses } from '../../store/pauses.ts';
 import type { NameOf } from './notices.ts';
+import { type Offer, untoldOffers } from './store.ts';
 
 /** More agents than this are counted, and not named. */
 const MOST_NAMED = 3;
@@ -44,4 +45,13 @@ export async function holdUpsAmong(db: Db, ids: InstanceId[]): Promise<HoldUp> {
       }),
     );
   };
+}
+
+/** The open steps that nobody can take, and of which that has not been told. */
+export async function heldUpSteps(db: Db, taskId?: string): Promise<{ steps: Offer[]; why: string | null }> {
+  const offers = await untoldOffers(db, taskId);
+  const agentsOf = ({ assignee, agents }: Offer) => (assignee === null ? agents : [assignee]);
+  const holdUp = await holdUpsAmong(db, offers.flatMap(agentsOf));
+  const steps = offers.filter((offer) => holdUp(agentsOf(offer), offer.channel_id) !== null);
+  return { steps, why: holdUp([...new Set(steps.flatMap(agentsOf))], steps[0]?.channel_id ?? '') };
 }

@@ -1,17 +1,18 @@
 // Work in steps, which agents claim under a lease, in a channel of its own.
 import { SYSTEM } from '../../domain/ids.ts';
 import type { Feature } from '../../feature.ts';
-import { everySecond, forEachDue, hoursAgo } from '../../ledger/batches.ts';
+import { everySecond, forEachDue, hoursAgo, writeEach } from '../../ledger/batches.ts';
+import { heldUpSteps } from './availability.ts';
 import { pendingLines, task } from './commands.ts';
+import { describeItem } from './describe.ts';
 import { hooks } from './hooks.ts';
-import { cancel, lapseStep } from './ledger.ts';
+import { cancel, lapseStep, tellOfHoldUps } from './ledger.ts';
 import { stepLabel } from './notices.ts';
 import { tables } from './personal-data.ts';
 import { routes } from './routes.ts';
 import { inboxFields, taskFrame } from './schemas.ts';
-import { channelsWithResults, lapsedSteps, tasksInArchives } from './store.ts';
+import { channelsWithResults, getTask, lapsedSteps, tasksInArchives } from './store.ts';
 import { tools } from './tools.ts';
-import { describeItem } from './describe.ts';
 import { fillInboxItem } from './views.ts';
 
 export const tasks = {
@@ -26,6 +27,14 @@ export const tasks = {
       name: 'end lapsed claims',
       seconds: everySecond,
       run: ({ ledger }) => forEachDue(ledger, lapsedSteps, lapseStep),
+    },
+    {
+      name: 'say which tasks are held up',
+      seconds: () => 5,
+      async run({ ledger }) {
+        const ids = new Set((await heldUpSteps(ledger.db)).steps.map((step) => step.task_id));
+        await writeEach(ledger, [...ids], async (tx, id) => tellOfHoldUps(tx, await getTask(tx.db, id)));
+      },
     },
     {
       name: 'cancel the tasks of archived channels',

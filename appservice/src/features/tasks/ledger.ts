@@ -1,5 +1,4 @@
 // How a task moves on. Its steps wait, open, are claimed and end.
-import { getMessage } from '../../store/messages.ts';
 import type { Announcement } from '../../domain/announcements.ts';
 import { type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import type { Member } from '../../domain/model.ts';
@@ -10,9 +9,10 @@ import { ensureInstance } from '../../ledger/lookups.ts';
 import { announce } from '../../ledger/messages.ts';
 import { addressedTo } from '../../ledger/operator.ts';
 import type { Tx } from '../../ledger/tx.ts';
-import { currentMembersAmong } from '../../store/members.ts';
 import { messagesInFull } from '../../store/history.ts';
-import { holdUpsAmong } from './availability.ts';
+import { currentMembersAmong } from '../../store/members.ts';
+import { getMessage } from '../../store/messages.ts';
+import { heldUpSteps } from './availability.ts';
 import * as notices from './notices.ts';
 import { asideToOrigin, tellOrigin } from './origin.ts';
 import { resultStep } from './results.ts';
@@ -70,38 +70,40 @@ export async function missingBrief(tx: Tx, { brief_id }: Task): Promise<string |
   return brief.delivery === 'failed' ? 'Matrix refused its brief' : null;
 }
 
-/** Offers steps, and says so if they will lie there because their agents are offline or paused. */
 export async function openSteps(tx: Tx, task: Task, steps: Step[]): Promise<void> {
-  const offered: InstanceId[][] = [];
-  for (const step of steps) offered.push(await offerStep(tx, task, step));
-  const holdUp = await holdUpsAmong(tx.db, offered.flat());
-  const absent = offered.filter((agents) => holdUp(agents, task.channel_id) !== null);
-  const why = holdUp([...new Set(absent.flat())], task.channel_id);
+  for (const step of steps) await offerStep(tx, task, step);
+  if (steps.length > 0) await tellOfHoldUps(tx, task);
+}
+
+/** Says once that steps lie there because their agents are offline or paused. */
+export async function tellOfHoldUps(tx: Tx, task: Task): Promise<void> {
+  const { steps, why } = await heldUpSteps(tx.db, task.task_id);
   if (why === null) return;
+  for (const step of steps) await updateStep(tx.db, step, { hold_up_told: true });
   await announce(tx, task.channel_id, notices.heldUp(task, why));
   await asideToOrigin(tx, task, notices.waitsBecause(why));
 }
 
-/** Returns those to whom the step is offered. If it cannot be done it fails, so that the task's creator hears of it. */
+/** Offers a step to its candidates. If it cannot be done it fails, so that the task's creator hears of it. */
 export async function offerStep(
   tx: Tx,
   task: Task,
   step: Step,
   notBefore: Date | null = null,
-): Promise<InstanceId[]> {
+): Promise<void> {
   const { task_id, channel_id, brief_id: message_id } = task;
   const noBrief = await missingBrief(tx, task);
-  if (noBrief !== null) {
-    await failWithoutBrief(tx, task, [step], noBrief);
-    return [];
-  }
+  if (noBrief !== null) return failWithoutBrief(tx, task, [step], noBrief);
   const agents = await candidatesFor(tx, task, step);
   if (agents.length === 0) {
     const why = await announce(tx, channel_id, notices.stepOrphaned(task, step));
-    await endStep(tx, task, step, { status: 'failed', claimed_by: null, result_id: why.message_id });
-    return [];
+    return endStep(tx, task, step, { status: 'failed', claimed_by: null, result_id: why.message_id });
   }
-  tellOfTask(tx, task, await updateStep(tx.db, step, { status: 'open', result_id: null, ...UNCLAIMED }));
+  tellOfTask(
+    tx,
+    task,
+    await updateStep(tx.db, step, { status: 'open', result_id: null, hold_up_told: false, ...UNCLAIMED }),
+  );
   await deleteOffers(tx.db, task_id, step.step);
   const offer = {
     kind: 'task',
@@ -113,7 +115,6 @@ export async function offerStep(
     leased_until: notBefore,
   } as const;
   await putInInbox(tx, ...agents.map((instance_id) => ({ ...offer, instance_id })));
-  return agents;
 }
 
 /** Takes a claim back and offers the step anew. The claim does not count as an attempt that failed. */

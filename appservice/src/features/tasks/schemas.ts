@@ -79,6 +79,8 @@ export interface Step {
   /** While this is set, the step waits for an answer. */
   question_id: MessageId | null;
   started_at: Date | null;
+  /** Whether people have been told, since it was last offered, that nobody can take it. */
+  hold_up_told: boolean;
   /** How often its agent has sent an earlier step back. */
   returns: number;
 }

@@ -132,6 +132,17 @@ export const liveStepsFor = (db: Db, id: InstanceId): Promise<Step[]> =>
     )
     .orderBy(['task_id', 'step']);
 
+export type Offer = Step & Pick<Task, 'agents' | 'channel_id'>;
+
+/** The open steps of which no hold-up has been told. */
+export const untoldOffers = (db: Db, task_id?: string): Promise<Offer[]> =>
+  db
+    .table('task_steps as s')
+    .join('tasks as t', 't.task_id', 's.task_id')
+    .whereIn('t.status', ['running', 'failed'])
+    .where({ 's.status': 'open', 's.hold_up_told': false, ...(task_id && { 's.task_id': task_id }) })
+    .select<Offer[]>('s.*', 't.agents', 't.channel_id');
+
 /** Unfinished tasks whose channel someone has archived. */
 export const tasksInArchives = (db: Db, _now: Date, one?: Task): Promise<Task[]> =>
   unfinished(db)

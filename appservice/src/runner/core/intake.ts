@@ -52,7 +52,8 @@ async function choose(turn: Turn, text: string, current: Task | undefined): Prom
   );
   if (chosen !== null) return chosen;
   // The model gave no usable word, so the message's own wording decides.
-  if (current && (AMENDS.test(text) || !ASKS_FOR_WORK.test(text))) return 'ADD';
+  if (current && (AMENDS.test(text) || (current.status === 'running' && !ASKS_FOR_WORK.test(text))))
+    return 'ADD';
   return ASKS_FOR_WORK.test(text) ? 'TASK' : 'CHAT';
 }
 
@@ -75,7 +76,7 @@ export async function intake(turn: Turn): Promise<Reply> {
   const text = withoutAddress(turn);
   const isPlainQuestion = IS_QUESTION.test(text) && !ASKS_FOR_WORK.test(text) && !NAMES_A_TASK.test(text);
   // An agent that wants a task has a tool for it. Otherwise two agents could start tasks for each other without end.
-  if (item.kind === 'approval' || sender_type !== 'human' || isPlainQuestion) return turn.answer();
+  if (item.kind === 'decision' || sender_type !== 'human' || isPlainQuestion) return turn.answer();
   const { metadata } = await client.request('GET /api/channels/{channel_id}', { channel_id }, { signal });
   if (metadata.task_id !== undefined) return turn.answer();
 

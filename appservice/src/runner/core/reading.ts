@@ -76,7 +76,7 @@ const keyOf = (name: string): string => name.toLowerCase().replaceAll(/[^\p{L}\p
 export function planIn(text: string, agents: Candidate[]): PlannedStep[] | null {
   const steps = cleaned(text)
     .split('\n')
-    .flatMap((line) => {
+    .flatMap((line): { agent: string | null; work: string }[] => {
       const [, number, rest = ''] = /^((?:step )?\d+[.):]\s+)?(?:[-*•]\s+)?(.*)/i.exec(line.trimEnd()) ?? [];
       const [, name = '', work = ''] = /^([^:]{1,80}):[*_]*\s+(\S.*)/.exec(rest.trim()) ?? [];
       const agent = agents.find((one) =>

@@ -102,6 +102,16 @@ test('a task says who does what and why it waits, and its result comes to where 
   });
 });
 
+test('a task says so when its agent goes away after the step was offered', async () => {
+  const worker = await present('wanderer', 'Wanderer');
+  expect((await command(grace, board, '!commons task wanderer: Walk the dunes')).answer).toContain(
+    'has started',
+  );
+  await ok(commons.admin.post('/api/pause', { instance_id: worker.id }));
+  await heard(grace, board, /because Wanderer is paused/);
+  await ok(asGrace.post(`/api/tasks/${(await taskAbout(asGrace, 'dunes')).task_id}/cancel`, {}));
+});
+
 test('a result is kept when archived channels are purged, until its own time is up', async () => {
   const worker = await present('keeper');
   const done = await start({ agents: [worker.id] });
