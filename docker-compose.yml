@@ -3,6 +3,11 @@
 #   docker compose up --detach --wait
 #   docker compose exec commons commons user add ada
 #
+# To put a model behind the CORE agents, give its name and its key. The name is remembered, and the key is not,
+# so keep the key in .env beside this file:
+#
+#   MODEL=anthropic:NAME ANTHROPIC_API_KEY=... docker compose up --detach --wait
+#
 # The first start generates every secret into the volumes. Ports are published on loopback only,
 # unless the proxy runs too (docs/guides/install.md):
 #
@@ -20,9 +25,21 @@ x-commons: &commons
   environment:
     COMMONS_HOME: /data
 
+# For the containers that need the models' keys. Any other variable that the config names goes in keys.env.
+x-keys: &keys
+  environment:
+    COMMONS_HOME: /data
+    ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
+    OPENAI_API_KEY: ${OPENAI_API_KEY:-}
+    GEMINI_API_KEY: ${GEMINI_API_KEY:-}
+    GOOGLE_GENERATIVE_AI_API_KEY: ${GOOGLE_GENERATIVE_AI_API_KEY:-}
+    GOOGLE_API_KEY: ${GOOGLE_API_KEY:-}
+  env_file:
+    - { path: keys.env, required: false }
+
 services:
   configure:
-    <<: *commons
+    <<: [*keys, *commons]
     command:
       - commons
       - compose
@@ -30,6 +47,9 @@ services:
       # The server name can never change after the first start. By default it is the public host, or localhost.
       - --server-name=${SERVER_NAME:-}
       - --public-url=${PUBLIC_URL:-}
+      - --model=${MODEL:-}
+      - --model-url=${MODEL_URL:-}
+      - --model-key-env=${MODEL_KEY_ENV:-}
       - --database=postgres:5432
       - --homeserver=synapse:8008
       - --api=commons:8001
@@ -113,6 +133,18 @@ services:
       start_period: 5m
     depends_on:
       provision: { condition: service_completed_successfully }
+
+  runner:
+    <<: [*keys, *commons]
+    restart: unless-stopped
+    command: [commons, runner, --home, /data]
+    volumes:
+      - commons:/data
+    # A model on the host, such as Ollama, is reached by this name.
+    extra_hosts:
+      - host.docker.internal:host-gateway
+    depends_on:
+      commons: { condition: service_healthy }
 
   element:
     image: vectorim/element-web:v1.11.88

@@ -1,16 +1,18 @@
 // `commons runner`: finds the config and the Commons, and has the runner follow the file.
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { packageRoot } from '../../../bin/launcher/paths.js';
 import { rest } from '../../client/timing.ts';
 import { agentsToRun } from '../config/hosted.ts';
-import { loadConfig, loadHosted } from '../config/load.ts';
+import { hostedIn, loadConfig, loadHosted } from '../config/load.ts';
 import { StartError } from '../config/start-error.ts';
 import { openLog } from '../log.ts';
+import { checkModels } from '../operations/doctor/models.ts';
 import { resolveTarget, type Target } from '../operations/target.ts';
 import { CORE_ROLES } from '../runner/core/index.ts';
 import { Runner } from '../runner/runner.ts';
 import { homeAt } from '../stack/home.ts';
+import { answerChecks } from '../stack/runner-socket.ts';
 import { stopSignal } from '../stack/stop-signal.ts';
 
 const POLL_MS = 250;
@@ -70,9 +72,14 @@ export async function runRunner(options: RunnerOptions): Promise<void> {
     log,
   });
   let hasStarted = false;
+  let hosted = loadHosted(file);
+  const home = homeAt(options.home);
+  // A broken file leaves the agents as they were, so the last good one is checked then.
+  const check = () => checkModels(hostedIn(file) ?? hosted, process.env, home);
+  if (options.config === undefined && existsSync(home.run)) await answerChecks(home, check);
   for await (const _ of changesOf(file, signal)) {
     try {
-      const hosted = loadHosted(file);
+      hosted = loadHosted(file);
       const agents = agentsToRun(hosted);
       await runner.apply(agents, hosted.models);
       log.info({ agents: Object.keys(agents) }, hasStarted ? 'config applied' : 'runner started');

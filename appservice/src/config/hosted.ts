@@ -1,6 +1,6 @@
 // The sections `models` and `hosted_agents`, whose keys are names that the operator chooses.
 import { z } from 'zod';
-import { keyIn, nearest } from './nearest.ts';
+import { keyIn, nearest, spellingOf } from './nearest.ts';
 
 export const PROVIDERS = ['anthropic', 'openai', 'google', 'ollama', 'openai-compatible', 'local'] as const;
 export type Provider = (typeof PROVIDERS)[number];
@@ -12,7 +12,12 @@ export const KEY_VARIABLES: Partial<Record<Provider, string[]>> = {
   google: ['GEMINI_API_KEY', 'GOOGLE_GENERATIVE_AI_API_KEY', 'GOOGLE_API_KEY'],
 };
 
-const CORE_AGENTS = ['agent_comprehension', 'agent_orchestration', 'agent_reasoning', 'agent_evaluation'];
+export const CORE_AGENTS = [
+  'agent_comprehension',
+  'agent_orchestration',
+  'agent_reasoning',
+  'agent_evaluation',
+];
 
 const optional = <Schema extends z.ZodType>(schema: Schema) => schema.nullable().default(null);
 /** YAML reads `8080` and `true` as other types, and here they are always text. */
@@ -149,8 +154,27 @@ export const hostedSections = {
     /^(?!(system|conversations)$)[a-z0-9][a-z0-9_.-]{0,63}$/,
     'up to 64 lower-case letters, digits, _ . or -, and not `system`; `name:` gives the name that people see',
     agent,
-  ),
+  ).superRefine(checkAgentNames),
 };
+
+/** Two agents with one name could not be told apart in a mention. `agent_reasoning` is "Reasoning Agent". */
+function checkAgentNames(agents: Record<string, AgentSettings>, context: z.RefinementCtx): void {
+  const owners = new Map(
+    CORE_AGENTS.flatMap((id) => [id, id.split('_').reverse().join('')].map((name) => [spellingOf(name), id])),
+  );
+  for (const [id, { name, enabled }] of Object.entries(agents)) {
+    if (!enabled) continue;
+    const spellings = [id, name ?? id].map(spellingOf);
+    const other = spellings
+      .map((one) => owners.get(one))
+      .find((owner) => owner !== undefined && owner !== id);
+    if (other !== undefined) {
+      const message = `has the name of the agent ${other}; choose another, or put these settings under ${other}`;
+      context.addIssue({ code: 'custom', path: [id], message });
+    }
+    for (const spelling of spellings) owners.set(spelling, id);
+  }
+}
 
 export type ModelSettings = z.output<typeof model>;
 export type McpServerSettings = z.output<typeof mcpServer>;
@@ -196,3 +220,6 @@ export function agentsToRun({ models, hosted_agents }: Hosted): Record<string, A
       ]),
   );
 }
+
+export const needsRunner = (hosted: Hosted): boolean =>
+  Object.keys(hosted.models).length + Object.keys(agentsToRun(hosted)).length > 0;

@@ -64,6 +64,16 @@ export function loadHosted(file: string): Hosted {
   throw new StartError(`${file}: ${String(causeFirst(error).map(explainPlace)[0])}`);
 }
 
+/** As `loadHosted`, for a caller that can do without: a file that is missing or has a mistake gives undefined. */
+export function hostedIn(file: string): Hosted | undefined {
+  try {
+    return loadHosted(file);
+  } catch (error) {
+    if (error instanceof StartError) return undefined;
+    throw error;
+  }
+}
+
 /** A misspelt key is also a missing one, and the misspelling is the cause. */
 const causeFirst = ({ issues }: z.ZodError) => [
   ...issues.filter(({ code }) => code === 'unrecognized_keys'),

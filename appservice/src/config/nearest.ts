@@ -8,3 +8,12 @@ export function nearest(name: string, known: string[]): string | undefined {
 
 /** `{as_token:secret}`, with no space after the colon, is one key that holds the secret. This cuts it off. */
 export const keyIn = (written: string): string => /^[\w.-]*/.exec(written)?.[0] ?? '';
+
+/** What is left of a name or an id when case, accents and separators are ignored. `1_11` still differs from `11_1`. */
+export const spellingOf = (name: string): string =>
+  name
+    .normalize('NFKD')
+    .toLowerCase()
+    .replaceAll(/[\u0300-\u036f\p{Cf}]/gu, '')
+    .replaceAll(/(?<=\d)[\s_.-]+(?=\d)/g, ':')
+    .replaceAll(/[\s_.@-]/g, '');

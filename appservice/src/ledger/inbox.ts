@@ -1,4 +1,5 @@
-import { absence, heldUp, mayNotPost, notListening } from '../domain/announcements.ts';
+import { CORE_AGENTS } from '../config/hosted.ts';
+import { absence, heldUp, mayNotPost, noModel, notListening } from '../domain/announcements.ts';
 import { type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Channel, InboxItem, Instance, Message, Pause } from '../domain/model.ts';
 import { isJoined, mayPost } from '../domain/permissions.ts';
@@ -11,6 +12,7 @@ import { getInstances } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import { getMessage } from '../store/messages.ts';
 import { pausesOn } from '../store/pauses.ts';
+import { tokensOf } from '../store/tokens.ts';
 import type { Tx } from './tx.ts';
 
 /** Wakes whoever is waiting on the inbox. */
@@ -53,6 +55,14 @@ export async function addresseesOf(tx: Tx, channel: Channel, message: Message): 
   return all;
 }
 
+/** Whether it is a CORE agent that nothing stands behind: no model, and no program with a token of its own. */
+async function lacksModel(tx: Tx, { instance_id, status, metadata }: Instance): Promise<boolean> {
+  const { models, hosted_agents } = tx.config;
+  if (status !== 'offline' || !CORE_AGENTS.includes(instance_id)) return false;
+  if (models.default ?? hosted_agents[instance_id]) return false;
+  return metadata.hosted === true || (await tokensOf(tx.db, instance_id)).length === 0;
+}
+
 /** Why a person will have to wait for an agent. They are told once for each pause or absence, however much they write. */
 async function holdUpOf(tx: Tx, message: Message, agent: Instance): Promise<Pause | 'offline' | null> {
   // A hold of the loop guard is left out, since a person's message ends it.
@@ -70,6 +80,7 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
   const { channel_id, message_id, sender_id } = message;
   const isByPerson = message.sender_type === 'human' && !isVirtual(sender_id);
   const absent: string[] = [];
+  const modelless: Instance[] = [];
   const notices: string[] = [];
   for (const recipient of await getInstances(tx.db, [...addressees.keys()].filter(isVirtual))) {
     const { instance_id, instance_name: name } = recipient;
@@ -89,11 +100,13 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
     const holdUp = isByPerson ? await holdUpOf(tx, message, recipient) : null;
     if (channel && !channel.archived_at && !mayPost({ instanceId: instance_id, channel, member }))
       notices.push(mayNotPost(name));
-    else if (holdUp === 'offline') absent.push(name);
-    else if (holdUp) notices.push(heldUp(name, holdUp));
+    else if (holdUp && holdUp !== 'offline') notices.push(heldUp(name, holdUp));
+    else if (isByPerson && (await lacksModel(tx, recipient))) modelless.push(recipient);
+    else if (holdUp) absent.push(name);
     await putInInbox(tx, { instance_id, kind, channel_id, message_id });
   }
   if (absent.length > 0) notices.push(absence(absent));
+  if (modelless.length > 0) notices.push(noModel(modelless));
   if (notices.length > 0) await sayAside(tx, message, notices.join('\n\n'));
 }
 /** Answers a message for the people in its room. An aside is no message, so agents never pay to read it. */

@@ -43,6 +43,8 @@ export function localAddresses(basePort: number, serverName = ''): Addresses {
   };
 }
 
+export const localModelAddress = (basePort: number): Address => ({ host: LOOPBACK, port: basePort + 3 });
+
 /** Listens on a loopback port, or gives undefined if it is taken. */
 export async function occupy(port: number): Promise<Server | undefined> {
   const server = createServer((socket) => socket.destroy()).listen(port, LOOPBACK);

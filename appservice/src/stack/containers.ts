@@ -9,6 +9,7 @@ import { elementConfig, elementSetup } from './element.ts';
 import { openHome, rememberPublicUrl } from './home-config.ts';
 import { homeAt, makeHome } from './home.ts';
 import { readInstallation } from './installation.ts';
+import { chooseModel, type ModelOptions } from './model-choice.ts';
 import { writePrivateFile } from './private-file.ts';
 import { adviceOnName, writeProxyFile } from './proxy.ts';
 import { writeServiceConfig } from './service.ts';
@@ -18,7 +19,8 @@ import { stampVersions } from './versions.ts';
 /** Where docker-compose.yml publishes it. */
 const LOCAL_ELEMENT_URL = 'http://127.0.0.1:8000';
 
-export interface ContainerOptions extends Addresses {
+export interface ContainerOptions extends Addresses, ModelOptions {
+  model?: string;
   home: string;
   element?: Address;
   serverName?: string;
@@ -29,8 +31,11 @@ export interface ContainerOptions extends Addresses {
 const given = (text: string | undefined) => (text === '' ? undefined : text);
 
 /** Writes each container's files into a folder of its own, so that it mounts only the secrets that it needs. */
-export function configureContainers(options: ContainerOptions): void {
+export async function configureContainers(options: ContainerOptions): Promise<void> {
   const home = makeHome(options.home);
+  mkdirSync(home.databaseSecret, { recursive: true, mode: 0o700 });
+  const [model, modelUrl, modelKeyEnv] = [options.model, options.modelUrl, options.modelKeyEnv].map(given);
+  await chooseModel(home, { model, modelUrl, modelKeyEnv });
   const names = { serverName: given(options.serverName), publicUrl: given(options.publicUrl) };
   const { installation, addresses, config } = openHome(home, names, () => options);
   configureHome(home, installation, config, addresses);
@@ -50,7 +55,6 @@ export function configureContainers(options: ContainerOptions): void {
     JSON.stringify(elementConfig(elementSetup(config, LOCAL_ELEMENT_URL))),
   );
 
-  mkdirSync(home.databaseSecret, { recursive: true, mode: 0o700 });
   writePrivateFile(join(home.databaseSecret, 'password'), installation.database_password);
 }
 

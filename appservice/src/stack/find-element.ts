@@ -1,14 +1,12 @@
-import { createHash } from 'node:crypto';
-import { createReadStream, existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import { extract } from 'tar';
 import { installTool, isInstalled } from '../../../bin/launcher/install.js';
 import { toolCache } from '../../../bin/launcher/paths.js';
 import { ToolError } from '../../../bin/launcher/tool-error.js';
 import type { Config } from '../config/schema.ts';
 import { StartError } from '../config/start-error.ts';
-import { Download } from './download.ts';
+import { checksumOf, Download } from './download.ts';
 
 /** docker-compose.yml names the same version, and a test keeps the two equal. */
 export const ELEMENT_VERSION = '1.11.88';
@@ -82,12 +80,6 @@ async function fromDisk(path: string, sha256: string | null, signal?: AbortSigna
         'name a release of Element Web, or pass --no-element',
     );
   }
-}
-
-async function checksumOf(file: string): Promise<string> {
-  const hash = createHash('sha256');
-  await pipeline(createReadStream(file), hash);
-  return hash.digest('hex');
 }
 
 /**

@@ -1,16 +1,16 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { isMap } from 'yaml';
+import { type Document, isMap } from 'yaml';
 import { loadConfig } from '../config/load.ts';
 import { readConfigFile } from '../config/read-file.ts';
 import { type Config, httpsOrigin } from '../config/schema.ts';
 import type { PartialConfig } from '../config/settings.ts';
 import { StartError } from '../config/start-error.ts';
 import { SYNAPSE_YAML } from '../config/synapse-yaml.ts';
-import { type Addresses, httpUrl } from './addresses.ts';
+import { type Addresses, DEFAULT_BASE_PORT, httpUrl, localAddresses } from './addresses.ts';
 import { databaseUrl } from './databases.ts';
 import type { Home } from './home.ts';
-import { type Installation, openInstallation } from './installation.ts';
+import { type Installation, newInstallation, openInstallation } from './installation.ts';
 import { writePrivateFile } from './private-file.ts';
 import { readTemplate } from './templates.ts';
 
@@ -37,7 +37,14 @@ export function managedSettings(installation: Installation, addresses: Addresses
   } satisfies PartialConfig;
 }
 
-/** Loads a data folder's `config.yaml`, which starts as the commented defaults. */
+/** A data folder's `config.yaml` starts as the commented defaults, without the settings that are filled in. */
+export function ensureHomeConfig(home: Home): void {
+  if (existsSync(home.config)) return;
+  const managed = managedSettings(newInstallation('localhost'), localAddresses(DEFAULT_BASE_PORT));
+  writePrivateFile(home.config, editableDefaults(managed));
+}
+
+/** Loads a data folder's `config.yaml`, with the settings that are filled in. */
 export function loadHomeConfig(
   home: Home,
   installation: Installation,
@@ -45,7 +52,7 @@ export function loadHomeConfig(
   env = process.env,
 ): Config {
   const managed = managedSettings(installation, addresses);
-  if (!existsSync(home.config)) writePrivateFile(home.config, editableDefaults(managed));
+  ensureHomeConfig(home);
 
   const config = loadConfig({ file: home.config, env, managed });
   if (installation.prefix !== null && installation.prefix !== config.appservice.prefix) {
@@ -77,6 +84,10 @@ export function saveSettings<Section extends keyof Config>(
   if (!isMap(document.get(section))) document.set(section, document.createNode({}));
   for (const [key, value] of Object.entries(values))
     document.setIn([section, key], Array.isArray(value) ? document.createNode(value, { flow: true }) : value);
+  saveDocument(home, document);
+}
+
+export function saveDocument(home: Home, document: Document): void {
   writePrivateFile(home.config, document.toString({ flowCollectionPadding: false, lineWidth: 0 }));
 }
 

@@ -9,6 +9,8 @@ export function homeAt(folder: string) {
   return {
     root,
     config: join(root, 'config.yaml'),
+    /** The operator may write it. The Commons only reads it. */
+    keys: join(root, 'keys.env'),
     connection: join(root, 'connection.json'),
     installation: join(root, 'installation.json'),
     /** It exists while a process holds the folder's lock. */

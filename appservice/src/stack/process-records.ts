@@ -8,7 +8,7 @@ import { type Home, readJson } from './home.ts';
 import { writePrivateFile } from './private-file.ts';
 
 /** The supervised programs, in the order in which they are stopped. */
-export const PARTS = ['service', 'synapse', 'postgres'] as const;
+export const PARTS = ['runner', 'model', 'service', 'synapse', 'postgres'] as const;
 export type Part = (typeof PARTS)[number];
 
 const GRACE_MS = 4000;

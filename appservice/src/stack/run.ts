@@ -21,8 +21,11 @@ import { findElement } from './find-element.ts';
 import { findSynapse } from './find-synapse.ts';
 import { loadHomeConfig, type NameOptions, openHome, rememberPublicUrl } from './home-config.ts';
 import { type Home, makeHome } from './home.ts';
+import { Hosting } from './hosting.ts';
 import { type Installation, readInstallation } from './installation.ts';
+import { localModelIn } from './local-model.ts';
 import { announce, flushSupervisorLog, record, rotateLogsAt } from './logs.ts';
+import { chooseModel, type ModelOptions } from './model-choice.ts';
 import { lockHome } from './owner.ts';
 import { postgresOf, startPostgres } from './postgres.ts';
 import { stopOrphans } from './process-records.ts';
@@ -39,7 +42,7 @@ const LOCK_TIMEOUT_MS = 1000;
 /** This signal makes a running stack read its lists of servers again. */
 export const RELOAD_SIGNAL = 'SIGUSR2';
 
-export interface StackOptions extends NameOptions {
+export interface StackOptions extends NameOptions, ModelOptions {
   home: string;
   basePort: number;
   element: boolean;
@@ -67,12 +70,15 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
   }
 
   const running: Running = { children: [] };
+  const hosting = new Hosting(home, options.basePort);
   try {
     if (await stopOrphans(home)) announce(home, 'warn', 'Cleared up after a run that was killed.');
+    await chooseModel(home, options, signal);
     const { connection, reload } = await start(home, options, running, signal);
     writeConnection(home, connection);
     record(home, 'info', 'The Commons is ready.');
-    console.log(welcome(home, connection));
+    const state = await Promise.race([hosting.start(), whenAborted(signal)]);
+    if (state) console.log(welcome(home, connection, state));
     while (await Promise.race([whenAborted(signal), reloads.next()])) {
       await reload();
       refreshConnection(home, connection);
@@ -84,6 +90,8 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
     }
   } finally {
     if (signal.aborted) announce(home, 'info', '\nStopping ...');
+    // The runner gives its unfinished work back through the service, so it stops first.
+    await hosting.stop();
     rmSync(home.connection, { force: true });
     await running.element?.stop();
     for (const child of running.children.toReversed()) await child.stop();
@@ -106,6 +114,8 @@ async function start(
     localAddresses(basePort, name),
   );
   rotateLogsAt(config.log);
+  // This refuses a config with two local models.
+  localModelIn(config.models);
   refuseOwnPorts(config, basePort);
   await refuseTakenPorts(addresses);
   const elementAt = { host: LOOPBACK, port: basePort };
@@ -123,9 +133,9 @@ async function start(
     announce(home, 'info', `${text} ...`);
   };
   const supervise = async (launch: Launch) => {
-    const part = new Supervised(home, await launch(signal), launch);
-    children.push(part);
-    return part;
+    const child = await launch(signal);
+    children.push(new Supervised(home, launch, child));
+    return child;
   };
 
   step(`Starting PostgreSQL on port ${addresses.database.port}`);
@@ -178,7 +188,7 @@ async function start(
     element_url: running.element?.url,
     server_name: installation.server_name,
     admin_token: config.api.admin_token,
-    human: await ensureFirstPerson(home, installation, config, (probe) => service.child.ready(probe, signal)),
+    human: await ensureFirstPerson(home, installation, config, (probe) => service.ready(probe, signal)),
   };
   return { connection, reload };
 }

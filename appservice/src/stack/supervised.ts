@@ -16,38 +16,38 @@ export type Launch = (signal: AbortSignal) => Promise<Child>;
 export class Supervised {
   readonly #stopping = new AbortController();
   readonly #watching: Promise<void>;
-  #child: Child;
+  readonly #attempt = Promise.withResolvers<undefined>();
+  /** Resolves once the part has been ready, has failed to start, or has been stopped. */
+  readonly attempted = this.#attempt.promise;
+  #child: Child | undefined;
 
-  constructor(home: Home, child: Child, relaunch: Launch) {
+  /** Without a child, it starts the part itself, and a failure to do so is handled like a crash. */
+  constructor(home: Home, launch: Launch, child?: Child) {
     this.#child = child;
-    this.#watching = this.#watch(home, relaunch);
-  }
-
-  /** The current process, or the last one if none is running. */
-  get child(): Child {
-    return this.#child;
+    this.#watching = this.#watch(home, launch);
   }
 
   async stop(): Promise<void> {
     this.#stopping.abort();
     await this.#watching;
-    await this.#child.stop();
+    await this.#child?.stop();
   }
 
-  async #watch(home: Home, relaunch: Launch): Promise<void> {
+  async #watch(home: Home, launch: Launch): Promise<void> {
     const { signal } = this.#stopping;
-    const { part, title } = this.#child;
     const stopped = whenAborted(signal);
     let pause = FIRST_PAUSE_S;
     const backOff = async (why: string) => {
       if (signal.aborted) return;
+      const part = this.#child?.part;
       announce(home, 'error', `${why}. Starting it again in ${pause} s.`, { part, pause_seconds: pause });
       await sleep(pause * 1000, null, { signal }).catch(() => null);
       pause = Math.min(pause * 2, LONGEST_PAUSE_S);
     };
 
     while (!signal.aborted) {
-      if (this.#child.isRunning) {
+      if (this.#child?.isRunning) {
+        this.#attempt.resolve(undefined);
         const since = performance.now();
         await Promise.race([this.#child.ended, stopped]);
         if (performance.now() - since > STEADY_MS) pause = FIRST_PAUSE_S;
@@ -55,11 +55,14 @@ export class Supervised {
         continue;
       }
       try {
-        this.#child = await relaunch(signal);
-        announce(home, 'info', `Started ${title} again.`, { part });
+        const again = this.#child ? ' again' : '';
+        this.#child = await launch(signal);
+        announce(home, 'info', `Started ${this.#child.title}${again}.`, { part: this.#child.part });
       } catch (error) {
+        this.#attempt.resolve(undefined);
         await backOff(error instanceof Error ? error.message : String(error));
       }
     }
+    this.#attempt.resolve(undefined);
   }
 }

@@ -4,9 +4,11 @@ import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { build } from 'plist';
 import { packageRoot } from '../../../bin/launcher/paths.js';
+import { loadHosted } from '../config/load.ts';
 import { readEnvironment } from '../config/settings.ts';
 import { StartError } from '../config/start-error.ts';
 import { type Home, homeAt } from './home.ts';
+import { missingKey, readKeys } from './model-keys.ts';
 import { writePrivateFile } from './private-file.ts';
 import { lastBasePort } from './service.ts';
 import { forShell } from './shell-word.ts';
@@ -23,7 +25,7 @@ export interface Job {
 export const UNIT_NAME = 'consciousness-commons';
 export const LAUNCHD_LABEL = 'org.consciousness-commons';
 
-/** This is longer than the supervisor needs to stop its three parts. */
+/** This is longer than the supervisor needs to stop all its parts. */
 const STOP_SECONDS = 60;
 const RESTART_SECONDS = 10;
 /** Each socket is an open file. */
@@ -50,7 +52,7 @@ Environment=${Object.entries(env)
 ExecStart=${[quoted(program), ...args.map(argument)].join(' ')}
 Restart=always
 RestartSec=${RESTART_SECONDS}
-# Only the supervisor is signalled. It stops the service, then Synapse, then PostgreSQL.
+# Only the supervisor is signalled. It stops its parts in order, and PostgreSQL last.
 KillMode=mixed
 TimeoutStopSec=${STOP_SECONDS}
 # It also restarts a part that is killed for its memory, which need not take the others down.
@@ -141,4 +143,10 @@ export function writeUnits(options: UnitOptions): void {
   );
   for (const { variable, path } of readEnvironment(process.env).keys())
     console.log(`\n${variable} is not carried over. Set ${path} in ${home.config}.`);
+  const saved = readKeys(home);
+  for (const model of Object.values(loadHosted(home.config).models)) {
+    const { variable } = missingKey(model, saved) ?? {};
+    if (variable)
+      console.log(`\n${variable} is not carried over. Put ${variable}=KEY in ${home.keys}, with mode 600.`);
+  }
 }

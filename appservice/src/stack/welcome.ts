@@ -1,11 +1,31 @@
 import { join, relative } from 'node:path';
 import { isCheckout, packageRoot } from '../../../bin/launcher/paths.js';
+import { agentsToRun } from '../config/hosted.ts';
 import type { Connection } from './connection.ts';
 import { type Home, homeAt } from './home.ts';
+import type { HostingState } from './hosting.ts';
 import { forShell } from './shell-word.ts';
 
+function aboutModel({ hosted, checks }: HostingState, commons: string, flag: string): string {
+  const model = hosted.models.default;
+  if (!model) {
+    const option = process.env.npm_lifecycle_event === 'start' ? 'npm start -- --model' : '--model';
+    return `No model is chosen for the CORE agents. Start again with \`${option} local\`, which needs no key, or with \`${option} PROVIDER:NAME\`.`;
+  }
+  const name = [model.provider, model.name].filter(Boolean).join(':');
+  const check = checks.default;
+  if (check?.status !== 'ok') {
+    const why = check ? `${check.detail}\n  ${check.fix ?? ''}` : 'The runner could not check it.';
+    return `The model ${name} has not answered:\n  ${why}\n  To check it again: ${commons} doctor${flag}`;
+  }
+  const thinking = Object.entries(agentsToRun(hosted)).filter(([, agent]) => agent.model === 'default');
+  const [id] = thinking.find(([one]) => one === 'agent_reasoning') ?? thinking[0] ?? [];
+  const advice = id ? ` Write this in the Blackboard room:\n  @${id} what can you help me with?` : '';
+  return `The model ${name} answers.${advice}`;
+}
+
 /** The message after a start. It says where to log in, and suggests commands that can be pasted as they are. */
-export function welcome(home: Home, connection: Connection): string {
+export function welcome(home: Home, connection: Connection, hosting: HostingState): string {
   const { public_url, element_url, human } = connection;
   const [api_url, homeserver_url] = [
     public_url ?? connection.api_url,
@@ -31,6 +51,8 @@ ${client}
 Agents use the API:
   Address      ${api_url}
   Admin token  admin_token in ${home.connection}
+
+${aboutModel(hosting, commons, flag)}
 
 Try next, in another terminal:
   ${commons} demo${flag}

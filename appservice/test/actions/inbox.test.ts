@@ -182,6 +182,27 @@ test('in a direct chat that notice comes too, and is no message of the conversat
   });
 });
 
+test('a CORE agent with nothing behind it says how to choose a model, at every mention and in a direct chat', async () => {
+  const advice = { [ASIDE]: true, body: /^\W*Reasoning Agent\W* has no model yet\. .*--model local.*$/ };
+  for (const text of ['@Reasoning Agent hello', '@agent_reasoning anyone?']) {
+    const event_id = await ada.say(room, text);
+    await ada.waitFor({ content: { ...advice, 'm.relates_to': { 'm.in_reply_to': { event_id } } } });
+  }
+  const invite = [commons.botId.replace(':', '_agent_reasoning:')];
+  const { room_id } = await ada.client.createRoom({ is_direct: true, invite });
+  await ada.say(room_id, 'and here?');
+  await ada.waitFor({ room_id, content: advice });
+});
+
+test("a CORE agent that runs as someone's own program is only said to be offline", async () => {
+  await ok(commons.admin.post('/api/instances/agent_evaluation/tokens', {}));
+  const event_id = await ada.say(room, '@agent_evaluation hello');
+  const { content } = await ada.waitFor({
+    content: { [ASIDE]: true, 'm.relates_to': { 'm.in_reply_to': { event_id } } },
+  });
+  expect(content.body).toMatch(/Evaluation Agent\W* is offline\. Your message waits in their inbox\.$/);
+});
+
 test('what a person goes on to type in a thread reaches the agent that answered there', async () => {
   const tutor = await commons.agent('tutor');
   const root = await ada.say(room, '@tutor what is a monoid?');

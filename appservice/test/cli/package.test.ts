@@ -4,10 +4,11 @@ import { delimiter, dirname, join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { packageRoot } from '../../../bin/launcher/paths.js';
 import { readConnection } from '../../src/stack/connection.ts';
-import { localStack, READY } from '../stack/local-stack.ts';
+import { askerIn, localStack, READY } from '../stack/local-stack.ts';
 import { Command } from '../support/command.ts';
 import { findOldestNode } from '../support/find-tools.ts';
 import { Api, scratchFolder } from '../support/index.ts';
+import { startScriptedModel } from '../support/scripted-model.ts';
 
 const PATIENCE_MS = 15 * 60_000;
 
@@ -77,8 +78,11 @@ async function tarball(): Promise<string> {
 
 async function runsAndImports(commons: string, project: string): Promise<void> {
   const { home, flags } = await localStack();
-  const up = new Command([commons, 'up', ...flags], { cwd: project, env });
+  const model = await startScriptedModel(() => 'Here I am.');
+  const choice = ['--model', 'openai-compatible:scripted', '--model-url', model.url];
+  const up = new Command([commons, 'up', ...flags, ...choice], { cwd: project, env });
   await up.prints(READY);
+  expect(await (await askerIn(home))('agent_reasoning', 'Hello?')).toBe('Here I am.');
   const at = ['--home', home.root];
   expect(await run(project, [commons, 'demo', ...at])).toContain('is promoted to the pattern library');
   expect(await run(project, [commons, 'doctor', ...at])).toContain('Nothing is wrong.');

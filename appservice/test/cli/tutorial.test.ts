@@ -23,6 +23,7 @@ import {
   until,
 } from '../support/index.ts';
 import { reservePorts } from '../support/ports.ts';
+import { startScriptedModel } from '../support/scripted-model.ts';
 
 interface Step {
   language: string;
@@ -99,13 +100,17 @@ async function say(person: Api, body: string): Promise<() => Promise<string>> {
     const { events_after } = await ok(
       person.get<{ events_after: RoomEvent[] }>(`${room}/context/${encodeURIComponent(event_id)}?limit=40`),
     );
-    return events_after
-      .flatMap(({ content }) =>
-        [content.formatted_body ?? content.body].filter((text) => typeof text === 'string'),
-      )
-      .join('\n')
-      .replaceAll(/<[^>]*>/g, '')
-      .replaceAll(/\n+/g, '\n');
+    return (
+      events_after
+        // A streamed answer ends with an edit.
+        .map(({ content }) => (content['m.new_content'] ?? content) as RoomEvent['content'])
+        .flatMap((content) =>
+          [content.formatted_body ?? content.body].filter((text) => typeof text === 'string'),
+        )
+        .join('\n')
+        .replaceAll(/<[^>]*>/g, '')
+        .replaceAll(/\n+/g, '\n')
+    );
   };
 }
 
@@ -121,16 +126,27 @@ test('the commands of the tutorial print what the page shows', async () => {
     await folderOf('jq'),
   ].join(delimiter);
 
-  // The test departs from the page in two ways: it uses free ports, and it downloads no Element.
+  // The test departs from the page in three ways: it uses free ports, it downloads no Element, and its model is
+  // scripted, so that the answer is known. stack/local-model.test.ts runs a real one.
+  const model = await startScriptedModel(({ text }) =>
+    text.includes('capital of France') ? 'The capital of France is Paris.' : 'OK',
+  );
   const ports = await reservePorts();
   onCleanup(() => {
     ports.release();
   });
   const page = committed('docs/tutorial.md').replaceAll('127.0.0.1:8001', `127.0.0.1:${ports.base + 1}`);
   const [start, ...steps] = stepsOf(page);
-  if (!start) throw new Error('The tutorial has no commands.');
+  if (!start?.input.endsWith('--model local')) throw new Error('The tutorial must start a local model.');
   const stack = new Command(
-    [...start.input.split(' '), '--', '--base-port', String(ports.base), '--no-element'],
+    [
+      ...start.input
+        .replace(/--model local$/, `--model openai-compatible:scripted --model-url ${model.url}`)
+        .split(' '),
+      '--base-port',
+      String(ports.base),
+      '--no-element',
+    ],
     { cwd: checkout, env: { PATH } },
   );
   expect(await stack.prints(READY)).toMatch(linesLike(start.shown));

@@ -6,16 +6,18 @@ import { join, relative } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { packageRoot } from '../../../bin/launcher/paths.js';
+import { KEY_VARIABLES } from '../../src/config/hosted.ts';
 import { administer, DATABASE_USER, databaseUrl } from '../../src/stack/databases.ts';
 import { findPostgres } from '../../src/stack/find-postgres.ts';
 import { findSynapse, SYNAPSE_VERSION } from '../../src/stack/find-synapse.ts';
-import { makeHome } from '../../src/stack/home.ts';
+import { homeAt, makeHome } from '../../src/stack/home.ts';
 import { startPostgres } from '../../src/stack/postgres.ts';
 import { Command } from '../support/command.ts';
 import { onCleanup, scratchFolder, until } from '../support/index.ts';
 import { reservePorts } from '../support/ports.ts';
+import { startScriptedModel } from '../support/scripted-model.ts';
 import { ON_LOOPBACK, startCaddy } from './caddy.ts';
-import { joinedRooms, logIn } from './local-stack.ts';
+import { askerIn, joinedRooms, logIn } from './local-stack.ts';
 
 interface Service {
   image?: string;
@@ -27,7 +29,7 @@ interface Service {
   healthcheck: { test: string[] };
 }
 type Services = Record<
-  'configure' | 'postgres' | 'synapse' | 'provision' | 'commons' | 'element' | 'proxy',
+  'configure' | 'postgres' | 'synapse' | 'provision' | 'commons' | 'runner' | 'element' | 'proxy',
   Service
 >;
 
@@ -70,6 +72,8 @@ test('the file pins our Synapse, and publishes on loopback only unless its proxy
     '127.0.0.1:8000:8080',
   ]);
   expect(proxy.profiles).toEqual(['public']);
+  for (const part of [services.configure, services.runner])
+    expect(Object.keys(part.environment)).toEqual(['COMMONS_HOME', ...Object.values(KEY_VARIABLES).flat()]);
   // Each reads what `configure` writes.
   for (const part of [services.element, proxy]) {
     const shared = part.volumes.find((volume) => volume.includes(':/data/'));
@@ -82,8 +86,12 @@ test('its commands and health checks bring up a Commons that a person can enter 
   mkdirSync(data);
   const [bin, python] = [await findPostgres(undefined), await findSynapse()];
   const publicUrl = `https://localhost:${base + 10}`;
-  const { configure, postgres, synapse, provision, commons, proxy } = servicesIn(
+  const model = await startScriptedModel(({ key }) => (key === 'the-key' ? 'Here I am.' : { status: 401 }));
+  const { configure, postgres, synapse, provision, commons, runner, proxy } = servicesIn(
     read('docker-compose.yml')
+      .replace('${MODEL:-}', 'anthropic:scripted')
+      .replace('${MODEL_URL:-}', model.url)
+      .replace('${ANTHROPIC_API_KEY:-}', 'the-key')
       .replace('${PUBLIC_URL:-}', publicUrl)
       .replace(/\$\{\w+:-(.*?)\}/g, '$1')
       .replace(/(?<=[ :])\/data\b/g, data)
@@ -152,10 +160,18 @@ test('its commands and health checks bring up a Commons that a person can enter 
   const client = await logIn(publicUrl, JSON.parse(ada) as { user_id: string; password: string });
   expect(await joinedRooms(client)).toHaveLength(3);
 
+  await start(runner, runner.command).prints(/runner started/);
+  expect(await (await askerIn(homeAt(data)))('agent_reasoning', 'Hello?')).toBe('Here I am.');
+  // The service's container has no key, and its doctor asks the runner.
+  expect(commons.environment).not.toHaveProperty('ANTHROPIC_API_KEY');
+  expect((await start(commons, ['commons', 'doctor']).ended).stdout).toMatch(
+    /^ok +runner .*\nok +model default /m,
+  );
+
   const scout = await finish(commons, ['commons', 'agent', 'add', 'scout', '--json']);
   expect(JSON.parse(scout)).toMatchObject({ instance_id: 'scout', token: expect.any(String) });
   expect(await finish(commons, ['commons', 'federation', 'allow', 'example.org'])).toContain('next start');
 
   const exported = start(commons, ['commons', 'export', join(scratchFolder(), 'commons.export')]);
-  expect(await exported.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('2 channels') });
+  expect(await exported.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('3 channels') });
 });

@@ -1,8 +1,11 @@
+import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { identify } from '../../../bin/launcher/process-identity.js';
-import { homeAt } from '../../src/stack/home.ts';
+import { accessTo } from '../../src/stack/connection.ts';
+import { type Home, homeAt } from '../../src/stack/home.ts';
 import { readProcessRecord } from '../../src/stack/process-records.ts';
-import { Api, commonsCommand, ok, onCleanup, scratchFolder } from '../support/index.ts';
+import { ack, take } from '../support/agent-steps.ts';
+import { Api, commonsCommand, ok, onCleanup, scratchFolder, until } from '../support/index.ts';
 import { reservePorts } from '../support/ports.ts';
 
 export const READY = /The Commons is ready[^]*logs in/;
@@ -42,6 +45,29 @@ export async function logIn(
   );
   return new Api(homeserverUrl, session.access_token);
 }
+
+/** Adds an agent to a running stack. It can then ask another in a direct chat, and wait for the whole answer. */
+export async function askerIn(home: Home) {
+  const { api_url, admin_token } = await accessTo(home.root);
+  const profile = { instance_id: 'asker', instance_name: 'Asker', instance_type: 'agent' };
+  const { token } = await ok(
+    new Api(api_url, admin_token).post<{ token: string }>('/api/instances', profile),
+  );
+  const asker = new Api(api_url, token);
+  return async function ask(id: string, content: string): Promise<string> {
+    await until(`${id} to exist`, async () => (await asker.get(`/api/instances/${id}`)).status === 200);
+    const sent = await ok(asker.post<{ channel_id: string }>('/api/dm', { to_instance_id: id, content }));
+    const answered = async () =>
+      (await take(asker, 'wait=5')).find((item) => item.channel_id === sent.channel_id);
+    const item = await until(`${id} to answer`, answered, { timeoutMs: 180_000 });
+    await ack(asker, item);
+    return item.message.content;
+  };
+}
+
+/** The files under a folder that hold this text. */
+export const filesWith = (text: string, folder: string): string =>
+  spawnSync('grep', ['-rlF', '-D', 'skip', '--', text, folder], { encoding: 'utf8' }).stdout;
 
 export async function joinedRooms(person: Api): Promise<string[]> {
   return (

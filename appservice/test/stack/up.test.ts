@@ -71,6 +71,11 @@ describe('a running stack', () => {
     for (const secret of [first.admin_token, first.human.password]) expect(output).not.toContain(secret);
   });
 
+  test('says in one line how to choose a model, and starts no runner without one', () => {
+    expect(output).toMatch(/^No model is chosen .*--model local.*$/m);
+    expect(existsSync(`${stack.home.logs}/runner.log`)).toBe(false);
+  });
+
   test('keeps its secrets from other users', async () => {
     const { connection, installation, serviceConfig, synapseConfig } = stack.home;
     for (const file of [connection, installation, serviceConfig, synapseConfig]) {

@@ -3,6 +3,7 @@ import { exitOnToolError } from '../../../bin/launcher/tool-error.js';
 import { findLocalModel } from '../../src/features/search/local-model.ts';
 import { findPostgres } from '../../src/stack/find-postgres.ts';
 import { findSynapse } from '../../src/stack/find-synapse.ts';
+import { findLlamaServer } from '../../src/stack/local-model.ts';
 import { findCaddy } from './find-caddy.ts';
 import { findChromium } from './find-chromium.ts';
 import {
@@ -14,6 +15,7 @@ import {
   findRedis,
   findRedisLibraries,
   findSchemathesis,
+  findSmallModel,
   findSystemdAnalyze,
 } from './find-tools.ts';
 import { findRelease, RELEASES } from './releases.ts';
@@ -34,8 +36,8 @@ async function fetchElement(): Promise<void> {
 await findPostgres(undefined)
   .then(() =>
     Promise.all([
-      inTurn([findSynapse, findRedisLibraries, findSchemathesis, findPythonWithMcp]),
-      inTurn([findCaddy, findNginx, findRedis, findOldestNode, findQwenCode]),
+      inTurn([findSynapse, findRedisLibraries, findSchemathesis, findPythonWithMcp, findSmallModel]),
+      inTurn([findCaddy, findNginx, findRedis, findOldestNode, findQwenCode, findLlamaServer]),
       inTurn([findChromium, ...(process.platform === 'linux' ? [findSystemdAnalyze] : [])]),
       inTurn(RELEASES.map((commit) => () => findRelease(commit))),
       fetchElement(),

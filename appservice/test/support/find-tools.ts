@@ -1,10 +1,12 @@
 // The programs that a few tests run. Each is fetched when it is first asked for, and fetch-tools.ts asks for all.
-import { join } from 'node:path';
+import { mkdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { installFromCondaForge, installTool } from '../../../bin/launcher/install.js';
-import { onPath, toolCache } from '../../../bin/launcher/paths.js';
+import { onPath, packageRoot, toolCache } from '../../../bin/launcher/paths.js';
 import { ToolError } from '../../../bin/launcher/tool-error.js';
 import { findElement, type FoundElement } from '../../src/stack/find-element.ts';
 import { findSynapse, SYNAPSE_VERSION } from '../../src/stack/find-synapse.ts';
+import { fetchFromHub } from '../../src/stack/hugging-face.ts';
 import { findOrInstall } from './find-debian.ts';
 
 async function fromCondaForge(program: string, spec: string): Promise<string> {
@@ -51,6 +53,26 @@ export async function findQwenCode(): Promise<string> {
       ]),
   });
   return join(folder, 'node_modules/@qwen-code/qwen-code/cli.js');
+}
+
+const SMALL_MODEL = 'HuggingFaceTB/SmolLM2-135M-Instruct';
+
+/** A real model that is small enough for a test. It is published as safetensors, so its GGUF is made here. */
+export async function findSmallModel(): Promise<string> {
+  const folder = join(toolCache(), 'smollm2-135m');
+  const file = join(folder, 'smollm2.gguf');
+  await installTool(folder, {
+    title: `${SMALL_MODEL} as a GGUF`,
+    steps: async (run) => {
+      const python = await fromPyPi('python', 'gguf', '0.19.0');
+      for (const part of ['config.json', 'tokenizer.json', 'tokenizer_config.json'])
+        await fetchFromHub(`${SMALL_MODEL}/${part}`);
+      const weights = await fetchFromHub(`${SMALL_MODEL}/model.safetensors`);
+      mkdirSync(folder);
+      await run(python, [join(packageRoot, 'appservice/test/support/to-gguf.py'), dirname(weights), file]);
+    },
+  });
+  return file;
 }
 
 /** Synapse's `redis` extra, in a folder of its own so that the Synapse of `commons up` stays as it is. */

@@ -55,7 +55,7 @@ export function registerDoctor(program: Command): void {
 function describeFindings(findings: Finding[]): string {
   const lines = findings.flatMap(({ status, check, detail, fix }) => [
     // The detail may quote a server, so control characters are taken out.
-    `${status.padEnd(13)}${check.padEnd(14)}${detail.replace(/\p{Cc}+/gu, ' ')}`,
+    `${status.padEnd(13)}${check.padEnd(13)} ${detail.replace(/\p{Cc}+/gu, ' ')}`,
     ...(fix === undefined ? [] : [`${' '.repeat(27)}Fix: ${fix}`]),
   ]);
   const faults = findings.filter(({ status }) => status === 'wrong').map(({ check }) => check);

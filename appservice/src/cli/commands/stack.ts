@@ -7,14 +7,30 @@ import { stopSignal, whenAborted } from '../../stack/stop-signal.ts';
 import type { UnitOptions } from '../../stack/units.ts';
 import { configOption, homeOption, serverNameOption, wholeNumber } from '../options.ts';
 
+const withModel = (command: Command): Command =>
+  command
+    .option(
+      '--model <provider:name>',
+      'put a model behind the CORE agents: `local`, or a name after anthropic:, openai:, google:, ollama:, ' +
+        'openai-compatible: or local:; later starts remember it, and `none` gives it up',
+    )
+    .option('--model-url <url>', "the model's address, which openai-compatible needs")
+    .option('--model-key-env <variable>', "the variable that holds its key, if not the provider's usual one");
+
 export function registerUp(program: Command): void {
-  program
-    .command('up')
-    .description('run PostgreSQL, Synapse, the Commons and Element on this machine, until Ctrl-C')
+  program.hook('preSubcommand', () => {
+    if (process.env.npm_lifecycle_event === 'start' && process.env.npm_config_model)
+      throw new StartError(
+        'npm took --model for itself; put -- before it, as in `npm start -- --model local`',
+      );
+  });
+  withModel(program.command('up'))
+    .description('run PostgreSQL, Synapse, the Commons, its agents and Element on this machine, until Ctrl-C')
+    .option('--no-model', 'the same as --model none')
     .addOption(homeOption())
     .option(
       '--base-port <n>',
-      'use ports N to N+9: Element is N, the API N+1, PostgreSQL N+2, Synapse N+8 and federation on this machine N+9',
+      'use ports N to N+9: Element is N, the API N+1, PostgreSQL N+2, a local model N+3, Synapse N+8 and federation on this machine N+9',
       wholeNumber(1024, 65526),
       DEFAULT_BASE_PORT,
     )
@@ -124,8 +140,7 @@ function address(text: string): Address {
 export function registerCompose(program: Command): void {
   const compose = program.command('compose').description('the set-up steps that docker-compose.yml runs');
 
-  compose
-    .command('configure')
+  withModel(compose.command('configure'))
     .description("generate the secrets, once, and write every container's configuration")
     .addOption(homeOption())
     .addOption(serverNameOption())
@@ -139,7 +154,7 @@ export function registerCompose(program: Command): void {
     .option('--public-url <url>', "the proxy's https:// address; later starts remember it")
     .action(async (options: ContainerOptions) => {
       const { configureContainers } = await import('../../stack/containers.ts');
-      configureContainers(options);
+      await configureContainers(options);
     });
 
   compose

@@ -95,10 +95,10 @@ async function postgresFor({ postgres: major }: Manifest): Promise<string> {
 
 const DRAFT = 'restoring';
 
-/** Lists the entries that a restore replaces. Logs, backups and the lock stay where they are. */
+/** Lists the entries that a restore replaces. Logs, backups, the models' keys and the lock stay where they are. */
 async function dataIn(home: Home): Promise<string[]> {
   const unused = (await readdir(home.synapse)).length === 0 ? [home.synapse] : [];
-  const others = [home.run, home.logs, home.backups, home.owner, DRAFT, ...unused].map((path) =>
+  const others = [home.run, home.logs, home.backups, home.keys, home.owner, DRAFT, ...unused].map((path) =>
     basename(path),
   );
   return (await readdir(home.root)).filter((name) => !others.includes(name));

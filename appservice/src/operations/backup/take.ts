@@ -144,7 +144,8 @@ export async function backUpHomeAt(home: Home, server: DatabaseServer, folder: s
         // The proxy's files and the units suit this machine only. A start without a Caddyfile writes one and
         // says how to install it.
         const leftOut = [postgres, run, logs, backups, owner, connection, databaseSecret, proxy, units];
-        await copyTree(home.root, backup.files, (path) => leftOut.includes(path));
+        // The keys of models belong to other accounts than this Commons.
+        await copyTree(home.root, backup.files, (path) => leftOut.includes(path) || path === home.keys);
         if (movedMedia !== undefined) await copyTree(movedMedia, backup.media);
         return { of: 'data folder', server_name, versions: versionsOf(home), ...described };
       }),

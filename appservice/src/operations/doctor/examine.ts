@@ -15,6 +15,7 @@ import { forShell } from '../../stack/shell-word.ts';
 import { examineDatabase } from './database.ts';
 import { type Finding, fine, type Deployment, type CheckResult, wrong } from './finding.ts';
 import { examineHomeserver, REGISTER } from './homeserver.ts';
+import { examineFolderRunner, examineRunner } from './runner.ts';
 import { examineService } from './service.ts';
 
 export interface DoctorOptions {
@@ -102,9 +103,10 @@ export async function examine({ home, config: file, registration }: DoctorOption
       { check: 'config', ...config },
       { check: 'service', ...portFault },
     ];
-  const parts = await Promise.all(
-    [examineDatabase, examineHomeserver, examineService].map((one) => one(deployment)),
-  );
+  const parts = await Promise.all([
+    ...[examineDatabase, examineHomeserver, examineService].map((one) => one(deployment)),
+    file === undefined ? examineFolderRunner(homeAt(home), deployment) : examineRunner(deployment),
+  ]);
   if (registration !== undefined) parts.push({ file: await compareRegistration(registration, deployment) });
   return [{ config }, ...parts]
     .flatMap(Object.entries<CheckResult>)

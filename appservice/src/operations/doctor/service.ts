@@ -5,7 +5,7 @@ import { examineSearch } from './search.ts';
 
 const relaySchema = z.object({ pending: z.int(), paused: z.string().nullable() });
 
-function addressOf({ host, port }: Deployment['config']['api']): string {
+export function addressOf({ host, port }: Deployment['config']['api']): string {
   const named = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host;
   return `http://${named.includes(':') ? `[${named}]` : named}:${port}`;
 }

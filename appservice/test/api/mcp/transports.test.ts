@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
@@ -74,6 +74,33 @@ describe('commons agent add', () => {
       added.mcp.http,
       added.mcp.stdio,
     ]);
+  });
+
+  test('refuses a second agent with the name of another, however it is spelt, and says how to use that one', async () => {
+    await commons.agent('pm', { instance_name: 'Café Planner' });
+    writeFileSync(
+      join(home, 'config.yaml'),
+      'hosted_agents: { docs: { name: Tech Writer, command: [cat] } }',
+    );
+    for (const [name, why] of [
+      ['Evaluation Agent', /"Evaluation Agent" exists already, .* give agent_evaluation as the name/],
+      [' evaluation  AGENT', /agent_evaluation/],
+      ['Agent-Evaluation', /agent_evaluation/],
+      ['CafePlanner', /"Café Planner" exists already, with the id pm;/],
+      ['tech_writer', /"Tech Writer" exists already, .* hosted agent, so mention it as @docs/],
+      ['Commons', /the bot's/],
+    ] as const) {
+      const outcome = await commonsCommand(['agent', 'add', name, '--home', home]).ended;
+      expect(outcome).toEqual({ code: 1, stdout: '', stderr: expect.stringMatching(why) });
+    }
+    expect((await commons.admin.get('/api/instances/evaluation_agent')).status).toBe(404);
+    expect(await add('agent_evaluation')).toMatchObject({ instance_name: 'Evaluation Agent' });
+    await add('worker 1 11');
+    expect(await add('worker 11 1')).toMatchObject({ instance_id: 'worker_11_1' });
+    expect(await commonsCommand(['agent', 'add', 'docs', '--home', home]).ended).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('the runner takes from the same inbox'),
+    });
   });
 
   test("replaces a kept token that no longer works, and leaves an agent's profile alone", async () => {

@@ -31,11 +31,11 @@ beforeAll(async () => {
 });
 
 /** The volumes as `compose configure` leaves them. */
-function volumes(extra_settings: object = {}) {
+async function volumes(extra_settings: object = {}) {
   const home = makeHome(scratchFolder());
   saveInstallation(home, installation);
   writeFileSync(home.config, JSON.stringify({ synapse: { extra_settings } }));
-  configureContainers({ ...addresses, home: home.root });
+  await configureContainers({ ...addresses, home: home.root });
   const backup = join(scratchFolder(), 'backup');
   const run = (command: string) => commonsCommand([command, backup, '--home', home.root]).ended;
   const expectRefused = async (command: string, reason: RegExp) => {
@@ -52,7 +52,7 @@ test("the Commons' container has Synapse's volume", () => {
 });
 
 test('a container without that volume neither backs up nor restores', async () => {
-  const { home, backup, run, expectRefused } = volumes();
+  const { home, backup, run, expectRefused } = await volumes();
   expect(await run('backup')).toMatchObject({ code: 0 });
   renameSync(home.synapse, join(scratchFolder(), 'volume'));
   mkdirSync(home.synapse);
@@ -64,7 +64,7 @@ test('a container without that volume neither backs up nor restores', async () =
 });
 
 test('media behind a link to a disk that is not mounted are not left out', async () => {
-  const { home, backup, expectRefused } = volumes();
+  const { home, backup, expectRefused } = await volumes();
   symlinkSync(join(scratchFolder(), 'unmounted'), join(home.synapse, 'media'));
   await expectRefused('backup', /ENOENT.*synapse\/media/);
   expect(existsSync(backup)).toBe(false);
@@ -72,7 +72,7 @@ test('media behind a link to a disk that is not mounted are not left out', async
 
 test('media that a setting keeps elsewhere are in the backup, or it is refused', async () => {
   const media = join(scratchFolder(), 'media');
-  const { backup, run, expectRefused } = volumes({ media_store_path: media });
+  const { backup, run, expectRefused } = await volumes({ media_store_path: media });
   await expectRefused('backup', /media are not in .*media_store_path/);
   mkdirSync(media);
   writeFileSync(join(media, 'picture'), 'bytes');
@@ -81,10 +81,8 @@ test('media that a setting keeps elsewhere are in the backup, or it is refused',
 });
 
 test("a backup is refused if a setting keeps Synapse's database elsewhere", async () => {
-  await volumes({ database: { name: 'sqlite3' } }).expectRefused(
-    'backup',
-    /database outside the data folder/,
-  );
+  const { expectRefused } = await volumes({ database: { name: 'sqlite3' } });
+  await expectRefused('backup', /database outside the data folder/);
 });
 
 test('a migration whose backup fails does not begin, unless the operator chose `skip`', async () => {

@@ -242,7 +242,7 @@ const title =
     expect(await ok(scout.get(`/api/approvals/${approval_id}`))).toMatchObject({ status: 'approved' });
 
     await element.write('@agent_orchestration are you there?');
-    await element.message('is offline. Your message waits').waitFor();
+    await element.message('has no model yet').waitFor();
     await element.screenshot('approval');
   });
 
