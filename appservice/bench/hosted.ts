@@ -6,7 +6,7 @@ import { until } from '../test/support/index.ts';
 import { startRunner } from '../test/support/runner.ts';
 import { startScriptedModel } from '../test/support/scripted-model.ts';
 import { drain, onSchedule, PATIENCE, percentiles, type Scenario, UNANNOUNCED } from './scenario.ts';
-import { peakMegabytes } from './usage.ts';
+import { peakMegabytes, statOf, Usage } from './usage.ts';
 
 const AGENTS = 50;
 const WARM_UP = AGENTS;
@@ -14,7 +14,7 @@ const SCHEDULE = { count: WARM_UP + 200, perSecond: 2 };
 const ROUNDS = 3;
 const PIECES = { count: 100, text: 'The drift comes from the clock. ', everyMs: 30 };
 
-export const hosted: Scenario = async ({ start }) => {
+export const hosted: Scenario = async ({ start, cluster }) => {
   const commons = await start({ config: { ...UNANNOUNCED.config, agents: { loop_limit: 0 } } });
   let together: { begun: number; all: PromiseWithResolvers<undefined> } | undefined;
 
@@ -77,9 +77,13 @@ export const hosted: Scenario = async ({ start }) => {
     await until('every answer to be whole', areWhole, PATIENCE);
   }
 
+  const usage = new Usage(commons, cluster);
+  let runnerMs = 0;
   async function measure(): Promise<number[]> {
     await connected.promise;
-    const times = await timeFirstPieces();
+    const before = statOf(runner.pid).ms;
+    const times = await usage.during(timeFirstPieces);
+    runnerMs = statOf(runner.pid).ms - before;
     for (let round = 0; round < ROUNDS; round++) await answerTogether();
     return times;
   }
@@ -89,6 +93,10 @@ export const hosted: Scenario = async ({ start }) => {
     return [
       ['From a mention to the first piece, at a listening agent', percentiles(times.slice(WARM_UP))],
       ["The same, for each agent's first answer", percentiles(times.slice(0, WARM_UP))],
+      [
+        'CPU for each answer',
+        `runner ${(runnerMs / times.length).toFixed(1)} ms, ${usage.per(times.length)}`,
+      ],
       [
         `The runner's peak memory, with ${AGENTS} answering at once`,
         `${peakMegabytes(runner.pid).toFixed(0)} MB`,

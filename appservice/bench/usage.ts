@@ -7,7 +7,7 @@ const PARTS = ['service', 'Synapse', 'PostgreSQL', 'load'] as const;
 type Part = (typeof PARTS)[number];
 
 /** With the children that have ended. The kernel counts in hundredths of a second. */
-function statOf(pid: number | string): { parent: number; ms: number } {
+export function statOf(pid: number | string): { parent: number; ms: number } {
   try {
     const fields = (readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1] ?? '').split(' ').map(Number);
     return { parent: fields[1] ?? NaN, ms: fields.slice(11, 15).reduce((sum, ticks) => sum + ticks * 10, 0) };
