@@ -38,8 +38,11 @@ function adminAccess({ config: file, home, url, token }: RunnerOptions): () => P
   };
 }
 
-/** Yields after each change, once the file has stopped changing. Polling also sees a file that is replaced or mounted. */
-async function* changesOf(file: string, signal: AbortSignal): AsyncGenerator<void> {
+/**
+ * Calls `apply` at once, and after each change when the file has stopped changing. Polling also sees a file that is
+ * replaced or mounted.
+ */
+async function follow(file: string, signal: AbortSignal, apply: () => Promise<void>): Promise<void> {
   const read = () => {
     try {
       return readFileSync(file, 'latin1');
@@ -48,14 +51,15 @@ async function* changesOf(file: string, signal: AbortSignal): AsyncGenerator<voi
     }
   };
   let applied = read();
-  yield;
-  for (let last = applied; !signal.aborted; await rest(POLL_MS, signal)) {
+  await apply();
+  for (let last = applied; !signal.aborted;) {
     const now = read();
     if (now === last && now !== applied) {
       applied = now;
-      yield;
+      await apply();
     }
     last = now;
+    await rest(POLL_MS, signal);
   }
 }
 
@@ -77,7 +81,7 @@ export async function runRunner(options: RunnerOptions): Promise<void> {
   // A broken file leaves the agents as they were, so the last good one is checked then.
   const check = () => checkModels(hostedIn(file) ?? hosted, process.env, home);
   if (options.config === undefined && existsSync(home.run)) await answerChecks(home, check);
-  for await (const _ of changesOf(file, signal)) {
+  await follow(file, signal, async () => {
     try {
       hosted = loadHosted(file);
       const agents = agentsToRun(hosted);
@@ -88,6 +92,6 @@ export async function runRunner(options: RunnerOptions): Promise<void> {
       if (!(hasStarted && error instanceof StartError)) throw error;
       log.error(`the agents stay as they were, since the config is broken: ${error.message}`);
     }
-  }
+  });
   await runner.stop();
 }

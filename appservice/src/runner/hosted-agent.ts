@@ -133,12 +133,9 @@ export class HostedAgent {
       const audienceOf = audiencesOf(client);
 
       // If an update fails, the next connection reports why.
-      this.#update = () =>
-        (updating = updating
-          .then(() => update(meter))
-          .catch(() => {
-            connection.abort();
-          }));
+      this.#update = () => {
+        updating = updating.then(() => update(meter)).catch(connection.abort.bind(connection));
+      };
       this.#update();
       const handler: Handler = async (item, work) => {
         await updating;

@@ -45,9 +45,10 @@ function fitResults(steps: ModelMessage[], room: number, allowsImages: boolean):
       if (output.type === 'text' || output.type === 'error-text') return output.value;
       if (output.type !== 'content') return JSON.stringify(output);
       const parts = output.value.map((part) => {
-        if (part.type === 'text') return part.text;
-        if (part.type !== 'file' || !allowsImages) return 'You cannot see this image.';
-        images.push(part);
+        if ('text' in part) return part.text;
+        if (!allowsImages || !('data' in part) || typeof part.data === 'string')
+          return 'You cannot see this image.';
+        images.push({ type: 'file', data: part.data, mediaType: part.mediaType });
         return 'The image follows.';
       });
       return parts.join('\n');

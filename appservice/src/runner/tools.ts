@@ -1,6 +1,6 @@
 // A model's tools: those of the Commons, under an audience token, and those of the agent's own MCP servers.
 import { createMCPClient, createMCPTools, type MCPClient } from '@ai-sdk/mcp';
-import { Experimental_StdioMCPTransport as StdioTransport } from '@ai-sdk/mcp/mcp-stdio';
+import { StdioMCPTransport } from '@ai-sdk/mcp/mcp-stdio';
 import type { Tool, ToolSet } from 'ai';
 import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../client/errors.ts';
@@ -80,7 +80,7 @@ class Server {
     const transport =
       settings.url === null
         ? // What it prints may quote a direct message, so it stays out of the log.
-          new StdioTransport({
+          new StdioMCPTransport({
             command,
             args,
             env: environmentOf(settings, host),

@@ -1,8 +1,13 @@
 // Counting an agent's tokens, and stopping it at its limit.
+import type { Logger } from 'pino';
 import { hasCode } from '../../client/errors.ts';
-import { type Client, FinalError, type Usage } from '../../client/index.ts';
-import type { ModelSettings } from '../config/hosted.ts';
-import type { Context, Plan } from './context.ts';
+import { type Client, FinalError, type InboxItem, type Usage, type Work } from '../../client/index.ts';
+import type { AgentSettings, ModelSettings } from '../config/hosted.ts';
+
+/** As much of an agent's plan as its count needs. */
+interface Plan {
+  settings: Pick<AgentSettings, 'tokens_per_day'>;
+}
 
 const ASLEEP = '💤';
 
@@ -56,7 +61,10 @@ export class Meter {
   }
 
   /** It does not reject: an answer is not lost because its count was. */
-  async add({ plan, host }: Context, { price, ...count }: Count): Promise<void> {
+  async add(
+    { plan, host }: { plan: Plan; host: { log: Logger } },
+    { price, ...count }: Count,
+  ): Promise<void> {
     const { input_tokens: input, output_tokens: output } = count;
     this.#usage = { day: today(), tokens: this.#tokens + input + output };
     try {
@@ -72,7 +80,7 @@ export class Meter {
   }
 
   /** Says once a day in each channel that the limit is reached. Later questions get a reaction. */
-  async decline({ plan, item, work }: Context): Promise<null> {
+  async decline({ plan, item, work }: { plan: Plan; item: InboxItem; work: Work }): Promise<null> {
     const { channel_id, message_id } = item.message;
     const parent_message_id = item.kind === 'direct' ? null : message_id;
     // The key outlives a restart, and refuses the same notice for another item.

@@ -149,6 +149,16 @@ test('text files and voice messages reach the model, and the asker is told what 
   expect(requestsTo('ears').at(-1)).toMatchObject({ dialect: 'transcription', key: 'none' });
 });
 
+test('an image that a tool returns is shown to the model', async () => {
+  const { message_id } = await friend.sendFile(BOARD, { name: 'far.png', type: 'image/png', data: PNG });
+  await host('looker', ({ results, images }) =>
+    results.length > 0
+      ? `${images} after ${String(requestsTo('looker')[0]?.images)}`
+      : { call: 'read_file', input: { message_id } },
+  );
+  expect((await adaAsks('looker', 'look')).content).toBe('1 after 0');
+});
+
 test("an agent does a task's step, and goes on after the decision that it asked for", async () => {
   await host('worker', ({ prompt, results }) => {
     if (prompt.includes('Do step 1')) return 'Counted: 3.';
