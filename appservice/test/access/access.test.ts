@@ -105,7 +105,8 @@ async function expectAudienceRule(surface: Surface): Promise<void> {
     const caller = fixture.answering[entry.by === 'peer' ? 'peer' : 'owner'];
     const isRefused = surface === SURFACES.frames || NEED_OWN_TOKEN.includes(name);
     // An outsider finds no such conversation. The agent has one, which is out of its reach.
-    const isOfConversation = /Conversation(Read)?$/.test(name) || Object(entry.input).with !== undefined;
+    const isOfConversation =
+      /Conversation(Read)?$/.test(name) || (typeof entry.input === 'object' && 'with' in entry.input);
     const expected = isRefused ? 403 : isOfConversation ? 404 : RULES[entry.rule].outsider;
     return faultsIn(await surface.attempt(caller, name, entry, fixture), 'an audience token', expected);
   });

@@ -3,7 +3,7 @@ import { beforeAll, describe, expect, test } from '@jest/globals';
 import { omitting, run } from '../operations/recovery/picture.ts';
 import { localStack, logIn, READY } from '../stack/local-stack.ts';
 import { Api, commonsCommand, eventually, type Fields, ok, startCommons } from '../support/index.ts';
-import { RELEASES } from '../support/releases.ts';
+import { RELEASES, withEarlierThreads } from '../support/releases.ts';
 import { outputOf } from './surface.ts';
 import {
   BOARD,
@@ -43,7 +43,9 @@ type Started = Awaited<ReturnType<typeof start>>;
 async function expectSameAnswers({ as, connection }: Started, old: UsedFolder): Promise<void> {
   for (const who of ['scout', 'sage'] as const)
     for (const [path, body] of Object.entries(old.answers[who]))
-      expect({ [`${who} ${path}`]: await ok(as(who).get(path)) }).toMatchObject({ [`${who} ${path}`]: body });
+      expect({ [`${who} ${path}`]: withEarlierThreads(await ok(as(who).get(path)), body) }).toMatchObject({
+        [`${who} ${path}`]: body,
+      });
   await expectFile(as('sage'), old.file.message_id);
   expect(await ok(as('admin').get('/api/encryption'))).toMatchObject({
     key_id: old.encryption.key_id,

@@ -59,3 +59,22 @@ export class ReleaseApi extends Api {
     return { status: response.status, body: (await response.json()) as Body, headers: response.headers };
   }
 }
+
+interface Inbox {
+  items?: { thread?: { message_id: string }[] }[];
+}
+
+/** An inbox item now brings more of its conversation. This keeps only the messages that an earlier answer had. */
+export function withEarlierThreads(answer: object, earlier: unknown): object {
+  const [{ items }, before] = [answer as Inbox, earlier as Inbox];
+  if (!items?.every((item) => item.thread)) return answer;
+  const had = (index: number, id: string) =>
+    before.items?.[index]?.thread?.some((one) => one.message_id === id);
+  return {
+    ...answer,
+    items: items.map((item, index) => ({
+      ...item,
+      thread: item.thread?.filter((one) => had(index, one.message_id)),
+    })),
+  };
+}

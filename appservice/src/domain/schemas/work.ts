@@ -6,7 +6,7 @@ import * as words from '../vocabulary.ts';
 import * as requests from './requests.ts';
 import { message, time } from './views.ts';
 
-const { id, instanceId, content, page } = requests;
+const { id, instanceId, page } = requests;
 
 export const wait = z.coerce
   .number()

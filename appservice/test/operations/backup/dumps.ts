@@ -5,6 +5,7 @@ import { gunzipSync } from 'node:zlib';
 import { expect } from '@jest/globals';
 import { type Alone, query } from '../../support/alone.ts';
 import { emptyDatabase, ok } from '../../support/index.ts';
+import { withEarlierThreads } from '../../support/releases.ts';
 import type { Dump } from './make-dump.ts';
 
 const FOLDER = fileURLToPath(new URL('dumps/', import.meta.url));
@@ -31,7 +32,10 @@ export const settingsOf = ({ key }: Dump): NodeJS.ProcessEnv => ({
 export async function expectWhole(commons: Alone, { tokens, answers, repeatable }: Dump): Promise<void> {
   const caller = (id: string) => commons.as(id, String(tokens[id]));
   for (const { as, path, body } of answers)
-    expect({ path, body: await ok(caller(as).get(path)) }).toMatchObject({ path, body });
+    expect({ path, body: withEarlierThreads(await ok(caller(as).get(path)), body) }).toMatchObject({
+      path,
+      body,
+    });
   const { as, path, request, key, body } = repeatable;
   expect(await ok(caller(as).post(path, request, { 'idempotency-key': key }))).toEqual(body);
 }
