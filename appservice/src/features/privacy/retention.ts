@@ -17,23 +17,18 @@ const BATCH = 500;
 /** A tombstone is kept this long, for the outbox entries and the waiting requests that still name its message. */
 const TOMBSTONE_MS = 3_600_000;
 
-/** These are redacted in Matrix as well, since their rooms have no policy. */
+/**
+ * These are redacted in Matrix as well, since their rooms have no policy. A sweep takes only one batch, because the
+ * redactions of a long history would otherwise fill the outbox, and agents' messages would be refused.
+ */
 export async function expireDirectMessages(ledger: Ledger): Promise<void> {
   const hours = ledger.config.retention.direct_message_hours;
   if (hours === null) return;
-  let expired;
-  do {
-    expired = await directMessagesBefore(ledger.db, hoursAgo(hours), BATCH);
-    await writeEach(ledger, expired, async (tx, { channel_id: channelId, message_id: messageId }) => {
-      const { steward_id, created_by } = await channelOf(tx, { channelId });
-      await deleteMessage(tx, {
-        kind: 'message_deleted',
-        channelId,
-        by: steward_id ?? created_by,
-        messageId,
-      });
-    });
-  } while (expired.length === BATCH);
+  const expired = await directMessagesBefore(ledger.db, hoursAgo(hours), BATCH);
+  await writeEach(ledger, expired, async (tx, { channel_id: channelId, message_id: messageId }) => {
+    const { steward_id, created_by } = await channelOf(tx, { channelId });
+    await deleteMessage(tx, { kind: 'message_deleted', channelId, by: steward_id ?? created_by, messageId });
+  });
 }
 
 /** Nothing is redacted, because the room's policy has every homeserver purge its own copy. */
@@ -47,7 +42,7 @@ async function expireIn(ledger: Ledger, { channel_id, retention_hours }: Expirin
   do {
     expired = await messagesBetween(ledger.db, channel_id, { after: expired.at(-1), before, limit: BATCH });
     await writeEach(ledger, expired, (tx, { message_id }) => forgetMessage(tx, message_id));
-    // Whoever sees a mistake take its course can still save the rest.
+    // Stops if the retention has changed, so that correcting a mistake saves the remaining messages.
     if ((await getChannel(ledger.db, channel_id))?.retention_hours !== retention_hours) return;
   } while (expired.length === BATCH);
 
