@@ -148,9 +148,10 @@ export interface Decoration {
   label?: string;
 }
 
-/** One list of an instance's data export. */
+/** One list of an instance's data export. Its table needs a serial column `id`, by which the export pages. */
 export interface ExportSection {
-  name: string;
+  /** Not typed as `string`, so that each name is kept in the type of the export. */
+  name: Lowercase<string>;
   /** Its fields are columns of the table, unless `computed` has SQL for them. */
   record: z.ZodObject;
   computed?: Record<string, string>;

@@ -1,4 +1,4 @@
-// An agent asks named people for leave, and they answer with one click.
+// An agent asks named people for permission, and they answer with one click.
 import type { Feature } from '../../feature.ts';
 import { everySecond, forEachDue } from '../../ledger/batches.ts';
 import { getApproval } from './actions.ts';
@@ -28,7 +28,7 @@ export const approvals = {
   tables: {
     approvals: {
       noText: 'Its question is a message.',
-      export: { name: 'decisions', record: exportedDecision, whose: 'decided_by = ?' } as const,
+      export: { name: 'decisions', record: exportedDecision, whose: 'decided_by = ?' },
     },
   },
   frames: [approvalFrame],

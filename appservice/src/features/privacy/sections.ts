@@ -19,7 +19,7 @@ export type Section = ExportSection & { table: string };
 
 export const sectionsOf = (features: Features): Section[] => [
   ...Object.entries(CHAT_SOURCES).map(([name, [table, whose]]) => ({
-    name,
+    name: name as ChatSection,
     table,
     whose,
     record: personalData.shape[name as ChatSection].element,

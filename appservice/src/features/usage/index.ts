@@ -22,7 +22,7 @@ export const usage = {
         record: exportedUsage,
         computed: { day: "to_char(day, 'YYYY-MM-DD')", cost: 'cost::float8' },
         whose: 'instance_id = ?',
-      } as const,
+      },
     },
   },
 } satisfies Feature<'usage'>;
