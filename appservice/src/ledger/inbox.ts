@@ -33,7 +33,7 @@ export async function passOn(tx: Tx, item: InboxItem): Promise<void> {
 
 export type Addressees = Map<InstanceId, ItemKind>;
 
-/** Whom a message needs, each for the strongest of its reasons. */
+/** The instances whose inboxes get a message, each with its strongest reason. */
 export async function addresseesOf(tx: Tx, channel: Channel, message: Message): Promise<Addressees> {
   const all: Addressees = new Map();
   const parent =

@@ -35,7 +35,7 @@ export async function mentionsOf(
     (by !== SYSTEM || text.messageType === 'text') &&
     !text.scanned &&
     text.content.includes('@') &&
-    // In another server's room, a name that someone there has typed is theirs to read.
+    // In another server's room, names that its users have typed are left for that server to resolve.
     !(tx.names.isForeign(by) && (await channelOf(tx, { channelId })).peer_owned);
   if (!scan && named.length === 0) return [];
   const members = await namesOfMembers(tx.db, channelId, scan ? undefined : named);

@@ -10,7 +10,7 @@ import { updateApproval } from './store.ts';
 export const isUndecided = (tx: Tx, approval: Approval): boolean =>
   approval.status === 'pending' && approval.expires_at > tx.now;
 
-/** With both in place, an answer is one click. The asker is no approver, so its own decide nothing. */
+/** The asker adds both reactions, so that an answer is one click. It is not an approver, so they decide nothing. */
 export async function offerVerdicts(
   tx: Tx,
   channelId: ChannelId,
@@ -50,7 +50,7 @@ export const howToDecide = (expires: Date): string =>
   `**Approval requested.** React with ${VERDICTS.approved} or ${VERDICTS.refused} ` +
   `before ${expires.toISOString().slice(0, 16).replace('T', ' ')} UTC.`;
 
-export function verdict({ status }: Approval, by: string | null): string {
+function verdict({ status }: Approval, by: string | null): string {
   if (by === null) return '⌛ Nobody decided in time, so this request has expired.';
   return `${status === 'approved' ? '✅ Approved' : '❌ Refused'} by ${bold(by)}.`;
 }
