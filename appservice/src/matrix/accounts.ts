@@ -1,8 +1,9 @@
-// People's accounts, through Synapse's admin API. Matrix itself has no way to manage someone else's.
+// People's accounts on the homeserver: managing them, and checking who has signed in.
 import { z } from 'zod';
 import type { Accounts } from '../actions/call.ts';
 import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
+import { MATRIX_ID, type MatrixId } from '../domain/ids.ts';
 import { clip, repairText } from '../domain/storable.ts';
 
 const PATIENCE_MS = 20_000;
@@ -18,6 +19,7 @@ const withoutAdmin = (why: string): CommonsError =>
       "or use the homeserver's own tools.",
   );
 
+/** Uses Synapse's admin API, since Matrix itself has no way to manage someone else's account. */
 export function accountsOn({ homeserver }: Config): Accounts {
   /** Null if there is no such thing. */
   async function call(method: string, path: string, body?: object): Promise<unknown> {
@@ -60,4 +62,26 @@ export function accountsOn({ homeserver }: Config): Accounts {
       await call('POST', `/v1/join/${encodeURIComponent(alias)}`, { user_id });
     },
   };
+}
+
+const OPENID_PATIENCE_MS = 10_000;
+const userInfo = z.object({ sub: z.string().regex(MATRIX_ID) });
+
+/** Whose OpenID token it is, or null if nobody's. Only our own homeserver is asked, so a caller picks no address. */
+export async function ownerOfOpenId({ homeserver }: Config, token: string): Promise<MatrixId | null> {
+  const query = new URLSearchParams({ access_token: token });
+  const response = await fetch(`${homeserver.url}/_matrix/federation/v1/openid/userinfo?${String(query)}`, {
+    redirect: 'error',
+    signal: AbortSignal.timeout(OPENID_PATIENCE_MS),
+  }).catch(() => null);
+  const owner = userInfo.safeParse(await response?.json().catch(() => null)).data?.sub;
+  if (response?.ok && owner !== undefined) return owner;
+  if (response?.status === 401) return null;
+  if (response?.status === 404) {
+    throw new CommonsError(
+      'unavailable',
+      'The homeserver does not verify OpenID tokens. Its admin must add `openid` to the resources of the listener at homeserver.url.',
+    );
+  }
+  throw new CommonsError('unavailable', 'The homeserver cannot confirm who you are. Try again shortly.', 5);
 }

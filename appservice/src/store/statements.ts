@@ -3,6 +3,7 @@
 //
 // Any write through `db.table` or `rows` empties that cache, so ordinary code need not think of it. A write through
 // this file leaves the cache alone, and must call `updateCache` if it changes a row that is read with `cached`.
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Knex } from 'knex';
 import pg from 'pg';
 import { corkForThisTick } from '../domain/cork.ts';
@@ -123,4 +124,31 @@ export async function inBatch<Result>(db: Db, work: (trx: Db) => Promise<Result>
   } finally {
     client.release();
   }
+}
+
+interface Round {
+  keys: Set<string>;
+  found: Promise<Map<string, unknown[]>>;
+}
+
+const openRounds = new WeakMap<Db, Map<string, Round>>();
+
+/**
+ * Reads the rows of one key. All who ask in the same turn of the event loop share a statement, which takes
+ * their keys as `$1` and names each row's as `key`. It is sent after they asked, so nobody's answer is stale.
+ */
+export async function lookUp<Row>(db: Db, text: string, key: string): Promise<Row[]> {
+  const rounds = openRounds.get(db) ?? new Map<string, Round>();
+  openRounds.set(db, rounds);
+  let round = rounds.get(text);
+  if (!round) {
+    const keys = new Set<string>();
+    const found = nextTurn().then(async () => {
+      rounds.delete(text);
+      return Map.groupBy(await prepared<{ key: string }>(db, text, [[...keys]]), (row) => row.key);
+    });
+    rounds.set(text, (round = { keys, found }));
+  }
+  round.keys.add(key);
+  return ((await round.found).get(key) ?? []) as Row[];
 }

@@ -1,7 +1,6 @@
 import type { ChannelId, InstanceId } from '../domain/ids.ts';
 import { type Db, rows } from './database.ts';
-import { lookUp } from './look-up.ts';
-import { prepared, preparedRow } from './statements.ts';
+import { lookUp, prepared, preparedRow } from './statements.ts';
 
 const table = (db: Db) => db.table<{ token_hash: string; instance_id: InstanceId }>('tokens');
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type Period, period, stateSeries, TREND_LIMITS } from '../../domain/schemas/trends.ts';
-import { statePoints } from '../../store/trends.ts';
+import { statePoints } from '../../store/states.ts';
 import { route } from '../route.ts';
 
 export const startOf = ({ hours }: Period): Date =>
