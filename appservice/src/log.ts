@@ -27,7 +27,7 @@ const quotesInput = (error: Error, code: unknown): boolean =>
   error instanceof SyntaxError || /^(22...|42601)$/.test(String(code));
 
 /** What the log keeps of an error. It is enough to find the fault, and holds no token and nobody's text. */
-export function describeError(error: unknown, depth = 0): object {
+function describeError(error: unknown, depth = 0): object {
   if (!(error instanceof Error)) return { type: typeof error };
   const names = safeFields.parse(error);
   const causes: unknown[] = error instanceof AggregateError ? error.errors : [error.cause ?? []].flat();

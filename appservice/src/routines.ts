@@ -78,7 +78,7 @@ export function startRoutines({
 }
 
 /** Work that is done every so often, and sooner when woken. Runs never overlap, and a failed one is only logged. */
-export class Routine {
+class Routine {
   readonly #name: string;
   readonly #work: () => unknown;
   readonly #log: Logger;

@@ -105,7 +105,7 @@ export function perform<Answer extends object>(
     const pauses = pausable ? await pausesOn(tx.db, by) : [];
     assertNotPaused(pauses, null);
     const answer = await work(tx);
-    // Judged by the channel that the work touched first, so that no action can forget to ask.
+    // The pause is checked here, for the first channel that the work touched, so that no action can forget it.
     const channelId = tx.entries[0]?.channel_id ?? null;
     assertNotPaused(pauses, channelId);
     const subject = {

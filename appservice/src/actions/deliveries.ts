@@ -18,7 +18,7 @@ export async function listFailures(call: Call, request: ListFailures) {
   return { failures, pagination };
 }
 
-/** It goes out as its author's, so the author must still be allowed to post there. */
+/** The message is sent as its author, who must still be allowed to post there. */
 export const retryFailure = (call: Call, id: MessageId) =>
   performed(call, async (tx) => {
     const message = await getMessage(tx.db, id);

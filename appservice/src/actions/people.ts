@@ -10,11 +10,11 @@ import { seedIsPending } from '../store/outbox.ts';
 import { type Call, perform, performed } from './call.ts';
 import { newSalt } from './tokens.ts';
 
-/** Made as a token is, so that a repeat gives it again. It is short enough to type on a phone. */
+/** Derived as a token is, so a repeated request gets the same password. It is short enough to type on a phone. */
 const passwordFrom = (call: Call, salt: string): string =>
   createHmac('sha256', call.bearer).update(`password ${salt}`).digest('hex').slice(0, 24);
 
-/** From a Matrix id, or from the part before its colon. */
+/** Finds an account by its Matrix id or its localpart. */
 async function accountOf({ names, accounts }: Call, given: string) {
   const user_id: MatrixId = given.startsWith('@') ? given : `@${given}:${names.server}`;
   const id = names.instanceId(user_id);

@@ -25,7 +25,7 @@ export async function heartbeat(call: Call, id: string, request: Heartbeat) {
   if (phase === null || phase === known?.current_phase) {
     await setPresence(call.ledger, by, change);
   } else {
-    // A phase is a fact, unlike the rest. Its one presence frame tells of both.
+    // Only the phase goes through the ledger. The frame that it sends also carries the new presence.
     await perform(call, async (tx) => {
       await savePresence(tx.db, by, change);
       await apply(tx, { kind: 'state_reported', channelId: BLACKBOARD, by, state: { phase } });
@@ -61,7 +61,7 @@ export class PresenceTracker {
     });
   }
 
-  /** For any call. Most cost no write, since one of the last few seconds still holds. */
+  /** Records that an instance has made a call. Nothing is written if it made one in the last few seconds. */
   async notice(id: InstanceId): Promise<void> {
     const now = performance.now();
     const fresh =
@@ -99,7 +99,7 @@ export class PresenceTracker {
 
   async #isElsewhere(id: InstanceId): Promise<boolean> {
     const replicas = this.#replicas;
-    if (!replicas.hasCompany) return false;
+    if (!replicas.hasPeers) return false;
     const staying = new Set<InstanceId>();
     const note = staying.add.bind(staying);
     replicas.heard.on('staying', note);

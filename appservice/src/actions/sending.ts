@@ -47,7 +47,7 @@ export async function sendMessage(
   where: ChannelId | ((tx: Tx) => Promise<ChannelId>),
   draft: Draft,
 ): Promise<Sent> {
-  // Before it takes its turn in the ledger, which checks again once it knows who is mentioned.
+  // An early check, outside the ledger's lock. The ledger checks again once it knows who is mentioned.
   assertFitsInEvent(draft.content, draft.metadata ?? {}, []);
   const arrivedAt = performance.now();
   let channelId: ChannelId | undefined;

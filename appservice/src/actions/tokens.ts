@@ -61,7 +61,7 @@ export const newSalt = (): string => randomBytes(32).toString('base64url');
 
 /** Returns the new token's salt. */
 export async function mintToken(call: Call, tx: Tx, owner: InstanceId): Promise<string> {
-  // Here as well, since a removal may have been committed while the request waited for its turn.
+  // Checked again under the lock, since the instance may have been removed while the request waited.
   if (await isRemoved(tx.db, owner)) throw removed(owner);
   const salt = newSalt();
   await insertToken(tx.db, hash('sha256', tokenFrom(call, salt)), owner);

@@ -52,12 +52,12 @@ export async function admitPerson(
   bearer: string | null,
 ): Promise<Caller> {
   const by = await tokenChecks.openIds.ownerOf(bearer ?? '');
-  // With a space, which no header's token has, so that nobody can spend it by naming the person.
+  // The key contains a space, which no token can, so nobody else can use up this person's limit.
   rateLimit.spend(`person ${by}`);
   return { by, audience: null, bearer: bearer ?? '' };
 }
 
-/** These say themselves how the caller is. */
+/** These actions set the caller's presence themselves. */
 const STATES_PRESENCE: ActionName[] = ['heartbeat', 'setStatus'];
 
 /** Every route, frame and tool starts here. A call counts as presence, unless it only looks from outside. */

@@ -17,7 +17,7 @@ import { problemOf } from './problems.ts';
 import { Download, type Route } from './route.ts';
 import { routesOf } from './routes/index.ts';
 
-// Whatever its stated type, since `curl -d` calls JSON a form.
+// Ignores the content type, because `curl -d` labels JSON as a form.
 const parseText: (request: Request, response: Response) => Promise<void> = promisify(
   express.text({ type: () => true, limit: LIMITS.requestBytes }),
 );

@@ -53,7 +53,7 @@ export function startMetrics(context: Context, sockets: Sockets): (backlog: Back
     labelNames: ['outcome'],
     registers,
   });
-  // A series that began at its first failure would show no increase for it.
+  // Each series starts at zero, or Prometheus would see no increase at the first failure.
   for (const outcome of ['delivered', 'failed']) relayed.inc({ outcome }, 0);
 
   // The time is the database's, whose clock may be ahead.

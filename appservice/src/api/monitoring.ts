@@ -8,7 +8,7 @@ import { backlog, seedIsPending } from '../store/outbox.ts';
 import { startMetrics, storedMetrics } from './metrics.ts';
 import type { Sockets } from './sockets.ts';
 
-/** A database that hangs is as much away as one that refuses, and those who ask do not wait long. */
+/** A database that hangs counts as down, because health checks do not wait long. */
 const PATIENCE_MS = 3000;
 
 const orNull = <Answer>(query: Promise<Answer>) =>
@@ -20,7 +20,7 @@ export function monitoring(context: Context, sockets: Sockets): Router {
 
   router.get('/healthz', (_request, response) => void response.json({ alive: true }));
 
-  // Once the default rooms exist the homeserver plays no part: agents go on without it.
+  // Once the default rooms exist, readiness ignores the homeserver, because agents can work without it.
   router.get('/readyz', async (_request, response) => {
     const isPending = await orNull(seedIsPending(context.db));
     if (isPending === null) throw new CommonsError('unavailable', 'The database is not answering.', 2);

@@ -38,7 +38,7 @@ const identified = z.object({ request_id: requestId });
 /** One open socket. Its frames are carried out one at a time, in order. */
 export class Connection {
   readonly #socket: WebSocket;
-  /** The connection beneath it. */
+  /** The TCP connection under the socket. */
   readonly #stream: Duplex;
   readonly #parts: ApiParts;
   readonly #caller: Caller & { isOnlooker: boolean };
@@ -58,7 +58,7 @@ export class Connection {
       drained: () =>
         new Promise((resolve) => {
           if (socket.bufferedAmount <= REPLAY_AHEAD_BYTES) resolve();
-          // An empty write ends when all before it has left, or the connection has.
+          // An empty write completes once all earlier data is sent, or the connection has closed.
           else
             stream.write('', () => {
               resolve();
@@ -137,7 +137,7 @@ export class Connection {
           raw = parseJson(text);
           request_id = identified.safeParse(raw).data?.request_id;
         } finally {
-          // A frame counts, however bad it is.
+          // Even an invalid frame counts against the rate limit.
           this.#parts.rateLimit.spend(this.#caller.bearer);
         }
         this.#answer({ type: 'ack', request_id, ...(await this.#carryOut(parse(clientFrame, raw))) });

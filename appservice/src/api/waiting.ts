@@ -42,7 +42,7 @@ interface Wait<Answer> {
   wakesOn: FeedFrame['type'][];
 }
 
-/** Looks until the answer suffices or the time is up. The caller counts as present meanwhile. */
+/** Repeats a read until its answer suffices or the time is up. The caller counts as present meanwhile. */
 export async function waitFor<Answer>(
   call: ApiCall,
   seconds: number,
@@ -58,7 +58,7 @@ export async function waitFor<Answer>(
   });
   const leave = keepPresent(call);
   try {
-    // Before the first look, so that nothing can fall between the two.
+    // Subscribes before the first read, so that no change can be missed in between.
     await call.feed.follow(reader, null);
     let answer = await look();
     while (!suffices(answer) && (await clock.sleep())) answer = await look();

@@ -1,5 +1,5 @@
 // Error texts often quote the key that was refused, and they are shown in rooms.
-export const MASK = '[hidden]';
+const MASK = '[hidden]';
 
 const PATTERNS: [RegExp, string][] = [
   // The password in an address.

@@ -82,7 +82,7 @@ export const searchedText = (message: Parameters<typeof searchedParts>[0]): stri
   searchedParts(message).join('\n');
 
 /** One ASCII word for a word, since which other characters are letters depends on the database's locale. */
-export function lexemeOf({ folded }: Word): string {
+function lexemeOf({ folded }: Word): string {
   if (/^(?:[a-z]+|[0-9]+)$/.test(folded)) return folded;
   return `u${Buffer.from(folded).toString('hex')}0`.replace(/e/g, 'x');
 }

@@ -120,7 +120,7 @@ export class Feed {
   async #replayPage(reader: Reader, through: number): Promise<void> {
     const who = { instanceId: reader.instanceId, channels: [...reader.memberships.keys()] };
     const entries = await entriesFor(this.#db, who, { after: reader.seq, through, limit: PAGE });
-    // Asked after the read, since retention may have been at work in between.
+    // Checked after the read, since the feed may have been pruned meanwhile.
     assertStillHeld(reader.seq, await feedHead(this.#db));
     for (const rendered of await render(this.#source, this.#epoch, entries)) {
       if (reader.closed) return;

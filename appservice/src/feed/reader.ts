@@ -19,7 +19,7 @@ export class Reader {
   seq = 0;
   /** As they stood at `seq`, or during a replay as they stand now. */
   memberships: Memberships = new Map();
-  /** Channels that it does not follow. What is meant for it in person still comes. */
+  /** Channels that it does not follow. It still gets the frames that are addressed to it alone. */
   readonly muted = new Set<ChannelId>();
   closed = false;
 

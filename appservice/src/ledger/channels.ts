@@ -95,7 +95,7 @@ export async function changeChannel(tx: Tx, fact: ChannelChanged, origin: Origin
   if (!origin) await tx.enqueue(fact, { op: 'describe', aspect: fact.aspect }, { stateKey: fact.aspect });
 }
 
-/** From Matrix it is a room's upgrade, which has made the room read-only already. */
+/** If the fact came from Matrix, the room was upgraded, which has made it read-only already. */
 export async function archiveChannel(tx: Tx, fact: ChannelArchived, origin: Origin = null): Promise<void> {
   const channel = await channelOf(tx, fact);
   const { channel_id } = channel;

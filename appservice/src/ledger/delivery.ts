@@ -34,7 +34,7 @@ export const featureOperation = (features: Features, op: Operation['op']) =>
 const outcomesOf = ({ features }: Tx, { op }: Operation): AnyOutcomes =>
   featureOperation(features, op) ?? (CHAT_OUTCOMES[op as ChatOperation['op']] as AnyOutcomes);
 
-/** The answer or the echo, whichever is first. Returns whether the entry was still pending. */
+/** Called for Synapse's answer and for the event's echo. Returns whether the entry was still pending. */
 export async function confirm(tx: Tx, entry: OutboxEntry, receipt: Receipt | null): Promise<boolean> {
   if (!(await removeEntry(tx.db, entry.id))) return false;
   tx.relayed.push({ entry, outcome: 'delivered' });
@@ -212,7 +212,7 @@ const CHAT_OUTCOMES: { [Op in ChatOperation['op']]: Outcomes<Op> } = {
   describe: {
     confirm: null,
     async fail(tx, entry, reason) {
-      // At once, or the mirror would delete by a policy that Matrix has refused.
+      // Undone at once, or messages would be deleted by a policy that Matrix has refused.
       if (entry.operation.aspect === 'retention')
         await updateChannel(tx.db, entry.channel_id, { retention_hours: null });
       channelFailed(tx, entry, reason);

@@ -24,7 +24,7 @@ export type Prefetch = (db: Db) => Promise<unknown>[];
 
 interface Job {
   prefetch: Prefetch | undefined;
-  /** Does the work, and returns what answers its caller once that is committed. */
+  /** Does the work, and returns a function that answers the caller after the commit. */
   run: (tx: Tx) => Promise<() => void>;
   reject: (error: unknown) => void;
 }
@@ -36,7 +36,7 @@ interface Outcome {
 }
 
 export interface LedgerEvents {
-  /** The feed has grown. Other replicas are not told by what. */
+  /** The feed has grown. Other replicas get this event without the entries. */
   news: [Committed?];
   /** A lane of the outbox has grown. */
   outbox: [lane: string];
@@ -62,7 +62,7 @@ export class Ledger extends EventEmitter<LedgerEvents> {
   readonly #waiting: Job[] = [];
   readonly #outboxLimits: OutboxLimits;
   #draining = false;
-  /** So many of the next jobs get a transaction each. */
+  /** How many of the next jobs must each run in a transaction of their own. */
   #alone = 0;
 
   constructor(db: Db, config: Config, names: Names, features: Features) {
@@ -101,7 +101,7 @@ export class Ledger extends EventEmitter<LedgerEvents> {
     } catch (thrown) {
       const error = thrown instanceof LateFailure ? thrown.cause : thrown;
       if (isOutage(error)) {
-        // Those behind would only wait their turn to fail the same way.
+        // The waiting jobs are rejected too, since they would fail in the same way.
         for (const job of [...jobs, ...this.#waiting.splice(0)]) job.reject(error);
       } else if (thrown instanceof LateFailure && jobs.length > 1) {
         // Only one job is to blame, and running each alone finds it.

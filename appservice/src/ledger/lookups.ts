@@ -66,7 +66,7 @@ export async function operatorOf(tx: Tx): Promise<InstanceId | null> {
   return operator === null || isOutsider(tx, operator) ? null : operator;
 }
 
-/** An account elsewhere is taken for a person's until it says otherwise. */
+/** An account on another server counts as a person's until one of its events says otherwise. */
 export async function noteType(
   tx: Tx,
   id: InstanceId,

@@ -18,11 +18,11 @@ const FOLLOWED: Fact['kind'][] = [
   'event_redacted',
 ];
 
-/** So no message, command, vote or verdict of theirs reaches an agent. */
+/** Facts from people outside `people.allowed` are dropped, so that nothing of theirs reaches an agent. */
 export const isIgnored = (tx: Tx, fact: Fact): boolean =>
   isOutsider(tx, fact.by) && !FOLLOWED.includes(fact.kind);
 
-/** In a room that a person made, or a direct conversation, who stays is not ours to say. */
+/** Whether the bot may remove members. It may not in a direct conversation, or in a room that a person made. */
 export const botGoverns = (channel: Channel | null): boolean =>
   channel?.room_is_ours === true && !channel.dm_pair;
 

@@ -44,7 +44,7 @@ async function answersIn(tx: Tx, channel: Channel): Promise<boolean> {
   return !channel.peer_owned && (channel.dm_pair !== null || (await hasBot(tx, channel.channel_id)));
 }
 
-/** What was said in a room long before it became a channel was said to nobody. */
+/** A command that was typed long before the room became a channel is not run. */
 async function takeCommand(tx: Tx, channel: Channel, message: Message, { at }: Source): Promise<void> {
   if (at < channel.created_at.getTime() - 60_000 || !(await answersIn(tx, channel))) return;
   await insertCommand(tx.db, message.message_id);

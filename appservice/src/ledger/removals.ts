@@ -25,7 +25,7 @@ async function blank(tx: Tx, message: Message, by: InstanceId): Promise<void> {
   await tx.callHooks('messageDeleted', message, by);
 }
 
-/** For an erasure or an expiry, which see to its events in their own way. */
+/** Deletes a message without redacting it. An erasure or an expiry deals with its events separately. */
 export async function forgetMessage(tx: Tx, id: MessageId): Promise<void> {
   const message = await getMessage(tx.db, id);
   if (!message || message.deleted_at) return;

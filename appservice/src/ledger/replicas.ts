@@ -14,13 +14,13 @@ const SILENCE_MS = 8_000;
 /** What replicas tell each other. It only wakes or informs, so a lost word loses nothing that was committed. */
 interface Words extends LedgerEvents {
   hello: [];
-  /** An instance's last socket on the speaker has closed. */
+  /** An instance's last socket on the sending replica has closed. */
   leaving: [InstanceId];
-  /** It still has one on the speaker. */
+  /** The instance still has a socket on the sending replica. */
   staying: [InstanceId];
 }
 
-/** One unbroken time in the lead. */
+/** One unbroken period in which this replica is the leader. */
 export class Term {
   #sureUntil = 0;
   #ended = false;
@@ -29,8 +29,8 @@ export class Term {
     return this.#ended;
   }
 
-  /** By this process's own clock, so that one which wakes from a freeze knows before it acts. */
-  get isSure(): boolean {
+  /** Judged by this process's own clock, so that a leader that wakes from a freeze does not act. */
+  get isCurrent(): boolean {
     return !this.#ended && performance.now() < this.#sureUntil;
   }
 
@@ -54,7 +54,7 @@ export class Replicas extends EventEmitter<{ lead: [Term] }> {
   readonly #log: Logger;
   /** A connection takes one statement at a time. */
   readonly #turns = new PQueue({ concurrency: 1 });
-  readonly #unsaid: string[] = [];
+  readonly #unsent: string[] = [];
   #said = 0;
   #session: ReplicaSession | null = null;
   #term: Term | null = null;
@@ -80,13 +80,13 @@ export class Replicas extends EventEmitter<{ lead: [Term] }> {
     return this.#term !== null;
   }
 
-  /** A replica that is alone says nothing, and so pays nothing. */
-  get hasCompany(): boolean {
+  /** A replica that is alone sends no notifications. */
+  get hasPeers(): boolean {
     return performance.now() - this.#companyAt < STALL_MS;
   }
 
   tell<Word extends keyof Words>(word: Word, ...details: Words[Word]): void {
-    if (this.hasCompany) this.#say(word, details);
+    if (this.hasPeers) this.#say(word, details);
   }
 
   /** Keeps the session, or opens a new one, and takes the lead if it is free. Calls must not overlap. */
@@ -124,7 +124,7 @@ export class Replicas extends EventEmitter<{ lead: [Term] }> {
     }
   }
 
-  /** Hands the lead on, once what is left to say has been said. */
+  /** Sends the remaining notifications, and then gives up the lead. */
   async stop(): Promise<void> {
     await this.#turns.onIdle();
     this.#term?.end();
@@ -151,10 +151,10 @@ export class Replicas extends EventEmitter<{ lead: [Term] }> {
 
   #say(word: keyof Words, details: unknown[]): void {
     // Numbered, since PostgreSQL would fold the second "typing" of start, stop, start into the first.
-    if (this.#unsaid.push(JSON.stringify([word, details, ++this.#said])) > 1) return;
+    if (this.#unsent.push(JSON.stringify([word, details, ++this.#said])) > 1) return;
     this.#turns
       .add(async () => {
-        const texts = this.#unsaid.splice(0);
+        const texts = this.#unsent.splice(0);
         await this.#session?.say(texts);
       })
       .catch((error: unknown) => {

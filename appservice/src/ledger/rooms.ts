@@ -61,7 +61,7 @@ export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<
     return;
   }
 
-  // The inviter stands for the maker until the room has been read.
+  // The inviter is assumed to have made the room, until its state has been read.
   const foreign_maker = tx.names.isForeign(by) ? by : null;
   const home = { room_id: roomId, room_is_ours: false, steward_id: invitee, foreign_maker };
   const existing = direct ? await channelOfPair(tx.db, pairOf(by, invitee)) : null;
@@ -160,7 +160,7 @@ export async function leaveEncryptedRoom(tx: Tx, fact: RoomEncrypted): Promise<v
 /** The operations that were about the old room itself, and mean nothing in the new one. */
 const ROOM_OPERATIONS: Operation['op'][] = ['open_room', 'enter_room', 'member', 'role'];
 
-/** `furnish` queues what the new room needs. What was waiting to be said follows it. */
+/** `prepareRoom` queues what the new room needs. The channel's waiting entries are queued again after that. */
 async function moveChannel(
   tx: Tx,
   channel: Channel,

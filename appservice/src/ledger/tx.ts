@@ -14,7 +14,7 @@ import type { Db } from '../store/database.ts';
 import { insertEntry, pendingFor } from '../store/outbox.ts';
 import type { OutboxLimits } from './outbox-limits.ts';
 
-/** The operations that nobody can do for someone else. */
+/** The operations that only their own sender can perform in Matrix. */
 const IN_PERSON: Operation['op'][] = ['message', 'edit', 'reaction', 'redact'];
 
 type HookDetails<Name extends keyof Hooks> =
@@ -46,7 +46,7 @@ export class Tx {
   requester: InstanceId | null = null;
   /** A person's command now waits for the bot. */
   hasCommand = false;
-  /** A token was deleted, so what it holds open is to end. */
+  /** A token was deleted, so its sockets and waiting requests must end. */
   hasRevoked = false;
   readonly #outboxLimits: OutboxLimits;
   readonly #seqAtStart: number;
@@ -112,7 +112,7 @@ export class Tx {
       );
     }
     const lane = await this.#laneOf(channelId, operation);
-    // A request is admitted whole, so that one with many operations is not refused for its own size.
+    // Only a request's first entry is checked, so that one with many entries is not refused for its own size.
     if (this.requester && this.lanes.size === 0)
       await this.#outboxLimits.assertRoom(this.db, lane, this.requester);
     const payer = by === SYSTEM ? (this.requester ?? by) : by;

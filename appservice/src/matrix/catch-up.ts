@@ -64,7 +64,7 @@ export class CatchUp {
     return this.#parts.watch.generation + this.#skips;
   }
 
-  /** Has each room read before its next push is taken, and the quiet ones in a round. */
+  /** Makes catch-up read each room before its next push is applied, and then the quiet rooms in turn. */
   missPush(): void {
     this.#skips++;
     if (this.#rounds.size > 0) return;
@@ -79,7 +79,7 @@ export class CatchUp {
     for (const channelId of await channelsWithRooms(this.#parts.ledger.db)) this.request(channelId, 0);
   }
 
-  /** The read begins after this call. One for a reason goes ahead of a round of all rooms. */
+  /** The read begins after this call. A read with a specific cause goes ahead of the periodic ones. */
   request(channelId: ChannelId, priority = 1): void {
     this.#staleState.add(channelId);
     this.#schedule(channelId, priority);
@@ -188,7 +188,7 @@ export class CatchUp {
     }
     await intake.take(walk.missed);
     await saveGaps(db, channelId, tried, [...walk.gaps]);
-    // What the walk has just brought in needs no second one.
+    // The events that this walk has just stored need no walk of their own.
     for (const event of await eventsAfter(db, roomId, position)) {
       if (!walk.hasFollowed(event.event_id)) break;
       position = event.id;

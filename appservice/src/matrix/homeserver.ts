@@ -68,7 +68,7 @@ export class Homeserver {
     body: object | null = null,
     query: Record<string, string> = {},
   ): Promise<unknown> {
-    if (this.#term?.isSure === false) throw new Unreachable('this replica may no longer lead');
+    if (this.#term?.isCurrent === false) throw new Unreachable('this replica may no longer lead');
     // The library leaves the bot's id out, and Synapse 1.163 answers a device without a user with a 500.
     const user_id = this.#names.matrixId(as);
     const { matrixClient } = this.#bridge.getIntent(user_id);

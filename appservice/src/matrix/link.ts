@@ -24,7 +24,7 @@ import { HomeserverWatch } from './watch.ts';
 export class MatrixLink {
   readonly routes: Router;
   readonly watch: HomeserverWatch;
-  /** That of this replica's latest time in the lead. */
+  /** The relay of this replica's latest term as the leader. */
   relay: Relay | undefined;
   readonly catchUp: CatchUp;
   readonly ephemeralSender: EphemeralSender;
@@ -95,7 +95,7 @@ export class MatrixLink {
   }
 }
 
-/** Nothing tells when the other server has stored the room. */
+/** A guess, because Matrix does not say when the other server has finished joining. */
 const JOINING_MS = 5_000;
 
 /** Sends that later event. Synapse has a dummy event for this, but sends it so early that it is dropped too. */

@@ -27,7 +27,7 @@ function refuse(response: Response, status: number, errcode: string, error: stri
   response.status(status).json({ errcode, error });
 }
 
-/** That of the oldest local event. Another server's has the age that it claims, or none. */
+/** The age of the oldest local event. Remote events are left out, since their servers can claim any age. */
 const ageOf = (events: RoomEvent[], names: Names): number =>
   events
     .filter(({ sender }) => !names.isForeign(names.instanceId(sender)))

@@ -16,7 +16,7 @@ const unavailable = (): CommonsError =>
     5,
   );
 
-/** By `fetch`, because the bridge library holds a whole file in memory. */
+/** Uses `fetch`, because the bridge library would hold a whole file in memory. */
 export function mediaStore(config: Config, names: Names, users: VirtualUsers): MediaStore {
   const authorization = `Bearer ${config.appservice.as_token}`;
   return {

@@ -16,7 +16,7 @@ const noteOn = (room: RoomId, names: Names): string =>
 const read = (homeserver: Homeserver, names: Names, room: RoomId): Promise<unknown> =>
   homeserver.call(SYSTEM, 'GET', noteOn(room, names)).catch(nullOn('M_NOT_FOUND'));
 
-/** A room that the bot made needs none: its state says it all. */
+/** A room that the bot made needs no note, because its state describes the channel fully. */
 export async function keepNote(homeserver: Homeserver, names: Names, channel: Channel): Promise<void> {
   const { room_id: room, room_is_ours, dm_pair } = channel;
   if (room === null || (room_is_ours && !dm_pair)) return;
@@ -34,7 +34,7 @@ export const readNote = async (
 export const user = (names: Names) => userId.transform((id) => names.instanceId(id));
 
 /** The channel's state event, with what a room that is not plainly ours cannot tell. */
-export const encodeNote = (of: Channel, names: Names): Content => ({
+const encodeNote = (of: Channel, names: Names): Content => ({
   ...encodeAspect(of, 'settings', names).content,
   name: of.name,
   dm_pair: of.dm_pair?.map((id) => names.matrixId(id)) ?? null,

@@ -3,7 +3,7 @@
 
 /** Synapse waits 2 s before its first retry, so a push that is this old may be one. */
 const LATE_MS = 1_500;
-/** How long after the last sign of them its retries may still be going on. */
+/** How long Synapse may go on retrying after the last sign of a failed push. */
 const RETRYING_MS = 30_000;
 
 /**

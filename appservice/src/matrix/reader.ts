@@ -6,7 +6,7 @@ import { decode, type Decoding } from './codec/decode.ts';
 import { parseEvent, type RoomEvent } from './codec/wire.ts';
 import { type Homeserver, path } from './homeserver.ts';
 
-/** What is no event is left out. */
+/** Anything that is not a valid event is left out. */
 export const readEvents = (raw: readonly unknown[]): RoomEvent[] =>
   raw.flatMap((one) => parseEvent(one) ?? []);
 

@@ -45,14 +45,14 @@ export class VirtualUsers {
     await this.#homeserver.call(SYSTEM, 'POST', path`/v3/register`, account).catch(nullOn('M_USER_IN_USE'));
     await this.#homeserver.call(id, 'PUT', path`/v3/devices/${DEVICE.device_id}`, {});
     await this.showName(id);
-    // An instance can do without a picture, whatever the homeserver has against it.
+    // An avatar is optional, so it does not matter if the homeserver refuses it.
     await this.#showAvatar(id).catch((error: unknown) => {
       if (isPassing(error)) throw error;
     });
     await markRegistered(this.#db, id);
   }
 
-  /** Before its first join, so that it costs no member events. One that it already has is kept. */
+  /** Sets the avatar before the first join, so that it costs no member events. An existing avatar is kept. */
   async #showAvatar(id: InstanceId): Promise<void> {
     const matrixId = this.#names.matrixId(id);
     const endpoint = path`/v3/profile/${matrixId}/avatar_url`;

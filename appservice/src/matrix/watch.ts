@@ -12,9 +12,9 @@ const BLIND_MS = 3_000;
 
 const identity = z.object({ user_id: z.string() });
 
-/** Knows whether the homeserver works for us, and says when it does again. */
+/** Tracks whether the homeserver is usable, and emits an event when it becomes so again. */
 export class HomeserverWatch extends EventEmitter<{ up: [] }> {
-  /** Why not, or null if it does. */
+  /** Why the homeserver is not usable, or null if it is. */
   fault: string | null = 'the homeserver has not answered yet';
   readonly #homeserver: Homeserver;
   readonly #bot: string;

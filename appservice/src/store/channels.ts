@@ -15,7 +15,7 @@ export const getChannel = (db: Db, id: ChannelId): Promise<Channel | null> =>
 export const channelOfRoom = (db: Db, roomId: RoomId): Promise<Channel | null> =>
   preparedRow(db, 'SELECT * FROM channels WHERE room_id = $1', [roomId]);
 
-/** The same within a batch, which then remembers the channel under its id too. */
+/** Like `channelOfRoom`, but cached for the batch, under the channel's id too. */
 export async function channelInRoom(db: Db, roomId: RoomId): Promise<Channel | null> {
   const id = await cached(db, `room ${roomId}`, async () => {
     const found = await channelOfRoom(db, roomId);

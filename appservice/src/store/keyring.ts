@@ -6,7 +6,7 @@ const TAG_BYTES = 16;
 const CIPHER = 'aes-256-gcm';
 
 interface Key {
-  /** Names the key in what it seals, and tells nothing of it. */
+  /** Identifies the key in the rows that it encrypts, without revealing it. */
   id: string;
   cipher: Buffer;
   digest: Buffer;
@@ -34,9 +34,9 @@ export class MissingKey extends Error {
 }
 
 export interface Keys {
-  /** Seals what is written. If null, that stays plain. */
+  /** Encrypts what is written. If it is null, rows are stored as plain text. */
   key: string | null;
-  /** These only open. */
+  /** These keys only decrypt. */
   other_keys: readonly string[];
 }
 
@@ -85,7 +85,7 @@ export class Keyring {
     return this.#current ? digestWith(this.#current, text) : text;
   }
 
-  /** Every stand-in that the text may have been stored under. */
+  /** Every digest under which the text may have been stored. */
   digests(text: string): string[] {
     return [text, ...[...this.#all.values()].map((key) => digestWith(key, text))];
   }

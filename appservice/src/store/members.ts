@@ -17,7 +17,7 @@ export const getMember = (db: Db, channelId: ChannelId, id: InstanceId): Promise
     ]),
   );
 
-/** Everyone who has ever had a place in the channel, the bot included. */
+/** Everyone who has ever had a membership or a role in the channel, the bot included. */
 export const allMembers = (db: Db, channelId: ChannelId): Promise<Member[]> =>
   table(db).where('channel_id', channelId).orderBy('id');
 
@@ -107,7 +107,7 @@ export const currentMembersAmong = (
 
 type Named = Pick<Instance, 'instance_id' | 'instance_name'>;
 
-/** No more of them than a mention needs: of all, or of those with these ids. */
+/** The fields that resolving a mention needs, for all members or for those with these ids. */
 export function namesOfMembers(db: Db, channelId: ChannelId, ids?: InstanceId[]): Promise<Named[]> {
   const all = current(db, channelId).clearSelect().select('i.instance_id', 'i.instance_name');
   return planned(

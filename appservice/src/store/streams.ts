@@ -8,7 +8,7 @@ import { seal } from './sealing.ts';
 export interface OpenStream {
   message_id: MessageId;
   heard_at: Date;
-  /** Since Matrix was last told. */
+  /** Whether the text has grown since it was last sent to Matrix. */
   grown: boolean;
 }
 

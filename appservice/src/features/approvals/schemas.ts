@@ -34,7 +34,7 @@ export interface Approval {
 /** The reactions that decide an approval. A bare ✅ only acknowledges, so it does not. */
 export const VERDICTS = { approved: '✅ approve', refused: '❌ refuse' } as const;
 
-export const APPROVAL_STATUSES = ['pending', 'approved', 'refused', 'expired', 'withdrawn'] as const;
+const APPROVAL_STATUSES = ['pending', 'approved', 'refused', 'expired', 'withdrawn'] as const;
 export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
 
 export const askApproval = z.object({

@@ -31,7 +31,7 @@ function explain(error: unknown, via: string): unknown {
   );
 }
 
-/** Has the bot join a room of another server, and reads how it stands. */
+/** Makes the bot join a room of another server, and reads the room's state. */
 export async function visitRoom(
   { homeserver, names, ledger }: Context,
   room: string,

@@ -32,7 +32,7 @@ export interface PeerDescribed extends InChannel {
     Channel,
     'channel_type' | 'is_persistent' | 'metadata' | 'pattern_threshold' | 'pattern_human_votes'
   >;
-  /** Its id over there. */
+  /** The channel's id in that Commons. */
   peerChannelId: string;
   archived: boolean;
 }

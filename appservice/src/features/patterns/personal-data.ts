@@ -11,7 +11,7 @@ import { exportedMark, exportedPattern, type PatternId } from './schemas.ts';
 import { findPattern, patternsTouchedBy, updatePattern } from './store.ts';
 
 /** A promoted pattern is the library's. It keeps its wording and its votes, with the bot in their place, but not their mark. */
-async function strikeFromPattern(tx: Tx, pattern_id: PatternId, id: InstanceId, until: Date): Promise<void> {
+async function eraseFromPattern(tx: Tx, pattern_id: PatternId, id: InstanceId, until: Date): Promise<void> {
   const found = await findPattern(tx.db, { pattern_id });
   if (!found || found.proposed_at > until) return;
   // A card that is still there is the bot's, posted for them.
@@ -48,7 +48,7 @@ export const tables = {
     export: { name: 'patterns', record: exportedPattern, whose: 'proposed_by = ?' },
     async erase(ledger, id, until) {
       await writeEach(ledger, await patternsTouchedBy(ledger.db, id), (tx, { pattern_id }) =>
-        strikeFromPattern(tx, pattern_id, id, until),
+        eraseFromPattern(tx, pattern_id, id, until),
       );
     },
   },

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { unlike } from '../../domain/differences.ts';
+import { differingKeys } from '../../domain/differences.ts';
 import type { Fact } from '../../domain/facts.ts';
 import { type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
@@ -56,7 +56,7 @@ async function comparePatterns(
       note(`pattern ${id} ${how}`, id, message_id);
     };
     if (published) {
-      const keys = unlike(pattern, { ...published.outcome, ...published.wording });
+      const keys = differingKeys(pattern, { ...published.outcome, ...published.wording });
       if (keys) differs(`differs in ${keys}`);
     } else if (pattern.promoted_at || status === 'promoted') differs(`is ${status} in the mirror only`);
     else if (channel.foreign_maker !== null) continue;

@@ -34,7 +34,7 @@ export async function requestErasure(tx: Tx, { instance_id, instance_name }: Ins
   if (isVirtual(instance_id)) await publishLatest(tx, instance_id, 'profile');
 }
 
-/** What is to go is found outside the ledger's lock, and taken out in short jobs. */
+/** The rows are found outside the ledger's lock, and removed in short jobs. */
 export async function eraseFromMirror(ledger: Ledger, erasure: Erasure): Promise<void> {
   const { db, names } = ledger;
   const { instance_id: id, requested_at: until } = erasure;

@@ -125,7 +125,7 @@ class RoomEraser {
     progress.room = UNREAD_ROOM;
   }
 
-  /** False if nobody for whom we can act has the power. */
+  /** Returns false if none of the users that we can act as may redact the event. */
   async #redact(event: RoomEvent, mainUser: InstanceId): Promise<boolean> {
     const { event_id: id, sender, origin_server_ts: at } = event;
     // The mirror may never have held this event, and the redaction strips the addresses from it.

@@ -123,5 +123,5 @@ export interface Erasure {
 
 export const UNREAD_ROOM: RoomProgress = { from: null, refused: 0, forced: false };
 
-/** The channels in which the bot speaks of those who are not there. */
+/** The channels in which the bot's notices can name someone who is not a member. */
 export const ABOUT_ANYONE = [BROADCAST, NOTICES];

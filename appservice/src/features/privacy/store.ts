@@ -25,7 +25,7 @@ export async function getErasure(db: Db, instance_id: InstanceId): Promise<Erasu
 export const unfinishedErasures = (db: Db): Promise<Erasure[]> =>
   table(db).whereNull('finished_at').orderBy('requested_at');
 
-/** Unless it has been asked for anew since. */
+/** Does nothing if a newer erasure of the same instance has replaced this one. */
 export async function saveErasure(db: Db, erasure: Erasure): Promise<void> {
   const { instance_id, requested_at } = erasure;
   await table(db).where({ instance_id, requested_at }).update(erasure);
@@ -61,7 +61,7 @@ export const reactionsBy = (
     [id, until],
   );
 
-/** Those in which they have ever had a place. */
+/** The channels in which an instance has ever had a membership or a role. */
 export const channelsOf = (db: Db, id: InstanceId): Promise<Channel[]> =>
   rows(
     db,
@@ -84,7 +84,7 @@ export async function roomsTouchedBy(db: Db, id: InstanceId): Promise<RoomId[]> 
   return found.map((row) => row.room_id);
 }
 
-/** What no reader is told about, so that it can go without the ledger. */
+/** Deletes the rows whose removal makes no frame, and which therefore need no ledger job. */
 export async function deleteTraces(db: Db, { instance_id: id, requested_at: until }: Erasure): Promise<void> {
   await rows(db, 'DELETE FROM consciousness_states WHERE instance_id = ? AND recorded_at <= ?', [id, until]);
   await rows(

@@ -30,7 +30,7 @@ function isTheirState(event: RoomEvent, { instance_id: id, progress }: Erasure, 
       sender === names.matrixId(SYSTEM) && progress.names.some((name) => content.name === `${name}'s room`)
     );
   if (key !== names.matrixId(id)) return false;
-  // What an instance of ours has been given in place of its name stays: a rebuild knows it by that.
+  // The default name that replaced an agent's own is kept, because a rebuild needs it.
   if (type === 'm.room.member')
     return (
       content.displayname !== id && ['displayname', 'avatar_url', 'reason'].some((field) => field in content)
@@ -40,8 +40,8 @@ function isTheirState(event: RoomEvent, { instance_id: id, progress }: Erasure, 
   );
 }
 
-/** What the Commons has said about them. */
-function isOurWord(event: RoomEvent, erasure: Erasure, decoding: Decoding): boolean {
+/** Whether an event that the Commons sent is about the erased instance. */
+function isOurEventAbout(event: RoomEvent, erasure: Erasure, decoding: Decoding): boolean {
   const { names } = decoding;
   const { content } = event;
   const user = names.matrixId(erasure.instance_id);
@@ -62,7 +62,7 @@ export function isTrace(event: RoomEvent, erasure: Erasure, decoding: Decoding):
   const isPast = event.origin_server_ts <= erasure.progress.until;
   if (event.state_key !== undefined) return isPast && isTheirState(event, erasure, names);
   const sender = names.instanceId(event.sender);
-  if (sender !== erasure.instance_id) return isVirtual(sender) && isOurWord(event, erasure, decoding);
+  if (sender !== erasure.instance_id) return isVirtual(sender) && isOurEventAbout(event, erasure, decoding);
   return isPast && (event.type !== 'm.room.redaction' || Boolean(event.content.reason));
 }
 

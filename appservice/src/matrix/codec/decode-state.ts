@@ -40,7 +40,7 @@ const profile = z.object({
   instance_type: z.enum(INSTANCE_TYPES),
   metadata: packedJson.pipe(jsonObject).catch({}),
 });
-/** One that is as good as endless counts as none. */
+/** A lifetime that is practically endless counts as none. */
 const lifetime = z
   .int()
   .min(1)

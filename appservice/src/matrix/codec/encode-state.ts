@@ -63,7 +63,7 @@ export function encodeAcl(lists: ServerLists, names: Names): Outgoing {
   };
 }
 
-export const WIDGET = { type: 'im.vector.modular.widgets', state_key: 'commons_dashboard' } as const;
+const WIDGET = { type: 'im.vector.modular.widgets', state_key: 'commons_dashboard' } as const;
 
 /** The client fills these in. */
 const TEMPLATE = 'widgetId=$matrix_widget_id&roomId=$matrix_room_id&theme=$org.matrix.msc2873.client_theme';

@@ -1,4 +1,4 @@
-// Finding others, and going where they are.
+// The commands who, dm, phase and world.
 import { findInstance } from '../../actions/access.ts';
 import { createChannel } from '../../actions/channels.ts';
 import { heartbeat } from '../../actions/presence.ts';

@@ -39,7 +39,7 @@ const unlessEarly =
       : error;
   };
 
-/** Into a room that a person made. What was said there before the join is never pushed. */
+/** Joins a room that a person made. Synapse never pushes what was said there before the join. */
 export async function enterRoom(job: RoomJob): Promise<void> {
   await join(job, job.entry.sender_id).catch(unlessEarly(job));
 }
@@ -109,7 +109,7 @@ export async function reachMembership(job: RoomJob<'member'>): Promise<void> {
   await join(job, id);
 }
 
-/** As a change to freshly read levels, so that what people have set stays. */
+/** Changes the power levels as they are now, so that people's own changes are kept. */
 export async function changePower(
   job: RoomJob,
   as: InstanceId,

@@ -16,7 +16,7 @@ import { archive, describe, describeInstance, pointWidget, writeAcl } from './st
 import { sendAside, sendEdit, sendMessage, sendReaction, sendStream, sendTransition } from './timeline.ts';
 
 /** An agent that has left a direct conversation finishes its own operations there. Its other side may not be in the room yet. */
-async function asItStood(
+async function channelForSender(
   { ledger }: RelayParts,
   channel: Channel,
   { sender_id }: OutboxEntry,
@@ -33,7 +33,7 @@ export const inRoom =
   async (parts: RelayParts, entry: OutboxEntry<Op>): Promise<Result | null> => {
     const stored = await getChannel(parts.ledger.db, entry.channel_id);
     if (!stored) return null;
-    const channel = await asItStood(parts, stored, entry);
+    const channel = await channelForSender(parts, stored, entry);
     const job = { ...parts, entry, channel, room: await parts.rooms.ensure(channel) };
     await assertRequesterMay(job);
     return go(job);
@@ -92,7 +92,7 @@ function actionOf({ entry, channel, ledger }: RoomJob): PowerAction | null {
 }
 
 /** The room's main user acts for a person, so the homeserver checks only that user's power. This checks the person's. */
-export async function assertRequesterMay(job: RoomJob): Promise<void> {
+async function assertRequesterMay(job: RoomJob): Promise<void> {
   const { homeserver, ledger, entry, room } = job;
   const action = isVirtual(entry.sender_id) ? null : actionOf(job);
   if (!action) return;

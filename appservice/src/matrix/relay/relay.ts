@@ -122,8 +122,8 @@ export class Relay {
   async #afterFault(entry: OutboxEntry, error: unknown): Promise<number> {
     const { ledger, catchUp, log } = this.#parts;
     if (!(error instanceof Refusal || error instanceof Unreachable) && isOutage(error)) throw error;
-    if (!this.#term.isSure) return PAUSE_MS;
-    // Only a homeserver that works for us can refuse an entry. Any other fault is waited out.
+    if (!this.#term.isCurrent) return PAUSE_MS;
+    // An error counts as a refusal only while the homeserver is healthy. Otherwise the entry waits.
     const remoteIsSilent = error instanceof Unreachable && isRemoteLane(entry.lane);
     if (!(await this.#watch.check()) || (isPassing(error) && !remoteIsSilent)) {
       return Math.min((error instanceof Refusal && error.retryAfterMs) || PAUSE_MS, 60_000);
@@ -147,7 +147,7 @@ export class Relay {
         ? error.message
         : 'the Commons could not send it';
     await ledger.write((tx) => fail(tx, entry, reason));
-    // The mirror may be wrong about the room: that is often why.
+    // A refusal often means that the mirror is out of date, so the room is read again.
     catchUp.request(entry.channel_id);
     return 0;
   }

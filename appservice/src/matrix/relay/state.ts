@@ -80,7 +80,7 @@ export async function pointWidget({ homeserver, ledger, room }: RoomJob): Promis
 }
 
 /** Synapse goes on using a cached policy after an empty one, so a lifetime without end takes its place first. */
-export async function writeRetention(job: RoomJob): Promise<void> {
+async function writeRetention(job: RoomJob): Promise<void> {
   const { channel, homeserver, ledger, room } = job;
   const steps = channel.retention_hours === null ? [MAX_RETENTION_HOURS, null] : [channel.retention_hours];
   for (const retention_hours of steps) {

@@ -43,13 +43,13 @@ function migrations({ migrations: applied }: Inspection): CheckResult {
 async function names(db: Db, { config }: Deployment): Promise<CheckResult> {
   const { server_name } = config.homeserver;
   const { prefix } = config.appservice;
-  for (const [setting, settled, given] of [
+  for (const [setting, stored, given] of [
     ['homeserver.server_name', await getSetting(db, 'server_name'), server_name],
     ['appservice.prefix', await getSetting(db, 'prefix'), prefix],
   ] as const) {
-    if (settled === null || settled === given) continue;
+    if (stored === null || stored === given) continue;
     return wrong(
-      `${setting} is ${given}, and the database was made with ${settled}.`,
+      `${setting} is ${given}, and the database was made with ${stored}.`,
       'It cannot change. Set it back, or start on an empty database.',
     );
   }

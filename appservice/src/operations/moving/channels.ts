@@ -52,9 +52,9 @@ export class ChannelImport {
       speakers,
       ...settings
     } = this.#old;
-    const heirOf = async (id: InstanceId) => idMap.successor(id) ?? idMap.engage(tx, id);
+    const newIdOf = async (id: InstanceId) => idMap.successor(id) ?? idMap.ensureAuthor(tx, id);
     if (dm_pair) {
-      this.#pair = pairOf(await heirOf(dm_pair[0]), await heirOf(dm_pair[1]));
+      this.#pair = pairOf(await newIdOf(dm_pair[0]), await newIdOf(dm_pair[1]));
       this.#host = dm_pair.find(isVirtual) ?? SYSTEM;
     }
     if (await getChannel(tx.db, channel_id)) {
@@ -76,13 +76,13 @@ export class ChannelImport {
         ...this.#who,
         settings: { ...settings, dm_pair: this.#pair },
       });
-    await updateChannel(tx.db, channel_id, { created_by: await heirOf(created_by), created_at });
+    await updateChannel(tx.db, channel_id, { created_by: await newIdOf(created_by), created_at });
 
     if (!dm_pair)
       for (const id of idMap.successors(members.filter(stays).map((one) => one.instance_id)))
         await admit(tx, this.#who, id);
     for (const speaker of speakers) {
-      const id = await idMap.engage(tx, speaker);
+      const id = await idMap.ensureAuthor(tx, speaker);
       if (dm_pair) await this.#passThrough(id, 'join');
       else await admit(tx, this.#who, id, postingRole(settings));
     }
@@ -102,7 +102,7 @@ export class ChannelImport {
   async close(oldServer: string): Promise<void> {
     const [tx, idMap] = [this.#tx, this.#idMap];
     const { channel_id, members, speakers, archived_at } = this.#old;
-    for (const id of speakers.filter((one) => !isVirtual(one)).map((one) => idMap.voice(one))) {
+    for (const id of speakers.filter((one) => !isVirtual(one)).map((one) => idMap.authorFor(one))) {
       if (this.#pair) await this.#passThrough(id, 'leave');
       else await this.#place(id, 'member', 'leave');
     }

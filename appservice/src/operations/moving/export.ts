@@ -70,7 +70,7 @@ async function* channelRows(db: Db, channel: Channel, media: MediaStore | null):
     const { message_id, attachment } = message;
     const hasFile = attachment !== null && media !== null && (yield* bytesOf(media, attachment.mxc));
     if (attachment && !hasFile) lostFiles++;
-    // A stand-in's vote would let its person vote twice, and would count in full wherever they were from.
+    // A placeholder's vote would let its person vote twice, and would count in full wherever they were from.
     const reactions = message.reactions.filter(
       (one) => !open.has(message_id) || one.reaction_type !== RESONANCE || isVirtual(one.instance_id),
     );

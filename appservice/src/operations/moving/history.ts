@@ -21,7 +21,7 @@ export async function carryMessage(
   added: { seq: number; attachment: Attachment | null },
 ): Promise<void> {
   const { sender_type, content, message_type, edited_at } = old;
-  const [messageId, by] = [idMap.message(old), idMap.voice(old.sender_id)];
+  const [messageId, by] = [idMap.message(old), idMap.authorFor(old.sender_id)];
   const parent = old.parent && (await getMessage(tx.db, idMap.message(old.parent)));
   await insertMessage(
     tx.db,
@@ -52,7 +52,7 @@ export async function carryMessage(
     { txnId: old.message_id },
   );
   for (const { instance_id: reactor, reaction_type, created_at } of old.reactions) {
-    const instance_id = idMap.voice(reactor);
+    const instance_id = idMap.authorFor(reactor);
     await insertPastReaction(tx.db, {
       message_id: messageId,
       instance_id,
@@ -72,7 +72,7 @@ export async function carryRevision(
   old: RecordOf<'revision'>,
 ): Promise<void> {
   const { content, is_original, written_at } = old;
-  const [messageId, by] = [idMap.message(old.of), idMap.voice(old.of.sender_id)];
+  const [messageId, by] = [idMap.message(old.of), idMap.authorFor(old.of.sender_id)];
   const revisionId = await insertRevision(tx.db, {
     message_id: messageId,
     channel_id: channelId,
@@ -93,7 +93,7 @@ export async function carryPattern(tx: Tx, idMap: IdMap, old: RecordOf<'pattern'
   const { channel_id: channelId, status } = old;
   const patternId = idMap.pattern(old.pattern_id);
   const voters = [];
-  for (const id of status === 'proposed' ? [] : old.voters) voters.push(await idMap.engage(tx, id));
+  for (const id of status === 'proposed' ? [] : old.voters) voters.push(await idMap.ensureAuthor(tx, id));
   await insertPattern(tx.db, {
     ...fields,
     pattern_id: patternId,
@@ -102,14 +102,14 @@ export async function carryPattern(tx: Tx, idMap: IdMap, old: RecordOf<'pattern'
     supersedes: old.supersedes && idMap.pattern(old.supersedes),
     voters,
     evidence_ids: evidence.map((message) => idMap.message(message)),
-    // A stand-in's mark would let its person count twice.
+    // A placeholder's mark would let its person count twice.
     helped_by: idMap.successors(old.helped_by),
     misled_by: idMap.successors(old.misled_by),
-    proposed_by: await idMap.engage(tx, old.proposed_by),
-    closed_by: old.closed_by && (await idMap.engage(tx, old.closed_by)),
+    proposed_by: await idMap.ensureAuthor(tx, old.proposed_by),
+    closed_by: old.closed_by && (await idMap.ensureAuthor(tx, old.closed_by)),
   });
   if (readers) return letRead(tx.db, patternId, idMap.successors(readers));
   if (card && status !== 'withdrawn')
-    await tx.enqueue({ channelId, by: idMap.voice(card.sender_id) }, { op: 'proposal', patternId });
+    await tx.enqueue({ channelId, by: idMap.authorFor(card.sender_id) }, { op: 'proposal', patternId });
   if (old.promoted_at) await tx.enqueue({ channelId, by: SYSTEM }, { op: 'pattern', patternId });
 }

@@ -32,8 +32,8 @@ export class IdMap {
     return ids.flatMap((id) => this.successor(id) ?? []);
   }
 
-  /** Who says again what someone said. The Commons cannot speak as a person, so each gets a virtual stand-in. */
-  voice(id: InstanceId): InstanceId {
+  /** The instance that posts someone's messages again. The Commons cannot speak as a person, so each gets a placeholder. */
+  authorFor(id: InstanceId): InstanceId {
     if (isVirtual(id)) return id;
     const name = id
       .slice(1, id.indexOf(':'))
@@ -42,9 +42,9 @@ export class IdMap {
     return `former.${name.slice(0, 40)}.${hash('sha256', id).slice(0, 12)}`;
   }
 
-  /** As `voice`, and makes sure that the stand-in exists. */
-  async engage(tx: Tx, id: InstanceId): Promise<InstanceId> {
-    const instance_id = this.voice(id);
+  /** As `authorFor`, and makes sure that the placeholder exists. */
+  async ensureAuthor(tx: Tx, id: InstanceId): Promise<InstanceId> {
+    const instance_id = this.authorFor(id);
     if (isVirtual(id) || (await getInstance(tx.db, instance_id))) return instance_id;
     const person = this.people.get(id);
     await insertInstance(tx.db, {
@@ -57,11 +57,14 @@ export class IdMap {
 
   /** The old id is the new nonce, so every server still computes the same id from the event. */
   message({ message_id, sender_id }: MessageRef): MessageId {
-    return messageIdOf(this.#names.matrixId(this.voice(sender_id)), message_id);
+    return messageIdOf(this.#names.matrixId(this.authorFor(sender_id)), message_id);
   }
 
-  meetPattern({ pattern_id, proposed_by }: RecordOf<'pattern'>): void {
-    this.#patterns.set(pattern_id, patternIdOf(this.#names.matrixId(this.voice(proposed_by)), pattern_id));
+  addPattern({ pattern_id, proposed_by }: RecordOf<'pattern'>): void {
+    this.#patterns.set(
+      pattern_id,
+      patternIdOf(this.#names.matrixId(this.authorFor(proposed_by)), pattern_id),
+    );
   }
 
   pattern(id: PatternId): PatternId {

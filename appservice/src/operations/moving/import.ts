@@ -66,7 +66,7 @@ export class Import {
       counts[one.type] = (counts[one.type] ?? 0) + 1;
       this.#progress('Checking messages', counts.message ?? 0);
       if (one.type === 'left_behind') leftBehind.push(one.what);
-      else if (one.type === 'pattern') this.#idMap.meetPattern(one);
+      else if (one.type === 'pattern') this.#idMap.addPattern(one);
       else if (one.type === 'instance' && !isVirtual(one.instance_id))
         this.#idMap.people.set(one.instance_id, one);
       else if (one.type === 'channel') {
@@ -131,7 +131,7 @@ export class Import {
     for (const { instance_id, removed_at } of removed)
       await updateInstance(tx.db, instance_id, { removed_at });
     await noteImport(tx.db, file.serverName);
-    // None of it is news.
+    // Imported history makes no frames.
     tx.entries.length = 0;
     await startFeedOver(tx.db);
   }

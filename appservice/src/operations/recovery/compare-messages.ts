@@ -148,9 +148,9 @@ export class MessageComparison {
       parent: !parent?.message_id || parent.kind !== 'message' || row.parent_message_id === parent.message_id,
       delivery: row.delivery === 'delivered',
     };
-    const unlike = Object.entries(same).flatMap(([aspect, isSame]) => (isSame ? [] : [aspect]));
-    if (unlike.length > 0)
-      this.#note(`message ${id} differs in its ${unlike.join(' and ')}`, id, edit?.eventId ?? id);
+    const differing = Object.entries(same).flatMap(([aspect, isSame]) => (isSame ? [] : [aspect]));
+    if (differing.length > 0)
+      this.#note(`message ${id} differs in its ${differing.join(' and ')}`, id, edit?.eventId ?? id);
 
     for (const { reaction_type, reacted_by } of row.reactions) {
       for (const by of reacted_by) {

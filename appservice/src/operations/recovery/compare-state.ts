@@ -1,6 +1,6 @@
 // Compares what a room's state says with the mirror.
 import { isDeepStrictEqual } from 'node:util';
-import { unlike } from '../../domain/differences.ts';
+import { differingKeys } from '../../domain/differences.ts';
 import { stateKeyOf } from '../../domain/facts.ts';
 import { BLACKBOARD, isVirtual, SYSTEM } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
@@ -45,7 +45,7 @@ export async function compareRoom(
     const stated = read(
       state.find((event) => event.type === TYPE.channel && event.state_key === '')?.content,
     );
-    const keys = unlike(stated, read(encodeAspect(channel, 'settings', names).content));
+    const keys = differingKeys(stated, read(encodeAspect(channel, 'settings', names).content));
     if (keys) note(`its settings differ in ${keys}`, 'settings', 'archive');
   }
 
@@ -56,7 +56,7 @@ export async function compareRoom(
     if (!instance) continue;
     const profile = facts.get(id)?.find((fact) => fact.kind === 'profile_changed');
     const { name: instance_name, instanceType: instance_type, metadata } = profile ?? {};
-    const keys = unlike(instance, { instance_name, instance_type, metadata });
+    const keys = differingKeys(instance, { instance_name, instance_type, metadata });
     if (keys) note(`the profile of ${id} differs in ${keys}`, `profile:${id}`);
     const reported = facts.get(id)?.find((fact) => fact.kind === 'state_reported')?.state;
     if (!isDeepStrictEqual(reported ?? {}, instance.consciousness_state ?? {}))

@@ -91,7 +91,7 @@ export class Rebuild {
       });
     }
 
-    const joined = await ledger.write((tx) => this.#lay(tx, survey));
+    const joined = await ledger.write((tx) => this.#reset(tx, survey));
     let done = 0;
     // Conversations are listed by the row of their last message.
     for (const room of rooms.sort((a, b) => a.timeline.lastMessageAt - b.timeline.lastMessageAt)) {
@@ -123,8 +123,8 @@ export class Rebuild {
     };
   }
 
-  /** Starts over, with the instances and with channels that are empty. */
-  async #lay(tx: Tx, survey: Survey): Promise<Set<RoomId>> {
+  /** Empties the mirror, and creates the instances and the channels without their messages. */
+  async #reset(tx: Tx, survey: Survey): Promise<Set<RoomId>> {
     await markHalfBuilt(tx.db, true);
     await clearMirror(tx.db);
     for (const feature of this.#features) await feature.clear?.(tx);

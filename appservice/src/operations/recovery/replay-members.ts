@@ -13,8 +13,8 @@ import { allMembers, getMember, isInPublic, saveMember } from '../../store/membe
 import { getSetting, putSetting } from '../../store/settings.ts';
 import { insertState, lastRecordedAt } from '../../store/states.ts';
 
-/** False for a name in our namespace that someone has invited, and that is nobody's. */
-async function meet(tx: Tx, id: InstanceId): Promise<boolean> {
+/** Returns false for a name in our namespace that someone has invited, but that belongs to no instance. */
+async function ensureKnown(tx: Tx, id: InstanceId): Promise<boolean> {
   return (isVirtual(id) ? await getInstance(tx.db, id) : await ensureInstance(tx, id)) !== null;
 }
 
@@ -23,7 +23,7 @@ export async function replayMember(tx: Tx, channel: Channel, fact: MemberChanged
   const isNew = (await getInstance(tx.db, id)) === null;
   await noteType(tx, fact.by, fact.senderType);
   // Our users accept every invitation. One that is still open stays a difference, which catch-up acts on.
-  if (!(await meet(tx, id)) || (isVirtual(id) && membership === 'invite')) return;
+  if (!(await ensureKnown(tx, id)) || (isVirtual(id) && membership === 'invite')) return;
   const instance = await ensureInstance(tx, id);
   if (displayName && !isVirtual(id) && (isNew || channel.is_public || !(await isInPublic(tx.db, id))))
     await updateInstance(tx.db, id, { instance_name: displayName });
@@ -61,7 +61,7 @@ export async function replayState(
 /** Takes a piece of a room's present state in which the mirror differs. */
 export async function adoptState(tx: Tx, channel: Channel, fact: StateFact): Promise<void> {
   if (fact.kind === 'member_changed') await replayMember(tx, channel, fact, tx.now);
-  else if (fact.kind === 'role_changed' && (await meet(tx, fact.instanceId)))
+  else if (fact.kind === 'role_changed' && (await ensureKnown(tx, fact.instanceId)))
     await saveMember(tx.db, fact.channelId, fact.instanceId, { role: fact.role });
   else if (fact.kind === 'channel_changed' && !(channel.dm_pair && fact.aspect === 'visibility'))
     await updateChannel(tx.db, fact.channelId, fact.change);

@@ -106,10 +106,10 @@ async function replayMessage({ tx, channel, event }: Step, fact: MessagePosted, 
     await describeEvent(tx.db, source, { kind: 'message', message_id: repeated.message_id });
     return;
   }
-  // Ours say whom they mention, which spares guessing from the names of today.
+  // Our own events list their mentions, so those need not be guessed from today's names.
   const message = await postMessage(tx, { ...fact, scanned: ours || fact.scanned }, source);
   if (stream) await showStream(tx, message, stream);
-  // Ours have their state events.
+  // Our own users' states are replayed from their state events.
   const state = fact.metadata.consciousness_state;
   if (state && channel.is_public && !ours) await replayState(tx, fact.by, state, at);
 }

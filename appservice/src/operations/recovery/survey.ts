@@ -75,7 +75,7 @@ async function identify(
     isVirtual(maker) && note?.room_is_ours !== false ? stated && { ...note, ...stated } : note;
   const dm_pair = pairIn(state, described, names);
   const wasDirect = described?.channel_type === 'dm';
-  // The longest there can read the most.
+  // The user who joined first can read the most history.
   const joined = state
     .filter((event) => event.type === 'm.room.member' && event.content.membership === 'join')
     .sort((a, b) => a.origin_server_ts - b.origin_server_ts)
