@@ -9,11 +9,11 @@ import { Command } from '../support/command.ts';
 import { findOldestNode } from '../support/find-tools.ts';
 import { Api, scratchFolder } from '../support/index.ts';
 import { startScriptedModel } from '../support/scripted-model.ts';
+import { indexedFor } from '../support/search.ts';
 
 const PATIENCE_MS = 15 * 60_000;
 
 const AGENT = `import { Client } from 'consciousness-commons';
-import { Client as Same } from 'consciousness-commons/client';
 
 const commons: Same = new Client();
 const { instance_id } = await commons.request('GET /api/me', {});
@@ -80,7 +80,7 @@ async function runsAndImports(commons: string, project: string): Promise<void> {
   const { home, flags } = await localStack();
   const model = await startScriptedModel(() => 'Here I am.');
   const choice = ['--model', 'openai-compatible:scripted', '--model-url', model.url];
-  const up = new Command([commons, 'up', ...flags, ...choice], { cwd: project, env });
+  const up = new Command([commons, 'up', ...flags, ...choice], { cwd: project, env: { ...env, COMMONS_SEARCH_MODEL: 'local' } });
   await up.prints(READY);
   expect(await (await askerIn(home))('agent_reasoning', 'Hello?')).toBe('Here I am.');
   const at = ['--home', home.root];
@@ -91,6 +91,8 @@ async function runsAndImports(commons: string, project: string): Promise<void> {
 
   const added = await run(project, [commons, 'agent', 'add', 'scout', '--json', ...at]);
   const { token } = JSON.parse(added) as { token: string };
+  // The model and the index are programs of their own, which the package must hold too.
+  await indexedFor(new Api(api_url, token));
   writeFileSync(join(project, 'agent.mts'), AGENT);
   const tsc = join(packageRoot, 'node_modules/typescript/bin/tsc');
   await run(project, ['node', tsc, '--strict', '--module', 'nodenext', '--types', 'node', 'agent.mts']);

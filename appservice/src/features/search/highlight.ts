@@ -49,7 +49,9 @@ export function hitFinder({ q, match }: Pick<SearchMessages, 'q' | 'match'>): (t
 /** Where the first excerpt starts that shows the most of the query. */
 function bestStart(hits: Hit[]): number {
   let [start, most] = [0, 0];
+  const all = new Set(hits.map((hit) => hit.phrase)).size;
   for (const [at, hit] of hits.entries()) {
+    if (most === all) break;
     const shown = new Set<number>();
     for (let next = at; (hits[next]?.end ?? Infinity) <= hit.start + EXCERPT_LENGTH - CONTEXT_BEFORE; next++)
       shown.add(hits[next]?.phrase ?? 0);

@@ -50,6 +50,8 @@ export class MessageIndex {
   readonly #channelNumbers = new Map<ChannelId, number>();
   readonly #senderNumbers = new Map<InstanceId, number>();
   readonly #lastInChannel = new Map<ChannelId, number>();
+  /** The vectors in which no message was missing, until one is added. It spares an idle service the look. */
+  #complete: VectorIndex | null = null;
   // For each slot:
   readonly rows = new Column<Float64Array>(Float64Array);
   /** In words. */
@@ -71,6 +73,7 @@ export class MessageIndex {
   /** Adds a message, or replaces it. It is then without vectors. */
   put(message: IndexedMessage): void {
     this.remove(message.id);
+    this.#complete = null;
     const slot = this.#slots.get(message.id) ?? this.#newSlot(message);
     const text = searchedText(message);
     const stems = stemsOf(text);
@@ -103,8 +106,10 @@ export class MessageIndex {
   /** The newest messages that lack vectors, apart from some. */
   waiting(limit: number, except: ReadonlySet<Row>): Row[] {
     const found: Row[] = [];
+    if (this.#complete === this.vectors) return found;
     for (let slot = this.rows.length - 1; slot >= 0 && found.length < limit; slot--)
       if (this.#isWaiting(slot) && !except.has(this.rows.at(slot))) found.push(this.rows.at(slot));
+    if (found.length === 0 && except.size === 0) this.#complete = this.vectors;
     return found;
   }
 

@@ -1,6 +1,7 @@
-// The program that runs the local embedding model, on one thread.
+// The program that runs the local embedding model, on one thread and at a low priority.
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { constants, getPriority, setPriority } from 'node:os';
 import { join } from 'node:path';
 import { findLocalModel } from './local-model.ts';
 import { answerCalls } from './subprocess.ts';
@@ -21,6 +22,9 @@ interface Tokenizers {
 
 /** The model was trained on no longer texts. */
 const MAX_TOKENS = 256;
+
+// Not the lowest, at which a busy machine would embed no query at all.
+setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
 
 const stopping = new AbortController();
 // An installer that is still running must not outlive us.

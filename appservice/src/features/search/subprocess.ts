@@ -1,6 +1,5 @@
-// Calls to a program of ours that runs beside the service, at a low priority.
+// Calls to a program of ours that runs beside the service.
 import { type ChildProcess, fork } from 'node:child_process';
-import { constants, getPriority, setPriority } from 'node:os';
 import { dirname, join } from 'node:path';
 import { builtCli, isCheckout, packageRoot } from '../../../../bin/launcher/paths.js';
 
@@ -80,10 +79,10 @@ export class Subprocess<Program extends Methods<Program>> {
 
 /** The program's own side. It ends with the service, however that ends. */
 export function answerCalls<Program extends Methods<Program>>(program: Program): void {
-  // Not the lowest, at which a busy machine would answer no search at all.
-  setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
   const reply = (answer: Answer) => process.send?.(answer);
   process.on('disconnect', () => process.exit());
+  // Ctrl-C reaches the whole group, and the service finishes its requests before it stops us.
+  process.on('SIGINT', () => undefined);
   process.on('message', ([id, method, args]: Question) => {
     Promise.try(() => program[method as keyof Program](...(args as never[]))).then(
       (value) => reply({ id, value }),

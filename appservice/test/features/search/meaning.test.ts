@@ -88,16 +88,16 @@ test('MCP searches by meaning unless it is asked for words', async () => {
   expect(await model.call('search_messages', { q, match: 'words' })).toBe('None.');
 });
 
-test.each(['model', 'index'] as const)(
-  'the %s runs at a low priority, and comes back if it dies',
-  async (part) => {
-    const pid = searchProcess(commons, part);
-    expect(getPriority(pid)).toBeGreaterThanOrEqual(10);
-    process.kill(pid, 'SIGKILL');
-    await eventually(() => {
-      expect(searchProcess(commons, part)).not.toBe(pid);
-    });
-    await indexedFor(weaver);
-    expect((await found(SAID[2][1]))[0]).toBe(SAID[2][0]);
-  },
-);
+test('the model runs at a low priority', () => {
+  expect(getPriority(searchProcess(commons, 'model'))).toBeGreaterThanOrEqual(10);
+});
+
+test.each(['model', 'index'] as const)('the %s comes back if it dies', async (part) => {
+  const pid = searchProcess(commons, part);
+  process.kill(pid, 'SIGKILL');
+  await eventually(() => {
+    expect(searchProcess(commons, part)).not.toBe(pid);
+  });
+  await indexedFor(weaver);
+  expect((await found(SAID[2][1]))[0]).toBe(SAID[2][0]);
+});
