@@ -119,6 +119,9 @@ services:
     <<: *commons
     restart: unless-stopped
     command: [commons, serve, --config, /data/run/service.yaml]
+    # For the key of an embedding endpoint. The service gets none of the other keys.
+    env_file:
+      - { path: search.env, required: false }
     volumes:
       - commons:/data
       # So that `commons backup` finds the media in this container too.

@@ -1,21 +1,10 @@
 // How a model's key reaches the runner. It stays in memory: nothing here writes one down.
-import { existsSync, readFileSync } from 'node:fs';
-import { parseEnv } from 'node:util';
 import type { ModelSettings } from '../config/hosted.ts';
 import { nearest } from '../config/nearest.ts';
-import { StartError } from '../config/start-error.ts';
 import { keyOf, keyVariablesOf } from '../runner/secrets.ts';
 import type { Home } from './home.ts';
+import { readKeys } from './keys-file.ts';
 import { plainEnvironment } from './service.ts';
-
-export function readKeys({ keys }: Home): NodeJS.ProcessEnv {
-  try {
-    // The decoder drops a byte order mark.
-    return existsSync(keys) ? parseEnv(new TextDecoder().decode(readFileSync(keys))) : {};
-  } catch (error) {
-    throw new StartError(`cannot read ${keys} (${String((error as NodeJS.ErrnoException).code)})`);
-  }
-}
 
 /** This process's variables, and those of the folder's `keys.env` that it lacks. An empty one counts as unset. */
 export function runnerEnvironment(home: Home): NodeJS.ProcessEnv {

@@ -6,6 +6,7 @@ import type { Config } from '../config/schema.ts';
 import { configAsYaml } from '../config/synapse-yaml.ts';
 import { Child } from './child.ts';
 import type { Home } from './home.ts';
+import { readKeys } from './keys-file.ts';
 import { writePrivateFile } from './private-file.ts';
 
 export function writeServiceConfig(home: Home, config: Config): void {
@@ -34,12 +35,16 @@ export function spawnService(home: Home, config: Config): Child {
 
 /** Runs `commons serve` with the config that was last written for it. */
 export function respawnService(home: Home): Child {
+  const env = plainEnvironment();
+  // Of the folder's keys, the service gets only that of its embedding endpoint.
+  const variable = existsSync(home.keys) ? readServiceConfig(home).search.api_key_env : null;
+  if (variable !== null) env[variable] ||= readKeys(home)[variable];
   return new Child(home, {
     part: 'service',
     title: 'the Commons service',
     command: process.execPath,
     args: [...SERVICE_FLAGS, cliEntry, 'serve', '--config', home.serviceConfig],
-    env: plainEnvironment(),
+    env,
     stopSignal: 'SIGTERM',
   });
 }

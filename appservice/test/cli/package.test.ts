@@ -14,6 +14,7 @@ import { indexedFor } from '../support/search.ts';
 const PATIENCE_MS = 15 * 60_000;
 
 const AGENT = `import { Client } from 'consciousness-commons';
+import { Client as Same } from 'consciousness-commons/client';
 
 const commons: Same = new Client();
 const { instance_id } = await commons.request('GET /api/me', {});
@@ -80,7 +81,10 @@ async function runsAndImports(commons: string, project: string): Promise<void> {
   const { home, flags } = await localStack();
   const model = await startScriptedModel(() => 'Here I am.');
   const choice = ['--model', 'openai-compatible:scripted', '--model-url', model.url];
-  const up = new Command([commons, 'up', ...flags, ...choice], { cwd: project, env: { ...env, COMMONS_SEARCH_MODEL: 'local' } });
+  const up = new Command([commons, 'up', ...flags, ...choice], {
+    cwd: project,
+    env: { ...env, COMMONS_SEARCH_MODEL: 'local' },
+  });
   await up.prints(READY);
   expect(await (await askerIn(home))('agent_reasoning', 'Hello?')).toBe('Here I am.');
   const at = ['--home', home.root];

@@ -178,7 +178,10 @@ export function byMeaning(index: MessageIndex, chosen: Uint8Array, question: Que
   const byAuthor = question.authors.ids.length > 0 ? index.sentBy(question.authors.ids) : null;
   const { vector, baseline = 0 } = question.meaning ?? {};
   const cosines = (vector && index.vectors?.cosines(vector, chosen)) ?? new Float32Array(chosen.length);
-  const { own, evidence } = combine(scoreKeywords(index, chosen, question, byAuthor), cosines, baseline);
+  const keywords = scoreKeywords(index, chosen, question, byAuthor);
+  // Of alternatives, one is as good as all.
+  keywords.allWeight /= Math.max(1, ...query.map((clause) => clause.length));
+  const { own, evidence } = combine(keywords, cosines, baseline);
 
   const scores = withNeighbours(index, own);
   if (byAuthor) favour(scores, byAuthor, BY_NAMED_AUTHOR);

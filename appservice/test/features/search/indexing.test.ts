@@ -1,4 +1,5 @@
 // Whatever happens to a message reaches the index. The model is a scripted endpoint, so that it can be made to fail.
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import type { Sent } from '../../../src/domain/schemas/views.ts';
@@ -146,6 +147,14 @@ test('while the endpoint fails, search goes by words and the operator learns why
   endpoint.status = () => 200;
   await indexedFor(scout);
   expect(await meant('juniper')).toEqual(['juniper']);
+});
+
+test("the endpoint's key may be in the data folder's file of keys", async () => {
+  writeFileSync(homeAt(commons.folder).keys, 'MIRROR_KEY=from-the-file\r\n');
+  onTestEnd(() => indexedFor(scout));
+  await commons.reconfigure({ search: { api_key_env: 'MIRROR_KEY' } });
+  await indexedFor(scout);
+  expect(endpoint.authorizations).toContain('Bearer from-the-file');
 });
 
 test('a text that the endpoint refuses holds up no other', async () => {

@@ -298,6 +298,14 @@ test.each([
   ]);
 });
 
+test('in a search by meaning, any one of several alternatives is enough', async () => {
+  const texts = ['an apricot', 'a mango', 'one papaya'];
+  for (const text of texts) await say(scout, place, text);
+  expect(contents((await byMeaning(weaver, 'apricot or mango or papaya')).results).sort()).toEqual(
+    texts.sort(),
+  );
+});
+
 test('without a model, the API, MCP and the chat command say that they went by words', async () => {
   const notice = 'Searched by words only, because search by meaning is turned off here.';
   await say(scout, place, 'The lighthouse keeper is away');
