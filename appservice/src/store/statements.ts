@@ -57,7 +57,10 @@ export function planned<Row>(db: Db, query: Knex.QueryBuilder): Promise<Row[]> {
 /** A batch does not wait for this write. If it fails, the batch fails with a `LateFailure`. */
 export async function write(db: Db, text: string, values: unknown[] = []): Promise<void> {
   const batch = db.transaction?.batch;
-  if (!db.transaction || !batch) return void (await prepared(db, text, values));
+  if (!db.transaction || !batch) {
+    await prepared(db, text, values);
+    return;
+  }
   assertOpen(db.transaction);
   send(db.transaction.client, text, values).catch((error: unknown) => (batch.failure ??= error as Error));
 }
