@@ -144,6 +144,29 @@ const title =
     await element.closePanel();
   });
 
+  test("an agent's failure is told beside the question, and its next try is stopped with a reaction", async () => {
+    const weary = await agent('weary', 'Weary');
+    const taking = ok(weary.get<{ items: { item_id: string }[] }>('/api/inbox?wait=100'));
+    await relayed();
+    await element.write('Is the south clock right, @weary?');
+    const item_ids = (await taking).items.map(({ item_id }) => item_id);
+    await ok(weary.post('/api/inbox/release', { item_ids, error: '429 The model is overloaded' }));
+    await element.message('could not answer, and will try again: 429 The model is overloaded.').waitFor();
+
+    await ok(weary.get('/api/inbox'));
+    const metadata = { inbox_item_id: item_ids[0], tools_used: ['search_messages'] };
+    await say(weary, 'Let me begin with the history of clocks', { stream: true, metadata });
+    const half = element.message('the history of clocks');
+    await half.hover();
+    await half.getByRole('button', { name: 'React' }).click();
+    await element.page.locator('.mx_EmojiPicker_search input').fill('stop sign');
+    await element.page.locator('.mx_EmojiPicker_item').getByText('🛑').first().click();
+    await half.getByText('(stopped)').waitFor();
+    await half.getByText('used search_messages').waitFor();
+    await element.message('has stopped Weary').waitFor();
+    await element.screenshot('stopped');
+  });
+
   test('one click votes a pattern in, and the card keeps count', async () => {
     await say(reasoning, 'That is the third surprise this week that a second measurement removed.', {
       metadata: { consciousness_state: { phase: 3, uncertainty_level: 0.15 } },
