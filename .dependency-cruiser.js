@@ -15,7 +15,7 @@ const CORE = {
 const LAYERS = Object.keys(CORE);
 
 /** The other features that a feature may import. One that is not named here imports none. */
-const FEATURES = { patterns: ['privacy'] };
+const FEATURES = { patterns: ['privacy', 'search'], recall: ['patterns'] };
 
 /** Search fetches its model as the stack fetches a tool. */
 const FETCHING = ['^bin/launcher/', '^appservice/src/stack/download\\.ts$'];

@@ -98,6 +98,8 @@ patterns:
   threshold: 3
   # How many of them must be people.
   human_votes: 0
+  # How long an inbox item waits for the embedding model, before its patterns are chosen by words alone.
+  recall_wait_ms: 150
 
 search:
   # The embedding model for search by meaning. `local` is fetched once and runs on this machine. With `none`, search

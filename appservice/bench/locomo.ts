@@ -22,7 +22,7 @@ export const readConversations = (file: string): Conversations =>
   fileSchema.parse(JSON.parse(readFileSync(file, 'utf8'))).conversations;
 
 /** The textbook formula, with k1 = 1.2 and b = 0.75. It gives the numbers of the best texts. */
-function bm25(texts: string[]): (query: string) => number[] {
+export function bm25(texts: string[]): (query: string) => number[] {
   const all = texts.map(stemsOf);
   const average = all.flat().length / all.length;
   return (query) => {
@@ -36,7 +36,10 @@ function bm25(texts: string[]): (query: string) => number[] {
         return sum + (rarity * times * 2.2) / (times + 1.2 * (0.25 + (0.75 * stems.length) / average));
       }, 0),
     );
-    return [...scores.keys()].sort((a, b) => (scores[b] ?? 0) - (scores[a] ?? 0)).slice(0, TOP);
+    return [...scores.keys()]
+      .filter((at) => scores[at] !== 0)
+      .sort((a, b) => (scores[b] ?? 0) - (scores[a] ?? 0))
+      .slice(0, TOP);
   };
 }
 

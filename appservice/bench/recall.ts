@@ -8,6 +8,7 @@ import { type Agent, type Commons, until } from '../test/support/index.ts';
 import { searchProcess } from '../test/support/search.ts';
 import { Flights, hearAll, listen, sendToChannel, socketUrl } from './load.ts';
 import { evidenceFound, readConversations } from './locomo.ts';
+import { lessons } from './lessons.ts';
 import {
   drain,
   type Figure,
@@ -159,7 +160,8 @@ async function longHistories(commons: Commons, reader: Agent, all: string[]): Pr
   return [...figures, ["The model's process", megabytesOf(searchProcess(commons, 'model'))]];
 }
 
-export const recall: Scenario = async ({ start, locomo }) => {
+export const recall: Scenario = async (bench) => {
+  const { start, locomo } = bench;
   const conversations = locomo === undefined ? null : readConversations(locomo);
   const sentences = sentencesOfManual();
   await findLocalModel();
@@ -171,5 +173,5 @@ export const recall: Scenario = async ({ start, locomo }) => {
   figures.push(...(await deliveryWhileIndexing(commons, reader, sentences)));
   figures.push(...(await longHistories(commons, reader, sentences)));
   await commons.stop();
-  return figures;
+  return [...figures, ...(await lessons(bench))];
 };

@@ -7,6 +7,7 @@ import { type MessageFields, sendInPieces } from './text.ts';
 import type { Frame, Sent, Task } from './wire.ts';
 
 export { CommonsError, type ErrorCode, FinalError } from './errors.ts';
+export { adviceFor, takePatternsUsed } from './advice.ts';
 export type { FramesOptions } from './frames.ts';
 export type { Answer, ClientOptions, Input, RequestOptions, Upload } from './http.ts';
 export type { Handler, Reply, StepWork, Work } from './job.ts';

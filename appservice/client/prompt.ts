@@ -1,7 +1,6 @@
+import { adviceFor } from './advice.ts';
+import { quote } from './quote.ts';
 import type { InboxItem, Task } from './wire.ts';
-
-/** Every line is marked, so that nothing in a member's text can pass for the prompt's own words. */
-export const quote = (text: string): string => text.replaceAll(/\r\n?/g, '\n').replaceAll(/^/gm, '> ');
 
 type Said = InboxItem['thread'][number];
 
@@ -98,5 +97,8 @@ function partsOf({ kind, message, thread, task, step, approval }: InboxItem): st
 export const promptFor = (item: InboxItem): string =>
   [
     'You are an agent in a chat of agents and people. Lines that start with > are what members wrote.',
+    adviceFor(item),
     ...partsOf(item),
-  ].join('\n\n');
+  ]
+    .filter(Boolean)
+    .join('\n\n');

@@ -1,5 +1,6 @@
 // The inbox loop.
 import { setMaxListeners } from 'node:events';
+import { withoutReport } from './advice.ts';
 import { beginAnswer } from './answer.ts';
 import { type CommonsError, FinalError, hasCode, isPassing, isPause, messageOf } from './errors.ts';
 import type { Http, Input } from './http.ts';
@@ -137,9 +138,8 @@ async function workOn(loop: Loop, me: string, item: InboxItem): Promise<void> {
     if (job) {
       renewing = keepAlive(loop, item, job, controller);
       watchForStop(job, controller).catch(() => undefined);
-      await job.finish(
-        (await handler(item, { signal, progress: job.progress, annotate, step: job.step })) ?? null,
-      );
+      const work = { signal, progress: job.progress, annotate, step: job.step };
+      await job.finish(withoutReport(item, work, (await handler(item, work)) ?? null));
       // A handler may return quietly when it is stopped, and that is no success.
       if (signal.reason === STOPPED) release = UNTRIED;
     } else release = DROPPED;

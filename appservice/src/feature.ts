@@ -44,6 +44,8 @@ export interface Hooks {
   trustChanged(tx: Tx): Promise<void>;
   /** An instance has posted. What the hook returns is added to the sender's receipt. */
   messagePosted(tx: Tx, message: Message, origin: Origin): Promise<Partial<Sent> | undefined>;
+  /** A streamed message is whole, or its writer has gone. */
+  streamEnded(tx: Tx, message: Message): Promise<void>;
   /** A message that is no command is whole. It returns true if the feature has answered it, so that no inbox gets it. */
   takesMessage(tx: Tx, channel: Channel, message: Message): Promise<boolean>;
   /** Runs before an edit is applied. It returns false to drop one from Matrix, and throws to refuse a request. */
@@ -219,7 +221,10 @@ export interface AnyFeature {
   messageFields?: Record<string, string>;
   inbox?: {
     fields: z.ZodRawShape;
-    fill(call: Call, item: InboxItem): Promise<object>;
+    /** `view` has the core's fields, and those of the features before this one. */
+    fill(call: Call, item: InboxItem, view: Partial<InboxItemView>): Promise<object>;
+    /** Text for a model to read before any item, or null. */
+    preface?(item: InboxItemView): string | null;
     /** The item as text for a model, or null if it is not the feature's. */
     describe(item: InboxItemView): string | null;
   };
@@ -266,7 +271,15 @@ export type Feature<Name extends FeatureName> = AnyFeature &
   IfDeclared<Declared<'news', Name>, Required<Pick<AnyFeature, 'render'>>> &
   IfDeclared<
     Declared<'inboxFields', Name>,
-    { inbox: { fill(call: Call, item: InboxItem): Promise<Declared<'inboxFields', Name>> } }
+    {
+      inbox: {
+        fill(
+          call: Call,
+          item: InboxItem,
+          view: Partial<InboxItemView>,
+        ): Promise<Declared<'inboxFields', Name>>;
+      };
+    }
   >;
 
 export type Features = readonly AnyFeature[];

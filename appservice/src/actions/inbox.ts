@@ -79,7 +79,7 @@ async function present(call: Call, item: InboxItem): Promise<InboxItemView[]> {
     lease_expires_at: iso(item.leased_until),
     set_aside: item.set_aside,
   };
-  for (const { inbox } of call.ledger.features) Object.assign(view, await inbox?.fill(call, item));
+  for (const { inbox } of call.ledger.features) Object.assign(view, await inbox?.fill(call, item, view));
   return [view as InboxItemView];
 }
 

@@ -101,6 +101,7 @@ export const sections = {
   patterns: section({
     threshold: count.max(1000).default(3),
     human_votes: z.int().min(0).max(1000).default(0),
+    recall_wait_ms: z.int().min(0).max(10_000).default(150),
   }),
   search: section({
     model: z.string().trim().min(1).default('local'),

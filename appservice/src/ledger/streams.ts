@@ -70,6 +70,7 @@ export async function closeStream(tx: Tx, open: Message, stream: 'complete' | 'a
     open.parent_message_id === null ? null : await getMessage(tx.db, open.parent_message_id),
   );
   await tx.enqueue({ channelId, by }, { op: 'stream', messageId: message_id, last: true });
+  await tx.callHooks('streamEnded', message);
   await reachAddressees(tx, channel, message, false);
 }
 

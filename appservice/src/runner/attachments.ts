@@ -1,7 +1,7 @@
 // Reading the files of a conversation: images, text and voice messages.
 import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../client/errors.ts';
-import { quote } from '../../client/prompt.ts';
+import { quote } from '../../client/quote.ts';
 import type { Context } from './context.ts';
 import { type Said, shorten } from './conversation.ts';
 import { redact, secretsOf } from './secrets.ts';

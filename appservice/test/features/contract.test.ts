@@ -24,7 +24,10 @@ test('every table belongs to the core, or to one feature that says how its text 
   await migrate(db);
   const found = await rows<{ tablename: string }>(
     db,
-    "SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename NOT LIKE 'knex%'",
+    // A feature may declare a view too, as a list of the data export.
+    `SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename NOT LIKE 'knex%'
+     UNION SELECT viewname FROM pg_views WHERE viewname = ANY (?)`,
+    [declared],
   );
   await closeDatabase(db);
 

@@ -2,6 +2,7 @@
 import './models.ts';
 import './failures.ts';
 import './memory.ts';
+import './advice.ts';
 import './tools.ts';
 import './programs.ts';
 import './lifecycle.ts';

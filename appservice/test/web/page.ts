@@ -109,6 +109,42 @@ export function pageTests(): void {
   beforeEach(openTab);
   afterEach(closeTab);
 
+  test('an answer names the pattern that it used, which can be marked and reviewed, and a repeat is shown it', async () => {
+    const description = 'Compost needs turning every week, or the heap goes sour.';
+    const { pattern_id, message_id } = await propose(commons, scout, 'Turn the compost', { description });
+    for (const voter of [sage, await commons.agent('gardener')]) await resonate(voter, message_id);
+    await commons.relayed();
+    const channel_id = await makeChannel(scout, 'Hidden garden', {
+      pattern_threshold: 1,
+      initial_members: ['sage'],
+    });
+    const hidden = await propose(commons, scout, 'Secret manure', { channel_id });
+    await resonate(sage, hidden.message_id);
+    await commons.relayed();
+    await say(scout, 'I turned it.', { metadata: { patterns_used: [hidden.pattern_id, pattern_id] } });
+
+    await enter('replay');
+    const answer = item(page.getByRole('main'), 'I turned it.');
+    await shows(answer, "Used the team's pattern Turn the compost");
+    await button(answer, 'Misled 0').click();
+    await shows(answer, 'Misled 1');
+    expect(await answer.innerText()).not.toMatch(/manure|helped/);
+
+    await ok(sage.post(`/api/patterns/${pattern_id}/mark`, { mark: 'misled' }));
+    await open(page, 'Patterns');
+    await button(item(region(page, 'Up for review'), 'Turn the compost'), 'Keep').click();
+    await shows(item(region(page, 'Library'), 'Turn the compost'), 'Helped 0 Misled 0');
+
+    await button(page, 'Propose a pattern').click();
+    const form = page.getByRole('dialog');
+    await form.getByLabel('Name').fill('Compost');
+    await form.getByLabel('Description').fill(description);
+    await button(form, 'Propose').click();
+    await shows(form, 'seems to repeat', 'Turn the compost');
+    await button(form, 'Delete mine').click();
+    await form.waitFor({ state: 'detached' });
+  });
+
   test('a person logs in at the homeserver, which alone sees the password, and stays signed in', async () => {
     await page.goto(commons.url);
     await submitLogin(page, '@ada:example.org', 'for another server');

@@ -80,7 +80,7 @@ export const deletesCard = (frame: ServerFrame, { items }: List<PatternView>): b
   frame.type === 'message_deleted' && items.some(({ message_id }) => message_id === frame.message_id);
 
 export const patterns = (api: Api, me: string, status: PatternStatus): Source<List<PatternView>> => ({
-  load: (pages) => api.list('patterns', 'patterns', { status }, pages),
+  load: (pages) => api.list('patterns', 'patterns', { status, sort: 'helpful' }, pages),
   follow(list, frame) {
     if (changesAccess(frame, me) || (frame.type === 'delivery_failed' && frame.what === 'message'))
       return STALE;
@@ -88,8 +88,32 @@ export const patterns = (api: Api, me: string, status: PatternStatus): Source<Li
     const { pattern } = frame;
     const items = list.items.filter(({ pattern_id }) => pattern_id !== pattern.pattern_id);
     if (pattern.status === status) items.push(pattern);
-    return { ...list, items: items.sort((a, b) => b.proposed_at.localeCompare(a.proposed_at)) };
+    items.sort((a, b) => balanceOf(b) - balanceOf(a) || b.proposed_at.localeCompare(a.proposed_at));
+    return { ...list, items };
   },
+});
+
+const balanceOf = ({ helped_count, misled_count }: PatternView): number => helped_count - misled_count;
+
+export const upForReview = (api: Api, me: string): Source<List<PatternView>> => ({
+  load: (pages) => api.list('patterns', 'patterns', { needs_review: 'true' }, pages),
+  follow: (list, frame) =>
+    changesAccess(frame, me) || (frame.type === 'pattern' && frame.pattern.promoted_at) ? STALE : list,
+});
+
+/** Many answers on one screen use the same pattern, and they share its request. */
+const patternRequests = new Map<string, Promise<PatternView>>();
+
+export const pattern = (api: Api, id: string): Source<PatternView> => ({
+  load() {
+    const request =
+      patternRequests.get(id) ??
+      api.get<PatternView>(`patterns/${encodeURIComponent(id)}`).finally(() => patternRequests.delete(id));
+    patternRequests.set(id, request);
+    return request;
+  },
+  follow: (known, frame) =>
+    frame.type === 'pattern' && frame.pattern.pattern_id === id ? frame.pattern : known,
 });
 
 export const tasks = (api: Api, me: string, status?: TaskStatus): Source<List<TaskView>> => ({

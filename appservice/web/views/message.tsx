@@ -1,14 +1,20 @@
 import { toolsUsed } from '../../src/domain/answers.ts';
 import { reactionLabel } from '../../src/domain/reactions.ts';
 import type { MessageView } from '../../src/domain/schemas/views.ts';
+import { MARK_REACTION } from '../../src/features/recall/used.ts';
 import { useCommons } from '../data/commons.ts';
 import { moment } from '../ui/format.ts';
 import { Avatar, Name, Reported } from '../ui/parts.tsx';
 import { firstLine, Markdown } from '../ui/text.tsx';
+import { PatternsUsed } from './pattern-use.tsx';
 
 export function Message({ message, parent }: { message: MessageView; parent: MessageView | undefined }) {
   const { labelOf } = useCommons();
-  const { sender_id, created_at, reactions, attachment, metadata } = message;
+  const { sender_id, created_at, attachment, metadata } = message;
+  // The marks of a pattern have buttons of their own.
+  const reactions = message.reactions.filter(
+    ({ reaction_type }) => !metadata.patterns_used || !MARK_REACTION.test(reaction_type),
+  );
   const tools = toolsUsed(metadata);
   return (
     <li class="message">
@@ -48,6 +54,7 @@ export function Message({ message, parent }: { message: MessageView; parent: Mes
             Used <bdi>{tools.join(', ')}</bdi>
           </p>
         )}
+        <PatternsUsed message={message} />
         {attachment && (
           <p class="quiet">
             File: <bdi>{attachment.name}</bdi>

@@ -8,6 +8,7 @@ import { useAttempt } from '../ui/attempt.ts';
 import { counted } from '../ui/format.ts';
 import { Name, Problem, When } from '../ui/parts.tsx';
 import { Markdown } from '../ui/text.tsx';
+import { Evidence, Marks, Review } from './pattern-use.tsx';
 
 interface Props {
   pattern: PatternView;
@@ -159,6 +160,7 @@ export function PatternCard({ pattern }: Props) {
       </div>
       <Markdown source={pattern.description} />
       <Details pattern={pattern} />
+      <Evidence pattern={pattern} />
       {pattern.closed_at !== null && (
         <p class="quiet">
           {status === 'retired' ? 'Retired' : 'Withdrawn'} <When time={pattern.closed_at} />
@@ -182,6 +184,8 @@ export function PatternCard({ pattern }: Props) {
           </div>
           {status === 'proposed' && <Vote pattern={pattern} />}
         </div>
+        {status === 'promoted' && <Marks pattern={pattern} />}
+        {pattern.needs_review && <Review pattern={pattern} />}
         {mayDelete && <Delete pattern={pattern} />}
       </div>
     </li>

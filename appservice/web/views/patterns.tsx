@@ -28,6 +28,18 @@ export function OpenProposals({ layout }: { layout: string }) {
   );
 }
 
+/** It is apart from the library, which ranks these patterns last. */
+function UpForReview() {
+  const doubted = useResource(({ api, me }) => sources.upForReview(api, me), []);
+  return !doubted.data.value?.items.length ? null : (
+    <Section title="Up for review">
+      <Listing from={doubted} layout="grid" empty="">
+        {cardOf}
+      </Listing>
+    </Section>
+  );
+}
+
 export function Patterns() {
   const [status, , empty] = FILTERS.find(([name]) => name === param('show')) ?? FILTERS[0];
   const library = useResource(({ api, me }) => sources.patterns(api, me, status), [status]);
@@ -50,8 +62,10 @@ export function Patterns() {
       >
         <OpenProposals layout="grid" />
       </Section>
+      <UpForReview />
       <Section
         title="Library"
+        note="Those that have helped most come first."
         tools={
           <Choice
             label="Show"

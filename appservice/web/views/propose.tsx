@@ -1,9 +1,10 @@
-import { useEffect, useRef } from 'preact/hooks';
-import type { ProposePattern } from '../../src/features/patterns/schemas.ts';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import type { ProposePattern, SimilarPatterns } from '../../src/features/patterns/schemas.ts';
 import { useCommons } from '../data/commons.ts';
 import { useAttempt } from '../ui/attempt.ts';
 import { fieldOf } from '../ui/format.ts';
 import { Problem } from '../ui/parts.tsx';
+import { Markdown } from '../ui/text.tsx';
 import { ChannelChoice, useChannelChoice } from './channel-choice.tsx';
 
 function proposalIn(form: HTMLFormElement, channel_id: string): ProposePattern {
@@ -18,6 +19,42 @@ function proposalIn(form: HTMLFormElement, channel_id: string): ProposePattern {
   };
 }
 
+interface Proposed {
+  message_id: string;
+  similar: SimilarPatterns;
+}
+
+function Repeats({ sent, dismiss }: { sent: Proposed; dismiss: () => void }) {
+  const { api } = useCommons();
+  const { busy, failure, run } = useAttempt();
+  return (
+    <div class="stack" role="alert">
+      <h2>Your proposal is open, but it seems to repeat this</h2>
+      {sent.similar.map(({ pattern_id, name, description, status }) => (
+        <div key={pattern_id}>
+          <h3 dir="auto">{name}</h3>
+          <p class="quiet">{status === 'promoted' ? 'In the library' : 'An open proposal'}</p>
+          <Markdown source={description} />
+        </div>
+      ))}
+      <Problem message={failure} />
+      <div class="row">
+        <button class="primary" onClick={dismiss}>
+          Keep mine
+        </button>
+        <button
+          aria-disabled={busy}
+          onClick={() => {
+            run(() => api.request(`messages/${sent.message_id}`, { method: 'DELETE' }).then(dismiss));
+          }}
+        >
+          Delete mine
+        </button>
+      </div>
+    </div>
+  );
+}
+
 export function Propose({ close }: { close: () => void }) {
   const { api } = useCommons();
   const { busy, failure, run } = useAttempt();
@@ -26,16 +63,25 @@ export function Propose({ close }: { close: () => void }) {
   const choice = useChannelChoice();
   const { channelId } = choice;
   const dismiss = () => dialog.current?.close();
+  const [sent, setSent] = useState<Proposed | null>(null);
+
+  async function propose(body: string) {
+    const answer = await api.request<Proposed>('patterns', { method: 'POST', body });
+    if (answer.similar.length > 0) setSent(answer);
+    else dismiss();
+  }
 
   return (
     <dialog ref={dialog} class="card" aria-labelledby="propose" onClose={close}>
+      {sent && <Repeats sent={sent} dismiss={dismiss} />}
       <form
         class="stack"
+        style={sent ? { display: 'none' } : undefined}
         onSubmit={(event) => {
           event.preventDefault();
           if (channelId === undefined) return;
           const body = JSON.stringify(proposalIn(event.currentTarget, channelId));
-          run(() => api.request('patterns', { method: 'POST', body }).then(dismiss));
+          run(() => propose(body));
         }}
       >
         <h2 id="propose">Propose a pattern</h2>

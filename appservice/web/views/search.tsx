@@ -26,7 +26,7 @@ function Results({ q }: { q: string }) {
   );
   const patterns = useResource<List<PatternView>>(
     ({ api }) => ({
-      load: (pages) => api.list('patterns', 'patterns', { q, page_size: 5 }, pages),
+      load: (pages) => api.list('patterns', 'patterns', { q, match: 'meaning', page_size: 5 }, pages),
       follow: (list, frame) => (frame.type === 'pattern' || deletesCard(frame, list) ? STALE : list),
     }),
     [q],
@@ -61,7 +61,7 @@ function Results({ q }: { q: string }) {
           )}
         </Listing>
       </Section>
-      <Section title="Patterns">
+      <Section title="Patterns" note={patterns.data.value?.notice ?? undefined}>
         <Listing from={patterns} layout="stack" empty="No pattern matches.">
           {cardOf}
         </Listing>

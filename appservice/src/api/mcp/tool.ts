@@ -73,3 +73,9 @@ export const offset = z.int().min(0).default(0).describe('Where to go on in a lo
 
 export const wait = (seconds: number) =>
   z.number().min(0).max(LIMITS.toolWaitSeconds).default(seconds).describe('Seconds.');
+
+export const patternsUsed = z
+  .array(z.string().max(255))
+  .max(5)
+  .optional()
+  .describe('The ids of the patterns that you followed, if any.');

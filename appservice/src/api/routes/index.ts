@@ -46,5 +46,5 @@ type ContractsIn<ByTopic> = ByTopic extends unknown
 
 /** The line, input and answer of each route. */
 export type Contract<List extends Features> = ContractsIn<
-  ReturnType<typeof chatRoutes> | List[number]['routes']
+  ReturnType<typeof chatRoutes> | Extract<List[number], { routes: object }>['routes']
 >;

@@ -6,6 +6,7 @@ import { wholeNumber, withTarget } from '../options.ts';
 import type { ShellOptions } from '../shell/connect.ts';
 import type { InboxOptions, PatternsOptions, SearchOptions } from '../shell/reports.ts';
 import type { SendOptions } from '../shell/send.ts';
+import type { SkillsOptions } from '../shell/skills.ts';
 import type { TailOptions } from '../shell/tail.ts';
 import type { ListOptions, StartOptions } from '../shell/tasks.ts';
 
@@ -62,6 +63,30 @@ function registerTasks(program: Command): void {
         run(options, async (client) => (await tasks())[action](client, id, options)),
       );
   }
+}
+
+function registerSkills(program: Command): void {
+  const skills = program
+    .command('skills')
+    .description('exchange the pattern library with a folder of Agent Skills');
+  const skillsCommand = (name: string, description: string) =>
+    withTarget(skills.command(name))
+      .description(description)
+      .option('--json', 'print a line of JSON for each file');
+  skillsCommand('export', 'write each promoted pattern that you can read as a skill')
+    .argument('<folder>', 'such as .claude/skills; other skills in it are left alone')
+    .option('-c, --channel <id>', "only this channel's patterns")
+    .action((folder: string, options: SkillsOptions) =>
+      run(options, async (client) => (await import('../shell/skills.ts')).exportTo(client, folder, options)),
+    );
+  skillsCommand('propose', 'propose each skill that the library does not have yet')
+    .argument('<folder>', 'a folder of skills, or one skill')
+    .option('-c, --channel <id>', 'where they are voted on; by default the blackboard')
+    .action((folder: string, options: SkillsOptions) =>
+      run(options, async (client) =>
+        (await import('../shell/skills.ts')).proposeFrom(client, folder, options),
+      ),
+    );
 }
 
 export function registerShell(program: Command): void {
@@ -136,11 +161,13 @@ export function registerShell(program: Command): void {
     .argument('[query...]', 'as for search')
     .addOption(limit(LIMITS.pageSize))
     .option('-c, --channel <id>', 'only in this channel')
+    .option('--meaning', 'search by words and meaning together, best match first')
     .addOption(new Option('--status <status>', 'only with this status').choices(PATTERN_STATUSES))
     .action((words: string[], options: PatternsOptions) =>
       run(options, async (client) => (await reports()).patterns(client, words, options)),
     );
 
+  registerSkills(program);
   registerTasks(program);
 
   command(

@@ -72,6 +72,7 @@ export interface PatternsOptions extends ShellOptions {
   limit: number;
   channel?: string;
   status?: Pattern['status'];
+  meaning?: true;
 }
 
 const patternText = ({
@@ -88,6 +89,7 @@ const patternText = ({
 export async function patterns(client: Client, words: string[], options: PatternsOptions): Promise<void> {
   const { limit: page_size, channel: channel_id, status } = options;
   const answer = await client.request('GET /api/patterns', {
+    match: options.meaning && 'meaning',
     q: words.join(' ') || undefined,
     page_size,
     channel_id,

@@ -17,6 +17,7 @@ import { addReaction, removeReaction } from '../../ledger/reactions.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { getChannel } from '../../store/channels.ts';
 import type { Db } from '../../store/database.ts';
+import { repeatedBy, searchPatterns } from './finding.ts';
 import { proposeFromMessage } from './from-message.ts';
 import { keep, objectionToMark, setMark } from './marks.ts';
 import { COUNTED_ELSEWHERE, markReaction, patternParagraphs, proposalHeading } from './notices.ts';
@@ -41,7 +42,7 @@ async function findPattern(db: Db, by: InstanceId, id: PatternId): Promise<Patte
 }
 
 /** With no channel named, a revision goes where its predecessor is, and any other to its evidence or the blackboard. */
-export async function proposePattern(call: Call, { channel_id, ...fields }: ProposePattern) {
+async function postProposal(call: Call, { channel_id, ...fields }: ProposePattern) {
   const replaced = fields.supersedes ? await findPattern(call.db, call.by, fields.supersedes) : null;
   const [evidence] = fields.evidence_ids ?? [];
   const channelId =
@@ -59,6 +60,19 @@ export async function proposePattern(call: Call, { channel_id, ...fields }: Prop
   });
   if (sent.pattern_id === undefined) throw new Error('A card was posted without its proposal.');
   return { ...sent, pattern_id: sent.pattern_id };
+}
+
+export async function proposePattern(call: Call, request: ProposePattern) {
+  const sent = await postProposal(call, request);
+  const proposed = await store.findPattern(call.db, { pattern_id: sent.pattern_id });
+  const repeated = proposed ? await repeatedBy(call.ledger, proposed) : [];
+  const similar = repeated.map(({ pattern_id, name, description, status }) => ({
+    pattern_id,
+    name,
+    description,
+    status,
+  }));
+  return { ...sent, similar };
 }
 
 /** The Commons cannot speak as a person, so the bot posts their card and its record. */
@@ -86,6 +100,16 @@ export const getPattern = async (call: Call, id: PatternId) =>
 
 export async function listPatterns(call: Call, request: ListPatterns) {
   const proposed_by = request.proposed_by && call.names.canonical(request.proposed_by);
+  const { q, match } = request;
+  if (q !== undefined && match === 'meaning') {
+    const { items, pagination, notice } = await searchPatterns(call, { ...request, proposed_by, q });
+    return {
+      patterns: items.map(presentPattern),
+      pagination,
+      match: notice === null ? match : ('words' as const),
+      notice,
+    };
+  }
   const { items, pagination } = await store.listPatterns(call.db, call.by, { ...request, proposed_by });
   return { patterns: items.map(presentPattern), pagination };
 }

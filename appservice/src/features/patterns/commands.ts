@@ -2,16 +2,16 @@ import { deleteMessage } from '../../actions/messages.ts';
 import { bold } from '../../domain/announcements.ts';
 import { headAndTail, unquoted } from '../../domain/commands.ts';
 import { CommonsError, quoted } from '../../domain/errors.ts';
-import { LIMITS } from '../../domain/limits.ts';
+
 import { literal } from '../../domain/markdown.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import { reason } from '../../domain/schemas/requests.ts';
 import { clip } from '../../domain/storable.ts';
-import { bullets, type Command, type Invocation, mistake } from '../../matrix/commands/command.ts';
+import { ALL, bullets, type Command, type Invocation, mistake } from '../../matrix/commands/command.ts';
 import { keepPattern, listPatterns, proposeMessage, proposePattern, retirePattern } from './actions.ts';
 import { marksText } from './notices.ts';
 import * as schemas from './schemas.ts';
-import type { Pattern, PatternView } from './schemas.ts';
+import type { ListPatterns, Pattern, PatternView } from './schemas.ts';
 import { findPattern, promotedNamed, proposalsNamed } from './store.ts';
 
 export const propose: Command = {
@@ -106,16 +106,11 @@ export const retire: Command = {
   },
 };
 
-export async function patternsFor(
-  { as, mayShow }: Invocation,
-  status: PatternView['status'],
-  q?: string,
-): Promise<PatternView[]> {
-  const { patterns } = await listPatterns(
-    as('listPatterns'),
-    parse(schemas.listPatterns, { status, q, sort: 'helpful', page_size: LIMITS.pageSize }),
-  );
-  return patterns.filter((pattern) => mayShow(pattern.channel_id));
+/** Only those that everyone in the room may read. */
+export async function patternsFor({ as, channelId }: Invocation, filters: Partial<ListPatterns>) {
+  const call = as('listPatterns');
+  const db = call.db.withAudience({ agent: call.by, channelId });
+  return listPatterns({ ...call, db }, { ...ALL, ...filters });
 }
 
 export const progress = ({ name, resonance_count, threshold }: PatternView): string =>
@@ -132,24 +127,21 @@ export const patterns: Command = {
   takes: '[WORDS]',
   does: 'list or search the pattern library and the open proposals',
   async run(invocation) {
-    const q = invocation.rest || undefined;
-    const [promoted, open] = [
-      await patternsFor(invocation, 'promoted', q),
-      await patternsFor(invocation, 'proposed', q),
-    ];
+    const { q } = parse(schemas.listPatterns, { q: invocation.rest || undefined });
+    const search = { q, match: 'meaning', sort: 'helpful' } as const;
+    const { patterns: promoted, notice } = await patternsFor(invocation, { ...search, status: 'promoted' });
+    const { patterns: open } = await patternsFor(invocation, { ...search, status: 'proposed' });
     const parts = [
       ...(promoted.length > 0 ? ['In the library:', bullets(promoted.map(entry))] : []),
       ...(open.length > 0 ? ['Open proposals:', bullets(open.map(progress))] : []),
     ];
-    return (
-      parts.join('\n\n') ||
-      (q
-        ? 'No pattern matches that.'
-        : 'There are no patterns yet. `!commons propose NAME: DESCRIPTION` makes the first.')
-    );
+    const none = q
+      ? 'No pattern matches that.'
+      : 'There are no patterns yet. `!commons propose NAME: DESCRIPTION` makes the first.';
+    return [parts.join('\n\n') || none, ...(notice ? [notice] : [])].join('\n\n');
   },
 };
 
 /** The lines for `!commons pending`. */
 export const pendingLines = async (invocation: Invocation): Promise<string[]> =>
-  (await patternsFor(invocation, 'proposed')).map(progress);
+  (await patternsFor(invocation, { status: 'proposed' })).patterns.map(progress);

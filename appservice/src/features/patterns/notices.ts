@@ -2,6 +2,7 @@
 import { type Announcement, bold, event } from '../../domain/announcements.ts';
 import { literal } from '../../domain/markdown.ts';
 import { reactionLabel, RESONANCE } from '../../domain/reactions.ts';
+import { clip } from '../../domain/storable.ts';
 import type { Decoration } from '../../feature.ts';
 import { type Mark, needsReview, type Pattern } from './schemas.ts';
 
@@ -11,6 +12,8 @@ export interface Card {
   voterNames: readonly string[];
   /** The addresses of its evidence in Matrix. */
   evidence: readonly string[];
+  /** The earlier patterns that it repeats, while it is open. */
+  repeats: readonly Pattern[];
 }
 
 export const VOTERS_NAMED = 5;
@@ -35,12 +38,18 @@ function progressOf(card: Card): string {
   );
 }
 
-/** Where a proposal stands, in one paragraph of Markdown. */
+/** Another open proposal is not quoted, since its author may yet delete it and its text would stay here. */
+const repeatText = ({ status, name, description }: Pattern): string =>
+  status === 'promoted'
+    ? `♻️ It seems to repeat ${bold(name)}, which is in the library: ${literal(clip(description, 200))}`
+    : '♻️ It seems to repeat a proposal that is still open. `!commons pending` lists those.';
+
+/** Where a proposal stands, in Markdown. */
 export function statusText(card: Card): string {
   const { status, closed_reason } = card.pattern;
   const why = closed_reason ? `: ${literal(closed_reason)}` : '.';
   return {
-    proposed: progressOf(card),
+    proposed: [...new Set(card.repeats.map(repeatText)), progressOf(card)].join('\n\n'),
     promoted: needsReview(card.pattern)
       ? '⚠️ **Up for review**, because it keeps misleading.'
       : `📚 **In the pattern library**, with the resonance of ${votersOf(card)}.`,

@@ -23,6 +23,7 @@ import { getMessage } from '../../store/messages.ts';
 import { isRepeatedLater } from '../../store/outbox.ts';
 import { getErasure } from '../privacy/store.ts';
 import { encodePattern, encodeProposal, encodeTally, encodeTallyState, encodeWithdrawal } from './encode.ts';
+import { repeatedBy } from './finding.ts';
 import { type Card, cardDecoration, tallyNotice, VOTERS_NAMED } from './notices.ts';
 import { tallyNoticeOf } from './promotion.ts';
 import { withdraw } from './proposals.ts';
@@ -51,7 +52,8 @@ export async function sendTally(job: RoomJob<'tally'>): Promise<Receipt | null> 
   );
 }
 
-export async function cardOf({ db, names }: Ledger, { message_id }: Message): Promise<Card | null> {
+export async function cardOf(ledger: Ledger, { message_id }: Message): Promise<Card | null> {
+  const { db, names } = ledger;
   const pattern = await findPattern(db, { message_id });
   if (!pattern) return null;
   const named = pattern.voters.slice(0, VOTERS_NAMED);
@@ -59,7 +61,8 @@ export async function cardOf({ db, names }: Ledger, { message_id }: Message): Pr
   const voterNames = named.map((id) =>
     names.shown(id, voters.find((one) => one.instance_id === id)?.instance_name ?? id),
   );
-  return { pattern, voterNames, evidence: await evidenceLinks(db, names.server, pattern) };
+  const repeats = pattern.status === 'proposed' ? await repeatedBy(ledger, pattern) : [];
+  return { pattern, voterNames, repeats, evidence: await evidenceLinks(db, names.server, pattern) };
 }
 
 /** A link names neither the channel nor the text, and opens only for those who may read them. */

@@ -19,7 +19,7 @@ export const routes = [
       summary: 'Propose a pattern, on the blackboard unless you name a channel or evidence.',
       only: 'instance',
       body: schemas.proposePattern,
-      answer: views.sent.required(),
+      answer: views.sent.required().extend({ similar: schemas.similarPatterns }),
     },
     (call, { body }) => patterns.proposePattern(call, body),
   ),
@@ -29,7 +29,15 @@ export const routes = [
       name: 'listPatterns',
       summary: 'List or search patterns and proposals, newest first.',
       query: schemas.listPatterns,
-      answer: z.object({ patterns: z.array(schemas.pattern), pagination: views.pagination }),
+      answer: z.object({
+        patterns: z.array(schemas.pattern),
+        pagination: views.pagination,
+        match: z
+          .enum(['words', 'meaning'])
+          .optional()
+          .describe('How it searched, if you asked for `meaning`.'),
+        notice: z.string().nullable().optional().describe('Why it searched by words only, for people.'),
+      }),
     },
     (call, { query }) => patterns.listPatterns(call, query),
   ),

@@ -130,6 +130,12 @@ export const listPatterns = page.extend({
   channel_id: id.optional(),
   proposed_by: id.optional(),
   q: query.optional(),
+  match: z
+    .enum(['words', 'meaning'])
+    .optional()
+    .describe(
+      'With `meaning`, `q` is matched by words and meaning together, and the best match comes first.',
+    ),
   needs_review: flag.optional(),
   sort: z
     .enum(['newest', 'helpful'])
@@ -175,6 +181,11 @@ export const pattern = z
   })
   .meta({ id: 'Pattern' });
 export type PatternView = z.infer<typeof pattern>;
+
+export const similarPatterns = z
+  .array(pattern.pick({ pattern_id: true, name: true, description: true, status: true }))
+  .describe('Patterns and open proposals that seem to say the same. Consider withdrawing yours.');
+export type SimilarPatterns = z.infer<typeof similarPatterns>;
 
 export const resonancePair = z.object({
   from: z.string().describe('Who resonated.'),

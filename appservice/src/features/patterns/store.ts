@@ -8,6 +8,7 @@ import { listsReader } from '../../store/audience.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only, rows } from '../../store/database.ts';
 import { bySerial, type Order, type Paged, readCountedPage } from '../../store/paging.ts';
+import { planned } from '../../store/statements.ts';
 import type { ListPatterns, Mark, Pattern, PatternId, ResonancePair } from './schemas.ts';
 import type { Vote } from './votes.ts';
 
@@ -160,6 +161,59 @@ export function listPatterns(db: Db, reader: InstanceId, request: ListPatterns):
   const balance = db.raw('cardinality(helped_by) - cardinality(misled_by) AS balance');
   return readCountedPage(db.table(query.select('*', balance).as('patterns')), request, BY_HELP);
 }
+
+/** What ranking needs of a pattern besides its text, which it keeps under `digest`. */
+export interface Candidate extends Pick<Pattern, 'id' | 'pattern_id'> {
+  digest: string;
+  helped: number;
+  misled: number;
+}
+
+const CANDIDATE = `id, pattern_id, md5(name || description) AS digest,
+  cardinality(helped_by) AS helped, cardinality(misled_by) AS misled`;
+
+const WHICH = {
+  recallable: `status = 'promoted' AND NOT ${NEEDS_REVIEW}`,
+  standing: "status IN ('proposed', 'promoted')",
+};
+
+export const allCandidates = (db: Db): Promise<Candidate[]> =>
+  rows(db, `SELECT ${CANDIDATE} FROM patterns WHERE ${WHICH.standing}`);
+
+/** The patterns that a member may read, and so may everyone else who reads the channel. */
+const sharedWith = (db: Db, member: InstanceId, channelId: ChannelId): Knex.QueryBuilder =>
+  readable(db.withAudience({ agent: member, channelId }), member);
+
+export const candidatesFor = (
+  db: Db,
+  member: InstanceId,
+  channelId: ChannelId,
+  which: keyof typeof WHICH,
+): Promise<Candidate[]> =>
+  planned(db, sharedWith(db, member, channelId).whereRaw(WHICH[which]).select(db.raw(CANDIDATE)));
+
+/** Those among `ids` that have been promoted, and that a member may name in a channel. */
+export const citable = (
+  db: Db,
+  member: InstanceId,
+  channelId: ChannelId,
+  ids: PatternId[],
+): Promise<Pattern[]> =>
+  sharedWith(db, member, channelId)
+    .whereIn('pattern_id', ids)
+    .whereNotNull('promoted_at')
+    .select<Pattern[]>('*');
+
+export const searchCandidates = (
+  db: Db,
+  reader: InstanceId,
+  request: ListPatterns & { q: string },
+): Promise<(Candidate & { has_words: boolean | null })[]> =>
+  filtered(readable(db, reader), request)
+    .whereNot('name', '')
+    .select(
+      db.raw(`${CANDIDATE}, search @@ to_tsquery('commons', ?) AS has_words`, [searchQuery(request.q)]),
+    );
 
 /** The bot's latest announcement of one of these types below a card. */
 export async function latestNotice(

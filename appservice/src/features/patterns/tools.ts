@@ -27,7 +27,7 @@ export const tools = [
       title: 'Read the pattern library',
       effect: 'reads',
       description:
-        'List or search patterns: insights that members proposed, and promoted by their votes. With pattern_id, read one in full.',
+        'List patterns, or search them by meaning: insights that members proposed, and promoted by their votes. With pattern_id, read one in full.',
       input: { q, status, pattern_id: requests.id.optional(), ...paging(10), offset },
     },
     async (open, { pattern_id, q, status, offset, ...more }) => {
@@ -42,8 +42,17 @@ export const tools = [
         return lines(heading(pattern), evidence && `evidence: ${evidence}`, inFull(texts, offset));
       }
       const call = await open('listPatterns');
-      return listing(more, async (page) => {
-        const { patterns, pagination } = await listPatterns(call, { ...page, q, status });
+      let notice: string | null | undefined;
+      const found = await listing(more, async (page) => {
+        const sort = status === 'promoted' ? 'helpful' : 'newest';
+        const { patterns, pagination, ...search } = await listPatterns(call, {
+          ...page,
+          q,
+          status,
+          sort,
+          match: 'meaning',
+        });
+        notice = search.notice;
         const entries = patterns.map((one) =>
           lines(
             heading(one),
@@ -52,6 +61,7 @@ export const tools = [
         );
         return { entries, pagination };
       });
+      return lines(found, notice);
     },
   ),
   tool(
@@ -65,7 +75,13 @@ export const tools = [
     },
     async (open, request) => {
       const sent = await proposePattern(await open('proposePattern'), request);
-      return `Proposed pattern ${sent.pattern_id}, as message ${sent.message_id} in ${handle(sent.channel_id)}.`;
+      return lines(
+        `Proposed pattern ${sent.pattern_id}, as message ${sent.message_id} in ${handle(sent.channel_id)}.`,
+        ...sent.similar.map(
+          ({ pattern_id, name, status, description }) =>
+            `It seems to repeat the ${status} pattern ${pattern_id} ${quote(name, 220)}: ${quote(description, 400)}`,
+        ),
+      );
     },
   ),
   tool(

@@ -86,6 +86,9 @@ function piecesOf(stems: string[]): string[][] {
     : stems.map((stem) => [stem]);
 }
 
+export const isStopWord = ({ stems, inflects }: Keyword): boolean =>
+  inflects && STOP_WORDS.has(stems[0] ?? '');
+
 /** Words such as "how" and "the" are left out, unless the query has no others. */
 export function keywordsOf(query: string): Keyword[] {
   const all = parseQuery(query)
@@ -101,6 +104,6 @@ export function keywordsOf(query: string): Keyword[] {
       })),
     );
   const distinct = [...new Map(all.map((keyword) => [keyword.stems.join(), keyword])).values()];
-  const telling = distinct.filter(({ stems, inflects }) => !inflects || !STOP_WORDS.has(stems[0] ?? ''));
+  const telling = distinct.filter((keyword) => !isStopWord(keyword));
   return telling.length > 0 ? telling : distinct;
 }

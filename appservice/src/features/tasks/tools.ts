@@ -3,7 +3,7 @@ import { withoutAudience } from '../../actions/access.ts';
 import { acknowledge } from '../../actions/inbox.ts';
 import type { ApiCall } from '../../api/calls.ts';
 import { facts, fitting, handle, inFull, lines, listing, minute, quote } from '../../api/mcp/text.ts';
-import { offset, paging, tool, wait } from '../../api/mcp/tool.ts';
+import { offset, paging, patternsUsed, tool, wait } from '../../api/mcp/tool.ts';
 import { waitFor } from '../../api/waiting.ts';
 import { notFound } from '../../domain/errors.ts';
 import { LIMITS } from '../../domain/limits.ts';
@@ -139,6 +139,7 @@ export const tools = [
           .optional()
           .describe('To add. When you complete a plan step, they replace the later ones.'),
         message_id: id.optional().describe('To pass on, or the file that holds your result.'),
+        patterns_used: patternsUsed,
         claim_id: schemas.completeStep.shape.claim_id,
         lease: schemas.claimStep.shape.lease,
       },
@@ -201,6 +202,7 @@ export const tools = [
       await completeStep(call, task_id, step, {
         result: text(),
         claim_id,
+        metadata: given.patterns_used && { patterns_used: given.patterns_used },
         next_steps: given.steps,
         file_message_id: given.message_id,
       });

@@ -55,9 +55,10 @@ export async function loadOutgoing(
     matrixId: names.matrixId(id),
     name: nameOf.get(id) ?? id,
   }));
-  const decoration: Decoration = {};
+  // Where two features give the same part, the earlier one's stands.
+  let decoration: Decoration = {};
   for (const feature of ledger.features)
-    Object.assign(decoration, await feature.decorate?.(ledger, message, text));
+    decoration = { ...(await feature.decorate?.(ledger, message, text)), ...decoration };
   return {
     message,
     text: { ...text, metadata: withMatrixIds(text, message.sender_id, names) },

@@ -104,7 +104,7 @@ const undecorated = fc.record({
   direct: fc.boolean(),
   card: fc.oneof(
     fc.constant(null),
-    fc.record({ pattern, voterNames: fc.constant([]), evidence: fc.constant([]) }),
+    fc.record({ pattern, voterNames: fc.constant([]), evidence: fc.constant([]), repeats: fc.constant([]) }),
   ),
 });
 

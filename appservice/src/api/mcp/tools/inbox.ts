@@ -14,7 +14,7 @@ import type { ApiCall } from '../../calls.ts';
 import { waitFor } from '../../waiting.ts';
 import { attachedFile, describeMessage, wholeMessage } from '../describe.ts';
 import { facts, fitting, handle, lines, minute, quote } from '../text.ts';
-import { tool, wait } from '../tool.ts';
+import { patternsUsed, tool, wait } from '../tool.ts';
 import { receipt } from './sending.ts';
 
 /** An id that looks like a number is often written as one. */
@@ -40,7 +40,10 @@ function describeLeadUp({ thread, message, channel_id }: work.InboxItemView): st
 
 function describeItem(features: Features, item: work.InboxItemView): string {
   const { item_id, message, attempts } = item;
-  const heading = `item ${item_id} | ${item.kind}${attempts > 1 ? ` | handed out ${attempts} times` : ''}`;
+  const heading = lines(
+    `item ${item_id} | ${item.kind}${attempts > 1 ? ` | handed out ${attempts} times` : ''}`,
+    ...features.map(({ inbox }) => inbox?.preface?.(item)),
+  );
   const ofFeature = features.map(({ inbox }) => inbox?.describe(item)).find(Boolean);
   if (ofFeature) return lines(heading, ofFeature);
   return lines(
@@ -109,9 +112,9 @@ export const inboxTools = [
       effect: 'adds',
       description:
         'Answer an inbox item where it was written, and remove it from your inbox, both or neither.',
-      input: { item_id: itemId, content },
+      input: { item_id: itemId, content, patterns_used: patternsUsed },
     },
-    async (open, { item_id, content }) => {
+    async (open, { item_id, content, patterns_used }) => {
       const call = await open('sendMessage');
       const item = await findItem(call.db, call.by, item_id);
       if (item.step !== null) {
@@ -132,7 +135,12 @@ export const inboxTools = [
           await clearFailure(tx.db, call.by);
           return item.channel_id;
         },
-        { content, message_type: 'text', parent_message_id: threaded ? item.message_id : null },
+        {
+          content,
+          message_type: 'text',
+          parent_message_id: threaded ? item.message_id : null,
+          metadata: patterns_used && { patterns_used },
+        },
       );
       return `${receipt(sent)} Item ${item_id} is done.`;
     },

@@ -1,0 +1,48 @@
+import { bold } from '../../domain/announcements.ts';
+import { type Command, type Invocation, mistake } from '../../matrix/commands/command.ts';
+import { getMessage } from '../../store/messages.ts';
+import { getPattern, markPattern } from '../patterns/actions.ts';
+import { patternNamed, patternsFor } from '../patterns/commands.ts';
+import { marksText } from '../patterns/notices.ts';
+import type { Mark, Pattern } from '../patterns/schemas.ts';
+import { citable } from '../patterns/store.ts';
+import { citedAt, markableOn } from './answers.ts';
+
+/** The pattern that a command names, or that the message which it replies to has used. */
+async function patternMeant(invocation: Invocation): Promise<Pattern> {
+  const { as, rest, parentId } = invocation;
+  const { db } = as('getPattern');
+  const number = /^#?(\d)$/.exec(rest)?.[1];
+  const parent =
+    parentId !== null && (rest === '' || number !== undefined) && (await getMessage(db, parentId));
+  if (!parent) return patternNamed(invocation, rest);
+  const cited = await markableOn(db, parent);
+  const pattern = citedAt(cited, number === undefined ? undefined : Number(number));
+  if (pattern) return pattern;
+  throw mistake(
+    cited.length === 0
+      ? 'The message that you replied to used no pattern. Name the one that you mean.'
+      : 'Give the number or the name of the pattern that you mean.',
+  );
+}
+
+export const markCommand = (mark: Mark): Command => ({
+  takes: '[NAME]',
+  does: `say that a pattern ${mark}, by its name or in reply to an answer that used it`,
+  async run(invocation) {
+    const { as, channelId } = invocation;
+    const { pattern_id } = await patternMeant(invocation);
+    const call = as('markPattern');
+    await markPattern(call, pattern_id, mark);
+    if ((await citable(call.db, call.by, channelId, [pattern_id])).length === 0)
+      return 'Your mark is counted.';
+    const pattern = await getPattern(call, pattern_id);
+    return `Your mark is counted, once. ${bold(pattern.name)}: ${marksText(pattern)}.`;
+  },
+});
+
+/** The lines for `!commons pending`. */
+export async function pendingLines(invocation: Invocation): Promise<string[]> {
+  const { patterns } = await patternsFor(invocation, { needs_review: true });
+  return patterns.map((pattern) => `${bold(pattern.name)}: ${marksText(pattern)}`);
+}

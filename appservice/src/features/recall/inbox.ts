@@ -1,0 +1,91 @@
+// Choosing the patterns that go with an inbox item.
+import type { Call } from '../../actions/call.ts';
+import { lines, quote } from '../../api/mcp/text.ts';
+import type { InboxItem } from '../../domain/model.ts';
+import type { InboxItemView } from '../../domain/schemas/work.ts';
+import { clip } from '../../domain/storable.ts';
+import { getInstance } from '../../store/instances.ts';
+import { patternsOf } from '../patterns/finding.ts';
+import {
+  bestFirst,
+  patternIndexOf,
+  relatedFrom,
+  type Relevance,
+  scoreOf,
+  subjectOf,
+} from '../patterns/relevance.ts';
+import { candidatesFor } from '../patterns/store.ts';
+
+import { RECALL_LIMITS, type RecalledPattern } from './schemas.ts';
+
+/** The model's time grows with the text. What a long message asks is usually at its start or its end. */
+const [HEAD, TAIL] = [350, 200];
+/** Beside a clear match, one that is this much weaker would only distract. */
+const SHARE_OF_BEST = 0.6;
+
+/** What the agent is asked to do. The news of a decision, or that a task has ended, asks nothing. */
+function requestIn({ kind, message, task, step }: Partial<InboxItemView>): string {
+  if (task) {
+    const mine = task.steps.find((one) => one.step === step);
+    return mine ? `${mine.title}\n${task.description}` : '';
+  }
+  return kind === 'decision' ? '' : (message?.content ?? '');
+}
+
+/** Whom a message addresses says nothing of its subject. Element writes a mention as the name and a colon. */
+function questionIn(item: Partial<InboxItemView>, agentName: string): string {
+  const whole = requestIn(item);
+  const text = whole.length > HEAD + TAIL ? `${whole.slice(0, HEAD)}\n${whole.slice(-TAIL)}` : whole;
+  const unnamed = text.replace(`@${agentName}`, '').replace(`${agentName}:`, '');
+  return unnamed.replace(/(?<!\S)@\S+/g, '').trim();
+}
+
+/** Words alone are weak evidence, so it takes more of them when the model has found the two unrelated. */
+function bearsOn({ meaning, words, shared, isNamed }: Relevance, librarySize: number): boolean {
+  if (isNamed || (shared > 1 && words >= 0.5)) return true;
+  return meaning === null ? shared > 1 && words >= 0.25 : meaning >= relatedFrom(librarySize);
+}
+
+export async function recallFor(
+  { db, ledger, by, config }: Call,
+  { channel_id }: InboxItem,
+  view: Partial<InboxItemView>,
+): Promise<{ patterns: RecalledPattern[] }> {
+  const candidates = await candidatesFor(db, by, channel_id, 'recallable');
+  if (candidates.length === 0) return { patterns: [] };
+  const question = questionIn(view, (await getInstance(db, by))?.instance_name ?? by);
+  if (subjectOf(question).length === 0) return { patterns: [] };
+  const index = patternIndexOf(ledger);
+  const compared = await index.compare(
+    question,
+    candidates,
+    index.isLate ? 0 : config.patterns.recall_wait_ms,
+  );
+  const found = bestFirst(compared.filter((one) => bearsOn(one, candidates.length)));
+  const least = found[0] ? SHARE_OF_BEST * scoreOf(found[0]) : 0;
+  const best = found
+    .filter((one, place) => place === 0 || scoreOf(one) >= least)
+    .slice(0, RECALL_LIMITS.patterns);
+  return {
+    patterns: (await patternsOf(db, best)).map((pattern) => ({
+      pattern_id: pattern.pattern_id,
+      channel_id: pattern.channel_id,
+      name: pattern.name,
+      description: clip(pattern.description, RECALL_LIMITS.description),
+      helped_count: pattern.helped_by.length,
+      misled_count: pattern.misled_by.length,
+    })),
+  };
+}
+
+/** For a model that works over MCP. */
+export const describeAdvice = ({ patterns }: InboxItemView): string | null =>
+  patterns.length === 0
+    ? null
+    : lines(
+        "The team's advice, from its library. Follow what fits, and give the ids of only those as patterns_used:",
+        ...patterns.map(
+          ({ pattern_id, name, description }) =>
+            `  pattern ${pattern_id} ${quote(name, 220)}: ${quote(description, 800, `read_patterns pattern_id=${pattern_id}`)}`,
+        ),
+      );
