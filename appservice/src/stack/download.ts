@@ -29,10 +29,12 @@ function showProgress(before: number, received: number, total: number): void {
   if (received !== total && Math.floor(received / step) === Math.floor(before / step)) return;
   const megabytes = (bytes: number) => (bytes / MB).toFixed(1);
   const figures = `${megabytes(received)}${total > 0 ? ` of ${megabytes(total)}` : ''} MB`;
-  const bar = () => '#'.repeat((BAR_WIDTH * received) / total).padEnd(BAR_WIDTH);
-  process.stderr.write(
-    hasBar ? `  [${bar()}] ${figures}${received === total ? '\n' : '\r'}` : `  ${figures}\n`,
-  );
+  if (hasBar) {
+    const bar = '#'.repeat((BAR_WIDTH * received) / total).padEnd(BAR_WIDTH);
+    process.stderr.write(`  [${bar}] ${figures}${received === total ? '\n' : '\r'}`);
+  } else {
+    console.error(`  ${figures}`);
+  }
 }
 
 const networkFault = z.object({ cause: z.object({ code: z.string() }) });

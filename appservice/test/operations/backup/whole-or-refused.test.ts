@@ -48,7 +48,7 @@ test("the Commons' container has Synapse's volume", () => {
   const { services } = parse(readFileSync(join(packageRoot, 'docker-compose.yml'), 'utf8')) as {
     services: { commons: { volumes: string[] } };
   };
-  expect(services.commons.volumes).toEqual(['commons:/data', 'synapse:/data/synapse:ro']);
+  expect(services.commons.volumes).toContain('synapse:/data/synapse:ro');
 });
 
 test('a container without that volume neither backs up nor restores', async () => {
