@@ -49,7 +49,9 @@ function noted({ kind, step, sender_name, content, file }: Task['notes'][number]
  * the last quoted line is the brief's or a result's, as a simple program expects.
  */
 export function accountOf(task: Task): string {
-  const { notes = [], requested_by = task.created_by }: Partial<Task> = task;
+  // A Commons of an earlier release sends neither.
+  const sent: Partial<Task> = task;
+  const [notes, requested_by] = [sent.notes ?? [], sent.requested_by ?? task.created_by];
   const brief = `The brief of a task from ${requested_by}:\n${quote(task.description)}`;
   const heed =
     notes.length > 0

@@ -1,4 +1,5 @@
 // Tasks as people meet them: started in chat, stuck, mended, finished, kept and erased.
+import { once } from 'node:events';
 import { beforeAll, expect, test } from '@jest/globals';
 import { FinalError, promptFor, type Task } from '../../../client/index.ts';
 import { Model } from '../../api/mcp/model.ts';
@@ -157,8 +158,8 @@ test('a passing error is retried, and after a lasting one a person retries, stop
   serving(flaky, async (_item, { signal }) => {
     if (++tries <= 3) throw new Error('The model is overloaded.');
     if (tries === 4) throw new FinalError('The key is wrong.');
-    signal.addEventListener('abort', () => stopped.resolve(undefined));
-    await stopped.promise;
+    await once(signal, 'abort');
+    stopped.resolve(undefined);
     return 'Too late';
   });
   const { event_id } = await command(grace, board, '!commons task flaky: Count the otters');
