@@ -56,7 +56,10 @@ export async function addresseesOf(tx: Tx, channel: Channel, message: Message): 
 }
 
 /** Whether it is a CORE agent that nothing stands behind: no model, and no program with a token of its own. */
-async function lacksModel(tx: Tx, { instance_id, status, metadata }: Instance): Promise<boolean> {
+export async function lacksModel(
+  tx: Pick<Tx, 'db' | 'config'>,
+  { instance_id, status, metadata }: Instance,
+): Promise<boolean> {
   const { models, hosted_agents } = tx.config;
   if (status !== 'offline' || !CORE_AGENTS.includes(instance_id)) return false;
   if (models.default ?? hosted_agents[instance_id]) return false;

@@ -1,5 +1,6 @@
 import { distance } from 'fastest-levenshtein';
-import { bold } from '../../domain/announcements.ts';
+import { findInstance } from '../../actions/access.ts';
+import { bold, noModel } from '../../domain/announcements.ts';
 import { headAndTail, unquoted } from '../../domain/commands.ts';
 import { CommonsError } from '../../domain/errors.ts';
 import type { InstanceId } from '../../domain/ids.ts';
@@ -8,6 +9,7 @@ import { parse } from '../../domain/schemas/parse.ts';
 import { reason } from '../../domain/schemas/requests.ts';
 import { clip } from '../../domain/storable.ts';
 import { nameKey } from '../../domain/words.ts';
+import { lacksModel } from '../../ledger/inbox.ts';
 import {
   ALL,
   type Command,
@@ -197,9 +199,13 @@ async function start(invocation: Invocation): Promise<string> {
     ...(agents.length > 0 ? { agents, sequential: true } : { core: true }),
   };
   const { task_id } = await createTask(as('createTask'), parse(schemas.createTask, request));
-  const why = (await getTask(as('getTask'), task_id)).steps[0]?.held_up;
+  const call = as('getTask');
+  const [first] = (await getTask(call, task_id)).steps;
+  const agent = await findInstance(call, first?.assignee ?? '');
+  const why = first?.held_up;
   const where =
     'You have an invitation to its room, where you can follow it and step in. Its result will come here.';
+  if (await lacksModel(call, agent)) return `${noModel([agent])}\n\n${where}`;
   return why ? `${waitsBecause(why)}\n\n${where}` : `The task has started. ${where}`;
 }
 

@@ -113,6 +113,13 @@ test('a task says so when its agent goes away after the step was offered', async
   await ok(asGrace.post(`/api/tasks/${(await taskAbout(asGrace, 'dunes')).task_id}/cancel`, {}));
 });
 
+test('a person who gives agents a task is told if they have no model', async () => {
+  const { event_id, answer } = await command(grace, board, '!commons task Chart the shoals');
+  expect(answer).toMatch(/Comprehension Agent.* no model yet.*--model/);
+  await grace.say(board, '!commons task cancel', inThread(event_id));
+  await taskAbout(asGrace, 'shoals', ({ status }) => status === 'cancelled');
+});
+
 test('a result is kept when archived channels are purged, until its own time is up', async () => {
   const worker = await present('keeper');
   const done = await start({ agents: [worker.id] });
