@@ -211,6 +211,8 @@ export interface AnyFeature {
   /** Starts what runs beside every replica, without waiting for it. It returns the function that stops that. */
   start?(parts: { ledger: Ledger; leads: () => boolean; log: Logger }): () => Promise<void>;
   tables?: Record<string, Table>;
+  /** Whether the bot named a channel with an instance's words. An erasure then takes out the room's earlier names. */
+  namedWithWordsOf?(db: Db, channelId: ChannelId, id: InstanceId): Promise<boolean>;
   /** A query for the `channel_id` of each archived channel that is not to be purged yet. */
   keptChannels?(db: Db, config: Config): Knex.QueryBuilder;
 

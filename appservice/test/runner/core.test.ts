@@ -129,9 +129,12 @@ test('a brief is asked about, planned among those who can work, sent back, accep
     expect(JSON.stringify(lesson)).toContain(message_id);
   expect(await patternsOf(asOperator)).toEqual([]);
   expect(await grace.history(lessons, { state_key: operator.id })).toEqual([]);
-  await ok(
-    asGrace.post(`/api/messages/${lesson?.message_id ?? ''}/reactions`, { reaction_type: 'resonance' }),
-  );
+  const card = await grace.waitFor({
+    room_id: lessons,
+    type: 'm.room.message',
+    content: { body: /Count the lines/ },
+  });
+  await grace.react(lessons, card.event_id, '🌀 resonance');
   await until('the promotion', async () => (await patternsOf(asGrace))[0]?.status === 'promoted');
 });
 

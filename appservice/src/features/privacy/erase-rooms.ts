@@ -105,12 +105,23 @@ class RoomEraser {
     for (const event of read?.events ?? []) {
       const name = nameIn(event, this.#user);
       if (name !== null && !progress.names.includes(name)) progress.names.push(name);
-      if (!isTrace(event, this.#erasure, this.#ledger)) continue;
+      if (!isTrace(event, this.#erasure, this.#ledger) && !(await this.#isEarlierName(event))) continue;
       if (await this.#redact(event, mainUser)) progress.redacted++;
       else refused++;
     }
     if (read?.end === undefined) await this.#leave(read && refused);
     else progress.room = { ...progress.room, from: read.end, refused };
+  }
+
+  /** Whether it gave the room a name in their words, which has been replaced since. */
+  async #isEarlierName({ type, sender, content }: RoomEvent): Promise<boolean> {
+    const { db, names, features } = this.#ledger;
+    if (type !== 'm.room.name' || sender !== names.matrixId(SYSTEM) || !content.name) return false;
+    const channel = await channelOfRoom(db, this.#room);
+    if (!channel || channel.name === content.name) return false;
+    for (const feature of features)
+      if (await feature.namedWithWordsOf?.(db, channel.channel_id, this.#erasure.instance_id)) return true;
+    return false;
   }
 
   async #leave(kept: number | null): Promise<void> {
