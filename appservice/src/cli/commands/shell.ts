@@ -2,8 +2,9 @@ import { type Command, Option } from 'commander';
 import type { Client } from '../../../client/index.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { PATTERN_STATUSES } from '../../features/patterns/schemas.ts';
-import { wholeNumber, withTarget } from '../options.ts';
+import { wholeNumber, withAddress, withTarget } from '../options.ts';
 import type { ShellOptions } from '../shell/connect.ts';
+import type { EvaluateOptions } from '../shell/evaluate.ts';
 import type { InboxOptions, PatternsOptions, SearchOptions } from '../shell/reports.ts';
 import type { SendOptions } from '../shell/send.ts';
 import type { SkillsOptions } from '../shell/skills.ts';
@@ -168,6 +169,17 @@ export function registerShell(program: Command): void {
     );
 
   registerSkills(program);
+
+  withAddress(program.command('evaluate'))
+    .description("measure how an agent does on a set of tasks, with the library's patterns and without")
+    .argument('<file>', 'a YAML list of tasks, each with the text that its answer should hold')
+    .option('--agent <id>', 'the running agent to ask', 'agent_reasoning')
+    .option('--runs <count>', 'how often to ask each task each way', wholeNumber(1, 100), 1)
+    .option('--timeout <seconds>', 'how long to wait for an answer', wholeNumber(1, LIMITS.leaseSeconds), 300)
+    .option('--json', 'print JSON')
+    .action((file: string, options: EvaluateOptions) =>
+      run(options, async (client) => (await import('../shell/evaluate.ts')).evaluate(client, file, options)),
+    );
   registerTasks(program);
 
   command(

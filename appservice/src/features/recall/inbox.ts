@@ -51,6 +51,7 @@ export async function recallFor(
   { channel_id }: InboxItem,
   view: Partial<InboxItemView>,
 ): Promise<{ patterns: RecalledPattern[] }> {
+  if (view.message?.metadata.recall === false) return { patterns: [] };
   const candidates = await candidatesFor(db, by, channel_id, 'recallable');
   if (candidates.length === 0) return { patterns: [] };
   const question = questionIn(view, (await getInstance(db, by))?.instance_name ?? by);
