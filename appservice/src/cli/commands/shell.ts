@@ -28,6 +28,11 @@ const reports = () => import('../shell/reports.ts');
 const limit = (most: number) =>
   new Option('-n, --limit <count>', 'show at most this many').argParser(wholeNumber(1, most)).default(20);
 
+const match = () =>
+  new Option('--match <how>', 'find every word, or rank by words and meaning')
+    .choices(['words', 'meaning'])
+    .default('words');
+
 function registerTasks(program: Command): void {
   const group = program.command('task').description('start tasks, and read their results');
   const tasks = () => import('../shell/tasks.ts');
@@ -149,11 +154,7 @@ export function registerShell(program: Command): void {
     .option('-c, --channel <id>', 'only in this channel')
     .option('--from <id>', 'only from this instance')
     .option('--tag <tag>', 'only with this tag')
-    .addOption(
-      new Option('--match <how>', 'find every word, or rank by words and meaning')
-        .choices(['words', 'meaning'])
-        .default('words'),
-    )
+    .addOption(match())
     .action((words: string[], options: SearchOptions) =>
       run(options, async (client) => (await reports()).search(client, words, options)),
     );
@@ -162,7 +163,7 @@ export function registerShell(program: Command): void {
     .argument('[query...]', 'as for search')
     .addOption(limit(LIMITS.pageSize))
     .option('-c, --channel <id>', 'only in this channel')
-    .option('--meaning', 'search by words and meaning together, best match first')
+    .addOption(match())
     .addOption(new Option('--status <status>', 'only with this status').choices(PATTERN_STATUSES))
     .action((words: string[], options: PatternsOptions) =>
       run(options, async (client) => (await reports()).patterns(client, words, options)),

@@ -72,30 +72,32 @@ export interface PatternsOptions extends ShellOptions {
   limit: number;
   channel?: string;
   status?: Pattern['status'];
-  meaning?: true;
+  match: SearchOptions['match'];
 }
 
-const patternText = ({
-  name,
-  status,
-  resonance_count,
-  threshold,
-  proposed_by,
-  pattern_id,
-  description,
-}: Pattern): string =>
-  `${oneLine(name)}: ${status}, resonance ${resonance_count} of ${threshold}, by ${oneLine(proposed_by)} ${pattern_id}\n${indented(description)}`;
+function patternText(pattern: Pattern): string {
+  const { name, status, resonance_count, threshold, proposed_by, pattern_id, description } = pattern;
+  const { helped_count, misled_count, needs_review } = pattern;
+  const facts = [
+    status,
+    `resonance ${resonance_count} of ${threshold}`,
+    ...(helped_count + misled_count > 0 ? [`helped ${helped_count}, misled ${misled_count}`] : []),
+    ...(needs_review ? ['up for review'] : []),
+  ];
+  return `${oneLine(name)}: ${facts.join(', ')}, by ${oneLine(proposed_by)} ${pattern_id}\n${indented(description)}`;
+}
 
 export async function patterns(client: Client, words: string[], options: PatternsOptions): Promise<void> {
-  const { limit: page_size, channel: channel_id, status } = options;
+  const { limit: page_size, channel: channel_id, status, match } = options;
   const answer = await client.request('GET /api/patterns', {
-    match: options.meaning && 'meaning',
+    match,
     q: words.join(' ') || undefined,
     page_size,
     channel_id,
     status,
   });
   show(options, answer, (found) => listText(found.patterns, patternText, 'No pattern matches.'));
+  if (answer.notice && !options.json) console.error(oneLine(answer.notice));
 }
 
 async function everyone(client: Client): Promise<Instance[]> {
