@@ -7,6 +7,7 @@ import { CommonsError } from '../../domain/errors.ts';
 import { type ChannelId, SYSTEM } from '../../domain/ids.ts';
 import { presentMessage } from '../../domain/present.ts';
 import { parseQuery } from '../../domain/words.ts';
+import { audienceOf } from '../../store/audience.ts';
 import { decodeCursor, toPage } from '../../store/paging.ts';
 import { type Embedder, embedderOf } from './embedder.ts';
 import { indexerOf } from './indexer.ts';
@@ -55,9 +56,10 @@ export async function searchMessages(
 
   return indexerOf(call.ledger).use(async (index) => {
     const readable = await searchedChannels(call.db, call.by, channel_id);
-    const channels = mayShow
-      ? readable.filter((one) => mayShow(one.channel_id)).map((one) => ({ ...one, is_side: one.is_pair }))
-      : readable;
+    const isForOthers = mayShow !== undefined || audienceOf(call.db, call.by) !== null;
+    const channels = readable
+      .filter((one) => mayShow?.(one.channel_id) ?? true)
+      .map((one) => (isForOthers ? { ...one, is_side: one.is_pair } : one));
     const byMeaning = request.match === 'meaning';
     const authors = byMeaning ? await index.call('authorsNamed', withoutExclusions(q), channels) : NOBODY;
     const { model, baseline } = embedder;

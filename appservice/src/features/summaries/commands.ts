@@ -4,13 +4,19 @@ import { isCommand } from '../../domain/commands.ts';
 import { counted } from '../../domain/counted.ts';
 import { literal } from '../../domain/markdown.ts';
 import { clip } from '../../domain/storable.ts';
-import { bullets, type Command, mistake } from '../../matrix/commands/command.ts';
+import { bullets, type Command, type Invocation, mistake } from '../../matrix/commands/command.ts';
 import { summarise, summariseRange, summariseUnread, unreadChannels } from './actions.ts';
 import type { ChannelSummary, Excerpt } from './schemas.ts';
 import { latestBy } from './store.ts';
 
 /** These keep an answer within the bot's limit, links included. */
 const SHOWN = { alone: 8, amongOthers: 3, otherChannels: 3, speakers: 4, length: 160 };
+
+/** The call for a summary of the room itself, which everyone there will read. */
+function forRoom({ as, channelId }: Invocation): Call {
+  const call = as('summarise');
+  return { ...call, db: call.db.withAudience({ agent: call.by, channelId }) };
+}
 
 function describe({ names }: Call, title: string, channel: ChannelSummary): string {
   const { speakers, for_you, for_you_count, highlights } = channel;
@@ -42,12 +48,13 @@ function describe({ names }: Call, title: string, channel: ChannelSummary): stri
 export const missed: Command = {
   takes: '',
   does: 'what was said here since you last wrote, and what is unread elsewhere',
-  async run({ as, channelId, mayShow }) {
+  async run(invocation) {
+    const { as, channelId, mayShow } = invocation;
     const call = as('summarise');
     // A client marks the room as read before its user can type, so here the read marker says nothing.
     const last = (await latestBy(call.db, call.by, channelId)).find((one) => !isCommand(one.content));
     const here = await summariseRange(
-      call,
+      forRoom(invocation),
       { channelId, threadId: null, afterSeq: last?.seq ?? 0 },
       SHOWN.alone,
     );
@@ -71,7 +78,7 @@ export const summary: Command = {
   takes: '',
   does: 'the messages that matter in this channel; in a thread or a reply, in that thread',
   async run(invocation) {
-    const { as, channelId, parentId, rest } = invocation;
+    const { channelId, parentId, rest } = invocation;
     if (/\b(missed|unread)\b/i.test(rest)) return missed.run(invocation);
     if (!/^((of )?(this|the) ?)?(channel|room|chat|thread|here)?[.!]?$/i.test(rest))
       throw mistake(
@@ -80,7 +87,7 @@ export const summary: Command = {
     if (/thread/i.test(rest) && parentId === null)
       throw mistake('Ask in the thread, or in reply to a message of it.');
 
-    const call = as('summarise');
+    const call = forRoom(invocation);
     const thread_of = /channel|room/i.test(rest) ? undefined : (parentId ?? undefined);
     const { channels } = await summarise(call, {
       channel_id: channelId,

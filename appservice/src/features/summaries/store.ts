@@ -1,7 +1,9 @@
 import type { Knex } from 'knex';
 import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import type { Message } from '../../domain/model.ts';
+import { audienceOf } from '../../store/audience.ts';
 import type { Db } from '../../store/database.ts';
+import { isSideOf } from '../../store/history.ts';
 import { READS } from './schemas.ts';
 
 /** Some of a channel's messages. The caller has checked that the reader may read the channel. */
@@ -26,6 +28,12 @@ function within(db: Db, reader: InstanceId, { channelId, threadId, afterSeq }: R
     .table('channel_messages as m')
     .where({ 'm.channel_id': channelId, 'm.deleted_at': null })
     .whereRaw("m.delivery <> 'failed' AND NOT ? = ANY (m.hidden_for)", [reader]);
+  // Once a third has joined a direct chat, what was said before is quoted only to its two sides, in private.
+  query.whereRaw(
+    `(m.search IS NOT NULL OR (SELECT dm_pair IS NOT NULL FROM channels WHERE channel_id = ?)
+      OR (? AND ${isSideOf('?')}))`,
+    [channelId, audienceOf(db, reader) === null, reader, channelId],
+  );
   if (threadId !== null) query.whereRaw('(m.thread_id = ? OR m.message_id = ?)', [threadId, threadId]);
   if (afterSeq !== null) query.where('m.seq', '>', afterSeq).whereNot('m.sender_id', reader);
   return query;

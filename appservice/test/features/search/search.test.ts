@@ -192,6 +192,13 @@ test('a direct message is found by its two sides alone, even after a third has j
   await grace.client.invite(chat.room, stranger.matrixId);
   await until('the third to join', () => say(stranger, chat, 'zircon for all'));
   expect(await foundIn(chat, 'zircon', stranger)).toEqual(['zircon for all']);
+  const request = { channel_id: chat.id, expires_in: 600 };
+  const forAll = commons.as((await ok(scout.post<{ token: string }>('/api/audience-tokens', request))).token);
+  expect(await found('zircon', forAll)).toEqual(['zircon for all']);
+  const summaryFor = async (reader: Api) =>
+    JSON.stringify(await ok(reader.get(`/api/summary?channel_id=${chat.id}`)));
+  for (const reader of [stranger, forAll]) expect(await summaryFor(reader)).toMatch(/^(?!.*hidden).*for all/);
+  expect(await summaryFor(scout)).toContain('hidden');
   expect(await foundIn(chat, 'zircon', scout)).toHaveLength(3);
 });
 
