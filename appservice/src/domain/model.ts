@@ -128,6 +128,8 @@ export interface KnownEvent {
   message_id: MessageId | null;
   reaction_type: string | null;
   thread_root: EventId | null;
+  /** The messages that an aside quotes. */
+  quotes: MessageId[] | null;
   redacted: boolean;
 }
 

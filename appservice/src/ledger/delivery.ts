@@ -7,6 +7,7 @@ import type { PlainFrame } from '../domain/schemas/frames.ts';
 import type { Features, Outcomes } from '../feature.ts';
 import { updateChannel } from '../store/channels.ts';
 import { describeEvent, getEvent } from '../store/events.ts';
+import { messagesInFull } from '../store/history.ts';
 import { setMark } from '../store/marks.ts';
 import { getMessage, updateMessage } from '../store/messages.ts';
 import { removeEntry } from '../store/outbox.ts';
@@ -228,6 +229,14 @@ const CHAT_OUTCOMES: { [Op in ChatOperation['op']]: Outcomes<Op> } = {
   purge: NOTHING,
   profile: NOTHING,
   state: NOTHING,
-  aside: NOTHING,
+  aside: {
+    async confirm(tx, entry, receipt) {
+      const { quotes } = entry.operation;
+      if (!receipt || !quotes) return;
+      const areAllThere = (await messagesInFull(tx.db, quotes)).length === quotes.length;
+      await recordOurEvent(tx, entry, receipt, { kind: 'other', quotes }, areAllThere);
+    },
+    fail: null,
+  },
   delete_files: NOTHING,
 };

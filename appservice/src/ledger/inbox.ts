@@ -1,6 +1,6 @@
 import { CORE_AGENTS } from '../config/hosted.ts';
 import { absence, heldUp, mayNotPost, noModel, notListening } from '../domain/announcements.ts';
-import { type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
+import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { Channel, InboxItem, Instance, Message, Pause } from '../domain/model.ts';
 import { isJoined, mayPost } from '../domain/permissions.ts';
 import { mayReach } from '../domain/senders.ts';
@@ -112,14 +112,18 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
   if (modelless.length > 0) notices.push(noModel(modelless));
   if (notices.length > 0) await sayAside(tx, message, notices.join('\n\n'));
 }
-/** Answers a message for the people in its room. An aside is no message, so agents never pay to read it. */
+/**
+ * Answers a message for the people in its room. An aside is no message, so agents never pay to read it. It is redacted
+ * when a message that it `quotes` is deleted.
+ */
 export function sayAside(
   tx: Tx,
   about: Pick<Message, 'channel_id' | 'message_id'>,
   text: string,
+  quotes: MessageId[] = [],
 ): Promise<void> {
   return tx.enqueue(
     { channelId: about.channel_id, by: SYSTEM },
-    { op: 'aside', messageId: about.message_id, text },
+    { op: 'aside', messageId: about.message_id, text, ...(quotes.length > 0 && { quotes }) },
   );
 }

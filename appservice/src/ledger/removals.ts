@@ -1,7 +1,7 @@
 import type { EventRedacted, MessageDeleted, Origin } from '../domain/facts.ts';
 import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { KnownEvent, Message } from '../domain/model.ts';
-import { describeEvent, getEvent, liveEventsOf } from '../store/events.ts';
+import { asidesQuoting, describeEvent, getEvent, liveEventsOf } from '../store/events.ts';
 import { blankMessage, getMessage } from '../store/messages.ts';
 import { discardParked } from '../store/parked.ts';
 import { deleteReactions } from '../store/reactions.ts';
@@ -21,6 +21,8 @@ async function blank(tx: Tx, message: Message, by: InstanceId): Promise<void> {
   await deleteRevisions(tx.db, { message_id });
   await deleteReactions(tx.db, { message_id });
   tx.tellMembers(channel_id, { type: 'message_deleted', channel_id, message_id });
+  for (const aside of await asidesQuoting(tx.db, message_id))
+    await redact(tx, aside, { channelId: aside.channel_id, by: SYSTEM });
 
   await tx.callHooks('messageDeleted', message, by);
 }

@@ -1,5 +1,5 @@
 // The Matrix events that have been seen. Their ids are what makes intake safe to repeat.
-import type { EventId, InstanceId, MessageId, RoomId } from '../domain/ids.ts';
+import type { ChannelId, EventId, InstanceId, MessageId, RoomId } from '../domain/ids.ts';
 import type { KnownEvent } from '../domain/model.ts';
 import { type Db, rows } from './database.ts';
 import { columnsOf, prepared, preparedRow, write } from './statements.ts';
@@ -49,6 +49,15 @@ export const liveEventsOf = (
   table(db)
     .where({ message_id: messageId, redacted: false, ...which })
     .orderBy('id');
+
+/** The asides that quote a message and have not been redacted, each with its channel. */
+export const asidesQuoting = (db: Db, id: MessageId): Promise<(KnownEvent & { channel_id: ChannelId })[]> =>
+  prepared(
+    db,
+    `SELECT e.*, c.channel_id FROM matrix_events e JOIN channels c USING (room_id)
+     WHERE e.quotes @> ARRAY[$1::text] AND NOT e.redacted`,
+    [id],
+  );
 
 /** A message's own event in a room, redacted or not. */
 export async function eventOfMessage(

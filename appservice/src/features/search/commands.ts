@@ -13,11 +13,12 @@ export const search: Command = {
   takes: 'WORDS',
   does: 'search this channel and the public ones, by words and meaning',
   async run(invocation) {
-    const { as, rest, mayShow } = invocation;
+    const { as, rest, mayShow, quotes } = invocation;
     if (rest === '') throw mistake('Say what to search for.');
     const call = as('searchMessages');
     const request = parse(schemas.searchMessages, { q: rest, match: 'meaning', page_size: RESULTS });
     const { results, notice } = await searchMessages(call, request, mayShow);
+    for (const { message_id } of results) quotes.add(message_id);
     const lines = [];
     for (const one of results)
       lines.push(

@@ -18,8 +18,10 @@ function forRoom({ as, channelId }: Invocation): Call {
   return { ...call, db: call.db.withAudience({ agent: call.by, channelId }) };
 }
 
-function describe({ names }: Call, title: string, channel: ChannelSummary): string {
+function describe({ as, quotes }: Invocation, title: string, channel: ChannelSummary): string {
+  const { names } = as('summarise');
   const { speakers, for_you, for_you_count, highlights } = channel;
+  for (const { message_id } of [...for_you, ...highlights]) quotes.add(message_id);
   const line = ({ sender_id, sender_name, text, link }: Excerpt) => {
     const name = names.shown(sender_id, sender_name);
     return `${link ? `[${literal(name)}](${link})` : bold(name)}: ${literal(clip(text, SHOWN.length))}`;
@@ -65,8 +67,10 @@ export const missed: Command = {
     const { channels } = await summariseUnread(call, shown, SHOWN.amongOthers);
     const more = unread.length - shown.length;
     return [
-      here ? describe(call, title, here) : `Nobody else has written here${last ? ' since you did' : ''}.`,
-      ...channels.map((one) => describe(call, `Unread in ${one.name}`, one)),
+      here
+        ? describe(invocation, title, here)
+        : `Nobody else has written here${last ? ' since you did' : ''}.`,
+      ...channels.map((one) => describe(invocation, `Unread in ${one.name}`, one)),
       ...(more > 0
         ? [`You also have unread messages in ${counted(more, 'other room')}. Ask there for those.`]
         : []),
@@ -87,9 +91,8 @@ export const summary: Command = {
     if (/thread/i.test(rest) && parentId === null)
       throw mistake('Ask in the thread, or in reply to a message of it.');
 
-    const call = forRoom(invocation);
     const thread_of = /channel|room/i.test(rest) ? undefined : (parentId ?? undefined);
-    const { channels } = await summarise(call, {
+    const { channels } = await summarise(forRoom(invocation), {
       channel_id: channelId,
       thread_of,
       unread: false,
@@ -97,7 +100,7 @@ export const summary: Command = {
     });
     const [found] = channels;
     return found
-      ? describe(call, thread_of ? 'This thread' : found.name, found)
+      ? describe(invocation, thread_of ? 'This thread' : found.name, found)
       : 'Nothing has been said here yet.';
   },
 };

@@ -42,7 +42,12 @@ export const commandsOf = (features: Features): Map<string, Command> =>
 const usage = (name: string, { takes, does }: Command): string =>
   `\`${`!commons ${name} ${takes}`.trim()}\`: ${does}`;
 
-async function invocationOf(context: Context, message: Message, rest: string): Promise<Invocation> {
+async function invocationOf(
+  context: Context,
+  message: Message,
+  rest: string,
+  quotes: Invocation['quotes'],
+): Promise<Invocation> {
   const { message_id, channel_id: channelId, sender_id: by, parent_message_id: parentId } = message;
   const open = new Set([channelId, ...(await publicToAllIn(context.db, channelId))]);
   let calls = 0;
@@ -58,14 +63,19 @@ async function invocationOf(context: Context, message: Message, rest: string): P
       retry: { key, requestHash: action },
     };
   };
-  return { as, channelId, messageId: message_id, parentId, rest, mayShow: (id) => open.has(id) };
+  return { as, channelId, messageId: message_id, parentId, rest, mayShow: (id) => open.has(id), quotes };
 }
 
-async function answerTo(context: Context, message: Message, log: Logger): Promise<string> {
+async function answerTo(
+  context: Context,
+  message: Message,
+  quotes: Invocation['quotes'],
+  log: Logger,
+): Promise<string> {
   const { name, rest } = splitCommand(message.content);
   const commands = commandsOf(context.ledger.features);
   const command = commands.get(name || 'help');
-  const invocation = await invocationOf(context, message, rest);
+  const invocation = await invocationOf(context, message, rest, quotes);
   if (!command) {
     const near = closest(name.slice(0, 20), [...commands.keys()]);
     const guess = distance(name.slice(0, 20), near) <= 2 ? ` Did you mean \`${near}\`?` : '';
@@ -90,10 +100,11 @@ async function answerTo(context: Context, message: Message, log: Logger): Promis
 export async function answerCommands(context: Context, log: Logger): Promise<void> {
   for (const id of await pendingCommands(context.db)) {
     const message = await getMessage(context.db, id);
-    const answer = message && !message.deleted_at ? await answerTo(context, message, log) : '';
+    const quotes: Invocation['quotes'] = new Set();
+    const answer = message && !message.deleted_at ? await answerTo(context, message, quotes, log) : '';
     await context.ledger.write(async (tx) => {
       if ((await deleteCommand(tx.db, id)) && message && answer !== '')
-        await sayAside(tx, message, clip(answer, ANSWER_LENGTH));
+        await sayAside(tx, message, clip(answer, ANSWER_LENGTH), [...quotes]);
     });
   }
 }

@@ -25,6 +25,8 @@ export interface Invocation {
   rest: string;
   /** Whether everyone in this room may read a channel. An answer shows nothing of any other. */
   mayShow: (channelId: ChannelId) => boolean;
+  /** A command adds each message that its answer quotes. The answer is then redacted when one is deleted. */
+  quotes: Set<MessageId>;
 }
 
 export interface Command {

@@ -111,7 +111,7 @@ export async function sendStream(job: RoomJob<'stream'>): Promise<Receipt | null
 }
 
 /** Where the bot is not, as in a direct conversation, an agent that is a member sends the notice. */
-export async function sendAside(job: RoomJob<'aside'>): Promise<void> {
+export async function sendAside(job: RoomJob<'aside'>): Promise<Receipt> {
   const { ledger, homeserver, entry, room } = job;
   const about = await eventOfMessage(ledger.db, room, entry.operation.messageId);
   const voice = isJoined(await getMember(ledger.db, entry.channel_id, SYSTEM)) ? SYSTEM : mainUserOf(job);
@@ -120,7 +120,7 @@ export async function sendAside(job: RoomJob<'aside'>): Promise<void> {
     about?.event_id ?? null,
     about?.thread_root ?? null,
   );
-  await homeserver.send(voice, room, type, entry.txn_id, content);
+  return { roomId: room, eventId: await homeserver.send(voice, room, type, entry.txn_id, content) };
 }
 
 /** Also one that has been taken back: an earlier try may have landed, and only its id lets it be redacted. */

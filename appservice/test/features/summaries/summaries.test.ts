@@ -4,6 +4,7 @@ import { Model } from '../../api/mcp/model.ts';
 import { ASIDE, BOARD, enter, refusal, say, team } from '../../support/agent-steps.ts';
 import { type Commons, type Fields, ok, type Person, startCommons } from '../../support/index.ts';
 import { eventOf } from '../../support/message-steps.ts';
+import { bringInto } from '../privacy/steps.ts';
 
 let commons: Commons;
 
@@ -87,4 +88,24 @@ test('a person gets a channel, a thread or what they missed, with links, and not
   expect(missed).toMatch(/since you last wrote.*1 message,.*coffee.*unread messages in 1 other room/s);
   expect(whole + missed).not.toMatch(/merger|regret/);
   expect(await command(ada, board, '!commons summary thread')).toContain('Ask in the thread');
+});
+
+test("the bot's answers that quote a message go with it, also in a direct chat", async () => {
+  const [clerk, bea] = await Promise.all([commons.agent('clerk'), commons.person('bea')]);
+  const board = await enter(commons, bea, BOARD);
+  const { room: chat } = await bringInto(bea, clerk, { is_direct: true });
+  const slip = await say(clerk, BOARD, 'The password is xylophone');
+  await eventOf(clerk, slip);
+  await bea.say(chat, 'This stays');
+
+  expect(await command(bea, board, '!commons missed')).toContain('password is xylophone');
+  expect(await command(bea, chat, '!commons search password')).toContain('xylophone');
+  expect(await command(bea, chat, '!commons summary')).toContain('This stays');
+  await commons.relayed();
+  await ok(clerk.delete(`/api/messages/${slip.message_id}`));
+  await commons.relayed();
+
+  for (const room of [board, chat])
+    expect(JSON.stringify(await bea.history(room, {}))).not.toContain('xylophone');
+  expect(await bea.history(chat, { content: { [ASIDE]: true, body: /This stays/ } })).toHaveLength(1);
 });
