@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { CommonsError, isPassing, jsonOf, refusal, unreachable } from './errors.ts';
 import { backoffMs, childOf, rest } from './timing.ts';
-import type { Routes, Sent } from './wire.ts';
+import type { Metadata, Routes, Sent } from './wire.ts';
 
 const PATIENCE_MS = 60_000;
 /** An answer that takes longer than this, beyond any `wait`, is taken to be lost. */
@@ -42,6 +42,7 @@ export interface Upload {
   data: string | Uint8Array;
   caption?: string;
   parent_message_id?: string | null;
+  metadata?: Metadata | null;
 }
 
 interface Exchange {
@@ -113,9 +114,10 @@ export class Http {
 
   async sendFile(
     channelId: string,
-    { type, data, ...query }: Upload,
+    { type, data, metadata, ...fields }: Upload,
     options?: RequestOptions,
   ): Promise<Sent> {
+    const query = { ...fields, metadata: metadata && JSON.stringify(metadata) };
     const path = `/api/channels/${segment('channel_id', channelId)}/files`;
     return this.#json(
       await this.#exchange(

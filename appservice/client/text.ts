@@ -35,7 +35,8 @@ export function sendAsFile(
     data: text,
     caption: 'The whole text is in this file.',
   };
-  return http.sendFile(to.channel_id, { ...file, parent_message_id: to.parent_message_id }, options);
+  const { channel_id, parent_message_id, metadata } = to;
+  return http.sendFile(channel_id, { ...file, parent_message_id, metadata }, options);
 }
 
 export async function sendWhole(
@@ -156,7 +157,9 @@ export async function sendInPieces(
       await add(sent, {});
       keptAliveAt = performance.now();
     }
-    const file = await sendAsFile(http, to, source.all, options);
+    // The metadata marks one message as the answer, and that is the stream if it has begun.
+    const metadata = sent ? undefined : metadataNow();
+    const file = await sendAsFile(http, { ...to, metadata }, source.all, options);
     if (sent) await add(sent, { done: true });
     return sent ?? file;
   } finally {

@@ -1,6 +1,8 @@
 import { CommonsError, notFound } from '../domain/errors.ts';
 import type { ChannelId, MessageId } from '../domain/ids.ts';
 import { assertMayPost } from '../domain/permissions.ts';
+import { metadata as metadataSchema } from '../domain/schemas/metadata.ts';
+import { parse, parseJson } from '../domain/schemas/parse.ts';
 import type { SendFile } from '../domain/schemas/requests.ts';
 import { discardFiles } from '../ledger/files.ts';
 import { isNamed } from '../store/files.ts';
@@ -18,7 +20,10 @@ function assertWithinLimit({ config }: Call, size: number): void {
 
 /** The one write that waits for the homeserver, since the bytes are kept nowhere else. */
 export async function sendFile(call: Call, channelId: ChannelId, request: SendFile, file: Upload) {
-  const { name, caption, parent_message_id } = request;
+  const { name, caption, parent_message_id, metadata: json = '{}' } = request;
+  const metadata = parse(metadataSchema, parseJson(json), 'metadata');
+  if (metadata.pattern_proposal)
+    throw new CommonsError('invalid_request', 'metadata.pattern_proposal: a proposal cannot be a file.');
   assertMayPost(await accessTo(call.db, call.by, channelId));
   assertWithinLimit(call, file.size);
   const attachment = {
@@ -32,6 +37,7 @@ export async function sendFile(call: Call, channelId: ChannelId, request: SendFi
       content: caption ?? name,
       message_type: 'text',
       parent_message_id,
+      metadata,
       attachment,
     });
   } finally {

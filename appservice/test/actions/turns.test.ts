@@ -280,7 +280,7 @@ describe('stopping an answer', () => {
   });
 });
 
-test('annotations reach a whole reply, the end of a stream and the result of a step, and Matrix shows the tools', async () => {
+test('annotations reach a whole reply, a file, the end of a stream and the result of a step, and Matrix shows the tools', async () => {
   const agent = await online('handy');
   serving(agent, ({ message, channel_id }, { annotate }) => {
     annotate({ tags: ['early'] });
@@ -296,12 +296,14 @@ test('annotations reach a whole reply, the end of a stream and the result of a s
     }
     if (message.content.includes('stream')) return pieces();
     useTools();
-    return 'Whole';
+    return message.content.includes('at length') ? 'x'.repeat(70_000) : 'Whole';
   });
   const annotated = { metadata: { tags: ['early'], tools_used: ['search_messages', '<b>grep'] } };
   await say(scout, BOARD, '@handy at once');
+  await say(scout, BOARD, '@handy at length');
   expect(await repliesOf(agent, await say(scout, BOARD, '@handy stream'))).toMatchObject([
     annotated,
+    { ...annotated, attachment: { name: 'reply.md' } },
     annotated,
   ]);
   const formatted_body = /used search_messages, &lt;b&gt;grep/;

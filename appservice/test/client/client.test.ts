@@ -224,10 +224,10 @@ describe('the inbox loop', () => {
   });
 
   test.each([
-    ['a message', 'first', 1],
-    ['a file', 'x'.repeat(70_000), 2],
-  ])('posts nothing twice when it dies between %s and the acknowledgement', async (_, reply, turns) => {
-    const agent = await member(commons, `mortal${turns}`);
+    ['a message', 'first'],
+    ['a file', 'x'.repeat(70_000)],
+  ])('posts nothing twice when it dies between %s and the acknowledgement', async (_, reply) => {
+    const agent = await member(commons, `mortal${reply.length}`);
     const sent = await asker.sendDirect(agent.id, 'answer me');
     let handled = 0;
     const lost = proxy.cut(/\/inbox\/ack/);
@@ -242,7 +242,7 @@ describe('the inbox loop', () => {
 
     const second = serving(agent, () => (handled++, 'in other words'));
     expect(await repliesOf(agent, sent)).toHaveLength(1);
-    expect([handled, second.errors]).toEqual([turns, []]);
+    expect([handled, second.errors]).toEqual([1, []]);
     lost.lift();
     await stopped;
   });

@@ -151,6 +151,7 @@ export const sendFile = z.object({
   name: line(255).describe("The file's name."),
   caption: text(4000).optional(),
   parent_message_id: id.optional(),
+  metadata: z.string().optional().describe("The message's metadata, as JSON."),
 });
 
 export const messageFilters = {
