@@ -10,8 +10,18 @@ const DELIVERY_BUCKETS = [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1
 
 type Backlog = { pending: number; oldest: Date | null } | null;
 
+/** Adds up the agents' values, so that nobody is named. */
+const summed = ({ name, help, values }: GaugeReading): GaugeReading => ({
+  name,
+  help: `${help} This is the sum for all agents. With an API token you get each agent's.`,
+  values: values.map(([labels, value]) => [
+    Object.fromEntries(Object.entries(labels).filter(([label]) => label !== 'agent')),
+    value,
+  ]),
+});
+
 /** The gauges that are read from the database: which agents are failing, and those of the features. */
-export async function storedMetrics({ db, ledger }: Context): Promise<Registry> {
+export async function storedMetrics({ db, ledger }: Context, namesAgents: boolean): Promise<Registry> {
   const readings: GaugeReading[] = [
     {
       name: 'commons_agent_failing',
@@ -21,10 +31,12 @@ export async function storedMetrics({ db, ledger }: Context): Promise<Registry> 
   ];
   for (const feature of ledger.features) readings.push(...((await feature.gauges?.(db)) ?? []));
   const register = new Registry();
-  for (const { name, help, values } of readings) {
+  for (const reading of readings) {
+    const hidesAgents = !namesAgents && reading.values.some(([labels]) => 'agent' in labels);
+    const { name, help, values } = hidesAgents ? summed(reading) : reading;
     if (!values[0]) continue;
     const gauge = new Gauge({ name, help, labelNames: Object.keys(values[0][0]), registers: [register] });
-    for (const [labels, value] of values) gauge.set(labels, value);
+    for (const [labels, value] of values) gauge.inc(labels, value);
   }
   return register;
 }

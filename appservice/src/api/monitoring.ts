@@ -1,10 +1,11 @@
-// What a supervisor, a load balancer and Prometheus ask. None of it takes a token.
+// What a supervisor, a load balancer and Prometheus ask. None of it needs a token.
 import { setTimeout as sleep } from 'node:timers/promises';
 import express, { type Router } from 'express';
 import { Registry } from 'prom-client';
-import type { Context } from '../actions/call.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { backlog, seedIsPending } from '../store/outbox.ts';
+import { admitCaller, type ApiParts } from './calls.ts';
+import { bearerOf } from './http.ts';
 import { startMetrics, storedMetrics } from './metrics.ts';
 import type { Sockets } from './sockets.ts';
 
@@ -14,7 +15,8 @@ const PATIENCE_MS = 3000;
 const orNull = <Answer>(query: Promise<Answer>) =>
   Promise.race([query.catch(() => null), sleep(PATIENCE_MS, null, { ref: false })]);
 
-export function monitoring(context: Context, sockets: Sockets): Router {
+export function monitoring(parts: ApiParts, sockets: Sockets): Router {
+  const { context } = parts;
   const router = express.Router();
   const measure = startMetrics(context, sockets);
 
@@ -31,12 +33,15 @@ export function monitoring(context: Context, sockets: Sockets): Router {
     response.json({ ready: true });
   });
 
-  router.get('/metrics', async (_request, response) => {
-    const [waiting, stored] = await Promise.all([
-      orNull(backlog(context.db)),
-      orNull(storedMetrics(context)),
-    ]);
-    const registry = Registry.merge([measure(waiting), ...(stored ? [stored] : [])]);
+  // Only members may know who the agents are. A token that cannot be checked must not cost an operator the other metrics.
+  router.get('/metrics', async (request, response) => {
+    const bearer = bearerOf(request.headers);
+    const stored = async () => {
+      const caller = bearer === null ? null : await admitCaller(parts, bearer).catch(() => null);
+      return storedMetrics(context, caller !== null);
+    };
+    const [waiting, gauges] = await Promise.all([orNull(backlog(context.db)), orNull(stored())]);
+    const registry = Registry.merge([measure(waiting), ...(gauges ? [gauges] : [])]);
     response.type(registry.contentType).send(await registry.metrics());
   });
   return router;

@@ -49,7 +49,7 @@ export async function listen(
     next();
   });
   app.use('/_matrix/app', homeserverRoutes);
-  app.use(monitoring(context, sockets));
+  app.use(monitoring(parts, sockets));
   app.all('/mcp', mcpEndpoint(parts));
   app.use(httpApi(parts), dashboard(context.config), noSuchRoute, answerErrors(log));
 

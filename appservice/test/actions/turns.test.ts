@@ -19,6 +19,7 @@ import {
 import { ASIDE, BOARD, enter, nextItem, refusal, say, team } from '../support/agent-steps.ts';
 import {
   type Agent,
+  Api,
   type Commons,
   commonsCommand,
   ok,
@@ -416,6 +417,13 @@ test('tokens add up by agent and day, once for each report, and show in who and 
   expect(await metrics()).toMatch(
     /tokens_today\{agent="spender",direction="input"\} 1400[^]*cost_today\{agent="spender"\} 0.3\n[^]*per_day\{agent="spender"\} 1500/,
   );
+  const other = await online('thrifty');
+  await other.request('POST /api/usage', { model: 'small', input_tokens: 5, output_tokens: 1 });
+  for (const stranger of [new Api(commons.url), commons.as('a-guess')]) {
+    const text = await ok(stranger.get<string>('/metrics'));
+    expect(text).toContain('commons_agent_tokens_today{direction="input"} 1405\n');
+    expect(text).not.toContain('agent="');
+  }
   expect(await ok(scout.get('/api/usage/agents?days=2&instance_id=spender'))).toMatchObject({
     usage: [{ tokens: 1600 }, { tokens: 800 }],
   });

@@ -27,7 +27,7 @@ test('a local model answers behind its own key, is restarted, and stops with the
   expect(await ask('agent_reasoning', 'What is the capital of Zanzibar?')).toMatch(/\w/);
   // The count is llama.cpp's own, so the answer was no notice of a failure.
   await until('the tokens to be counted', async () =>
-    /^commons_agent_tokens_today\{.*agent_reasoning.*\} [1-9]/m.test(
+    /^commons_agent_tokens_today\{.*\} [1-9]/m.test(
       await ok(new Api(`http://127.0.0.1:${basePort + 1}`).get<string>('/metrics')),
     ),
   );
