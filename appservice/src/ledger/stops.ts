@@ -66,10 +66,12 @@ async function answersUnderWay(tx: Tx, { channel }: Access, { agent, messageId }
   return all.filter((one) => (agent ?? one.agent) === one.agent && (messageId === undefined || isNamed(one)));
 }
 
+const isOwn = (member: InstanceId) => (answer: Answer) => answer.asker === member || answer.agent === member;
+
 /** With nothing named, a moderator who has a question of their own under way means that one, and not everyone's. */
 function stoppableBy(access: Access, answers: Answer[], which: Which): Answer[] {
   const { instanceId: by, channel } = access;
-  const own = answers.filter(({ asker, agent }) => asker === by || agent === by);
+  const own = answers.filter(isOwn(by));
   const mayStopAny = channel.dm_pair !== null || levelOf(access) >= LEVEL.moderator;
   const meansOwn = own.length > 0 && which.agent === undefined && which.messageId === undefined;
   const chosen = mayStopAny && !meansOwn ? answers : own;
@@ -81,8 +83,13 @@ function stoppableBy(access: Access, answers: Answer[], which: Which): Answer[] 
 export async function stopAnswers(tx: Tx, access: Access, which: Which) {
   const { instanceId: by, channel } = access;
   const { channel_id } = channel;
-  const answers = stoppableBy(access, await answersUnderWay(tx, access, which), which);
-  if (answers.length === 0) return (await tx.callHooks('stopRequested', access, which)).flat();
+  const underWay = await answersUnderWay(tx, access, which);
+  // Other work of the member's own, such as a task, is meant sooner than the answers that others wait for.
+  if (underWay.length === 0 || (which.messageId === undefined && !underWay.some(isOwn(by)))) {
+    const stopped = (await tx.callHooks('stopRequested', access, which)).flat();
+    if (stopped.length > 0) return stopped;
+  }
+  const answers = stoppableBy(access, underWay, which);
   const nameOf = async (id: InstanceId) => (await ensureInstance(tx, id)).instance_name;
   for (const { agent, about: message_id, item, streams } of answers) {
     if (item?.lease_id) await updateItem(tx.db, item.id, { stopped: true });

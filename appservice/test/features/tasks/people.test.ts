@@ -197,6 +197,24 @@ test('a passing error is retried, and after a lasting one a person retries, stop
   expect(tries).toBe(5);
 });
 
+test("a stop reaches a person's task while an answer to someone else is under way, and leaves that alone", async () => {
+  const [digger, talker] = [await present('digger'), await present('talker')];
+  await command(grace, board, '!commons task digger: Dig the trench');
+  await nextItem(digger);
+  await ada.say(board, '@talker what is new?');
+  const { item_id } = await nextItem(talker);
+  await grace.say(board, '!commons stop digger');
+  await taskAbout(asGrace, 'trench', ({ status }) => status === 'failed');
+  const task = await taskAbout(asGrace, 'trench');
+  await ok(asGrace.post(`${stepOf(task, 1)}/retry`, {}));
+
+  await grace.say(board, '!commons stop');
+  await taskAbout(asGrace, 'trench', ({ status }) => status === 'failed');
+  expect(await ok(talker.get(`/api/inbox/items/${item_id}`))).toEqual({ withdrawn: false });
+  await ok(talker.post('/api/inbox/ack', { item_ids: [item_id] }));
+  await ok(asGrace.post(`/api/tasks/${task.task_id}/cancel`, {}));
+});
+
 test('work that was begun before a step started afresh is refused', async () => {
   const worker = await present('slow');
   const task = await start({ agents: [worker.id] });
