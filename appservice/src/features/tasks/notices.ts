@@ -90,6 +90,9 @@ export const stepRetried = (task: Task, step: Step, seconds: number): Announceme
     `That error may pass, so ${stepName(step)} will be tried again in ${Math.ceil(seconds)} s.`,
   );
 
+export const triesAgain = (step: Step, reason: string): string =>
+  `⚠️ Your task has met an error at ${stepName(step)}, and will try again: ${literal(reason)}`;
+
 export const stepRestarted = (task: Task, step: Step, name: string): Announcement =>
   aboutTask(task, 'restarted', `${bold(name)} has asked for ${stepName(step)} to be done again.`);
 

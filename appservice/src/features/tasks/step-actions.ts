@@ -4,6 +4,7 @@ import { type Call, perform, performed, SUCCESS } from '../../actions/call.ts';
 import { leaseEnd, newLeaseId } from '../../actions/inbox.ts';
 import { assertNotPaused } from '../../actions/paused.ts';
 import { say } from '../../actions/sending.ts';
+import { reasonFrom } from '../../domain/answers.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
 import type { InstanceId, MessageId } from '../../domain/ids.ts';
 import { assertFitsInEvent } from '../../domain/limits.ts';
@@ -18,7 +19,8 @@ import { messageShownTo } from '../../store/history.ts';
 import { pausesOn } from '../../store/pauses.ts';
 import { assertUnfinished, stepAmong } from './actions.ts';
 import { endStep, offerStep, reopenStep, tellOfTask } from './ledger.ts';
-import { stepClaimed, stepRetried } from './notices.ts';
+import { stepClaimed, stepRetried, triesAgain } from './notices.ts';
+import { asideToOrigin } from './origin.ts';
 import { extendPlan, numbered } from './plans.ts';
 import { postAsFile, previewOf } from './results.ts';
 import type { ClaimStep, CompleteStep, FailStep, NewSteps, ReportProgress, Step, Task } from './schemas.ts';
@@ -228,6 +230,8 @@ export const failStep = (
     if (retry_after === undefined || attempts >= Math.min(MOST_TRIES, tx.config.agents.attempts))
       return endStep(tx, task, step, { status: 'failed', claimed_by: call.by, result_id });
     await announce(tx, task.channel_id, stepRetried(task, step, retry_after));
+    // The tries take most of a minute, and the asker may never open the task's room.
+    if (attempts === 1) await asideToOrigin(tx, task, triesAgain(step, reasonFrom(reason)));
     const notBefore = retry_after > 0 ? leaseEnd(call, retry_after) : null;
     await offerStep(tx, task, await updateStep(tx.db, step, { attempts }), notBefore);
   });

@@ -171,7 +171,11 @@ test('a passing error is retried, and after a lasting one a person retries, stop
   });
   const { event_id } = await command(grace, board, '!commons task flaky: Count the otters');
   const thread = inThread(event_id);
-  expect(await heard(grace, board, /The model is overloaded/)).toContain('!commons task retry');
+  await heard(grace, board, /will try again: The model is overloaded/);
+  expect(await heard(grace, board, /has failed[^]*The model is overloaded/)).toContain('!commons task retry');
+  expect(
+    await grace.history(board, { content: { body: /will try again: The model is overloaded/ } }),
+  ).toHaveLength(1);
   expect(tries).toBe(3);
 
   expect((await command(ada, board, '!commons task retry', thread)).answer).toContain(
