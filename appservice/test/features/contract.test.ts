@@ -3,8 +3,11 @@ import { globSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { packageRoot } from '../../../bin/launcher/paths.js';
+import { toolsOf } from '../../src/api/mcp/server.ts';
+import { routesOf } from '../../src/api/routes/index.ts';
 import type { Features } from '../../src/feature.ts';
 import { FEATURES } from '../../src/features/index.ts';
+import { commandsOf } from '../../src/matrix/commands/bot.ts';
 import { closeDatabase, openDatabase, rows } from '../../src/store/database.ts';
 import { migrate } from '../../src/store/migrations.ts';
 import { emptyDatabase } from '../support/cluster.ts';
@@ -41,4 +44,16 @@ test("the core's SQL names no feature's table", () => {
     [],
   );
   expect(declared.filter(isQueriedIn(sourceOf('features/*/store.ts')))).toContain('patterns');
+});
+
+test('no two features, nor a feature and the core, use one name for a command, a tool or a route', () => {
+  const features: Features = FEATURES;
+  const repeated = (names: string[]) => names.filter((name, index) => names.indexOf(name) !== index);
+  const commands = [...commandsOf([]).keys(), ...features.flatMap((one) => Object.keys(one.commands ?? {}))];
+  const routes = Object.values(routesOf(FEATURES)).flat();
+  expect({
+    commands: repeated(commands),
+    tools: repeated(toolsOf(features).map((tool) => tool.listed.name)),
+    routes: repeated(routes.map(({ method, path }) => `${method} ${path}`)),
+  }).toEqual({ commands: [], tools: [], routes: [] });
 });
