@@ -56,7 +56,7 @@ export function apply(tx: Tx, fact: Fact, origin: Origin = null): Promise<unknow
     tx.audit.push({ actor_id: fact.by, action: fact.kind, subject: about });
   }
   const handler = featureFact(tx.features, fact) ?? { apply: CHAT_FACTS[fact.kind as ChatFact['kind']] };
-  return (handler as FactHandler<Fact>).apply(tx, fact, origin);
+  return handler.apply(tx, fact, origin);
 }
 
 /** Whether a feature's fact has made its event stand for a message, so that others may have been waiting for it. */

@@ -1,6 +1,5 @@
 // The Commons that generated input is tried on.
 import { expect } from '@jest/globals';
-import * as fc from 'fast-check';
 import { BOARD, enter, say } from '../support/agent-steps.ts';
 import { type Commons, type Person, startCommons } from '../support/index.ts';
 

@@ -19,6 +19,6 @@ const { confirm, ...unconfirmed } = operations.pattern;
 // @ts-expect-error -- Nothing would note that Matrix has the event.
 export const withoutConfirm: Patterns = { ...patterns, operations: { ...operations, pattern: unconfirmed } };
 
-const { erase, ...unerased } = tables.patterns;
+const unerased = { export: tables.patterns.export };
 // @ts-expect-error -- An erasure would leave its text.
 export const withoutErase: Patterns = { ...patterns, tables: { ...tables, patterns: unerased } };

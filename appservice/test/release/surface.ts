@@ -72,7 +72,10 @@ export interface OpenApi {
 export const openApiOf = ({ url }: Service) => ok(new ReleaseApi(url).get<OpenApi>('/api/openapi.json'));
 
 function requestOf({ parameters = [], requestBody }: Operation): Schema {
-  const bodies = { 'application/json': { schema: { type: 'object' } }, ...requestBody?.content };
+  const bodies: Record<string, { schema?: Schema }> = {
+    'application/json': { schema: { type: 'object' } },
+    ...requestBody?.content,
+  };
   return {
     type: 'object',
     properties: Object.fromEntries([
@@ -93,7 +96,7 @@ export function routesIn(document: OpenApi): Parts {
       const route = `${method.toUpperCase()} ${path}`;
       parts[route] = { schema: requestOf(operation), isInput: true };
       for (const [status, { content = {} }] of Object.entries(operation.responses))
-        for (const [type, { schema = {} }] of Object.entries(content))
+        for (const [type, { schema }] of Object.entries(content))
           parts[`${route} ${status} ${type}`] = { schema, isOutput: true };
     }
   }

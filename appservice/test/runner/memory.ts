@@ -32,7 +32,12 @@ test('the first of fifty direct messages can be asked about', async () => {
 });
 
 test('a long conversation is summarised within its budget, and a deleted message leaves the summary', async () => {
-  await host('brief', (request) => (isSummary(request) ? recalls(request) : 'Noted.'), { commons_tools: false }, { context_tokens: 1_500 });
+  await host(
+    'brief',
+    (request) => (isSummary(request) ? recalls(request) : 'Noted.'),
+    { commons_tools: false },
+    { context_tokens: 1_500 },
+  );
   const first: Sent = await friend.sendDirect('brief', 'My project is Bluebird.');
   await answerTo(first, 'brief');
   await tell('brief', 'My other project is Kestrel.');
