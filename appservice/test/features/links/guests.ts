@@ -111,6 +111,8 @@ test('a private channel and a direct conversation reach the other server only by
   await expect(bea.join(String(secret.room_alias))).rejects.toThrow(/403/);
 
   await ok(scout.post(`/api/channels/${secret.channel_id}/members`, { instance_id: bea.id }));
+  // Her server shows the invitation before ours has stored it, and until then ours refuses her join.
+  await here.relayed();
   await until('the invitation', () => bea.client.getRoom(String(secret.room_id)));
   await bea.say(await bea.join(String(secret.room_id)), 'Thanks for asking me.');
   await heard(scout, secret.channel_id, 'Thanks for asking me.');
