@@ -20,8 +20,10 @@ export async function up(db: Knex): Promise<void> {
       ADD started_at timestamptz(3),
       ADD file_id varchar(255),
       ADD question_id varchar(255),
-      ADD hold_up_told boolean NOT NULL DEFAULT false,
+      ADD hold_up_told boolean NOT NULL DEFAULT true,
       ADD returns int NOT NULL DEFAULT 0;
+    -- The steps that exist count as told, so that an upgrade posts nothing in their rooms.
+    ALTER TABLE task_steps ALTER hold_up_told SET DEFAULT false;
 
     CREATE TABLE task_notes (
       id serial PRIMARY KEY,
