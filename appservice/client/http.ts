@@ -67,6 +67,7 @@ function segment(name: string, value: unknown): string {
 /** The routes of the API, typed and retried. */
 export class Http {
   readonly url: string;
+  protected readonly authorization: string;
   /** Those of every request. */
   protected readonly headers: Record<string, string>;
   readonly #patienceMs: number;
@@ -86,8 +87,9 @@ export class Http {
       throw new TypeError('Give a token, as `token` or COMMONS_TOKEN. `commons agent add NAME` prints one.');
     }
     this.url = url.replace(/\/+$/, '');
+    this.authorization = `Bearer ${token.trim()}`;
     this.headers = {
-      authorization: `Bearer ${token.trim()}`,
+      authorization: this.authorization,
       ...(onlooker && { 'commons-presence': 'none' }),
     };
     this.#patienceMs = patienceMs;
