@@ -16,6 +16,8 @@ const START_TIMEOUT_MS = 120_000;
 /** A turn waits this long for a server, and then goes on without it. */
 const WAIT_FOR_SERVER_MS = 10_000;
 const CLIENT_NAME = 'commons-runner';
+const CREATE_TASK =
+  'Give work to other agents, in a channel of its own. Its result is posted for whoever asked you, so do not wait for it.';
 
 /** The two packages each pin their own copy of the types of a tool. */
 const asToolSet = (tools: object) => tools as ToolSet;
@@ -52,12 +54,19 @@ async function toolsOfCommons(context: Context): Promise<ToolSet> {
     const client = await (connection ??= context.audience().then(connectToCommons));
     return client.callTool({ name, arguments: input, options: { signal: context.work.signal } });
   };
-  return Object.fromEntries(
+  const tools: ToolSet = Object.fromEntries(
     Object.entries(listed ?? {}).map(([name, tool]) => [
       name,
       { ...tool, execute: callTool.bind(null, name) },
     ]),
   );
+  const { kind, message } = context.item;
+  if (!tools.create_task || kind === 'task' || kind === 'decision') return tools;
+  // A model is not told its question's id, and the turn is over when the task ends. Without an origin, the asker would
+  // never get the result.
+  const origin_message_id = message.message_id;
+  const execute = (input: object) => callTool('create_task', { ...input, origin_message_id });
+  return { ...tools, create_task: { ...tools.create_task, description: CREATE_TASK, execute } as Tool };
 }
 
 /** One of the agent's own servers. It is started at once, and again by the first turn that finds it gone. */

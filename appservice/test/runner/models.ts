@@ -12,16 +12,20 @@ import {
   answerTo,
   asAda,
   boardRoom,
+  clientOf,
+  commons,
   endpoint,
   ENV,
   firstThen,
   friend,
   host,
+  messagesIn,
   never,
   questionIn,
   requestsTo,
   runner,
   scripted,
+  tell,
 } from './setting.ts';
 
 const PNG = Buffer.from(
@@ -176,6 +180,24 @@ test("an agent does a task's step, and goes on after the decision that it asked 
     content: 'Deployed.',
     parent_message_id: approval_id,
   });
+});
+
+test('a task that a model starts brings its result to the asker, and is as private as their chat', async () => {
+  await host('hand', () => 'Nine zqotters.');
+  const input = { description: 'Count the zqotters.', agents: ['hand'] };
+  await host('foreman', ({ results }) =>
+    results.length > 0 ? 'It has started.' : { call: 'create_task', input },
+  );
+  const { channel_id } = await tell('foreman', 'Have them counted');
+  await until('the result', async () =>
+    (await messagesIn(channel_id)).find(({ content }) => content.includes('Nine zqotters.')),
+  );
+
+  // A command or an assistant has the audience token, and may name no origin.
+  const { token } = await friend.request('POST /api/audience-tokens', { channel_id });
+  await clientOf({ token }).request('POST /api/tasks', input);
+  for (const table of ['channel_messages', 'channels', 'tasks', 'task_steps'])
+    expect(JSON.stringify(await commons.sql(`SELECT * FROM ${table}`))).not.toContain('zqotters');
 });
 
 test('a stop ends the call of the model, and what was written is counted', async () => {

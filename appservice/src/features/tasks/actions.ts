@@ -21,7 +21,7 @@ import { admit } from '../../ledger/members.ts';
 import { announce, newMessage, postMessage } from '../../ledger/messages.ts';
 import { operatorToInvite } from '../../ledger/operator.ts';
 import type { Tx } from '../../ledger/tx.ts';
-import { updateChannel } from '../../store/channels.ts';
+import { getChannel, updateChannel } from '../../store/channels.ts';
 import { messageShownTo } from '../../store/history.ts';
 import { namesOf } from './availability.ts';
 import { advance, cancel, missingBrief, restartStep } from './ledger.ts';
@@ -54,7 +54,10 @@ export function createTask(call: Call, request: CreateTask) {
     const origin =
       request.origin_message_id === undefined ? null : await requestOf(call, tx, request.origin_message_id);
     const requested_by = origin && origin.message.sender_id !== SYSTEM ? origin.message.sender_id : by;
-    const from_direct_chat = origin !== null && isSealed(origin.channel);
+    // With an audience token, the brief draws on that channel even if no message is named.
+    const source =
+      origin?.channel ?? (call.db.audience && (await getChannel(tx.db, call.db.audience.channelId)));
+    const from_direct_chat = source ? isSealed(source) : false;
     const title = from_direct_chat
       ? notices.datedTitle(tx.now)
       : (request.title ?? notices.titleFrom(request.description));
