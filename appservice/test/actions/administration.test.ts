@@ -280,6 +280,19 @@ test('an account that was closed on the homeserver counts as removed, and comes 
   });
 });
 
+test('an agent is found by its name where its id is another, unless two have that name', async () => {
+  const named = await commons.agent('agent_seven', { instance_name: 'Night Reader' });
+  expect(await run('agent', 'tokens', 'night  reader')).toMatchObject({ tokens: [{}] });
+  await commons.agent('agent_eight', { instance_name: 'Night Reader' });
+  expect(await command('agent', 'remove', 'Night Reader')).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/several agents.*agent_eight/),
+  });
+  await run('agent', 'remove', 'agent_eight');
+  await run('agent', 'remove', 'Night Reader');
+  expect(await statusOf(named.token)).toBe(401);
+});
+
 test('an agent that is added under the id of a removed one has none of its roles', async () => {
   const first = await commons.agent('herald');
   const power = await promote('broadcast_system', first.id, first.matrixId);

@@ -6,6 +6,7 @@ import { agentIdOf, deleteToken, saveToken } from '../../stack/agent-tokens.ts';
 import { saveAdminToken, saveFirstPassword } from '../../stack/connection.ts';
 import { homeAt } from '../../stack/home.ts';
 import { newSecret } from '../../stack/private-file.ts';
+import { idOfAgent } from './agent-names.ts';
 import type { ShellOptions } from './connect.ts';
 import { listText, oneLine, show } from './terminal.ts';
 
@@ -17,9 +18,6 @@ export interface FailureOptions extends ShellOptions {
 
 /** Returns null if the command was given an address, which may belong to another Commons than the folder's. */
 const folderOf = ({ url, home }: ShellOptions): string | null => (url ? null : home);
-
-/** Turns an agent's name into its id. A Matrix id is returned as it is. */
-const ownerOf = (name: string): string => (name.startsWith('@') ? name : agentIdOf(name));
 
 async function everyPage<Page extends { pagination: { next_cursor: string | null } }>(
   read: (paging: { cursor?: string; page_size: number }) => Promise<Page>,
@@ -55,16 +53,16 @@ export async function listAgents(client: Client, options: ShellOptions & { remov
 }
 
 export async function removeAgent(client: Client, name: string, options: ShellOptions): Promise<void> {
-  const instance_id = ownerOf(name);
+  const instance_id = await idOfAgent(client, name);
   const answer = await client.request('DELETE /api/agents/{instance_id}', { instance_id });
   const folder = folderOf(options);
-  if (folder !== null) deleteToken(folder, agentIdOf(name));
+  if (folder !== null) deleteToken(folder, agentIdOf(instance_id));
   show(options, answer, () => `Removed ${instance_id}. What it said stays.`);
 }
 
 export async function listTokens(client: Client, name: string, options: ShellOptions): Promise<void> {
   const answer = await client.request('GET /api/instances/{instance_id}/tokens', {
-    instance_id: ownerOf(name),
+    instance_id: await idOfAgent(client, name),
   });
   show(options, answer, ({ tokens }) =>
     listText(tokens, ({ token_id, created_at }) => `${token_id}  issued ${created_at}`, 'No tokens.'),
@@ -79,7 +77,7 @@ export async function revokeTokens(
 ): Promise<void> {
   if ((token_id === undefined) === !options.all)
     throw new StartError('give either the id of a token, which `agent tokens` shows, or --all');
-  const instance_id = ownerOf(name);
+  const instance_id = await idOfAgent(client, name);
   const answer = await (token_id === undefined
     ? client.request('DELETE /api/instances/{instance_id}/tokens', { instance_id })
     : client.request('DELETE /api/instances/{instance_id}/tokens/{token_id}', { instance_id, token_id }));
@@ -88,7 +86,7 @@ export async function revokeTokens(
 
 export async function rotateTokens(client: Client, name: string, options: ShellOptions): Promise<void> {
   const answer = await client.request('POST /api/instances/{instance_id}/tokens/rotate', {
-    instance_id: ownerOf(name),
+    instance_id: await idOfAgent(client, name),
   });
   show(
     options,

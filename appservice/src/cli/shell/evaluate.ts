@@ -7,8 +7,8 @@ import { addAgent } from '../../operations/add-agent.ts';
 import { readTasks } from '../../operations/evaluation/tasks.ts';
 import { runTrials } from '../../operations/evaluation/trials.ts';
 import { type Result, verdictOn } from '../../operations/evaluation/verdict.ts';
-import { agentIdOf } from '../../stack/agent-tokens.ts';
 import { stopSignal } from '../../stack/stop-signal.ts';
+import { idOfAgent } from './agent-names.ts';
 import type { ShellOptions } from './connect.ts';
 import { oneLine, show } from './terminal.ts';
 
@@ -25,7 +25,7 @@ const EFFECTS = {
 export async function evaluate(admin: Client, file: string, options: EvaluateOptions): Promise<void> {
   const { runs, timeout: timeoutSeconds } = options;
   const tasks = readTasks(file);
-  const agentId = agentIdOf(options.agent);
+  const agentId = await idOfAgent(admin, options.agent);
   const agent = await admin
     .request('GET /api/instances/{instance_id}', { instance_id: agentId })
     .catch((error: unknown) => {

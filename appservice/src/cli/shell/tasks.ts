@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import type { Client, Task } from '../../../client/index.ts';
 import { StartError } from '../../config/start-error.ts';
-import { agentIdOf } from '../../stack/agent-tokens.ts';
+import { idOfAgent } from './agent-names.ts';
 import type { ShellOptions } from './connect.ts';
 import { escapeControls, indented, listText, oneLine, show } from './terminal.ts';
 
@@ -69,7 +69,8 @@ export async function startTask(client: Client, words: string[], options: StartO
   if (words.length === 0 && process.stdin.isTTY)
     throw new StartError('give the brief as an argument, or pipe it in');
   const description = words.join(' ') || (await text(process.stdin)).trimEnd();
-  const who = options.agent ? { agents: options.agent.map(agentIdOf), sequential: true } : { core: true };
+  const agents = await Promise.all((options.agent ?? []).map((name) => idOfAgent(client, name)));
+  const who = agents.length > 0 ? { agents, sequential: true } : { core: true };
   const started = await client.request('POST /api/tasks', { description, ...who });
   const { task_id } = started;
   if (options.wait) {
