@@ -68,13 +68,13 @@ export const notListening = (name: string): string =>
 const CHOOSE_A_MODEL =
   'start the Commons with `--model local` or `--model PROVIDER:NAME`, or name a default model in its config';
 
-/** An agent that had a model once may have been given one since the service read its config. */
+/** A model may have been chosen since the service read its config, so the words allow for that. */
 export function noModel(agents: readonly Instance[]): string {
   const names = agents.map((one) => one.instance_name);
   if (agents.some((one) => one.metadata.hosted === true))
     return `${absence(names)} If no model is chosen, ${CHOOSE_A_MODEL}.`;
   const subject = `${list(names.map(bold))} ${names.length > 1 ? 'have' : 'has'}`;
-  return `${subject} no model yet. To choose one, ${CHOOSE_A_MODEL}. Your message waits until then.`;
+  return `${subject} no model yet. To choose one, ${CHOOSE_A_MODEL}. If you have just done so, it is still starting. Your message waits for it.`;
 }
 
 export const setAside = (item: InboxItem, name: string): Announcement =>
