@@ -6,7 +6,7 @@ import { expect, test } from '@jest/globals';
 import { promptFor } from '../../../client/index.ts';
 import { idAfter, Model } from '../../api/mcp/model.ts';
 import { ack, nextItem } from '../../support/agent-steps.ts';
-import { ok, onTestEnd } from '../../support/index.ts';
+import { commonsCommand, ok, onTestEnd } from '../../support/index.ts';
 import { BLACKBOARD, newChannel, patternOf, propose, read, say } from '../../support/message-steps.ts';
 import {
   ABOUT_MONEY,
@@ -109,6 +109,11 @@ export function inboxTests(): void {
     const both = 'q=heap currency&match=meaning&page_size=1';
     const pages = [await find(both), await find(`${both}&page=2`)];
     expect(pages.flatMap(namesOf).sort()).toEqual(['Cap the heap', 'Money in integers']);
+
+    const target = ['--url', commons.url, '--token', lead.token, '-c', channel];
+    expect(await commonsCommand(['patterns', 'OOM', '--match', 'meaning', ...target]).ended).toMatchObject({
+      stdout: expect.stringMatching(/^Cap the heap: promoted/),
+    });
 
     const room = await withAda();
     await ada.say(room, `!commons patterns ${ABOUT_MONEY}`);
