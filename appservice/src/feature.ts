@@ -50,6 +50,8 @@ export interface Hooks {
   takesMessage(tx: Tx, channel: Channel, message: Message): Promise<boolean>;
   /** Runs before an edit is applied. It returns false to drop one from Matrix, and throws to refuse a request. */
   allowsEdit(tx: Tx, message: Message, revision: Revision, origin: Origin): Promise<boolean>;
+  /** Its text has changed, by an edit or because one was taken back. `message` is as it stood before. */
+  messageEdited(tx: Tx, message: Message): Promise<void>;
   /** It was deleted, erased or has expired. `message` is as it stood before. */
   messageDeleted(tx: Tx, message: Message, by: InstanceId): Promise<void>;
   /** Matrix has refused it, and only its author sees it now. */

@@ -101,6 +101,7 @@ export async function showLatestRevision(tx: Tx, message: Message): Promise<void
   );
   if (latest.is_original) await deleteRevisions(tx.db, { id: latest.id });
   tx.tellMembers(channelId, { type: 'message_edited', message_id });
+  if (latest.content !== message.content) await tx.callHooks('messageEdited', message);
 
   const before = new Set(await mentionedBefore(tx.db, latest));
   const mentioned = latest.mentions.filter((id) => !before.has(id) && !message.mentions.includes(id));

@@ -15,7 +15,7 @@ import type { Tx } from '../../ledger/tx.ts';
 import { getInstance } from '../../store/instances.ts';
 import { getMember } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
-import { barToPatterns, proposePattern } from './proposals.ts';
+import { barToPatterns, proposePattern, withdraw } from './proposals.ts';
 import type { Pattern } from './schemas.ts';
 import { findPattern, namesakes, patternsCiting, wasSentDirectly } from './store.ts';
 
@@ -116,6 +116,12 @@ export async function proposeOnReaction(tx: Tx, id: MessageId, by: InstanceId): 
     if (!(error instanceof CommonsError)) throw error;
     await sayAside(tx, message, literal(error.message));
   }
+}
+
+/** Nobody should go on voting for words that their author has corrected. */
+export async function withdrawQuotations(tx: Tx, { message_id }: Message): Promise<void> {
+  for (const pattern of await proposalsQuoting(tx, message_id))
+    await withdraw(tx, pattern, SYSTEM, 'Its message was edited. The new text can be proposed.');
 }
 
 /** A message that is deleted, erased or expired must not live on in a proposal. Only the library keeps its text. */

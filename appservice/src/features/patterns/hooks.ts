@@ -5,7 +5,12 @@ import { RESONANCE } from '../../domain/reactions.ts';
 import type { Hooks } from '../../feature.ts';
 import { channelOf } from '../../ledger/lookups.ts';
 import { describeEvent } from '../../store/events.ts';
-import { deleteQuotations, proposeOnReaction, PROPOSING_REACTION } from './from-message.ts';
+import {
+  deleteQuotations,
+  proposeOnReaction,
+  PROPOSING_REACTION,
+  withdrawQuotations,
+} from './from-message.ts';
 import { withdrawIfRefused } from './mirror.ts';
 import { publishPattern, publishTally, recount, redactTallies } from './promotion.ts';
 import { proposeFromCard, withdraw } from './proposals.ts';
@@ -52,6 +57,8 @@ export const hooks: Partial<Hooks> = {
       'A proposal cannot be edited, or made by an edit. Propose a revision with `supersedes` instead.',
     );
   },
+
+  messageEdited: withdrawQuotations,
 
   async messageDeleted(tx, message, by) {
     const pattern = await findPattern(tx.db, { message_id: message.message_id });

@@ -38,6 +38,22 @@ export function proposingTests(): void {
     expect(JSON.stringify(await ada.history(room, { sender: card.sender }))).not.toContain('doubled');
   });
 
+  test('an edit withdraws the proposal that quotes the old text, and the new text can be proposed', async () => {
+    const { helper, channel, withAda } = await newTeam();
+    const room_id = await withAda();
+    const said = await say(helper, channel, 'Mind the port. Staging uses 7431.');
+    const event = await eventOf(lead, said);
+    await ada.react(room_id, event, '🧩');
+    await ada.waitFor({ room_id, content: { body: /Pattern proposal/ } });
+
+    const content = 'Mind the port. Staging uses 7432.';
+    await ok(helper.patch(`/api/messages/${said.message_id}`, { content }));
+    await ada.waitFor({ room_id, content: { 'm.new_content': { body: /Withdrawn.*message was edited/ } } });
+    await ada.say(room_id, '!commons propose', replyTo(event));
+    await until('the new proposal', async () => (await openIn(channel)).patterns.length > 0);
+    expect((await openIn(channel)).patterns).toMatchObject([{ name: 'Mind the port', description: content }]);
+  });
+
   test('a command in reply proposes a message under a name, and a direct message cannot be proposed', async () => {
     const { helper, channel, withAda } = await newTeam();
     const room = await withAda();
