@@ -25,7 +25,7 @@ const NAME_LENGTH = 70;
 /** What a proposal needs besides its description. */
 const OTHER_BYTES = 2_000;
 
-/** The start of the first sentence, cut between words. */
+/** The start of the first sentence, cut between words. It has nothing that would end a name in a command. */
 function nameFor(text: string): string {
   const [firstLine = ''] = text
     .slice(0, 2_000)
@@ -33,8 +33,9 @@ function nameFor(text: string): string {
     .map((line) => plainText(line.replace(/^\s*(?:```.*|[#>*+-]+\s|(?:@\S+\s+)+)/, '')))
     .map((line) => line.replace(/[\s\p{Cc}]+/gu, ' ').trim())
     .filter(Boolean);
-  const [sentence = ''] = firstLine.split(/(?<=\p{L}{3})[.!?](?: |$)|[。！？]/u);
-  return clip(sentence, NAME_LENGTH).replace(/ \S*…$/, '…') || 'A lesson';
+  const [sentence = ''] = firstLine.split(/(?<=\p{L}{3})[.!?]+(?: |$)|[。！？]/u);
+  const name = sentence.replace(/ ?(?:: |\| ?)/g, ', ').replace(/^, |[,:]\s*$/g, '');
+  return clip(name, NAME_LENGTH).replace(/ \S*…$/, '…') || 'A lesson';
 }
 
 async function freeName(tx: Tx, { channel_id, content }: Message): Promise<string> {

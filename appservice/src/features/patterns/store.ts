@@ -108,10 +108,15 @@ const readable = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
       .orWhere(listsReader(db, reader, 'readers'));
   });
 
+/** For a name that is given in a command, whose curly quotes have been straightened. */
+const isCalled = (db: Db, name: string): Knex.Raw =>
+  db.raw('translate(name_key, ?, ?) = ?', ['“”„«»‘’‚', `"""""'''`, nameKey(name)]);
+
 /** Someone's proposals of one name whose cards have not been deleted, newest first. */
 export const proposalsNamed = (db: Db, proposed_by: InstanceId, name: string): Promise<Pattern[]> =>
   readable(db, proposed_by)
-    .where({ proposed_by, name_key: nameKey(name) })
+    .where({ proposed_by })
+    .where(isCalled(db, name))
     .whereExists(
       db
         .table('channel_messages as m')
@@ -125,9 +130,7 @@ export async function readablePattern(db: Db, reader: InstanceId, id: PatternId)
 
 /** The promoted patterns of one name that someone may read. */
 export const promotedNamed = (db: Db, reader: InstanceId, name: string): Promise<Pattern[]> =>
-  readable(db, reader)
-    .where({ status: 'promoted', name_key: nameKey(name) })
-    .orderBy('id', 'desc');
+  readable(db, reader).where({ status: 'promoted' }).where(isCalled(db, name)).orderBy('id', 'desc');
 
 export const patternsCiting = (db: Db, id: MessageId): Promise<Pattern[]> =>
   table(db).whereRaw('evidence_ids @> ARRAY[?]', [id]).orderBy('id');

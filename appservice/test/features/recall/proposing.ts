@@ -54,6 +54,19 @@ export function proposingTests(): void {
     expect((await openIn(channel)).patterns).toMatchObject([{ name: 'Mind the port', description: content }]);
   });
 
+  test('a pattern that is made from an untidy message can be named in a command', async () => {
+    const { helper, channel, withAda } = await newTeam();
+    const room_id = await withAda();
+    const said = await say(lead, channel, 'Heads-up: don’t round twice!! Totals drift.');
+    await ada.react(room_id, await eventOf(lead, said), '🧩');
+    const made = await until('the proposal', async () => (await openIn(channel)).patterns[0]);
+    expect(made.name).toBe('Heads-up, don’t round twice');
+    await ok(helper.post(`/api/messages/${made.message_id}/reactions`, { reaction_type: 'resonance' }));
+    await until('the promotion', async () => (await openIn(channel)).patterns.length === 0);
+    await ada.say(room_id, `!commons misled ${made.name}`);
+    await aside(room_id, /helped 0, misled 1/);
+  });
+
   test('a command in reply proposes a message under a name, and a direct message cannot be proposed', async () => {
     const { helper, channel, withAda } = await newTeam();
     const room = await withAda();
