@@ -61,6 +61,14 @@ export function statusText(card: Card): string {
 /** The status with the pattern's name, for where the card's text is not shown. */
 export const tallyNotice = (card: Card): string => `${bold(card.pattern.name)}: ${statusText(card)}`;
 
+/** Keeps the lines of a list or a skill apart. A line of equals signs would make a heading of the one above. */
+const literalLines = (text: string): string =>
+  text
+    .split(/[\r\n]+/)
+    .map((line) => literal(line.trim()).replace(/^=/, '\\='))
+    .filter(Boolean)
+    .join('\n');
+
 /** What follows a proposer's own words on the card. */
 export function cardText(card: Card, content: string): string {
   const heading = proposalHeading(card.pattern.name);
@@ -68,7 +76,9 @@ export function cardText(card: Card, content: string): string {
     (address, index, all) => `[message${all.length > 1 ? ` ${index + 1}` : ''}](${address})`,
   );
   const evidence = links.length > 0 ? [`**Evidence:** ${links.join(', ')}`] : [];
-  const fields = [...patternParagraphs(card.pattern), ...evidence].join('\n\n').replace(/^/gm, '> ');
+  const fields = [...patternParagraphs(card.pattern, literalLines), ...evidence]
+    .join('\n\n')
+    .replace(/^/gm, '> ');
   return [...(content.startsWith(heading) ? [] : [heading]), fields, statusText(card)].join('\n\n');
 }
 
@@ -122,10 +132,10 @@ export const proposalRefused = (why: string): Announcement =>
 export const proposalHeading = (name: string): string => `🧩 Pattern proposal: ${bold(name)}`;
 
 /** The fields of a pattern, as Markdown paragraphs. */
-export function patternParagraphs(pattern: Pattern): string[] {
+export function patternParagraphs(pattern: Pattern, asDescription = literal): string[] {
   const { description, mathematical_analogy: analogy, phenomenology, examples } = pattern;
   return [
-    literal(description),
+    asDescription(description),
     ...(analogy ? [`**Mathematical analogy:** ${literal(analogy)}`] : []),
     ...(phenomenology ? [`**Phenomenology:** ${literal(phenomenology)}`] : []),
     ...(examples.length > 0 ? ['**Examples:**', examples.map((one) => `- ${literal(one)}`).join('\n')] : []),

@@ -82,6 +82,16 @@ export function proposingTests(): void {
     expect(await commons.sql("SELECT FROM patterns WHERE description LIKE '%salary%'")).toEqual([]);
   });
 
+  test("a card keeps its description's lines, as text", async () => {
+    const { channel, withAda } = await newTeam();
+    const room_id = await withAda();
+    await propose(lead, channel, 'Steps', { description: 'In order\r\n===\r\n\r\n- drain\r\n    # restart' });
+    const card = await ada.waitFor({ room_id, content: { body: /Pattern proposal/ } });
+    expect(String(card.content.formatted_body).replace(/<br ?\/?>\s*/g, '|')).toContain(
+      'In order|===|- drain|# restart',
+    );
+  });
+
   test('evidence must be readable to the proposer, and by default the proposal stays with it', async () => {
     const [here, elsewhere] = [await newTeam(), await newTeam()];
     const request = {
