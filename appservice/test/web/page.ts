@@ -371,13 +371,16 @@ export function pageTests(): void {
   test('search finds what the person may read, and leads to its place in the channel', async () => {
     await say(scout, 'A secret north passage.', {}, `/api/channels/${await makeChannel(scout, 'Hidden')}`);
     await propose(commons, scout, 'Check the compass');
-    await say(scout, 'The north path holds.', { metadata: { consciousness_state: { phase: 3 } } });
+    await say(scout, "The north path holds. It's < 3 km & dry.", {
+      metadata: { consciousness_state: { phase: 3 } },
+    });
     await say(sage, 'Something later.');
     await enter('search');
     await page.getByRole('searchbox').fill('north or compass');
     await page.keyboard.press('Enter');
     const found = item(region(page, 'Messages'), 'The north path holds.');
     await shows(found.locator('mark'), 'north');
+    await shows(found, "It's < 3 km & dry.");
     await shows(region(page, 'Messages'), 'Searched by words only');
     await shows(region(page, 'Patterns'), 'Check the compass');
     expect(await page.getByRole('main').innerText()).not.toContain('secret');

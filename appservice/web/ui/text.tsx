@@ -74,13 +74,11 @@ export function Markdown({ source }: { source: string }) {
 
 export const firstLine = (source: string): string => plainText(source.trim().split('\n', 1).join(''));
 
-const ENTITIES: Record<string, string> = { '&lt;': '<', '&gt;': '>', '&quot;': '"', '&amp;': '&' };
-
 /** A search result's `highlight`: escaped text, with the matches in `<mark>`. */
 export const Highlight = ({ html }: { html: string }) => (
   <p dir="auto">
     {html.split(/<\/?mark>/).map((part, index) => {
-      const text = part.replace(/&\w+;/g, (entity) => ENTITIES[entity] ?? entity);
+      const text = part.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(Number(code)));
       return index % 2 === 1 ? <mark>{text}</mark> : text;
     })}
   </p>
