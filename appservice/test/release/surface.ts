@@ -96,7 +96,7 @@ export function routesIn(document: OpenApi): Parts {
       const route = `${method.toUpperCase()} ${path}`;
       parts[route] = { schema: requestOf(operation), isInput: true };
       for (const [status, { content = {} }] of Object.entries(operation.responses))
-        for (const [type, { schema }] of Object.entries(content))
+        for (const [type, { schema = {} }] of Object.entries(content))
           parts[`${route} ${status} ${type}`] = { schema, isOutput: true };
     }
   }
