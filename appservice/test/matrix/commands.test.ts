@@ -51,7 +51,7 @@ test('help lists every command, and a mistake is answered with the usage', async
     ([, name]) => name,
   );
   expect(listed.join(' ')).toBe(
-    'help who dm propose delete patterns search phase world task pending stop pause resume',
+    'help who dm phase world propose delete patterns keep retire search summary missed task helped misled pending stop pause resume',
   );
   expect(await command(ada, '!commons serach x')).toMatch(/Did you mean `search`.*!commons search WORDS/s);
   expect(await command(ada, '!commons propose Lonely')).toMatch(

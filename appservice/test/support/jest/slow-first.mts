@@ -9,10 +9,12 @@ type Tests = Parameters<InstanceType<typeof Sequencer>['sort']>[0];
 /** Slowest first. One of these that started last would run alone, with the other cores idle. */
 const SLOW = [
   /\/access\/schemathesis/,
+  /\/(cli\/package|web\/browser|recovery\/rebuild)\.test/,
   /\/features\/links\//,
   /\/chaos\//,
   /\/access\//,
   /\/test\/(stack|operations|release|web|cli)\//,
+  /\/(runner\/(runner|core)|recall\/learning)\.test/,
 ];
 
 const rank = (path: string) => {
