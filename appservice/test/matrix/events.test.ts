@@ -59,7 +59,9 @@ beforeAll(async () => {
 });
 
 test('each of our types has a schema and an example, and the examples satisfy the schemas', () => {
-  expect([...TYPES].filter((type) => type.startsWith(NS)).sort()).toEqual(Object.values(TYPE).sort());
+  expect([...TYPES].filter((type) => type.startsWith(NS)).sort()).toEqual(
+    [...Object.values(TYPE), ...Object.values(EVENT)].sort(),
+  );
   expect(new Set(examples.map(({ type }) => type))).toEqual(TYPES);
   expect(faultsIn(examples)).toEqual([]);
   expect(faultsIn([{ type: EVENT.proposal, content: { name: 'No description' } }])).toHaveLength(1);
