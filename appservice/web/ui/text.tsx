@@ -2,7 +2,8 @@
 import type { Token } from 'markdown-it';
 import { type ComponentChild, h } from 'preact';
 import { useMemo } from 'preact/hooks';
-import { markdown, plainText } from '../../src/domain/markdown.ts';
+import { markdown, plainLines } from '../../src/domain/markdown.ts';
+import { insideReasoning } from '../../src/domain/markdown/reasoning.ts';
 
 const LINK = /^(https?|mailto|matrix):/i;
 
@@ -35,10 +36,21 @@ function leaf(token: Token): ComponentChild {
   switch (token.type) {
     case 'inline':
       return elementsOf((token.children ?? []).values());
+    case 'reasoning':
+      return (
+        <details>
+          <summary>Reasoning</summary>
+          <div class="prose quiet">
+            {elementsOf(markdown.parse(token.content, insideReasoning()).values())}
+          </div>
+        </details>
+      );
     case 'code_inline':
+    case 'math_inline':
       return <code>{token.content}</code>;
     case 'fence':
     case 'code_block':
+    case 'math_block':
       return (
         <pre tabIndex={0}>
           <code>{token.content}</code>
@@ -72,7 +84,7 @@ export function Markdown({ source }: { source: string }) {
   );
 }
 
-export const firstLine = (source: string): string => plainText(source.trim().split('\n', 1).join(''));
+export const firstLine = (source: string): string => plainLines(source)[0] ?? '';
 
 /** A search result's `highlight`: escaped text, with the matches in `<mark>`. */
 export const Highlight = ({ html }: { html: string }) => (

@@ -131,7 +131,7 @@ function Used({ id }: { id: string }) {
   const pattern = useResource(({ api }) => sources.pattern(api, id), [id]).data.value;
   return !pattern?.promoted_at ? null : (
     <div class="row">
-      <span class="quiet" title={pattern.description}>
+      <span class="quiet" title={plainText(pattern.description)}>
         Used the team's pattern{' '}
         <strong>
           <bdi>{pattern.name}</bdi>

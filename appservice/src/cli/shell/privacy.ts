@@ -1,10 +1,12 @@
 // The commands that export or erase a person's data, and those that manage encryption keys.
 import { open, rm } from 'node:fs/promises';
+import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { refusal, unreachable } from '../../../client/errors.ts';
 import type { Client } from '../../../client/index.ts';
 import { StartError } from '../../config/start-error.ts';
+import { escapeControls } from '../../domain/controls.ts';
 import { addKey, removeOldKeys } from '../../operations/keys.ts';
 import { resolveTarget } from '../../operations/target.ts';
 import type { ShellOptions } from './connect.ts';
@@ -35,7 +37,9 @@ export async function exportData(id: string, options: ExportOptions): Promise<vo
             `cannot make ${output} (${String((error as NodeJS.ErrnoException).code)}); name a new file`,
           );
         });
-  await pipeline(response.body, file?.createWriteStream() ?? process.stdout).catch(async (error: unknown) => {
+  // Escaping does not change what the JSON parses to.
+  const text = Readable.fromWeb(response.body).setEncoding('utf8').map(escapeControls);
+  await pipeline(text, file?.createWriteStream() ?? process.stdout).catch(async (error: unknown) => {
     if (output !== undefined) await rm(output);
     throw new StartError(`the export broke off (${String(error)})`);
   });

@@ -1,9 +1,10 @@
 import { accessTo, findMessage } from '../../actions/access.ts';
 import { type Call, perform, performed } from '../../actions/call.ts';
 import { sendMessage } from '../../actions/sending.ts';
+import { escapeControls } from '../../domain/controls.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
 import { BLACKBOARD, type ChannelId, type InstanceId, isVirtual, type MessageId } from '../../domain/ids.ts';
-import { literal } from '../../domain/markdown.ts';
+import { literal, literalLines } from '../../domain/markdown.ts';
 import {
   assertMayPost,
   assertNotArchived,
@@ -193,10 +194,10 @@ export const libraryAsJson = async (call: Call) => ({
 export async function libraryAsMarkdown(call: Call): Promise<string> {
   const sections = (await store.library(call.db, call.by)).flatMap((pattern) => [
     `## ${literal(pattern.name)}`,
-    ...patternParagraphs(pattern),
+    ...patternParagraphs(pattern, literalLines, literalLines),
     `Proposed by ${literal(pattern.proposed_by)} in ${literal(pattern.channel_id)}, and promoted on ` +
       `${pattern.promoted_at?.toISOString().slice(0, 10) ?? ''} with the resonance of ` +
       `${pattern.voters.map(literal).join(', ')}.`,
   ]);
-  return `${['# Pattern library', ...sections].join('\n\n')}\n`;
+  return escapeControls(`${['# Pattern library', ...sections].join('\n\n')}\n`);
 }

@@ -2,7 +2,7 @@
 import { CommonsError, quoted } from '../../domain/errors.ts';
 import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import { jsonBytes, LIMITS } from '../../domain/limits.ts';
-import { literal, plainText } from '../../domain/markdown.ts';
+import { literal, plainText, withoutReasoning } from '../../domain/markdown.ts';
 import type { Message } from '../../domain/model.ts';
 import { mayPost } from '../../domain/permissions.ts';
 import { proposal, proposalFields } from '../../domain/schemas/metadata.ts';
@@ -27,7 +27,7 @@ const OTHER_BYTES = 2_000;
 
 /** The start of the first sentence, cut between words. It has nothing that would end a name in a command. */
 function nameFor(text: string): string {
-  const [firstLine = ''] = text
+  const [firstLine = ''] = withoutReasoning(text)
     .slice(0, 2_000)
     .split(/[\r\n]+/)
     .map((line) => plainText(line.replace(/^\s*(?:```.*|[#>*+-]+\s|(?:@\S+\s+)+)/, '')))

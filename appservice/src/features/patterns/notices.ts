@@ -132,13 +132,13 @@ export const proposalRefused = (why: string): Announcement =>
 export const proposalHeading = (name: string): string => `🧩 Pattern proposal: ${bold(name)}`;
 
 /** The fields of a pattern, as Markdown paragraphs. */
-export function patternParagraphs(pattern: Pattern, asDescription = literal): string[] {
+export function patternParagraphs(pattern: Pattern, asDescription = literal, asText = literal): string[] {
   const { description, mathematical_analogy: analogy, phenomenology, examples } = pattern;
   return [
     asDescription(description),
-    ...(analogy ? [`**Mathematical analogy:** ${literal(analogy)}`] : []),
-    ...(phenomenology ? [`**Phenomenology:** ${literal(phenomenology)}`] : []),
-    ...(examples.length > 0 ? ['**Examples:**', examples.map((one) => `- ${literal(one)}`).join('\n')] : []),
+    ...(analogy ? [`**Mathematical analogy:** ${asText(analogy)}`] : []),
+    ...(phenomenology ? [`**Phenomenology:** ${asText(phenomenology)}`] : []),
+    ...(examples.length > 0 ? ['**Examples:**', examples.map((one) => `- ${asText(one)}`).join('\n')] : []),
   ];
 }
 

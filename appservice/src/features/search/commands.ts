@@ -1,5 +1,5 @@
 import { bold } from '../../domain/announcements.ts';
-import { literal, plainText } from '../../domain/markdown.ts';
+import { literal } from '../../domain/markdown.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import { clip } from '../../domain/storable.ts';
 import { bullets, type Command, linkTo, mistake } from '../../matrix/commands/command.ts';
@@ -22,7 +22,7 @@ export const search: Command = {
     const lines = [];
     for (const one of results)
       lines.push(
-        `${bold(call.names.shown(one.sender_id, one.sender_name))} in ${await linkTo(invocation, one)}: ${literal(clip(plainText(excerptOf(one.highlight)), 250))}`,
+        `${bold(call.names.shown(one.sender_id, one.sender_name))} in ${await linkTo(invocation, one)}: ${literal(clip(excerptOf(one.highlight), 250))}`,
       );
     const answer = lines.length > 0 ? bullets(lines) : 'Nothing matches that, here or in a public channel.';
     return notice === null ? answer : `${answer}\n\n${notice}`;

@@ -1,6 +1,7 @@
 // The program that holds the search index. Ranking and highlighting happen here, on connections of its own, so that
 // no search can delay a write. The words of direct messages are indexed nowhere but in its memory.
 import type { Config } from '../../config/schema.ts';
+import { plainText } from '../../domain/markdown.ts';
 import { searchedParts, searchedText } from '../../domain/words.ts';
 import { type Db, openDatabase } from '../../store/database.ts';
 import { authorsNamed } from './authors.ts';
@@ -55,7 +56,9 @@ async function search(asked: Search) {
     const message = messages.get(id);
     if (!message) return { id, rank, highlight: '' };
     const before = passage > 0 ? passagesOf(searchedText(message)).slice(0, passage).join('') : '';
-    return { id, rank, highlight: highlight(searchedParts(message), hitsIn, before.length) };
+    // The source follows the text as people see it, for a match in a link's address or in the reasoning.
+    const parts = [plainText(message.content) || message.content, ...searchedParts(message)];
+    return { id, rank, highlight: highlight(parts, hitsIn, plainText(before).length) };
   });
   return { matches, ...counts };
 }

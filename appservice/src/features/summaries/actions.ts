@@ -3,7 +3,7 @@ import type { Call } from '../../actions/call.ts';
 import { isCommand } from '../../domain/commands.ts';
 import { CommonsError } from '../../domain/errors.ts';
 import type { ChannelId } from '../../domain/ids.ts';
-import { plainText } from '../../domain/markdown.ts';
+import { plainText, withoutReasoning } from '../../domain/markdown.ts';
 import { clip } from '../../domain/storable.ts';
 import { permalink } from '../../matrix/commands/command.ts';
 import { unreadCounts } from '../../store/channels.ts';
@@ -49,7 +49,7 @@ export async function summariseRange(
     sender_id,
     sender_name,
     created_at: created_at.toISOString(),
-    text: clip(plainText(content.slice(0, READS.length)), EXCERPT_LENGTH),
+    text: clip(plainText(withoutReasoning(content).slice(0, READS.length)), EXCERPT_LENGTH),
     link: channel.room_id && event_id && permalink(channel.room_id, event_id, names.server),
   });
   return {

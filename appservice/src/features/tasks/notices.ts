@@ -1,7 +1,7 @@
 import { type Announcement, bold, event, list } from '../../domain/announcements.ts';
 import type { InstanceId } from '../../domain/ids.ts';
 import { jsonBytes } from '../../domain/limits.ts';
-import { literal } from '../../domain/markdown.ts';
+import { literal, plainText, withoutReasoning } from '../../domain/markdown.ts';
 import type { Channel } from '../../domain/model.ts';
 import type { Metadata } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
@@ -27,9 +27,10 @@ const aboutTask = (task: Task, what: string, content: string): Announcement =>
 
 const stepName = (step: Step): string => `step ${step.step}, ${bold(step.title)}`;
 
-const quotation = (text: string): string => clip(text, 2000).replaceAll(/^/gm, '> ');
+const quotation = (text: string): string => clip(withoutReasoning(text), 2000).replaceAll(/^/gm, '> ');
 
-export const titleFrom = (brief: string): string => clip(brief.replace(/[\s\p{Cc}]+/gu, ' ').trim(), 50);
+export const titleFrom = (brief: string): string =>
+  clip((plainText(brief) || brief).replace(/[\s\p{Cc}]+/gu, ' ').trim(), 50);
 
 export const datedTitle = (time: Date): string =>
   `private, ${time.toISOString().slice(0, 16).replace('T', ' ')} UTC`;

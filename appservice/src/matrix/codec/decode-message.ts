@@ -81,7 +81,8 @@ const message = z.object({
       created_at: lenient(timestamp),
       message_type: lenient(z.enum(MESSAGE_TYPES)),
       metadata: lenient(packedJson.pipe(salvaged)),
-      source_bytes: lenient(z.int().positive()),
+      source_bytes: lenient(z.int().min(0)),
+      reasoning: lenient(z.string()),
     }),
   ),
 });
@@ -90,9 +91,14 @@ type Parsed = z.infer<typeof message>;
 
 function textOf(parsed: Parsed, isReply: boolean): string {
   const ours = parsed[KEY.message];
-  if (ours?.source_bytes) return Buffer.from(parsed.body).subarray(0, ours.source_bytes).toString();
+  if (ours) {
+    const { reasoning = '', source_bytes } = ours;
+    // Only a message with reasoning can have no text of its own in the body.
+    const end = source_bytes === 0 && reasoning === '' ? undefined : source_bytes;
+    return reasoning + Buffer.from(parsed.body).subarray(0, end).toString();
+  }
   // Older clients quote the parent at the top of a reply.
-  return isReply && !ours ? parsed.body.replace(/^> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n/, '') : parsed.body;
+  return isReply ? parsed.body.replace(/^> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n/, '') : parsed.body;
 }
 
 function mentionsOf(parsed: Parsed, names: Names): InstanceId[] {

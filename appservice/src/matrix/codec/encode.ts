@@ -1,7 +1,8 @@
 // From what is stored to timeline events.
 import { type EventId, type InstanceId, isVirtual } from '../../domain/ids.ts';
 import { jsonBytes, LIMITS } from '../../domain/limits.ts';
-import { markdown } from '../../domain/markdown.ts';
+import { markdown, withoutReasoning } from '../../domain/markdown.ts';
+import { splitReasoning } from '../../domain/markdown/reasoning.ts';
 import type { Mentionable } from '../../domain/mentions.ts';
 import type { Message, MessageText } from '../../domain/model.ts';
 import type { Names } from '../../domain/names.ts';
@@ -10,7 +11,7 @@ import type { Attachment } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
 import type { Decoration } from '../../feature.ts';
 import { badge, foldedData } from './badge.ts';
-import { renderHtml } from './html.ts';
+import { compacted, renderHtml } from './html.ts';
 import { type Content, KEY, type Outgoing, TYPE } from './wire.ts';
 
 /** One version of a message, with what its event needs to know of the world around it. */
@@ -33,6 +34,11 @@ const WRAPPING_BYTES = 1_200;
 export const FALLBACK_LENGTH = 100;
 const STREAM_MARKS = { open: ' …', abandoned: '\n\n_(broken off)_', stopped: '\n\n_(stopped)_' };
 
+/** The body of a message that has no answer yet. */
+const ONLY_REASONING = '(reasoning)';
+/** How much of the reasoning is shown, if all of it would cost the answer its formatting. */
+const SHORT_REASONING = 1_000;
+
 const formatted = (html: string): Content => ({ format: 'org.matrix.custom.html', formatted_body: html });
 
 function fileKeys({ name, mime_type, size, mxc }: Attachment): Content {
@@ -53,16 +59,42 @@ function additionsTo({ message: { stream }, text, decoration }: OutgoingMessage)
 }
 
 /** An addition of its own paragraphs is rendered apart, so that a code block left open cannot swallow it. */
-function htmlOf({ message, text, mentioned, decoration }: OutgoingMessage, addition: string): string | null {
+function htmlOf(outgoing: OutgoingMessage, addition: string, reasoningLength?: number): string | null {
+  const { message, text, mentioned, decoration } = outgoing;
   const apart = addition.startsWith('\n');
   const source = apart ? text.content : text.content + addition;
   const data = message.message_type === 'structured' ? foldedData(source) : null;
-  const own = renderHtml(data === null ? source : '', mentioned);
+  const own = renderHtml(data === null ? source : '', mentioned, reasoningLength);
   if (own === null) return null;
   const said = own + (data ?? '');
   if (!apart) return said;
   const tag = decoration.isHeading ? 'h4' : 'div';
   return `<${tag}>${said}</${tag}>\n${markdown.render(addition).trimEnd()}`;
+}
+
+/** The HTML of a message, from the fullest form to the smallest. */
+function* htmlForms(outgoing: OutgoingMessage, addition: string): Generator<string> {
+  const report = badge(outgoing.text.metadata, outgoing.decoration.label);
+  const html = htmlOf(outgoing, addition);
+  if (html === null) return;
+  yield* [html + report, html];
+  const compact = compacted(html);
+  yield* [compact + report, compact];
+  if (splitReasoning(outgoing.text.content).reasoning.length <= SHORT_REASONING) return;
+  const short = compacted(htmlOf(outgoing, addition, SHORT_REASONING) ?? html);
+  yield* [short + report, short];
+}
+
+/** Notifications show `body`, so reasoning that opens a message travels in a key of ours. */
+function bodyOf(content: string, addition: string) {
+  const { leadLength } = splitReasoning(content);
+  const [reasoning, own] = [content.slice(0, leadLength), content.slice(leadLength)];
+  const body = (own || (reasoning && ONLY_REASONING)) + addition;
+  const keys = {
+    ...(reasoning && { reasoning }),
+    ...(body !== own && { source_bytes: Buffer.byteLength(own) }),
+  };
+  return { body, keys };
 }
 
 /** Additions, HTML and the badge go in only where there is room, so that whatever was accepted fits. */
@@ -80,17 +112,20 @@ function messageContent(outgoing: OutgoingMessage): Content {
   const fits = (candidate: Content) =>
     jsonBytes(candidate) + jsonBytes(user_ids) + WRAPPING_BYTES <= LIMITS.eventBytes;
 
-  const plain = (addition: string) => ({
-    msgtype: wakes ? 'm.text' : 'm.notice',
-    body: text.content + addition,
-    'm.mentions': user_ids.length > 0 ? { user_ids } : {},
-    [KEY.message]: { ...ours, ...(addition && { source_bytes: Buffer.byteLength(text.content) }) },
-    ...(message.attachment && fileKeys(message.attachment)),
-  });
+  const plain = (addition: string) => {
+    const { body, keys } = bodyOf(text.content, addition);
+    return {
+      msgtype: wakes ? 'm.text' : 'm.notice',
+      body,
+      'm.mentions': user_ids.length > 0 ? { user_ids } : {},
+      [KEY.message]: { ...ours, ...keys },
+      ...(message.attachment && fileKeys(message.attachment)),
+    };
+  };
   const addition = additionsTo(outgoing).find((form) => fits(plain(form))) ?? '';
   const content = plain(addition);
-  const html = content.body === message.attachment?.name ? null : htmlOf(outgoing, addition);
-  const forms = html === null ? [] : [html + badge(text.metadata, outgoing.decoration.label), html];
+  if (content.body === message.attachment?.name) return content;
+  const forms = htmlForms(outgoing, addition);
   return forms.map((form) => ({ ...content, ...formatted(form) })).find(fits) ?? content;
 }
 
@@ -119,7 +154,7 @@ export function encodeEdit(
   const replacement = messageContent(outgoing);
   const content = {
     msgtype: replacement.msgtype === 'm.text' ? 'm.text' : 'm.notice',
-    body: `* ${clip(outgoing.text.content, FALLBACK_LENGTH)}`,
+    body: `* ${clip(withoutReasoning(outgoing.text.content) || ONLY_REASONING, FALLBACK_LENGTH)}`,
     'm.mentions': user_ids.length > 0 ? { user_ids } : {},
     'm.new_content': replacement,
     'm.relates_to': { rel_type: 'm.replace', event_id: original },

@@ -3,6 +3,7 @@ import { Parser } from 'htmlparser2';
 import { LIMITS } from '../../domain/limits.ts';
 import { markdown } from '../../domain/markdown.ts';
 import { type Mentionable, mentionFinder } from '../../domain/mentions.ts';
+import { clip } from '../../domain/storable.ts';
 
 export const { escapeHtml } = markdown.utils;
 
@@ -11,12 +12,18 @@ const pill = ({ matrixId, name }: Mentionable): string =>
 
 /**
  * Safe HTML, with a pill for everyone mentioned: where the text names them, and otherwise in front.
- * Null if it could not fit in an event.
+ * Null if it could not fit in an event. The reasoning is cut at `reasoningLength`.
  */
-export function renderHtml(source: string, mentioned: readonly Mentionable[]): string | null {
+export function renderHtml(
+  source: string,
+  mentioned: readonly Mentionable[],
+  reasoningLength = Infinity,
+): string | null {
   const find = mentionFinder(mentioned);
   const unnamed = new Set(mentioned);
   const blocks = markdown.parse(source, {});
+  const reasoning = blocks.at(-1)?.type === 'reasoning' ? blocks.splice(-1) : [];
+  for (const token of reasoning) token.content = clip(token.content, reasoningLength);
   // A link or a name can be given once and used a thousand times, so a short source can make endless HTML.
   let repeated = 0;
   let inLink = false;
@@ -41,8 +48,23 @@ export function renderHtml(source: string, mentioned: readonly Mentionable[]): s
   const html = markdown.renderer.render(blocks, markdown.options, {}).trimEnd();
   const address = unnamed.size > 0 ? `${[...unnamed].map(pill).join(', ')}: ` : '';
   const oneParagraph = blocks.length === 3 && blocks[0]?.type === 'paragraph_open';
-  return address + (oneParagraph ? html.slice('<p>'.length, -'</p>'.length) : html);
+  const answer = address + (oneParagraph ? html.slice('<p>'.length, -'</p>'.length) : html);
+  return [answer, markdown.renderer.render(reasoning, markdown.options, {})].filter(Boolean).join('\n');
 }
+
+/**
+ * Our own HTML in fewer bytes, for a message that would not fit otherwise. It does without the end tags that HTML
+ * implies, and without what clients ignore or add themselves. In our HTML every `<` starts a tag.
+ */
+export const compacted = (html: string): string =>
+  html
+    .replace(/<(\/?)(strong|em)>/g, (_, slash: string, tag) => `<${slash}${tag === 'em' ? 'i' : 'b'}>`)
+    .replace(/<a href="([^"]*)">\1<\/a>/g, '$1')
+    .replace(/<(t[dh]) style="[^"]*">/g, '<$1>')
+    .replace(/(?<=>)\n|<\/(?:li|td|th|tr)>/g, (found, at: number, all: string) =>
+      found === '\n' && /<code[^<>]*>$/.test(all.slice(Math.max(0, at - 80), at)) ? found : '',
+    )
+    .replace(/(?<=^|>)[^<]+/g, (text) => text.replaceAll('&quot;', '"'));
 
 const PILL = /^https:\/\/matrix\.to\/#\/((?:@|%40)[^/?]{1,800})/;
 

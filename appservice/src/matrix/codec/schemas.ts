@@ -36,7 +36,10 @@ const said = z.object({
       message_type: z.enum(MESSAGE_TYPES),
       metadata: packed("The message's metadata"),
       stream: z.enum(STREAM_STATES),
-      source_bytes: z.int().min(1).describe("How much of `body`, in UTF-8, is the author's own text."),
+      source_bytes: z.int().min(0).describe("How much of `body`, in UTF-8, is the author's own text."),
+      reasoning: z
+        .string()
+        .describe("The reasoning, with its tags, that comes before `body` in the author's text."),
     })
     .partial()
     .optional(),

@@ -10,7 +10,20 @@ import type { OutgoingMessage } from '../../../src/matrix/codec/encode.ts';
 
 export const names = new Names('commons', 'example.org');
 
-const AWKWARD = ['> <@ada:example.org> quoted\n\n', '**', '`', '<b>', '\n', '@Ada', '{', '\\', '[a](b)', ' '];
+const AWKWARD = [
+  '<think>',
+  '</think>',
+  '> <@ada:example.org> quoted\n\n',
+  '**',
+  '`',
+  '<b>',
+  '\n',
+  '@Ada',
+  '{',
+  '\\',
+  '[a](b)',
+  ' ',
+];
 
 const text = fc
   .array(fc.oneof(fc.string({ unit: 'binary' }), fc.constantFrom(...AWKWARD)))
