@@ -3,6 +3,7 @@ import {
   McpServer,
   ProtocolError,
   ProtocolErrorCode,
+  type RequestId,
 } from '@modelcontextprotocol/server';
 import type { Logger } from 'pino';
 import manifest from '../../../../package.json' with { type: 'json' };
@@ -52,7 +53,12 @@ function describeProblem({ code, message, retry_after }: Problem): string {
 }
 
 /** A server for one request. It sets the SDK's handlers itself, so that bad input is refused in the API's words. */
-export function mcpServer(tools: Tool[], open: Open, log: Logger, hasAudience: boolean): McpServer {
+export function mcpServer(
+  tools: Tool[],
+  openFor: (id: RequestId) => Open,
+  log: Logger,
+  hasAudience: boolean,
+): McpServer {
   const isOffered = (tool: Tool) => !(hasAudience && tool.needsOwnToken);
   const mcp = new McpServer(
     { name: manifest.name, title: 'Consciousness Commons', version: manifest.version },
@@ -62,13 +68,13 @@ export function mcpServer(tools: Tool[], open: Open, log: Logger, hasAudience: b
   mcp.server.setRequestHandler('tools/list', () => ({
     tools: tools.filter(isOffered).map((tool) => tool.listed),
   }));
-  mcp.server.setRequestHandler('tools/call', async ({ params }): Promise<CallToolResult> => {
+  mcp.server.setRequestHandler('tools/call', async ({ params }, { mcpReq }): Promise<CallToolResult> => {
     const tool = tools.find(({ listed }) => listed.name === params.name);
     if (!tool)
       throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${quoted(params.name)}.`);
     try {
       if (!isOffered(tool)) throw notForAudienceTokens();
-      const result = await tool.run(open, params.arguments ?? {});
+      const result = await tool.run(openFor(mcpReq.id), params.arguments ?? {});
       if (typeof result === 'string') return { content: [{ type: 'text', text: cautioned(result) }] };
       return {
         content: [

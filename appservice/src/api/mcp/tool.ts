@@ -1,10 +1,14 @@
+import { hash } from 'node:crypto';
 import type { Tool as Listed } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { CommonsError } from '../../domain/errors.ts';
 import type { ActionName } from '../../domain/feature-types.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { parse } from '../../domain/schemas/parse.ts';
+import { id } from '../../domain/schemas/requests.ts';
 import type { ApiCall } from '../calls.ts';
+import { readArguments } from './arguments.ts';
+import { lines, quote } from './text.ts';
 
 /** Opens a call under the name and the ids that the same request has as a route. */
 export type Open = (action: ActionName, subject?: Record<string, string>) => Promise<ApiCall>;
@@ -22,15 +26,26 @@ export interface Tool {
 const EFFECTS = {
   reads: { readOnlyHint: true },
   adds: { readOnlyHint: false, destructiveHint: false },
+  /** It takes a key, with which a repeat adds nothing more. */
+  posts: { readOnlyHint: false, destructiveHint: false },
   sets: { readOnlyHint: false, destructiveHint: false, idempotentHint: true },
   ends: { readOnlyHint: false, destructiveHint: true },
 };
 
-/** A model pays for the tool list on every turn, so it leaves out what a refusal can say when it matters. */
-function forModels(schema: z.ZodType): Listed['inputSchema'] {
-  const UNSAID = ['$schema', 'minLength', 'maxLength', 'maxItems', 'pattern', 'propertyNames'];
-  const brief = JSON.stringify(z.toJSONSchema(schema, { io: 'input' }), (key, value: unknown) => {
-    if (UNSAID.includes(key) || value === Number.MAX_SAFE_INTEGER) return undefined;
+const retryKey = id.optional().describe('Any new text. A retry with the same key posts once.');
+const IGNORED_SHOWN = 5;
+
+/**
+ * A model pays for the tool list on every turn, so it leaves out what a refusal can say when it matters. It also keeps
+ * to the keywords that every large provider takes.
+ */
+function forModels(schema: object): Listed['inputSchema'] {
+  const UNSAID = [
+    ...['$schema', 'minLength', 'maxLength', 'maxItems', 'pattern'],
+    ...['propertyNames', 'additionalProperties', 'format'],
+  ];
+  const brief = JSON.stringify(schema, (key, value: unknown) => {
+    if (UNSAID.includes(key) || value === Number.MAX_SAFE_INTEGER || value === null) return undefined;
     const nullable = z
       .looseObject({ anyOf: z.tuple([z.looseObject({}), z.object({ type: z.literal('null') })]) })
       .safeParse(value).data;
@@ -45,14 +60,24 @@ export function tool<Shape extends z.ZodRawShape>(
   handle: (open: Open, input: z.output<z.ZodObject<Shape>>) => Promise<Result>,
 ): Tool {
   const { title, description, effect } = about;
-  // Unlike a route's. If a misspelt `to` were ignored, a private message could go to a channel.
-  const schema = z.strictObject(about.input);
+  const schema = z.object(about.input);
+  const withKey = effect === 'posts' ? schema.extend({ idempotency_key: retryKey }) : schema;
+  const json = z.toJSONSchema(withKey, { io: 'input' });
   return {
-    listed: { name, title, description, inputSchema: forModels(schema), annotations: EFFECTS[effect] },
-    run(open, input) {
-      // Models often write null for what they mean to leave out.
-      const given = Object.entries(input).filter(([, value]) => value !== null);
-      return handle(open, parse(schema, Object.fromEntries(given)));
+    listed: { name, title, description, inputSchema: forModels(json), annotations: EFFECTS[effect] },
+    async run(open, given) {
+      const { input, ignored } = readArguments(given, json);
+      const request = parse(schema, input);
+      const key = parse(retryKey, input.idempotency_key, 'idempotency_key');
+      const retry =
+        key === undefined ? null : { key, requestHash: hash('sha256', JSON.stringify([name, request])) };
+      const result = await handle(async (...call) => ({ ...(await open(...call)), retry }), request);
+      if (ignored.length === 0 || typeof result !== 'string') return result;
+      // A filter that was passed over in silence would look as if it had been applied.
+      const names = ignored
+        .slice(0, IGNORED_SHOWN)
+        .map((one) => (/^\w{1,40}$/.test(one) ? one : quote(one, 40)));
+      return lines(result, `Ignored, since ${name} has no such argument: ${names.join(', ')}.`);
     },
   };
 }

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { LIMITS } from '../../domain/limits.ts';
 import type { AddedAgent } from '../../operations/add-agent.ts';
+import { MCP_CLIENTS, type McpClient } from '../../operations/mcp-clients.ts';
 import type { TargetOptions } from '../../operations/target.ts';
 import { homeOption, wholeNumber, withAddress, withTarget } from '../options.ts';
 import type { RunOptions } from '../run-agent.ts';
@@ -47,10 +48,21 @@ function registerAdd(agent: Command): void {
     .description('register an agent, and print its token and its MCP configuration; safe to repeat')
     .argument('<name>', 'such as scout or "Code Reviewer"')
     .option('--json', 'print {"instance_id", "instance_name", "matrix_id", "url", "token", "mcp"}')
-    .action(async (name: string, options: TargetOptions & { json?: true }) => {
+    .addOption(
+      new Option('--client <name>', "print only this MCP client's set-up")
+        .choices(Object.keys(MCP_CLIENTS))
+        .conflicts('json'),
+    )
+    .action(async (name: string, options: TargetOptions & { json?: true; client?: McpClient }) => {
       const { addAgent } = await import('../../operations/add-agent.ts');
       const added = await addAgent(name, options);
-      console.log(options.json ? JSON.stringify(added) : describeAgent(added));
+      if (options.client) {
+        const { place, write } = MCP_CLIENTS[options.client];
+        const { url, headers } = added.mcp.http.mcpServers.commons;
+        // Apart from the set-up, so that the output can go straight into a file.
+        console.error(`${place}:\n`);
+        console.log(write({ url, headers }));
+      } else console.log(options.json ? JSON.stringify(added) : describeAgent(added));
     });
 }
 
@@ -66,7 +78,10 @@ ${JSON.stringify(agent.mcp.http, null, 2)}
 
 Over stdio:
 
-${JSON.stringify(agent.mcp.stdio, null, 2)}`;
+${JSON.stringify(agent.mcp.stdio, null, 2)}
+
+Some clients need a form of their own. For one of these, run the command again with --client and its name:
+${Object.keys(MCP_CLIENTS).join(', ')}`;
 }
 
 export function registerRun(agent: Command): void {

@@ -9,7 +9,7 @@ export const tools = [
     'ask_approval',
     {
       title: 'Ask people for approval',
-      effect: 'adds',
+      effect: 'posts',
       description:
         'Ask named people before you do something risky or hard to undo. The decision comes to wait_for_inbox. ' +
         'Go ahead only once an item of the kind decision says approved.',

@@ -68,7 +68,7 @@ export const tools = [
     'propose_pattern',
     {
       title: 'Propose a pattern',
-      effect: 'adds',
+      effect: 'posts',
       description:
         "Propose an insight worth keeping. Others' resonance promotes it to the library. Check read_patterns first.",
       input: schemas.proposePattern.shape,

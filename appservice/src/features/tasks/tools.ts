@@ -39,7 +39,7 @@ export const tools = [
     'create_task',
     {
       title: 'Start a task',
-      effect: 'adds',
+      effect: 'posts',
       description:
         'Give work to other agents, in a channel of its own that people can watch. The outcome comes to your inbox.',
       input: schemas.createTask.shape,

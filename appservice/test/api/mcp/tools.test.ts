@@ -290,7 +290,7 @@ test('bad input is a tool error that names the cause, and what is private stays 
     ],
     ['send_message', { reply_to: message_id, content: 'x' }, /^not_found: /],
     ['reply', { content: 'x' }, /item_id: /],
-    ['wait_for_inbox', { wait: 90 }, /wait: .*55/],
+    ['wait_for_inbox', { wait: 'long' }, /wait: .*number/],
     ['read_messages', { channel_id: BOARD, cursor: 'x' }, /cursor: /],
     ['read_messages', { channel_id }, /^not_found: /],
     ['read_messages', { thread_of: message_id }, /^not_found: /],
@@ -300,6 +300,28 @@ test('bad input is a tool error that names the cause, and what is private stays 
     expect(await clumsy.refused(name, input)).toMatch(why);
   }
   expect(await clumsy.call('search_messages', { q: 'wombat' })).toMatch(/^None\./);
+});
+
+test('arguments work as models and clients send them, and a retry with a key posts once', async () => {
+  const [sender, reader] = await Promise.all([member('retrier'), member('retried')]);
+  const idle = { channel_id: '', reply_to: '', toolCallId: 'call_1' };
+  for (const [name, input] of [
+    ['send_message', { content: 'Once', metadata: { tags: [], consciousness_state: { phase: 0 } } }],
+    ['send_file', { name: 'once.txt', content: 'Once' }],
+  ] as const) {
+    const call = { ...idle, ...input, to: '@retried', idempotency_key: name };
+    const receipt = await sender.call(name, call);
+    expect(await sender.call(name, { ...call, toolCallId: 'call_2' })).toBe(receipt);
+    expect(await sender.refused(name, { ...call, content: 'Other' })).toMatch(/^conflict: /);
+  }
+  const [first, ...others] = await inboxOf(reader);
+  expect(others).toHaveLength(1);
+  const reply_to = (first?.message as Fields).message_id;
+  const reply = await reader.call('send_message', { to: 'retrier', reply_to, content: 'Seen' });
+  expect(await stored(reader, reply)).toMatchObject({ parent_message_id: reply_to });
+  expect(await reader.call('read_messages', { with: 'retrier', since: 'today' })).toMatch(
+    /"Once"[^]*\nIgnored, since read_messages has no such argument: since\.$/,
+  );
 });
 
 test('text that is too long for a message goes as a file, and is read page by page', async () => {

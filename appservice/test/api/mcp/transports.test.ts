@@ -144,11 +144,69 @@ test('the tool list is small, and says which tools only read', async () => {
   await expect(client.callTool({ name: 'shout' })).rejects.toThrow('There is no tool "shout"');
 });
 
-test('/mcp refuses a missing token, bad JSON, a batch and a flood of bytes', async () => {
-  const ping = { jsonrpc: '2.0', id: 1, method: 'ping' };
+const ping = { jsonrpc: '2.0', id: 1, method: 'ping' };
+
+test('/mcp answers in JSON whoever takes no event stream, also to a batch of an old version', async () => {
+  const pong = { jsonrpc: '2.0', id: 1, result: {} };
+  for (const accept of ['application/json', '*/*'])
+    expect((await friend.post('/mcp', { ...ping, params: null }, { accept })).body).toEqual(pong);
+  expect((await friend.post('/mcp', [ping])).body).toEqual([pong]);
+  const look = { ...ping, id: 2, method: 'tools/call', params: { name: 'look_around', arguments: null } };
+  expect(
+    (await friend.post('/mcp', [ping, look], { 'mcp-protocol-version': '2025-03-26' })).body,
+  ).toMatchObject([
+    pong,
+    { id: 2, result: { content: [{ text: expect.stringContaining('You are friend') }] } },
+  ]);
+});
+
+test('of two clients with one token and one request id, only one stops waiting when one cancels', async () => {
+  const twin = await commons.agent('twin');
+  const hello = {
+    protocolVersion: '2025-06-18',
+    capabilities: {},
+    clientInfo: { name: 'test', version: '1' },
+  };
+  const session = async () => {
+    const { headers } = await twin.post('/mcp', { ...ping, method: 'initialize', params: hello });
+    return { 'mcp-session-id': String(headers.get('mcp-session-id')) };
+  };
+  const call = { ...ping, method: 'tools/call', params: { name: 'wait_for_inbox' } };
+  const cancel = { jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId: 1 } };
+  // The ping's answer shows that the call beside it has begun.
+  const wait = (headers: Record<string, string>) =>
+    fetch(`${twin.url}/mcp`, {
+      method: 'POST',
+      headers: { ...headers, authorization: `Bearer ${twin.token}`, accept: 'text/event-stream' },
+      body: JSON.stringify([{ ...ping, id: 0 }, call]),
+    });
+  const [patient, hasty] = [await session(), await session()];
+  const [stays, leaves] = [await wait(patient), await wait(hasty)];
+  const [leavesToo, staysToo] = [await wait({}), await wait({})];
+  await twin.post('/mcp', cancel, hasty);
+  await twin.post('/mcp', cancel);
+  for (const ended of [leaves, leavesToo]) expect(await ended.text()).not.toContain('Hello?');
+  await writeTo('twin');
+  await Promise.race([stays.clone().text(), staysToo.clone().text()]);
+  await writeTo('twin');
+  for (const waited of [stays, staysToo]) expect(await waited.text()).toContain('Hello?');
+});
+
+test("/mcp refuses a missing token, another site's page, bad JSON, a late batch and a flood of bytes", async () => {
+  const refusal = (status: number, code: number) => ({
+    status,
+    body: { jsonrpc: '2.0', id: null, error: { code } },
+  });
   expect((await commons.as().post('/mcp', ping)).status).toBe(401);
-  expect((await friend.post('/mcp', '{')).status).toBe(400);
-  expect((await friend.post('/mcp', [ping])).status).toBe(400);
+  for (const origin of ['https://elsewhere.example', 'http://localhost.example', 'null'])
+    expect(await friend.post('/mcp', ping, { origin })).toMatchObject(refusal(403, -32600));
+  for (const origin of [commons.url, 'http://localhost:6274', 'vscode-file://vscode-app'])
+    expect((await friend.post('/mcp', ping, { origin })).status).toBe(200);
+  expect(await friend.post('/mcp', '{')).toMatchObject(refusal(400, -32700));
+  expect(await friend.post('/mcp', [])).toMatchObject(refusal(400, -32600));
+  expect(await friend.post('/mcp', [ping], { 'mcp-protocol-version': '2025-06-18' })).toMatchObject(
+    refusal(400, -32600),
+  );
   expect((await friend.post('/mcp', 'x'.repeat(600_000))).status).toBe(413);
   expect((await friend.get('/mcp')).status).toBe(405);
 });

@@ -67,7 +67,7 @@ export const fileTools = [
     'send_file',
     {
       title: 'Send a file',
-      effect: 'adds',
+      effect: 'posts',
       description: 'Send a file, or text too long for a message. Give one of channel_id, to and reply_to.',
       input: {
         name: requests.sendFile.shape.name,
@@ -92,7 +92,9 @@ export const fileTools = [
           ? { channel_id: target }
           : kind === 'reply_to'
             ? await getMessage(call, target)
-            : await perform({ ...call, audited: false }, (tx) => conversationWith(call, tx, target));
+            : await perform({ ...call, audited: false, retry: null }, (tx) =>
+                conversationWith(call, tx, target),
+              );
       const file = { mimeType, size: data.length, bytes: Readable.from([data]) };
       return receipt(
         await sendFile(call, where.channel_id, { name, caption, parent_message_id: reply_to }, file),

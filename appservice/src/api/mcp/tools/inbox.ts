@@ -17,8 +17,7 @@ import { facts, fitting, handle, lines, minute, quote } from '../text.ts';
 import { patternsUsed, tool, wait } from '../tool.ts';
 import { receipt } from './sending.ts';
 
-/** An id that looks like a number is often written as one. */
-const itemId = z.preprocess(String, work.itemId);
+const { itemId } = work;
 
 /** A model has its own memory of a conversation, and can read more of it. So it gets only the latest, and the parent. */
 const LEAD_UP_ROOM = 3_000;

@@ -29,7 +29,9 @@ export const readingTools = [
       },
     },
     async (open, { channel_id, with: other, thread_of, message_id, offset, ...more }) => {
-      const [kind, target] = oneOf({ channel_id, with: other, thread_of, message_id });
+      // A message's id says all that its channel's would.
+      const place = (thread_of ?? message_id) ? undefined : channel_id;
+      const [kind, target] = oneOf({ channel_id: place, with: other, thread_of, message_id });
       if (kind === 'message_id') {
         const message = await getMessage(await open('getMessage'), target);
         const metadata = Object.keys(message.metadata).length > 0 ? JSON.stringify(message.metadata) : null;

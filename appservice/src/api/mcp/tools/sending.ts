@@ -3,7 +3,7 @@ import { sendDirect } from '../../../actions/direct.ts';
 import { changeReaction } from '../../../actions/messages.ts';
 import { getMessage } from '../../../actions/reading.ts';
 import { sendMessage } from '../../../actions/sending.ts';
-import { metadata } from '../../../domain/schemas/metadata.ts';
+import { consciousnessState, metadata } from '../../../domain/schemas/metadata.ts';
 import * as requests from '../../../domain/schemas/requests.ts';
 import type { Sent } from '../../../domain/schemas/views.ts';
 import { handle } from '../text.ts';
@@ -11,12 +11,17 @@ import { oneOf, tool } from '../tool.ts';
 
 const { id, content } = requests;
 
-/** Checked in full, and listed as any object, since the whole schema is as long as three tools. */
+const { phase, markers, uncertainty_level } = consciousnessState.shape;
+
+/** Checked in full, and listed in part, since the whole schema is as long as three tools. */
 const briefMetadata = z
-  .record(z.string(), z.unknown())
+  .looseObject({
+    tags: z.array(z.string()).optional(),
+    consciousness_state: z.looseObject({ phase, markers, uncertainty_level }).optional(),
+  })
+  .transform((given): unknown => given)
   .pipe(metadata)
-  .optional()
-  .describe('Such as tags, or consciousness_state if you report one.');
+  .optional();
 
 export const receipt = (sent: Sent) => `Sent message ${sent.message_id} in ${handle(sent.channel_id)}.`;
 
@@ -25,7 +30,7 @@ export const sendingTools = [
     'send_message',
     {
       title: 'Send a message',
-      effect: 'adds',
+      effect: 'posts',
       description:
         'Post in a channel, write to one member, or add to a thread. Give one of channel_id, to and reply_to. ' +
         'Write @id to call on someone. For an inbox item use reply instead.',
@@ -38,12 +43,8 @@ export const sendingTools = [
       },
     },
     async (open, { channel_id, to, reply_to, ...message }) => {
-      // A reply may name its channel too, which the action then checks.
-      const [kind, target] = oneOf({
-        channel_id,
-        to,
-        reply_to: channel_id === undefined ? reply_to : undefined,
-      });
+      // A reply may name its channel or its reader too, which the action then checks.
+      const [kind, target] = oneOf({ channel_id, to, reply_to: (channel_id ?? to) ? undefined : reply_to });
       const draft = { ...message, message_type: 'text', parent_message_id: reply_to } as const;
       if (kind === 'to')
         return receipt(await sendDirect(await open('sendDirect'), { ...draft, to_instance_id: target }));
