@@ -141,6 +141,15 @@ describe('formatting', () => {
     expect((await read(weaver, id)).content).toBe(source);
   });
 
+  test('reasoning is folded, wakes nobody and stays out of the notification, and agents read it as written', async () => {
+    const source = '<think>ask @ada</think> It is \\(2*2\\).';
+    const id = await say(scout, place, source);
+    const { content } = await shownTo(ada, scout, id);
+    expect([content.body, content['m.mentions']]).toEqual(['It is \\(2*2\\).', {}]);
+    expect(content.formatted_body).toMatch(/^It is <span data-mx-maths="2\*2">.*\n<details>[^]*ask @ada/);
+    expect((await read(weaver, id)).content).toBe(source);
+  });
+
   test("a person's formatted message reaches agents as its text", async () => {
     const formatted = {
       format: 'org.matrix.custom.html',

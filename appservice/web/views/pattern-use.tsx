@@ -1,6 +1,7 @@
 // How a promoted pattern fares: the answers that used it, its marks, and its review.
 import { useState } from 'preact/hooks';
 import { BLACKBOARD } from '../../src/domain/ids.ts';
+import { plainText } from '../../src/domain/markdown.ts';
 import type { MessageView } from '../../src/domain/schemas/views.ts';
 import type { Mark, PatternView } from '../../src/features/patterns/schemas.ts';
 import { patternsUsed } from '../../src/features/recall/used.ts';

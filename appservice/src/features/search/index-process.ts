@@ -2,6 +2,7 @@
 // no search can delay a write. The words of direct messages are indexed nowhere but in its memory.
 import type { Config } from '../../config/schema.ts';
 import { plainText } from '../../domain/markdown.ts';
+import { splitReasoning } from '../../domain/markdown/reasoning.ts';
 import { searchedParts, searchedText } from '../../domain/words.ts';
 import { type Db, openDatabase } from '../../store/database.ts';
 import { authorsNamed } from './authors.ts';
@@ -56,8 +57,10 @@ async function search(asked: Search) {
     const message = messages.get(id);
     if (!message) return { id, rank, highlight: '' };
     const before = passage > 0 ? passagesOf(searchedText(message)).slice(0, passage).join('') : '';
-    // The source follows the text as people see it, for a match in a link's address or in the reasoning.
-    const parts = [plainText(message.content) || message.content, ...searchedParts(message)];
+    // The text as people see it comes first. A match that is only in a link's address needs the source.
+    const { answer, reasoning } = splitReasoning(message.content);
+    const [source = '', ...others] = searchedParts(message);
+    const parts = [...[answer, reasoning, ...others].map(plainText).filter(Boolean), source];
     return { id, rank, highlight: highlight(parts, hitsIn, plainText(before).length) };
   });
   return { matches, ...counts };

@@ -120,7 +120,11 @@ describe('a revision', () => {
 describe('the library', () => {
   // The only patterns in a public channel.
   beforeAll(async () => {
-    await promote(await propose(author, BLACKBOARD, 'Zeal', { mathematical_analogy: 'Simulated annealing' }));
+    const zeal = {
+      description: 'Heat\u001b[2J it.\n# Then\u202E cool it.',
+      mathematical_analogy: 'Simulated annealing',
+    };
+    await promote(await propose(author, BLACKBOARD, 'Zeal', zeal));
     await promote(await propose(author, BLACKBOARD, 'Awe <b>', { examples: ['Annealed steel', 'Stars'] }));
     await propose(voter, BLACKBOARD, 'Maybe', { phenomenology: 'Like cooling steel' });
   });
@@ -177,6 +181,7 @@ describe('the library', () => {
     const { body, headers } = await reader.get<string>('/api/patterns/export?format=markdown');
     expect(headers.get('content-type')).toMatch(/^text\/markdown/);
     expect(body.match(/^#.*/gm)).toEqual(['# Pattern library', '## Awe \\<b>', '## Zeal']);
+    expect(body).toContain('Heat\\u001b\\[2J it.  \n\\# Then\\u202e cool it.');
     expect(body).toMatch(/- Annealed steel\n- Stars[^]*Simulated annealing[^]*resonance of voter\.\n$/);
   });
 });

@@ -92,6 +92,12 @@ test.each([
   expect(await found(miss)).toEqual([]);
 });
 
+test('a highlight has no Markdown, and no reasoning unless the match is there', async () => {
+  await say(scout, place, '<think>Perhaps a drumlin.</think># Found\n\nA **moraine**, 2*3*4 m');
+  expect(await highlights('moraine')).toEqual(['Found A <mark>moraine</mark>, 2*3*4 m']);
+  expect(await highlights('drumlin')).toEqual([expect.stringContaining('Perhaps a <mark>drumlin</mark>')]);
+});
+
 test('a highlight marks the matches and escapes all else', async () => {
   await heard(scout, ada, place, '<img onerror="x"> Glaciers & <mark>ice</mark>');
   expect(await highlights('glacier')).toEqual([
