@@ -93,7 +93,7 @@ export function assertNotFailed({ message_id, delivery }: MessageInFull): void {
   throw new CommonsError(
     'conflict',
     `That message was not delivered. Try POST /api/messages/${message_id}/retry.`,
-  );
+  ).inChat('That message was not delivered.');
 }
 
 export async function findInstance(call: Call, id: string): Promise<Instance> {

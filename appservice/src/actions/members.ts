@@ -54,7 +54,7 @@ export const addMember = (call: Call, channelId: ChannelId, given: string, role?
       throw new CommonsError(
         'conflict',
         `${id} is banned. Lift that with DELETE /api/channels/${channelId}/bans/${id}.`,
-      );
+      ).inChat('They are banned from this room. A moderator has to lift that first.');
     }
     // Whoever joins as an observer gives power up, which needs none. Matrix has the bot do it for them.
     const stepsDown =

@@ -1,6 +1,6 @@
 import { type Announcement, paused, resumed } from '../domain/announcements.ts';
 import { CommonsError } from '../domain/errors.ts';
-import { BLACKBOARD, BROADCAST, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
+import { BLACKBOARD, BROADCAST, type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Scope } from '../domain/model.ts';
 import { assertOutranks, assertRole } from '../domain/permissions.ts';
 import { iso } from '../domain/present.ts';
@@ -47,6 +47,7 @@ async function announceChange(
   tx: Tx,
   scope: Scope,
   wording: (name: string | null, by: string) => Announcement,
+  answeredIn: ChannelId | undefined,
 ): Promise<void> {
   const nameOf = async (id: InstanceId) => (await ensureInstance(tx, id)).instance_name;
   const news = wording(
@@ -56,7 +57,7 @@ async function announceChange(
   const channelId = scope.channel_id ?? BROADCAST;
   // A full outbox is just when agents need stopping, so it cannot refuse this.
   tx.requester = null;
-  if (await hasBot(tx, channelId)) await announce(tx, channelId, news);
+  if (channelId !== answeredIn && (await hasBot(tx, channelId))) await announce(tx, channelId, news);
 }
 
 const idsOf = (scope: Scope) => ({
@@ -64,19 +65,20 @@ const idsOf = (scope: Scope) => ({
   ...(scope.instance_id !== null && { instance_id: scope.instance_id }),
 });
 
-export const pause = (call: Call, request: ScopeRequest, reason: string | null) =>
+/** `answeredIn` is the room of a chat command. Its answer says the same, so nothing is announced there. */
+export const pause = (call: Call, request: ScopeRequest, reason: string | null, answeredIn?: ChannelId) =>
   perform(call, async (tx) => {
     const scope = await authorise(call, tx, request, 'pause');
     if ((await findPauses(tx.db, { ...scope, paused_by: call.by, ends_at: null })).length === 0) {
       const imposed = { ...scope, paused_by: call.by, reason, created_at: tx.now, ends_at: null };
       await impose(tx, imposed);
-      await announceChange(call, tx, scope, (name, by) => paused(imposed, name, by));
+      await announceChange(call, tx, scope, (name, by) => paused(imposed, name, by), answeredIn);
     }
     return { ...SUCCESS, ...idsOf(scope) };
   });
 
 /** Ends the pause of that scope, and the loop guard's holds within it. An agent can end only its own pauses. */
-export const resume = (call: Call, request: ScopeRequest) =>
+export const resume = (call: Call, request: ScopeRequest, answeredIn?: ChannelId) =>
   perform(call, async (tx) => {
     const scope = await authorise(call, tx, request, 'resume');
     const ending = (await findPauses(tx.db, idsOf(scope))).filter(
@@ -88,7 +90,8 @@ export const resume = (call: Call, request: ScopeRequest) =>
       throw new CommonsError('forbidden', 'An agent can end only a pause of its own making. Ask a person.');
     }
     for (const one of ending) await lift(tx, one);
-    if (ending.length > 0) await announceChange(call, tx, scope, (name, by) => resumed(scope, name, by));
+    if (ending.length > 0)
+      await announceChange(call, tx, scope, (name, by) => resumed(scope, name, by), answeredIn);
     return { ...SUCCESS, ...idsOf(scope), resumed: ending.length > 0 };
   });
 

@@ -26,5 +26,5 @@ export function assertAllowed(rules: Rules, id: InstanceId): void {
   throw new CommonsError(
     'forbidden',
     `${id} may not use this Commons. Its operator can add them to people.allowed in the config.`,
-  );
+  ).inChat('They are not on the list of people who may use this Commons. Ask its operator.');
 }

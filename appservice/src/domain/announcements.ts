@@ -1,5 +1,5 @@
 // What the bot says.
-import { literal } from './markdown.ts';
+import { code, literal } from './markdown.ts';
 import type { InboxItem, Instance, Pause, Scope } from './model.ts';
 import type { Metadata, Transition } from './schemas/metadata.ts';
 import type { MessageType } from './vocabulary.ts';
@@ -55,9 +55,9 @@ export const absence = (names: readonly string[]): string =>
   `${list(names.map(bold))} ${names.length > 1 ? 'are' : 'is'} offline. Your message waits in their inbox.`;
 
 export const heldUp = (name: string, { channel_id, instance_id }: Pause): string => {
-  const whom = instance_id === null ? (channel_id === null ? ' all' : '') : ` ${instance_id}`;
+  const whom = instance_id === null ? (channel_id === null ? ' all' : '') : ` ${name}`;
   const where = channel_id === null ? '' : ' here';
-  return `${bold(name)} is paused${where}. Your message waits until \`!commons resume${whom}\` ends the pause.`;
+  return `${bold(name)} is paused${where}. Your message waits until ${code(`!commons resume${whom}`)} ends the pause.`;
 };
 
 export const mayNotPost = (name: string): string => `${bold(name)} may not post here, so it cannot answer.`;
@@ -80,9 +80,9 @@ export function noModel(agents: readonly Instance[]): string {
 export const setAside = (item: InboxItem, name: string): Announcement =>
   event(
     'inbox_set_aside',
-    `${bold(name)} took the same inbox item ${item.attempts} times without finishing it, so it has been set aside. ` +
-      `It is item ${item.id}, a ${item.kind === 'direct' ? 'direct message' : item.kind}. Check that agent's log. ` +
-      `\`commons inbox --as ${item.instance_id} --release ${item.id}\` revives it.`,
+    `${bold(name)} took the same ${item.kind === 'direct' ? 'direct message' : item.kind} ${item.attempts} times without finishing it, ` +
+      `so it has been set aside. Check that agent's log. \`commons inbox --as ${item.instance_id}\` lists it, ` +
+      'and the option `--release` revives it.',
     { instance_id: item.instance_id, item_id: String(item.id) },
   );
 

@@ -21,11 +21,25 @@ export type ErrorCode = keyof typeof ERROR_STATUS;
 export class CommonsError extends Error {
   readonly code: ErrorCode;
   readonly retryAfterSeconds: number | undefined;
+  #forPeople: string | undefined;
 
   constructor(code: ErrorCode, message: string, retryAfterSeconds?: number) {
     super(message);
     this.code = code;
     this.retryAfterSeconds = retryAfterSeconds;
+  }
+
+  /** Gives it other words for a chat room. A message that names an id, a field or a route needs them. */
+  inChat(words: string): this {
+    this.#forPeople = words;
+    return this;
+  }
+
+  /** What a person reads in a room. The name of the field that a message begins with is left out. */
+  get forPeople(): string {
+    return (
+      this.#forPeople ?? this.message.replace(/^[a-z][\w.]*: (.)/, (_, first: string) => first.toUpperCase())
+    );
   }
 }
 
@@ -35,7 +49,12 @@ export const quoted = (text: string): string =>
 
 /** Also the answer for what exists but is not the caller's to see. */
 export const notFound = (noun: string, id: string): CommonsError =>
-  new CommonsError('not_found', `There is no ${noun} ${quoted(id)} that you can see. Check the id.`);
+  new CommonsError('not_found', `There is no ${noun} ${quoted(id)} that you can see. Check the id.`).inChat(
+    `That ${noun === 'instance' ? 'member' : noun} does not exist, or is not yours to see.`,
+  );
 
 export const removed = (id: string): CommonsError =>
-  new CommonsError('conflict', `${id} has been removed from this Commons. Only the admin can add it again.`);
+  new CommonsError(
+    'conflict',
+    `${id} has been removed from this Commons. Only the admin can add it again.`,
+  ).inChat('They have been removed from this Commons. Only its operator can add them again.');

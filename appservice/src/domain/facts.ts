@@ -39,6 +39,10 @@ export interface MessagePosted extends InChannel {
   files?: NamedFile[];
   /** Its sender's Commons has already read the text for mentions. */
   scanned?: boolean;
+  /** A chat client's `m.notice`, which in Matrix is how a bot speaks. */
+  automated?: boolean;
+  /** It was typed in a thread in a chat client, with no Reply to one message there. */
+  inThread?: boolean;
   /** More of its text is to come. */
   streamed?: boolean;
   /** It was sent while the channel's message before it was still on its way in. */

@@ -102,6 +102,7 @@ type ChatAction =
   | 'revokeTokens'
   | 'rotateTokens'
   | 'revokeToken'
+  | 'markAccount'
   | 'addPerson'
   | 'removePerson'
   | 'resetPassword'

@@ -48,6 +48,6 @@ export function assertFitsInEvent(content: string, metadata: unknown, mentioned:
       'too_large',
       `content and metadata make an event of ${bytes} bytes, and the limit is ${LIMITS.eventBytes}. ` +
         'Shorten them, or send the text as a file.',
-    );
+    ).inChat('That text is too long. Shorten it, or send it as a file.');
   }
 }

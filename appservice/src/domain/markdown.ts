@@ -77,3 +77,10 @@ export const literalLines = (text: string): string =>
     .map((line) => literal(line.trim()))
     .map((line, at, lines) => (line && lines[at + 1] ? `${line}  ` : line))
     .join('\n');
+
+/** Something for a person to type, as a code span. */
+export function code(text: string): string {
+  const longestRun = Math.max(0, ...(text.match(/`+/g) ?? []).map((run) => run.length));
+  const [fence, space] = ['`'.repeat(longestRun + 1), longestRun > 0 ? ' ' : ''];
+  return fence + space + text.replace(/\s+/g, ' ') + space + fence;
+}

@@ -1,72 +1,221 @@
-import type { InstanceId, MatrixId } from './ids.ts';
-import { markdown } from './markdown.ts';
-import { UNSPACED } from './words.ts';
+// Whom a name means, as people and models type names. Mentions and chat commands both use this.
+import { distance } from 'fastest-levenshtein';
+import { type InstanceId, isVirtual, type MatrixId, serverOf } from './ids.ts';
+import { proseOf, withoutReasoning } from './markdown.ts';
+import { AT_SIGN, charactersFrom, foldName, wordGoesOn } from './spelling.ts';
 
 export interface Mentionable {
   instanceId: InstanceId;
   matrixId: MatrixId;
   name: string;
-  /** It is on another server. */
-  foreign?: boolean;
+  /** Its name in this room, if that is another. */
+  nickname?: string | null;
+  /** It is not in the room. */
+  absent?: boolean;
 }
 
-export interface Mention {
+export interface Mention<Who = Mentionable> {
   start: number;
   end: number;
-  /** More than one where names are shared. */
-  who: Mentionable[];
+  /** More than one where the name does not tell them apart. */
+  who: Who[];
+  /** Only some words of a name were given. */
+  partial: boolean;
 }
 
-// In a script without spaces, a mention stands right between the letters.
-const LETTER = String.raw`[[\p{L}\p{N}]--[${UNSPACED}]]`;
-// An @ after a letter is an e-mail address, and one after a slash is part of a link.
-const AT_SIGN = new RegExp(String.raw`(?<![${LETTER}_.+\/@\-])@`, 'gv');
-const WORD_GOES_ON = new RegExp(String.raw`^(?:_|[.:\-]?${LETTER})`, 'v');
+/** One way to write someone's name. */
+interface Handle<Who> {
+  who: Who;
+  kind: 'matrix id' | 'id' | 'name' | 'first words' | 'later word';
+  text: string;
+  folded: string;
+}
 
-/** Returns a search of plain text for `@Name`, `@instance_id` and Matrix ids. The longest match wins. */
-export function mentionFinder(people: readonly Mentionable[]): (text: string) => Mention[] {
-  const byHandle = new Map<string, Mentionable[]>();
-  const lengths = new Set<number>();
-  for (const person of people) {
-    const handles = [person.name, person.instanceId, person.matrixId].map((name) => name.replace(/^@/, ''));
-    for (const handle of handles) lengths.add(handle.length);
-    for (const handle of new Set(handles.map((name) => name.toLowerCase()))) {
-      if (handle !== 'room') byHandle.set(handle, [...(byHandle.get(handle) ?? []), person]);
-    }
+const isWhole = ({ kind }: Handle<unknown>): boolean => kind !== 'first words' && kind !== 'later word';
+
+/** These mean everybody, so no one gets them by having them in a name. */
+const EVERYBODY = new Set(['all', 'here', 'everyone', 'channel']);
+
+type Forms = [Handle<unknown>['kind'], string[]][];
+
+function formsOf(displayName: string): Forms {
+  const name = displayName.trim().replace(/^@/, '');
+  const words = name
+    .split(/\s+/)
+    .map((word) => /[\p{L}\p{N}](?:.*[\p{L}\p{N}\p{M}])?/u.exec(word)?.[0] ?? '')
+    .filter(Boolean);
+  return [
+    ['name', [name, ...[' ', '', '-'].map((between) => words.join(between))]],
+    ['first words', words.slice(1).map((_, index) => words.slice(0, index + 1).join(' '))],
+    ['later word', words.slice(1).filter((word) => !/^\d+$/.test(word))],
+  ];
+}
+
+function handlesOf<Who extends Mentionable>(who: Who): Handle<Who>[] {
+  const { instanceId, matrixId, name, nickname } = who;
+  const id = isVirtual(instanceId) ? instanceId : matrixId.slice(1, matrixId.indexOf(':'));
+  const forms: Forms = [
+    ['matrix id', [matrixId.slice(1)]],
+    ['id', [id, `${id}:${serverOf(matrixId)}`]],
+    ...formsOf(name),
+    ...(nickname ? formsOf(nickname) : []),
+  ];
+  return forms
+    .flatMap(([kind, texts]) =>
+      [...new Set(texts)].map((text) => ({ who, kind, text: text.normalize(), folded: foldName(text) })),
+    )
+    .filter(({ folded }) => folded !== '' && folded !== 'room')
+    .filter((handle) => isWhole(handle) || (handle.text.length > 1 && !EVERYBODY.has(handle.folded)));
+}
+
+/** Applies each preference in turn, passing over any that nobody meets. */
+const narrowed = <Item>(items: Item[], preferences: ((item: Item) => boolean)[]): Item[] =>
+  preferences.reduce((left, prefers) => (left.some(prefers) ? left.filter(prefers) : left), items);
+
+/**
+ * Chooses among those whom the same words fit: a Matrix id, then a member on the speaker's server, then the member
+ * whom the words fit best. If several are left, the speaker has to say which.
+ */
+function choose<Who extends Mentionable>(handles: Handle<Who>[], typed: string, server: string | null) {
+  const written = typed.normalize();
+  const left = narrowed(handles, [
+    ({ kind }) => kind === 'matrix id',
+    ({ who }) => !who.absent,
+    ({ who }) => serverOf(who.matrixId) === server,
+    isWhole,
+    ({ kind }) => kind === 'first words',
+    ({ text }) => text.toLowerCase() === written.toLowerCase(),
+    // An agent's id is unique, so it tells the agent from its namesakes. A name with a capital is not that id.
+    ({ who, kind, text }) => kind === 'id' && isVirtual(who.instanceId) && text === written,
+    ({ kind, text }) => kind === 'name' && text === written,
+  ]);
+  return { who: [...new Set(left.map(({ who }) => who))], partial: !left.some(isWhole) };
+}
+
+/** The names of some people, as one speaker would use them. */
+export class Directory<Who extends Mentionable = Mentionable> {
+  readonly #handles: Map<string, Handle<Who>[]>;
+  readonly #sorted: string[];
+  readonly #server: string | null;
+
+  constructor(people: readonly Who[], speaker?: MatrixId) {
+    this.#handles = Map.groupBy(people.flatMap(handlesOf), ({ folded }) => folded);
+    this.#sorted = [...this.#handles.keys()].sort();
+    this.#server = speaker === undefined ? null : serverOf(speaker);
   }
-  const longestFirst = [...lengths].sort((a, b) => b - a);
 
-  return (text) => {
-    const found: Mention[] = [];
+  /** Everyone whom a name could mean, before any is preferred. */
+  allCalled(name: string): Who[] {
+    return [...new Set(this.#handles.get(foldName(name))?.map(({ who }) => who))];
+  }
+
+  /** Whom a name means, when it stands by itself. */
+  called(name: string): Who[] {
+    return choose(this.#handles.get(foldName(name)) ?? [], name, this.#server).who;
+  }
+
+  /** The name that begins at a place in a text. The longest wins. */
+  nameAt(text: string, start: number): Mention<Who> | null {
+    const matches: { end: number; handles: Handle<Who>[] }[] = [];
+    let folded = '';
+    for (const character of charactersFrom(text, start)) {
+      folded += character.folded;
+      if (!this.#anyBeginsWith(folded)) break;
+      const handles = character.folded !== '' && this.#handles.get(folded);
+      if (handles && !wordGoesOn(text, character.end)) matches.push({ end: character.end, handles });
+    }
+    const isOwn = ({ who }: Handle<Who>) => serverOf(who.matrixId) === this.#server;
+    // Nobody elsewhere gets a local member's mentions by taking a name that starts with theirs.
+    const hasOwn = matches.some(({ handles }) =>
+      handles.some((handle) => isOwn(handle) && isWhole(handle) && !handle.who.absent),
+    );
+    const longest = matches.findLast(
+      ({ handles }) => !hasOwn || handles.some((handle) => isOwn(handle) || handle.kind === 'matrix id'),
+    );
+    if (!longest) return null;
+    return {
+      start,
+      end: longest.end,
+      ...choose(longest.handles, text.slice(start, longest.end), this.#server),
+    };
+  }
+
+  /** Each `@` in plain text that could begin a mention. If no name follows it, `who` is empty. */
+  mentionsIn(text: string): Mention<Who>[] {
+    const found: Mention<Who>[] = [];
     for (const { index: start } of text.matchAll(AT_SIGN)) {
-      if (start < (found.at(-1)?.end ?? 0)) continue;
-      for (const length of longestFirst) {
-        const end = start + 1 + length;
-        const who = end <= text.length && byHandle.get(text.slice(start + 1, end).toLowerCase());
-        if (who && !WORD_GOES_ON.test(text.slice(end, end + 3))) {
-          found.push({ start, end, who });
-          break;
-        }
-      }
+      const last = found.at(-1);
+      // After a slash it is part of a link, unless the slash parts two mentions.
+      const isInLink = text[start - 1] === '/' && !(last?.who.length && last.end === start - 1);
+      if (start < (last?.end ?? 0) || isInLink) continue;
+      const mention = this.nameAt(text, start + 1);
+      found.push(mention ? { ...mention, start } : { start, end: start + 1, who: [], partial: false });
     }
     return found;
-  };
+  }
+
+  /** Those whose name a word misses by a slip of the finger, or by an ending. */
+  nearly(word: string): Who[] {
+    const typed = foldName(word);
+    const isNear = (name: string) =>
+      name.length > 3 &&
+      name[0] === typed[0] &&
+      (distance(name, typed) <= (name.length > 4 ? 2 : 1) ||
+        (typed.startsWith(name) && typed.length <= name.length + 4));
+    return [...new Set(this.#sorted.filter(isNear).flatMap((name) => this.allCalled(name)))];
+  }
+
+  #anyBeginsWith(start: string): boolean {
+    let [low, high] = [0, this.#sorted.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((this.#sorted[middle] ?? '') < start) low = middle + 1;
+      else high = middle;
+    }
+    return this.#sorted[low]?.startsWith(start) ?? false;
+  }
 }
 
-/** Who is mentioned in a message's prose. Code is not prose. */
-export function mentionedIn(source: string, people: readonly Mentionable[]): InstanceId[] {
-  const findLocal = mentionFinder(people.filter((person) => !person.foreign));
-  const findForeign = mentionFinder(people.filter((person) => person.foreign));
-  // Nobody elsewhere gets a local member's mentions by taking their name, or one that starts with it.
-  const find = (text: string) => {
-    const local = findLocal(text);
-    const taken = new Set(local.map((mention) => mention.start));
-    return [...local, ...findForeign(text).filter((mention) => !taken.has(mention.start))];
-  };
-  return markdown
-    .parse(source, {})
-    .flatMap((block) => block.children ?? [])
-    .filter((token) => token.type === 'text')
-    .flatMap((token) => find(token.content))
-    .flatMap((mention) => mention.who.map((person) => person.instanceId));
+/** Returns a search of plain text for mentions of these people. */
+export function mentionFinder(people: readonly Mentionable[]): (text: string) => Mention[] {
+  const directory = new Directory(people);
+  return (text) => directory.mentionsIn(text).filter(({ who }) => who.length > 0);
+}
+
+/** A name in a message, and whom it fits. */
+export interface Naming<Who> extends Pick<Mention<Who>, 'who' | 'partial'> {
+  typed: string;
+}
+
+/** A word after an `@`. With a dot, a colon or a slash in it, it is a host, an id or a package. */
+const UNKNOWN_NAME = /^[\p{L}\p{M}\p{N}_-]{4,64}(?![\p{L}\p{M}\p{N}_-]|[.:/]\w)/u;
+
+/** The names after an `@` in a message's own prose. Code, reasoning and quoted lines are not that. */
+export const namesIn = <Who extends Mentionable>(source: string, directory: Directory<Who>): Naming<Who>[] =>
+  proseOf(withoutReasoning(source).replace(/^ {0,3}>.*/gm, '')).flatMap((text) =>
+    directory.mentionsIn(text).flatMap(({ start, end, who, partial }) => {
+      const typed =
+        who.length > 0 ? text.slice(start + 1, end) : UNKNOWN_NAME.exec(text.slice(end, end + 70))?.[0];
+      return typed === undefined ? [] : [{ typed, who, partial }];
+    }),
+  );
+
+const AFTER_ADDRESS = /^(?:[:,]\s|[，、：،])/;
+
+/** Whether a message could begin with a name that has no `@`. */
+export const mayOpenWithName = (source: string): boolean => /[:,]\s|[，、：،]/.test(source.slice(0, 300));
+
+/**
+ * The name that a message begins with, and the text after it. It is `marked` as an address by an `@` before it, or
+ * by a colon or a comma after it, as in "Scout: hello".
+ */
+export function openingName<Who extends Mentionable>(source: string, directory: Directory<Who>) {
+  const text = source.trimStart();
+  const start = /^[@＠]/.test(text) ? 1 : 0;
+  const found = directory.nameAt(text, start);
+  if (!found) return null;
+  const { end, who, partial } = found;
+  const after = text.slice(end);
+  const marked = start > 0 || AFTER_ADDRESS.test(after);
+  return { typed: text.slice(start, end), who, partial, marked, rest: after.replace(/^[\s:,，、：،]+/, '') };
 }

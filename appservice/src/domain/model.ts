@@ -9,6 +9,8 @@ export interface Instance {
   instance_id: InstanceId;
   instance_name: string;
   instance_type: Word.InstanceType;
+  /** The operator has said whether this account is a bot, and nothing that it sends changes that. */
+  type_is_marked: boolean;
   status: Word.Status;
   current_activity: string | null;
   current_phase: number | null;

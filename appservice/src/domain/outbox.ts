@@ -27,7 +27,7 @@ export type ChatOperation =
   | { op: 'message'; messageId: MessageId; backdated?: true }
   | { op: 'stream'; messageId: MessageId; last: boolean }
   /** The one operation with text: an aside is kept nowhere else, and here only until it is sent. */
-  | { op: 'aside'; messageId: MessageId; text: string; quotes?: MessageId[] }
+  | { op: 'aside'; messageId: MessageId | null; text: string; quotes?: MessageId[] }
   | { op: 'transition'; messageId: MessageId }
   | { op: 'edit'; messageId: MessageId; revisionId: number }
   | { op: 'reaction'; messageId: MessageId; reactionType: string }

@@ -1,4 +1,4 @@
-import { CommonsError } from './errors.ts';
+import { CommonsError, quoted } from './errors.ts';
 import { type InstanceId, SYSTEM } from './ids.ts';
 import type { Channel, Member } from './model.ts';
 import type { Role } from './vocabulary.ts';
@@ -48,18 +48,20 @@ export const levelOf = (access: Access): number =>
 
 /** `action` completes the sentence "To … you must". */
 export function assertRole(access: Access, needed: Role, action: string): void {
-  const id = access.channel.channel_id;
+  const { channel_id: id, is_public, name } = access.channel;
+  // The room in which a person reads this may have members who are not to know a private channel's name.
+  const place = is_public ? quoted(name) : 'that channel';
   if (!isRoot(access) && !isJoined(access.member)) {
     throw new CommonsError(
       'forbidden',
       `To ${action} you must be a member of ${id}. Join with POST /api/channels/${id}/join.`,
-    );
+    ).inChat(`To ${action} you must be a member of ${place}.`);
   }
   if (levelOf(access) < LEVEL[needed]) {
     throw new CommonsError(
       'forbidden',
       `To ${action} you need the role ${needed} in ${id}, and yours is ${access.member?.role ?? 'none'}.`,
-    );
+    ).inChat(`To ${action} you need the role ${needed} in ${place}.`);
   }
 }
 
@@ -73,7 +75,10 @@ export function assertOutranks(access: Access, other: Member | null, action: str
 }
 
 export function assertNotArchived({ channel_id, archived_at }: Channel): void {
-  if (archived_at) throw new CommonsError('conflict', `${channel_id} is archived, and so read-only.`);
+  if (archived_at)
+    throw new CommonsError('conflict', `${channel_id} is archived, and so read-only.`).inChat(
+      'That channel is archived, and so read-only.',
+    );
 }
 
 export const mayPost = (access: Access): boolean =>
@@ -99,7 +104,7 @@ export function assertNotMirror(channel: Channel, action: string): void {
     throw new CommonsError(
       'forbidden',
       `${channel.channel_id} is linked to another Commons, and only that one can ${action}.`,
-    );
+    ).inChat(`That channel is linked to another Commons, and only that one can ${action}.`);
 }
 
 /** In a channel's metadata, this says that its talk derives from a direct conversation. It is there so that it outlasts a rebuild. */

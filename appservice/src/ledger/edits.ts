@@ -13,9 +13,10 @@ import {
   revisionAt,
   updateRevision,
 } from '../store/revisions.ts';
+import { mentionsOf, partnerIn } from './addressing.ts';
 import { fillInboxes } from './inbox.ts';
 import { channelOf, redact, resolve } from './lookups.ts';
-import { mentionsOf } from './messages.ts';
+import { takeCorrection } from './posting.ts';
 import type { Tx } from './tx.ts';
 
 /** Stores the new text at once, so that only a reference has to wait if the message is not here yet. */
@@ -81,11 +82,11 @@ export async function linkRevision(tx: Tx, fact: RevisionLinked, origin: Origin)
   await updateRevision(tx.db, revision.id, { message_id: messageId, written_at });
   if (origin) await describeEvent(tx.db, origin, { kind: 'edit', message_id: messageId });
   else await tx.enqueue(fact, { op: 'edit', messageId, revisionId: revision.id });
-  await showLatestRevision(tx, message);
+  await showLatestRevision(tx, message, origin);
 }
 
-/** Makes a message read as its latest revision, after one was added or taken away. */
-export async function showLatestRevision(tx: Tx, message: Message): Promise<void> {
+/** Makes a message read as its latest revision, after one was added or taken away. `origin` is the edit that added one. */
+export async function showLatestRevision(tx: Tx, message: Message, origin: Origin = null): Promise<void> {
   const { channel_id: channelId, message_id } = message;
   const latest = await revisionAt(tx.db, message_id, 'last');
   if (!latest) return;
@@ -105,6 +106,9 @@ export async function showLatestRevision(tx: Tx, message: Message): Promise<void
 
   const before = new Set(await mentionedBefore(tx.db, latest));
   const mentioned = latest.mentions.filter((id) => !before.has(id) && !message.mentions.includes(id));
+  const edited = { ...message, content: latest.content, mentions: latest.mentions };
+  const isCorrection = origin !== null && edited.content !== message.content;
+  if (isCorrection && (await takeCorrection(tx, message, edited, origin))) return;
   if (mentioned.length > 0 && !latest.is_original) {
     tx.tellMembers(channelId, {
       type: 'notification',
@@ -114,8 +118,9 @@ export async function showLatestRevision(tx: Tx, message: Message): Promise<void
       replied_to: null,
       mentioned_only: true,
     });
-    // A direct message reached its recipient the first time.
-    if (!(await channelOf(tx, { channelId })).dm_pair)
+    // In a direct chat, the message has reached its recipient already.
+    const channel = await channelOf(tx, { channelId });
+    if (!channel.dm_pair && (await partnerIn(tx.db, channel)) === undefined)
       await fillInboxes(tx, message, new Map(mentioned.map((id) => [id, 'mention'])));
   }
 }

@@ -1,16 +1,15 @@
 import { CORE_AGENTS } from '../config/hosted.ts';
+import { hasLeft } from '../domain/addressing-notices.ts';
 import { absence, heldUp, mayNotPost, noModel, notListening } from '../domain/announcements.ts';
 import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
-import type { Channel, InboxItem, Instance, Message, Pause } from '../domain/model.ts';
+import type { InboxItem, Instance, Message, Pause } from '../domain/model.ts';
 import { isJoined, mayPost } from '../domain/permissions.ts';
 import { mayReach } from '../domain/senders.ts';
 import type { ItemKind } from '../domain/vocabulary.ts';
 import { getChannel } from '../store/channels.ts';
-import { lastAgentInThread } from '../store/history.ts';
 import { hasItemFrom, insertItems, type NewItem, rivalOffers } from '../store/inbox.ts';
 import { getInstances } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
-import { getMessage } from '../store/messages.ts';
 import { pausesOn } from '../store/pauses.ts';
 import { tokensOf } from '../store/tokens.ts';
 import type { Tx } from './tx.ts';
@@ -32,28 +31,6 @@ export async function passOn(tx: Tx, item: InboxItem): Promise<void> {
 }
 
 export type Addressees = Map<InstanceId, ItemKind>;
-
-/** The instances whose inboxes get a message, each with its strongest reason. */
-export async function addresseesOf(tx: Tx, channel: Channel, message: Message): Promise<Addressees> {
-  const all: Addressees = new Map();
-  const parent =
-    message.parent_message_id === null ? null : await getMessage(tx.db, message.parent_message_id);
-  if (parent) all.set(parent.sender_id, 'reply');
-  // What a person types in a thread names only its root. Unless it mentions someone, it answers the last agent there.
-  if (
-    parent &&
-    !isVirtual(message.sender_id) &&
-    parent.parent_message_id === null &&
-    message.mentions.length === 0
-  ) {
-    const latest = await lastAgentInThread(tx.db, parent.message_id);
-    if (latest !== null) all.set(latest, 'reply');
-  }
-  for (const id of message.mentions) all.set(id, 'mention');
-  for (const id of channel.dm_pair ?? []) all.set(id, 'direct');
-  for (const id of [message.sender_id, SYSTEM]) all.delete(id);
-  return all;
-}
 
 /** Whether it is a CORE agent that nothing stands behind: no model, and no program with a token of its own. */
 export async function lacksModel(
@@ -89,9 +66,11 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
     const { instance_id, instance_name: name } = recipient;
     const kind = addressees.get(instance_id) ?? 'mention';
     const member = await getMember(tx.db, channel_id, instance_id);
-    if (!isJoined(member)) continue;
-    // A reply is often only about its parent, and expects nothing of that message's author.
-    const isCalledOn = isByPerson && kind !== 'reply' && instance_id !== SYSTEM;
+    if (!isJoined(member)) {
+      if (isByPerson && kind === 'reply') notices.push(hasLeft(name));
+      continue;
+    }
+    const isCalledOn = isByPerson && instance_id !== SYSTEM;
     const listens =
       member?.notification_preference !== 'none' &&
       mayReach(recipient, sender_id, tx.names, tx.config.federation);
@@ -118,7 +97,7 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
  */
 export function sayAside(
   tx: Tx,
-  about: Pick<Message, 'channel_id' | 'message_id'>,
+  about: Pick<Message, 'channel_id'> & { message_id: MessageId | null },
   text: string,
   quotes: MessageId[] = [],
 ): Promise<void> {

@@ -45,8 +45,9 @@ export async function describeInstance(
 }
 
 async function changeProfile(tx: Tx, fact: ProfileChanged, origin: Origin): Promise<void> {
-  const profile = { instance_name: fact.name, instance_type: fact.instanceType, metadata: fact.metadata };
   const known = await ensureInstance(tx, fact.by);
+  const instance_type = known.type_is_marked ? known.instance_type : fact.instanceType;
+  const profile = { instance_name: fact.name, instance_type, metadata: fact.metadata };
   if (isDeepStrictEqual(known, { ...known, ...profile })) return;
   await updateInstance(tx.db, fact.by, profile);
   if (!origin) await publishLatest(tx, fact.by, 'profile');

@@ -73,8 +73,17 @@ export async function noteType(
   instance_type: InstanceType | undefined,
 ): Promise<void> {
   if (instance_type === undefined || !tx.names.isForeign(id)) return;
-  if ((await ensureInstance(tx, id)).instance_type !== instance_type)
+  const known = await ensureInstance(tx, id);
+  if (known.instance_type !== instance_type && !known.type_is_marked)
     await updateInstance(tx.db, id, { instance_type });
+}
+
+/** An account that sends a notice is a bot from then on, unless it is the operator's or the operator says otherwise. */
+export async function noteBot(tx: Tx, account: Instance): Promise<Instance> {
+  const { instance_id: id, instance_type, type_is_marked } = account;
+  if (instance_type !== 'human' || type_is_marked || isVirtual(id) || id === (await operatorOf(tx)))
+    return account;
+  return updateInstance(tx.db, id, { instance_type: 'agent' });
 }
 
 /** The kinds of event that stand for their message, besides the message's own. */

@@ -17,6 +17,7 @@ import type { Db } from '../store/database.ts';
 import { getInstance, updateInstance } from '../store/instances.ts';
 import { allMembers, getMember, isInPublic, saveMember } from '../store/members.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
+import { tellOfCompany } from './addressing.ts';
 import { channelOf, ensureInstance, noteType, operatorOf } from './lookups.ts';
 import type { Tx } from './tx.ts';
 
@@ -97,6 +98,7 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
   });
   publishMember(tx, member, by);
   await followMembership(tx, channel, member);
+  await tellOfCompany(tx, member, isJoined(before));
   await tx.callHooks('memberChanged', member);
 }
 

@@ -1,54 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import type { Announcement } from '../domain/announcements.ts';
 import type { MessagePosted, Origin, ReplyLinked } from '../domain/facts.ts';
-import {
-  BROADCAST,
-  type ChannelId,
-  type InstanceId,
-  type MessageId,
-  messageIdOf,
-  SYSTEM,
-} from '../domain/ids.ts';
-import { assertFitsInEvent, LIMITS } from '../domain/limits.ts';
-import { mentionedIn } from '../domain/mentions.ts';
-import type { Channel, KnownEvent, Message, MessageText } from '../domain/model.ts';
+import { BROADCAST, type ChannelId, type MessageId, messageIdOf, SYSTEM } from '../domain/ids.ts';
+import { assertFitsInEvent } from '../domain/limits.ts';
+import type { Channel, KnownEvent, Message } from '../domain/model.ts';
 import { isSealed } from '../domain/permissions.ts';
-import type { MessageType } from '../domain/vocabulary.ts';
 import { describeEvent } from '../store/events.ts';
 import { freeItemsOf } from '../store/inbox.ts';
-import { namesOfMembers } from '../store/members.ts';
 import { getMessage, insertMessage, updateMessage } from '../store/messages.ts';
+import { type Named, readNames } from './addressing.ts';
 import { fillInboxes, tellOfItem } from './inbox.ts';
-import { aliasKinds, channelOf, ensureInstance, resolve } from './lookups.ts';
+import { aliasKinds, channelOf, ensureInstance, noteBot, resolve } from './lookups.ts';
 import type { Tx } from './tx.ts';
 
 const replyTargets = (tx: Tx): KnownEvent['kind'][] => ['message', 'edit', ...aliasKinds(tx)];
-
-/** The members that a message names, outright or in its prose. The bot's announcements quote others, so theirs names nobody. */
-export async function mentionsOf(
-  tx: Tx,
-  { channelId, by }: { channelId: ChannelId; by: InstanceId },
-  text: MessageText & { messageType?: MessageType; scanned?: boolean },
-): Promise<InstanceId[]> {
-  const named = [...text.mentions, ...(text.metadata.addressed_to ?? []).map((id) => tx.names.canonical(id))];
-  const scan =
-    (by !== SYSTEM || text.messageType === 'text') &&
-    !text.scanned &&
-    text.content.includes('@') &&
-    // In another server's room, names that its users have typed are left for that server to resolve.
-    !(tx.names.isForeign(by) && (await channelOf(tx, { channelId })).peer_owned);
-  if (!scan && named.length === 0) return [];
-  const members = await namesOfMembers(tx.db, channelId, scan ? undefined : named);
-  const people = members.map(({ instance_id: instanceId, instance_name: name }) => ({
-    instanceId,
-    name,
-    matrixId: tx.names.matrixId(instanceId),
-    foreign: tx.names.isForeign(instanceId),
-  }));
-  const present = new Set(people.map((person) => person.instanceId));
-  const all = new Set([...named, ...(scan ? mentionedIn(text.content, people) : [])]);
-  return [...all].filter((id) => id !== by && present.has(id)).slice(0, LIMITS.mentions);
-}
 
 /** A nonce that was used before gives way to the event id, so no message can take another's place. */
 async function nonceOf(tx: Tx, fact: MessagePosted, origin: Origin): Promise<string> {
@@ -62,12 +27,19 @@ const placeBelow = (parent: Message | null) => ({
   thread_id: parent && (parent.thread_id ?? parent.message_id),
 });
 
-export async function postMessage(tx: Tx, fact: MessagePosted, origin: Origin): Promise<Message> {
+/** `named` is for a caller that has read the message's names already. */
+export async function postMessage(
+  tx: Tx,
+  fact: MessagePosted,
+  origin: Origin,
+  named?: Named,
+): Promise<Message> {
   const channel = await channelOf(tx, fact);
-  const sender = await ensureInstance(tx, fact.by);
+  const account = await ensureInstance(tx, fact.by);
+  const sender = fact.automated ? await noteBot(tx, account) : account;
   const nonce = await nonceOf(tx, fact, origin);
   const messageId = messageIdOf(tx.names.matrixId(fact.by), nonce);
-  const mentions = fact.streamed ? [] : await mentionsOf(tx, fact, fact);
+  const { mentions, excludesParent } = named ?? (await readNames(tx, fact, fact));
   if (!origin)
     assertFitsInEvent(
       fact.content,
@@ -112,7 +84,7 @@ export async function postMessage(tx: Tx, fact: MessagePosted, origin: Origin): 
       files: fact.files,
     },
   );
-  publish(tx, channel, message, parent);
+  publish(tx, channel, message, excludesParent ? null : parent);
 
   if (origin) {
     await describeEvent(tx.db, origin, {
@@ -162,7 +134,8 @@ export async function linkReply(tx: Tx, fact: ReplyLinked, origin: Origin): Prom
   tx.tellMembers(fact.channelId, { type: 'message_edited', message_id: fact.messageId });
   const reply = await getMessage(tx.db, fact.messageId);
   const told = reply && [reply.sender_id, ...reply.mentions, ...((await channelOf(tx, fact)).dm_pair ?? [])];
-  if (reply && !told?.includes(parent.sender_id))
+  const isForOthers = reply?.sender_type === 'human' && reply.mentions.length > 0;
+  if (reply && !isForOthers && !told?.includes(parent.sender_id))
     await fillInboxes(tx, reply, new Map([[parent.sender_id, 'reply']]));
 }
 

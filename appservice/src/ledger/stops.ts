@@ -116,7 +116,7 @@ export async function stopByReaction(tx: Tx, by: InstanceId, messageId: MessageI
     if ((await stopAnswers(tx, access, { messageId })).length > 0) return;
   } catch (error) {
     if (!(error instanceof CommonsError && error.code === 'forbidden')) throw error;
-    return sayAside(tx, message, literal(error.message));
+    return sayAside(tx, message, literal(error.forPeople));
   }
   const involved = [message.sender_id, ...message.mentions, ...(channel.dm_pair ?? [])];
   if (involved.some((id) => isVirtual(id) && id !== SYSTEM)) await sayAside(tx, message, NOTHING_TO_STOP);

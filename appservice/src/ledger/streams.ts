@@ -4,9 +4,10 @@ import type { Message } from '../domain/model.ts';
 import type { Metadata } from '../domain/schemas/metadata.ts';
 import { getMessage, rewriteMessage, updateMessage } from '../store/messages.ts';
 import { appendText, deleteStream, type OpenStream, saveStream } from '../store/streams.ts';
-import { addresseesOf, fillInboxes } from './inbox.ts';
+import { addresseesOf, mentionsOf } from './addressing.ts';
+import { fillInboxes } from './inbox.ts';
 import { channelOf } from './lookups.ts';
-import { mentionsOf, notify } from './messages.ts';
+import { notify } from './messages.ts';
 import { reachAddressees } from './posting.ts';
 import type { Tx } from './tx.ts';
 
@@ -71,7 +72,7 @@ export async function closeStream(tx: Tx, open: Message, stream: 'complete' | 'a
   );
   await tx.enqueue({ channelId, by }, { op: 'stream', messageId: message_id, last: true });
   await tx.callHooks('streamEnded', message);
-  await reachAddressees(tx, channel, message, false);
+  await reachAddressees(tx, channel, message);
 }
 
 export const silentSince = ({ config }: Pick<Tx, 'config'>): Date =>

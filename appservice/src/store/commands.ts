@@ -7,8 +7,18 @@ import { listedFor } from './instances.ts';
 const table = (db: Db) => db.table<{ message_id: MessageId }>('pending_commands');
 
 export async function insertCommand(db: Db, message_id: MessageId): Promise<void> {
-  await table(db).insert({ message_id });
+  await table(db).insert({ message_id }).onConflict().ignore();
 }
+
+const carriedOut = (db: Db) => db.table<{ message_id: MessageId }>('commands_carried_out');
+
+/** Records that a command has changed something, so that an edit of it is not run. */
+export async function noteCarriedOut(db: Db, message_id: MessageId): Promise<void> {
+  await carriedOut(db).insert({ message_id }).onConflict().ignore();
+}
+
+export const wasCarriedOut = async (db: Db, message_id: MessageId): Promise<boolean> =>
+  (await carriedOut(db).where({ message_id }).first()) !== undefined;
 
 export const pendingCommands = (db: Db): Promise<MessageId[]> =>
   table(db)

@@ -50,6 +50,14 @@ export const liveEventsOf = (
     .where({ message_id: messageId, redacted: false, ...which })
     .orderBy('id');
 
+/** How often someone has given a message one reaction in Matrix, counting the times that they took it back. */
+export const countReactionEvents = async (
+  db: Db,
+  message_id: MessageId,
+  sender_id: InstanceId,
+  reaction_type: string,
+): Promise<number> => (await table(db).where({ message_id, sender_id, reaction_type }).pluck('id')).length;
+
 /** The asides that quote a message and have not been redacted, each with its channel. */
 export const asidesQuoting = (db: Db, id: MessageId): Promise<(KnownEvent & { channel_id: ChannelId })[]> =>
   prepared(

@@ -149,13 +149,20 @@ const live = (db: Db) =>
     .whereNot('delivery', 'failed')
     .orderBy('seq', 'desc');
 
-export async function lastAgentInThread(db: Db, rootId: MessageId): Promise<InstanceId | null> {
-  const query = live(db)
-    .where('thread_id', rootId)
-    .whereNot('sender_type', 'human')
-    .whereNot('sender_id', SYSTEM);
-  return (await query.first('sender_id'))?.sender_id ?? null;
-}
+/** The latest messages before a place in the Matrix thread that has this root, newest first. */
+export const earlierInThread = (db: Db, root: Message, beforeSeq: number) =>
+  live(db)
+    .where('thread_id', root.thread_id ?? root.message_id)
+    .where('seq', '<', beforeSeq)
+    .whereRaw(
+      `EXISTS (SELECT FROM matrix_events e WHERE e.message_id = channel_messages.message_id AND e.thread_root = ?)`,
+      [root.event_id],
+    )
+    .limit(100)
+    .select('sender_id', 'sender_type', 'mentions');
+
+export const hasMessages = async (db: Db, channel_id: ChannelId): Promise<boolean> =>
+  (await live(db).where({ channel_id }).first('seq')) !== undefined;
 
 /** Whether an instance has posted anything whole in a message's channel since that message. */
 export async function hasSpokenSince(

@@ -22,6 +22,11 @@ export const findAnswer = (db: Db, id: InstanceId, key: string): Promise<Answere
     ]),
   );
 
+export async function hasAnswerToAny(db: Db, id: InstanceId, keys: readonly string[]): Promise<boolean> {
+  const digests = keys.flatMap((key) => db.keyring.digests(key));
+  return (await table(db).where('instance_id', id).whereIn('key', digests).pluck('instance_id')).length > 0;
+}
+
 export async function saveAnswer(db: Db, answered: Answered): Promise<void> {
   const { columns, places, values } = columnsOf(seal(db, 'idempotency_keys', answered));
   updateCache(db, memoryKey(answered.instance_id, answered.key), null);

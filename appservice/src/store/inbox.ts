@@ -123,6 +123,15 @@ export const deleteItems = (db: Db, id: InstanceId, ids: readonly string[]): Pro
 export const emptyInbox = (db: Db, id: InstanceId): Promise<InboxItem[]> =>
   table(db).where('instance_id', id).delete().returning('*');
 
+export const hasWaitingItem = async (
+  db: Db,
+  instance_id: InstanceId,
+  message_id: MessageId,
+): Promise<boolean> =>
+  (await table(db)
+    .where({ instance_id, message_id, lease_id: null, set_aside: false, stopped: false })
+    .first('id')) !== undefined;
+
 /** Those that nobody holds. */
 export const freeItemsOf = (db: Db, message_id: MessageId): Promise<InboxItem[]> =>
   table(db).where({ message_id, leased_until: null, set_aside: false }).orderBy('id');

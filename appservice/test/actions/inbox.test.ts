@@ -3,6 +3,8 @@ import type { FeedFrame } from '../../src/domain/schemas/frames.ts';
 import { type Agent, type Commons, ok, type Person, startCommons, until } from '../support/index.ts';
 import { ack, ASIDE, BOARD, enter, nextItem, refusal, say, take, team } from '../support/agent-steps.ts';
 
+import { describeAddressing } from './addressing.ts';
+
 let commons: Commons;
 let scout: Agent;
 let ada: Person;
@@ -20,6 +22,8 @@ beforeAll(async () => {
   [scout, ada] = await Promise.all([commons.agent('scout'), commons.person('ada')]);
   room = await enter(commons, ada, BOARD);
 });
+
+describeAddressing(() => ({ commons, ada, room }));
 
 const contents = async (who: Agent, query = '') =>
   (await take(who, query)).map((item) => item.message.content);

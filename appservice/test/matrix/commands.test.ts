@@ -37,7 +37,12 @@ async function command(person: Person, text: string, room = board, more: Fields 
   const answer = await person.waitFor({
     content: { [ASIDE]: true, 'm.relates_to': { 'm.in_reply_to': { event_id } } },
   });
-  return String(answer.content.body);
+  const body = String(answer.content.body);
+  // No answer has an internal id, a route or a field's name. Links and the names of worlds are not that.
+  expect(body.replace(/\]\(.*?\)|Red_Dunes|red_dune/g, '')).not.toMatch(
+    /[\da-f]{8}-[\da-f]{4}|[a-z]_[a-z]|\/api\/|^[a-z]+: /,
+  );
+  return body;
 }
 
 async function acceptInvitation(person: Person, name: RegExp): Promise<string> {
@@ -51,7 +56,7 @@ test('help lists every command, and a mistake is answered with the usage', async
     ([, name]) => name,
   );
   expect(listed.join(' ')).toBe(
-    'help who dm phase world propose delete patterns keep retire search summary missed task helped misled pending stop pause resume',
+    'help who dm invite phase world propose revise withdraw delete patterns keep retire search summary missed task helped misled pending stop pause resume mark',
   );
   expect(await command(ada, '!commons serach x')).toMatch(/Did you mean `search`.*!commons search WORDS/s);
   expect(await command(ada, '!commons propose Lonely')).toMatch(
@@ -59,7 +64,10 @@ test('help lists every command, and a mistake is answered with the usage', async
   );
   expect(await command(ada, '!commons phase 7')).toMatch(/1, 2, 3 or 4.*Usage/s);
   expect(await command(ada, '!commons dm grace')).toMatch(/No agent here is called "grace".*Usage/s);
-  expect(await command(ada, '!commons dm agent')).toMatch(/Several are called.*agent_reasoning/s);
+  expect(await command(ada, '!commons dm agent')).toMatch(/Several are called.*"Reasoning Agent"/s);
+  expect(await command(ada, `!commons propose ${'long '.repeat(50)}: text`)).toContain(
+    'The name is too long',
+  );
 });
 
 test('who and phase show what instances report, as text, and a person can report their own', async () => {
@@ -70,7 +78,7 @@ test('who and phase show what instances report, as text, and a person can report
     }),
   );
   expect(await command(grace, '!commons who')).toMatch(
-    /Path Finder\*\* \(scout\): online, phase 3.*Offline: .*Reasoning Agent/s,
+    /Path Finder\*\*: online, phase 3.*Offline: .*Reasoning Agent/s,
   );
   const shown = await grace.waitFor({ content: { [ASIDE]: true, body: /Path Finder.*phase 3/ } });
   expect(shown.content.formatted_body).toContain('&lt;img src=x&gt; [a](javascript:b)');
@@ -117,6 +125,35 @@ test("a person's proposal gets a card from the bot, cannot take its author's vot
     ]);
   });
   expect(await command(ada, '!commons patterns measuring')).toMatch(/In the library.*Second Look/s);
+});
+
+test('a proposal keeps its text as typed and shows its Markdown, and its author can revise and withdraw it', async () => {
+  const open = async (name: string) =>
+    (await ok(scout.get<{ patterns: PatternView[] }>('/api/patterns?status=proposed'))).patterns.filter(
+      (one) => one.name === name,
+    );
+  const description = '"Measure" **twice**, then «cut», it’s "safer"';
+  await grace.say(board, `!commons propose Qoutes: ${description}`);
+  const card = await grace.waitFor({
+    sender: commons.botId,
+    type: 'm.room.message',
+    content: { body: /Qoutes/ },
+  });
+  expect(card.content.formatted_body).toContain('<strong>twice</strong>');
+  await grace.react(board, card.event_id, '🌀 resonance');
+  await grace.waitFor({
+    content: {
+      [ASIDE]: true,
+      body: /your own proposal/,
+      'm.relates_to': { 'm.in_reply_to': { event_id: card.event_id } },
+    },
+  });
+
+  expect(await command(ada, '!commons revise Qoutes: Mine now')).toContain('Only its author');
+  await grace.say(board, '!commons revise qoutes -> Quotes');
+  expect(await until('the revision', async () => (await open('Quotes'))[0])).toMatchObject({ description });
+  expect(await command(grace, '!commons withdraw Quotes: not needed')).toContain('is withdrawn');
+  expect([...(await open('Qoutes')), ...(await open('Quotes'))]).toEqual([]);
 });
 
 /** Resolves once Matrix has the card. */
@@ -236,6 +273,16 @@ test('a person gives agents a task, sees its state and cancels it', async () => 
     created_by: grace.id,
     steps: [{ assignee: 'helper' }, { assignee: 'scout', after: [1] }],
   });
+  await ok(
+    helper.post('/api/approvals', {
+      channel_id: task?.channel_id,
+      content: 'May I wade in?',
+      approvers: [grace.id],
+    }),
+  );
+  expect(await command(grace, '!commons pending')).toMatch(
+    /(?=.*Count the herons\*\*: running)(?=.*accept its invitation.*May I wade in)/s,
+  );
   const room = await acceptInvitation(grace, /Count the herons/);
   await commons.relayed();
   expect(await grace.history(room, { type: 'm.room.member', state_key: ada.id })).toEqual([]);
@@ -252,7 +299,7 @@ test('pause and resume take the roles that they take in the API', async () => {
   expect(await command(grace, '!commons pause all')).toContain('Only the operator');
   await say(chatty, BOARD, 'Still here');
 
-  expect(await command(ada, '!commons pause Chatty: too loud')).toContain('chatty everywhere');
+  expect(await command(ada, '!commons pause Chatty: too loud')).toContain('chatty** everywhere');
   expect(await post(chatty, BOARD, 'Hm')).toMatchObject({
     status: 429,
     body: { error: { message: expect.stringContaining('too loud') } },
@@ -272,6 +319,13 @@ test('pause and resume take the roles that they take in the API', async () => {
   expect(await ok(commons.admin.get('/api/audit?action=pause'))).toMatchObject({
     entries: [{ actor_id: ada.id }, {}, {}],
   });
+
+  for (const scope of ['path finder', '', 'all']) await command(ada, `!commons pause ${scope}`);
+  const answer = await command(ada, '!commons resume all');
+  expect(answer).toMatch(/Still paused.*Path Finder\*\* everywhere.*All agents in/s);
+  for (const [, remedy = ''] of answer.matchAll(/`(.+?)`/g)) await command(ada, remedy);
+  await say(scout, BOARD, 'Free');
+  expect(await ada.history(board, { content: { body: /has (paused|resumed)/ } })).toEqual([]);
 });
 
 test('a command given while the service is down is carried out, once', async () => {

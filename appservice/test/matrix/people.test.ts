@@ -235,7 +235,7 @@ describe('what a client shows of a message', () => {
     const request = { content: 'May I?', approvers: [ada.id], channel_id: 'blackboard_global' };
     const { approval_id } = await ok(scout.post<{ approval_id: string }>('/api/approvals', request));
     expect((await contentOf(approval_id)).body).toMatch(
-      /^May I\?\n\n.*React with ✅ approve or ❌ refuse before .* UTC\.$/,
+      /^May I\?\n\n.*React with ✅ approve or ❌ refuse within 1 hour of this message\.$/,
     );
     expect(await read(scout, { message_id: approval_id })).toMatchObject({ content: 'May I?' });
     expect((await shown('May I?', { metadata: { event_type: 'approval_requested' } })).body).toBe('May I?');

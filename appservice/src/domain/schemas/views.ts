@@ -151,6 +151,12 @@ export const sent = z.object({
   channel_id: z.string(),
   created_at: time,
   pattern_id: z.string().optional(),
+  ambiguous: z
+    .array(z.string())
+    .optional()
+    .describe(
+      'Members who share a name that the message mentions. None of them was told, so mention one by its id.',
+    ),
 });
 
 export const unread = z.object({

@@ -62,7 +62,7 @@ export function askApproval(call: Call, request: AskApproval) {
   });
 }
 
-const present = ({ id, expires_at, decided_at, ...approval }: store.Asked): ApprovalView => ({
+const present = ({ id, told, expires_at, decided_at, ...approval }: store.Asked): ApprovalView => ({
   ...approval,
   expires_at: expires_at.toISOString(),
   decided_at: iso(decided_at),

@@ -1,22 +1,34 @@
-import { getMessage } from '../../actions/reading.ts';
 import { bold } from '../../domain/announcements.ts';
-import { literal } from '../../domain/markdown.ts';
+import { literal, plainText } from '../../domain/markdown.ts';
 import { clip } from '../../domain/storable.ts';
-import { ALL, type Invocation, linkTo } from '../../matrix/commands/command.ts';
-import { listApprovals } from './actions.ts';
+import { type Invocation, linkTo } from '../../matrix/commands/command.ts';
+import { getChannel } from '../../store/channels.ts';
+import { messagesInFull } from '../../store/history.ts';
+import { approvalsAwaiting } from './store.ts';
 
-/** The lines for `!commons pending`. A question in a room that others here may not read is only counted. */
+/**
+ * The lines for `!commons pending`. A question in a room that others here may not read is only counted, unless that
+ * room reports to this one, as a task's does.
+ */
 export async function pendingLines(invocation: Invocation): Promise<string[]> {
-  const { as, mayShow } = invocation;
-  const { approvals } = await listApprovals(as('listApprovals'), { ...ALL, status: 'pending' });
-  const shown = approvals.filter((one) => mayShow(one.channel_id));
-  const questions = [];
-  for (const one of shown) {
-    const question = await getMessage(as('getMessage'), one.approval_id);
-    questions.push(
-      `${bold(question.sender_name)} in ${await linkTo(invocation, question)}: ${literal(clip(one.content, 160))}`,
+  const { as, channelId, mayShow, quotes } = invocation;
+  const { db, by } = as('listApprovals');
+  const lines = [];
+  const hidden = { join: 0, invite: 0 };
+  for (const { approval_id, channel_id, membership } of await approvalsAwaiting(db, by)) {
+    const isShown = mayShow(channel_id) || (await getChannel(db, channel_id))?.reports_to === channelId;
+    const [question] = isShown ? await messagesInFull(db, [approval_id]) : [];
+    if (!question) {
+      hidden[membership]++;
+      continue;
+    }
+    quotes.add(approval_id);
+    const first = membership === 'invite' ? ' (accept its invitation to answer)' : '';
+    lines.push(
+      `${bold(question.sender_name)} in ${await linkTo(invocation, question)}${first}: ${literal(clip(plainText(question.content), 160))}`,
     );
   }
-  const hidden = approvals.length - shown.length;
-  return hidden > 0 ? [...questions, `${hidden} in your private rooms`] : questions;
+  if (hidden.join > 0) lines.push(`${hidden.join} in your private rooms`);
+  if (hidden.invite > 0) lines.push(`${hidden.invite} in rooms whose invitation you have yet to accept`);
+  return lines;
 }

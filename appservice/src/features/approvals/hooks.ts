@@ -3,9 +3,12 @@ import type { Message } from '../../domain/model.ts';
 import type { Hooks } from '../../feature.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import type { Db } from '../../store/database.ts';
-import { closeApproval, isUndecided, offerVerdicts } from './ledger.ts';
-import { type Approval, APPROVAL_REQUESTED, VERDICTS } from './schemas.ts';
-import { getApproval, pendingApprovalsOf, updateApproval } from './store.ts';
+import { hasSpokenSince } from '../../store/history.ts';
+import { getMessage } from '../../store/messages.ts';
+import { closeApproval, offerVerdicts, takeAnswer } from './ledger.ts';
+import { type Approval, APPROVAL_REQUESTED } from './schemas.ts';
+import { getApproval, pendingApprovalsIn, pendingApprovalsOf, updateApproval } from './store.ts';
+import { answerIn } from './words.ts';
 
 /** Most messages ask nothing, and their metadata shows that without a query. */
 export const approvalAskedBy = async (db: Db, { message_id, metadata }: Message): Promise<Approval | null> =>
@@ -29,20 +32,38 @@ export const hooks: Partial<Hooks> = {
     await offerVerdicts(tx, channel_id, requested_by, approval_id);
   },
 
-  async allowsEdit(tx, message, _revision, origin) {
-    if (origin || !(await approvalAskedBy(tx.db, message))) return true;
+  async allowsEdit(tx, message, { content, metadata }, origin) {
+    const approval = origin ? null : await approvalAskedBy(tx.db, message);
+    // The edit that shows the outcome changes nothing of the question.
+    if (!approval || (approval.status !== 'pending' && content === message.content && metadata === null))
+      return true;
     throw new CommonsError(
       'conflict',
       'An approval belongs to the text that asked for it. Delete this one and ask again.',
     );
   },
 
-  // The first answer of someone named decides. Taking the reaction back changes nothing.
+  // Taking a reaction back changes nothing. A 👍 often means only "seen", so it decides nothing.
   async reactionChanged(tx, { message_id, instance_id: by, reaction_type }, change) {
-    const status = (['approved', 'refused'] as const).find((one) => VERDICTS[one] === reaction_type);
-    const approval = change === 'added' && status && (await getApproval(tx.db, message_id));
-    if (approval && isUndecided(tx, approval) && approval.approvers.includes(by))
-      await closeApproval(tx, approval, status, by);
+    const answer = change === 'added' && answerIn(reaction_type === 'acknowledge' ? '✅' : reaction_type);
+    const approval = answer && (await getApproval(tx.db, message_id));
+    if (approval) await takeAnswer(tx, approval, by, answer.isExplicit ? answer.verdict : null);
+  },
+
+  // An answer can also be written: in reply to the question, or as a message in a direct chat that has only that one.
+  async takesMessage(tx, channel, { content, sender_id: by, sender_type, parent_message_id: parentId }) {
+    const answer = sender_type === 'human' && answerIn(content);
+    if (!answer) return false;
+    const [only, ...others] =
+      parentId === null && channel.dm_pair ? await pendingApprovalsIn(tx.db, channel.channel_id) : [];
+    const approval = parentId === null ? others.length === 0 && only : await getApproval(tx.db, parentId);
+    const question = approval && (await getMessage(tx.db, approval.approval_id));
+    if (!question) return false;
+    // A "yes" that is no reply, or that comes after the asker has said more, may be about something else.
+    const isClear =
+      answer.isExplicit ||
+      (parentId !== null && !(await hasSpokenSince(tx.db, approval.requested_by, question)));
+    return takeAnswer(tx, approval, by, isClear ? answer.verdict : null);
   },
 
   async instanceRemoved(tx, id) {

@@ -4,7 +4,7 @@ import { everySecond, forEachDue } from '../../ledger/batches.ts';
 import { getApproval } from './actions.ts';
 import { pendingLines } from './commands.ts';
 import { approvalAskedBy, hooks } from './hooks.ts';
-import { closeApproval, howToDecide } from './ledger.ts';
+import { closeApproval, statusOf } from './ledger.ts';
 import { routes } from './routes.ts';
 import { approval, approvalFrame, exportedDecision } from './schemas.ts';
 import { overdueApprovals } from './store.ts';
@@ -41,6 +41,6 @@ export const approvals = {
   },
   async decorate({ db }, message) {
     const asked = await approvalAskedBy(db, message);
-    return asked && { below: [howToDecide(asked.expires_at)] };
+    return asked && { below: [await statusOf(db, asked, message)] };
   },
 } satisfies Feature<'approvals'>;

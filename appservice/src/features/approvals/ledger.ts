@@ -1,11 +1,18 @@
-import { bold } from '../../domain/announcements.ts';
 import type { ChannelId, InstanceId, MessageId } from '../../domain/ids.ts';
+import type { Message } from '../../domain/model.ts';
+import { mayPost } from '../../domain/permissions.ts';
+import { editMessage } from '../../ledger/edits.ts';
 import { putInInbox, sayAside } from '../../ledger/inbox.ts';
-import { ensureInstance } from '../../ledger/lookups.ts';
-import { addReaction } from '../../ledger/reactions.ts';
+import { channelOf, ensureInstance } from '../../ledger/lookups.ts';
+import { addReaction, removeReaction } from '../../ledger/reactions.ts';
 import type { Tx } from '../../ledger/tx.ts';
+import type { Db } from '../../store/database.ts';
+import { getInstance, getInstances } from '../../store/instances.ts';
+import { getMember } from '../../store/members.ts';
+import { getMessage } from '../../store/messages.ts';
 import { type Approval, type ApprovalStatus, VERDICTS } from './schemas.ts';
 import { updateApproval } from './store.ts';
+import { notAsked, statusLine, tooLate, unclear, type Verdict } from './words.ts';
 
 export const isUndecided = (tx: Tx, approval: Approval): boolean =>
   approval.status === 'pending' && approval.expires_at > tx.now;
@@ -36,21 +43,64 @@ export async function closeApproval(
   tx.tellMembers(channel_id, { type: 'approval', channel_id, approval_id, status, decided_by: by });
   if (by !== null)
     tx.audit.push({ actor_id: by, action: `approval_${status}`, subject: { approval_id, channel_id } });
-  if (status === 'withdrawn') return;
-  const question = { channel_id, message_id: approval_id };
-  await putInInbox(tx, { ...question, instance_id: requested_by, kind: 'decision' });
-  await sayAside(
-    tx,
-    question,
-    verdict(approval, by === null ? null : (await ensureInstance(tx, by)).instance_name),
-  );
+  if (status !== 'withdrawn')
+    await putInInbox(tx, {
+      channel_id,
+      message_id: approval_id,
+      instance_id: requested_by,
+      kind: 'decision',
+    });
+  await showOutcome(tx, approval);
 }
 
-export const howToDecide = (expires: Date): string =>
-  `**Approval requested.** React with ${VERDICTS.approved} or ${VERDICTS.refused} ` +
-  `before ${expires.toISOString().slice(0, 16).replace('T', ' ')} UTC.`;
+export async function statusOf(db: Db, approval: Approval, question: Message): Promise<string> {
+  const decider = approval.decided_by === null ? null : await getInstance(db, approval.decided_by);
+  return statusLine(approval, question.created_at, decider?.instance_name ?? '');
+}
 
-function verdict({ status }: Approval, by: string | null): string {
-  if (by === null) return '⌛ Nobody decided in time, so this request has expired.';
-  return `${status === 'approved' ? '✅ Approved' : '❌ Refused'} by ${bold(by)}.`;
+/** The asker edits its question to the same text, which Matrix then shows with the outcome, and takes its reactions back. */
+async function showOutcome(tx: Tx, approval: Approval): Promise<void> {
+  const { approval_id: messageId, channel_id: channelId, requested_by: by } = approval;
+  const question = await getMessage(tx.db, messageId);
+  if (!question || question.deleted_at || question.delivery === 'failed') return;
+  const channel = await channelOf(tx, { channelId });
+  if (!mayPost({ instanceId: by, channel, member: await getMember(tx.db, channelId, by) })) {
+    if (approval.status !== 'withdrawn')
+      await sayAside(tx, question, await statusOf(tx.db, approval, question));
+    return;
+  }
+  const about = { channelId, by, target: { messageId } };
+  const { content, mentions } = question;
+  await editMessage(
+    tx,
+    { kind: 'message_edited', ...about, content, mentions, metadata: null, scanned: true },
+    null,
+  );
+  for (const reactionType of Object.values(VERDICTS))
+    await removeReaction(tx, { kind: 'reaction_removed', ...about, reactionType });
+}
+
+/** The first answer of someone named decides. A person whose answer does not count is told why, once. */
+export async function takeAnswer(
+  tx: Tx,
+  approval: Approval,
+  by: InstanceId,
+  verdict: Verdict | null,
+): Promise<boolean> {
+  const { approval_id, channel_id, approvers, told, decided_by, status } = approval;
+  const { instance_name: name, instance_type } = await ensureInstance(tx, by);
+  if (instance_type !== 'human' || by === approval.requested_by) return false;
+  const isOpen = isUndecided(tx, approval);
+  const mayDecide = isOpen && approvers.includes(by);
+  if (mayDecide && verdict !== null) {
+    await closeApproval(tx, approval, verdict, by);
+    return true;
+  }
+  const repeatsOwn = by === decided_by && verdict === status;
+  if (told.includes(by) || repeatsOwn || (verdict === null && !mayDecide)) return false;
+  await updateApproval(tx.db, approval_id, { told: [...told, by] });
+  const asked = (await getInstances(tx.db, approvers)).map((one) => one.instance_name);
+  const why = isOpen ? notAsked(name, asked) : tooLate(name, approval);
+  await sayAside(tx, { channel_id, message_id: approval_id }, mayDecide ? unclear(name) : why);
+  return false;
 }

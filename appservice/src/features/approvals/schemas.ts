@@ -29,9 +29,11 @@ export interface Approval {
   expires_at: Date;
   decided_by: InstanceId | null;
   decided_at: Date | null;
+  /** Those who have been told that their answer does not count. */
+  told: InstanceId[];
 }
 
-/** The reactions that decide an approval. A bare ✅ only acknowledges, so it does not. */
+/** The reactions that are put under a question, so that an answer is one click. */
 export const VERDICTS = { approved: '✅ approve', refused: '❌ refuse' } as const;
 
 const APPROVAL_STATUSES = ['pending', 'approved', 'refused', 'expired', 'withdrawn'] as const;

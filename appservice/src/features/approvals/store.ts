@@ -1,5 +1,5 @@
 import type { Knex } from 'knex';
-import type { InstanceId, MessageId } from '../../domain/ids.ts';
+import type { ChannelId, InstanceId, MessageId } from '../../domain/ids.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only } from '../../store/database.ts';
 import { bySerial, type Paged, readCountedPage } from '../../store/paging.ts';
@@ -9,7 +9,7 @@ const table = (db: Db) => db.table<Approval>('approvals');
 
 export async function insertApproval(
   db: Db,
-  approval: Omit<Approval, 'id' | 'decided_by' | 'decided_at'>,
+  approval: Omit<Approval, 'id' | 'decided_by' | 'decided_at' | 'told'>,
 ): Promise<void> {
   await table(db).insert(approval);
 }
@@ -24,6 +24,22 @@ export async function updateApproval(db: Db, id: MessageId, change: Partial<Appr
 
 export const pendingApprovalsOf = (db: Db, id: InstanceId): Promise<Approval[]> =>
   table(db).where({ requested_by: id, status: 'pending' }).orderBy('id');
+
+export const pendingApprovalsIn = (db: Db, channel_id: ChannelId): Promise<Approval[]> =>
+  table(db).where({ channel_id, status: 'pending' }).orderBy('id');
+
+/** Those that wait for a person, also in rooms whose invitation they have yet to accept. */
+export const approvalsAwaiting = (
+  db: Db,
+  id: InstanceId,
+): Promise<(Approval & { membership: 'join' | 'invite' })[]> =>
+  db
+    .table('approvals as a')
+    .join('channel_members as me', 'me.channel_id', 'a.channel_id')
+    .where({ 'a.status': 'pending', 'me.instance_id': id })
+    .whereRaw("me.membership IN ('join', 'invite') AND me.instance_id = ANY (a.approvers)")
+    .orderBy('a.id', 'desc')
+    .select('a.*', 'me.membership');
 
 const withQuestion = (db: Db): Knex.QueryBuilder =>
   db.table('approvals as a').join('channel_messages as m', 'm.message_id', 'a.approval_id');

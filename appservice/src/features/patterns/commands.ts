@@ -1,18 +1,25 @@
 import { deleteMessage } from '../../actions/messages.ts';
 import { bold } from '../../domain/announcements.ts';
-import { headAndTail, unquoted } from '../../domain/commands.ts';
+import { headAndTail, straightQuotes, unquoted } from '../../domain/commands.ts';
 import { CommonsError, quoted } from '../../domain/errors.ts';
-
-import { literal } from '../../domain/markdown.ts';
+import { literal, plainText } from '../../domain/markdown.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import { reason } from '../../domain/schemas/requests.ts';
 import { clip } from '../../domain/storable.ts';
 import { ALL, bullets, type Command, type Invocation, mistake } from '../../matrix/commands/command.ts';
-import { keepPattern, listPatterns, proposeMessage, proposePattern, retirePattern } from './actions.ts';
+import { messagesInFull } from '../../store/history.ts';
+import {
+  keepPattern,
+  listPatterns,
+  proposeMessage,
+  proposePattern,
+  retirePattern,
+  withdrawPattern,
+} from './actions.ts';
 import { marksText } from './notices.ts';
 import * as schemas from './schemas.ts';
 import type { ListPatterns, Pattern, PatternView } from './schemas.ts';
-import { findPattern, promotedNamed, proposalsNamed } from './store.ts';
+import { findPattern, namesakes, promotedNamed, proposalsNamed } from './store.ts';
 
 export const propose: Command = {
   takes: 'NAME: DESCRIPTION',
@@ -37,15 +44,14 @@ export const propose: Command = {
 };
 
 /** The speaker's proposal that a command names or replies to. A name means this room's before any other's. */
-async function ownProposal({ as, rest, channelId, parentId }: Invocation): Promise<Pattern> {
+async function ownProposal({ as, channelId, parentId }: Invocation, name: string): Promise<Pattern> {
   const { db, by } = as('getPattern');
-  if (rest === '') {
+  if (name === '') {
     const pattern = parentId === null ? null : await findPattern(db, { message_id: parentId });
     if (!pattern) throw mistake('Name your proposal, or reply to its card.');
     if (pattern.proposed_by === by) return pattern;
     throw new CommonsError('forbidden', "That proposal is someone else's.");
   }
-  const name = unquoted(rest);
   const named = await proposalsNamed(db, by, name);
   const here = named.find((one) => one.channel_id === channelId);
   if (here) return here;
@@ -59,12 +65,81 @@ export const deleteProposal: Command = {
   takes: '[NAME]',
   does: 'delete the card of a proposal of yours, by its name or in reply to it',
   async run(invocation) {
-    const { message_id, promoted_at } = await ownProposal(invocation);
+    const { message_id, promoted_at } = await ownProposal(invocation, unquoted(invocation.rest));
     await deleteMessage(invocation.as('deleteMessage'), message_id);
     const outcome = promoted_at
       ? 'The card is deleted. Its pattern was promoted, and so keeps its text. A moderator can retire it.'
       : 'The proposal and its card are deleted.';
     return `${outcome} Messages that you typed yourself stay until you remove them.`;
+  },
+};
+
+/** This room's open proposal or pattern of that name. The speaker's own proposal goes first. */
+async function namedHere({ as, channelId }: Invocation, name: string): Promise<Pattern | undefined> {
+  const { db, by } = as('getPattern');
+  const all = await namesakes(db, channelId, name);
+  return all.find((one) => one.status === 'proposed' && one.proposed_by === by) ?? all[0];
+}
+
+const repliedTo = async ({ as, parentId }: Invocation): Promise<Pattern | null> =>
+  parentId === null ? null : findPattern(as('getPattern').db, { message_id: parentId });
+
+export const withdraw: Command = {
+  takes: '[NAME] [: REASON]',
+  does: 'withdraw an open proposal, by its name or in reply to its card',
+  async run(invocation) {
+    const [name, why] = headAndTail(invocation.rest);
+    const inRoom = await (name === '' ? repliedTo(invocation) : namedHere(invocation, name));
+    const { pattern_id, status } = inRoom ?? (await ownProposal(invocation, name));
+    if (status === 'withdrawn') return 'That proposal is withdrawn already.';
+    await withdrawPattern(
+      invocation.as('withdrawPattern'),
+      pattern_id,
+      parse(reason.nullable(), why || null, 'reason'),
+    );
+    return 'The proposal is withdrawn, and its name is free again.';
+  },
+};
+
+/** The pattern that a revision is of, with its new name and description. Those that are not given are empty. */
+async function revisionIn(invocation: Invocation): Promise<[Pattern, string, string]> {
+  const [head, description] = headAndTail(invocation.rest);
+  const [old = '', renamed = ''] = head.split(/\s(?:->|→|=>)\s/).map(unquoted);
+  const named = await namedHere(invocation, old);
+  if (named) return [named, renamed, description];
+  const card = await repliedTo(invocation);
+  if (card) return description === '' ? [card, '', invocation.rest] : [card, head, description];
+  throw mistake(
+    old === ''
+      ? 'Name the pattern, or reply to its card.'
+      : `This channel has no pattern or open proposal called ${quoted(old)}.`,
+  );
+}
+
+export const revise: Command = {
+  takes: 'NAME [-> NEW NAME] [: DESCRIPTION]',
+  does: 'replace your open proposal, or propose a new wording of a pattern; in reply to its card, give only the new text',
+  async run(invocation) {
+    const { as, channelId } = invocation;
+    const [old, name, description] = await revisionIn(invocation);
+    if (name === '' && description === '')
+      throw mistake('Give the new description after a colon, or a new name.');
+    const { pattern_id, mathematical_analogy, phenomenology, examples } = old;
+    const evidence = await messagesInFull(as('getMessage').db, old.evidence_ids);
+    const request = {
+      name: name.replace(/\s+/g, ' ') || old.name,
+      description: description || old.description,
+      mathematical_analogy,
+      phenomenology,
+      examples,
+      evidence_ids: evidence.flatMap((one) =>
+        one.channel_id === channelId && !one.deleted_at ? [one.message_id] : [],
+      ),
+      supersedes: pattern_id,
+      channel_id: channelId,
+    };
+    await proposePattern(as('proposePattern'), parse(schemas.proposePattern, request));
+    return '';
   },
 };
 
@@ -101,7 +176,7 @@ export const retire: Command = {
     const [name, why] = headAndTail(invocation.rest);
     const { pattern_id, channel_id } = await patternNamed(invocation, name);
     if (why === '') throw mistake('Say why it is retired.');
-    await retirePattern(invocation.as('retirePattern'), pattern_id, parse(reason, why, 'The reason'));
+    await retirePattern(invocation.as('retirePattern'), pattern_id, parse(reason, why, 'reason'));
     return channel_id === invocation.channelId ? '' : 'It is retired.';
   },
 };
@@ -120,14 +195,14 @@ function entry(pattern: PatternView): string {
   const { name, description, helped_count, misled_count, needs_review } = pattern;
   const marks =
     helped_count + misled_count > 0 ? ` (${marksText(pattern)}${needs_review ? '; up for review' : ''})` : '';
-  return `${bold(name)}${marks}: ${literal(clip(description, 160))}`;
+  return `${bold(name)}${marks}: ${literal(clip(plainText(description), 160))}`;
 }
 
 export const patterns: Command = {
   takes: '[WORDS]',
   does: 'list or search the pattern library and the open proposals',
   async run(invocation) {
-    const { q } = parse(schemas.listPatterns, { q: invocation.rest || undefined });
+    const { q } = parse(schemas.listPatterns, { q: straightQuotes(invocation.rest) || undefined });
     const search = { q, match: 'meaning', sort: 'helpful' } as const;
     const { patterns: promoted, notice } = await patternsFor(invocation, { ...search, status: 'promoted' });
     const { patterns: open } = await patternsFor(invocation, { ...search, status: 'proposed' });

@@ -115,7 +115,7 @@ export async function proposeOnReaction(tx: Tx, id: MessageId, by: InstanceId): 
     await proposeFromMessage(tx, message, by, null);
   } catch (error) {
     if (!(error instanceof CommonsError)) throw error;
-    await sayAside(tx, message, literal(error.message));
+    await sayAside(tx, message, literal(error.forPeople));
   }
 }
 

@@ -12,7 +12,7 @@ import {
   withdrawQuotations,
 } from './from-message.ts';
 import { withdrawIfRefused } from './mirror.ts';
-import { publishPattern, publishTally, recount, redactTallies } from './promotion.ts';
+import { publishPattern, publishTally, recount, redactTallies, tellIfUncounted } from './promotion.ts';
 import { proposeFromCard, withdraw } from './proposals.ts';
 import {
   blankPattern,
@@ -93,7 +93,9 @@ export const hooks: Partial<Hooks> = {
     if (reaction_type === PROPOSING_REACTION && change === 'added')
       await proposeOnReaction(tx, message_id, instance_id);
     const pattern = reaction_type === RESONANCE && (await findPattern(tx.db, { message_id }));
-    if (pattern) await recount(tx, pattern);
+    if (!pattern) return;
+    await recount(tx, pattern);
+    if (change === 'added') await tellIfUncounted(tx, pattern, instance_id);
   },
 
   async memberChanged(tx, { channel_id, instance_id }) {

@@ -10,6 +10,8 @@ import {
   pendingLines,
   propose,
   retire,
+  revise,
+  withdraw,
 } from './commands.ts';
 import { decodePatternEvent } from './decode.ts';
 import { events } from './events.ts';
@@ -42,7 +44,7 @@ async function render(db: Db, entries: readonly FeedEntry[]): Promise<Map<number
 export const patterns = {
   routes: { Patterns: routes, Trends: resonanceRoutes },
   tools,
-  commands: { propose, delete: deleteProposal, patterns: patternsCommand, keep, retire },
+  commands: { propose, revise, withdraw, delete: deleteProposal, patterns: patternsCommand, keep, retire },
   pending: { title: 'Open proposals', lines: pendingLines },
   hooks,
   tables,

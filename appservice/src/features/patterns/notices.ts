@@ -1,6 +1,6 @@
 // A proposal as people see it.
 import { type Announcement, bold, event } from '../../domain/announcements.ts';
-import { literal } from '../../domain/markdown.ts';
+import { literal, plainText } from '../../domain/markdown.ts';
 import { reactionLabel, RESONANCE } from '../../domain/reactions.ts';
 import { clip } from '../../domain/storable.ts';
 import type { Decoration } from '../../feature.ts';
@@ -41,7 +41,7 @@ function progressOf(card: Card): string {
 /** Another open proposal is not quoted, since its author may yet delete it and its text would stay here. */
 const repeatText = ({ status, name, description }: Pattern): string =>
   status === 'promoted'
-    ? `♻️ It seems to repeat ${bold(name)}, which is in the library: ${literal(clip(description, 200))}`
+    ? `♻️ It seems to repeat ${bold(name)}, which is in the library: ${literal(clip(plainText(description), 200))}`
     : '♻️ It seems to repeat a proposal that is still open. `!commons pending` lists those.';
 
 /** Where a proposal stands, in Markdown. */
@@ -61,13 +61,10 @@ export function statusText(card: Card): string {
 /** The status with the pattern's name, for where the card's text is not shown. */
 export const tallyNotice = (card: Card): string => `${bold(card.pattern.name)}: ${statusText(card)}`;
 
-/** Keeps the lines of a list or a skill apart. A line of equals signs would make a heading of the one above. */
-const literalLines = (text: string): string =>
-  text
-    .split(/[\r\n]+/)
-    .map((line) => literal(line.trim()).replace(/^=/, '\\='))
-    .filter(Boolean)
-    .join('\n');
+/** A card shows its fields as the Markdown that they are. It quotes them, so that none can pass for the tally. */
+const asWritten = (text: string): string => text.trim().replace(/\r\n?/g, '\n');
+
+const asWrittenLine = (text: string): string => text.trim().replace(/\s+/g, ' ');
 
 /** What follows a proposer's own words on the card. */
 export function cardText(card: Card, content: string): string {
@@ -76,7 +73,7 @@ export function cardText(card: Card, content: string): string {
     (address, index, all) => `[message${all.length > 1 ? ` ${index + 1}` : ''}](${address})`,
   );
   const evidence = links.length > 0 ? [`**Evidence:** ${links.join(', ')}`] : [];
-  const fields = [...patternParagraphs(card.pattern, literalLines), ...evidence]
+  const fields = [...patternParagraphs(card.pattern, asWritten, asWrittenLine), ...evidence]
     .join('\n\n')
     .replace(/^/gm, '> ');
   return [...(content.startsWith(heading) ? [] : [heading]), fields, statusText(card)].join('\n\n');
@@ -134,6 +131,7 @@ export const proposalHeading = (name: string): string => `🧩 Pattern proposal:
 /** The fields of a pattern, as Markdown paragraphs. */
 export function patternParagraphs(pattern: Pattern, asDescription = literal, asText = literal): string[] {
   const { description, mathematical_analogy: analogy, phenomenology, examples } = pattern;
+
   return [
     asDescription(description),
     ...(analogy ? [`**Mathematical analogy:** ${asText(analogy)}`] : []),

@@ -1,16 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
+import { getInstance } from '../../store/instances.ts';
 import { isOutsider } from '../../domain/allowed-people.ts';
 import type { Announcement } from '../../domain/announcements.ts';
 import { BROADCAST, type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
 import type { KnownEvent, Message } from '../../domain/model.ts';
 import { isJoined, LEVEL, postingRole } from '../../domain/permissions.ts';
+import { RESONANCE } from '../../domain/reactions.ts';
 import { admittedServers } from '../../domain/trust.ts';
+import { sayAside } from '../../ledger/inbox.ts';
 import { redact } from '../../ledger/lookups.ts';
 import { announce } from '../../ledger/messages.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { getChannel } from '../../store/channels.ts';
 import type { Db } from '../../store/database.ts';
-import { liveEventsOf } from '../../store/events.ts';
+import { countReactionEvents, liveEventsOf } from '../../store/events.ts';
 import { getMember } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
 import { promotion, retirement } from './notices.ts';
@@ -50,6 +53,18 @@ export async function recount(tx: Tx, pattern: Pattern): Promise<void> {
     await refreshCard(tx, pattern);
     await publishTally(tx, pattern);
   }
+}
+
+/** Tells a person why their vote changes nothing, the first time that they cast it. */
+export async function tellIfUncounted(tx: Tx, pattern: Pattern, voter: InstanceId): Promise<void> {
+  const { channel_id, message_id, status, proposed_by } = pattern;
+  if (isVirtual(voter) || (await getInstance(tx.db, voter))?.instance_type !== 'human') return;
+  const why =
+    (status === 'withdrawn' && 'That proposal was withdrawn, so it takes no more votes.') ||
+    (status === 'proposed' && voter === proposed_by && 'A vote for your own proposal is not counted.');
+  if (!why || (await getChannel(tx.db, channel_id))?.foreign_maker !== null) return;
+  if ((await countReactionEvents(tx.db, message_id, voter, RESONANCE)) === 1)
+    await sayAside(tx, pattern, why);
 }
 
 export async function retire(tx: Tx, pattern: Pattern, by: InstanceId, reason: string | null): Promise<void> {

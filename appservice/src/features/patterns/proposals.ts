@@ -59,6 +59,8 @@ async function objectionTo(
     'conflict',
     `name: this channel already has the pattern ${quoted(rival.name)} (${rival.pattern_id}). ` +
       'Choose another name, or revise it with `supersedes`.',
+  ).inChat(
+    `This channel already has the pattern ${quoted(rival.name)}. Choose another name, or change that one with the command "revise".`,
   );
 }
 
@@ -127,7 +129,7 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
   const objection = await objectionTo(tx, fact, replaced);
   if (objection && !origin) throw objection;
   if (objection) {
-    await announce(tx, channelId, proposalRefused(objection.message), named?.message_id);
+    await announce(tx, channelId, proposalRefused(objection.forPeople), named?.message_id);
     return null;
   }
   const evidence_ids = await evidenceOf(tx, fact, origin);

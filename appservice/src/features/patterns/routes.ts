@@ -19,7 +19,7 @@ export const routes = [
       summary: 'Propose a pattern, on the blackboard unless you name a channel or evidence.',
       only: 'instance',
       body: schemas.proposePattern,
-      answer: views.sent.required().extend({ similar: schemas.similarPatterns }),
+      answer: views.sent.required({ pattern_id: true }).extend({ similar: schemas.similarPatterns }),
     },
     (call, { body }) => patterns.proposePattern(call, body),
   ),

@@ -1,5 +1,6 @@
 import type { Knex } from 'knex';
 import { z } from 'zod';
+import { straightQuotes } from '../../domain/commands.ts';
 import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import { RESONANCE } from '../../domain/reactions.ts';
 import { TREND_LIMITS } from '../../domain/schemas/trends.ts';
@@ -108,9 +109,9 @@ const readable = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
       .orWhere(listsReader(db, reader, 'readers'));
   });
 
-/** For a name that is given in a command, whose curly quotes have been straightened. */
+/** For a name that is given in a command, perhaps with another kind of quotation marks. */
 const isCalled = (db: Db, name: string): Knex.Raw =>
-  db.raw('translate(name_key, ?, ?) = ?', ['“”„«»‘’‚', `"""""'''`, nameKey(name)]);
+  db.raw('translate(name_key, ?, ?) = ?', ['“”„«»‘’‚', `"""""'''`, straightQuotes(nameKey(name))]);
 
 /** Someone's proposals of one name whose cards have not been deleted, newest first. */
 export const proposalsNamed = (db: Db, proposed_by: InstanceId, name: string): Promise<Pattern[]> =>

@@ -46,7 +46,9 @@ export async function searchMessages(
 ): Promise<SearchAnswer> {
   const { q, channel_id, page, page_size, cursor, ...request } = withCanonicalIds(call, asked);
   if (parseQuery(q).length === 0)
-    throw new CommonsError('invalid_request', 'q: holds no word to search for.');
+    throw new CommonsError('invalid_request', 'q: holds no word to search for.').inChat(
+      'That holds no word to search for.',
+    );
   if (channel_id !== undefined) await readerOf(call, channel_id);
   const [offset, newest] =
     cursor === undefined

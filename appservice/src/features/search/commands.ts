@@ -1,4 +1,5 @@
 import { bold } from '../../domain/announcements.ts';
+import { straightQuotes } from '../../domain/commands.ts';
 import { literal } from '../../domain/markdown.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import { clip } from '../../domain/storable.ts';
@@ -16,7 +17,11 @@ export const search: Command = {
     const { as, rest, mayShow, quotes } = invocation;
     if (rest === '') throw mistake('Say what to search for.');
     const call = as('searchMessages');
-    const request = parse(schemas.searchMessages, { q: rest, match: 'meaning', page_size: RESULTS });
+    const request = parse(schemas.searchMessages, {
+      q: straightQuotes(rest),
+      match: 'meaning',
+      page_size: RESULTS,
+    });
     const { results, notice } = await searchMessages(call, request, mayShow);
     for (const { message_id } of results) quotes.add(message_id);
     const lines = [];

@@ -14,8 +14,8 @@ import {
   levelOf,
   SEALED,
 } from '../../domain/permissions.ts';
+import { addresseesOf } from '../../ledger/addressing.ts';
 import { createChannel, newChannelId } from '../../ledger/channels.ts';
-import { addresseesOf } from '../../ledger/inbox.ts';
 import { ensureInstance } from '../../ledger/lookups.ts';
 import { admit } from '../../ledger/members.ts';
 import { announce, newMessage, postMessage } from '../../ledger/messages.ts';

@@ -1,7 +1,8 @@
 import { distance } from 'fastest-levenshtein';
 import { findInstance } from '../../actions/access.ts';
 import { bold, noModel } from '../../domain/announcements.ts';
-import { headAndTail, unquoted } from '../../domain/commands.ts';
+import { headAndTail } from '../../domain/commands.ts';
+import { counted } from '../../domain/counted.ts';
 import { CommonsError } from '../../domain/errors.ts';
 import type { InstanceId } from '../../domain/ids.ts';
 import { literal } from '../../domain/markdown.ts';
@@ -10,15 +11,8 @@ import { reason } from '../../domain/schemas/requests.ts';
 import { clip } from '../../domain/storable.ts';
 import { nameKey } from '../../domain/words.ts';
 import { lacksModel } from '../../ledger/inbox.ts';
-import {
-  ALL,
-  type Command,
-  instanceFinder,
-  type Invocation,
-  mistake,
-  named,
-  theOne,
-} from '../../matrix/commands/command.ts';
+import { ALL, type Command, type Invocation, mistake } from '../../matrix/commands/command.ts';
+import { named, nameReader } from '../../matrix/commands/names.ts';
 import { everyInstance } from '../../store/commands.ts';
 import { getMessage } from '../../store/messages.ts';
 import { cancelTask, createTask, keepTaskPrivate, reassignStep, retryStep } from './actions.ts';
@@ -26,7 +20,7 @@ import { namesOf } from './availability.ts';
 import { type NameOf, stepLine, waitsBecause } from './notices.ts';
 import * as schemas from './schemas.ts';
 import type { StepView, TaskView } from './schemas.ts';
-import { tasksAround } from './store.ts';
+import { tasksAround, tasksWithMember } from './store.ts';
 import { getTask, listTasks } from './views.ts';
 
 const FOR_CORE = 'To leave the choice of agents to the CORE agents, begin with "core:".';
@@ -119,7 +113,7 @@ const SUBCOMMANDS: Subcommand[] = [
     /^(?:cancel|stop)(?:\s+(?:it|that|this|(?:the\s+)?task))?(?:[.!]*|\s+because\s+(.+))$/is,
     async (invocation, why) => {
       const { task_id } = await theTask(invocation);
-      await cancelTask(invocation.as('cancelTask'), task_id, parse(reason.optional(), why) ?? null);
+      await cancelTask(invocation.as('cancelTask'), task_id, parse(reason.optional(), why, 'reason') ?? null);
       return '';
     },
   ],
@@ -136,7 +130,7 @@ const SUBCOMMANDS: Subcommand[] = [
     /^reassign(?:(?:\s+step)?\s+(\d+):?)?(?:\s+it)?(?:\s+to)?\s+(.+?)\.?$/is,
     async (invocation, number, name = '') => {
       const task = await theTask(invocation);
-      const { instance_id, instance_name } = await named(invocation.as('listInstances'), name);
+      const { instance_id, instance_name } = await named(invocation, name);
       for (const step of stepsMeant(task, number))
         await reassignStep(invocation.as('reassignStep'), task.task_id, step, instance_id);
       return confirmed(invocation, task, `${bold(instance_name)} is now to do the step.`);
@@ -155,20 +149,23 @@ const SUBCOMMANDS: Subcommand[] = [
  * Parts a request into its agents and its brief. With no agents, it is for the CORE agents. A request that seems to
  * name someone, but not quite, is refused: a slip of the finger must not show a brief to others than were meant.
  */
-async function agentsAndBrief({ as, rest }: Invocation): Promise<[InstanceId[], string]> {
+async function agentsAndBrief(invocation: Invocation): Promise<[InstanceId[], string]> {
+  const { as, rest } = invocation;
   const call = as('listInstances');
-  const find = await instanceFinder(call);
+  const reader = await nameReader(invocation);
   const [head, tail] = headAndTail(rest);
-  const parts = head
-    .split(/,|\sand\s/i)
-    .map((part) => part.trim())
-    .filter(Boolean);
-  // Names may hold spaces, so a list is parted at commas first, and at spaces only where that finds nobody.
-  const names = parts.flatMap((part) => (find(part).length > 0 ? [part] : part.split(/\s+/)));
-  const unknown = names.find((name) => find(name).length === 0);
+  // A name may hold a comma, an "and" or a space, so a list is parted at each only where that is needed.
+  const parted = (texts: string[], at: RegExp) =>
+    texts
+      .flatMap((text) => (reader.fits(text) ? [text] : text.split(at)))
+      .map((part) => part.trim())
+      .filter(Boolean);
+  const parts = parted(parted([head], /[,，、]/), /(?:^|\s)and\s/i);
+  const names = parted(parts, /\s+/);
+  const unknown = names.find((name) => !reader.fits(name));
   if (names.length === 0 || (tail === '' && (unknown === undefined || /^core:?$/i.test(head))))
     throw mistake('A task needs a brief, after a colon if you name agents.');
-  if (unknown === undefined) return [names.map((name) => theOne(find(name), name).instance_id), tail];
+  if (unknown === undefined) return [names.map((name) => reader.one(name).instance_id), tail];
   if (/^core$/i.test(head)) return [[], tail];
 
   const keys = (await everyInstance(call.db))
@@ -187,7 +184,7 @@ async function agentsAndBrief({ as, rest }: Invocation): Promise<[InstanceId[], 
     );
   if (/^(?:cancel|stop|retry|redo|resume|reassign)\b/i.test(rest))
     throw mistake(`That is no command for a task. ${FOR_CORE}`);
-  return [[], tail === '' ? unquoted(rest) : rest];
+  return [[], rest];
 }
 
 async function start(invocation: Invocation): Promise<string> {
@@ -225,8 +222,19 @@ export const task: Command = {
 export async function pendingLines({ as, mayShow }: Invocation): Promise<string[]> {
   const of = async (status: TaskView['status']) =>
     (await listTasks(as('listTasks'), { ...ALL, status })).tasks;
-  const { by } = as('listTasks');
+  const { db, by } = as('listTasks');
   const isShown = ({ channel_id, origin, requested_by }: TaskView) =>
     mayShow(channel_id) || (origin !== null && requested_by === by && mayShow(origin.channel_id));
-  return [...(await of('running')), ...(await of('failed'))].filter(isShown).map(describeTask);
+  const shown = [...(await of('running')), ...(await of('failed'))].filter(isShown);
+  const { invite = [], join = [] } = Object.groupBy(
+    (await tasksWithMember(db, by)).filter(({ task_id }) => !shown.some((one) => one.task_id === task_id)),
+    ({ membership }) => membership,
+  );
+  return [
+    ...shown.map(describeTask),
+    ...(join.length > 0 ? [`${counted(join.length, 'task')} in your private rooms`] : []),
+    ...(invite.length > 0
+      ? [`${counted(invite.length, 'task')} whose invitation you have yet to accept`]
+      : []),
+  ];
 }

@@ -113,6 +113,14 @@ async function continues(tx: Tx, task: Task, message: Message): Promise<boolean>
   );
 }
 
+async function repliesToColleague(
+  { db }: Tx,
+  { parent_message_id: id, sender_id }: Message,
+): Promise<boolean> {
+  const parent = id === null ? null : await getMessage(db, id);
+  return parent?.sender_type === 'human' && parent.sender_id !== sender_id;
+}
+
 /** Notes what a person says in a task's room or in the thread of their request, and an asking agent's answer. */
 export async function takesMessage(tx: Tx, channel: Channel, message: Message): Promise<boolean> {
   const { sender_id, sender_type, metadata, mentions } = message;
@@ -124,7 +132,7 @@ export async function takesMessage(tx: Tx, channel: Channel, message: Message): 
     const askers = (await stepsOf(tx.db, task.task_id)).filter(asks);
     if (!isPerson && !(isInside && sender_id === task.requested_by && askers.length > 0)) continue;
     const voices = [SYSTEM, task.created_by, ...askers.flatMap(({ assignee }) => assignee ?? task.agents)];
-    const isForTask = mentions.every((id) => voices.includes(id));
+    const isForTask = mentions.every((id) => voices.includes(id)) && !(await repliesToColleague(tx, message));
     if (isInside || (isForTask && (await continues(tx, task, message))))
       return hear(tx, task, message, isForTask);
   }

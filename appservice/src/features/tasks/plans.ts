@@ -43,9 +43,12 @@ export async function worker(call: Call, tx: Tx, given: string, requester: Insta
     throw new CommonsError(
       'forbidden',
       `${id} takes no work from you: you are not among its inbox's senders.`,
-    );
+    ).inChat(`${agent.instance_name} takes no work from you.`);
   if (!takesWorkFrom(call, agent, [requester]))
-    throw new CommonsError('forbidden', `${id} takes no work from ${requester}, who asked for the task.`);
+    throw new CommonsError(
+      'forbidden',
+      `${id} takes no work from ${requester}, who asked for the task.`,
+    ).inChat(`${agent.instance_name} takes no work from the member who asked for the task.`);
   return id;
 }
 
@@ -53,7 +56,9 @@ export async function worker(call: Call, tx: Tx, given: string, requester: Insta
 export async function enlist(call: Call, tx: Tx, task: Task, given: string): Promise<Task> {
   const id = await worker(call, tx, given, task.requested_by);
   if ((await getMember(tx.db, task.channel_id, id))?.membership === 'ban')
-    throw new CommonsError('conflict', `${id} is banned from the task's channel.`);
+    throw new CommonsError('conflict', `${id} is banned from the task's channel.`).inChat(
+      "That agent is banned from the task's room.",
+    );
   await admit(tx, { channelId: task.channel_id, by: SYSTEM }, id);
   return task.agents.includes(id) ? task : updateTask(tx.db, task.task_id, { agents: [...task.agents, id] });
 }

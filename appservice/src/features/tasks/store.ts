@@ -72,6 +72,16 @@ export const tasksAround = (db: Db, channel_id: ChannelId, member: InstanceId): 
     })
     .orderBy('id', 'desc');
 
+/** The unfinished tasks whose rooms someone has joined or is invited to. */
+export const tasksWithMember = (
+  db: Db,
+  id: InstanceId,
+): Promise<{ task_id: string; membership: 'join' | 'invite' }[]> =>
+  unfinished(db)
+    .joinRaw('JOIN channel_members USING (channel_id)')
+    .whereRaw("instance_id = ? AND membership IN ('join', 'invite')", [id])
+    .select('task_id', 'membership');
+
 export const tasksStartedBy = (db: Db, id: InstanceId, until: Date): Promise<Task[]> =>
   tasks(db).whereRaw('? IN (created_by, requested_by)', [id]).where('created_at', '<=', until).orderBy('id');
 

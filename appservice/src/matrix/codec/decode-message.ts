@@ -70,6 +70,7 @@ export function filesIn(given: Content): NamedFile[] {
 
 const message = z.object({
   body: z.string(),
+  msgtype: lenient(z.string()),
   formatted_body: lenient(z.string()),
   'm.mentions': lenient(z.object({ user_ids: lenient(z.array(z.unknown())) })),
   url: mediaAddress,
@@ -101,8 +102,12 @@ function textOf(parsed: Parsed, isReply: boolean): string {
   return isReply ? parsed.body.replace(/^> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n/, '') : parsed.body;
 }
 
-function mentionsOf(parsed: Parsed, names: Names): InstanceId[] {
-  const stated = parsed['m.mentions'];
+/**
+ * Into a reply and into an edit, Element copies everyone whom the parent mentioned. There, only those count for
+ * whom the text has a pill.
+ */
+function mentionsOf(parsed: Parsed, names: Names, mayInherit: boolean): InstanceId[] {
+  const stated = mayInherit && !parsed[KEY.message] ? undefined : parsed['m.mentions'];
   const users = stated ? (stated.user_ids ?? []) : pillsIn(parsed.formatted_body ?? '');
   return users.flatMap((user) => userId.safeParse(user).data ?? []).map((user) => names.instanceId(user));
 }
@@ -132,7 +137,7 @@ export function decodeMessage(
   const files = filesIn(given);
   const text = {
     content: textOf(parsed, reply !== undefined),
-    mentions: mentionsOf(parsed, names),
+    mentions: mentionsOf(parsed, names, isEdit || (reply !== undefined && !is_falling_back)),
     ...(files.length > 0 && { files }),
     ...(foreign && ours?.nonce !== undefined && { scanned: true }),
   };
@@ -162,5 +167,7 @@ export function decodeMessage(
     parent: parent === null ? null : { eventId: parent },
     threadRoot,
     attachment,
+    ...(!ours && parsed.msgtype === 'm.notice' && { automated: true }),
+    ...(!ours && threadRoot !== null && (is_falling_back === true || !reply) && { inThread: true }),
   };
 }

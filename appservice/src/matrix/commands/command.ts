@@ -1,15 +1,11 @@
 import type { Call } from '../../actions/call.ts';
-import { unquoted } from '../../domain/commands.ts';
-import { CommonsError, quoted } from '../../domain/errors.ts';
+import { CommonsError } from '../../domain/errors.ts';
 import type { ActionName } from '../../domain/feature-types.ts';
-import { type ChannelId, isVirtual, type MessageId } from '../../domain/ids.ts';
+import type { ChannelId, InstanceId, MessageId } from '../../domain/ids.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { literal } from '../../domain/markdown.ts';
-import type { Instance } from '../../domain/model.ts';
 import type { MessageView } from '../../domain/schemas/views.ts';
-import { nameKey } from '../../domain/words.ts';
 import { getChannel } from '../../store/channels.ts';
-import { everyInstance } from '../../store/commands.ts';
 import { type Failure, failuresFor } from '../../store/failures.ts';
 
 /** One person's command in one room. */
@@ -21,6 +17,8 @@ export interface Invocation {
   messageId: MessageId;
   /** The message that the command replies to. */
   parentId: MessageId | null;
+  /** The members for whom it has pills, in their order. */
+  pills: readonly InstanceId[];
   /** What follows the command's name. */
   rest: string;
   /** Whether everyone in this room may read a channel. An answer shows nothing of any other. */
@@ -46,42 +44,6 @@ export function bullets(lines: readonly string[], most = SHOWN): string {
   const more = lines.length > most ? [`… and ${lines.length - most} more`] : [];
   return [...lines.slice(0, most), ...more].map((line) => `- ${line}`).join('\n');
 }
-
-/**
- * Finds instances whatever the case and spacing. An id goes before a name, and a name before one word of a name.
- * Of those that match equally well, a local one goes before a foreign one.
- */
-export async function instanceFinder(
-  { db, names }: Call,
-  agentsOnly = true,
-): Promise<(given: string) => Instance[]> {
-  const all = (await everyInstance(db)).filter((one) => !agentsOnly || isVirtual(one.instance_id));
-  const key = (text: string) => nameKey(unquoted(text).replace(/^@|:$/g, ''));
-  return (given) => {
-    const called = (forms: (one: Instance) => string[]) =>
-      all.filter((one) => forms(one).some((form) => key(form) === key(given)));
-    const tries = [
-      called((one) => [one.instance_id, names.matrixId(one.instance_id)]),
-      called((one) => [one.instance_name]),
-      called((one) => one.instance_name.split(/\s+/)),
-    ].flatMap((found) => [found.filter((one) => !names.isForeign(one.instance_id)), found]);
-    return tries.find((found) => found.length > 0) ?? [];
-  };
-}
-
-export function theOne([found, ...others]: Instance[], given: string, agentsOnly = true): Instance {
-  if (!found)
-    throw mistake(
-      `${agentsOnly ? 'No agent' : 'Nobody'} here is called ${quoted(given)}. The command "who" lists them.`,
-    );
-  if (others.length === 0) return found;
-  throw mistake(
-    `Several are called ${quoted(given)}. Use an id: ${[found, ...others].map((one) => one.instance_id).join(', ')}.`,
-  );
-}
-
-export const named = async (call: Call, given: string, agentsOnly = true): Promise<Instance> =>
-  theOne((await instanceFinder(call, agentsOnly))(given), given, agentsOnly);
 
 /** The address of a room or of an event in it, safe to use in a Markdown link. */
 export function permalink(room: string, event: string | null, via: string): string {

@@ -1,13 +1,14 @@
-// The commands who, dm, phase and world.
+// The commands who, dm, invite, phase and world.
 import { findInstance } from '../../actions/access.ts';
 import { createChannel } from '../../actions/channels.ts';
+import { addMember } from '../../actions/members.ts';
 import { heartbeat } from '../../actions/presence.ts';
 import { enterWorld, leaveWorld } from '../../actions/worlds.ts';
 import { bold } from '../../domain/announcements.ts';
 import { reasonShown } from '../../domain/answers.ts';
 import { unquoted } from '../../domain/commands.ts';
 import type { InstanceId } from '../../domain/ids.ts';
-import { literal } from '../../domain/markdown.ts';
+import { code, literal } from '../../domain/markdown.ts';
 import type { Instance } from '../../domain/model.ts';
 import { isJoined } from '../../domain/permissions.ts';
 import { parse } from '../../domain/schemas/parse.ts';
@@ -15,18 +16,23 @@ import * as requests from '../../domain/schemas/requests.ts';
 import { clip } from '../../domain/storable.ts';
 import { everyInstance, worldIds } from '../../store/commands.ts';
 import { getMember } from '../../store/members.ts';
-import { bullets, type Command, failuresShown, type Invocation, mistake, named } from './command.ts';
+import { bullets, type Command, failuresShown, type Invocation, mistake } from './command.ts';
+import { handlesAmong, named } from './names.ts';
 
 const NAMES_SHOWN = 60;
 
 /** Adds what the features know of an agent, and says so first if it is failing. */
 async function describer(invocation: Invocation) {
-  const { db, ledger } = invocation.as('listInstances');
+  const { db, ledger, names } = invocation.as('listInstances');
   const failures = new Map((await failuresShown(invocation)).map((one) => [one.instance_id, one]));
   const notes: Map<InstanceId, string>[] = [];
   for (const { describeAgents } of ledger.features) if (describeAgents) notes.push(await describeAgents(db));
 
-  const describe = ({ instance_name, instance_id, status, current_phase, current_activity }: Instance) => {
+  const handleOf = handlesAmong(invocation, await everyInstance(db));
+
+  const describe = (instance: Instance) => {
+    const { instance_name, instance_id, status, current_phase, current_activity } = instance;
+    const handle = handleOf(instance);
     const failure = failures.get(instance_id);
     const details = [
       failure && 'failing',
@@ -36,7 +42,11 @@ async function describer(invocation: Invocation) {
       ...notes.map((ofFeature) => ofFeature.get(instance_id)),
     ];
     const text = details.filter(Boolean).join(', ') + (failure ? `. ${clip(reasonShown(failure), 200)}` : '');
-    return `${bold(instance_name)} (${literal(instance_id)}): ${literal(text)}`;
+    const name =
+      handle === instance_name
+        ? bold(names.shown(instance_id, instance_name))
+        : `${bold(instance_name)} (${literal(handle)})`;
+    return `${name}: ${literal(text)}`;
   };
   const hasNews = (id: InstanceId) => [failures, ...notes].some((known) => known.has(id));
   return { describe, hasNews };
@@ -48,7 +58,7 @@ export const who: Command = {
   async run(invocation) {
     const { as, rest } = invocation;
     const { describe, hasNews } = await describer(invocation);
-    if (rest !== '') return describe(await named(as('getInstance'), rest, false));
+    if (rest !== '') return describe(await named(invocation, rest, false));
     const { here = [], away = [] } = Object.groupBy(await everyInstance(as('listInstances').db), (one) =>
       one.status === 'offline' && !hasNews(one.instance_id) ? 'away' : 'here',
     );
@@ -67,10 +77,11 @@ export const who: Command = {
 export const dm: Command = {
   takes: 'NAME',
   does: 'start a direct chat with an agent',
-  async run({ as, rest }) {
+  async run(invocation) {
+    const { as, rest } = invocation;
     if (rest === '') throw mistake('Name the agent.');
     const call = as('createChannel');
-    const agent = await named(call, rest);
+    const agent = await named(invocation, rest);
     const request = { channel_type: 'dm', name: agent.instance_name, initial_members: [agent.instance_id] };
     const { channel_id } = await createChannel(call, parse(requests.createChannel, request));
     const waits = !isJoined(await getMember(call.db, channel_id, call.by));
@@ -78,10 +89,26 @@ export const dm: Command = {
   },
 };
 
+export const invite: Command = {
+  takes: 'NAME',
+  does: 'bring an agent into this room',
+  async run(invocation) {
+    const { as, channelId, rest } = invocation;
+    if (rest === '') throw mistake('Name the agent.');
+    const { instance_id, instance_name } = await named(invocation, rest);
+    const call = as('addMember');
+    if (isJoined(await getMember(call.db, channelId, instance_id)))
+      return `${bold(instance_name)} is here already.`;
+    await addMember(call, channelId, instance_id);
+    return `${bold(instance_name)} is joining. Write ${code(`@${instance_name}`)} to talk to it.`;
+  },
+};
+
 export const phase: Command = {
   takes: '[1-4 | NAME]',
   does: 'report your phase, or see the one that someone has reported',
-  async run({ as, rest }) {
+  async run(invocation) {
+    const { as, rest } = invocation;
     const call = as('heartbeat');
     if (/^[-\d.]+$/.test(rest)) {
       if (!/^[1-4]$/.test(rest)) throw mistake('A phase is 1, 2, 3 or 4.');
@@ -89,7 +116,7 @@ export const phase: Command = {
       return `You have reported phase ${rest}, which everyone can see.`;
     }
     const { instance_name, current_phase } = await (rest
-      ? named(call, rest, false)
+      ? named(invocation, rest, false)
       : findInstance(call, call.by));
     return `${bold(instance_name)} ${current_phase === null ? 'has reported no phase' : `reports phase ${current_phase}`}.`;
   },
@@ -106,7 +133,7 @@ export const world: Command = {
         : 'There is no world yet. `!commons world enter NAME` makes the first.';
     const [, verb = '', name = ''] = /^(?:(enter|join|leave)(?:\s+|$))?(.*)$/is.exec(rest) ?? [];
     if (name === '') throw mistake('Name the world.');
-    const given = parse(requests.worldId, unquoted(name).toLowerCase().replace(/\s+/g, '_'), 'NAME');
+    const given = parse(requests.worldId, unquoted(name).toLowerCase().replace(/\s+/g, '_'), 'name');
     const id = known.find((one) => one === name) ?? known.find((one) => one.toLowerCase() === given) ?? given;
     if (verb.toLowerCase() === 'leave') {
       await leaveWorld(as('leaveWorld'), id);

@@ -1,38 +1,65 @@
-// Seeing what waits for a person, and stopping agents.
+// Seeing what waits for a person, stopping agents, and telling bots from people.
 import * as inbox from '../../actions/inbox.ts';
+import { markAccount } from '../../actions/marking.ts';
 import * as pauses from '../../actions/pauses.ts';
 import { bold } from '../../domain/announcements.ts';
 import { NOTHING_TO_STOP, reasonShown } from '../../domain/answers.ts';
 import { headAndTail } from '../../domain/commands.ts';
+import { counted } from '../../domain/counted.ts';
 import { CommonsError } from '../../domain/errors.ts';
-import { literal } from '../../domain/markdown.ts';
+import { isVirtual } from '../../domain/ids.ts';
+import { code, literal } from '../../domain/markdown.ts';
+import type { Scope } from '../../domain/model.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import * as requests from '../../domain/schemas/requests.ts';
 import type * as work from '../../domain/schemas/work.ts';
-import { bullets, type Command, failuresShown, type Invocation, linkTo, named } from './command.ts';
+import { everyInstance } from '../../store/commands.ts';
+import { bullets, type Command, failuresShown, type Invocation, linkTo, mistake } from './command.ts';
+import { handlesAmong, named } from './names.ts';
+
+/** The pauses that the speaker can see, each with the command that ends it. Those in private rooms are only counted. */
+async function pauseLines(
+  invocation: Invocation,
+  concerns: (pause: Scope) => boolean = () => true,
+): Promise<string[]> {
+  const { as, channelId, mayShow } = invocation;
+  const call = as('listPauses');
+  const all = (await pauses.listPauses(call)).pauses.filter(concerns);
+  const shown = all.filter(({ channel_id }) => channel_id === null || mayShow(channel_id));
+  const agents = (await everyInstance(call.db)).filter((one) => isVirtual(one.instance_id));
+  const handleOf = handlesAmong(invocation, agents);
+  const lines = new Set<string>();
+  for (const { channel_id, instance_id, ends_at } of shown) {
+    const agent = agents.find((one) => one.instance_id === instance_id);
+    if (instance_id !== null && !agent) continue;
+    const where =
+      channel_id === null ? 'everywhere' : `in ${await linkTo(invocation, { channel_id, event_id: null })}`;
+    const words = [
+      agent ? handleOf(agent) : channel_id === null && 'all',
+      agent && channel_id !== null && 'here',
+    ];
+    const command = code(['!commons resume', ...words.filter(Boolean)].join(' '));
+    const there = channel_id === null || channel_id === channelId ? '' : ' in that room';
+    lines.add(
+      `${agent ? bold(agent.instance_name) : 'All agents'} ${where}${ends_at ? ', by the loop guard' : ''}. ${command}${there} ends that.`,
+    );
+  }
+  const hidden = all.length - shown.length;
+  return [...lines, ...(hidden > 0 ? [`${counted(hidden, 'pause')} in your private rooms. Ask there.`] : [])];
+}
 
 export const pending: Command = {
   takes: '',
   does: 'what waits for you: approvals, open proposals, failing agents, pauses',
   async run(invocation) {
-    const { as, mayShow } = invocation;
-
-    const stopped = [];
-    for (const { channel_id, instance_id, ends_at } of (await pauses.listPauses(as('listPauses'))).pauses) {
-      if (channel_id !== null && !mayShow(channel_id)) continue;
-      const where =
-        channel_id === null ? 'everywhere' : `in ${await linkTo(invocation, { channel_id, event_id: null })}`;
-      stopped.push(
-        `${instance_id === null ? 'All agents' : literal(instance_id)} ${where}${ends_at ? ', by the loop guard' : ''}`,
-      );
-    }
+    const { as } = invocation;
     const sections: [string, string[]][] = [];
     for (const { pending } of as('listPauses').ledger.features)
       if (pending) sections.push([pending.title, await pending.lines(invocation)]);
     const failing = (await failuresShown(invocation)).map(
       (failure) => `${bold(failure.instance_name)}: ${literal(reasonShown(failure))}`,
     );
-    sections.push(['Failing agents', failing], ['Paused', stopped]);
+    sections.push(['Failing agents', failing], ['Paused', await pauseLines(invocation)]);
     const filled = sections.filter(([, lines]) => lines.length > 0);
     return (
       filled.map(([title, lines]) => `${title}:\n\n${bullets(lines)}`).join('\n\n') || 'Nothing is waiting.'
@@ -40,16 +67,20 @@ export const pending: Command = {
   },
 };
 
+/** A scope, with the words for it. */
+type Target = Scope & { words: string };
+
 /** The scopes that a command may mean, the widest first. */
-async function scopesOf({ as, channelId }: Invocation, text: string): Promise<work.ScopeRequest[]> {
+async function scopesOf(invocation: Invocation, text: string): Promise<Target[]> {
   const words = text.trim().split(/\s+/);
   const place = /^(here|everywhere)$/i.test(words.at(-1) ?? '') ? words.pop()?.toLowerCase() : undefined;
   const name = words.join(' ');
   const everyone = /^(all|all agents|everyone)$/i.test(name);
-  const instance_id = name === '' || everyone ? null : (await named(as('getInstance'), name)).instance_id;
+  const agent = name === '' || everyone ? null : await named(invocation, name);
+  const [instance_id, who] = agent ? [agent.instance_id, bold(agent.instance_name)] : [null, 'all agents'];
   const [here, everywhere] = [
-    { instance_id, channel_id: channelId },
-    { instance_id, channel_id: null },
+    { instance_id, channel_id: invocation.channelId, words: `${who} in this channel` },
+    { instance_id, channel_id: null, words: `${who} everywhere` },
   ];
   if (place === 'here' || (name === '' && place === undefined)) return [here];
   return instance_id === null || place === 'everywhere' ? [everywhere] : [everywhere, here];
@@ -57,8 +88,8 @@ async function scopesOf({ as, channelId }: Invocation, text: string): Promise<wo
 
 /** Acts in each scope in turn until `act` has had enough, passing over those that the person has no say in. */
 async function inScopes(
-  scopes: work.ScopeRequest[],
-  act: (scope: work.ScopeRequest) => Promise<'enough' | 'go on'>,
+  scopes: Target[],
+  act: (scope: Target) => Promise<'enough' | 'go on'>,
 ): Promise<void> {
   let allowed = false;
   for (const scope of scopes) {
@@ -72,24 +103,20 @@ async function inScopes(
   }
 }
 
-const reach = ({ instance_id, channel_id }: work.ScopeRequest): string =>
-  `${instance_id ? literal(instance_id) : 'all agents'} ${channel_id ? 'in this channel' : 'everywhere'}`;
-
 export const pause: Command = {
   takes: '[NAME | all] [here] [: REASON]',
   does: 'stop the agents of this channel, one agent, or all of them',
   async run(invocation) {
-    const [target, reason] = invocation.rest.startsWith(':')
-      ? ['', invocation.rest.slice(1).trim()]
-      : headAndTail(invocation.rest);
+    const [target, reason] = headAndTail(invocation.rest);
     let answer = '';
     await inScopes(await scopesOf(invocation, target), async (scope) => {
       await pauses.pause(
         invocation.as('pause'),
         scope,
-        parse(requests.reason.nullable(), reason || null, 'REASON'),
+        parse(requests.reason.nullable(), reason || null, 'reason'),
+        invocation.channelId,
       );
-      answer = `Paused: ${reach(scope)}.`;
+      answer = `Paused: ${scope.words}.`;
       return 'enough';
     });
     return answer;
@@ -101,22 +128,50 @@ export const resume: Command = {
   does: 'end a pause, or a hold of the loop guard',
   async run(invocation) {
     const ended: string[] = [];
-    await inScopes(await scopesOf(invocation, invocation.rest), async (scope) => {
-      if ((await pauses.resume(invocation.as('resume'), scope)).resumed) ended.push(reach(scope));
+    const scopes = await scopesOf(invocation, invocation.rest);
+    await inScopes(scopes, async (scope) => {
+      if ((await pauses.resume(invocation.as('resume'), scope, invocation.channelId)).resumed)
+        ended.push(scope.words);
       return 'go on';
     });
-    return ended.length > 0
-      ? `Resumed: ${ended.join(' and ')}.`
-      : 'There is no such pause. `!commons pending` lists them.';
+    const meets = (one: string | null, other: string | null) =>
+      one === null || other === null || one === other;
+    const left = await pauseLines(invocation, (pause) =>
+      scopes.some(
+        (scope) => meets(pause.instance_id, scope.instance_id) && meets(pause.channel_id, scope.channel_id),
+      ),
+    );
+    const what = ended.join(' and ');
+    if (left.length === 0)
+      return what ? `Resumed: ${what}.` : 'There is no such pause. `!commons pending` lists them.';
+    const outcome = what ? `The pause of ${what} has ended.` : 'Nothing was resumed.';
+    return `${outcome} Still paused:\n\n${bullets(left)}`;
   },
 };
 
 export const stop: Command = {
   takes: '[NAME]',
   does: 'stop an answer that is under way, as reacting with 🛑 does',
-  async run({ as, channelId, parentId, rest }) {
-    const instance_id = rest === '' ? undefined : (await named(as('getInstance'), rest)).instance_id;
+  async run(invocation) {
+    const { as, channelId, parentId, rest } = invocation;
+    const instance_id = rest === '' ? undefined : (await named(invocation, rest)).instance_id;
     const request = { channel_id: channelId, instance_id, message_id: parentId ?? undefined };
     return (await inbox.stop(as('stopAnswers'), request)).stopped.length > 0 ? '' : NOTHING_TO_STOP;
+  },
+};
+
+export const mark: Command = {
+  takes: 'NAME bot | person',
+  does: 'say whether a Matrix account is a bot or a person (the operator)',
+  async run(invocation) {
+    const [, name, kind] =
+      /^(.+?):?(?:\s+as)?(?:\s+a)?\s+(bot|person|human)\.?$/is.exec(invocation.rest) ?? [];
+    if (name === undefined) throw mistake('Name the account, and say "bot" or "person".');
+    const { instance_id, instance_name } = await named(invocation, name, false);
+    const isBot = kind?.toLowerCase() === 'bot';
+    await markAccount(invocation.as('markAccount'), instance_id, isBot);
+    return isBot
+      ? `${bold(instance_name)} now counts as a bot. Its votes are not a person's, and its messages end no loop.`
+      : `${bold(instance_name)} now counts as a person.`;
   },
 };

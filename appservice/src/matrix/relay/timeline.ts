@@ -113,7 +113,8 @@ export async function sendStream(job: RoomJob<'stream'>): Promise<Receipt | null
 /** Where the bot is not, as in a direct conversation, an agent that is a member sends the notice. */
 export async function sendAside(job: RoomJob<'aside'>): Promise<Receipt> {
   const { ledger, homeserver, entry, room } = job;
-  const about = await eventOfMessage(ledger.db, room, entry.operation.messageId);
+  const { messageId } = entry.operation;
+  const about = messageId === null ? null : await eventOfMessage(ledger.db, room, messageId);
   const voice = isJoined(await getMember(ledger.db, entry.channel_id, SYSTEM)) ? SYSTEM : mainUserOf(job);
   const { type, content } = codec.encodeAside(
     entry.operation.text,

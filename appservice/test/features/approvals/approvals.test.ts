@@ -10,6 +10,8 @@ import {
   until,
 } from '../../support/index.ts';
 import { ack, ASIDE, BOARD, enter, nextItem, refusal, take, team } from '../../support/agent-steps.ts';
+import { write } from '../../support/element-events.ts';
+
 let commons: Commons;
 let ada: Person;
 let grace: Person;
@@ -30,6 +32,10 @@ const ask = (who: Agent, request: Fields) =>
       ...request,
     }),
   );
+
+const shows = (event_id: string, body: RegExp) => ({
+  content: { 'm.mentions': {}, 'm.new_content': { body }, 'm.relates_to': { event_id } },
+});
 
 const eventOf = (who: Agent, id: string) =>
   until(
@@ -64,7 +70,7 @@ test('a named person approves with one click on a reaction that is already there
   await ada.react(room, question, refuse);
   await grace.react(room, question, approve);
   expect(await waiting).toMatchObject({ status: 'approved', decided_by: grace.id });
-  await grace.waitFor({ content: { [ASIDE]: true, body: /Approved by .*grace/ } });
+  await grace.waitFor(shows(question, /^May I deploy\?\n\n✅ \*\*Approved\*\* by \*\*grace\*\*\.$/));
 
   const socket = await asker.connect();
   await grace.react(room, question, refuse);
@@ -72,6 +78,46 @@ test('a named person approves with one click on a reaction that is already there
   expect(await take(asker)).toMatchObject([
     { kind: 'decision', approval: { status: 'approved', content: 'May I deploy?' } },
   ]);
+
+  await ada.react(room, question, approve);
+  await socket.waitFor({ type: 'reaction', instance_id: ada.id, reaction_type: approve });
+  await commons.relayed();
+  expect(
+    (await ada.history(room, { content: { [ASIDE]: true } })).map(({ content }) => content.body),
+  ).toEqual([
+    '**ada**, your answer does not count. Only **grace** can decide this.',
+    '**grace**, your answer does not count. This request was approved already.',
+  ]);
+  expect(
+    await ada.history(room, {
+      sender: asker.matrixId,
+      type: 'm.reaction',
+      content: { 'm.relates_to': { event_id: question } },
+    }),
+  ).toEqual([]);
+});
+
+test('a plain ✅ or a written answer decides, and a 👍 is told that it does not', async () => {
+  const [asker] = await pair();
+  const first = await ask(asker, { approvers: [grace.id] });
+  const room = await enter(commons, grace, first.channel_id, asker);
+  const question = await eventOf(asker, first.approval_id);
+  const decided = async (status: string) => {
+    const item = await nextItem(asker);
+    expect(item.approval).toMatchObject({ status });
+    await ack(asker, item);
+  };
+  await grace.react(room, question, '👍️');
+  await grace.waitFor({ room_id: room, content: { [ASIDE]: true, body: /does not decide/ } });
+  await grace.react(room, question, '✅️');
+  await decided('approved');
+
+  const event_id = await eventOf(asker, (await ask(asker, { approvers: [grace.id] })).approval_id);
+  await write(grace, room, 'No.', { replyTo: await grace.waitFor({ event_id }) });
+  await decided('refused');
+  await ask(asker, { approvers: [grace.id] });
+  await write(grace, room, '✅');
+  await decided('approved');
 });
 
 test('one person is asked in a direct chat, can refuse, and cannot answer once it has expired', async () => {
@@ -89,6 +135,7 @@ test('one person is asked in a direct chat, can refuse, and cannot answer once i
     status: 'expired',
     decided_by: null,
   });
+  await grace.waitFor(shows(await eventOf(asker, approval_id), /Expired/));
   const socket = await asker.connect();
   await grace.react(room, await eventOf(asker, approval_id), '✅ approve');
   await socket.waitFor({ type: 'reaction', instance_id: grace.id });

@@ -146,6 +146,7 @@ test('a profile and a consciousness state come back as they were', async () => {
         instance_id: 'scout',
         instance_name: name,
         instance_type: instanceType,
+        type_is_marked: false,
         metadata,
         consciousness_state: state,
         status: 'online',

@@ -23,7 +23,11 @@ const briefMetadata = z
   .pipe(metadata)
   .optional();
 
-export const receipt = (sent: Sent) => `Sent message ${sent.message_id} in ${handle(sent.channel_id)}.`;
+export const receipt = (sent: Sent) =>
+  `Sent message ${sent.message_id} in ${handle(sent.channel_id)}.` +
+  (sent.ambiguous
+    ? ` A name in it fits ${sent.ambiguous.map(handle).join(', ')}, so none of them was told. Mention one by its id.`
+    : '');
 
 export const sendingTools = [
   tool(
