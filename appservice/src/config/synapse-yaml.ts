@@ -3,7 +3,7 @@
 import { Document, type ParseOptions, type ScalarTag, type SchemaOptions } from 'yaml';
 
 /** An unquoted value that may be a number or a date. It is written again as it was typed, so Synapse decides. */
-class Unquoted {
+export class Unquoted {
   readonly text: string;
 
   constructor(text: string) {

@@ -5,7 +5,7 @@ import { packageRoot } from '../../../bin/launcher/paths.js';
 import { readConfigFile } from '../config/read-file.ts';
 import type { Config } from '../config/schema.ts';
 import { settings } from '../config/settings.ts';
-import { SYNAPSE_YAML, textForSynapse } from '../config/synapse-yaml.ts';
+import { SYNAPSE_YAML, textForSynapse, Unquoted } from '../config/synapse-yaml.ts';
 import { registrationOf } from '../matrix/registration.ts';
 import { newSecret, writePrivateFile } from './private-file.ts';
 
@@ -41,7 +41,8 @@ export function fillSecrets(file: string, env: NodeJS.ProcessEnv): string[] {
     if (env[variable] || document.getIn([section, key])) continue;
     if (!document.get(section)) document.set(section, document.createNode({}));
     if (!isMap(document.get(section))) continue;
-    document.setIn([section, key], newSecret());
+    // Scripts cut these out of the file, so one that begins with a digit must not gain quotes.
+    document.setIn([section, key], new Unquoted(newSecret()));
     filled.push(path);
   }
   if (filled.length > 0) writePrivateFile(file, document.toString());

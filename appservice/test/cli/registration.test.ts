@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { loadConfig } from '../../src/config/load.ts';
+import { fillSecrets } from '../../src/stack/templates.ts';
 import { commonsCommand, scratchFolder } from '../support/index.ts';
 
 interface Registration {
@@ -43,6 +44,16 @@ test('it makes a config with secrets, and a private registration that matches it
 
   expect((await register(cwd)).registration).toEqual(registration);
   expect((await register(scratchFolder())).registration.as_token).not.toBe(registration.as_token);
+});
+
+test('secrets stand without quotes, whatever they begin with, so that a script can cut them out', () => {
+  for (let round = 0; round < 5; round++) {
+    const file = join(scratchFolder(), 'commons.yaml');
+    fillSecrets(file, {});
+    const { api, appservice } = loadConfig({ file, env: {} });
+    for (const secret of [api.admin_token, appservice.as_token, appservice.hs_token])
+      expect(readFileSync(file, 'utf8')).toContain(`_token: ${secret}`);
+  }
 });
 
 test("it keeps a config's comments and own secrets, and names that YAML 1.1 would misread", async () => {
