@@ -114,6 +114,9 @@ async function writeCertificate(home: Home): Promise<void> {
   writePrivateFile(home.certificateKey, made.private);
 }
 
+/** Synapse turns Python's garbage collector off once it runs, and collects by itself. Doing so first shortens its start. */
+const RUN_SYNAPSE = 'import gc; gc.disable(); from synapse.app.homeserver import main; main()';
+
 export async function startSynapse(
   home: Home,
   python: string,
@@ -126,7 +129,7 @@ export async function startSynapse(
     title: 'Synapse',
     command: python,
     // -I keeps the user's own Python packages and settings out.
-    args: ['-I', '-m', 'synapse.app.homeserver', '--config-path', home.synapseConfig],
+    args: ['-I', '-c', RUN_SYNAPSE, '--config-path', home.synapseConfig],
     env: process.env,
     stopSignal: 'SIGTERM',
   }).ready(answersOk(`${httpUrl(addresses.homeserver)}/health`), signal);

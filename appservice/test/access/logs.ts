@@ -58,10 +58,11 @@ export async function provokeErrors(commons: Commons, operator: Person, owner: A
   await commons.synapseSql('ALTER TABLE event_json DROP CONSTRAINT planted_event');
   await commons.relayed();
 
-  const { service, synapse, postgres } = logs();
+  // Another process writes PostgreSQL's log, a little later.
+  await until('PostgreSQL to log both', () => /planted_check[^]*planted_event/.test(logs().postgres));
+  const { service, synapse } = logs();
   expect(service).toMatch(/"code":"23514".*"constraint":"planted_check"/);
   expect(service).toContain('"code":"22P02"');
   expect(service).not.toContain('zqvalue');
   expect(synapse).toContain('/openid/userinfo');
-  expect(postgres).toMatch(/planted_check[^]*planted_event/);
 }

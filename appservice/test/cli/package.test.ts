@@ -48,6 +48,7 @@ beforeAll(async () => {
     ),
     PATH: [dirname(node), ...others].join(delimiter),
     npm_config_audit: 'false',
+    npm_config_prefer_offline: 'true',
   };
 
   // The working tree as a commit, so that what is not committed yet is tested too.
@@ -68,7 +69,8 @@ beforeAll(async () => {
 }, PATIENCE_MS);
 
 async function tarball(): Promise<string> {
-  await run(repository, ['npm', 'ci', '--ignore-scripts']);
+  // The tests' own modules are what `npm ci` would install.
+  await run(repository, ['cp', '-R', join(packageRoot, 'node_modules'), '.']);
   const folder = scratchFolder('packed');
   const name = (await run(repository, ['npm', 'pack', '--pack-destination', folder]))
     .trim()

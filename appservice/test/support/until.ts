@@ -12,8 +12,8 @@ export interface WaitOptions {
 
 const TIMED_OUT = Symbol('timed out');
 
-/** Doubles at first, and then grows by a tenth. Asking ten times a second through a long wait would slow what is awaited. */
-const longer = (pause: number) => Math.min(pause < 80 ? pause * 2 : pause * 1.1, 500);
+/** Asking many times a second through a long wait would slow what is awaited. */
+const longer = (pause: number) => Math.min(pause < 80 ? pause * 3 : pause * 1.25, 500);
 
 /**
  * Polls until the condition gives something truthy, and returns that. A condition that throws

@@ -1,4 +1,5 @@
-import { existsSync, readdirSync, rmdirSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmdirSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { folderOfTestFile } from './run-folder.ts';
 
 interface FileResult {
@@ -11,11 +12,12 @@ interface FileResult {
 export default class LogReporter {
   readonly #kept: string[] = [];
 
-  onTestFileResult(_test: unknown, { testFilePath, numFailingTests, testExecError }: FileResult): void {
+  async onTestFileResult(_test: unknown, { testFilePath, numFailingTests, testExecError }: FileResult) {
     const folder = folderOfTestFile(testFilePath);
     const keep = numFailingTests > 0 || testExecError !== undefined || Boolean(process.env.KEEP_LOGS);
     if (keep && existsSync(folder)) this.#kept.push(folder);
-    else rmSync(folder, { recursive: true, force: true });
+    // This process also reads PostgreSQL's output, so it must not block while a large folder goes.
+    else await rm(folder, { recursive: true, force: true });
   }
 
   onRunComplete(): void {
