@@ -19,6 +19,12 @@ export function isAnswerTo(item: InboxItem, answer: Message): boolean {
   return parent === null ? item.kind === 'direct' && item.lease_id !== null : parent === item.message_id;
 }
 
+export const ANSWER_FAILED = 'answer_failed';
+
+/** An answer, or the news that there is none. Its author waits for nothing, so two failing agents fall silent. */
+export const isResponse = ({ metadata }: Message): boolean =>
+  metadata.inbox_item_id !== undefined || metadata.event_type === ANSWER_FAILED;
+
 /** Metadata is free-form, so this key may hold anything. */
 export const toolsUsed = ({ tools_used }: Metadata): string[] =>
   Array.isArray(tools_used) ? [...new Set(tools_used.filter((name) => typeof name === 'string'))] : [];

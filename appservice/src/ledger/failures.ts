@@ -1,23 +1,28 @@
 // What follows when an agent gives an item back unanswered. Whoever asked is told, and told again if it gives up.
-import { setAside } from '../domain/announcements.ts';
+import { event, setAside } from '../domain/announcements.ts';
 import {
+  ANSWER_FAILED,
   awaitsAnswer,
   gaveUp,
   isAnswerTo,
+  isResponse,
   NEVER_FINISHED,
   wentSilent,
   willRetry,
 } from '../domain/answers.ts';
-import { isVirtual } from '../domain/ids.ts';
-import type { InboxItem } from '../domain/model.ts';
+import { isVirtual, SYSTEM } from '../domain/ids.ts';
+import type { Channel, InboxItem } from '../domain/model.ts';
+import { mayPost } from '../domain/permissions.ts';
 import { saveFailure } from '../store/failures.ts';
 import { hasSpokenSince } from '../store/history.ts';
 import { deleteItems, isLive, updateItem } from '../store/inbox.ts';
+import { getMember } from '../store/members.ts';
 import { getMessage } from '../store/messages.ts';
 import { openStreamsIn } from '../store/streams.ts';
-import { passOn, sayAside, tellOfItem } from './inbox.ts';
+import { fillInboxes, passOn, sayAside, tellOfItem } from './inbox.ts';
 import { channelOf, ensureInstance } from './lookups.ts';
-import { tellOperator } from './operator.ts';
+import { newMessage, postMessage } from './messages.ts';
+import { hasBot, tellOperator } from './operator.ts';
 import { breakOff, closeStream } from './streams.ts';
 import type { Tx } from './tx.ts';
 
@@ -28,12 +33,36 @@ const isWanted = (tx: Tx, item: InboxItem) => isLive(tx.db, item.instance_id, St
 
 const nameOf = async (tx: Tx, item: InboxItem) => (await ensureInstance(tx, item.instance_id)).instance_name;
 
-/** People get a notice beside their message. Agents get a frame, since a message would pass for the answer. */
+/**
+ * An agent sees no notice, and may be waiting on its inbox alone, so it gets a reply. The bot is not in a direct
+ * conversation, and there the agent that failed brings the news. Returns false if there is to be no reply.
+ */
+async function replyToAgent(tx: Tx, channel: Channel, item: InboxItem, text: string): Promise<boolean> {
+  const { channel_id: channelId, message_id, instance_id } = item;
+  const asked = await getMessage(tx.db, message_id);
+  if (!asked || !isVirtual(asked.sender_id) || asked.sender_id === SYSTEM || isResponse(asked)) return false;
+  const by = (await hasBot(tx, channelId)) ? SYSTEM : instance_id;
+  const member = await getMember(tx.db, channelId, by);
+  if (by !== SYSTEM && !mayPost({ instanceId: by, channel, member })) return false;
+  const isThreaded = !channel.dm_pair || asked.parent_message_id !== null;
+  const news = { channelId, by, ...event(ANSWER_FAILED, text, { instance_id, message_id }) };
+  const reply = await postMessage(
+    tx,
+    { ...newMessage(news, isThreaded ? message_id : null), scanned: true },
+    null,
+  );
+  await fillInboxes(tx, reply, new Map([[asked.sender_id, channel.dm_pair ? 'direct' : 'reply']]));
+  return true;
+}
+
+/** Until the agent gives up, people get only a notice and agents a frame, since a message would pass for the answer. */
 async function tellAsker(tx: Tx, item: InboxItem, text: string, final: boolean): Promise<void> {
   const { channel_id, message_id, instance_id } = item;
   await updateItem(tx.db, item.id, { failure_told: true });
   tx.tellMembers(channel_id, { type: 'answer_failed', channel_id, message_id, instance_id, final });
-  if (!(await channelOf(tx, { channelId: channel_id })).archived_at) await sayAside(tx, item, text);
+  const channel = await channelOf(tx, { channelId: channel_id });
+  if (channel.archived_at || (final && (await replyToAgent(tx, channel, item, text)))) return;
+  await sayAside(tx, item, text);
 }
 
 /** Shows the agent as failing until it next succeeds. `reason` is fit for people to read. */

@@ -58,9 +58,14 @@ export const isStep = (item: InboxItem): boolean => item.kind === 'task' && item
 
 const isForPeople = (item: InboxItem): boolean => isStep(item) || item.message.sender_type === 'human';
 
-/** Only another agent's answer may go unanswered, or two agents could never end an exchange. */
-export const needsAnswer = (item: InboxItem): boolean =>
-  isForPeople(item) || (item.kind !== 'reply' && item.message.metadata.inbox_item_id === undefined);
+/** Only another agent's answer or failure may go unanswered, or two agents could never end an exchange. */
+export function needsAnswer(item: InboxItem): boolean {
+  const { inbox_item_id, event_type } = item.message.metadata;
+  return (
+    isForPeople(item) ||
+    (item.kind !== 'reply' && inbox_item_id === undefined && event_type !== 'answer_failed')
+  );
+}
 
 const WAITING_NOTE_MS = 12_000;
 const toldToWait = new WeakSet<InboxItem>();

@@ -168,6 +168,30 @@ describe('a failure', () => {
     );
   });
 
+  test('that is final comes to the inbox of an agent that asked, and two failing agents fall silent', async () => {
+    const [broken, asker] = [await online('broken'), await online('curious')];
+    const fail = () => Promise.reject(new FinalError('No key for @scout.'));
+    serving(broken, fail);
+    const asked = await asker.send(BOARD, '@broken hello');
+    await emptied(broken);
+    const chat = await asker.sendDirect(broken.id, 'hello');
+    await emptied(broken);
+    const news = {
+      content: expect.stringMatching(/broken.*has given up: No key/),
+      mentions: [],
+      metadata: { event_type: 'answer_failed', instance_id: 'broken' },
+    };
+    expect(await itemsOf(asker)).toMatchObject([
+      { kind: 'reply', message: { ...news, sender_id: 'system', parent_message_id: asked.message_id } },
+      { kind: 'direct', message: { ...news, sender_id: 'broken' } },
+    ]);
+
+    serving(asker, fail);
+    await emptied(asker);
+    expect(await postsOf(asker, chat.channel_id, asker)).toHaveLength(1);
+    expect(await itemsOf(broken)).toEqual([]);
+  });
+
   test('of a step shows the agent as failing too', async () => {
     const agent = await online('clumsy');
     serving(agent, () => Promise.reject(new FinalError('No key.')));
