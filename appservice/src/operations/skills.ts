@@ -20,7 +20,14 @@ import { proposal } from '../domain/schemas/metadata.ts';
 import { parse } from '../domain/schemas/parse.ts';
 import { assertStorable } from '../domain/storable.ts';
 import { nameKey } from '../domain/words.ts';
-import { isSameText, readSkill, type Skill, skillNameOf, writeSkill } from '../features/patterns/skills.ts';
+import {
+  abridged,
+  isSameText,
+  readSkill,
+  type Skill,
+  skillNameOf,
+  writeSkill,
+} from '../features/patterns/skills.ts';
 
 export interface Outcome {
   /** Relative to the folder. */
@@ -134,10 +141,11 @@ const STANDS_AS = {
 /** `known` holds every pattern that the caller can read, and gains the new one. */
 async function proposeSkill(
   client: Client,
-  { wording, patternId }: Skill,
+  { wording: whole, patternId }: Skill,
   known: Pattern[],
   channel: string | undefined,
 ): Promise<Omit<Outcome, 'file'>> {
+  const wording = patternId === null ? abridged(whole) : whole;
   // A file that was exported from a private channel goes back there, unless another is asked for.
   const channel_id = channel ?? known.find((one) => one.pattern_id === patternId)?.channel_id ?? BLACKBOARD;
   const here = known.filter((one) => one.channel_id === channel_id);
@@ -150,7 +158,11 @@ async function proposeSkill(
   const request = { ...wording, channel_id, supersedes: replaced?.pattern_id };
   const { pattern_id, similar } = await client.request('POST /api/patterns', request);
   known.push(await client.request('GET /api/patterns/{pattern_id}', { pattern_id }));
-  const notes = [...(replaced ? ['a revision'] : []), ...similar.map(({ name }) => `it resembles "${name}"`)];
+  const notes = [
+    ...(wording === whole ? [] : ['only its start, since it is longer than a pattern may be']),
+    ...(replaced ? ['a revision'] : []),
+    ...similar.map(({ name }) => `it resembles "${name}"`),
+  ];
   return { outcome: 'proposed', ...(notes.length > 0 && { detail: notes.join('; ') }) };
 }
 

@@ -86,13 +86,21 @@ const frontMatter = z
     }),
   );
 
-/** People write `description: Use when: …`, which is no YAML, and assistants accept it. Such a value is taken as text. */
+/** A top-level key that a pattern has no use for, with the lines that belong to it. */
+const OTHER_ENTRY = /^(?!(?:name|description|metadata) *:)[\w-]+ *:.*(?:\n(?:[ -].*|$))*/gim;
+
+/**
+ * People write `description: Use when: …` and `argument-hint: [file] [line]`, which are no YAML, and assistants accept
+ * them. Such a name or description is taken as text, and the other keys are then left unread.
+ */
 function readFrontMatter(source: string): z.infer<typeof frontMatter> {
   const spaced = source.replace(/^\t+/gm, (tabs) => '  '.repeat(tabs.length));
-  const quoted = spaced.replace(
-    /^(name|description) *:[ \t]*(?![|>][+-]?\s*$|".*"\s*$|'.*'\s*$)(\S.*(?:\n +\S.*)*)/gim,
-    (_, key: string, value: string) => `${key}: ${JSON.stringify(value.replace(/\n +/g, ' '))}`,
-  );
+  const quoted = spaced
+    .replace(OTHER_ENTRY, '')
+    .replace(
+      /^(name|description) *:[ \t]*(?![|>][+-]?\s*$|".*"\s*$|'.*'\s*$)(\S.*(?:\n +\S.*)*)/gim,
+      (_, key: string, value: string) => `${key}: ${JSON.stringify(value.replace(/\n +/g, ' '))}`,
+    );
   const documents = [source, spaced, quoted].map((text) => parseDocument(text, { schema: 'failsafe' }));
   const [fields] = documents
     .filter(({ errors }) => errors.length === 0)
@@ -146,6 +154,20 @@ export function readSkill(bytes: Uint8Array, fallbackName: string): Skill {
     wording: { ...empty, name: (name || fallbackName).replace(/\s+/g, ' '), description: whole },
     patternId: null,
   };
+}
+
+const LONGEST = { characters: 7_900, bytes: 18_000 };
+
+/** Many skills are longer than a pattern may be. This keeps the paragraphs that fit, and says that more follows. */
+export function abridged(wording: Wording): Wording {
+  const { description } = wording;
+  let start = description.slice(0, LONGEST.characters);
+  while (Buffer.byteLength(JSON.stringify(start)) > LONGEST.bytes) start = start.slice(0, -200);
+  if (start === description) return wording;
+  const paragraphEnd = start.lastIndexOf('\n\n');
+  const kept = (paragraphEnd > start.length / 2 ? start.slice(0, paragraphEnd) : start).toWellFormed();
+  const fence = (kept.match(/^```/gm)?.length ?? 0) % 2 === 1 ? '\n```' : '';
+  return { ...wording, description: `${kept}${fence}\n\n(This is only the start of a longer skill.)` };
 }
 
 /** Whether two say the same, whatever their line ends. */

@@ -1,7 +1,8 @@
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import type { PatternView } from '../../../src/features/patterns/schemas.ts';
-import { readSkill, skillNameOf, writeSkill } from '../../../src/features/patterns/skills.ts';
+import { proposal } from '../../../src/domain/schemas/metadata.ts';
+import { abridged, readSkill, skillNameOf, writeSkill } from '../../../src/features/patterns/skills.ts';
 
 const CLEAN =
   '---\nname: retry\ndescription: "Use when: a call fails"\n---\n\n# Retry\n\nWait.\n\n---\n\nThen retry.\n';
@@ -21,6 +22,13 @@ test.each<[string, string | Buffer]>([
   [
     'other keys, indented by tabs',
     CLEAN.replace('name:', 'allowed-tools: [Read]\nmetadata:\n\tversion: 1.0\nname:'),
+  ],
+  [
+    'other keys that are no YAML',
+    CLEAN.replace(
+      'name:',
+      'argument-hint: [file] [--all]\nglobs: *.ts\nauthor: @me\nuse: when:\n  - x: y\nname:',
+    ),
   ],
   ['no name', CLEAN.replace('name: retry\n', '')],
   ['dots to end the front matter', CLEAN.replace('"\n---', '"\n...')],
@@ -58,6 +66,17 @@ test.each([
 ])('the pattern %j has the folder %s', (name, folder) => {
   expect(skillNameOf({ name })).toBe(folder);
 });
+
+test.each(['Run the step.\n\n', '再試行する。', '```\ncode\n\nmore\n'])(
+  'a long skill of %j is cut to what a proposal may hold, and says so',
+  (piece) => {
+    const whole = read(`---\nname: long\ndescription: Often\n---\n${piece.repeat(3000)}`);
+    const { description } = proposal.parse(abridged(whole));
+    expect(description).toMatch(/^Often\n\n[^]{5000,}only the start of a longer skill\.\)$/);
+    expect((description.match(/^```/gm) ?? []).length % 2).toBe(0);
+    expect(abridged(read(CLEAN))).toEqual(read(CLEAN));
+  },
+);
 
 test('an exported pattern meets the format, and is read back whole', () => {
   const wording = {
