@@ -37,6 +37,9 @@ export async function evaluate(admin: Client, file: string, options: EvaluateOpt
       `${agentId} is offline; start the Commons with --model, or name a running agent with --agent`,
     );
 
+  if ((await admin.request('GET /api/patterns', { status: 'promoted', page_size: 1 })).patterns.length === 0)
+    throw new StartError('no public channel has a promoted pattern yet, so there is nothing to measure');
+
   const client = new Client(await addAgent(ASKER, options));
   const signal = stopSignal();
   const results: Result[] = [];

@@ -36,7 +36,11 @@ async function answerTo(
     while (performance.now() < deadline) {
       const page = await client.request('GET /api/events', { since: cursor, wait: 5 }, { signal });
       ({ cursor } = page);
-      if (page.events.some((one) => one.type === 'answer_failed' && one.message_id === sent.message_id)) {
+      if (
+        page.events.some(
+          (one) => one.type === 'answer_failed' && one.final && one.message_id === sent.message_id,
+        )
+      ) {
         const { agents } = await client.request('GET /api/failing-agents');
         const reason = agents.find((one) => one.instance_id === agentId)?.reason;
         throw new StartError(`${agentId} could not answer${reason ? `: ${reason}` : ''}`);
