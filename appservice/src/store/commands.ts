@@ -1,6 +1,7 @@
 // People's commands that the bot has yet to answer, and what it looks up for them.
 import { type ChannelId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { Channel, Instance } from '../domain/model.ts';
+import { isReadableByAllIn } from './audience.ts';
 import type { Db } from './database.ts';
 import { listedFor } from './instances.ts';
 
@@ -44,14 +45,10 @@ export async function worldIds(db: Db): Promise<string[]> {
   return ids.map((id) => id.slice('world_'.length));
 }
 
-/** The public channels from which nobody in this one is banned. */
+/** The public channels that everyone in this one may read. */
 export const publicToAllIn = (db: Db, channelId: ChannelId): Promise<ChannelId[]> =>
   db
-    .table<Channel>('channels')
+    .table<Channel>('channels as c')
     .where('is_public', true)
-    .whereRaw(
-      `channel_id NOT IN (SELECT banned.channel_id FROM channel_members banned JOIN channel_members here USING (instance_id)
-         WHERE banned.membership = 'ban' AND here.channel_id = ? AND here.membership IN ('join', 'invite'))`,
-      [channelId],
-    )
+    .where(isReadableByAllIn(db, channelId))
     .pluck('channel_id');

@@ -53,7 +53,10 @@ export async function messageShownTo(
   return (await shownTo(db, reader).where('m.message_id', id).first<MessageInFull | undefined>()) ?? null;
 }
 
-export function filtered(query: Knex.QueryBuilder, filters: Omit<History, 'q'>): Knex.QueryBuilder {
+export function filtered(
+  query: Knex.QueryBuilder,
+  filters: Omit<History, 'q' | keyof Page>,
+): Knex.QueryBuilder {
   const { from, type, tag, context, phase, addressed_to: addressee, before, after } = filters;
   const holds = (part: object) => query.whereRaw('m.metadata @> ?', [JSON.stringify(part)]);
   if (from) query.where('m.sender_id', from);

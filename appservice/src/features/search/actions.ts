@@ -4,7 +4,7 @@ import { readerOf } from '../../actions/access.ts';
 import type { Call } from '../../actions/call.ts';
 import { withCanonicalIds } from '../../actions/reading.ts';
 import { CommonsError } from '../../domain/errors.ts';
-import { type ChannelId, SYSTEM } from '../../domain/ids.ts';
+import { SYSTEM } from '../../domain/ids.ts';
 import { presentMessage } from '../../domain/present.ts';
 import { parseQuery } from '../../domain/words.ts';
 import { audienceOf } from '../../store/audience.ts';
@@ -12,7 +12,7 @@ import { decodeCursor, toPage } from '../../store/paging.ts';
 import { type Embedder, embedderOf } from './embedder.ts';
 import { indexerOf } from './indexer.ts';
 import type { SearchAnswer, SearchMessages } from './schemas.ts';
-import { messagesAt, searchedChannels } from './store.ts';
+import { MATCHES_RANKED, messagesAt, searchedChannels } from './store.ts';
 
 /** Results are read on the service's own connections, which writes need too, so searches take turns at that. */
 const reads = new PQueue({ concurrency: 1 });
@@ -38,12 +38,11 @@ function whyByWords({ by }: Call, embedder: Embedder, q: string): string {
 const stillWaiting = (count: number): string =>
   `${count === 1 ? '1 message is' : `${count.toLocaleString('en')} messages are`} still being indexed, and can so far be found only by words.`;
 
-/** `mayShow` is for an answer that others will read too. */
-export async function searchMessages(
-  call: Call,
-  asked: SearchMessages,
-  mayShow?: (id: ChannelId) => boolean,
-): Promise<SearchAnswer> {
+const STILL_LOADING =
+  'The search index is still being built, so this went by words only, among the newest ' +
+  `${MATCHES_RANKED.toLocaleString('en')} matches and without direct messages.`;
+
+export async function searchMessages(call: Call, asked: SearchMessages): Promise<SearchAnswer> {
   const { q, channel_id, page, page_size, cursor, ...request } = withCanonicalIds(call, asked);
   if (parseQuery(q).length === 0)
     throw new CommonsError('invalid_request', 'q: holds no word to search for.').inChat(
@@ -58,18 +57,17 @@ export async function searchMessages(
 
   return indexerOf(call.ledger).use(async (index) => {
     const readable = await searchedChannels(call.db, call.by, channel_id);
-    const isForOthers = mayShow !== undefined || audienceOf(call.db, call.by) !== null;
-    const channels = readable
-      .filter((one) => mayShow?.(one.channel_id) ?? true)
-      .map((one) => (isForOthers ? { ...one, is_side: one.is_pair } : one));
-    const byMeaning = request.match === 'meaning';
+    const isForOthers = audienceOf(call.db, call.by) !== null;
+    const channels = readable.map((one) => (isForOthers ? { ...one, is_side: one.is_pair } : one));
+    const withoutIndex = await index.call('isFarFromReady');
+    const byMeaning = request.match === 'meaning' && !withoutIndex;
     const authors = byMeaning ? await index.call('authorsNamed', withoutExclusions(q), channels) : NOBODY;
     const { model, baseline } = embedder;
     const isReadable = authors.subject.trim() !== '' && embedder.reads(authors.subject);
     const [vector] = (isReadable ? await embedder.embed([authors.subject]) : null) ?? [];
     const meaning = vector ? { vector, baseline } : null;
     const search = { reader: call.by, channels, request, q, authors, meaning, model, newest, offset };
-    const found = await index.call('search', { ...search, limit: page_size + 1 });
+    const found = await index.call('search', { ...search, withoutIndex, limit: page_size + 1 });
 
     const { items, pagination } = toPage(found.matches, asked, () => [offset + page_size, found.newest]);
     const ids = items.map(({ id }) => id);
@@ -80,11 +78,8 @@ export async function searchMessages(
     });
     const unindexed = embedder.isWanted ? found.unindexed : 0;
     const backlog = unindexed > 0 ? stillWaiting(unindexed) : null;
-    const notice = meaning
-      ? backlog
-      : authors.subject.trim()
-        ? whyByWords(call, embedder, authors.subject)
-        : null;
+    const byWords = authors.subject.trim() ? whyByWords(call, embedder, authors.subject) : null;
+    const notice = withoutIndex ? STILL_LOADING : meaning ? backlog : byWords;
     return { results, pagination, match: meaning ? 'meaning' : 'words', notice, unindexed };
   });
 }

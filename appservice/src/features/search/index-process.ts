@@ -3,7 +3,7 @@
 import type { Config } from '../../config/schema.ts';
 import { plainText } from '../../domain/markdown.ts';
 import { splitReasoning } from '../../domain/markdown/reasoning.ts';
-import { searchedParts, searchedText } from '../../domain/words.ts';
+import { searchedParts, searchedText, searchQuery } from '../../domain/words.ts';
 import { type Db, openDatabase } from '../../store/database.ts';
 import { authorsNamed } from './authors.ts';
 import { highlight, hitFinder } from './highlight.ts';
@@ -15,6 +15,7 @@ import { best, byWords } from './ranking.ts';
 import * as store from './store.ts';
 import { answerCalls } from './subprocess.ts';
 import { encodeVectors } from './vector-index.ts';
+import { loosened } from './word-forms.ts';
 
 let db: Db;
 let live: LiveIndex;
@@ -23,6 +24,7 @@ interface Search extends Omit<Scope, 'newest'>, Question {
   model: string | null;
   /** Null for a first page. */
   newest: store.Row | null;
+  withoutIndex: boolean;
   offset: number;
   limit: number;
 }
@@ -32,9 +34,9 @@ const tidy = (score: number): number =>
   [6, 7, 8].map((digits) => Number(score.toPrecision(digits))).find((one) => Math.fround(one) === score) ??
   Number(score.toPrecision(9));
 
-async function search(asked: Search) {
+function rankInIndex(asked: Search) {
   const { q, meaning, offset, limit, request } = asked;
-  const { ranked, ...counts } = await live.current(asked.model, (index) => {
+  return live.current(asked.model, (index) => {
     const newest = asked.newest ?? index.newest;
     const { chosen, unindexed } = index.choose({ ...asked, newest });
     const scores = request.match === 'meaning' ? byMeaning(index, chosen, asked) : byWords(index, chosen, q);
@@ -49,7 +51,21 @@ async function search(asked: Search) {
       })),
     };
   });
+}
 
+async function rankInDatabase(asked: Search): ReturnType<typeof rankInIndex> {
+  const { q, request } = asked;
+  const newest = asked.newest ?? (await store.newestRow(db));
+  const words = searchQuery(request.match === 'meaning' ? loosened(q) : q);
+  const found = await store.newestMatches(db, { ...asked, newest }, words, asked);
+  // No message has vectors in the index yet.
+  const unindexed = await store.countMessagesIn(db, asked.channels);
+  return { newest, unindexed, ranked: found.map((one) => ({ ...one, passage: 0 })) };
+}
+
+async function search(asked: Search) {
+  const { q, request } = asked;
+  const { ranked, ...counts } = await (asked.withoutIndex ? rankInDatabase : rankInIndex)(asked);
   const ids = ranked.map(({ id }) => id);
   const messages = new Map((await store.messagesAmong(db, ids)).map((message) => [message.id, message]));
   const hitsIn = hitFinder({ q, match: request.match });
@@ -73,6 +89,8 @@ const program = {
   },
 
   search,
+
+  isFarFromReady: () => live.isFarFromReady(),
 
   async authorsNamed(q: string, channels: store.SearchedChannel[]) {
     const instances = await store.namesOfInstances(db);

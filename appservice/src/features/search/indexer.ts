@@ -9,7 +9,7 @@ import { CallFailure, Subprocess } from './subprocess.ts';
 
 const IDLE_MS = 500;
 const AFTER_FAILURE_MS = 2_000;
-/** After a start, the words of a long history take some seconds to read. A search waits so long for that. */
+/** A search waits so long for its turn at the index. */
 const PATIENCE_MS = 15_000;
 type Index = Subprocess<IndexProgram>;
 
@@ -40,11 +40,7 @@ export class Indexer {
   async use<Result>(search: (index: Index) => Promise<Result>): Promise<Result> {
     const answered = new AbortController();
     const late = sleep(PATIENCE_MS, null, answered).then(() => {
-      throw new CommonsError(
-        'unavailable',
-        'The search index is busy or still being read. Try again shortly.',
-        5,
-      );
+      throw new CommonsError('unavailable', 'The search index is busy. Try again shortly.', 5);
     });
     try {
       return await Promise.race([late, this.#attempt(search)]);

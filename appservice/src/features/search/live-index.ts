@@ -12,6 +12,9 @@ const READ_AT_ONCE = { messages: 1_000, vectors: 2_000 };
 /** A batch ends with the message that takes it to so many passages. */
 const PASSAGES_PER_BATCH = 32;
 
+/** The words of so many messages take a few seconds to read, which is as long as a search should wait. */
+const WORTH_WAITING_FOR = 50_000;
+
 export type Batch = (store.Embeddable & { passages: string[] })[];
 
 function* slices(ids: store.Row[] | null, size: number): Generator<store.Row[]> {
@@ -31,6 +34,11 @@ export class LiveIndex {
 
   constructor(db: Db) {
     this.#db = db;
+  }
+
+  /** Whether a search would have to wait long, because the words of a long history are still to be read. */
+  async isFarFromReady(): Promise<boolean> {
+    return this.#read === null && (await store.newestRow(this.#db)) > WORTH_WAITING_FOR;
   }
 
   get isReadingVectors(): boolean {

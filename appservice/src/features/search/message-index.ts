@@ -1,6 +1,6 @@
 // What a replica holds in memory of every message that can be found. Each message has a slot, numbered from 0.
 import { isCommand } from '../../domain/commands.ts';
-import type { ChannelId, InstanceId } from '../../domain/ids.ts';
+import { type ChannelId, type InstanceId, SYSTEM } from '../../domain/ids.ts';
 import { flagsOf, searchedText, stemsOf } from '../../domain/words.ts';
 import { Column, integers, NONE } from './column.ts';
 import type { SearchMessages } from './schemas.ts';
@@ -8,7 +8,16 @@ import type { IndexedMessage, Row, SearchedChannel } from './store.ts';
 import type { VectorIndex } from './vector-index.ts';
 import { WordIndex } from './word-index.ts';
 
-const [GONE, FINDABLE, DIRECT, EMBEDDABLE, COMMAND] = [0, 1, 2, 4, 8];
+const [GONE, FINDABLE, DIRECT, EMBEDDABLE, ROUTINE] = [0, 1, 2, 4, 8];
+
+const COMINGS_AND_GOINGS = new Set<unknown>(['emergence', 'welcome', 'world_entered', 'world_left']);
+
+/**
+ * Only a search by words finds these. An earlier search in chat would be the best match of a later one, and the bot's
+ * greetings have no subject, so the model finds them a little like anything.
+ */
+const isRoutine = ({ content, sender_id, metadata }: IndexedMessage): boolean =>
+  isCommand(content) || (sender_id === SYSTEM && COMINGS_AND_GOINGS.has(metadata.event_type));
 
 /** What a filter asks for is indexed like a word. No real word has a colon. */
 type Label = 'flag' | 'type' | 'tag' | 'context' | 'phase' | 'to' | 'hidden';
@@ -77,11 +86,11 @@ export class MessageIndex {
     const slot = this.#slots.get(message.id) ?? this.#newSlot(message);
     const text = searchedText(message);
     const stems = stemsOf(text);
-    const command = isCommand(message.content);
-    const embeddable = !command && message.stream !== 'open' && text.trim() !== '';
+    const routine = isRoutine(message);
+    const embeddable = !routine && message.stream !== 'open' && text.trim() !== '';
     this.#states.set(
       slot,
-      FINDABLE | (message.direct ? DIRECT : 0) | (embeddable ? EMBEDDABLE : 0) | (command ? COMMAND : 0),
+      FINDABLE | (message.direct ? DIRECT : 0) | (embeddable ? EMBEDDABLE : 0) | (routine ? ROUTINE : 0),
     );
     this.#channels.set(slot, numberOf(this.#channelNumbers, message.channel_id));
     this.#senders.set(slot, numberOf(this.#senderNumbers, message.sender_id));
@@ -145,8 +154,7 @@ export class MessageIndex {
     const { from, type, tag, context, phase, addressed_to, before, after, match } = request;
     const allowed = this.#allowedStates(channels);
     const hidden = this.having([label('hidden', reader)]);
-    // Earlier searches in chat would be the best matches of a later one.
-    const unwanted = match === 'meaning' ? COMMAND : 0;
+    const unwanted = match === 'meaning' ? ROUTINE : 0;
     const [earliest, latest] = [after?.getTime() ?? -Infinity, before?.getTime() ?? Infinity];
     const [states, numbers] = [this.#states.values, this.#channels.values];
     const [times, rows] = [this.#times.values, this.rows.values];

@@ -3,8 +3,9 @@ import type { Instance, Message } from '../../domain/model.ts';
 import type { MessageInFull } from '../../domain/present.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only, rows } from '../../store/database.ts';
-import { inFull, isSideOf } from '../../store/history.ts';
+import { filtered, inFull, isSideOf } from '../../store/history.ts';
 import { KEY_ID_BYTES } from '../../store/keyring.ts';
+import type { Scope } from './message-index.ts';
 
 /** A message's row number. */
 export type Row = MessageInFull['id'];
@@ -61,6 +62,43 @@ export const messagesAmong = (db: Db, ids: Row[]): Promise<IndexedMessage[]> =>
     `SELECT ${INDEXED} FROM channel_messages WHERE id = ANY (?) AND ${FINDABLE} ORDER BY id`,
     among(ids),
   );
+
+export const newestRow = async (db: Db): Promise<Row> =>
+  only(await rows<{ id: Row }>(db, 'SELECT coalesce(max(id), 0) AS id FROM channel_messages')).id;
+
+export const countMessagesIn = async (db: Db, channels: SearchedChannel[]): Promise<number> =>
+  only(
+    await rows<{ count: number }>(
+      db,
+      "SELECT coalesce(sum(count), 0)::int AS count FROM message_counts WHERE channel_id = ANY (?) AND not_for = ''",
+      [channels.map((one) => one.channel_id)],
+    ),
+  ).count;
+
+/** Ranking reads each match, so it is given no more than these. */
+export const MATCHES_RANKED = 2_000;
+
+/** PostgreSQL's own search, which has no words of direct messages. `words` is for `to_tsquery`. */
+export function newestMatches(
+  db: Db,
+  { reader, channels, request, newest }: Scope,
+  words: string | null,
+  { offset, limit }: { offset: number; limit: number },
+): Promise<{ id: Row; rank: number }[]> {
+  const matches = filtered(db.table('channel_messages as m'), request)
+    .whereRaw('channel_id = ANY (?)', [channels.map((one) => one.channel_id)])
+    .whereRaw(`${FINDABLE} AND NOT ? = ANY (hidden_for) AND id <= ?`, [reader, newest])
+    .whereRaw("search @@ to_tsquery('commons', ?)", [words])
+    .orderBy('id', 'desc')
+    .limit(MATCHES_RANKED)
+    .select('id', 'search');
+  return db
+    .table(matches.as('matches'))
+    .orderByRaw('rank DESC, id DESC')
+    .offset(offset)
+    .limit(limit)
+    .select('id', db.raw("ts_rank(search, to_tsquery('commons', ?), 1) AS rank", [words]));
+}
 
 /** Which transactions have committed, in PostgreSQL's notation. */
 export const currentSnapshot = async (db: Db): Promise<string> =>

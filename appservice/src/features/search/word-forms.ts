@@ -1,5 +1,5 @@
 // The looser reading of words in a search by meaning: what a question is about, and other forms of its words.
-import { parseQuery, stemsOf, UNSPACED } from '../../domain/words.ts';
+import { parseQuery, stemsOf, type Term, UNSPACED } from '../../domain/words.ts';
 import { ABBREVIATIONS } from './abbreviations.ts';
 
 const STOP_WORDS = new Set(
@@ -106,4 +106,15 @@ export function keywordsOf(query: string): Keyword[] {
   const distinct = [...new Map(all.map((keyword) => [keyword.stems.join(), keyword])).values()];
   const telling = distinct.filter((keyword) => !isStopWord(keyword));
   return telling.length > 0 ? telling : distinct;
+}
+
+/** A query by words that is nearest to one by meaning: its phrases and exclusions hold, and one other word will do. */
+export function loosened(query: string): string {
+  const terms = parseQuery(query).flat();
+  const binding = terms.filter(({ quoted, excluded }) => quoted || excluded);
+  const loose = terms.filter(
+    (term) => !binding.includes(term) && !term.stems.every((stem) => STOP_WORDS.has(stem)),
+  );
+  const written = ({ text, excluded }: Term) => `${excluded ? '-' : ''}"${text}"`;
+  return loose.length === 0 ? query : [loose.map(written).join(' or '), ...binding.map(written)].join(' ');
 }

@@ -1,10 +1,11 @@
-import type { Call } from '../../actions/call.ts';
 import { bold } from '../../domain/announcements.ts';
 import { isCommand } from '../../domain/commands.ts';
 import { counted } from '../../domain/counted.ts';
+import type { InstanceId } from '../../domain/ids.ts';
 import { literal } from '../../domain/markdown.ts';
 import { clip } from '../../domain/storable.ts';
-import { bullets, type Command, type Invocation, mistake } from '../../matrix/commands/command.ts';
+import { bullets, type Command, forRoom, type Invocation, mistake } from '../../matrix/commands/command.ts';
+import { currentMembersAmong } from '../../store/members.ts';
 import { summarise, summariseRange, summariseUnread, unreadChannels } from './actions.ts';
 import type { ChannelSummary, Excerpt } from './schemas.ts';
 import { latestBy } from './store.ts';
@@ -12,10 +13,14 @@ import { latestBy } from './store.ts';
 /** These keep an answer within the bot's limit, links included. */
 const SHOWN = { alone: 8, amongOthers: 3, otherChannels: 3, speakers: 4, length: 160 };
 
-/** The call for a summary of the room itself, which everyone there will read. */
-function forRoom({ as, channelId }: Invocation): Call {
-  const call = as('summarise');
-  return { ...call, db: call.db.withAudience({ agent: call.by, channelId }) };
+const WRITER = 'agent_reasoning' as InstanceId;
+
+/** The bot has no model, so it points to an agent that has one, if that can answer here. */
+async function offerOfProse({ as, channelId }: Invocation, place: string): Promise<string> {
+  const [writer] = await currentMembersAmong(as('summarise').db, channelId, [WRITER]);
+  return writer && writer.status !== 'offline'
+    ? `\n\nFor a written summary, ask \`@${writer.instance_name} summarise this ${place}\`.`
+    : '';
 }
 
 function describe({ as, quotes }: Invocation, title: string, channel: ChannelSummary): string {
@@ -51,20 +56,21 @@ export const missed: Command = {
   takes: '',
   does: 'what was said here since you last wrote, and what is unread elsewhere',
   async run(invocation) {
-    const { as, channelId, mayShow } = invocation;
-    const call = as('summarise');
+    const { as, channelId } = invocation;
+    const [call, shared] = [as('summarise'), forRoom(invocation, 'summarise')];
     // A client marks the room as read before its user can type, so here the read marker says nothing.
     const last = (await latestBy(call.db, call.by, channelId)).find((one) => !isCommand(one.content));
     const here = await summariseRange(
-      forRoom(invocation),
+      shared,
       { channelId, threadId: null, afterSeq: last?.seq ?? 0 },
       SHOWN.alone,
     );
     const title = last ? 'Here, since you last wrote' : 'Here';
 
-    const unread = (await unreadChannels(call)).filter((id) => id !== channelId);
-    const shown = unread.filter(mayShow).slice(0, SHOWN.otherChannels);
-    const { channels } = await summariseUnread(call, shown, SHOWN.amongOthers);
+    const elsewhere = async (by: typeof call) => (await unreadChannels(by)).filter((id) => id !== channelId);
+    const unread = await elsewhere(call);
+    const shown = (await elsewhere(shared)).slice(0, SHOWN.otherChannels);
+    const { channels } = await summariseUnread(shared, shown, SHOWN.amongOthers);
     const more = unread.length - shown.length;
     return [
       here
@@ -92,15 +98,15 @@ export const summary: Command = {
       throw mistake('Ask in the thread, or in reply to a message of it.');
 
     const thread_of = /channel|room/i.test(rest) ? undefined : (parentId ?? undefined);
-    const { channels } = await summarise(forRoom(invocation), {
+    const { channels } = await summarise(forRoom(invocation, 'summarise'), {
       channel_id: channelId,
       thread_of,
       unread: false,
       limit: SHOWN.alone,
     });
     const [found] = channels;
-    return found
-      ? describe(invocation, thread_of ? 'This thread' : found.name, found)
-      : 'Nothing has been said here yet.';
+    if (!found) return 'Nothing has been said here yet.';
+    const offer = await offerOfProse(invocation, thread_of ? 'thread' : 'channel');
+    return describe(invocation, thread_of ? 'This thread' : found.name, found) + offer;
   },
 };

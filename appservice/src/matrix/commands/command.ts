@@ -21,7 +21,7 @@ export interface Invocation {
   pills: readonly InstanceId[];
   /** What follows the command's name. */
   rest: string;
-  /** Whether everyone in this room may read a channel. An answer shows nothing of any other. */
+  /** Whether a channel is this one, or a public one that everyone in this room may read. */
   mayShow: (channelId: ChannelId) => boolean;
   /** A command adds each message that its answer quotes. The answer is then redacted when one is deleted. */
   quotes: Set<MessageId>;
@@ -51,10 +51,16 @@ export function permalink(room: string, event: string | null, via: string): stri
   return `https://matrix.to/#/${place.join('/')}?via=${via}`;
 }
 
+/** The call for what an answer will show. By the audience rule, it reads only what everyone in the room may read. */
+export function forRoom({ as, channelId }: Invocation, action: ActionName): Call {
+  const call = as(action);
+  return { ...call, db: call.db.withAudience({ agent: call.by, channelId }) };
+}
+
 /** The failing agents, with only those reasons that everyone in this room may read. */
-export function failuresShown({ as, channelId }: Invocation): Promise<Failure[]> {
-  const { db, by } = as('listFailingAgents');
-  return failuresFor(db.withAudience({ agent: by, channelId }), by);
+export function failuresShown(invocation: Invocation): Promise<Failure[]> {
+  const { db, by } = forRoom(invocation, 'listFailingAgents');
+  return failuresFor(db, by);
 }
 
 /** A link that a Matrix client opens in place. */

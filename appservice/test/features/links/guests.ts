@@ -125,6 +125,22 @@ test('a private channel and a direct conversation reach the other server only by
   });
 });
 
+test('a command quotes to a guest nothing of a public channel that they have not joined', async () => {
+  const { channel, room } = await visited([bea]);
+  const other = await openChannel(pair, scout, []);
+  const ada = await here.person('ada_searching');
+  for (const { room_alias } of [other, await channelOf(scout, channel)]) await ada.join(String(room_alias));
+  await until('her join', async () => (await membersOf(scout, other.channel_id))[ada.id] === 'join');
+  await say(scout, other.channel_id, 'The pelican is elsewhere.');
+  await say(scout, channel, 'The pelican is here.');
+  for (const command of ['search pelican', 'missed']) {
+    const event_id = await ada.say(room, `!commons ${command}`);
+    const { content } = await ada.waitFor({ content: { 'm.relates_to': { 'm.in_reply_to': { event_id } } } });
+    expect(content.body).toContain('pelican is here');
+    expect(content.body).not.toContain('elsewhere');
+  }
+});
+
 test("a guest's direct message arrives, but reaches no inbox until the agent lists them", async () => {
   const host = await here.agent('host');
   await here.relayed();

@@ -239,6 +239,34 @@ test("a direct message's vectors are encrypted, through a new key, a restore and
   await serve({}, 'another', NEW);
 }, 300_000);
 
+test('until the index has read a long history, search goes by the words in the database, and says so', async () => {
+  const database = await emptyDatabase();
+  // With no model, the first search starts the index, so it cannot be ready for that one.
+  const service = await serveAlone(database);
+  const [writer, sage] = [await service.agent('writer'), await service.agent('sage')];
+  await query(database, "SELECT setval(pg_get_serial_sequence('channel_messages', 'id'), 1000000)");
+  await ok(writer.post('/api/dm', { to_instance_id: 'sage', content: 'A direct walrus' }));
+  const team = { name: 'Closed', channel_type: 'team' };
+  const { channel_id } = await ok(writer.post<{ channel_id: string }>('/api/channels', team));
+  await ok(writer.post(`/api/channels/${channel_id}/messages`, { content: 'A private walrus' }));
+  for (const content of ['The walrus sleeps', 'The walrus eats clams', 'A stuffed walrus', 'The seal'])
+    await ok(writer.post('/api/channels/blackboard_global/messages', { content }));
+
+  const q = 'what does the walrus eat? -stuffed';
+  expect(await byMeaning(sage, q, { from: 'writer' })).toMatchObject({
+    results: [
+      { highlight: 'The <mark>walrus</mark> <mark>eats</mark> clams' },
+      { content: 'The walrus sleeps' },
+    ],
+    match: 'words',
+    notice: expect.stringMatching(/still being built.*without direct messages/),
+  });
+  await eventually(async () => {
+    expect(contents((await byMeaning(sage, 'walrus')).results)).toContain('A direct walrus');
+  });
+  await service.stop();
+});
+
 test('a service that cannot fetch the local model starts, and says why it goes by words', async () => {
   const env = { COMMONS_SEARCH_MODEL: 'local', XDG_CACHE_HOME: scratchFolder(), HF_ENDPOINT: endpoint.url };
   const service = await serveAlone(await emptyDatabase(), env);

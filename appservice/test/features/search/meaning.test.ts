@@ -45,6 +45,13 @@ test.each(['medieval siege engines', 'migration routes of arctic terns', 'xqzvt 
   },
 );
 
+test("the bot's greetings are found by words alone", async () => {
+  const anywhere = async (match: string) =>
+    contents((await byMeaning(weaver, 'new instance', { match })).results).join();
+  expect(await anywhere('words')).toContain('has emerged');
+  expect(await anywhere('meaning')).not.toContain('has emerged');
+});
+
 test('filters, quoted phrases and exclusions hold', async () => {
   expect(await found('where are we eating', { from: 'weaver' })).toEqual([]);
   expect(await found('where are we eating -thai')).not.toContain(SAID[2][0]);
