@@ -6,7 +6,7 @@ import { isBlank } from '../../client/text.ts';
 import type { Allowance } from './allowance.ts';
 import { Attachments } from './attachments.ts';
 import { type Backend, type Context, type Host, needsAnswer, type Plan } from './context.ts';
-import { conversationOf, instructionsOf } from './conversation.ts';
+import { type Conversation, conversationOf, instructionsOf } from './conversation.ts';
 import { callModel, textFrom } from './model-calls.ts';
 import { promptOf } from './model-prompt.ts';
 import { languageModel } from './providers.ts';
@@ -28,6 +28,17 @@ interface Kit {
   attachments: Attachments;
 }
 
+/** A model knows no ids, so without this it could not summarise the place where it is asked. */
+function howToSummarise({ item }: Context, { key }: Conversation): string | undefined {
+  if (item.kind === 'task') return undefined;
+  const isInThread = item.kind !== 'direct' && item.message.parent_message_id !== null;
+  const place = `channel_id "${item.channel_id}"${isInThread ? `, or for this thread alone thread_of "${key}"` : ''}`;
+  return (
+    `If you are asked to summarise what was said here, call catch_up with links true, limit 20 and ${place}. ` +
+    'Then write the summary in your own words, and give each point a Markdown link to its message.'
+  );
+}
+
 async function* answer(
   context: Context,
   { toolbox, summaries, attachments }: Kit,
@@ -43,6 +54,7 @@ async function* answer(
     instructions: instructionsOf(
       context,
       `Today is ${new Date().toISOString().slice(0, 10)}. What you write is posted for you, so use no tool to post it.`,
+      toolset.tools.catch_up && howToSummarise(context, past),
       host.roles[plan.id]?.instructions,
       more.instructions,
     ),

@@ -45,8 +45,21 @@ const promptsOf = (stage: Stage) =>
 const ended = (brief: string) => taskAbout(asGrace, brief, ({ status }) => status !== 'running');
 const assignees = ({ steps }: Task) => steps.map(({ assignee }) => assignee);
 
+const lessonsCalled = async (name: string, reader: Agent) =>
+  (await ok(reader.get<{ patterns: Pattern[] }>('/api/patterns'))).patterns.filter(
+    (one) => one.name === name,
+  );
+
+async function promote(room_id: string, name: string): Promise<void> {
+  const card = await grace.waitFor({ room_id, type: 'm.room.message', content: { body: new RegExp(name) } });
+  await grace.react(room_id, card.event_id, '🌀 resonance');
+  await until('the promotion', async () => (await lessonsCalled(name, asGrace))[0]?.status === 'promoted');
+}
+
 beforeAll(async () => {
-  commons = await startCommons({ config: { announcements: { emergence: false, welcome: false } } });
+  commons = await startCommons({
+    config: { announcements: { emergence: false, welcome: false }, patterns: { threshold: 1 } },
+  });
   const model = await startScriptedModel((request) => {
     const stage = (Object.entries(STAGES).find(([, pattern]) => pattern.test(request.system))?.[0] ??
       'answer') as Stage;
@@ -114,28 +127,63 @@ test('a brief is asked about, planned among those who can work, sent back, accep
 
   const asOperator = await signIn(commons, operator);
   expect(await asOperator.get(`/api/tasks/${task.task_id}`)).toMatchObject(refusal(404, 'not_found'));
+  const [lesson] = await lessonsCalled('Count the lines', asOperator);
+  expect(lesson).toMatchObject({ channel_id: BOARD, status: 'proposed' });
+  const feedback = task.notes.filter(({ kind }) => kind === 'feedback').map(({ message_id }) => message_id);
+  expect(lesson?.evidence_ids).toEqual(expect.arrayContaining([feedback[0]]));
+  await promote(board, 'Count the lines');
+
+  // The lesson reaches every stage of a later task.
+  play({ clarify: () => 'A poem on the crane.\nPatterns used: 1' });
+  await command(grace, board, '!commons task Count the lines of my poem');
+  const later = await ended('lines of my poem');
+  for (const stage of ['clarify', 'plan', 'answer', 'review'] as const)
+    expect(promptsOf(stage)).toEqual([expect.stringMatching(/Pattern 1:\n> Count the lines/)]);
+  expect(later.steps[0]?.result).toBe('A poem on the crane.');
+});
+
+test('the lesson of a task that was asked for nowhere stays with its people, and reaches no plan', async () => {
+  play({
+    review: ({ prompt }) => (prompt.includes('Too salty') ? 'ACCEPT: Good.' : 'REVISE: Too salty.'),
+    lesson: () => 'LESSON: Taste the soup\nAdd salt last.',
+  });
+  await ok(asGrace.post('/api/tasks', { description: 'Invent a broth', core: true }));
+  await ended('a broth');
   const [room] = await commons.sql<{ channel_id: string }>(
     "SELECT channel_id FROM channels WHERE name LIKE 'Lessons%'",
   );
+  expect(await lessonsCalled('Taste the soup', await signIn(commons, operator))).toEqual([]);
   const { token } = await ok(
     commons.admin.post<{ token: string }>('/api/instances/agent_evaluation/tokens', {}),
   );
-  const lessons = await enter(commons, grace, room?.channel_id ?? '', commons.as(token));
-  const patternsOf = async (reader: Agent) =>
-    (await ok(reader.get<{ patterns: Pattern[] }>('/api/patterns'))).patterns;
-  const [lesson] = await patternsOf(asGrace);
-  expect(lesson).toMatchObject({ name: 'Count the lines', status: 'proposed' });
-  for (const { message_id } of task.notes.filter(({ kind }) => kind === 'feedback'))
-    expect(JSON.stringify(lesson)).toContain(message_id);
-  expect(await patternsOf(asOperator)).toEqual([]);
-  expect(await grace.history(lessons, { state_key: operator.id })).toEqual([]);
-  const card = await grace.waitFor({
-    room_id: lessons,
-    type: 'm.room.message',
-    content: { body: /Count the lines/ },
+  await promote(await enter(commons, grace, room?.channel_id ?? '', commons.as(token)), 'Taste the soup');
+
+  play({});
+  await ok(asGrace.post('/api/tasks', { description: 'Taste the soup for me', core: true }));
+  await ended('soup for me');
+  const advised = asked.filter(({ request }) => request.text.includes('Add salt last'));
+  expect(advised.map(({ stage }) => stage)).toEqual(['answer', 'review']);
+});
+
+test('an agent that is asked for a summary writes one, with links to the messages', async () => {
+  play({
+    answer: ({ system, results: [result] }) =>
+      result === undefined
+        ? {
+            call: 'catch_up',
+            input: { links: true, limit: 20, thread_of: /thread_of "(.*?)"/.exec(system)?.[1] },
+          }
+        : `The kiln [is mended](${String(/kiln works again" (https:\S+)/.exec(result)?.[1])}).`,
   });
-  await grace.react(lessons, card.event_id, '🌀 resonance');
-  await until('the promotion', async () => (await patternsOf(asGrace))[0]?.status === 'promoted');
+  const top = await grace.say(board, 'The kiln works again');
+  const { answer } = await command(grace, board, '!commons summary', inThread(top));
+  expect(answer).toContain('@Reasoning Agent summarise this thread');
+  await grace.say(board, '@Comprehension Agent summarise this thread', inThread(top));
+  const { content } = await grace.waitFor({ room_id: board, content: { body: /is mended/ } });
+  expect(content.formatted_body).toMatch(
+    new RegExp(`<a href="https://matrix.to/#/[^"]+/${encodeURIComponent(top)}[^"]*">is mended</a>`),
+  );
+  expect(promptsOf('triage')).toEqual([]);
 });
 
 test('in a direct chat a question is answered, and a brief becomes a private task that hears a later wish', async () => {

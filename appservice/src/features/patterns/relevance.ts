@@ -9,6 +9,7 @@ import { type Embedder, embedderOf } from '../search/embedder.ts';
 import { beginningsOf, isFormOf, isStopWord, type Keyword, keywordsOf } from '../search/word-forms.ts';
 import type { Pattern } from './schemas.ts';
 import { type Candidate, getPatterns } from './store.ts';
+import { EXAMPLES, troubleFrom } from './trouble.ts';
 
 export interface Relevance extends Candidate {
   /** About 0 for an unrelated text and 1 for the same. Null if the model has not given both vectors in time. */
@@ -19,15 +20,20 @@ export interface Relevance extends Candidate {
   shared: number;
   /** The text has all of the pattern's name, and that is more than one keyword. */
   isNamed: boolean;
+  /** How far the text reports trouble, as `troubleFrom` gives it. It is 0 without the model. */
+  trouble: number;
 }
 
-interface Entry {
+interface Embedded {
   /** What the model reads. */
   text: string;
+  embedding?: { model: string; vector?: Float32Array; done: Promise<unknown> };
+}
+
+interface Entry extends Embedded {
   stems: Set<string>;
   /** The keywords of its name. */
   name: string[];
-  embedding?: { model: string; vector?: Float32Array; done: Promise<unknown> };
 }
 
 /** The model reads no more than about this of a text. */
@@ -53,6 +59,7 @@ export class PatternIndex {
   /** By a hash of the question, since one message can be for many agents, and come to each more than once. */
   readonly #questions = new LRUCache<string, Float32Array>({ max: 1_000 });
 
+  readonly #examples: Embedded[] = EXAMPLES.map((text) => ({ text }));
   #overdue = 0;
 
   constructor(ledger: Ledger) {
@@ -62,7 +69,8 @@ export class PatternIndex {
 
   /** Makes what is missing for these patterns, so that no question has to wait for it. */
   async prepare(candidates: Candidate[]): Promise<void> {
-    await this.#embedMissing([...(await this.#entriesOf(candidates)).values()], true);
+    if (candidates.length === 0) return;
+    await this.#embedMissing([...(await this.#entriesOf(candidates)).values(), ...this.#examples], true);
   }
 
   /** Whether the model is still at a question that it has failed to answer in time. */
@@ -74,7 +82,13 @@ export class PatternIndex {
   async compare(text: string, candidates: Candidate[], waitMs: number): Promise<Relevance[]> {
     if (candidates.length === 0) return [];
     const entries = await this.#entriesOf(candidates);
-    const question = await this.#embedInTime(text, [...entries.values()], waitMs);
+    const question = await this.#embedInTime(text, [...entries.values(), ...this.#examples], waitMs);
+    const similarityTo = ({ embedding }: Embedded) =>
+      question && embedding?.vector && embedding.model === this.#embedder.model
+        ? this.#embedder.similarity(question, embedding.vector)
+        : null;
+    const toExamples = this.#examples.map(similarityTo);
+    const trouble = toExamples.every((one) => one !== null) ? troubleFrom(toExamples) : 0;
     const asked = new Set(stemsOf(text));
     const weights = subjectOf(text).map((keyword) => {
       const phrases = this.#formsOf(keyword);
@@ -88,12 +102,13 @@ export class PatternIndex {
     const sum = (some: typeof weights) => some.reduce((total, { weight }) => total + weight, 0);
     const total = sum(weights) || 1;
     return [...entries].map(([candidate, entry]) => {
-      const { name, embedding } = entry;
+      const { name } = entry;
       const shared = weights.filter(({ having }) => having.has(entry));
-      const vector = embedding?.model === this.#embedder.model ? embedding.vector : undefined;
+
       return {
         ...candidate,
-        meaning: question && vector ? this.#embedder.similarity(question, vector) : null,
+        meaning: similarityTo(entry),
+        trouble,
         words: sum(shared) / total,
         shared: shared.length,
         isNamed: name.length > 1 && name.every((stem) => asked.has(stem)),
@@ -138,7 +153,7 @@ export class PatternIndex {
   }
 
   /** Resolves once each entry has its vector, or the model has failed. Then the next call tries again. */
-  #embedMissing(entries: Entry[], background: boolean): Promise<unknown> {
+  #embedMissing(entries: Embedded[], background: boolean): Promise<unknown> {
     const { model } = this.#embedder;
     if (model === null) return Promise.resolve();
     const missing = entries.filter((one) => one.embedding?.model !== model && this.#embedder.reads(one.text));
@@ -159,7 +174,7 @@ export class PatternIndex {
     );
   }
 
-  async #embedInTime(text: string, entries: Entry[], waitMs: number): Promise<Float32Array | undefined> {
+  async #embedInTime(text: string, entries: Embedded[], waitMs: number): Promise<Float32Array | undefined> {
     const { model } = this.#embedder;
     if (model === null || !this.#embedder.reads(text)) return undefined;
     const key = hash('sha256', `${model} ${text}`);
@@ -188,15 +203,16 @@ export function patternIndexOf(ledger: Ledger): PatternIndex {
 }
 
 /**
- * The similarity from which a pattern is taken to be about a text, set on bench/lessons/tuning.json with its 30
- * lessons. It rises with the library, in which some pattern would otherwise reach it by chance.
+ * The similarity from which a pattern is taken to be about a text, set on libraries of 20 from
+ * bench/lessons/tuning.json. It rises with the library, in which some pattern would otherwise reach it by chance. It is
+ * lower for a text that reports trouble, and higher for a casual one.
  */
-export const relatedFrom = (librarySize: number): number =>
-  0.235 + 0.02 * Math.log(Math.max(librarySize, 15) / 30);
+export const relatedFrom = (librarySize: number, trouble = 0): number =>
+  0.22 + 0.02 * Math.log(Math.max(librarySize, 20) / 20) - Math.min(0.1, Math.max(-0.1, 0.8 * trouble));
 
 /** Meaning leads. Words, and what members say of a pattern, decide between those that are close. */
 export const scoreOf = ({ meaning, words, helped, misled }: Relevance): number =>
-  (meaning === null ? 0.6 * words : meaning + 0.15 * words) +
+  (meaning === null ? 0.6 * words : meaning + 0.1 * words) +
   (0.05 * (helped - misled)) / (helped + misled + 2);
 
 export const bestFirst = (found: Relevance[]): Relevance[] =>

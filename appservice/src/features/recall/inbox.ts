@@ -1,6 +1,7 @@
 // Choosing the patterns that go with an inbox item.
 import type { Call } from '../../actions/call.ts';
 import { lines, quote } from '../../api/mcp/text.ts';
+import { BLACKBOARD, type ChannelId } from '../../domain/ids.ts';
 import type { InboxItem } from '../../domain/model.ts';
 import type { InboxItemView } from '../../domain/schemas/work.ts';
 import { clip } from '../../domain/storable.ts';
@@ -27,7 +28,9 @@ const SHARE_OF_BEST = 0.6;
 function requestIn({ kind, message, task, step }: Partial<InboxItemView>): string {
   if (task) {
     const mine = task.steps.find((one) => one.step === step);
-    return mine ? `${mine.title}\n${task.description}` : '';
+    if (!mine) return '';
+    // The titles of the other kinds, such as "Check the result", say nothing of the subject.
+    return mine.kind === 'work' ? `${mine.title}\n${task.description}` : task.description;
   }
   return kind === 'decision' ? '' : (message?.content ?? '');
 }
@@ -41,18 +44,28 @@ function questionIn(item: Partial<InboxItemView>, agentName: string): string {
 }
 
 /** Words alone are weak evidence, so it takes more of them when the model has found the two unrelated. */
-function bearsOn({ meaning, words, shared, isNamed }: Relevance, librarySize: number): boolean {
+function bearsOn({ meaning, words, shared, isNamed, trouble }: Relevance, librarySize: number): boolean {
   if (isNamed || (shared > 1 && words >= 0.5)) return true;
-  return meaning === null ? shared > 1 && words >= 0.25 : meaning >= relatedFrom(librarySize);
+  return meaning === null ? shared > 1 && words >= 0.25 : meaning >= relatedFrom(librarySize, trouble);
+}
+
+/** A plan can bring any agent into the task, who then reads what was written before. So until then advice must be public. */
+async function recallable({ db, by }: Call, channelId: ChannelId, { task }: Partial<InboxItemView>) {
+  const here = await candidatesFor(db, by, channelId, 'recallable');
+  if (here.length === 0 || !task?.steps.some(({ kind, status }) => kind === 'plan' && status !== 'completed'))
+    return here;
+  const open = new Set((await candidatesFor(db, by, BLACKBOARD, 'recallable')).map(({ id }) => id));
+  return here.filter(({ id }) => open.has(id));
 }
 
 export async function recallFor(
-  { db, ledger, by, config }: Call,
+  call: Call,
   { channel_id }: InboxItem,
   view: Partial<InboxItemView>,
 ): Promise<{ patterns: RecalledPattern[] }> {
+  const { db, ledger, by, config } = call;
   if (view.message?.metadata.recall === false) return { patterns: [] };
-  const candidates = await candidatesFor(db, by, channel_id, 'recallable');
+  const candidates = await recallable(call, channel_id, view);
   if (candidates.length === 0) return { patterns: [] };
   const question = questionIn(view, (await getInstance(db, by))?.instance_name ?? by);
   if (subjectOf(question).length === 0) return { patterns: [] };

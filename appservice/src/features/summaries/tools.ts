@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { markRead } from '../../actions/reading.ts';
 import { member } from '../../api/mcp/describe.ts';
-import { facts, fitting, handle, lines, quote } from '../../api/mcp/text.ts';
+import { facts, fitting, handle, lines, quote, RESULT_LENGTH } from '../../api/mcp/text.ts';
 import { tool } from '../../api/mcp/tool.ts';
 import { counted } from '../../domain/counted.ts';
 import { CommonsError } from '../../domain/errors.ts';
@@ -24,7 +24,10 @@ function describe(channel: ChannelSummary, noun: string, withLinks: boolean): st
         : 'For you:'),
     ...for_you.map(line),
     highlights.length > 0 && 'Highlights:',
-    ...highlights.map(line),
+    ...fitting(
+      highlights.map(line).reverse(),
+      RESULT_LENGTH - 1_000 - for_you.map(line).join().length,
+    ).reverse(),
   );
 }
 
@@ -39,7 +42,7 @@ export const tools = [
       input: {
         channel_id: id.optional(),
         thread_of: id.optional(),
-        limit: z.int().min(1).max(12).default(8),
+        limit: z.int().min(1).max(20).default(8),
         links: z.boolean().default(false).describe('Give links that people can open.'),
         mark_read: z.boolean().default(false),
       },

@@ -12,6 +12,9 @@ const ASKS_FOR_WORK = new RegExp(
 );
 const NAMES_A_TASK = /^(?:(?:new|start an?) )?(?:task|brief)\s*:\s*(?=\S)/i;
 const IS_QUESTION = /[?？؟]$|^(?:what|who|when|where|which|why|how)\b/i;
+/** A task has a room of its own, where "this channel" would mean something else. */
+const ASKS_FOR_SUMMARY =
+  /\b(?:summari[sz]e|summary of|recap) (?:(?:this|the|our) (?:channel|room|thread|chat|conversation|discussion)|what I(?:['’]ve| have)? missed)\W*$/i;
 const AMENDS =
   /^(?:also|and|but|actually|instead|no|oh|don't|do not|(?:please )?(?:make|keep) (?:it|them|sure))\b/i;
 const HALTS = /^(?:please )?(?:stop|cancel)\b/i;
@@ -38,6 +41,7 @@ function withoutAddress({ me, item }: Turn): string {
 
 async function choose(turn: Turn, text: string, current: Task | undefined): Promise<Choice> {
   if (NAMES_A_TASK.test(text)) return 'TASK';
+  if (ASKS_FOR_SUMMARY.test(text)) return 'CHAT';
   if (current && HALTS.test(text)) return 'ADD';
   if (!current && text.length < 12) return 'CHAT';
   const chosen = choiceIn(

@@ -1,5 +1,5 @@
 // Proposing what a task's failures and corrections have taught. A task's own room is archived when it ends, so nobody could
-// vote there. The lesson goes to a room that has only people and agents of the task.
+// vote there. The lesson goes where the task's result goes, or else to a room that has only people and agents of the task.
 import { accountOf, type Task } from '../../../client/index.ts';
 import { hasCode, messageOf } from '../../../client/errors.ts';
 import type { Turn } from '../role.ts';
@@ -78,10 +78,27 @@ async function roomFor({ client, me, work: { signal } }: Turn, task: Task): Prom
   return (await isNoWider(channel_id)) ? channel_id : null;
 }
 
+/** Where the task was asked for, if this agent may propose there. Those who read that channel get its result too. */
+async function originFor({ client, me, work: { signal } }: Turn, { task_id }: Task): Promise<string | null> {
+  // It may have been made private while the model was thinking.
+  const { origin } = await client.request('GET /api/tasks/{task_id}', { task_id }, { signal });
+  if (!origin) return null;
+  const channel = await client
+    .request('GET /api/channels/{channel_id}', { channel_id: origin.channel_id }, { signal })
+    .catch((error: unknown) => {
+      if (hasCode(error, 'not_found', 'forbidden')) return null;
+      throw error;
+    });
+  if (channel?.archived_at !== null || channel.metadata.task_id !== undefined) return null;
+  const mine = channel.members.find((one) => one.instance_id === me.instance_id);
+  return mine?.membership === 'join' && mine.role !== 'observer' ? channel.channel_id : null;
+}
+
 export async function proposeLesson(turn: Turn, task: Task, lesson: Lesson): Promise<void> {
   const { client, work } = turn;
   try {
-    const channel_id = await roomFor(turn, task);
+    const origin = await originFor(turn, task);
+    const channel_id = origin ?? (await roomFor(turn, task));
     if (channel_id === null) return;
     // A remark may have been made in a room that this agent cannot read.
     const evidence_ids = evidenceIn(task)
@@ -97,8 +114,9 @@ export async function proposeLesson(turn: Turn, task: Task, lesson: Lesson): Pro
       signal: work.signal,
       idempotencyKey: `lesson:${task.task_id}`,
     });
+    const place = origin === null ? `in the room "${ROOM}"` : 'where it was asked for';
     await work.progress(
-      `I have proposed a lesson from this task, in the room "${ROOM}". It counts only if you vote for it.`,
+      `I have proposed a lesson from this task, ${place}. It counts only if it is voted in.`,
     );
   } catch (error) {
     work.signal.throwIfAborted();

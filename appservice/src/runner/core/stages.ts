@@ -1,5 +1,5 @@
 // The stages of the loop. Each reads all that it needs from the task, and ends with one write, so it can be cut off anywhere.
-import { accountOf, type StepWork, type Task } from '../../../client/index.ts';
+import { accountOf, adviceFor, type StepWork, takePatternsUsed, type Task } from '../../../client/index.ts';
 import type { Turn } from '../role.ts';
 import { draftLesson, proposeLesson } from './lesson.ts';
 import {
@@ -52,6 +52,12 @@ async function heeding<Outcome>(
   }
 }
 
+/** Gives the model the task, and the team's advice for this step. The step's result names what the model says it used. */
+async function askAbout({ turn }: Stage, task: Task, instructions: string): Promise<string> {
+  const prompt = [adviceFor(turn.item), accountOf(task)].filter(Boolean).join('\n\n');
+  return takePatternsUsed(turn.item, turn.work, await turn.ask({ instructions, prompt }));
+}
+
 const RESTATE =
   'Restate the brief in a few sentences for those who will do the work: what is wanted, in what form, and within what limits. ' +
   'Take in what the asker has said since. Do not do the work yourself.';
@@ -60,13 +66,13 @@ const OR_ASK =
   'begin your reply with the word QUESTION and a colon.';
 
 export async function clarify(stage: Stage): Promise<void> {
-  const { turn, task, end } = stage;
+  const { task, end } = stage;
   const questions = task.notes.filter(({ kind }) => kind === 'question');
   const wasSkipped =
     task.notes.findLast(({ kind }) => kind === 'question' || kind === 'remark')?.kind === 'question';
   const mayAsk = questions.length < MOST_QUESTIONS && !wasSkipped;
   const instructions = mayAsk ? `${RESTATE} ${OR_ASK}` : RESTATE;
-  const [text] = await heeding(stage, (now) => turn.ask({ instructions, prompt: accountOf(now) }));
+  const [text] = await heeding(stage, (now) => askAbout(stage, now, instructions));
   const question = questionIn(text);
   if (question === null)
     return end.complete(cleaned(text) || 'The model gave no restatement, so the brief stands as it is.');
@@ -110,7 +116,7 @@ function accountOfPlan(task: Task, steps: PlannedStep[]): string {
   ].join('\n\n');
 }
 
-/** It gets no tools and no advice, since the agents that it brings in will read its plan, and may not read those sources. */
+/** It gets no tools, since the agents that it brings in will read its plan, and may not read those sources. */
 export async function plan(stage: Stage): Promise<void> {
   const {
     turn,
@@ -126,9 +132,7 @@ export async function plan(stage: Stage): Promise<void> {
   const agents = found.agents.filter(
     (one) => one.capabilities.length > 0 && !NO_WORKERS.includes(one.instance_id),
   );
-  const [text, task] = await heeding(stage, (now) =>
-    turn.ask({ instructions: planning(agents), prompt: accountOf(now) }),
-  );
+  const [text, task] = await heeding(stage, (now) => askAbout(stage, now, planning(agents)));
   const first = step.step + 1;
   const read = planIn(text, agents);
   const [steps, account] = read ? [read, accountOfPlan(task, read)] : planWithoutModel(task, agents);
@@ -177,7 +181,7 @@ export async function review(stage: Stage): Promise<void> {
   if (!last) return end.complete('There is no result to check.');
 
   const [{ verdict, lesson }, task] = await heeding(stage, async (now) => {
-    const text = await turn.ask({ instructions: judging(last), prompt: accountOf(now) });
+    const text = await askAbout(stage, now, judging(last));
     const verdict = verdictIn(text) ?? verdictFromRemarks(now, last);
     const isFinal = verdict !== null && (verdict.accepts || step.returns_left === 0);
     return { verdict, lesson: isFinal ? await draftLesson(turn, now) : null };

@@ -53,6 +53,21 @@ export function inboxTests(): void {
     expect((await ask(aboutMemory)).patterns).toEqual([]);
   });
 
+  test('a report of trouble gets a lesson that is only a little like it, and a casual question does not', async () => {
+    const { learn, ask } = await newTeam();
+    await learn(
+      'Watch the cron job',
+      'A scheduled job that stops running raises no error. Have it ping a monitor, and alert on silence.',
+    );
+    await learn(
+      'Water at the roots',
+      'Wet leaves invite mildew. Water tomatoes at the base, in the morning.',
+    );
+    const trouble = "the nightly sync hadn't happened for three weeks and nobody noticed";
+    expect(namesOf(await ask(trouble))).toEqual(['Watch the cron job']);
+    expect(namesOf(await ask('Write a haiku about autumn.'))).toEqual([]);
+  });
+
   test('an item carries at most three, the best first', async () => {
     const { learn, ask } = await newTeam();
     await learn('Tea', 'Black tea wants boiling water.');
