@@ -1,20 +1,20 @@
 // Reading from a large history, at two sizes.
 import { BLACKBOARD } from '../src/domain/ids.ts';
 import { Random } from '../test/chaos/random.ts';
-import { type Commons, ok, until } from '../test/support/index.ts';
+import { type Commons, ok } from '../test/support/index.ts';
 import { call } from './load.ts';
 import {
   type Bench,
   drain,
   type Figure,
   onSchedule,
-  PATIENCE,
   percentile,
   percentiles,
   registerAgents,
   type Scenario,
   UNANNOUNCED,
 } from './scenario.ts';
+import { wordsRead } from './searching.ts';
 
 const TEAMS = 19;
 const SENDERS = 10;
@@ -56,7 +56,7 @@ async function archiveOf(start: Bench['start'], size: number) {
   }
   await drain(commons);
   await fill(commons, teams, senders, size);
-  await until('the search index', () => call(reader, 'GET /api/search/messages?q=1'), PATIENCE);
+  await wordsRead(reader);
   const places = await commons.sql<{ channel_id: string; created_at: Date; id: string }>(
     'SELECT channel_id, created_at, id FROM channel_messages WHERE id % $1 = 0',
     [size / 1000 + 1],

@@ -23,7 +23,7 @@ const lessonSet = z.object({
 
 /** The thresholds were set on lessons/tuning.json. `LESSONS` names another file of the same form. */
 const FILE = process.env.LESSONS ?? new URL('lessons/held-out.json', import.meta.url);
-const ROUNDS = 3;
+const ROUNDS = process.env.QUICK === '1' ? 1 : 3;
 
 /** For each question, the names of the three lessons that BM25 ranks first among those that share a word with it. */
 function byBm25(lessons: z.infer<typeof lessonSet>['lessons'], questions: string[]): string[][] {
@@ -39,9 +39,9 @@ export const lessons: Scenario = async ({ start }): Promise<Figure[]> => {
   const set = lessonSet.parse(JSON.parse(readFileSync(FILE, 'utf8')));
   const questions = [...set.lessons.map(({ question }) => question), ...set.unrelated];
   await findLocalModel();
-  const commons = await start({
-    config: { ...UNANNOUNCED.config, search: { model: 'local' }, patterns: { threshold: 1 } },
-  });
+  // An item waits for the model however long that takes, so no time is hidden by falling back on words.
+  const patterns = { threshold: 1, recall_wait_ms: 10_000 };
+  const commons = await start({ config: { ...UNANNOUNCED.config, search: { model: 'local' }, patterns } });
   const clientOf = async (id: string) =>
     new Client({ url: commons.url, token: (await commons.agent(id)).token, patienceMs: 0 });
   const [asker, helper] = [await clientOf('asker'), await clientOf('helper')];
@@ -81,13 +81,15 @@ export const lessons: Scenario = async ({ start }): Promise<Figure[]> => {
   await until('the promotions', async () => (await library()).length === set.lessons.length, PATIENCE);
   await search();
   const withPatterns = await rounds();
+  await commons.stop();
 
   const score = (given: string[][]) => {
     const found = set.lessons.filter(({ name }, index) => given[index]?.includes(name)).length;
     const strays = given.slice(set.lessons.length).filter((names) => names.length > 0).length;
     return `${found} of ${set.lessons.length} in the top three; ${strays} of ${set.unrelated.length} unrelated questions get any`;
   };
-  const more = percentile(withPatterns.times, 50) - percentile(without.times, 50);
+  const more = (percent: number) =>
+    `${(percentile(withPatterns.times, percent) - percentile(without.times, percent)).toFixed(1)} ms more at p${percent}`;
   return [
     [
       'Lessons asked about in other words (model-labelled)',
@@ -95,6 +97,6 @@ export const lessons: Scenario = async ({ start }): Promise<Figure[]> => {
     ],
     ['The same by BM25', score(byBm25(set.lessons, questions))],
     ['Taking an inbox item, with an empty library', percentiles(without.times)],
-    ['The same with its patterns', `${percentiles(withPatterns.times)}; ${more.toFixed(1)} ms more at p50`],
+    ['The same with its patterns', `${percentiles(withPatterns.times)}; ${more(50)}, ${more(99)}`],
   ];
 };

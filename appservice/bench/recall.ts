@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { packageRoot } from '../../bin/launcher/paths.js';
 import { BLACKBOARD } from '../src/domain/ids.ts';
 import { findLocalModel } from '../src/features/search/local-model.ts';
-import { type Agent, type Commons, until } from '../test/support/index.ts';
+import { loosened } from '../src/features/search/word-forms.ts';
+import type { Agent, Commons } from '../test/support/index.ts';
 import { searchProcess } from '../test/support/search.ts';
 import { Flights, hearAll, listen, sendToChannel, socketUrl } from './load.ts';
 import { evidenceFound, readConversations } from './locomo.ts';
@@ -13,7 +14,6 @@ import {
   drain,
   type Figure,
   onSchedule,
-  PATIENCE,
   percentile,
   percentiles,
   rate,
@@ -21,16 +21,26 @@ import {
   type Scenario,
   UNANNOUNCED,
 } from './scenario.ts';
-import { indexed, insertMessages, insertTexts, newTeam, search, searchByMeaning } from './searching.ts';
+import {
+  indexed,
+  insertMessages,
+  insertTexts,
+  newTeam,
+  search,
+  searchByMeaning,
+  wordsRead,
+} from './searching.ts';
 
-const SIZES = [100_000, 1_000_000];
+/** `QUICK=1` shrinks every part, to show that it runs. Its times then mean nothing. */
+const IS_QUICK = process.env.QUICK === '1';
+const SIZES = IS_QUICK ? [1_000, 60_000] : [100_000, 1_000_000];
 /** A long history is made of every pair of so many sentences. */
-const SENTENCES = 1_000;
-const SEARCHES = { count: 100, warmUp: 5, perSecond: 4 };
-const ROUND = { listeners: 100, count: 100, perSecond: 10 };
-const ROUNDS = 2;
+const SENTENCES = IS_QUICK ? 100 : 1_000;
+const SEARCHES = { count: IS_QUICK ? 10 : 100, warmUp: 5, perSecond: 5 };
+const ROUND = { listeners: IS_QUICK ? 3 : 100, count: IS_QUICK ? 10 : 100, perSecond: 10 };
+const ROUNDS = IS_QUICK ? 1 : 2;
 /** More than the model can embed in a round. */
-const BACKLOG = 10_000;
+const BACKLOG = 100 * ROUND.count;
 
 /** Ordinary English about software, from our own manual. */
 function sentencesOfManual(): string[] {
@@ -96,6 +106,12 @@ async function grow(
   const sentences = (channel: string) => `WITH sentences AS MATERIALIZED (
     SELECT nonce::int - 1 AS number, sender_id, content, model, vectors
     FROM channel_messages JOIN message_vectors ON message = id WHERE channel_id = ${channel})`;
+  const triggers = (state: string) =>
+    commons.sql(
+      `ALTER TABLE channel_messages ${state} TRIGGER ALL; ALTER TABLE message_vectors ${state} TRIGGER ALL`,
+    );
+  // The service is stopped, and reads everything afresh. The triggers would only slow the set-up.
+  await triggers('DISABLE');
   await insertMessages(
     commons,
     places.history,
@@ -109,7 +125,8 @@ async function grow(
      FROM channel_messages m ${pairs('m.seq')} WHERE m.channel_id = $2 AND m.seq > $3 ORDER BY m.id`,
     [places.sentences, places.history, from],
   );
-  await commons.sql('TRUNCATE search_changes; ANALYZE channel_messages, message_vectors');
+  await triggers('ENABLE');
+  await commons.sql('ANALYZE channel_messages, message_vectors');
   await commons.sql('CHECKPOINT');
 }
 
@@ -145,14 +162,16 @@ async function longHistories(commons: Commons, reader: Agent, all: string[]): Pr
     await commons.service.start();
     const start = performance.now();
     const seconds = () => `${((performance.now() - start) / 1000).toFixed(1)} s`;
-    await until('the words to be read', () => search(reader, { q: 'ready' }), PATIENCE);
+    await wordsRead(reader);
     const words = seconds();
     await indexed(reader);
     const built = `words after ${words}, vectors after ${seconds()}`;
     const times = await timed(queries, (q) => searchByMeaning(reader, { q }));
+    const byWords = await timed(queries, (q) => search(reader, { q: loosened(q) }));
     const at = `at ${size.toLocaleString('en')}`;
     figures.push(
       [`Search by meaning ${at}`, percentiles(times)],
+      ['The same by words alone, any of which will do', percentiles(byWords)],
       [`Building the index ${at}, from stored vectors`, built],
       [`The index's process ${at}`, megabytesOf(searchProcess(commons, 'index'))],
     );
@@ -160,18 +179,27 @@ async function longHistories(commons: Commons, reader: Agent, all: string[]): Pr
   return [...figures, ["The model's process", megabytesOf(searchProcess(commons, 'model'))]];
 }
 
+/** The scenario is long, so each part shows its figures and its duration as it ends. */
+async function part(measure: () => Promise<Figure[]>): Promise<Figure[]> {
+  const start = performance.now();
+  const figures = await measure();
+  for (const figure of figures) console.error(`  ${figure.join(': ')}`);
+  console.error(`  That took ${((performance.now() - start) / 1000).toFixed(0)} s.`);
+  return figures;
+}
+
 export const recall: Scenario = async (bench) => {
   const { start, locomo } = bench;
   const conversations = locomo === undefined ? null : readConversations(locomo);
   const sentences = sentencesOfManual();
   await findLocalModel();
+  const ofLessons = await part(() => lessons(bench));
   const commons = await start(UNANNOUNCED);
   const reader = await commons.agent('reader');
-  const figures: Figure[] = conversations
-    ? await evidenceFound(commons, conversations)
+  const ofEvidence: Figure[] = conversations
+    ? await part(() => evidenceFound(commons, conversations))
     : [['LoCoMo', 'Not measured. Name its file with --locomo.']];
-  figures.push(...(await deliveryWhileIndexing(commons, reader, sentences)));
-  figures.push(...(await longHistories(commons, reader, sentences)));
-  await commons.stop();
-  return [...figures, ...(await lessons(bench))];
+  const ofDelivery = await part(() => deliveryWhileIndexing(commons, reader, sentences));
+  const ofHistories = await part(() => longHistories(commons, reader, sentences));
+  return [...ofEvidence, ...ofLessons, ...ofHistories, ...ofDelivery];
 };

@@ -1,4 +1,4 @@
-// What the parts of the scenario `recall` share.
+// What the scenarios that search share.
 import type { SearchAnswer } from '../src/features/search/schemas.ts';
 import { type Agent, type Commons, ok, until } from '../test/support/index.ts';
 import { call } from './load.ts';
@@ -18,6 +18,10 @@ export async function searchByMeaning(reader: Agent, query: Record<string, strin
   if (answer.match !== 'meaning') throw new Error(String(answer.notice));
   return answer;
 }
+
+/** Until then, the database answers searches, with a notice. */
+export const wordsRead = (reader: Agent): Promise<boolean> =>
+  until('the words to be read', async () => (await search(reader, { q: 'ready' })).notice === null, PATIENCE);
 
 export const indexed = (reader: Agent): Promise<boolean> =>
   until(
