@@ -20,10 +20,16 @@ x-logging: &logging
 
 x-commons: &commons
   build: .
+  # Otherwise `up` would go on using the image that it built before a `git pull`.
+  pull_policy: build
   init: true
   logging: *logging
   environment:
     COMMONS_HOME: /data
+
+# For the containers that read what `configure` writes. They restart when it has a new image or other variables.
+x-configured: &configured
+  configure: { condition: service_completed_successfully, restart: true }
 
 # For the containers that need the models' keys. Any other variable that the config names goes in keys.env.
 x-keys: &keys
@@ -105,6 +111,7 @@ services:
       interval: 5s
       start_period: 5m
     depends_on:
+      <<: *configured
       postgres: { condition: service_healthy }
 
   provision:
@@ -135,6 +142,7 @@ services:
       interval: 5s
       start_period: 5m
     depends_on:
+      <<: *configured
       provision: { condition: service_completed_successfully }
 
   runner:
@@ -147,20 +155,26 @@ services:
     extra_hosts:
       - host.docker.internal:host-gateway
     depends_on:
+      <<: *configured
       commons: { condition: service_healthy }
 
   element:
-    image: vectorim/element-web:v1.11.88
+    image: vectorim/element-web:v1.12.35
     logging: *logging
     restart: unless-stopped
     volumes:
       - element:/data/element:ro
       - ./element-config/commons:/app/commons:ro
-      - ./element-config/nginx.conf:/etc/nginx/conf.d/default.conf:ro
+      # The image writes nginx's configuration from this template when it starts.
+      - ./element-config/nginx.conf:/etc/nginx/templates/default.conf.template:ro
     ports:
       - 127.0.0.1:8000:8080
-    depends_on:
-      configure: { condition: service_completed_successfully }
+    healthcheck:
+      # The image's own check asks another port, and `localhost` may mean IPv6 there.
+      test: [CMD, wget, -q, --spider, 'http://127.0.0.1:8080/config.json']
+      interval: 5s
+      start_period: 1m
+    depends_on: *configured
 
   proxy:
     image: caddy:2.11
@@ -176,8 +190,7 @@ services:
       - '80:80'
       - '443:443'
       - 443:443/udp
-    depends_on:
-      configure: { condition: service_completed_successfully }
+    depends_on: *configured
 
 volumes:
   commons:

@@ -10,7 +10,7 @@ homeserver:
   public_url: null
   # The part after the colon in user ids. It can never change once there is data.
   server_name: localhost
-  # The version of the rooms that the Commons makes: 10, 11 or 12. The bundled Element shows no creator's power in 12.
+  # The version of the rooms that the Commons makes: 10, 11 or 12. Older Elements show no creator's power in 12.
   room_version: '11'
   # The access token of a Synapse admin. It takes one to manage people's accounts, and to purge rooms and files.
   admin_token: null

@@ -6,7 +6,7 @@ report_stats: false
 trusted_key_servers: []
 url_preview_enabled: false
 
-# Synapse's default is 12, where a room's creator is not listed in its power levels. The bundled Element
+# Synapse's default is 12, where a room's creator is not listed in its power levels. An older Element
 # predates that version, and would not let the creator rename the room, invite or moderate.
 default_room_version: '11'
 

@@ -47,7 +47,8 @@ export function elementConfig({ url, homeserverUrl, openRegistration }: ElementS
     default_server_config: { 'm.homeserver': { base_url: homeserverUrl } },
     // Calls are off, but without an address of our own these two fall back to Element's hosts.
     jitsi: { preferred_domain: new URL(url).host },
-    element_call: { url },
+    // Later releases bring Element Call with them, and `disable` turns that off.
+    element_call: { url, disable: true },
     setting_defaults: { ...template.setting_defaults, 'UIFeature.registration': openRegistration },
   };
 }

@@ -9,12 +9,12 @@ import { StartError } from '../config/start-error.ts';
 import { checksumOf, Download } from './download.ts';
 
 /** docker-compose.yml names the same version, and a test keeps the two equal. */
-export const ELEMENT_VERSION = '1.11.88';
+export const ELEMENT_VERSION = '1.12.35';
 
-/** The checksum is the one that YunoHost's package of Element (element_ynh, manifest.toml) gives for this URL. */
+/** Two unrelated public projects that use this release give the same checksum for it. */
 const RELEASE = {
   url: `https://github.com/element-hq/element-web/releases/download/v${ELEMENT_VERSION}/element-v${ELEMENT_VERSION}.tar.gz`,
-  sha256: '55cc9cc8e67f8d782f94a2d6e9d8886009ba515343e4fb88533d0d2ee19761c3',
+  sha256: '5aaff32e348eba976aea8da11cd50f9ca7f824f235aa66e24d1176f829e6bba5',
 };
 
 /** Element's files, or why they could not be downloaded. */

@@ -13,6 +13,7 @@ import { findSynapse, SYNAPSE_VERSION } from '../../src/stack/find-synapse.ts';
 import { homeAt, makeHome } from '../../src/stack/home.ts';
 import { startPostgres } from '../../src/stack/postgres.ts';
 import { Command } from '../support/command.ts';
+import { findCompose } from '../support/find-tools.ts';
 import { onCleanup, scratchFolder, until } from '../support/index.ts';
 import { reservePorts } from '../support/ports.ts';
 import { startScriptedModel } from '../support/scripted-model.ts';
@@ -79,6 +80,37 @@ test('the file pins our Synapse, and publishes on loopback only unless its proxy
     const shared = part.volumes.find((volume) => volume.includes(':/data/'));
     expect(services.configure.volumes).toContain(shared?.replace(/:ro$/, ''));
   }
+});
+
+test('Docker Compose builds the image at each start, and restarts every reader of a changed configuration', async () => {
+  const compose = await findCompose();
+  const config = async (env: NodeJS.ProcessEnv, ...flags: string[]) => {
+    const args = [compose, '--profile', 'public', 'config', ...flags];
+    const outcome = await new Command(args, { cwd: packageRoot, env }).ended;
+    expect(outcome).toMatchObject({ code: 0, stderr: '' });
+    return outcome.stdout;
+  };
+  const { services } = JSON.parse(await config({}, '--format=json')) as {
+    services: Record<
+      string,
+      { build?: object; pull_policy?: string; depends_on?: Record<string, { restart?: boolean }> }
+    >;
+  };
+  const having = (is: (service: (typeof services)[string]) => unknown) =>
+    Object.entries(services).flatMap(([name, service]) => (is(service) ? [name] : []));
+  expect(having((one) => one.pull_policy === 'build')).toEqual(having((one) => one.build));
+  expect(having((one) => one.depends_on?.configure?.restart)).toEqual([
+    'commons',
+    'element',
+    'proxy',
+    'runner',
+    'synapse',
+  ]);
+
+  // Compose makes a container anew when this hash has changed, and then restarts those that depend on it in that way.
+  const changes = [{}, { PUBLIC_URL: 'https://commons.example.org' }, { MODEL: 'ollama:any' }];
+  const hashes = await Promise.all(changes.map((env) => config(env, '--hash=configure')));
+  expect(new Set(hashes).size).toBe(changes.length);
 });
 
 test('its commands and health checks bring up a Commons that a person can enter through the proxy', async () => {

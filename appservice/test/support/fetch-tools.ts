@@ -7,8 +7,11 @@ import { findLlamaServer } from '../../src/stack/local-model.ts';
 import { findCaddy } from './find-caddy.ts';
 import { findChromium } from './find-chromium.ts';
 import {
+  findCompose,
   findNginx,
   findOldestNode,
+  findOldestSynapse,
+  findPgBouncer,
   findPythonWithMcp,
   findQwenCode,
   findRealElement,
@@ -36,9 +39,16 @@ async function fetchElement(): Promise<void> {
 await findPostgres(undefined)
   .then(() =>
     Promise.all([
-      inTurn([findSynapse, findRedisLibraries, findSchemathesis, findPythonWithMcp, findSmallModel]),
-      inTurn([findCaddy, findNginx, findRedis, findOldestNode, findQwenCode, findLlamaServer]),
-      inTurn([findChromium, ...(process.platform === 'linux' ? [findSystemdAnalyze] : [])]),
+      inTurn([
+        findSynapse,
+        findRedisLibraries,
+        findSchemathesis,
+        findPythonWithMcp,
+        findSmallModel,
+        findOldestSynapse,
+      ]),
+      inTurn([findCaddy, findNginx, findRedis, findOldestNode, findQwenCode, findLlamaServer, findCompose]),
+      inTurn([findChromium, findPgBouncer, ...(process.platform === 'linux' ? [findSystemdAnalyze] : [])]),
       inTurn(RELEASES.map((commit) => () => findRelease(commit))),
       fetchElement(),
       findLocalModel(),

@@ -1,9 +1,10 @@
 // The programs that a few tests run. Each is fetched when it is first asked for, and fetch-tools.ts asks for all.
-import { mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { installFromCondaForge, installTool } from '../../../bin/launcher/install.js';
 import { onPath, packageRoot, toolCache } from '../../../bin/launcher/paths.js';
 import { ToolError } from '../../../bin/launcher/tool-error.js';
+import { OLDEST_SYNAPSE } from '../../src/matrix/synapse-admin.ts';
 import { findElement, type FoundElement } from '../../src/stack/find-element.ts';
 import { findSynapse, SYNAPSE_VERSION } from '../../src/stack/find-synapse.ts';
 import { fetchFromHub } from '../../src/stack/hugging-face.ts';
@@ -33,6 +34,9 @@ export const findNginx = () => fromCondaForge('nginx', 'nginx=1');
 export const findRedis = () => fromCondaForge('redis-server', 'redis-server=8');
 /** The oldest Node that the package promises to install and run on. */
 export const findOldestNode = () => fromCondaForge('node', 'nodejs=20');
+export const findCompose = () => fromCondaForge('docker-compose', 'docker-compose');
+/** The Python of the oldest Synapse that the Commons supports. */
+export const findOldestSynapse = () => fromPyPi('python', 'matrix-synapse', OLDEST_SYNAPSE);
 export const findSchemathesis = () => fromPyPi('schemathesis', 'schemathesis', '4.32.5');
 export const findPythonWithMcp = () => fromPyPi('python', 'mcp', '2.4.1');
 
@@ -100,8 +104,19 @@ export async function findSystemdAnalyze(): Promise<string> {
   throw new ToolError('a test of the systemd unit needs systemd-analyze; run: sudo apt install systemd');
 }
 
-/** The build that `ELEMENT_WEB_DIR` names, or else the pinned release, downloaded as `commons up` would. */
-export function findRealElement(): Promise<FoundElement> {
+/** The build that `ELEMENT_WEB_DIR` names. The release that `commons up` downloads has other controls than the tests know. */
+export async function findRealElement(): Promise<FoundElement> {
   const source = [process.env.ELEMENT_WEB_DIR, process.env.COMMONS_ELEMENT_SOURCE].find(Boolean);
-  return findElement({ source: source ?? null, sha256: null });
+  return source ? findElement({ source, sha256: null }) : { missing: 'they need a build of Element 1.11.88' };
+}
+
+/** conda-forge has none. */
+export async function findPgBouncer(): Promise<string> {
+  const found = await findOrInstall({
+    title: 'PgBouncer',
+    packages: ['pgbouncer'],
+    find: () => [...onPath('pgbouncer'), '/usr/sbin/pgbouncer'].find((file) => existsSync(file)),
+  });
+  if (found) return found;
+  throw new ToolError('a test needs PgBouncer; run: sudo apt install pgbouncer, or brew install pgbouncer');
 }

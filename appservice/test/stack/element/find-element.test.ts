@@ -126,3 +126,10 @@ test('the container has the same version and the same headers', () => {
   const headers = [...read('element-config/nginx.conf').matchAll(/add_header (\S+) "(.*)"/g)];
   expect(Object.fromEntries(headers.map((match) => match.slice(1)))).toEqual(ELEMENT_HEADERS);
 });
+
+test("the container's health check is answered by our configuration of nginx, which its image takes as a template", () => {
+  const read = (path: string) => readFileSync(join(packageRoot, path), 'utf8');
+  const [compose, nginx] = [read('docker-compose.yml'), read('element-config/nginx.conf')];
+  expect(compose).toContain('nginx.conf:/etc/nginx/templates/default.conf.template:ro');
+  expect(compose).toContain(`http://127.0.0.1:${String(/listen (\d+);/.exec(nginx)?.[1])}/config.json`);
+});

@@ -92,7 +92,9 @@ test("it serves the download on the base port, with our config and this run's ad
     const config = await (await fetch(`${element}/${name}?cachebuster=1`)).text();
     expect(JSON.parse(config)).toMatchObject({
       brand: 'Consciousness Commons',
-      setting_defaults: { 'UIFeature.registration': false },
+      mobile_guide_toast: true,
+      element_call: { disable: true },
+      setting_defaults: { 'UIFeature.registration': false, 'UIFeature.voip': false },
     });
     expect([...new Set(config.match(/https?:[^"]+/g))]).toEqual([homeserver_url, element]);
   }
