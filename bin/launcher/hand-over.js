@@ -13,7 +13,7 @@ export function handOver(node, args) {
 
   noteParent(process.pid);
   const child = spawn(node, args, { stdio: 'inherit', env: environmentFor(node) });
-  for (const signal of /** @type {const} */ (['SIGINT', 'SIGTERM', 'SIGHUP'])) {
+  for (const signal of /** @type {const} */ (['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGUSR2'])) {
     process.on(signal, () => child.kill(signal));
   }
   child.on('exit', (code, signal) => {

@@ -28,12 +28,18 @@ function identifyByProc(pid) {
   return `${boot}-${String(fields[19])}`;
 }
 
-/** @param {number} pid */
+/**
+ * @param {number} pid
+ * @returns {string | undefined}
+ */
 function identifyByPs(pid) {
-  const { stdout } = spawnSync('ps', ['-o', 'state=', '-o', 'lstart=', '-p', String(pid)], {
+  const { stdout, signal, error } = spawnSync('ps', ['-o', 'state=', '-o', 'lstart=', '-p', String(pid)], {
     encoding: 'utf8',
     env: { PATH: process.env.PATH, LC_ALL: 'C', TZ: 'UTC' },
   });
+  if (error) throw error;
+  // Ctrl-C goes to the whole process group, and the silence of a `ps` that it ended says nothing about the process.
+  if (signal !== null && ['SIGINT', 'SIGTERM', 'SIGHUP'].includes(signal)) return identifyByPs(pid);
   const [state, ...started] = stdout.trim().split(/[\s:]+/);
   return !state || state.startsWith('Z') ? undefined : started.join('-');
 }

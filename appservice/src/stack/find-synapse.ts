@@ -1,8 +1,9 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { installFromCondaForge, installTool, isInstalled } from '../../../bin/launcher/install.js';
 import { onPath, toolCache } from '../../../bin/launcher/paths.js';
+import { ToolError } from '../../../bin/launcher/tool-error.js';
 
 /** docker-compose.yml names the same version, and a test keeps the two equal. */
 export const SYNAPSE_VERSION = '1.163.2';
@@ -17,23 +18,37 @@ export async function findSynapse(signal?: AbortSignal): Promise<string> {
     rmSync(folder, { recursive: true, force: true });
   }
 
+  const env = process.platform === 'darwin' ? await withCompilers(signal) : undefined;
   const base = await findPython(signal);
   await installTool(folder, {
-    title: `Synapse ${SYNAPSE_VERSION} from PyPI`,
+    title: `Synapse ${SYNAPSE_VERSION} from PyPI${env ? ', which takes some minutes to compile,' : ''}`,
     signal,
     steps: async (run) => {
       await run(base, ['-m', 'venv', folder]);
       // The binary build of psycopg2 spares a compiler and PostgreSQL's headers.
-      await run(python, [
-        '-m',
-        'pip',
-        'install',
-        `matrix-synapse==${SYNAPSE_VERSION}`,
-        'psycopg2-binary~=2.9',
-      ]);
+      await run(
+        python,
+        ['-m', 'pip', 'install', `matrix-synapse==${SYNAPSE_VERSION}`, 'psycopg2-binary~=2.9'],
+        { env },
+      );
     },
   });
   return python;
+}
+
+/** Synapse has no wheels for macOS, so pip compiles its Rust there. Returns an environment in which it can. */
+async function withCompilers(signal?: AbortSignal): Promise<NodeJS.ProcessEnv> {
+  if (spawnSync('xcode-select', ['--print-path']).status !== 0)
+    throw new ToolError("compiling Synapse needs Apple's command line tools; run: xcode-select --install");
+  if (onPath('cargo').length > 0) return process.env;
+  const folder = join(toolCache(), 'rust');
+  await installFromCondaForge(folder, {
+    title: 'Rust, which compiles Synapse on macOS,',
+    spec: 'rust',
+    byHand: 'brew install rust',
+    signal,
+  });
+  return { ...process.env, PATH: [join(folder, 'bin'), process.env.PATH].join(delimiter) };
 }
 
 async function findPython(signal?: AbortSignal): Promise<string> {
