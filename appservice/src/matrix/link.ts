@@ -17,6 +17,7 @@ import { listener } from './listener.ts';
 import type { RelayParts } from './relay/job.ts';
 import { Relay } from './relay/relay.ts';
 import { Rooms } from './relay/rooms.ts';
+import { synapseVersion, tooOld } from './synapse-admin.ts';
 import type { VirtualUsers } from './users.ts';
 import { HomeserverWatch } from './watch.ts';
 
@@ -84,6 +85,9 @@ export class MatrixLink {
         .catch(nullOn('M_FORBIDDEN'));
       await takePresence(this.#context, this.#context.names.matrixId(id), presence);
     }
+    // It may have come back as another version. If it has gone again, the watch says so.
+    const problem = tooOld(await synapseVersion(config.homeserver).catch(() => null));
+    if (problem) this.#parts.log.error(`${problem} Upgrade Synapse.`);
   }
 
   async stop(): Promise<void> {

@@ -18,7 +18,7 @@ const SESSION_MS = 10 * 60_000;
 const admin = (parts: TemplateStringsArray, ...values: string[]): string =>
   `/_synapse/admin${String.raw(parts, ...values.map(encodeURIComponent))}`;
 
-/** It throws if asking again may help. */
+/** It throws if asking again may help. An empty token is for a route that is open to anyone. */
 async function request(
   server: Server,
   method: string,
@@ -29,7 +29,7 @@ async function request(
   if (token === null) return { ok: false, answer: null };
   const response = await fetch(server.url + endpoint, {
     method,
-    headers: { authorization: `Bearer ${token}` },
+    headers: token === '' ? {} : { authorization: `Bearer ${token}` },
     body: JSON.stringify(body),
     redirect: 'error',
     signal: AbortSignal.timeout(PATIENCE_MS),
@@ -46,6 +46,24 @@ async function call(...args: Parameters<typeof request>): Promise<unknown> {
   const { ok, answer } = await request(...args);
   return ok ? answer : null;
 }
+
+/** The first that takes `before_ts` in a redaction by force. It has every other route that is used here. */
+export const OLDEST_SYNAPSE = '1.157.0';
+
+const versioned = z.object({ server_version: z.string() });
+
+/** Synapse tells anyone its version. Null if the homeserver's address does not serve this API. */
+export async function synapseVersion(server: Server): Promise<string | null> {
+  const answer = await call(server, 'GET', admin`/v1/server_version`, undefined, '');
+  // A build from git adds its branch after the number.
+  return /^\d+\.\d+\.\d+/.exec(versioned.safeParse(answer).data?.server_version ?? '')?.[0] ?? null;
+}
+
+/** Says what is wrong with a version, or gives null. */
+export const tooOld = (version: string | null): string | null =>
+  version !== null && version.localeCompare(OLDEST_SYNAPSE, 'en', { numeric: true }) < 0
+    ? `Synapse ${version} is older than ${OLDEST_SYNAPSE}, so erasures and deletions can leave messages and files in it.`
+    : null;
 
 /** There is no admin token, or Synapse does not accept it, or the homeserver's address does not serve this API. */
 export class NoAdminAccess extends Error {}
@@ -162,6 +180,8 @@ export async function redactByForce(
   room: RoomId,
   until: number,
 ): Promise<void> {
+  // An older one would ignore the time, and also redact what they have written since.
+  if (server.admin_token === null || tooOld(await synapseVersion(server))) return;
   const request = { rooms: [room], before_ts: until, limit: 2 ** 31 - 1 };
   const started = task.parse(await call(server, 'POST', admin`/v1/user/${user}/redact`, request));
   if (!started) return;

@@ -14,7 +14,7 @@ import { type Db, openDatabase } from '../store/database.ts';
 import { inspect } from '../store/inspection.ts';
 import { assertReadable } from '../store/keys.ts';
 import { MIGRATION_NAMES } from '../store/migrations.ts';
-import { isOutage } from '../store/pool.ts';
+import { isOutage, refuseSharedSessions } from '../store/pool.ts';
 import { getSetting } from '../store/settings.ts';
 import { backUpBeforeMigration } from './backup/upgrade.ts';
 import type { Progress } from './progress.ts';
@@ -78,6 +78,7 @@ export function runJob<Result>(
 ): Promise<Result> {
   const work = async (config: Config) => {
     try {
+      await refuseSharedSessions(config.database.url);
       const { db, release } = await (job.writes ? openToWrite : openToRead)(config);
       const names = new Names(config.appservice.prefix, config.homeserver.server_name);
       const homeserver = await Homeserver.open(config, names);

@@ -1,5 +1,6 @@
 // Connections to PostgreSQL, and telling when the database is away.
 import pg from 'pg';
+import { StartError, unusableDatabase } from '../config/start-error.ts';
 import { MissingKey } from './keyring.ts';
 
 export const CONNECT_MS = 5_000;
@@ -39,6 +40,35 @@ class Client extends pg.Client {
   }
 }
 
+/** The id of the server's process. A pooler makes up the one that it announces at the start of a connection. */
+export async function backendOf(client: pg.Client): Promise<number | undefined> {
+  return (await client.query<{ pid: number }>('SELECT pg_backend_pid() AS pid')).rows[0]?.pid;
+}
+
+/**
+ * Locks, notifications and prepared statements belong to a session, so a pooler must not share sessions out. One that
+ * does either moves a connection to another session, or gives the same session to two connections.
+ */
+export async function sharesSessions(url: string): Promise<boolean> {
+  const [one, other] = [new Client({ connectionString: url }), new Client({ connectionString: url })];
+  try {
+    await Promise.all([one, other].map((client) => client.on('error', () => undefined).connect()));
+    const first = await backendOf(one);
+    return (await backendOf(one)) !== first || (await backendOf(other)) === first;
+  } finally {
+    await Promise.all([one.end(), other.end()]);
+  }
+}
+
+/** Call it before anything is set or locked in a session, where a pooler would leave it for its other clients. */
+export async function refuseSharedSessions(url: string): Promise<void> {
+  if (!(await sharesSessions(url).catch(unusableDatabase))) return;
+  throw new StartError(
+    'database.url leads to a pooler in transaction mode, and the Commons needs whole sessions; ' +
+      'set its pool_mode to session, or connect to PostgreSQL itself',
+  );
+}
+
 export class Pool extends pg.Pool {
   readonly #open = new Set<pg.PoolClient>();
 
@@ -53,11 +83,11 @@ export class Pool extends pg.Pool {
       max: POOL_SIZE,
       idleTimeoutMillis: 30_000,
       connectionTimeoutMillis: QUEUE_MS,
-      idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
       // A statement may be sent before the one ahead of it is answered.
       pipeline: true,
       verify: (client, done) => {
-        client.query(settings, done);
+        // PgBouncer refuses a connection that names this setting among its start-up parameters.
+        client.query(`SET idle_in_transaction_session_timeout = ${IDLE_TRANSACTION_MS}; ${settings}`, done);
       },
     });
     // Whoever uses a connection learns of its loss from their statement. An idle one is simply replaced.

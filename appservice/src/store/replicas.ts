@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { only } from './database.ts';
-import { CONNECT_MS, STALL_MS } from './pool.ts';
+import { backendOf, CONNECT_MS, STALL_MS } from './pool.ts';
 
 const CHANNEL = 'commons';
 /** With 1 or 2, the key of an advisory lock: every replica shares the first, and the leader holds the second. */
@@ -9,6 +9,7 @@ export const LOCKS = "hashtext('commons replicas')";
 /** A replica's own connection. Its locks go with it, and PostgreSQL ends it once it has been idle for `STALL_MS`. */
 export class ReplicaSession {
   readonly #client: pg.Client;
+  #backend: number | undefined;
   #leads = false;
 
   /** `hear` gets what the other sessions say. */
@@ -16,12 +17,13 @@ export class ReplicaSession {
     this.#client = new pg.Client({ connectionString: url, connectionTimeoutMillis: CONNECT_MS });
     this.#client.on('error', lost).on('end', lost);
     this.#client.on('notification', ({ processId, payload }) => {
-      if (processId !== Reflect.get(this.#client, 'processID') && payload) hear(payload);
+      if (processId !== this.#backend && payload) hear(payload);
     });
   }
 
   async open(): Promise<void> {
     await this.#client.connect();
+    this.#backend = await backendOf(this.#client);
     await this.#client.query(
       `SET idle_session_timeout = ${STALL_MS}; SELECT pg_advisory_lock_shared(${LOCKS}, 1); LISTEN ${CHANNEL}`,
     );

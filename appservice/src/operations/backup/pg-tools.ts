@@ -3,7 +3,9 @@
 import { execFile, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
+import { mkdtemp, rm } from 'node:fs/promises';
 import type { AddressInfo } from 'node:net';
+import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import pg from 'pg';
@@ -16,18 +18,19 @@ import type { DatabaseServer } from '../../stack/databases.ts';
 import { findPostgres } from '../../stack/find-postgres.ts';
 import { type Home, inContainers } from '../../stack/home.ts';
 import { startPostgres } from '../../stack/postgres.ts';
+import { refuseSharedSessions } from '../../store/pool.ts';
+import { libpqEnvironment } from './libpq.ts';
 
 /** A session with one database. */
 export class Session {
-  readonly #url: string;
   readonly #client: pg.Client;
 
-  private constructor(url: string, client: pg.Client) {
-    this.#url = url;
+  private constructor(client: pg.Client) {
     this.#client = client;
   }
 
   static async during<Result>(url: string, work: (session: Session) => Promise<Result>): Promise<Result> {
+    await refuseSharedSessions(url);
     const client = await Promise.try(() =>
       // A query's own rejection reports a lost connection.
       new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000 })
@@ -35,7 +38,7 @@ export class Session {
         .connect(),
     ).catch(unusableDatabase);
     try {
-      return await work(new Session(url, client));
+      return await work(new Session(client));
     } finally {
       await client.end();
     }
@@ -81,19 +84,20 @@ export class Session {
 
   async #run(program: string, args: string[]): Promise<void> {
     const bin = await findTools(await this.major());
-    // Anyone on the machine can read a command line, so the password goes by the environment.
-    const url = this.#url
-      .replace(/^([^/]*\/\/[^:/@]*):[^/]*@/, '$1@')
-      .replace(/(?<=[?&])password=[^&]*&?/, '');
-    const env = { ...process.env, PGPASSWORD: this.#client.password };
-    await promisify(execFile)(join(bin, program), ['--no-password', `--dbname=${url}`, ...args], {
-      env,
-    }).catch((error: unknown) => {
-      const { stderr = '', code } = error as { stderr?: string; code?: unknown };
-      throw new StartError(
-        stderr.split('\n').find((line) => line.includes('error:')) ?? `${program} failed (${String(code)})`,
-      );
-    });
+    const folder = await mkdtemp(join(tmpdir(), 'commons-libpq-'));
+    try {
+      const env = libpqEnvironment(this.#client, folder);
+      // pg_restore connects only if it is given a database. An empty URL leaves everything to the environment.
+      const all = ['--no-password', '--dbname=postgresql://', ...args];
+      await promisify(execFile)(join(bin, program), all, { env }).catch((error: unknown) => {
+        const { stderr = '', code } = error as { stderr?: string; code?: unknown };
+        throw new StartError(
+          stderr.split('\n').find((line) => line.includes('error:')) ?? `${program} failed (${String(code)})`,
+        );
+      });
+    } finally {
+      await rm(folder, { recursive: true });
+    }
   }
 }
 

@@ -7,6 +7,7 @@ import { allFailures } from '../../store/failures.ts';
 import { inspect, type Inspection } from '../../store/inspection.ts';
 import { assertReadable } from '../../store/keys.ts';
 import { MIGRATION_NAMES } from '../../store/migrations.ts';
+import { sharesSessions } from '../../store/pool.ts';
 import { getSetting } from '../../store/settings.ts';
 import { type CheckResult, type Deployment, fine, skipped, unavailable, warning, wrong } from './finding.ts';
 
@@ -109,6 +110,13 @@ export async function examineDatabase(deployment: Deployment): Promise<Record<st
   const unread = skipped('a migrated database');
   const without = { names: unread, encryption: unread, people: people(deployment, null), agents: unread };
   try {
+    if (await sharesSessions(config.database.url)) {
+      const database = wrong(
+        'database.url leads to a pooler in transaction mode.',
+        'Set its pool_mode to session, or connect to PostgreSQL itself.',
+      );
+      return { database, migrations: skipped('the database'), ...without };
+    }
     const found = await inspect(db);
     const database = suitability(found);
     if (database.status === 'wrong') return { database, migrations: skipped('the database'), ...without };

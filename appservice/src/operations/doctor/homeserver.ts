@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BLACKBOARD, SYSTEM } from '../../domain/ids.ts';
 import { Names } from '../../domain/names.ts';
+import { synapseVersion, tooOld } from '../../matrix/synapse-admin.ts';
 import { fine, type Deployment, skipped, unavailable, type CheckResult, warning, wrong } from './finding.ts';
 import { request, type Reply } from './request.ts';
 
@@ -130,6 +131,17 @@ async function purging({ config, restart }: Deployment): Promise<CheckResult> {
       );
 }
 
+async function version({ config: { homeserver } }: Deployment): Promise<CheckResult> {
+  const found = await synapseVersion(homeserver).catch(() => null);
+  const problem = tooOld(found);
+  if (problem) return wrong(problem, 'Upgrade Synapse.');
+  return fine(
+    found === null
+      ? `It answers at ${homeserver.url}, and does not give its version.`
+      : `Synapse ${found} answers at ${homeserver.url}.`,
+  );
+}
+
 const skip = (needs: string, ...checks: string[]) =>
   Object.fromEntries(checks.map((check) => [check, skipped(needs)]));
 
@@ -158,7 +170,7 @@ export async function examineHomeserver(deployment: Deployment): Promise<Record<
   };
   const registered = await registration(context);
   return {
-    homeserver: fine(`It answers at ${url}.`),
+    homeserver: await version(deployment),
     registration: registered,
     ...(registered.status === 'ok'
       ? { pushes: await pushes(context), ...(await presenceAndLimits(context)), rooms: await rooms(context) }
