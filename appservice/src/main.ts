@@ -9,7 +9,12 @@ import { Names } from './domain/names.ts';
 import { FEATURES } from './features/index.ts';
 import { Feed } from './feed/feed.ts';
 import { seed } from './ledger/arrival.ts';
-import { followAddress, followAllowedPeople, followServerLists } from './ledger/config-changes.ts';
+import {
+  changeServerLists,
+  followAddress,
+  followAllowedPeople,
+  followServerLists,
+} from './ledger/config-changes.ts';
 import { Ledger } from './ledger/ledger.ts';
 import { Replicas } from './ledger/replicas.ts';
 import { accountsOn, ownerOfOpenId } from './matrix/accounts.ts';
@@ -22,9 +27,11 @@ import { closeDatabase, type Db, openDatabase } from './store/database.ts';
 import { inspect } from './store/inspection.ts';
 import { adoptKey } from './store/keys.ts';
 import { assertSchemaNotNewer, migrate } from './store/migrations.ts';
+import { refuseSharedSessions } from './store/pool.ts';
 import { ensureSetting, isHalfBuilt } from './store/settings.ts';
 
 export interface Service {
+  changeServerLists(lists: Config['federation']): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -56,6 +63,7 @@ export async function assertFilled(db: Db): Promise<void> {
 
 /** Migrates, seeds and listens. The homeserver need not be up. */
 export async function startService(config: Config, log: Logger): Promise<Service> {
+  await refuseSharedSessions(config.database.url);
   const db = openDatabase(config.database.url, config.encryption, log.debug.bind(log));
   await prepareDatabase(db, config);
   await assertFilled(db);
@@ -98,6 +106,7 @@ export async function startService(config: Config, log: Logger): Promise<Service
   log.info({ host: config.api.host, port: config.api.port }, 'listening');
 
   return {
+    changeServerLists: (lists) => changeServerLists(ledger, lists),
     async stop() {
       for (const routine of routines) routine.stop();
       await api.close();

@@ -56,6 +56,10 @@ export interface Channel {
   peer_owned: boolean;
   /** Set while the operator has it linked. Only then are its maker's patterns believed. */
   linked_at: Date | null;
+  /** Why nothing passes between this server and the linked room's, if that is so. */
+  link_cut: Word.LinkCut | null;
+  /** The agents that were members when its link ended. They come back with the link. */
+  unlinked_agents: InstanceId[] | null;
   /** The room's main user: the virtual user through whom the Commons reads it. */
   steward_id: InstanceId | null;
   /** Every event up to this row of `matrix_events` has been read in place by catch-up. */

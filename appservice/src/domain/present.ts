@@ -55,7 +55,11 @@ export const presentInstance = (instance: Instance, names: Names): InstanceView 
 
 const presentLink = (channel: Channel, names: Names): ChannelBasics['link'] =>
   channel.linked_at && channel.foreign_maker !== null
-    ? { server: names.serverOf(channel.foreign_maker), caught_up: channel.catch_up_position > 0 }
+    ? {
+        server: names.serverOf(channel.foreign_maker),
+        caught_up: channel.catch_up_position > 0,
+        cut: channel.link_cut,
+      }
     : null;
 
 export const presentChannel = (

@@ -20,3 +20,7 @@ export type MessageType = (typeof MESSAGE_TYPES)[number];
 export type Delivery = (typeof DELIVERIES)[number];
 export type StreamState = (typeof STREAM_STATES)[number];
 export type ItemKind = (typeof ITEM_KINDS)[number];
+
+/** The other server turns this one away, or it gives no answer. */
+export const LINK_CUTS = ['refused', 'unreachable'] as const;
+export type LinkCut = (typeof LINK_CUTS)[number];

@@ -1,5 +1,5 @@
 // What follows when the config is not what it was at the last start.
-import { publicUrlOf } from '../config/schema.ts';
+import { type Config, publicUrlOf } from '../config/schema.ts';
 import { isOutsider, NOT_ALLOWED } from '../domain/allowed-people.ts';
 import { BLACKBOARD, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import { isJoined } from '../domain/permissions.ts';
@@ -7,6 +7,7 @@ import { channelsInOurRooms, channelsInRoomsOfBot, getChannel } from '../store/c
 import { allMembers, allPeople, channelsOf, guestsFrom } from '../store/members.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
 import { revokeTokens } from './departure.ts';
+import type { Ledger } from './ledger.ts';
 import { operatorOf } from './lookups.ts';
 import { appointOperator, changeMember } from './members.ts';
 import { botGoverns } from './outsiders.ts';
@@ -32,6 +33,21 @@ export async function followServerLists(tx: Tx): Promise<void> {
   for (const channelId of await channelsInOurRooms(tx.db))
     await tx.enqueue({ channelId, by: SYSTEM }, { op: 'acl' });
   await tx.callHooks('trustChanged');
+}
+
+/** Gives a running service other lists. If that cannot be committed, it keeps those that it had. */
+export async function changeServerLists(ledger: Ledger, lists: Config['federation']): Promise<void> {
+  const { config } = ledger;
+  const before = config.federation;
+  try {
+    await ledger.write((tx) => {
+      config.federation = lists;
+      return followServerLists(tx);
+    });
+  } catch (error) {
+    config.federation = before;
+    throw error;
+  }
 }
 
 /** A room is made with its widget. When our address has changed, those that exist are brought up to date. */

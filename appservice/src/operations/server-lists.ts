@@ -1,6 +1,7 @@
 // `commons federation`: edits a data folder's lists of servers, and has its running stack apply them.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
 import { Client } from '../../client/index.ts';
 import { type Config, serverName } from '../config/schema.ts';
 import { StartError } from '../config/start-error.ts';
@@ -8,10 +9,10 @@ import { ANY_SERVER } from '../domain/trust.ts';
 import { localAddresses } from '../stack/addresses.ts';
 import { notRunning } from '../stack/connection.ts';
 import { loadHomeConfig, saveSettings } from '../stack/home-config.ts';
-import type { Home } from '../stack/home.ts';
+import { type Home, inContainers, readJson } from '../stack/home.ts';
 import { readInstallation } from '../stack/installation.ts';
 import { lockHolder } from '../stack/owner.ts';
-import { RELOAD_SIGNAL } from '../stack/run.ts';
+import { RELOAD_SIGNAL } from '../stack/stop-signal.ts';
 import { resolveTarget } from './target.ts';
 
 const TIMEOUT_MS = 300_000;
@@ -51,10 +52,11 @@ export async function moveServer(
 
   const supervisor = lockHolder(home);
   if (supervisor === undefined) {
-    report('Saved. It takes effect at the next start.');
+    const how = inContainers(home) ? ', so run `docker compose down` and start again' : '';
+    report(`Saved. It takes effect at the next start${how}.`);
     return;
   }
-  report('Saved. Synapse and the Commons are restarting to apply it ...');
+  report('Saved. The running stack is applying it, which may restart Synapse ...');
   process.kill(supervisor, RELOAD_SIGNAL);
   await whenApplied(home, lists);
   report('Applied.');
@@ -62,6 +64,7 @@ export async function moveServer(
 
 async function whenApplied(home: Home, lists: Config['federation']): Promise<void> {
   const isApplied = async () => {
+    if (!isDeepStrictEqual(readJson(home.appliedLists, z.unknown()), lists)) return false;
     const client = new Client({ ...(await resolveTarget({ home: home.root })), patienceMs: 1_000 });
     const now = await client.request('GET /api/federation');
     return now.rooms_pending === 0 && isDeepStrictEqual(now, { ...now, ...lists });

@@ -124,6 +124,10 @@ export class Child {
     }
   }
 
+  signal(name: NodeJS.Signals): void {
+    this.#process.kill(name);
+  }
+
   async stop(): Promise<void> {
     this.#process.kill(this.#program.stopSignal);
     const killTimer = setTimeout(() => this.#process.kill('SIGKILL'), STOP_GRACE_MS);

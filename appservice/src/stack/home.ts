@@ -29,6 +29,8 @@ export function homeAt(folder: string) {
     logs: join(root, 'logs'),
     run: join(root, 'run'),
     serviceConfig: join(root, 'run/service.yaml'),
+    /** The lists of servers that the running stack has last finished applying. */
+    appliedLists: join(root, 'run/server-lists.json'),
     lock: join(root, 'run/lock'),
   };
 }

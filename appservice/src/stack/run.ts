@@ -3,6 +3,7 @@ import { rmSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type { Config } from '../config/schema.ts';
 import { StartError } from '../config/start-error.ts';
+import { admittedServers } from '../domain/trust.ts';
 import { ensureFirstPerson, withSynapseAdmin } from './accounts.ts';
 import {
   type Address,
@@ -13,9 +14,9 @@ import {
   refuseTakenPorts,
 } from './addresses.ts';
 import { answersOk } from './child.ts';
-import { type Connection, refreshConnection, writeConnection } from './connection.ts';
+import { type Connection, writeConnection } from './connection.ts';
 import { type DatabaseServer, ensureCommonsDatabase, ensureSynapseDatabase } from './databases.ts';
-import { waitForRemovals } from './denied-servers.ts';
+import { passListsOn, waitForRemovals } from './server-lists.ts';
 import { type ElementServer, elementSetup, serveElement } from './element.ts';
 import { findElement } from './find-element.ts';
 import { findSynapse } from './find-synapse.ts';
@@ -28,19 +29,17 @@ import { announce, flushSupervisorLog, record, rotateLogsAt } from './logs.ts';
 import { chooseModel, type ModelOptions } from './model-choice.ts';
 import { lockHome } from './owner.ts';
 import { postgresOf, startPostgres } from './postgres.ts';
+import { writePrivateFile } from './private-file.ts';
 import { stopOrphans } from './process-records.ts';
 import { adviceOnName, howToInstall, refuseOwnPorts, writeProxyFile } from './proxy.ts';
 import { respawnService, writeServiceConfig } from './service.ts';
-import { whenAborted } from './stop-signal.ts';
+import { RELOAD_SIGNAL, whenAborted } from './stop-signal.ts';
 import { type Launch, Supervised } from './supervised.ts';
 import { configureHome, startSynapse } from './synapse.ts';
 import { welcome } from './welcome.ts';
 
 /** This gives an earlier supervisor time to notice that its launcher was killed, and to exit. */
 const LOCK_TIMEOUT_MS = 1000;
-
-/** This signal makes a running stack read its lists of servers again. */
-export const RELOAD_SIGNAL = 'SIGUSR2';
 
 export interface StackOptions extends NameOptions, ModelOptions {
   home: string;
@@ -79,10 +78,7 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
     record(home, 'info', 'The Commons is ready.');
     const state = await Promise.race([hosting.start(), whenAborted(signal)]);
     if (state) console.log(welcome(home, connection, state));
-    while (await Promise.race([whenAborted(signal), reloads.next()])) {
-      await reload();
-      refreshConnection(home, connection);
-    }
+    while (await Promise.race([whenAborted(signal), reloads.next()])) await reload();
   } catch (error) {
     if (!signal.aborted) {
       record(home, 'fatal', error instanceof StartError ? error.message : String(error));
@@ -134,8 +130,9 @@ async function start(
   };
   const supervise = async (launch: Launch) => {
     const child = await launch(signal);
-    children.push(new Supervised(home, launch, child));
-    return child;
+    const part = new Supervised(home, launch, child);
+    children.push(part);
+    return { child, part };
   };
 
   step(`Starting PostgreSQL on port ${addresses.database.port}`);
@@ -144,41 +141,54 @@ async function start(
   await ensureCommonsDatabase(config.database.url);
   await options.beforeMigration(home, server, config);
 
-  const startService = async () => {
-    step(`Starting the Commons on port ${addresses.api.port}`);
-    writeServiceConfig(home, await withSynapseAdmin(home, installation, config));
-    return supervise((stop) =>
-      respawnService(home).ready(answersOk(`${config.appservice.url}/readyz`), stop),
-    );
-  };
-  const startServers = async () => {
-    step(`Starting Synapse on port ${addresses.homeserver.port}`);
-    await supervise((stop) => startSynapse(home, python, addresses, stop));
-    return startService();
-  };
-  const service = await startServers();
+  const launchSynapse: Launch = (stop) => startSynapse(home, python, addresses, stop);
+  step(`Starting Synapse on port ${addresses.homeserver.port}`);
+  let synapse = (await supervise(launchSynapse)).part;
 
-  // Synapse reads its list of servers only when it starts. PostgreSQL stays up.
+  step(`Starting the Commons on port ${addresses.api.port}`);
+  const { homeserver } = await withSynapseAdmin(home, installation, config);
+  const serviceConfig = () => ({ ...config, homeserver });
+  writeServiceConfig(home, serviceConfig());
+  const service = await supervise((stop) =>
+    respawnService(home).ready(answersOk(`${config.appservice.url}/readyz`), stop),
+  );
+  const noteApplied = () => {
+    writePrivateFile(home.appliedLists, JSON.stringify(config.federation));
+  };
+  noteApplied();
+
+  const tellService = async () => {
+    writeServiceConfig(home, serviceConfig());
+    if (!(await passListsOn(service.part, config, signal)))
+      announce(home, 'error', `The Commons has not taken the new lists; see ${service.child.log}.`);
+  };
+  // Synapse reads its list of servers only when it starts. A failure to start is handled like a crash.
+  const restartSynapse = async () => {
+    step(`Restarting Synapse on port ${addresses.homeserver.port}`);
+    await synapse.stop();
+    configureHome(home, installation, config, addresses);
+    synapse = children[children.indexOf(synapse)] = new Supervised(home, launchSynapse);
+    await Promise.race([synapse.attempted, whenAborted(signal)]);
+  };
+  // The service goes on running, so agents stay connected.
   const reload = async () => {
-    const lists = serverListsNow(home, installation, addresses);
-    if (!lists || isDeepStrictEqual(lists, config.federation)) return;
+    const [before, lists] = [config.federation, serverListsNow(home, installation, addresses)];
+    if (!lists || isDeepStrictEqual(lists, before)) return;
     step('Applying the new lists of servers');
-    // `commons federation` waits for this file to come back, which shows that the lists are applied.
-    rmSync(home.connection, { force: true });
-    const denied = lists.denied_servers.filter((one) => !config.federation.denied_servers.includes(one));
+    const denied = lists.denied_servers.filter((one) => !before.denied_servers.includes(one));
     config.federation = lists;
     // A command may have rotated a secret since the start.
     config.api.admin_token = Object.assign(installation, readInstallation(home)).admin_token;
     if (denied.length > 0) {
-      await children.pop()?.stop();
-      await startService();
-      if (!(await waitForRemovals(await withSynapseAdmin(home, installation, config), denied, signal)))
+      await tellService();
+      if (!(await waitForRemovals(serviceConfig(), denied, signal)))
         announce(home, 'warn', `${denied.join(' and ')} may not have heard that its users were removed.`);
     }
-    for (const child of children.splice(1).toReversed()) await child.stop();
-    configureHome(home, installation, config, addresses);
-    await startServers();
-    announce(home, 'info', 'The Commons is ready again.');
+    if (!isDeepStrictEqual(new Set(admittedServers(lists)), new Set(admittedServers(before))))
+      await restartSynapse();
+    if (denied.length === 0) await tellService();
+    noteApplied();
+    announce(home, 'info', 'The new lists of servers are applied.');
   };
 
   const connection = {
@@ -188,7 +198,7 @@ async function start(
     element_url: running.element?.url,
     server_name: installation.server_name,
     admin_token: config.api.admin_token,
-    human: await ensureFirstPerson(home, installation, config, (probe) => service.ready(probe, signal)),
+    human: await ensureFirstPerson(home, installation, config, (probe) => service.child.ready(probe, signal)),
   };
   return { connection, reload };
 }

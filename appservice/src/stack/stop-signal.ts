@@ -1,3 +1,6 @@
+/** This signal makes `commons up` and `commons serve` read their lists of servers again. */
+export const RELOAD_SIGNAL = 'SIGUSR2';
+
 /**
  * Aborts when the process is asked to stop. Repeats are ignored, because one Ctrl-C arrives up to
  * three times: from the terminal, from npm and from the launcher.

@@ -27,6 +27,11 @@ export class Supervised {
     this.#watching = this.#watch(home, launch);
   }
 
+  /** A part that is being started again does not get it. */
+  signal(name: NodeJS.Signals): void {
+    this.#child?.signal(name);
+  }
+
   async stop(): Promise<void> {
     this.#stopping.abort();
     await this.#watching;

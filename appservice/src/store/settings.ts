@@ -7,6 +7,7 @@ type Name =
   | 'operator'
   | 'widget_url'
   | 'server_lists'
+  | 'pattern_defaults'
   | 'allowed_people'
   | 'admin_tokens'
   | 'files_recorded'

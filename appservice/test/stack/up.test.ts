@@ -143,9 +143,15 @@ describe('a running stack', () => {
       code: 1,
       stderr: expect.stringMatching(/^commons: the server .*\n$/),
     });
+    const [postgres, synapse, service] = stack.pids();
     expect(await federation('allow', 'Peer.invalid')).toMatchObject({ code: 0, stderr: '' });
+    const allowed = stack.pids();
+    expect(allowed).not.toContain(synapse);
+    // The list that Synapse has is the same for both levels of trust.
+    expect(await federation('trust', 'peer.invalid')).toMatchObject({ code: 0, stderr: '' });
+    expect((await federation('list')).stdout).toMatch(/Trusted +peer\.invalid\n/);
+    expect(stack.pids()).toEqual(allowed);
     expect((await federationVersion()).status).toBe(200);
-    expect((await federation('list')).stdout).toMatch(/Allowed +peer\.invalid\n/);
     const operator = await logIn(first.homeserver_url, first.human);
     for (const room of rooms)
       expect(
@@ -156,6 +162,7 @@ describe('a running stack', () => {
     expect((await federationVersion()).status).toBe(404);
     expect(await federation('forget', 'peer.invalid')).toMatchObject({ code: 0, stderr: '' });
     expect((await federation('list')).stdout).not.toContain('peer.invalid');
+    expect(stack.pids()).toEqual([postgres, expect.any(Number), service]);
     expect((await federationVersion()).status).toBe(404);
   });
 

@@ -1,9 +1,10 @@
+import { on } from 'node:events';
 import { type Command, InvalidArgumentError } from 'commander';
 import { StartError } from '../../config/start-error.ts';
 import { type Address, DEFAULT_BASE_PORT } from '../../stack/addresses.ts';
 import type { ContainerOptions } from '../../stack/containers.ts';
 import type { StackOptions } from '../../stack/run.ts';
-import { stopSignal, whenAborted } from '../../stack/stop-signal.ts';
+import { RELOAD_SIGNAL, stopSignal, whenAborted } from '../../stack/stop-signal.ts';
 import type { UnitOptions } from '../../stack/units.ts';
 import { configOption, homeOption, serverNameOption, wholeNumber } from '../options.ts';
 
@@ -71,8 +72,11 @@ export function registerServe(program: Command): void {
     .description('run the Commons alone, against your own homeserver and database')
     .addOption(configOption())
     .action(async (options: { config?: string }) => {
+      // Without a listener, the signal would end the process.
+      const reloads = on(process, RELOAD_SIGNAL);
       const { loadConfig } = await import('../../config/load.ts');
-      const config = loadConfig({ file: options.config, env: process.env });
+      const readConfig = () => loadConfig({ file: options.config, env: process.env });
+      const config = readConfig();
 
       const [{ openLog }, { startService }] = await Promise.all([
         import('../../log.ts'),
@@ -91,10 +95,18 @@ export function registerServe(program: Command): void {
           log.error('did not stop in time');
           process.exit(1);
         }, STOP_DEADLINE_MS).unref();
+        return undefined;
       });
       await (await import('../../operations/backup/upgrade.ts')).backUpBeforeMigration(config, log);
       const service = await startService(config, log);
-      await stopRequested;
+      while (await Promise.race([stopRequested, reloads.next()])) {
+        try {
+          await service.changeServerLists(readConfig().federation);
+          log.info('read the lists of servers again');
+        } catch (error) {
+          log.error({ err: error }, 'the lists of servers stay as they were');
+        }
+      }
       await service.stop();
       log.info('stopped');
       // Idle keep-alive connections to the homeserver would hold the process open.

@@ -13,6 +13,11 @@ export interface LinkOptions extends ShellOptions {
 /** How long the command waits for the history. The service goes on reading after it. */
 const HISTORY_MS = 60_000;
 
+const CUT = {
+  refused: ' (cut: the two servers do not allow each other)',
+  unreachable: ' (cut: that server does not answer)',
+};
+
 export async function showFederation(client: Client, { json }: ShellOptions): Promise<void> {
   const federation = await client.request('GET /api/federation');
   const listed = (servers: string[]) => servers.join(', ') || 'none';
@@ -21,8 +26,10 @@ export async function showFederation(client: Client, { json }: ShellOptions): Pr
     `Allowed      ${listed(federation.allowed_servers)}`,
     `Trusted      ${listed(federation.trusted_servers)}`,
     `Denied       ${listed(federation.denied_servers)}`,
-    ...federation.links.map((one) =>
-      oneLine(`Linked       ${one.channel_id}: ${one.name}, on ${one.link?.server ?? ''}`),
+    ...federation.links.map(({ channel_id, name, link }) =>
+      oneLine(
+        `Linked       ${channel_id}: ${name}, on ${link?.server ?? ''}${link?.cut ? CUT[link.cut] : ''}`,
+      ),
     ),
   ];
   console.log(json ? JSON.stringify(federation) : lines.join('\n'));

@@ -83,6 +83,10 @@ export const channelBasics = z.object({
     .object({
       server: z.string(),
       caught_up: z.boolean().describe('Whether its earlier history has been read.'),
+      cut: z
+        .enum(words.LINK_CUTS)
+        .nullable()
+        .describe('Set while nothing passes, because federation is refused or that server does not answer.'),
     })
     .nullable()
     .describe('Set if it is linked to a room of another server.'),

@@ -11,14 +11,14 @@ import { assertLinkable, link, unlink } from './ledger.ts';
 import type { LinkChannel } from './schemas.ts';
 import { linkedChannels } from './store.ts';
 
-export async function describeFederation({ db, config, names }: Call) {
-  return {
+/** It takes its turn in the ledger, so that new lists are never shown before what follows from them is committed. */
+export const describeFederation = ({ ledger }: Call) =>
+  ledger.write(async ({ db, config, names }) => ({
     server_name: names.server,
     ...config.federation,
     rooms_pending: await countOperations(db, 'acl'),
     links: (await linkedChannels(db)).map((channel) => presentChannel(channel, names, config.patterns)),
-  };
-}
+  }));
 
 /** The one request that waits for Matrix, so that a wrong address or a missing invitation is its answer. */
 export async function linkChannel(call: Call, { room, via, channel_id, initial_members }: LinkChannel) {

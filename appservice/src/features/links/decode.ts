@@ -1,7 +1,10 @@
+import { z } from 'zod';
 import type { InChannel } from '../../domain/facts.ts';
-import { channelSettings } from '../../matrix/codec/decode-state.ts';
-import { type RoomEvent, TYPE } from '../../matrix/codec/wire.ts';
+import { channelSettings, votes } from '../../matrix/codec/decode-state.ts';
+import { orNull, type RoomEvent, TYPE } from '../../matrix/codec/wire.ts';
 import type { PeerDescribed } from './schemas.ts';
+
+const defaults = orNull(z.object({ threshold: votes.min(1), human_votes: votes }));
 
 export function decodeChannel({ type, content, state_key }: RoomEvent, who: InChannel): PeerDescribed | null {
   const described = type === TYPE.channel && state_key === '' && channelSettings.safeParse(content).data;
@@ -12,6 +15,7 @@ export function decodeChannel({ type, content, state_key }: RoomEvent, who: InCh
     stateKey: 'peer_described',
     ...who,
     settings,
+    defaults: defaults.parse(content.pattern_defaults),
     peerChannelId,
     archived: archived_at !== null,
   };

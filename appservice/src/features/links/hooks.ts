@@ -5,11 +5,32 @@ import type { Hooks } from '../../feature.ts';
 import { publishIn } from '../../ledger/instances.ts';
 import { channelOf } from '../../ledger/lookups.ts';
 import { isCurrent } from '../../ledger/members.ts';
+import type { Tx } from '../../ledger/tx.ts';
+import { sharedDefaults } from '../../matrix/codec/encode-state.ts';
+import { channelsInRoomsOfBot } from '../../store/channels.ts';
+import { getSetting, putSetting } from '../../store/settings.ts';
 import { unlink } from './ledger.ts';
 import { linkedChannels } from './store.ts';
 
+/** Another Commons reads our default terms for patterns in each room, so the rooms follow the config. */
+async function publishDefaults(tx: Tx): Promise<void> {
+  const defaults = JSON.stringify(sharedDefaults(tx.config));
+  if (defaults === ((await getSetting(tx.db, 'pattern_defaults')) ?? 'null')) return;
+  await putSetting(tx.db, 'pattern_defaults', defaults);
+  if (defaults === 'null') return;
+  for (const channelId of await channelsInRoomsOfBot(tx.db))
+    await tx.enqueue(
+      { channelId, by: SYSTEM },
+      { op: 'describe', aspect: 'settings' },
+      { stateKey: 'settings' },
+    );
+}
+
 export const hooks: Partial<Hooks> = {
+  started: publishDefaults,
+
   async trustChanged(tx) {
+    await publishDefaults(tx);
     for (const { channel_id, foreign_maker } of await linkedChannels(tx.db))
       if (foreign_maker !== null && tx.trustOf(foreign_maker) === 'denied') await unlink(tx, channel_id);
   },

@@ -112,10 +112,12 @@ export async function link(
   members: InstanceId[],
 ): Promise<ChannelId> {
   const [channelId, agents] = await ensureChannel(tx, visit, wanted);
-  if (!(await channelOf(tx, { channelId })).linked_at) {
+  const { linked_at, unlinked_agents } = await channelOf(tx, { channelId });
+  if (!linked_at) {
     await updateChannel(tx.db, channelId, {
       foreign_maker: visit.maker,
       linked_at: tx.now,
+      unlinked_agents: null,
       archived_at: null,
       steward_id: SYSTEM,
       catch_up_position: 0,
@@ -126,17 +128,22 @@ export async function link(
     if ((await channelOf(tx, { channelId })).is_public)
       tx.tellEveryone(channelId, { type: 'channel', channel_id: channelId, event: 'created' });
   }
-  for (const id of [...agents, ...members]) await admit(tx, { channelId, by: SYSTEM }, id);
+  for (const id of [...agents, ...(unlinked_agents ?? []), ...members])
+    await admit(tx, { channelId, by: SYSTEM }, id);
   return channelId;
 }
 
 export async function followPeer(tx: Tx, fact: PeerDescribed, origin: Origin): Promise<void> {
-  const { channelId, by, settings } = fact;
+  const { channelId, by, settings, defaults } = fact;
   const channel = await channelOf(tx, fact);
   if (channel.foreign_maker !== by) return;
   // Whoever invites an agent can write this event, so only a link lets it make the channel a blackboard.
   const follows = channel.linked_at !== null && settings.channel_type !== 'dm';
-  const change = { peer_owned: true, ...(follows && settings) };
+  const terms = {
+    pattern_threshold: settings.pattern_threshold ?? defaults?.threshold ?? null,
+    pattern_human_votes: settings.pattern_human_votes ?? defaults?.human_votes ?? null,
+  };
+  const change = { peer_owned: true, ...(follows && { ...settings, ...terms }) };
   if (!isDeepStrictEqual(channel, { ...channel, ...change })) {
     await updateChannel(tx.db, channelId, { ...change, updated_at: tx.now });
     tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'changed' });
@@ -147,9 +154,16 @@ export async function followPeer(tx: Tx, fact: PeerDescribed, origin: Origin): P
 
 /** Our users leave the room, and the channel stays as an archive of what was mirrored. */
 export async function unlink(tx: Tx, channelId: ChannelId): Promise<void> {
-  await updateChannel(tx.db, channelId, { linked_at: null, archived_at: tx.now, updated_at: tx.now });
+  const agents = await agentsIn(tx.db, channelId);
+  await updateChannel(tx.db, channelId, {
+    linked_at: null,
+    link_cut: null,
+    unlinked_agents: agents,
+    archived_at: tx.now,
+    updated_at: tx.now,
+  });
   tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'archived' });
-  for (const by of [...(await agentsIn(tx.db, channelId)), SYSTEM])
+  for (const by of [...agents, SYSTEM])
     await changeMember(
       tx,
       { kind: 'member_changed', channelId, by, instanceId: by, membership: 'leave' },

@@ -32,6 +32,8 @@ export interface PeerDescribed extends InChannel {
     Channel,
     'channel_type' | 'is_persistent' | 'metadata' | 'pattern_threshold' | 'pattern_human_votes'
   >;
+  /** That Commons' terms for a channel that sets none. An earlier release does not give them. */
+  defaults: { threshold: number; human_votes: number } | null;
   /** The channel's id in that Commons. */
   peerChannelId: string;
   archived: boolean;

@@ -1,4 +1,5 @@
 // From what is stored to a room's state.
+import type { Config } from '../../config/schema.ts';
 import type { ChannelChanged } from '../../domain/facts.ts';
 import { SYSTEM } from '../../domain/ids.ts';
 import type { Channel, Instance } from '../../domain/model.ts';
@@ -35,6 +36,17 @@ export function encodeAspect(channel: Channel, aspect: ChannelChanged['aspect'],
         },
       };
   }
+}
+
+/** The terms for patterns in a channel that sets none. Null while no other server could link one. */
+export const sharedDefaults = ({ federation, patterns: { threshold, human_votes } }: Config) =>
+  admittedServers(federation).length > 0 ? { threshold, human_votes } : null;
+
+/** The settings as they are written in a room of ours. */
+export function encodeSettings(channel: Channel, config: Config, names: Names): Outgoing {
+  const { type, content } = encodeAspect(channel, 'settings', names);
+  const pattern_defaults = sharedDefaults(config);
+  return { type, content: { ...content, ...(pattern_defaults && { pattern_defaults }) } };
 }
 
 export const encodeProfile = (instance: Instance): Outgoing => ({

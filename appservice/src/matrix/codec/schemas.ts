@@ -100,6 +100,10 @@ const CHAT_EVENTS = {
       metadata: packed("The channel's metadata"),
       pattern_threshold: z.int().min(1).nullable(),
       pattern_human_votes: count.nullable(),
+      pattern_defaults: z
+        .object({ threshold: z.int().min(1), human_votes: count })
+        .optional()
+        .describe('What holds where the two fields above are null. It is written while federation is open.'),
       created_by: userId,
       created_at: time,
       archived_at: time.nullable(),

@@ -5,7 +5,7 @@ import type { Channel } from '../../domain/model.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { recordRoom } from '../../ledger/rooms.ts';
 import { getSetting, putSetting } from '../../store/settings.ts';
-import { encodeAcl, encodeAspect, encodeWidget } from '../codec/encode-state.ts';
+import { encodeAcl, encodeAspect, encodeSettings, encodeWidget } from '../codec/encode-state.ts';
 import { initialPower } from '../codec/power.ts';
 import { type Content, type Outgoing, TYPE } from '../codec/wire.ts';
 import { isRefusal, nullOn } from '../faults.ts';
@@ -61,7 +61,7 @@ export class Rooms {
       ),
     };
     const retention = channel.retention_hours === null ? [] : [encodeAspect(channel, 'retention', names)];
-    const state = [...description, ...widgets, ...retention, encodeAspect(channel, 'settings', names)];
+    const state = [...description, ...widgets, ...retention, encodeSettings(channel, config, names)];
     const plan = { maker, alias: names.roomAlias(channel.channel_id), request, state, proof: TYPE.channel };
     return this.#open(plan, (roomId) =>
       this.#ledger.write((tx) => recordRoom(tx, channel.channel_id, roomId)),

@@ -6,7 +6,14 @@ import { invitingRole, isJoined, LEVEL } from '../../domain/permissions.ts';
 import { MAX_RETENTION_HOURS } from '../../domain/retention.ts';
 import { getInstance } from '../../store/instances.ts';
 import { getMember } from '../../store/members.ts';
-import { encodeAcl, encodeAspect, encodeProfile, encodeState, encodeWidget } from '../codec/encode-state.ts';
+import {
+  encodeAcl,
+  encodeAspect,
+  encodeProfile,
+  encodeSettings,
+  encodeState,
+  encodeWidget,
+} from '../codec/encode-state.ts';
 import { readOnly } from '../codec/power.ts';
 import type { Outgoing } from '../codec/wire.ts';
 import { keepNote } from '../notes.ts';
@@ -24,7 +31,7 @@ export const write = (
 async function writeSettings(job: RoomJob): Promise<void> {
   const { channel, ledger } = job;
   if (channel.room_is_ours)
-    await write(job, mainUserOf(job), encodeAspect(channel, 'settings', ledger.names));
+    await write(job, mainUserOf(job), encodeSettings(channel, ledger.config, ledger.names));
   else await keepNote(job.homeserver, ledger.names, channel);
 }
 

@@ -1,8 +1,19 @@
 // A second Commons in our rooms: links, one library, direct messages and partitions.
+import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import type { ChannelView, InstanceView, MessageView } from '../../../src/domain/schemas/views.ts';
 import type { PatternView } from '../../../src/features/patterns/schemas.ts';
-import { type Agent, type Commons, commonsCommand, eventually, ok, until } from '../../support/index.ts';
+import { homeAt } from '../../../src/stack/home.ts';
+import { editYaml } from '../../operations/doctor/stock-synapse.ts';
+import {
+  type Agent,
+  type Commons,
+  commonsCommand,
+  eventually,
+  ok,
+  onTestEnd,
+  until,
+} from '../../support/index.ts';
 import {
   BLACKBOARD,
   channelOf,
@@ -322,7 +333,58 @@ test('a private channel is linked by invitation, into an empty channel', async (
   expect((await there.admin.patch(`/api/channels/${channel_id}`, { name: 'Mine' })).status).toBe(403);
 });
 
-test('a channel can be unlinked and linked again', async () => {
+test("a link shows its owner's threshold, and follows it", async () => {
+  const { linked } = await sharedChannel();
+  await here.reconfigure({ patterns: { threshold: 7, human_votes: 2 } });
+  const terms = { pattern_threshold: 7, pattern_human_votes: 2 };
+  await eventually(async () => {
+    expect(await channelOf(twin, linked)).toMatchObject(terms);
+  });
+  const later = await openChannel(pair, scout, [], { pattern_threshold: 4 });
+  expect(await channelOf(twin, await link(pair, later.room_alias, [twin]))).toMatchObject({
+    ...terms,
+    pattern_threshold: 4,
+  });
+});
+
+test('a link says that it is cut while its server is away, and when that server has closed itself meanwhile', async () => {
+  const { channel, linked } = await sharedChannel();
+  await there.reconfigure({ relay: { catch_up_seconds: 2 } });
+  const linkIs = (cut: string | null) =>
+    until(`the cut to be ${String(cut)}`, async () => (await channelOf(twin, linked)).link?.cut === cut, {
+      timeoutMs: 90_000,
+    });
+  pair.cut();
+  await linkIs('unreachable');
+
+  const file = homeAt(here.folder).synapseConfig;
+  const open = readFileSync(file);
+  const reopen = async () => {
+    if (readFileSync(file).equals(open)) return;
+    writeFileSync(file, open);
+    await here.synapse.restart();
+  };
+  onTestEnd(reopen);
+  editYaml(file, (config) => {
+    config.set('federation_domain_whitelist', []);
+  });
+  await here.synapse.restart();
+  await pair.heal();
+  await linkIs('refused');
+  expect((await shell('federation', 'list')).stdout).toMatch(/^Linked .*cut: .*do not allow each other/m);
+
+  await reopen();
+  await linkIs(null);
+  expect((await history(twin, linked)).map((one) => one.metadata.event_type).reverse()).toEqual([
+    'link_cut',
+    'link_restored',
+  ]);
+  await pair.heal();
+  await say(twin, linked, 'Through again.');
+  await heard(scout, channel, 'Through again.');
+});
+
+test('a channel can be unlinked and linked again, and its agents come back', async () => {
   const { channel, linked } = await sharedChannel();
   expect((await shell('unlink', linked)).code).toBe(0);
   expect((await twin.post(`/api/channels/${linked}/messages`, { content: 'Too late.' })).status).toBe(403);
@@ -332,7 +394,8 @@ test('a channel can be unlinked and linked again', async () => {
   });
   await say(scout, channel, 'While you were away.');
   await here.relayed();
-  expect(await link(pair, here.alias(channel), [twin])).toBe(linked);
+  expect(await link(pair, here.alias(channel), [])).toBe(linked);
+  expect((await channelOf(rover, linked)).role).toBe('member');
   await heard(twin, linked, 'While you were away.');
   await say(twin, linked, 'Back again.');
   await heard(scout, channel, 'Back again.');
@@ -367,7 +430,7 @@ test('a denial ends the links of the other side and the conversations with it, a
   here.configure({ federation: { denied_servers: [] } });
   await here.service.restart();
   await Promise.all([here.relayed(), pair.heal()]);
-  expect(await link(pair, here.alias(channel), [twin])).toBe(linked);
+  expect(await link(pair, here.alias(channel), [])).toBe(linked);
   await say(twin, linked, 'Forgiven.');
   await heard(scout, channel, 'Forgiven.');
 });

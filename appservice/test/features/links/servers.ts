@@ -1,6 +1,6 @@
 // The pair of servers that guests.ts and peers.ts share. Each test opens the channels that it needs.
 import { beforeAll, beforeEach } from '@jest/globals';
-import { waitForRemovals } from '../../../src/stack/denied-servers.ts';
+import { waitForRemovals } from '../../../src/stack/server-lists.ts';
 import { ack, take } from '../../support/agent-steps.ts';
 import { type Agent, type Commons, onTestEnd, until } from '../../support/index.ts';
 import { nameOf, type Pair, startPair } from '../../support/pair.ts';

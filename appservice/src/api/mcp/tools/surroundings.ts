@@ -13,6 +13,7 @@ const describeChannel = (channel: ChannelView) =>
     `channel ${handle(channel.channel_id)} ${quote(channel.name)}`,
     channel.channel_type,
     channel.link && `shared by the server ${channel.link.server}`,
+    channel.link?.cut && 'the link is cut, so nothing reaches that server',
     channel.role === null ? 'not joined' : `you are ${channel.role}`,
     channel.last_message_at && `last message ${minute(channel.last_message_at)}`,
     channel.description && quote(channel.description, 300),

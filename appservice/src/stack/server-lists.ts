@@ -1,7 +1,11 @@
-// Before Synapse stops talking to a denied server, that server should learn that its users were removed.
+// Gives a running service new lists of servers. Before Synapse stops talking to a denied server, that server should
+// learn that its users were removed.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Config } from '../config/schema.ts';
+import { RELOAD_SIGNAL } from './stop-signal.ts';
+import type { Supervised } from './supervised.ts';
 
 /** The other server may be down, and a denial must not wait for it for ever. */
 const TIMEOUT_MS = 20_000;
@@ -14,6 +18,20 @@ const destination = z.object({ last_successful_stream_ordering: z.int().nullable
 async function read<Shape>(shape: z.ZodType<Shape>, url: string, token: string | null, signal: AbortSignal) {
   const response = await fetch(url, { headers: { authorization: `Bearer ${token ?? ''}` }, signal });
   return shape.safeParse(await response.json()).data;
+}
+
+/** Has the service read its config's lists again. The signal is repeated, since the service may be restarting. */
+export async function passListsOn(service: Supervised, config: Config, stop: AbortSignal): Promise<boolean> {
+  const signal = AbortSignal.any([stop, AbortSignal.timeout(TIMEOUT_MS)]);
+  const url = `${config.appservice.url}/api/federation`;
+  while (!signal.aborted) {
+    service.signal(RELOAD_SIGNAL);
+    await sleep(250);
+    const now = await read(z.looseObject({}), url, config.api.admin_token, signal).catch(() => undefined);
+    if (isDeepStrictEqual(now, { ...now, ...config.federation })) return true;
+  }
+  stop.throwIfAborted();
+  return false;
 }
 
 /** Whether the server has accepted the latest event of each room that it was in. */

@@ -1,0 +1,73 @@
+// Finds out whether the servers of linked rooms still take part. A server that was away while it was denied is never
+// sent its removal, so its rooms look as they did.
+import { event } from '../../domain/announcements.ts';
+import type { ChannelId, InstanceId } from '../../domain/ids.ts';
+import { SYSTEM } from '../../domain/ids.ts';
+import { literal } from '../../domain/markdown.ts';
+import type { LinkCut } from '../../domain/vocabulary.ts';
+import type { Job } from '../../feature.ts';
+import { announce } from '../../ledger/messages.ts';
+import type { Tx } from '../../ledger/tx.ts';
+import { Refusal } from '../../matrix/faults.ts';
+import { type Homeserver, path } from '../../matrix/homeserver.ts';
+import { getChannel, updateChannel } from '../../store/channels.ts';
+import { linkedChannels } from './store.ts';
+
+const PROBE_SECONDS = 30;
+
+/**
+ * Asks for a profile, because Synapse then calls the other server even while it is backing off, and passes its answer
+ * on. Returns undefined if our own homeserver has failed, which says nothing about the other.
+ */
+async function probe(homeserver: Homeserver, user: string): Promise<LinkCut | null | undefined> {
+  try {
+    await homeserver.call(SYSTEM, 'GET', path`/v3/profile/${user}`);
+    return null;
+  } catch (error) {
+    if (!(error instanceof Refusal) || error.errcode === null) return undefined;
+    // A server that allows nobody serves no federation routes. One that only hides profiles answers 403 in other words.
+    if (error.errcode === 'M_UNRECOGNIZED' || error.message.includes('Federation denied')) return 'refused';
+    if (error.status === 502) return 'unreachable';
+    return [403, 404].includes(error.status) ? null : undefined;
+  }
+}
+
+/** Only a refusal is announced. An outage usually ends by itself, and then everything arrives. */
+async function noteCut(tx: Tx, channelId: ChannelId, maker: InstanceId, cut: LinkCut | null): Promise<void> {
+  const channel = await getChannel(tx.db, channelId);
+  if (!channel?.linked_at || channel.link_cut === cut) return;
+  // A server that refuses us and then restarts has not changed its mind.
+  if (channel.link_cut === 'refused' && cut === 'unreachable') return;
+  await updateChannel(tx.db, channelId, { link_cut: cut, updated_at: tx.now });
+  tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'changed' });
+  if (channel.archived_at || ![cut, channel.link_cut].includes('refused')) return;
+  const server = tx.names.serverOf(maker);
+  const both = `${literal(tx.names.server)} and ${literal(server)}`;
+  await announce(
+    tx,
+    channelId,
+    cut === 'refused'
+      ? event(
+          'link_cut',
+          `The link is cut: ${both} no longer allow each other, so no messages pass between them.`,
+          { server },
+        )
+      : event('link_restored', `${both} allow each other again.`, { server }),
+  );
+}
+
+export const probeLinks: Job = {
+  name: 'ask the servers of linked rooms',
+  seconds: ({ relay }) => Math.min(PROBE_SECONDS, relay.catch_up_seconds),
+  async run({ ledger, homeserver }) {
+    const byMaker = Map.groupBy(await linkedChannels(ledger.db), (channel) => channel.foreign_maker);
+    const asked = [...byMaker].map(async ([maker, channels]) => {
+      if (maker === null) return;
+      const cut = await probe(homeserver, maker);
+      if (cut === undefined) return;
+      for (const { channel_id, link_cut } of channels)
+        if (link_cut !== cut) await ledger.write((tx) => noteCut(tx, channel_id, maker, cut));
+    });
+    await Promise.all(asked);
+  },
+};
