@@ -14,6 +14,9 @@ homeserver:
   room_version: '11'
   # The access token of a Synapse admin. It takes one to manage people's accounts, and to purge rooms and files.
   admin_token: null
+  # Synapse's own PostgreSQL database, where a password reset deletes the person's OpenID tokens. If null, a
+  # data folder uses its own, and under `commons serve` the person waits an hour to sign in to the dashboard.
+  database_url: null
 
 appservice:
   id: consciousness-commons
@@ -30,7 +33,8 @@ database:
   url: postgres://commons@127.0.0.1:5432/commons
 
 encryption:
-  # Encrypts direct messages in the database. `openssl rand -hex 32` makes one. If null, they are stored plain.
+  # Encrypts direct messages in the database. `openssl rand -hex 32` makes one. With `none` they are stored
+  # plain. A new installation does not start until you have chosen.
   key: null
   # Keys that only decrypt, for the time of a rotation.
   other_keys: []
@@ -143,7 +147,9 @@ retention:
   task_hours: null
   # Direct messages are deleted at this age, here and in Matrix. If null, they are kept.
   direct_message_hours: null
-  # How often the four above, and each channel's own retention, are enforced.
+  # Entries of the audit log are deleted at this age. If null, they are kept.
+  audit_hours: null
+  # How often the five above, and each channel's own retention, are enforced.
   sweep_seconds: 60
 
 backup:
@@ -152,6 +158,8 @@ backup:
   before_migration: require
   # Where that goes. If null, a data folder's backups/, or else ~/.local/state/consciousness-commons/backups.
   folder: null
+  # How many of those backups to keep. Each start deletes the older ones. If null, all are kept.
+  keep: null
 
 relay:
   # How much may wait for the homeserver before writes get 429.

@@ -3,7 +3,7 @@ import type { Context } from './actions/call.ts';
 import { PresenceTracker } from './actions/presence.ts';
 import { Typists } from './actions/typists.ts';
 import { listen } from './api/server.ts';
-import type { Config } from './config/schema.ts';
+import { type Config, NO_KEY } from './config/schema.ts';
 import { StartError, unusableDatabase } from './config/start-error.ts';
 import { Names } from './domain/names.ts';
 import { FEATURES } from './features/index.ts';
@@ -35,10 +35,17 @@ export interface Service {
   stop(): Promise<void>;
 }
 
-export async function prepareDatabase(db: Db, { homeserver, appservice }: Config): Promise<void> {
+export async function prepareDatabase(db: Db, { homeserver, appservice, encryption }: Config): Promise<void> {
   await inspect(db)
     .then(({ migrations }) => {
       assertSchemaNotNewer(migrations);
+      // An installation that began without a key goes on starting.
+      if (migrations.length === 0 && encryption.key === null) {
+        throw new StartError(
+          'encryption.key is not set, so direct messages would be stored as plain text; set it in the config file or as ' +
+            `COMMONS_ENCRYPTION_KEY, to what \`openssl rand -hex 32\` prints, or to ${NO_KEY} if you want no key`,
+        );
+      }
       return migrate(db);
     })
     .catch(unusableDatabase);

@@ -34,6 +34,8 @@ export interface Accounts {
   /** Makes or reopens it if need be, sets its password, and ends its sessions. */
   open(id: MatrixId, password: string): Promise<void>;
   close(id: MatrixId): Promise<void>;
+  /** Returns false if they stay valid until they expire. */
+  endOpenIdTokens(id: MatrixId): Promise<boolean>;
   join(id: MatrixId, alias: string): Promise<void>;
 }
 

@@ -21,6 +21,13 @@ export async function registerInstance(call: Call, request: RegisterInstance) {
   }
   const { salt } = await perform(call, async (tx) => {
     const stored = await store.getInstance(tx.db, instance_id);
+    if (stored?.removed_at && !(request.reopen && call.by === SYSTEM)) {
+      throw new CommonsError(
+        'conflict',
+        `${instance_id} was removed, and its direct messages, its tasks and others' trust in it still belong to that id. ` +
+          `For another agent, choose another id. To bring the same one back, run \`commons agent add ${instance_id} --reopen\`, or send "reopen": true.`,
+      );
+    }
     const known = stored?.removed_at ? null : stored;
     // Some votes are for people only, so nobody can declare themselves one.
     if (call.by !== SYSTEM && known?.instance_type !== instanceType) {

@@ -1,4 +1,4 @@
-import { type Announcement, paused, resumed } from '../domain/announcements.ts';
+import { type Announcement, naming, paused, resumed } from '../domain/announcements.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { BLACKBOARD, BROADCAST, type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Scope } from '../domain/model.ts';
@@ -57,7 +57,7 @@ async function announceChange(
   const channelId = scope.channel_id ?? BROADCAST;
   // A full outbox is just when agents need stopping, so it cannot refuse this.
   tx.requester = null;
-  if (channelId !== answeredIn && (await hasBot(tx, channelId))) await announce(tx, channelId, news);
+  if (channelId !== answeredIn && (await hasBot(tx, channelId))) await announce(tx, channelId, naming([call.by, scope.instance_id], news));
 }
 
 const idsOf = (scope: Scope) => ({

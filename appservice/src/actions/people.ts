@@ -8,7 +8,11 @@ import { ensureInstance, operatorOf } from '../ledger/lookups.ts';
 import { isRemoved } from '../store/instances.ts';
 import { seedIsPending } from '../store/outbox.ts';
 import { type Call, perform, performed } from './call.ts';
+import { refuseSignInsUntil } from './sessions.ts';
 import { newSalt } from './tokens.ts';
+
+/** Synapse fixes it, and does not say when a token was issued. */
+const OPENID_LIFETIME_MS = 3_600_000;
 
 /** Derived as a token is, so a repeated request gets the same password. It is short enough to type on a phone. */
 const passwordFrom = (call: Call, salt: string): string =>
@@ -87,6 +91,7 @@ export async function removePerson(call: Call, given: string) {
     await lockOut(tx, id);
   });
   if (state === 'active') await call.accounts.close(user_id);
+  await call.accounts.endOpenIdTokens(user_id);
   return answer;
 }
 
@@ -100,5 +105,11 @@ export async function resetPassword(call: Call, given: string) {
   });
   const password = passwordFrom(call, salt);
   await call.accounts.open(user_id, password);
+  const hasEnded = await call.accounts.endOpenIdTokens(user_id);
+  await call.ledger.write(async (tx) => {
+    // Someone may have signed in while the old password still worked.
+    await revokeTokens(tx, id);
+    await refuseSignInsUntil(tx, id, tx.now.getTime() + (hasEnded ? 0 : OPENID_LIFETIME_MS));
+  });
   return { user_id, password };
 }

@@ -1,12 +1,29 @@
 // People trade their Matrix identity for an API token.
 import { hash } from 'node:crypto';
 import { assertAllowed } from '../domain/allowed-people.ts';
+import { counted } from '../domain/counted.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { type InstanceId, isVirtual } from '../domain/ids.ts';
 import { ensureInstance } from '../ledger/lookups.ts';
+import type { Tx } from '../ledger/tx.ts';
+import type { Db } from '../store/database.ts';
+import { getSetting, putSetting } from '../store/settings.ts';
 import { deleteToken } from '../store/tokens.ts';
 import { type Call, type Context, perform, performed } from './call.ts';
 import { mintToken, tokenFrom } from './tokens.ts';
+
+export const refuseSignInsUntil = (tx: Tx, id: InstanceId, time: number): Promise<void> =>
+  putSetting(tx.db, `signs_in_from ${id}`, String(time));
+
+async function assertMaySignIn(db: Db, id: InstanceId, at: number): Promise<void> {
+  const wait = Number(await getSetting(db, `signs_in_from ${id}`)) - at;
+  if (wait <= 0) return;
+  throw new CommonsError(
+    'forbidden',
+    'Your password has been reset, and a sign-in from before that cannot yet be told from a new one. ' +
+      `Try again in ${counted(Math.ceil(wait / 60_000), 'minute')}. Your Matrix client works meanwhile.`,
+  );
+}
 
 /** The person whom a Matrix OpenID token stands for. */
 export async function identify(context: Context, openIdToken: string | null): Promise<InstanceId> {
@@ -17,6 +34,7 @@ export async function identify(context: Context, openIdToken: string | null): Pr
       'Send the `access_token` of a Matrix OpenID token as `Authorization: Bearer <access_token>`.',
     );
   }
+  const askedAt = Date.now();
   const owner = await context.ownerOfOpenId(openIdToken);
   if (owner === null || names.isForeign(names.instanceId(owner))) {
     throw new CommonsError(
@@ -29,6 +47,7 @@ export async function identify(context: Context, openIdToken: string | null): Pr
     throw new CommonsError('forbidden', `${owner} is a virtual user. An agent's token comes from the admin.`);
   }
   assertAllowed(context, id);
+  await assertMaySignIn(context.db, id, askedAt);
   return id;
 }
 

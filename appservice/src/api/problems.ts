@@ -1,3 +1,5 @@
+import { STATUS_CODES } from 'node:http';
+import type { Duplex } from 'node:stream';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { CommonsError } from '../domain/errors.ts';
@@ -34,4 +36,42 @@ function explain(error: unknown, log: Logger): CommonsError {
 export function problemOf(error: unknown, log: Logger): Problem {
   const { code, message, retryAfterSeconds } = explain(error, log);
   return { code, message, ...(retryAfterSeconds !== undefined && { retry_after: retryAfterSeconds }) };
+}
+
+/** The status and the words for what Node's parser refuses, by its error's code. */
+const UNPARSED: Record<string, [status: number, Problem]> = {
+  HPE_HEADER_OVERFLOW: [
+    431,
+    {
+      code: 'too_large',
+      message: `A request's address and headers are at most ${LIMITS.headerBytes} bytes together.`,
+    },
+  ],
+  ERR_HTTP_REQUEST_TIMEOUT: [
+    408,
+    { code: 'invalid_request', message: 'The request took too long to arrive.' },
+  ],
+};
+
+const NOT_HTTP: [status: number, Problem] = [
+  400,
+  { code: 'invalid_request', message: 'The request is not valid HTTP.' },
+];
+
+/** Answers a request that never reached a route. Node's own answer has no body. */
+export function answerUnparsed(
+  { code = '' }: NodeJS.ErrnoException,
+  socket: Duplex,
+  isAnswering: boolean,
+): void {
+  const [status, error] = UNPARSED[code] ?? NOT_HTTP;
+  const body = JSON.stringify({ error });
+  const head = [
+    `HTTP/1.1 ${status} ${String(STATUS_CODES[status])}`,
+    'Connection: close',
+    'Content-Type: application/json; charset=utf-8',
+    `Content-Length: ${Buffer.byteLength(body)}`,
+  ];
+  if (socket.writable && !isAnswering) socket.write(`${head.join('\r\n')}\r\n\r\n${body}`);
+  socket.destroy();
 }

@@ -1,5 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, type ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
 import express, { type Router } from 'express';
 import { identify } from '../actions/sessions.ts';
 import { authenticate } from '../actions/tokens.ts';
@@ -11,6 +12,7 @@ import { answerErrors, httpApi, noSuchRoute } from './http.ts';
 import { mcpEndpoint } from './mcp/endpoint.ts';
 import { monitoring } from './monitoring.ts';
 import { OpenConnections } from './open-connections.ts';
+import { answerUnparsed } from './problems.ts';
 import { RateLimit, TokenCheckQueue } from './rate-limits.ts';
 import { Sockets } from './sockets.ts';
 
@@ -65,6 +67,17 @@ export async function listen(
     },
     app,
   );
+  // An error's answer must not land in the middle of another.
+  const latest = new WeakMap<Duplex, ServerResponse>();
+  server.on('request', (request, response) => latest.set(request.socket, response));
+  server.on('clientError', (error, socket) => {
+    const response = latest.get(socket);
+    answerUnparsed(
+      error,
+      socket,
+      response !== undefined && response.headersSent && !response.writableFinished,
+    );
+  });
   server.on('upgrade', (request, stream, head) => void sockets.upgrade(request, stream, head));
   const { host, port } = context.config.api;
   await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch((error: unknown) => {

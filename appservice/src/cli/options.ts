@@ -1,11 +1,15 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { expandHome } from '../config/path.ts';
 import { StartError } from '../config/start-error.ts';
 
 export const homeOption = () =>
-  new Option('--home <dir>', 'the data folder').env('COMMONS_HOME').default('.commons');
+  new Option('--home <dir>', 'the data folder').env('COMMONS_HOME').argParser(expandHome).default('.commons');
 
 export const configOption = () =>
-  new Option('-c, --config <file>', 'the YAML config; COMMONS_<SECTION>_<KEY> variables override it');
+  new Option(
+    '-c, --config <file>',
+    'the YAML config; COMMONS_<SECTION>_<KEY> variables override it',
+  ).argParser(expandHome);
 
 export const serverNameOption = () =>
   new Option(
@@ -21,6 +25,13 @@ export function wholeNumber(min: number, max: number): (text: string) => number 
   };
 }
 
+/** Flags beat the environment. A typed `--home` gives the address and the token, whatever their variables hold. */
+export function preferTypedHome(command: Command): void {
+  const sourceOf = (name: string) => command.getOptionValueSource(name);
+  if (sourceOf('home') !== 'cli' || sourceOf('url') === 'cli') return;
+  for (const name of ['url', 'token']) if (sourceOf(name) === 'env') command.setOptionValue(name, undefined);
+}
+
 /** Adds the flags that find a Commons. Commands that act as an agent use `withTarget`, which adds `--as`. */
 export const withAddress = (command: Command): Command =>
   command
@@ -28,7 +39,8 @@ export const withAddress = (command: Command): Command =>
       new Option('--url <url>', "the API's address, instead of the data folder's").env('COMMONS_URL'),
     )
     .addOption(new Option('--token <token>', 'the token to call with').env('COMMONS_TOKEN'))
-    .addOption(homeOption());
+    .addOption(homeOption())
+    .hook('preAction', preferTypedHome);
 
 export const withTarget = (command: Command): Command =>
   withAddress(command)

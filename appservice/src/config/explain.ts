@@ -4,7 +4,7 @@ import { sectionNames, settings } from './settings.ts';
 
 const TYPES: Record<string, string> = {
   string: 'text; put it in quotes',
-  number: 'a number, without a unit',
+  number: 'a number, without a unit or separators',
   int: 'a whole number',
   boolean: 'true or false',
   array: 'a list, such as [a, b]',

@@ -1,5 +1,7 @@
 // The sections `models` and `hosted_agents`, whose keys are names that the operator chooses.
 import { z } from 'zod';
+import { oneId } from './ids.ts';
+import { pathSetting } from './path.ts';
 import { keyIn, nearest, spellingOf } from './nearest.ts';
 
 export const PROVIDERS = ['anthropic', 'openai', 'google', 'ollama', 'openai-compatible', 'local'] as const;
@@ -80,7 +82,7 @@ const model = entry({
 
 /** What a program is started with. */
 const surroundings = {
-  cwd: optional(word),
+  cwd: optional(word.pipe(pathSetting)),
   env: named(/^[^=\0]+$/, "a variable's name", text),
   pass_env: z.array(z.string().regex(/^\w+$/, "must be a variable's name")).default([]),
 };
@@ -112,7 +114,7 @@ const agent = entry({
   ask_before: z.array(z.string().regex(/^[\w-]+\..+$/, 'must be SERVER.TOOL or SERVER.*')).default([]),
   approvers: optional(
     z
-      .array(z.string().regex(/^@[^:\s]+:\S+$/, 'must be a Matrix id such as "@name:example.org"'))
+      .array(oneId.regex(/^@[^:\s]+:[\w.:[\]-]+$/, 'must be a Matrix id such as "@name:example.org"'))
       .min(1)
       .max(20),
   ),
@@ -120,9 +122,10 @@ const agent = entry({
   senders: optional(
     z
       .array(
-        z
-          .string()
-          .regex(/^([a-z0-9][a-z0-9_.-]{0,63}|[*]|([*]|@[^:\s]+):\S+)$/, 'must be an id, "*:server" or "*"'),
+        oneId.regex(
+          /^([a-z0-9][a-z0-9_.-]{0,63}|[*]|([*]|@[^:\s]+):[\w.:[\]-]+)$/,
+          'must be an id, "*:server" or "*"',
+        ),
       )
       .max(1_000),
   ),

@@ -1,10 +1,18 @@
+import { isPair, visit } from 'yaml';
 import { z } from 'zod';
 import { explainIssue, explainUnknownKey } from './explain.ts';
 import { checkModelNames, type Hosted, hostedSections } from './hosted.ts';
 import { keyIn } from './nearest.ts';
 import { readConfigFile } from './read-file.ts';
 import { type Config, configSchema, sections } from './schema.ts';
-import { fromText, type PartialConfig, readEnvironment, type Setting, settings } from './settings.ts';
+import {
+  fromText,
+  type PartialConfig,
+  readEnvironment,
+  refuseAmbiguousNumber,
+  type Setting,
+  settings,
+} from './settings.ts';
 import { StartError } from './start-error.ts';
 import { SYNAPSE_YAML } from './synapse-yaml.ts';
 
@@ -31,7 +39,9 @@ export function loadConfig({ file, env, managed = {} }: ConfigSources): Config {
         throw new StartError(`${nameOf(setting)} is filled in for a data folder, so remove it`);
       write(raw, setting, fixed);
     } else if (typeof given === 'string') {
-      write(raw, setting, fromText(setting, given));
+      const value = fromText(setting, given);
+      if (typeof value === 'number') refuseAmbiguousNumber(nameOf(setting), given);
+      write(raw, setting, value);
     }
   }
 
@@ -88,9 +98,21 @@ function explainPlace(issue: z.core.$ZodIssue): string {
   return `${path.join('.') || 'the content'} ${issue.message}`;
 }
 
+/** Under these keys, a number such as 1.250 is a price or another program's business. */
+const FRACTIONS_ALLOWED = ['price', 'extra_settings', 'env', 'command', 'acp', 'headers'];
+
 /** The settings that are passed on to Synapse are read by its rules, and all others as YAML 1.2. */
 function readSettings(file: string): unknown {
-  const raw: unknown = readConfigFile(file).toJS() ?? {};
+  const document = readConfigFile(file);
+  visit(document, {
+    Scalar(_, { value, source = '' }, ancestors) {
+      if (typeof value !== 'number') return;
+      const keys = ancestors.filter(isPair).map((pair) => keyIn(String(pair.key)));
+      if (!keys.some((key) => FRACTIONS_ALLOWED.includes(key)))
+        refuseAmbiguousNumber(`${file}: ${keys.join('.')}`, source);
+    },
+  });
+  const raw: unknown = document.toJS() ?? {};
   const place = { section: 'synapse', key: 'extra_settings' };
   if (isMapping(read(raw, place))) write(raw, place, read(readConfigFile(file, SYNAPSE_YAML).toJS(), place));
   return raw;

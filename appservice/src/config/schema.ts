@@ -1,8 +1,14 @@
 import { z } from 'zod';
 import { checkModelNames, hostedSections } from './hosted.ts';
+import { oneId } from './ids.ts';
+import { pathSetting } from './path.ts';
+
+/** As `encryption.key`, it says that direct messages are to be stored plain. */
+export const NO_KEY = 'none';
 
 const secret = z.string().min(16, 'must be at least 16 characters; `openssl rand -hex 32` makes one');
-const key = z.string().trim().min(32, 'must be at least 32 characters; `openssl rand -hex 32` makes one');
+const KEY_RULE = 'must be at least 32 characters; `openssl rand -hex 32` makes one';
+const key = z.string().trim().min(32, KEY_RULE);
 const httpUrl = z.url({ protocol: /^https?$/ }).transform((url) => url.replace(/\/+$/, ''));
 export const serverName = z
   .string()
@@ -34,6 +40,7 @@ export const sections = {
       .pipe(z.enum(['10', '11', '12']))
       .default('11'),
     admin_token: z.string().nullable().default(null),
+    database_url: z.string().min(1).nullable().default(null),
   }),
   appservice: section({
     id: z.string().min(1).default('consciousness-commons'),
@@ -49,7 +56,12 @@ export const sections = {
     url: z.string().min(1).default('postgres://commons@127.0.0.1:5432/commons'),
   }),
   encryption: section({
-    key: key.nullable().default(null),
+    key: z
+      .string()
+      .trim()
+      .refine((text) => text === NO_KEY || key.safeParse(text).success, KEY_RULE)
+      .nullable()
+      .default(null),
     other_keys: z.array(key).default([]),
   }),
   api: section({
@@ -61,15 +73,14 @@ export const sections = {
   people: section({
     allowed: z
       .array(
-        z
-          .string()
-          .trim()
-          .regex(/^(\*|@[^:\s*]+:[^\s*]+)$/, 'must list Matrix ids such as "@name:example.org", or "*"'),
+        oneId.regex(
+          /^(\*|@[^:\s*]+:[\w.:[\]-]+)$/,
+          'must list Matrix ids such as "@name:example.org", or "*"',
+        ),
       )
       .default(['*']),
-    operator: z
-      .string()
-      .regex(/^@[^:]+:.+$/, 'must be a Matrix id such as @name:example.org')
+    operator: oneId
+      .regex(/^@[^:]+:[\w.:[\]-]+$/, 'must be a Matrix id such as @name:example.org')
       .nullable()
       .default(null),
     invite_operator_to_teams: z.boolean().default(true),
@@ -134,12 +145,14 @@ export const sections = {
     archived_channel_hours: hours.default(24),
     task_hours: hours.nullable().default(null),
     direct_message_hours: hours.nullable().default(null),
+    audit_hours: hours.nullable().default(null),
     sweep_seconds: seconds.default(60),
   }),
   backup: section({
     // Release 0.1.0 wrote `try` into every config file. It means the same as `require`.
     before_migration: z.enum(['require', 'skip', 'try']).default('require'),
-    folder: z.string().min(1).nullable().default(null),
+    folder: pathSetting.nullable().default(null),
+    keep: count.nullable().default(null),
   }),
   relay: section({
     max_entries: count.default(20_000),
@@ -152,7 +165,7 @@ export const sections = {
     extra_settings: z.record(z.string(), z.unknown()).default({}),
   }),
   element: section({
-    source: z.string().min(1).nullable().default(null),
+    source: pathSetting.nullable().default(null),
     sha256: z
       .string()
       .toLowerCase()

@@ -33,6 +33,14 @@ export const settings: Setting[] = Object.entries(sections).flatMap(([section, {
   })),
 );
 
+/** In much of the world 20.000 is twenty thousand, and in YAML it is twenty. */
+export function refuseAmbiguousNumber(name: string, written: string): void {
+  if (!/^[1-9]\d{0,2}\.\d\d0$/.test(written.trim())) return;
+  throw new StartError(
+    `${name} has a point that may separate thousands; leave out the point, or for a fraction the final zeros`,
+  );
+}
+
 /**
  * Reads text as the type that its setting takes: variables are always text, and templates quote
  * everything. Text stays text wherever it may, so that a token of digits does not become a number.

@@ -1,4 +1,5 @@
 // What the bot says.
+import type { InstanceId } from './ids.ts';
 import { code, literal } from './markdown.ts';
 import type { InboxItem, Instance, Pause, Scope } from './model.ts';
 import type { Metadata, Transition } from './schemas/metadata.ts';
@@ -14,6 +15,12 @@ export const event = (eventType: string, content: string, details: Metadata): An
   content,
   messageType: 'event',
   metadata: { event_type: eventType, ...details },
+});
+
+/** Records whom a notice names or quotes, so that an erasure takes it out for them and not for a namesake. */
+export const naming = (ids: (InstanceId | null | undefined)[], news: Announcement): Announcement => ({
+  ...news,
+  metadata: { ...news.metadata, named: [...new Set(ids.filter(Boolean))] },
 });
 
 export const bold = (text: string): string => `**${literal(text).trim()}**`;

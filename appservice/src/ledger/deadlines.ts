@@ -1,5 +1,6 @@
 // What the chat core does when time runs out, and what it prunes.
 import type { Job } from '../feature.ts';
+import { pruneAudit } from '../store/audit.ts';
 import { channelsToPurge } from '../store/channels.ts';
 import { pruneFeed } from '../store/feed.ts';
 import { pruneAnswers } from '../store/idempotency.ts';
@@ -20,6 +21,7 @@ import { silentSince, tendStream } from './streams.ts';
 const IDEMPOTENCY_HOURS = 24;
 const PARKING_HOURS = 30 * 24;
 const FEED_BATCH = 5_000;
+const AUDIT_BATCH = 5_000;
 
 async function purgeArchived(ledger: Ledger): Promise<void> {
   const { db, config, features } = ledger;
@@ -33,6 +35,11 @@ async function purgeArchived(ledger: Ledger): Promise<void> {
 async function pruneOldFeed(ledger: Ledger): Promise<void> {
   const before = hoursAgo(ledger.config.retention.feed_hours);
   while ((await ledger.write((tx) => pruneFeed(tx.db, before, FEED_BATCH))) === FEED_BATCH);
+}
+
+async function pruneOldAudit({ db, config }: Ledger): Promise<void> {
+  const hours = config.retention.audit_hours;
+  if (hours !== null) while ((await pruneAudit(db, hoursAgo(hours), AUDIT_BATCH)) === AUDIT_BATCH);
 }
 
 async function pruneRecords(ledger: Ledger): Promise<void> {
@@ -69,5 +76,6 @@ export const CHAT_JOBS: Job[] = [
   },
   { name: 'purge archived channels', seconds: everySweep, run: ({ ledger }) => purgeArchived(ledger) },
   { name: 'prune the feed', seconds: everySweep, run: ({ ledger }) => pruneOldFeed(ledger) },
+  { name: 'prune the audit log', seconds: everySweep, run: ({ ledger }) => pruneOldAudit(ledger) },
   { name: 'prune old records', seconds: everySweep, run: ({ ledger }) => pruneRecords(ledger) },
 ];

@@ -3,6 +3,7 @@ import { type ChannelId, type InstanceId, isVirtual, NOTICES, SYSTEM } from '../
 import type { Channel } from '../domain/model.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { getChannel } from '../store/channels.ts';
+import { channelsOfLeases } from '../store/inbox.ts';
 import { currentMembers, getMember } from '../store/members.ts';
 import { createChannel } from './channels.ts';
 import { ensureInstance, operatorOf } from './lookups.ts';
@@ -22,14 +23,22 @@ export async function hasBot(tx: Tx, channelId: ChannelId): Promise<boolean> {
   );
 }
 
-/** Whether the request comes with an audience token for a private talk with people, in which the operator has no part. */
-async function answersInPrivate({ db }: Tx, operator: InstanceId): Promise<boolean> {
-  const channel = db.audience && (await getChannel(db, db.audience.channelId));
+async function isPrivateTalk({ db }: Tx, channelId: ChannelId, operator: InstanceId): Promise<boolean> {
+  const channel = await getChannel(db, channelId);
   if (!channel || channel.is_public) return false;
-  const people = (await currentMembers(db, channel.channel_id)).filter(
-    (one) => one.instance_type === 'human',
-  );
+  const people = (await currentMembers(db, channelId)).filter((one) => one.instance_type === 'human');
   return people.length > 0 && !people.some((one) => one.instance_id === operator);
+}
+
+/**
+ * Whether an agent is answering people in private, where the operator has no part. An audience token says where it
+ * answers. Without one, the inbox items that it holds do.
+ */
+async function answersInPrivate(tx: Tx, agent: InstanceId, operator: InstanceId): Promise<boolean> {
+  const { db, now } = tx;
+  for (const channelId of db.audience ? [db.audience.channelId] : await channelsOfLeases(db, agent, now))
+    if (await isPrivateTalk(tx, channelId, operator)) return true;
+  return false;
 }
 
 /**
@@ -40,7 +49,7 @@ export async function operatorToInvite(tx: Tx, creator: InstanceId): Promise<Ins
   if (!tx.config.people.invite_operator_to_teams || !isVirtual(creator)) return null;
   const operator = await operatorOf(tx);
   if (operator === null || (await ensureInstance(tx, creator)).instance_type === 'human') return null;
-  if (await answersInPrivate(tx, operator)) return null;
+  if (await answersInPrivate(tx, creator, operator)) return null;
   return (await tx.callHooks('worksInPrivate', creator, operator)).includes(true) ? null : operator;
 }
 

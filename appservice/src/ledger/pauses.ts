@@ -1,5 +1,5 @@
 // Pauses, and the loop guard, whose holds are pauses that end.
-import { loopStopped } from '../domain/announcements.ts';
+import { loopStopped, naming } from '../domain/announcements.ts';
 import { BROADCAST, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import { takeTurn } from '../domain/loops.ts';
 import type { Channel, Message, Pause } from '../domain/model.ts';
@@ -15,7 +15,10 @@ import type { Tx } from './tx.ts';
 
 function tellOfPause(tx: Tx, pause: Omit<Pause, 'id'>, type: 'paused' | 'resumed'): void {
   const { channel_id, instance_id, reason } = pause;
-  const news = { type, channel_id, instance_id, reason: type === 'paused' ? reason : null };
+  const news =
+    type === 'paused'
+      ? { type, channel_id, instance_id, reason, paused_by: pause.paused_by }
+      : { type, channel_id, instance_id, reason: null };
   if (channel_id === null) tx.tellEveryone(BROADCAST, news);
   else tx.tellMembers(channel_id, news);
 }
@@ -87,8 +90,9 @@ async function hold(tx: Tx, channel: Channel, looping: InstanceId[]): Promise<vo
   const moderators = people.filter((one) => LEVEL[one.role] >= LEVEL.moderator);
   const toWake = (moderators.length > 0 ? moderators : people).map((one) => one.instance_id);
   const speaks = await hasBot(tx, channel_id);
-  if (speaks) await announce(tx, channel_id, addressedTo(toWake, loopStopped(names, minutes, null)));
+  if (speaks)
+    await announce(tx, channel_id, addressedTo(toWake, naming(looping, loopStopped(names, minutes, null))));
   if (!speaks || people.length === 0) {
-    await tellOperator(tx, loopStopped(names, minutes, await nameForOperator(tx, channel)));
+    await tellOperator(tx, naming(looping, loopStopped(names, minutes, await nameForOperator(tx, channel))));
   }
 }

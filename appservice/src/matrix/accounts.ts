@@ -5,6 +5,7 @@ import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { MATRIX_ID, type MatrixId } from '../domain/ids.ts';
 import { clip, repairText } from '../domain/storable.ts';
+import { deleteOpenIdTokens } from '../store/openid-tokens.ts';
 
 const PATIENCE_MS = 20_000;
 
@@ -57,6 +58,9 @@ export function accountsOn({ homeserver }: Config): Accounts {
     },
     async close(id) {
       await call('POST', `/v1/deactivate/${encodeURIComponent(id)}`, { erase: false });
+    },
+    async endOpenIdTokens(id) {
+      return homeserver.database_url !== null && deleteOpenIdTokens(homeserver.database_url, id);
     },
     async join(user_id, alias) {
       await call('POST', `/v1/join/${encodeURIComponent(alias)}`, { user_id });

@@ -89,7 +89,7 @@ async function refuseNamesake(admin: Target, home: string | null, id: string, na
 }
 
 /** Registers an agent unless it exists. An existing one keeps its profile, and its tokens stay valid. */
-export async function addAgent(name: string, options: TargetOptions) {
+export async function addAgent(name: string, options: TargetOptions & { reopen?: true }) {
   const id = agentIdOf(name);
   if (id === 'system') throw new StartError('the name system is reserved; choose another');
   const admin = await resolveTarget(options);
@@ -101,7 +101,12 @@ export async function addAgent(name: string, options: TargetOptions) {
     const known = removal.optional().parse(await request(admin, path, { expected: 'not_found' }));
     if (!known) await refuseNamesake(admin, home, id, name);
     if (!known || known.removed_at) {
-      const body = { instance_id: id, instance_name: name.trim(), instance_type: 'agent' };
+      const body = {
+        instance_id: id,
+        instance_name: name.trim(),
+        instance_type: 'agent',
+        reopen: options.reopen,
+      };
       const made = z
         .object({ token: z.string().optional() })
         .parse(await request(admin, '/api/instances', { body }));

@@ -18,7 +18,7 @@ import { isOutage, refuseSharedSessions } from '../store/pool.ts';
 import { getSetting } from '../store/settings.ts';
 import { backUpBeforeMigration } from './backup/upgrade.ts';
 import type { Progress } from './progress.ts';
-import { holdDatabase } from './recovery/store.ts';
+import { type Hold, holdDatabase } from './recovery/store.ts';
 import { type Location, withServers } from './with-servers.ts';
 
 export interface JobContext {
@@ -38,20 +38,20 @@ export interface Job<Result> {
   run: (context: JobContext) => Promise<Result>;
 }
 
-type Opened = Pick<JobContext, 'release'> & { db: Db };
+type Opened = Hold & { db: Db };
 
 const open = ({ database, encryption }: Config): Db =>
   openDatabase(database.url, encryption, () => undefined);
 
 /** Takes exclusive use of the database, and migrates it. */
 async function openToWrite(config: Config): Promise<Opened> {
-  const release = await holdDatabase(config.database.url).catch(unusableDatabase);
-  if (!release)
+  const hold = await holdDatabase(config.database.url).catch(unusableDatabase);
+  if (!hold)
     throw new StartError('the database is in use; stop every Commons, rebuild or import that runs on it');
   await backUpBeforeMigration(config, { info: console.error });
   const db = open(config);
   await prepareDatabase(db, config);
-  return { db, release };
+  return { db, ...hold };
 }
 
 /** Reading does not migrate, so this version must have run on the database before. */
@@ -67,7 +67,7 @@ async function openToRead(config: Config): Promise<Opened> {
     throw new StartError(`the database is that of @${String(prefix)}:${String(server)}; check database.url`);
   await assertFilled(db);
   await assertReadable(db);
-  return { db, release: () => Promise.resolve() };
+  return { db, release: () => Promise.resolve(), lost: new Promise(() => undefined) };
 }
 
 export function runJob<Result>(
@@ -79,17 +79,17 @@ export function runJob<Result>(
   const work = async (config: Config) => {
     try {
       await refuseSharedSessions(config.database.url);
-      const { db, release } = await (job.writes ? openToWrite : openToRead)(config);
+      const { db, release, lost } = await (job.writes ? openToWrite : openToRead)(config);
       const names = new Names(config.appservice.prefix, config.homeserver.server_name);
       const homeserver = await Homeserver.open(config, names);
       const media = mediaStore(config, names, new VirtualUsers(db, names, homeserver));
-      return await job.run({
-        ledger: new Ledger(db, config, names, FEATURES),
-        homeserver,
-        media,
-        progress,
-        release,
+      const ledger = new Ledger(db, config, names, FEATURES);
+      const stopped = lost.then(() => {
+        throw new StartError(
+          `the connection that kept others off the database was lost; ${job.ifInterrupted()}`,
+        );
       });
+      return await Promise.race([stopped, job.run({ ledger, homeserver, media, progress, release })]);
     } catch (error) {
       if (error instanceof Refusal || error instanceof Unreachable)
         throw new StartError(`${error.message}; ${job.ifInterrupted()}`);

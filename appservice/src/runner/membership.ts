@@ -28,7 +28,7 @@ export async function register(admin: Client, plan: Plan, options: RequestOption
     if (!hasCode(error, 'not_found')) throw error;
   });
   if (known?.removed_at)
-    throw new Removed(`it was removed, and stays so until \`commons agent add ${instance_id}\``);
+    throw new Removed(`it was removed, and stays so until \`commons agent add ${instance_id} --reopen\``);
 
   const setsSenders = settings.senders !== null || reachesOutside(plan);
   const { hosted_senders: hasSetSenders, ...kept } = known?.metadata ?? {};

@@ -70,6 +70,11 @@ export function loadHomeConfig(
   config.presence.matrix_timeout_seconds = presenceTimeout(config);
   config.backup.folder = resolve(home.root, config.backup.folder ?? home.backups);
   config.homeserver.public_url ??= public_url ?? addresses.publicHomeserverUrl;
+  if (config.synapse.extra_settings.database === undefined)
+    config.homeserver.database_url ??= databaseUrl(
+      { ...addresses.database, password: installation.database_password },
+      'synapse',
+    );
   config.api.public_url ??= public_url ?? addresses.publicApiUrl;
   return config;
 }

@@ -17,6 +17,10 @@ export function homeAt(folder: string) {
     owner: join(root, 'owner.json'),
     versions: join(root, 'versions.json'),
     backups: join(root, 'backups'),
+    /** A restore prepares the folder's new contents here. */
+    restoring: join(root, 'restoring'),
+    /** It exists while a restore swaps them in. */
+    swap: join(root, 'restoring.json'),
     postgres: join(root, 'postgres'),
     synapse: join(root, 'synapse'),
     synapseConfig: join(root, 'synapse/homeserver.yaml'),

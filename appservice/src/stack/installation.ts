@@ -57,7 +57,18 @@ export function newInstallation(serverName: string): Installation {
   };
 }
 
-export const readInstallation = (home: Home) => readJson(home.installation, installationSchema);
+/** It refuses a folder that a restore has left unfinished, which would otherwise pass for a new one. */
+export function readInstallation(home: Home): Installation | undefined {
+  if (existsSync(home.swap))
+    throw new StartError(
+      `a restore into ${home.root} has not ended; if it was interrupted, \`commons up\` finishes it`,
+    );
+  const installation = readJson(home.installation, installationSchema);
+  if (installation || !existsSync(home.restoring)) return installation;
+  throw new StartError(
+    `a restore into ${home.root} has not ended; if it was interrupted, run it again, or for a new Commons delete ${home.restoring}`,
+  );
+}
 
 /**
  * Returns the folder's installation, or a new one. A new one is not saved yet, so a start that fails early

@@ -10,6 +10,7 @@ import { type Home, readJson } from './home.ts';
 import { record } from './logs.ts';
 import { writePrivateFile } from './private-file.ts';
 import { PARTS, readProcessRecord, recordFile } from './process-records.ts';
+import { recoverFromRestore } from './swap.ts';
 
 const ownerSchema = z.object({
   path: z.string(),
@@ -89,6 +90,11 @@ export async function lockHome(home: Home, patienceMs = 0): ReturnType<typeof ta
     pid_namespace: pidNamespace(),
   };
   writePrivateFile(home.owner, JSON.stringify(owner));
+  const recovered = recoverFromRestore(home);
+  if (recovered !== undefined) {
+    console.error(recovered);
+    record(home, 'warn', recovered);
+  }
   return {
     release() {
       rmSync(home.owner, { force: true });

@@ -1,6 +1,6 @@
 import type { InstanceId } from '../domain/ids.ts';
 import type { QueryAudit } from '../domain/schemas/work.ts';
-import type { Db } from './database.ts';
+import { type Db, only, rows } from './database.ts';
 import { bySerial, type Paged, readPage } from './paging.ts';
 import { write } from './statements.ts';
 
@@ -34,3 +34,14 @@ export function queryAudit(db: Db, request: QueryAudit): Promise<Paged<Recorded>
   if (after) query = query.where('created_at', '>', after);
   return readPage<Recorded>(query, request, bySerial('audit_log', 'desc'));
 }
+
+/** Deletes up to `limit` old entries, and returns how many. It looks only at the oldest, since times have no index. */
+export const pruneAudit = (db: Db, before: Date, limit: number): Promise<number> =>
+  db
+    .table('audit_log')
+    .whereIn('id', db.table('audit_log').orderBy('id').limit(limit).select('id'))
+    .where('created_at', '<', before)
+    .delete();
+
+export const auditBytes = async (db: Db): Promise<number> =>
+  only(await rows<{ bytes: number }>(db, "SELECT pg_total_relation_size('audit_log') AS bytes")).bytes;

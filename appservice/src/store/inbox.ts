@@ -142,3 +142,12 @@ export const lapsedItems = (db: Db, now: Date, one?: InboxItem): Promise<InboxIt
     .where({ ...(one && { id: one.id }) })
     .orderBy('id')
     .limit(200);
+
+/** The channels of the items that an agent is working on. */
+export const channelsOfLeases = (db: Db, instance_id: InstanceId, now: Date): Promise<ChannelId[]> =>
+  table(db)
+    .where({ instance_id, task_id: null })
+    .whereNotNull('lease_id')
+    .where('leased_until', '>', now)
+    .distinct()
+    .pluck('channel_id');

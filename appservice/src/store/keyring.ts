@@ -1,4 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from 'node:crypto';
+import { NO_KEY } from '../config/schema.ts';
 
 export const KEY_ID_BYTES = 6;
 const NONCE_BYTES = 12;
@@ -46,7 +47,7 @@ export class Keyring {
   readonly #all: Map<string, Key>;
 
   constructor({ key, other_keys }: Keys) {
-    this.#current = key === null ? null : derive(key);
+    this.#current = key === null || key === NO_KEY ? null : derive(key);
     const all = [...(this.#current ? [this.#current] : []), ...other_keys.map(derive)];
     this.#all = new Map(all.map((one) => [one.id, one]));
   }

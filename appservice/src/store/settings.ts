@@ -11,6 +11,8 @@ type Name =
   | 'allowed_people'
   | 'admin_tokens'
   | 'files_recorded'
+  | 'after_restore'
+  | `signs_in_from ${string}`
   | 'key_id';
 
 const table = (db: Db) => db.table<{ name: Name; value: string }>('settings');
@@ -21,6 +23,10 @@ export async function getSetting(db: Db, name: Name): Promise<string | null> {
 
 export async function putSetting(db: Db, name: Name, value: string): Promise<void> {
   await table(db).insert({ name, value }).onConflict('name').merge();
+}
+
+export async function deleteSetting(db: Db, name: Name): Promise<void> {
+  await table(db).where({ name }).delete();
 }
 
 /** Sets it if it is unset, and returns what it then is. */

@@ -34,7 +34,18 @@ test('what is too large or too deep is refused on every way in', async () => {
   const call = `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "react", "arguments": {"a": ${deep}}}}`;
   const { body } = await agent.post('/mcp', call, { accept: MCP_ACCEPT });
   expect(body).toMatchObject(tooDeep);
-  expect((await fetch(`${agent.url}/api/me?${'x'.repeat(LIMITS.headerBytes)}`)).status).toBe(431);
+  const overlong = await fetch(`${agent.url}/api/me?${'x'.repeat(LIMITS.headerBytes)}`);
+  expect([overlong.status, await overlong.json()]).toMatchObject([
+    431,
+    {
+      error: {
+        code: 'too_large',
+        message: expect.stringContaining(`headers are at most ${LIMITS.headerBytes} bytes`),
+      },
+    },
+  ]);
+  const empty = await agent.post('/api/channels/blackboard_global/files?name=empty.txt', Buffer.alloc(0));
+  expect(empty.body).toMatchObject({ error: { message: expect.stringContaining('The file is empty') } });
 
   const socket = await agent.connect();
   socket.send(`{"type": "heartbeat", "a": ${deep}}`);

@@ -182,7 +182,12 @@ test('removing an agent frees its work and leaves its rooms, and its history sta
     agents: expect.arrayContaining([expect.objectContaining({ instance_id: 'leaver', tokens: 0 })]),
   });
 
-  const back = commons.as((await run<{ token: string }>('agent', 'add', 'leaver')).token);
+  expect(await command('agent', 'add', 'leaver')).toMatchObject({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringMatching(/leaver was removed.*choose another id.*--reopen/),
+  });
+  const back = commons.as((await run<{ token: string }>('agent', 'add', 'leaver', '--reopen')).token);
   await say(back, BOARD, 'Back again');
   expect(await back.get(`/api/channels/${task.channel_id}`)).toMatchObject(refusal(404, 'not_found'));
 });
@@ -206,13 +211,13 @@ test('a person is added, gets a new password, is removed, and can have the accou
   expect((await logIn(grace)).status).toBe(403);
   expect((await before.matrix.get('/_matrix/client/v3/joined_rooms')).status).toBe(401);
   expect(await statusOf(before.token)).toBe(401);
+  expect(await before.signIn()).toMatchObject(refusal(401, 'unauthorized'));
 
   const after = await signedIn(reset);
   await run('user', 'remove', grace.user_id);
   expect((await logIn(reset)).status).toBe(403);
   expect(await statusOf(after.token)).toBe(401);
-  // Synapse keeps an OpenID token valid past the end of its account.
-  expect(await after.signIn()).toMatchObject(refusal(409, 'conflict'));
+  expect(await after.signIn()).toMatchObject(refusal(401, 'unauthorized'));
   await until('grace to have left', async () => !(await isMember()));
 
   await signedIn(await ok(commons.admin.post<Login>('/api/people', { name: 'grace', reopen: true })));
@@ -293,12 +298,29 @@ test('an agent is found by its name where its id is another, unless two have tha
   expect(await statusOf(named.token)).toBe(401);
 });
 
-test('an agent that is added under the id of a removed one has none of its roles', async () => {
+test('a typed --home beats COMMONS_URL and COMMONS_TOKEN in every kind of command', async () => {
+  const env = { COMMONS_URL: commons.homeserverUrl, COMMONS_TOKEN: 'for-another-commons' };
+  for (const args of [['status'], ['agent', 'add', 'homebody'], ['key', 'status']])
+    expect(await commonsCommand([...args, '--home', home.root], { env }).ended).toMatchObject({ code: 0 });
+});
+
+test("without Synapse's database, a reset stops every sign-in for as long as an earlier token lives", async () => {
+  await commons.reconfigure({ homeserver: { database_url: null } });
+  const person = await commons.person('hopper');
+  const { access_token } = await person.client.getOpenIdToken();
+  await ok(commons.admin.post(`/api/people/${person.id}/password`));
+  expect(await commons.as(access_token).post('/api/session')).toMatchObject({
+    status: 403,
+    body: { error: { message: expect.stringMatching(/password has been reset.*60 minutes/) } },
+  });
+});
+
+test('an agent that is brought back after its removal has none of its roles', async () => {
   const first = await commons.agent('herald');
   const power = await promote('broadcast_system', first.id, first.matrixId);
   await run('agent', 'remove', 'herald');
   expect(await power()).toEqual([undefined, 0]);
-  await run('agent', 'add', 'herald');
+  await run('agent', 'add', 'herald', '--reopen');
   expect(await power()).toEqual(['member', 0]);
 });
 

@@ -9,6 +9,7 @@ async function setUp() {
   const env = {
     COMMONS_HOMESERVER_URL: `http://127.0.0.1:${base + 8}`,
     COMMONS_DATABASE_URL: await emptyDatabase(),
+    COMMONS_ENCRYPTION_KEY: 'none',
     COMMONS_API_PORT: String(base),
     COMMONS_API_ADMIN_TOKEN: 'admin-hunter2hunter2',
     COMMONS_APPSERVICE_AS_TOKEN: 'as-hunter2hunter2',

@@ -1,4 +1,5 @@
 import { readFileSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
@@ -106,6 +107,38 @@ describe('sources', () => {
   });
 });
 
+test('a path may start with ~, and a fraction that cannot be a thousand is a fraction', () => {
+  const config = load(
+    `backup: { folder: ~/backups }
+element: { source: ./~element }
+retention: { feed_hours: 1.125, sweep_seconds: 0.500 }
+models: { default: { provider: openai, name: any, price: { input: 1.250, output: 10.000 } } }
+hosted_agents: { coder: { command: [cat], cwd: ~/project } }`,
+  );
+  expect(config).toMatchObject({
+    backup: { folder: join(homedir(), 'backups') },
+    element: { source: './~element' },
+    retention: { feed_hours: 1.125, sweep_seconds: 0.5 },
+    models: { default: { price: { input: 1.25, output: 10 } } },
+    hosted_agents: { coder: { cwd: join(homedir(), 'project') } },
+  });
+});
+
+test.each([
+  ['relay: { max_entries: 20.000 }', /relay\.max_entries has a point that may separate thousands/],
+  ['agents: { lease_seconds: "3.600" }', /agents\.lease_seconds has a point/],
+  ['hosted_agents: { coder: { tokens_per_day: 500.000 } }', /coder\.tokens_per_day has a point/],
+  ['backup: { folder: $HOME/backups }', /backup\.folder starts with what only a shell expands/],
+  ['backup: { folder: ~ada/backups }', /backup\.folder starts with/],
+  ['people: { allowed: ["@ada:a.org,@bo:a.org"] }', /people\.allowed has several ids in one text/],
+  ['people: { allowed: ["@ada:a.org @bo:a.org"] }', /people\.allowed has several ids/],
+  ['people: { allowed: ["@ada:a.org,"] }', /people\.allowed must list Matrix ids/],
+  ['people: { operator: "@ada:a.org; @bo:a.org" }', /people\.operator has several ids/],
+  ['hosted_agents: { coder: { command: [cat], senders: ["*:a.org,*:b.org"] } }', /senders.* has several ids/],
+])('%s is not misread', (text, cause) => {
+  expect(refusal(() => load(text))).toMatch(cause);
+});
+
 describe('a mistake is named in one line', () => {
   test.each([
     ['patterns: { treshold: 2 }', ': patterns.treshold is not a setting; did you mean patterns.threshold?'],
@@ -119,7 +152,7 @@ describe('a mistake is named in one line', () => {
       'patterns:\n  threshold:',
       ': patterns.threshold has no value; give it one, or remove it for the default',
     ],
-    ['files: { max_bytes: 50MB }', ': files.max_bytes must be a number, without a unit'],
+    ['files: { max_bytes: 50MB }', ': files.max_bytes must be a number, without a unit or separators'],
     ['announcements: { welcome: maybe }', ': announcements.welcome must be true or false'],
     ['log: { level: loud }', ': log.level must be one of debug, info, warn, error, silent'],
     [
@@ -136,7 +169,7 @@ describe('a mistake is named in one line', () => {
   });
 
   test.each([
-    [{ COMMONS_API_PORT: 'http' }, 'COMMONS_API_PORT must be a number, without a unit'],
+    [{ COMMONS_API_PORT: 'http' }, 'COMMONS_API_PORT must be a number, without a unit or separators'],
     [{ COMMONS_API_PORT: '70000' }, 'COMMONS_API_PORT must be at most 65535'],
     [{ COMMONS_API_PROT: '1' }, 'COMMONS_API_PROT is not a setting; did you mean COMMONS_API_PORT?'],
     [

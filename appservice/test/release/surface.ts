@@ -44,6 +44,7 @@ export async function serve(folder: string): Promise<Service> {
     homeserver: { url: `http://127.0.0.1:${ports.base + 1}` },
     appservice: { as_token: secret('as'), hs_token: secret('hs') },
     database: { url: await emptyDatabase() },
+    encryption: { key: secret('long encryption') },
     api: { port: ports.base, admin_token: secret('admin') },
   };
   commonsIn(folder, ['serve', '--config', configFile(settings)]);

@@ -211,6 +211,20 @@ test('filters and pages see into encrypted metadata', async () => {
   expect(await texts(`tag=kept&cursor=${String(pagination.next_cursor)}`)).toEqual(['one']);
 });
 
+test('a new installation has to choose a key or none, and one that began without a key still starts', async () => {
+  const unset = { COMMONS_ENCRYPTION_KEY: '' };
+  expect(await refusedStart(database, unset)).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(
+      /encryption\.key is not set, so direct messages would be stored as plain text.*or to none/,
+    ),
+  });
+  expect(await query(database, "SELECT FROM pg_tables WHERE schemaname = 'public'")).toEqual([]);
+  await (await serveAlone(database, { COMMONS_ENCRYPTION_KEY: 'none' })).stop();
+  commons = await serveAlone(database, unset);
+  expect(commons.log).toContain('direct messages are stored unencrypted');
+});
+
 test('a start with no key, or the wrong one, is refused with the cause', async () => {
   await start(keys(OLD));
   await tell(scout, 'sealed');

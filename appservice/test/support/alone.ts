@@ -15,6 +15,7 @@ const HS_TOKEN = 'hs-token-for-tests';
 export const settingsFor = (database: string, base: number): NodeJS.ProcessEnv => ({
   COMMONS_DATABASE_URL: database,
   COMMONS_HOMESERVER_URL: `http://127.0.0.1:${base + 8}`,
+  COMMONS_ENCRYPTION_KEY: 'none',
   COMMONS_API_PORT: String(base),
   COMMONS_API_ADMIN_TOKEN: ADMIN_TOKEN,
   COMMONS_APPSERVICE_AS_TOKEN: 'as-token-for-tests',

@@ -95,6 +95,7 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
     managedSettings(installation, addresses),
     {
       database: { url: commonsUrl },
+      homeserver: { database_url: synapseUrl },
       synapse: {
         extra_settings: {
           ...SYNAPSE_FOR_TESTS,

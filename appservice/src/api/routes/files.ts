@@ -11,6 +11,7 @@ import { Download, route } from '../route.ts';
 function uploadOf(request: Request): Upload {
   const size = Number(request.get('content-length'));
   const mimeType = (request.get('content-type')?.split(';')[0] ?? UNKNOWN_MIME_TYPE).trim().toLowerCase();
+  if (size === 0) throw new CommonsError('invalid_request', 'The file is empty. Send its bytes as the body.');
   if (!(size > 0))
     throw new CommonsError('invalid_request', 'Send the file as the body, with its Content-Length.');
   if (!MIME_TYPE.test(mimeType) || mimeType.startsWith('multipart/')) {

@@ -5,16 +5,7 @@ import type { FailureOptions } from '../shell/administration.ts';
 import type { ShellOptions } from '../shell/connect.ts';
 
 export const adminCommand = (parent: Command, name: string, description: string): Command =>
-  withAddress(parent.command(name))
-    .description(description)
-    .option('--json', 'print JSON')
-    // Admin commands prefer `--home` to COMMONS_URL and COMMONS_TOKEN, because those often hold an agent's
-    // token.
-    .hook('preAction', (self) => {
-      if (self.getOptionValueSource('home') !== 'cli') return;
-      for (const name of ['url', 'token'])
-        if (self.getOptionValueSource(name) === 'env') self.setOptionValue(name, undefined);
-    });
+  withAddress(parent.command(name)).description(description).option('--json', 'print JSON');
 
 /** Returns a function that loads a module of commands, and runs one of them with a client of the API. */
 export const withCommands =

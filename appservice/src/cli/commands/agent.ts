@@ -3,7 +3,7 @@ import { LIMITS } from '../../domain/limits.ts';
 import type { AddedAgent } from '../../operations/add-agent.ts';
 import { MCP_CLIENTS, type McpClient } from '../../operations/mcp-clients.ts';
 import type { TargetOptions } from '../../operations/target.ts';
-import { homeOption, wholeNumber, withAddress, withTarget } from '../options.ts';
+import { homeOption, preferTypedHome, wholeNumber, withAddress, withTarget } from '../options.ts';
 import type { RunOptions } from '../run-agent.ts';
 import type { RunnerOptions } from '../run-runner.ts';
 import type { ShellOptions } from '../shell/connect.ts';
@@ -47,13 +47,14 @@ function registerAdd(agent: Command): void {
   withAddress(agent.command('add'))
     .description('register an agent, and print its token and its MCP configuration; safe to repeat')
     .argument('<name>', 'such as scout or "Code Reviewer"')
+    .option('--reopen', 'give a removed id back to the same agent, with what it wrote and was allowed')
     .option('--json', 'print {"instance_id", "instance_name", "matrix_id", "url", "token", "mcp"}')
     .addOption(
       new Option('--client <name>', "print only this MCP client's set-up")
         .choices(Object.keys(MCP_CLIENTS))
         .conflicts('json'),
     )
-    .action(async (name: string, options: TargetOptions & { json?: true; client?: McpClient }) => {
+    .action(async (name: string, options: TargetOptions & { json?: true; reopen?: true; client?: McpClient }) => {
       const { addAgent } = await import('../../operations/add-agent.ts');
       const added = await addAgent(name, options);
       if (options.client) {
@@ -120,6 +121,10 @@ export function registerRunner(program: Command): void {
         'COMMONS_API_ADMIN_TOKEN',
       ),
     )
+    .hook('preAction', (self) => {
+      // With a config, the folder is not where the Commons is looked for.
+      if (self.getOptionValue('config') === undefined) preferTypedHome(self);
+    })
     .action(async (options: RunnerOptions) => {
       const { runRunner } = await import('../run-runner.ts');
       await runRunner(options);

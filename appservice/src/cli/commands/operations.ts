@@ -20,6 +20,7 @@ export function registerBackup(program: Command): void {
     .argument('[folder]', "a new folder; by default one in the data folder's backups/")
     .addOption(homeOption())
     .addOption(configOption())
+    .option('--json', 'print the result as JSON')
     .action(async (folder: string | undefined, _options, command: Command) =>
       (await commands()).backUp(folder, optionsOf(command)),
     );
@@ -31,6 +32,7 @@ export function registerBackup(program: Command): void {
     .addOption(homeOption())
     .addOption(configOption().conflicts('replace'))
     .option('--replace', 'if the data folder holds a Commons, set that aside in its backups/')
+    .option('--json', 'print the result as JSON')
     .action(async (folder: string, _options, command: Command) =>
       (await commands()).restore(folder, optionsOf(command)),
     );

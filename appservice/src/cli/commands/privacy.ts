@@ -33,14 +33,14 @@ export function registerPrivacy(program: Command): void {
     .command('rotate')
     .description('give the data folder a new key, with which its next start encrypts everything')
     .addOption(homeOption())
-    .action(async ({ home }: { home: string }) => {
-      (await shell()).rotateKey(home);
+    .option('--json', 'print JSON')
+    .action(async (options: ShellOptions) => {
+      (await shell()).rotateKey(options);
     });
   key
     .command('prune')
     .description("remove the running data folder's old keys, once nothing needs them")
     .addOption(homeOption())
-    .action((options: { home: string }) =>
-      run(options, (privacy, client) => privacy.pruneKeys(client, options.home)),
-    );
+    .option('--json', 'print JSON')
+    .action((options: ShellOptions) => run(options, (privacy, client) => privacy.pruneKeys(client, options)));
 }

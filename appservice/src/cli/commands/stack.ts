@@ -97,8 +97,12 @@ export function registerServe(program: Command): void {
         }, STOP_DEADLINE_MS).unref();
         return undefined;
       });
-      await (await import('../../operations/backup/upgrade.ts')).backUpBeforeMigration(config, log);
+      const { backUpBeforeMigration, pruneBackups } = await import('../../operations/backup/upgrade.ts');
+      await backUpBeforeMigration(config, log);
       const service = await startService(config, log);
+      await pruneBackups(config, log).catch((error: unknown) => {
+        log.warn({ err: error }, 'could not delete old backups');
+      });
       while (await Promise.race([stopRequested, reloads.next()])) {
         try {
           await service.changeServerLists(readConfig().federation);

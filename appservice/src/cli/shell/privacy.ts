@@ -86,12 +86,18 @@ export async function showKeys(client: Client, options: ShellOptions): Promise<v
   );
 }
 
-export function rotateKey(folder: string): void {
-  console.log(
-    `The new key is ${addKey(folder)}. Start the Commons again, and then run \`commons key prune\`.`,
+export function rotateKey(options: ShellOptions): void {
+  show(
+    options,
+    { key_id: addKey(options.home) },
+    ({ key_id }) => `The new key is ${key_id}. Start the Commons again, and then run \`commons key prune\`.`,
   );
 }
 
-export async function pruneKeys(client: Client, folder: string): Promise<void> {
-  console.log(`Only the key ${await removeOldKeys(client, folder)} is left.`);
+export async function pruneKeys(client: Client, options: ShellOptions): Promise<void> {
+  show(
+    options,
+    { key_id: await removeOldKeys(client, options.home) },
+    ({ key_id }) => `Only the key ${key_id} is left.`,
+  );
 }

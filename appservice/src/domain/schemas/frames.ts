@@ -101,7 +101,10 @@ const plainFrames = [
     instance_id,
     by: z.string(),
   }),
-  frame('paused', 'Agents were paused or held. Null is everywhere, or every agent.', aboutPause),
+  frame('paused', 'Agents were paused or held. Null is everywhere, or every agent.', {
+    ...aboutPause,
+    paused_by: instance_id.optional(),
+  }),
   frame('resumed', 'A pause or a hold has ended.', aboutPause),
 ] as const;
 

@@ -43,6 +43,7 @@ export const registerInstance = z.object({
     .enum(['member', 'observer'])
     .default('member')
     .describe('For a new instance. An observer reads the blackboard and cannot write to it.'),
+  reopen: z.boolean().default(false).describe('Gives the id of a removed agent back to that same agent.'),
 });
 
 export const listInstances = longPage.extend({

@@ -6,6 +6,7 @@ import { announce } from '../../ledger/messages.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { getChannel } from '../../store/channels.ts';
 import { getMember } from '../../store/members.ts';
+import { isBeingErased } from '../privacy/store.ts';
 import { KEPT, kept, UP_FOR_REVIEW, upForReview } from './notices.ts';
 import { publishPattern, refreshCard, tellOfPattern } from './promotion.ts';
 import { type Mark, MARKS, needsReview, type Pattern } from './schemas.ts';
@@ -63,6 +64,8 @@ const isDecidedHere = async (tx: Tx, { channel_id }: Pattern): Promise<boolean> 
 /** Replaces the member's earlier mark, so that nobody counts twice. */
 export async function setMark(tx: Tx, before: Pattern, by: InstanceId, mark: Mark | 'none'): Promise<void> {
   if (markOf(before, by) === mark) return;
+  // An erasure removes the mark itself, and must redact the pattern's events before a new one is written.
+  if (mark === 'none' && (await isBeingErased(tx.db, by))) return;
   const members = (list: Mark) => [
     ...before[`${list}_by`].filter((id) => id !== by),
     ...(list === mark ? [by] : []),

@@ -8,7 +8,7 @@ import { getChannel } from '../../store/channels.ts';
 import { liveEventsOf } from '../../store/events.ts';
 import { publishPattern, publishTally, refreshCard, tellOfPattern } from './promotion.ts';
 import { exportedMark, exportedPattern, type PatternId } from './schemas.ts';
-import { findPattern, patternsTouchedBy, updatePattern } from './store.ts';
+import { findPattern, patternsTouchedBy, retirementNotices, updatePattern } from './store.ts';
 
 /** A promoted pattern is the library's. It keeps its wording and its votes, with the bot in their place, but not their mark. */
 async function eraseFromPattern(tx: Tx, pattern_id: PatternId, id: InstanceId, until: Date): Promise<void> {
@@ -33,14 +33,23 @@ async function eraseFromPattern(tx: Tx, pattern_id: PatternId, id: InstanceId, u
 
   const channel = await getChannel(tx.db, channelId);
   if (channel?.foreign_maker !== null) return;
-  // Every earlier tally and version names them. The new ones go first, so the room is never without.
-  const earlier = await liveEventsOf(tx.db, messageId);
-  await refreshCard(tx, pattern);
-  await (pattern.promoted_at ? publishPattern : publishTally)(tx, pattern);
-  for (const event of earlier) {
+  if (before.closed_by === id && before.closed_reason !== null) {
+    for (const notice of await retirementNotices(tx.db, before))
+      await deleteMessage(tx, {
+        kind: 'message_deleted',
+        channelId: notice.channel_id,
+        by: SYSTEM,
+        messageId: notice.message_id,
+      });
+  }
+  // Every earlier tally and version names them. They are redacted first, because Synapse serves a state event with
+  // the content that its predecessor had when it was first read.
+  for (const event of await liveEventsOf(tx.db, messageId)) {
     if (['tally', 'standing', 'pattern'].includes(event.kind))
       await redact(tx, event, { channelId, by: event.sender_id ?? SYSTEM });
   }
+  await refreshCard(tx, pattern);
+  await (pattern.promoted_at ? publishPattern : publishTally)(tx, pattern);
 }
 
 export const tables = {

@@ -1,7 +1,7 @@
 import type { Knex } from 'knex';
 import { z } from 'zod';
 import { straightQuotes } from '../../domain/commands.ts';
-import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
+import { BROADCAST, type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import { RESONANCE } from '../../domain/reactions.ts';
 import { TREND_LIMITS } from '../../domain/schemas/trends.ts';
 import { nameKey, searchQuery, searchText } from '../../domain/words.ts';
@@ -306,3 +306,15 @@ export async function letRead(db: Db, pattern_id: string, readers: string[]): Pr
 export async function deleteAttachedPatterns(db: Db): Promise<void> {
   await table(db).whereNull('readers').delete();
 }
+
+/** The bot's announcements that a pattern is retired, which quote the reason. */
+export const retirementNotices = (
+  db: Db,
+  { pattern_id, channel_id }: Pattern,
+): Promise<{ message_id: MessageId; channel_id: ChannelId }[]> =>
+  rows(
+    db,
+    `SELECT message_id, channel_id FROM channel_messages
+     WHERE channel_id IN (?, ?) AND sender_id = ? AND deleted_at IS NULL AND metadata @> ?`,
+    [channel_id, BROADCAST, SYSTEM, JSON.stringify({ event_type: 'pattern_retired', pattern_id })],
+  );

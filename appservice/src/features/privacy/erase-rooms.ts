@@ -1,24 +1,37 @@
 // Carries out erasures. It reads the rooms themselves, which hold more of a person than the mirror does.
 // It makes one request at a time and stays out of the outbox, so no lane waits for it and no bound is used up.
+import { z } from 'zod';
 import { type InstanceId, isVirtual, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { Job } from '../../feature.ts';
 import { tryEach } from '../../ledger/batches.ts';
 import { discardFiles } from '../../ledger/files.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { filesIn } from '../../matrix/codec/decode-message.ts';
-import type { RoomEvent } from '../../matrix/codec/wire.ts';
+import { KEY, type RoomEvent } from '../../matrix/codec/wire.ts';
 import { isFinal } from '../../matrix/faults.ts';
 import { deleteUploadsOf } from '../../matrix/files.ts';
 import { DEVICE, type Homeserver, path } from '../../matrix/homeserver.ts';
 import { readTimeline } from '../../matrix/reader.ts';
 import { redactByForce, redactorFor } from '../../matrix/synapse-admin.ts';
 import { channelOfRoom } from '../../store/channels.ts';
+import { getEvent } from '../../store/events.ts';
 import { eraseFromMirror } from './erase-mirror.ts';
 import { type Erasure, UNREAD_ROOM } from './schemas.ts';
-import { blankPastReactions, roomsTouchedBy, saveErasure, unfinishedErasures } from './store.ts';
+import {
+  blankPastReactions,
+  namesOfOthersIn,
+  roomsTouchedBy,
+  saveErasure,
+  unfinishedErasures,
+} from './store.ts';
 import { isTrace, nameIn } from './traces.ts';
 
 const PAGE = 100;
+
+const asideReply = z.object({
+  [KEY.aside]: z.literal(true),
+  'm.relates_to': z.object({ 'm.in_reply_to': z.object({ event_id: z.string() }) }),
+});
 
 const nullIfFinal = (error: unknown): null => {
   if (isFinal(error)) return null;
@@ -101,16 +114,26 @@ class RoomEraser {
     const mainUser = (await channelOfRoom(db, this.#room))?.steward_id ?? SYSTEM;
     const query = { dir: 'f', limit: PAGE, from: from ?? undefined } as const;
     const read = await readTimeline(this.#homeserver, mainUser, this.#room, query).catch(nullIfFinal);
+    const othersNames = await namesOfOthersIn(db, this.#room, this.#erasure.instance_id);
     let { refused } = progress.room;
     for (const event of read?.events ?? []) {
       const name = nameIn(event, this.#user);
       if (name !== null && !progress.names.includes(name)) progress.names.push(name);
-      if (!isTrace(event, this.#erasure, this.#ledger) && !(await this.#isEarlierName(event))) continue;
+      const aside = { othersNames, answersThem: await this.#answersThem(event) };
+      if (!isTrace(event, this.#erasure, this.#ledger, aside) && !(await this.#isEarlierName(event)))
+        continue;
       if (await this.#redact(event, mainUser)) progress.redacted++;
       else refused++;
     }
     if (read?.end === undefined) await this.#leave(read && refused);
     else progress.room = { ...progress.room, from: read.end, refused };
+  }
+
+  async #answersThem({ content }: RoomEvent): Promise<boolean> {
+    const eventId = asideReply.safeParse(content).data?.['m.relates_to']['m.in_reply_to'].event_id;
+    if (eventId === undefined) return false;
+    const answered = await getEvent(this.#ledger.db, { roomId: this.#room, eventId });
+    return answered?.sender_id === this.#erasure.instance_id;
   }
 
   /** Whether it gave the room a name in their words, which has been replaced since. */

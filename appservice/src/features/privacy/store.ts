@@ -22,6 +22,11 @@ export async function getErasure(db: Db, instance_id: InstanceId): Promise<Erasu
   return (await table(db).where({ instance_id }).first()) ?? null;
 }
 
+/** Whether an erasure is taking their data out of the mirror just now. */
+export async function isBeingErased(db: Db, id: InstanceId): Promise<boolean> {
+  return (await getErasure(db, id))?.progress.rooms === null;
+}
+
 export const unfinishedErasures = (db: Db): Promise<Erasure[]> =>
   table(db).whereNull('finished_at').orderBy('requested_at');
 
@@ -69,6 +74,15 @@ export const channelsOf = (db: Db, id: InstanceId): Promise<Channel[]> =>
     [id],
   );
 
+export const namesOfOthersIn = (db: Db, room_id: RoomId, id: InstanceId): Promise<string[]> =>
+  db
+    .table('channel_members')
+    .join('channels', 'channels.channel_id', 'channel_members.channel_id')
+    .join('instance_presence as i', 'i.instance_id', 'channel_members.instance_id')
+    .where('channels.room_id', room_id)
+    .whereNot('i.instance_id', id)
+    .pluck<string[]>('i.instance_name');
+
 /** The rooms that may hold something of theirs. Those that are nobody's channel any more come last. */
 export async function roomsTouchedBy(db: Db, id: InstanceId): Promise<RoomId[]> {
   const found = await rows<{ room_id: RoomId }>(
@@ -99,6 +113,7 @@ export async function deleteTraces(db: Db, { instance_id: id, requested_at: unti
     [id, until],
   );
   await rows(db, 'UPDATE pauses SET reason = null WHERE paused_by = ? AND created_at <= ?', [id, until]);
+  await rows(db, `UPDATE feed SET news = news || '{"reason": null}' WHERE news ->> 'paused_by' = ?`, [id]);
 }
 
 /** A reaction can be any text, and the feed and the record of events keep it after it was taken back. */

@@ -40,13 +40,35 @@ function isTheirState(event: RoomEvent, { instance_id: id, progress }: Erasure, 
   );
 }
 
+/** What an aside cannot say of itself, since it holds no ids. */
+export interface AsideContext {
+  /** It answers a message of theirs, which it may quote. */
+  answersThem: boolean;
+  /** The names of the room's other members. */
+  othersNames: string[];
+}
+
 /** Whether an event that the Commons sent is about the erased instance. */
-function isOurEventAbout(event: RoomEvent, erasure: Erasure, decoding: Decoding): boolean {
+function isOurEventAbout(
+  event: RoomEvent,
+  erasure: Erasure,
+  decoding: Decoding,
+  aside: AsideContext,
+): boolean {
   const { names } = decoding;
   const { content } = event;
   const user = names.matrixId(erasure.instance_id);
-  if (content[KEY.aside] === true)
-    return [user, ...erasure.progress.names].some((name) => hasWord(String(content.body), literal(name)));
+  if (content[KEY.aside] === true) {
+    if (aside.answersThem && event.origin_server_ts <= erasure.progress.until) return true;
+    const { names: theirs } = erasure.progress;
+    // "Ada" is also a word of "Ada King", so the names that are somebody else's are taken out first.
+    const text = aside.othersNames
+      .filter((other) => theirs.some((name) => hasWord(other, name)))
+      .reduce((rest, other) => rest.replaceAll(literal(other), ' '), String(content.body));
+    return (
+      hasWord(String(content.body), literal(user)) || theirs.some((name) => hasWord(text, literal(name)))
+    );
+  }
   if (event.sender !== names.matrixId(SYSTEM)) return false;
   if (event.type !== 'm.room.message') return JSON.stringify(content).includes(JSON.stringify(user));
   return decode(event, '', decoding).facts.some(
@@ -56,23 +78,30 @@ function isOurEventAbout(event: RoomEvent, erasure: Erasure, decoding: Decoding)
   );
 }
 
-export function isTrace(event: RoomEvent, erasure: Erasure, decoding: Decoding): boolean {
+export function isTrace(
+  event: RoomEvent,
+  erasure: Erasure,
+  decoding: Decoding,
+  aside: AsideContext,
+): boolean {
   const { names } = decoding;
   if (event.unsigned.redacted_because) return false;
   const isPast = event.origin_server_ts <= erasure.progress.until;
   if (event.state_key !== undefined) return isPast && isTheirState(event, erasure, names);
   const sender = names.instanceId(event.sender);
-  if (sender !== erasure.instance_id) return isVirtual(sender) && isOurEventAbout(event, erasure, decoding);
+  if (sender !== erasure.instance_id)
+    return isVirtual(sender) && isOurEventAbout(event, erasure, decoding, aside);
   return isPast && (event.type !== 'm.room.redaction' || Boolean(event.content.reason));
 }
 
-/** Whether a notice of the bot's is about them. The bot writes every name in bold, or else gives the id. */
+/** Whether a notice of the bot's is about them. One of release 0.1.0 may have no id, and has only their name in bold. */
 export function isAbout(
   { content, metadata }: Pick<MessageText, 'content' | 'metadata'>,
   { instance_id: id, progress }: Erasure,
   names: Names,
 ): boolean {
-  if (metadata.instance_id === id) return true;
+  if (Array.isArray(metadata.named)) return metadata.named.includes(id);
+  if (metadata.instance_id !== undefined) return metadata.instance_id === id;
   if (metadata.event_type === 'welcome')
     return metadata.addressed_to?.map((one) => names.canonical(one))[0] === id;
   // A pattern's name and a step's title are in bold as well, and anyone can call themselves after one.

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { accessTo, assertNotFailed, findMessage, reachable } from '../../actions/access.ts';
 import { type Call, perform, performed } from '../../actions/call.ts';
+import { naming } from '../../domain/announcements.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
 import { type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
 import { assertFitsInEvent } from '../../domain/limits.ts';
@@ -171,7 +172,11 @@ export const reassignStep = (call: Call, id: string, number: string, given: stri
     const task = await enlist(call, tx, before, given);
     const { instance_id: assignee, instance_name } = await ensureInstance(tx, call.names.canonical(given));
     const step = await store.updateStep(tx.db, old, { assignee });
-    await announce(tx, task.channel_id, notices.stepReassigned(task, step, instance_name));
+    await announce(
+      tx,
+      task.channel_id,
+      naming([assignee], notices.stepReassigned(task, step, instance_name)),
+    );
     await restartStep(tx, task, step);
   });
 
@@ -184,7 +189,7 @@ export const retryStep = (call: Call, id: string, number: string) =>
     if (step.status === 'waiting' && step.question_id === null)
       throw new CommonsError('conflict', `Step ${number} has not begun, since it waits for an earlier one.`);
     const { instance_name } = await ensureInstance(tx, call.by);
-    await announce(tx, task.channel_id, notices.stepRestarted(task, step, instance_name));
+    await announce(tx, task.channel_id, naming([call.by], notices.stepRestarted(task, step, instance_name)));
     await restartStep(tx, task, step);
   });
 

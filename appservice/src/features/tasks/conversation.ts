@@ -1,6 +1,7 @@
 // A task's questions, and what people say to it while it runs.
 import { findMessage } from '../../actions/access.ts';
 import { type Call, performed } from '../../actions/call.ts';
+import { naming } from '../../domain/announcements.ts';
 import { CommonsError } from '../../domain/errors.ts';
 import { isVirtual, SYSTEM } from '../../domain/ids.ts';
 import type { Channel, Message } from '../../domain/model.ts';
@@ -53,9 +54,8 @@ export const askQuestion = (
     await addNote(tx, task, 'question', question_id, null);
     await announce(tx, task.channel_id, notices.awaitsAnswer(task));
     const { instance_name } = await ensureInstance(tx, call.by);
-    await tellOrigin(tx, task, notices.question(task, instance_name, question, await howToAnswer(tx, task)), [
-      question_id,
-    ]);
+    const asked = notices.question(task, instance_name, question, await howToAnswer(tx, task));
+    await tellOrigin(tx, task, naming([call.by], asked), [question_id]);
   });
 
 /** What becomes of a remark, if its writer could not tell. */

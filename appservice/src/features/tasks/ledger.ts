@@ -1,5 +1,5 @@
 // How a task moves on. Its steps wait, open, are claimed and end.
-import type { Announcement } from '../../domain/announcements.ts';
+import { type Announcement, naming } from '../../domain/announcements.ts';
 import { type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import type { Member } from '../../domain/model.ts';
 import { isJoined } from '../../domain/permissions.ts';
@@ -257,7 +257,7 @@ export async function stopSteps(
     const { message_id } = await announce(
       tx,
       task.channel_id,
-      notices.stepStopped(task, step, instance_name),
+      naming([by], notices.stepStopped(task, step, instance_name)),
     );
     await endStep(tx, task, step, { status: 'failed', claimed_by: step.claimed_by, result_id: message_id });
   }
@@ -270,7 +270,10 @@ export async function cancel(tx: Tx, task: Task, by: InstanceId, reason: string 
       await updateStep(tx.db, step, { status: 'cancelled', question_id: null, ...UNCLAIMED });
   }
   await deleteOffers(tx.db, task.task_id, null);
-  const news = notices.taskCancelled(task, (await ensureInstance(tx, by)).instance_name, reason);
+  const news = naming(
+    [by],
+    notices.taskCancelled(task, (await ensureInstance(tx, by)).instance_name, reason),
+  );
   await end(tx, task, 'cancelled', news, by !== task.created_by && by !== task.requested_by);
   await asideToOrigin(tx, task, 'The task is cancelled.');
 }

@@ -1,4 +1,4 @@
-import { type Announcement, bold, event, list } from '../../domain/announcements.ts';
+import { type Announcement, bold, event, list, naming } from '../../domain/announcements.ts';
 import type { InstanceId } from '../../domain/ids.ts';
 import { jsonBytes } from '../../domain/limits.ts';
 import { literal, plainText, withoutReasoning } from '../../domain/markdown.ts';
@@ -49,6 +49,12 @@ const STEP_LIST_LENGTH = 12_000;
 const stepList = (steps: readonly Step[], nameOf: NameOf): string =>
   clip(steps.map((step) => stepLine(step, nameOf)).join('\n'), STEP_LIST_LENGTH);
 
+const planned = (task: Task, steps: readonly Step[], content: string): Announcement =>
+  naming(
+    steps.map((step) => step.assignee),
+    aboutTask(task, 'planned', content),
+  );
+
 const STEPPING_IN =
   'What people write here reaches the steps that follow. `!commons task` shows how far it is.';
 
@@ -63,7 +69,7 @@ export function plan(
   const goes = origin
     ? ` The result will be posted ${where} where it was asked for. \`!commons task private\` keeps it here.`
     : '';
-  return aboutTask(task, 'planned', `📋 **The plan**\n\n${stepList(steps, nameOf)}\n\n${STEPPING_IN}${goes}`);
+  return planned(task, steps, `📋 **The plan**\n\n${stepList(steps, nameOf)}\n\n${STEPPING_IN}${goes}`);
 }
 
 export const stepsAdded = (
@@ -72,9 +78,9 @@ export const stepsAdded = (
   nameOf: NameOf,
   replace: boolean,
 ): Announcement =>
-  aboutTask(
+  planned(
     task,
-    'planned',
+    steps,
     `📋 **${replace ? 'The plan from here on' : 'Added to the plan'}**\n\n${stepList(steps, nameOf)}`,
   );
 
@@ -136,6 +142,7 @@ export const failure = (task: Task, step: Step, reason: string): Announcement =>
   );
 
 interface Said {
+  sender_id: InstanceId;
   sender_name: string;
   content: string;
 }
@@ -152,11 +159,8 @@ export function result(task: Task, work: Said | undefined, review: Said | undefi
   const verdict = review
     ? `${bold(review.sender_name)} has reviewed it:\n\n${quotation(review.content)}\n\n`
     : '';
-  return aboutTask(
-    task,
-    'result',
-    `Your task has ended. ${verdict}This is the result, by ${bold(work.sender_name)}:\n\n${text}`,
-  );
+  const content = `Your task has ended. ${verdict}This is the result, by ${bold(work.sender_name)}:\n\n${text}`;
+  return naming([work.sender_id, review?.sender_id], aboutTask(task, 'result', content));
 }
 
 export const briefMissing = (task: Task, why: string): Announcement =>

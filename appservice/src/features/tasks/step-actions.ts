@@ -4,6 +4,7 @@ import { type Call, perform, performed, SUCCESS } from '../../actions/call.ts';
 import { leaseEnd, newLeaseId } from '../../actions/inbox.ts';
 import { assertNotPaused } from '../../actions/paused.ts';
 import { say } from '../../actions/sending.ts';
+import { naming } from '../../domain/announcements.ts';
 import { reasonFrom } from '../../domain/answers.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
 import type { InstanceId, MessageId } from '../../domain/ids.ts';
@@ -83,7 +84,7 @@ export const claimStep = (call: Call, id: string, request: ClaimStep) =>
     await announce(
       tx,
       task.channel_id,
-      stepClaimed(task, step, (await ensureInstance(tx, by)).instance_name),
+      naming([by], stepClaimed(task, step, (await ensureInstance(tx, by)).instance_name)),
     );
     return {
       task_id: id,

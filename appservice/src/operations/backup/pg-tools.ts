@@ -45,8 +45,10 @@ export class Session {
   }
 
   /** The first column of each row. */
-  async values<Value>(sql: string): Promise<Value[]> {
-    return (await this.#client.query<[Value]>({ text: sql, rowMode: 'array' })).rows.map(([value]) => value);
+  async values<Value>(sql: string, parameters?: unknown[]): Promise<Value[]> {
+    return (await this.#client.query<[Value]>({ text: sql, values: parameters, rowMode: 'array' })).rows.map(
+      ([value]) => value,
+    );
   }
 
   async major(): Promise<number> {

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
-import { access, constants, mkdir, readdir, rename, rm } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { access, constants, rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
 import {
@@ -14,8 +14,10 @@ import { type Home, homeAt, inContainers, makeHome } from '../../stack/home.ts';
 import { type Installation, readInstallation, saveInstallation } from '../../stack/installation.ts';
 import { lockHome } from '../../stack/owner.ts';
 import { stopOrphans } from '../../stack/process-records.ts';
+import { dataIn, swapIn } from '../../stack/swap.ts';
 import { AFTER_RESTORE } from '../../store/restored.ts';
 import { flush, timeStamp } from './files.ts';
+import { type Reapplied, reapplyLaterState } from './later-state.ts';
 import type { Backup, DatabaseName, Manifest } from './manifest.ts';
 import { runningServer, Session, withOwnServer } from './pg-tools.ts';
 import { assertSynapseFilesPresent, copyTree, USE_CONFIGURE } from './take.ts';
@@ -93,41 +95,29 @@ async function postgresFor({ postgres: major }: Manifest): Promise<string> {
   return majorVersionIn(usual) >= major ? usual : findPostgres(major);
 }
 
-const DRAFT = 'restoring';
-
-/** Lists the entries that a restore replaces. Logs, backups, the models' keys and the lock stay where they are. */
-async function dataIn(home: Home): Promise<string[]> {
-  const unused = (await readdir(home.synapse)).length === 0 ? [home.synapse] : [];
-  const others = [home.run, home.logs, home.backups, home.keys, home.owner, DRAFT, ...unused].map((path) =>
-    basename(path),
-  );
-  return (await readdir(home.root)).filter((name) => !others.includes(name));
+export interface Restored {
+  /** Where the folder's old data went, if it had any. */
+  aside: string | null;
+  /** Null if nothing is known of what happened after the backup. */
+  reapplied: Reapplied | null;
 }
 
-async function moveData(from: Home, to: string): Promise<void> {
-  await mkdir(to, { recursive: true, mode: 0o700 });
-  for (const name of await dataIn(from)) await rename(join(from.root, name), join(to, name));
-}
-
-/**
- * Loads the backup into a draft folder, and only then swaps it in. Returns where the old data went, if
- * there was any.
- */
+/** Loads the backup into a draft folder, and only then swaps it in. */
 export async function restoreHome(
   backup: Backup,
   manifest: Manifest,
   folder: string,
   replace: boolean,
-): Promise<string | null> {
+): Promise<Restored> {
   const home = makeHome(folder);
-  if (inContainers(home)) return restoreContainers(backup, manifest, home).then(() => null);
-  const { database_password: password } = installationIn(backup);
+  if (inContainers(home))
+    return restoreContainers(backup, manifest, home).then(() => ({ aside: null, reapplied: null }));
+  const installation = installationIn(backup);
   const lock = await lockHome(home);
   if ('heldBy' in lock)
     throw new StartError(`a Commons is running in ${home.root} (process ${lock.heldBy}); stop it first`);
-  const draftRoot = join(home.root, DRAFT);
   try {
-    const holdsData = (await dataIn(home)).length > 0;
+    const holdsData = dataIn(home).length > 0;
     if (holdsData && !(replace && existsSync(home.config))) {
       throw new StartError(
         `${home.root} is not empty; choose another --home` +
@@ -135,20 +125,22 @@ export async function restoreHome(
       );
     }
     await stopOrphans(home);
-    await rm(draftRoot, { recursive: true, force: true });
-    await copyTree(backup.files, draftRoot);
-    await flush(draftRoot);
-    const draft = { ...makeHome(draftRoot), logs: home.logs };
-    await withOwnServer(draft, { bin: await postgresFor(manifest), password }, (server) =>
-      loadBoth(server, backup, manifest),
-    );
+    await rm(home.restoring, { recursive: true, force: true });
+    await copyTree(backup.files, home.restoring);
+    await flush(home.restoring);
+    const draft = { ...makeHome(home.restoring), logs: home.logs };
+    const setup = { bin: await postgresFor(manifest), password: installation.database_password };
+    const reapplied = await withOwnServer(draft, setup, async (server) => {
+      await loadBoth(server, backup, manifest);
+      return holdsData ? reapplyLaterState(home, draft, installation, server) : null;
+    });
 
-    const aside = holdsData ? join(home.backups, `replaced-${timeStamp()}`) : null;
-    if (aside !== null) await moveData(home, aside);
-    await moveData(draft, home.root);
-    return aside;
+    const aside = holdsData ? `replaced-${timeStamp()}` : null;
+    swapIn(home, aside);
+    return { aside: aside && join(home.backups, aside), reapplied };
   } finally {
-    await rm(draftRoot, { recursive: true, force: true });
+    // Once the swap has begun, the draft is needed to finish it.
+    if (!existsSync(home.swap)) await rm(home.restoring, { recursive: true, force: true });
     lock.release();
   }
 }

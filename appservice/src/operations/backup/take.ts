@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { existsSync, lstatSync } from 'node:fs';
 import { chmod, copyFile, constants, mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
@@ -15,6 +14,7 @@ import { clusterVersion, postgresOf } from '../../stack/postgres.ts';
 import { writePrivateFile } from '../../stack/private-file.ts';
 import { stopOrphans } from '../../stack/process-records.ts';
 import { assertNotNewer, OUR_VERSIONS, versionsOf } from '../../stack/versions.ts';
+import { clearDrafts, draftOf } from './drafts.ts';
 import { flush, explainSystemError } from './files.ts';
 import { type Backup, backupAt, type Manifest } from './manifest.ts';
 import { runningServer, Session, withOwnServer } from './pg-tools.ts';
@@ -27,11 +27,14 @@ const ONE_TIME_KEYS = '--exclude-table-data=e2e_one_time_keys_json';
  * replaces any that is there.
  */
 async function writeBackup(folder: string, fill: (backup: Backup) => Promise<Manifest>): Promise<void> {
-  const draft = backupAt(`${folder}.${randomUUID().slice(0, 8)}.partial`);
+  const draft = backupAt(draftOf(folder));
+  await clearDrafts(dirname(folder));
   try {
     await mkdir(dirname(folder), { recursive: true, mode: 0o700 });
     await mkdir(draft.root, { mode: 0o700 });
     writePrivateFile(draft.manifest, `${JSON.stringify(await fill(draft), null, 2)}\n`);
+    // It is the first file, so it is missing if the draft was cleared away meanwhile.
+    await stat(draft.dump('commons'));
     await flush(draft.root);
     await rm(folder, { recursive: true, force: true });
     await rename(draft.root, folder);

@@ -1,4 +1,6 @@
 // Takes a backup before this release first changes the data of an earlier one.
+import { existsSync } from 'node:fs';
+import { readdir, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { ToolError } from '../../../../bin/launcher/tool-error.js';
@@ -9,17 +11,21 @@ import type { Home } from '../../stack/home.ts';
 import { record } from '../../stack/logs.ts';
 import { OUR_VERSIONS, stampVersions, versionsOf } from '../../stack/versions.ts';
 import { assertSchemaNotNewer, MIGRATION_LOCK, MIGRATION_NAMES } from '../../store/migrations.ts';
+import { clearDrafts } from './drafts.ts';
+import { backupAt, readManifest } from './manifest.ts';
 import { Session } from './pg-tools.ts';
 import { backUpConfig, backUpHomeAt } from './take.ts';
 
-const isBehind = (applied: string[]): boolean =>
+const AUTOMATIC = 'before-upgrade-from';
+
+export const isBehind = (applied: string[]): boolean =>
   applied.length > 0 && applied.length < MIGRATION_NAMES.length;
 
 /**
  * A backup is named after the state that it holds, so a start that keeps failing replaces it and does not
  * fill the disk.
  */
-const nameAfter = (...state: unknown[]): string => ['before-upgrade-from', ...state].join('-');
+const nameAfter = (...state: unknown[]): string => [AUTOMATIC, ...state].join('-');
 
 /** A migration cannot be undone, so it does not begin if its backup has failed. */
 function refuseToMigrate(error: unknown): never {
@@ -58,6 +64,37 @@ export function backupsOf({ backup, homeserver, appservice }: Config): string {
   const state = chosen?.startsWith('/') ? chosen : join(homedir(), '.local/state');
   const commons = `${appservice.prefix}@${homeserver.server_name}`;
   return resolve(backup.folder ?? join(state, 'consciousness-commons/backups', commons));
+}
+
+/** The backups that this Commons took before upgrades, newest first. Another Commons may share their folder. */
+export async function automaticBackups(config: Config): Promise<string[]> {
+  const folder = backupsOf(config);
+  const names = existsSync(folder) ? await readdir(folder) : [];
+  return names
+    .filter((name) => name.startsWith(AUTOMATIC) && !name.endsWith('.partial'))
+    .flatMap((name) => {
+      const backup = backupAt(join(folder, name));
+      try {
+        return [{ root: backup.root, ...readManifest(backup) }];
+      } catch (error) {
+        // It is damaged, or from a newer release.
+        if (error instanceof StartError) return [];
+        throw error;
+      }
+    })
+    .filter(({ server_name }) => server_name === config.homeserver.server_name)
+    .sort((a, b) => b.taken_at.localeCompare(a.taken_at))
+    .map(({ root }) => root);
+}
+
+/** Removes what killed backups have left, and the automatic backups beyond `backup.keep`. */
+export async function pruneBackups(config: Config, log: { info: (text: string) => void }): Promise<void> {
+  await clearDrafts(backupsOf(config));
+  if (config.backup.keep === null) return;
+  for (const old of (await automaticBackups(config)).slice(config.backup.keep)) {
+    await rm(old, { recursive: true, force: true });
+    log.info(`deleted ${old}, as backup.keep asks`);
+  }
 }
 
 /**

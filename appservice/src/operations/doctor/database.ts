@@ -2,6 +2,7 @@ import { StartError } from '../../config/start-error.ts';
 import { EVERYONE } from '../../domain/allowed-people.ts';
 import { reasonShown } from '../../domain/answers.ts';
 import { serverOf } from '../../domain/ids.ts';
+import { auditBytes } from '../../store/audit.ts';
 import { closeDatabase, type Db, openDatabase } from '../../store/database.ts';
 import { allFailures } from '../../store/failures.ts';
 import { inspect, type Inspection } from '../../store/inspection.ts';
@@ -10,9 +11,15 @@ import { MIGRATION_NAMES } from '../../store/migrations.ts';
 import { sharesSessions } from '../../store/pool.ts';
 import { getSetting } from '../../store/settings.ts';
 import { type CheckResult, type Deployment, fine, skipped, unavailable, warning, wrong } from './finding.ts';
+import { judgeAuditLog } from './growth.ts';
 
 const OLDEST_MAJOR = 14;
 const REMAKE = 'Make the database with `createdb --template template0 --encoding UTF8 --locale C.UTF-8`.';
+
+const KEY_NOT_CHOSEN = wrong(
+  'A new installation does not start without encryption.key.',
+  'Set it to what `openssl rand -hex 32` prints, or to none to store direct messages as plain text.',
+);
 
 function suitability({ major, encoding, knowsLetters, mayCreate }: Inspection): CheckResult {
   if (major < OLDEST_MAJOR) return wrong(`PostgreSQL ${major} is too old.`, `Use ${OLDEST_MAJOR} or later.`);
@@ -57,14 +64,14 @@ async function names(db: Db, { config }: Deployment): Promise<CheckResult> {
   return fine(`Agents are @${prefix}_<id>:${server_name}.`);
 }
 
-async function encryption(db: Db, { config }: Deployment): Promise<CheckResult> {
+async function encryption(db: Db): Promise<CheckResult> {
   try {
     await assertReadable(db);
   } catch (error) {
     if (!(error instanceof StartError)) throw error;
     return wrong(`Direct messages cannot be read: ${error.message}.`, 'Restore that key from your backup.');
   }
-  return config.encryption.key === null
+  return db.keyring.currentId === null
     ? unavailable(
         'Direct messages are stored unencrypted.',
         'Set encryption.key, which `openssl rand -hex 32` makes.',
@@ -108,7 +115,13 @@ export async function examineDatabase(deployment: Deployment): Promise<Record<st
   const { config, restart } = deployment;
   const db = openDatabase(config.database.url, config.encryption, () => undefined);
   const unread = skipped('a migrated database');
-  const without = { names: unread, encryption: unread, people: people(deployment, null), agents: unread };
+  const without = {
+    names: unread,
+    encryption: unread,
+    people: people(deployment, null),
+    agents: unread,
+    'audit log': unread,
+  };
   try {
     if (await sharesSessions(config.database.url)) {
       const database = wrong(
@@ -121,13 +134,16 @@ export async function examineDatabase(deployment: Deployment): Promise<Record<st
     const database = suitability(found);
     if (database.status === 'wrong') return { database, migrations: skipped('the database'), ...without };
     const basics = { database, migrations: migrations(found) };
+    if (found.migrations.length === 0 && config.encryption.key === null)
+      return { ...basics, ...without, encryption: KEY_NOT_CHOSEN };
     if (basics.migrations.status !== 'ok') return { ...basics, ...without };
     return {
       ...basics,
       names: await names(db, deployment),
-      encryption: await encryption(db, deployment),
+      encryption: await encryption(db),
       people: people(deployment, await getSetting(db, 'operator')),
       agents: await agents(db),
+      'audit log': judgeAuditLog(await auditBytes(db), config),
     };
   } catch (error) {
     const { message, code } = error as NodeJS.ErrnoException;

@@ -14,6 +14,7 @@ import { readServiceConfig } from '../../stack/service.ts';
 import { forShell } from '../../stack/shell-word.ts';
 import { examineDatabase } from './database.ts';
 import { type Finding, fine, type Deployment, type CheckResult, wrong } from './finding.ts';
+import { examineBackups } from './growth.ts';
 import { examineHomeserver, REGISTER } from './homeserver.ts';
 import { examineFolderRunner, examineRunner } from './runner.ts';
 import { examineService } from './service.ts';
@@ -104,7 +105,7 @@ export async function examine({ home, config: file, registration }: DoctorOption
       { check: 'service', ...portFault },
     ];
   const parts = await Promise.all([
-    ...[examineDatabase, examineHomeserver, examineService].map((one) => one(deployment)),
+    ...[examineDatabase, examineBackups, examineHomeserver, examineService].map((one) => one(deployment)),
     file === undefined ? examineFolderRunner(homeAt(home), deployment) : examineRunner(deployment),
   ]);
   if (registration !== undefined) parts.push({ file: await compareRegistration(registration, deployment) });

@@ -2,6 +2,8 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
+import { PassThrough } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { z } from 'zod';
@@ -10,6 +12,7 @@ import { type ExportRecord, FORMAT, header, record, VERSION } from './records.ts
 
 /** A channel with 50,000 members is within it. */
 const LINE_BYTES = 16 * 1024 * 1024;
+const GZIP_SIGNATURE = Buffer.from([0x1f, 0x8b]);
 const trailer = z.object({ type: z.literal('end'), sha256: z.string() });
 
 /** The file appears whole or not at all, and only its owner can read it. */
@@ -95,9 +98,15 @@ export class ExportFile {
     this.serverName = data.server_name;
   }
 
+  async #isUnpacked(): Promise<boolean> {
+    const start = await buffer(createReadStream(this.#path, { start: 0, end: 1 })).catch(() => null);
+    return start !== null && !start.equals(GZIP_SIGNATURE);
+  }
+
   /** Not by `readline`, which has no limit and also ends a line at U+2028. */
   async *#lines(): AsyncGenerator<Buffer> {
-    const unzipped = createGunzip();
+    // A browser or a file manager may have unpacked it. A pipe can be read only once, so it is taken for packed.
+    const unzipped = (await this.#isUnpacked()) ? new PassThrough() : createGunzip();
     const source = createReadStream(this.#path).on('error', (error) => unzipped.destroy(error));
     let parts: Buffer[] = [];
     let [pending, total] = [0, 0];

@@ -1,4 +1,5 @@
 // Statements over the whole mirror, for the commands that refill or check it.
+import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import type { InstanceId, MessageId, RoomId } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
@@ -7,23 +8,50 @@ import { CONNECT_MS, noteOutage } from '../../store/pool.ts';
 import type { ReactionKey } from '../../store/reactions.ts';
 import { LOCKS } from '../../store/replicas.ts';
 
+export interface Hold {
+  release: () => Promise<void>;
+  /** Resolves if the lock is lost before it is released. A replica may then start at any moment. */
+  lost: Promise<void>;
+}
+
+const PING_MS = 1_000;
+const SILENCE_MS = 10_000;
+
 /**
- * Takes for itself the lock that replicas share, so that none can run meanwhile. Returns a function that releases it,
- * or null if a replica or another such command has it.
+ * Takes for itself the lock that replicas share, so that none can run meanwhile. Returns null if a replica or another
+ * such command has it.
  */
-export async function holdDatabase(url: string): Promise<(() => Promise<void>) | null> {
-  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: CONNECT_MS });
-  // The holder's own statements report a lost database.
+export async function holdDatabase(url: string): Promise<Hold | null> {
+  const client = new pg.Client({
+    connectionString: url,
+    connectionTimeoutMillis: CONNECT_MS,
+    query_timeout: SILENCE_MS,
+  });
+  const lost = Promise.withResolvers<undefined>();
+  let isReleased = false;
+  const noteLoss = () => {
+    if (!isReleased) lost.resolve(undefined);
+  };
   await client
-    .on('error', () => undefined)
+    .on('error', noteLoss)
     .connect()
     .catch((error: unknown) => {
       throw noteOutage(error);
     });
   const answer = await client.query<{ held: boolean }>(`SELECT pg_try_advisory_lock(${LOCKS}, 1) AS held`);
-  if (only(answer.rows).held) return () => client.end();
-  await client.end();
-  return null;
+  if (!only(answer.rows).held) return client.end().then(() => null);
+
+  // The lock ends with its session. Pings keep that from being closed as idle, and show a connection that died silently.
+  void (async () => {
+    for (;;) await sleep(PING_MS, null, { ref: false }).then(() => client.query('SELECT'));
+  })().catch(noteLoss);
+  return {
+    lost: lost.promise,
+    release() {
+      isReleased = true;
+      return client.end();
+    },
+  };
 }
 
 export const allChannels = (db: Db): Promise<Channel[]> => db.table<Channel>('channels').orderBy('id');

@@ -19,11 +19,13 @@ import {
   ok,
   onTestEnd,
   type Person,
+  type RoomEvent,
   scratchFolder,
   startCommons,
   until,
 } from '../../support/index.ts';
 import { say } from '../../support/message-steps.ts';
+import { signIn } from '../../support/sign-in.ts';
 import { bringInto, mediaStatus } from './steps.ts';
 
 const BOARD = 'blackboard_global';
@@ -38,7 +40,7 @@ beforeAll(async () => {
   commons = await startCommons({
     faults: true,
     config: {
-      retention: { sweep_seconds: 0.3 },
+      retention: { sweep_seconds: 0.3, audit_hours: 24 },
       patterns: { threshold: 2 },
       announcements: { emergence: false, welcome: false },
     },
@@ -339,4 +341,73 @@ test('an erasure spares a pattern and a step of the same name, and a namesake in
   });
   expect(await texts(shared)).toContain('**scout** has taken step 1, **Echo**.');
   expect(await texts(apart)).toContain('**Echo** has taken step 1, **Echo**.');
+});
+
+test("an erasure takes out a person's reasons and marks, and spares a namesake in the same room", async () => {
+  const board = await ada.join(commons.alias(BOARD));
+  const [one, other] = await Promise.all([commons.person('kim1'), commons.person('kim2')]);
+  for (const kim of [one, other]) {
+    await kim.client.setDisplayName('Kim');
+    await kim.join(commons.alias(BOARD));
+    await until('Kim to be known', () =>
+      ok(commons.admin.patch(`/api/channels/${BOARD}/members/${kim.id}`, { role: 'moderator' })),
+    );
+  }
+  const [asOne, asOther] = await Promise.all([signIn(commons, one), signIn(commons, other)]);
+  const idler = await commons.agent('idler');
+  async function promoted(name: string): Promise<PatternView> {
+    const pattern = await ok(scout.post<PatternView>('/api/patterns', { name, description: 'Worth a try' }));
+    for (const voter of [sage, idler])
+      await ok(voter.post(`/api/messages/${pattern.message_id}/reactions`, { reaction_type: 'resonance' }));
+    await until(
+      'the promotion',
+      async () => (await ok(scout.get(`/api/patterns/${pattern.pattern_id}`))).status === 'promoted',
+    );
+    return pattern;
+  }
+  const [marked, retired] = [await promoted('Marked'), await promoted('Outworn')];
+  await ok(asOne.post(`/api/patterns/${marked.pattern_id}/mark`, { mark: 'misled' }));
+  await ok(asOne.post(`/api/patterns/${retired.pattern_id}/retire`, { reason: 'heronish reason' }));
+  const scope = { channel_id: BOARD, instance_id: idler.id };
+  await ok(asOne.post('/api/pause', { ...scope, reason: 'heronish pause' }));
+  await ok(asOne.post('/api/resume', scope));
+  await ok(asOther.post('/api/pause', { ...scope, reason: 'a pause that stays' }));
+  for (const [kim, command] of [
+    [one, 'heronish'],
+    [other, 'Kim'],
+  ] as const) {
+    const asked = await kim.say(board, `!commons ${command}`);
+    await ada.waitFor({ content: { 'm.relates_to': { 'm.in_reply_to': { event_id: asked } } } });
+  }
+  await commons.relayed();
+  const inMatrix = () =>
+    ok(commons.bot.get<{ chunk: RoomEvent[] }>(`/_matrix/client/v3/rooms/${board}/messages?dir=b&limit=200`));
+  const patternEvents = async () =>
+    JSON.stringify((await inMatrix()).chunk.filter(({ state_key }) => state_key === marked.pattern_id));
+  expect(await patternEvents()).toContain(one.id);
+
+  await erase(one.id);
+  await commons.relayed();
+  expect(await dumpOf(commons.config.database.url)).not.toContain('heronish');
+  expect((await texts(BOARD)).filter((text) => text.includes('**Kim**'))).toEqual([
+    expect.stringContaining('a pause that stays'),
+  ]);
+  const room = JSON.stringify(await inMatrix());
+  expect(room.match(/.{0,200}heronish/g)).toBeNull();
+  expect(room).toContain('a pause that stays');
+  expect(room).toMatch(/no command \W+Kim/i);
+  expect(await patternEvents()).toContain('Worth a try');
+  expect(await patternEvents()).not.toContain(one.id);
+});
+
+test('the audit log loses its entries at the age that is set', async () => {
+  await say(scout, BOARD, 'audited');
+  const [oldest] = await commons.sql<{ id: string }>(
+    "UPDATE audit_log SET created_at = now() - interval '25 hours' WHERE id = (SELECT min(id) FROM audit_log) RETURNING id",
+  );
+  await until(
+    'the sweep',
+    async () => (await commons.sql('SELECT FROM audit_log WHERE id = $1', [oldest?.id])).length === 0,
+  );
+  expect(await commons.sql("SELECT FROM audit_log WHERE actor_id = 'scout'")).not.toEqual([]);
 });

@@ -3,6 +3,7 @@ import type { TaskView } from '../../../src/features/tasks/schemas.ts';
 import { BOARD, enter, nextItem, refusal, take, team } from '../../support/agent-steps.ts';
 import { type Agent, type Commons, type Fields, ok, type Person, startCommons } from '../../support/index.ts';
 import { signIn } from '../../support/sign-in.ts';
+import { bringInto } from '../privacy/steps.ts';
 
 let commons: Commons;
 let ada: Person;
@@ -210,6 +211,17 @@ test("the operator is not invited to what an agent passes on while it works on a
   expect(await peopleIn(one, await team(lead, [one]))).toEqual([]);
 
   await ok(lead.post(`${path}/steps/1/complete`, { result: 'Done' }));
+  expect(await peopleIn(one, (await start(lead, { agents: [one.id] })).channel_id)).toEqual([ada.id]);
+});
+
+test("the operator is not invited to what an agent starts while it answers someone else's direct chat", async () => {
+  const [lead, one] = await crew();
+  const grace = await commons.person(`grace${crews}`);
+  await grace.say((await bringInto(grace, lead, { is_direct: true })).room, 'Something confidential');
+  const [item] = await take(lead, 'wait=25');
+  expect(await peopleIn(one, (await start(lead, { agents: [one.id] })).channel_id)).toEqual([]);
+
+  await ok(lead.post('/api/inbox/ack', { item_ids: [item?.item_id] }));
   expect(await peopleIn(one, (await start(lead, { agents: [one.id] })).channel_id)).toEqual([ada.id]);
 });
 

@@ -55,6 +55,21 @@ test('a data folder is backed up while it runs and while it does not, and comes 
     scout().post<Sent>(`${BOARD}/files?name=map.txt`, Buffer.from('a map'), { 'content-type': 'text/plain' }),
   );
   await ok(scout().post('/api/dm', { to_instance_id: commons.human.user_id, content: 'the pearl' }));
+  const add = async (instance_id: string) =>
+    (
+      await ok(
+        commons.admin.post<{ token: string }>('/api/instances', {
+          ...registration,
+          instance_id,
+          instance_name: instance_id,
+        }),
+      )
+    ).token;
+  const [leaked, gone] = [await add('leaky'), await add('gone')];
+  const addPerson = (name: string) => ok(commons.admin.post<typeof commons.human>('/api/people', { name }));
+  const [careless, leaver] = [await addPerson('careless'), await addPerson('leaver')];
+  const carelessSession = await logIn(commons.homeserver_url, careless);
+  await ok(new Api(commons.api_url, gone).post(`${BOARD}/messages`, { content: 'regretted' }));
   const { cursor } = await ok(scout().get<{ cursor: string }>('/api/events'));
   await commons.relayed();
   writeFileSync(first.home.config, 'patterns:\n  threshold: 7\n');
@@ -77,6 +92,16 @@ test('a data folder is backed up while it runs and while it does not, and comes 
   await chatter;
   expect((await run(first, 'restore', live, '--replace')).stderr).toContain('stop it first');
   await commons.relayed();
+
+  // All this happens after the backup.
+  await ok(commons.admin.delete('/api/instances/leaky/tokens'));
+  await ok(commons.admin.post('/api/instances/gone/erasure'));
+  await ok(commons.admin.delete('/api/agents/gone'));
+  await ok(commons.admin.delete('/api/people/leaver'));
+  const reset = await ok(commons.admin.post<typeof careless>('/api/people/careless/password'));
+  await logIn(commons.homeserver_url, reset);
+  const retiredAdmin = commons.admin_token;
+  await succeed(first, 'admin-token', 'rotate');
   await commons.stop();
 
   async function expectWhole(stack: Stack, said: string[]): Promise<void> {
@@ -107,26 +132,51 @@ test('a data folder is backed up while it runs and while it does not, and comes 
     });
   }
 
-  await succeed(second, 'restore', live);
+  expect(await succeed(second, 'restore', live)).toContain('cannot know what has happened since');
   commons = await start(second);
   await expectWhole(second, owed);
 
-  await succeed(second, 'key', 'rotate');
+  expect(JSON.parse(await succeed(second, 'key', 'rotate', '--json'))).toEqual({
+    key_id: expect.any(String),
+  });
   expect((await run(second, 'key', 'prune')).stderr).toContain('still running with an old key');
   await commons.stop();
 
   // Stopped, and onto a folder that holds a Commons.
-  const stopped = /Backed up to (.*)/.exec(await succeed(first, 'backup'))?.[1] ?? '';
+  const { folder: stopped } = JSON.parse(await succeed(first, 'backup', '--json')) as { folder: string };
   expect(readProcessRecord(first.home, 'postgres')).toBeUndefined();
   expect((await run(first, 'restore', stopped)).stderr).toContain('--replace');
-  const damaged = readFileSync(join(live, 'commons.dump'));
-  writeFileSync(join(live, 'commons.dump'), damaged.subarray(0, damaged.length / 2));
-  expect((await run(first, 'restore', live, '--replace')).stderr).toMatch(/^commons: pg_restore: error/);
+  const damaged = readFileSync(join(stopped, 'commons.dump'));
+  writeFileSync(join(stopped, 'commons.dump'), damaged.subarray(0, damaged.length / 2));
+  expect((await run(first, 'restore', stopped, '--replace')).stderr).toMatch(/^commons: pg_restore: error/);
   expect(readdirSync(first.home.backups)).toHaveLength(1);
+  writeFileSync(join(stopped, 'commons.dump'), damaged);
   const aside = /now in (.*)/.exec(await succeed(first, 'restore', stopped, '--replace'))?.[1] ?? '';
   expect(existsSync(join(aside, 'postgres/data/PG_VERSION'))).toBe(true);
+
+  // Only the backup that has just been restored knows who was shut out after the earlier one.
+  expect(JSON.parse(await succeed(first, 'restore', live, '--replace', '--json'))).toMatchObject({
+    reapplied: {
+      tokens: 2,
+      passwords: 2,
+      removed: expect.arrayContaining(['gone', leaver.user_id]),
+      erased: ['gone'],
+    },
+  });
   commons = await start(first);
-  await expectWhole(first, acknowledged);
+  for (const token of [leaked, gone, retiredAdmin])
+    expect((await new Api(commons.api_url, token).get('/api/me')).status).toBe(401);
+  expect((await carelessSession.get('/_matrix/client/v3/account/whoami')).status).toBe(401);
+  for (const login of [careless, leaver])
+    await expect(logIn(commons.homeserver_url, login)).rejects.toThrow('403');
+  await logIn(commons.homeserver_url, reset);
+  expect(await ok(commons.admin.get('/api/instances/gone'))).toHaveProperty('removed_at');
+  await eventually(async () => {
+    expect(await ok(commons.admin.get('/api/instances/gone/erasure'))).toMatchObject({ stage: 'done' });
+    expect(JSON.stringify(await ok(commons.admin.get(`${BOARD}/members`)))).not.toContain(leaver.user_id);
+  });
+  expect(await dumpOf(databaseOf(first, 'commons'))).not.toContain('regretted');
+  await expectWhole(first, owed);
   await commons.stop();
 
   // The next start takes up the rotated key. As if an older Synapse had last run there, it takes a backup first.

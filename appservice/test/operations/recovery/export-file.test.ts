@@ -26,7 +26,13 @@ test('what is written is read back', async () => {
   expect(await read(file)).toEqual(RECORDS);
 });
 
+test('a file that has been unpacked is read too', async () => {
+  writeFileSync(`${file}.jsonl`, gunzipSync(packed));
+  expect(await read(`${file}.jsonl`)).toEqual(RECORDS);
+});
+
 test.each<[string, () => Buffer, RegExp]>([
+  ['unpacked and cut short', () => gunzipSync(packed).subarray(0, -200), /damaged: it is cut short/],
   ['empty', () => Buffer.alloc(0), /not a file that `commons export` wrote/],
   ['not gzipped', () => Buffer.from('{"hello":1}\n'), /not a file that/],
   ['another gzipped file', () => gzipSync('hello\n'), /not a file that/],

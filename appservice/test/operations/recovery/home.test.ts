@@ -1,4 +1,5 @@
 // The four commands on data folders, as docs/guides/backup.md gives them.
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { readConnection } from '../../../src/stack/connection.ts';
@@ -16,7 +17,7 @@ async function folder(...flags: string[]) {
     await up.prints(READY);
     return { ...readConnection(stack.home.root), stop: () => up.ctrlC() };
   };
-  return { start, run: (...args: string[]) => commonsCommand([...args, ...place]).ended };
+  return { home: stack.home, start, run: (...args: string[]) => commonsCommand([...args, ...place]).ended };
 }
 
 test('a data folder is verified, rebuilt and moved, running or not', async () => {
@@ -36,6 +37,17 @@ test('a data folder is verified, rebuilt and moved, running or not', async () =>
     stderr: expect.stringContaining('is in use'),
   });
   await first.stop();
+
+  // As if an earlier release had last run there. A command that reads does not upgrade it.
+  const versions = readFileSync(old.home.versions, 'utf8');
+  const earlier = JSON.stringify({ format: 1, commons: '0.0.1', synapse: '1.100.0' });
+  writeFileSync(old.home.versions, earlier);
+  expect(await old.run('verify')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('does not upgrade it'),
+  });
+  expect([readFileSync(old.home.versions, 'utf8'), existsSync(old.home.backups)]).toEqual([earlier, false]);
+  writeFileSync(old.home.versions, versions);
 
   expect(await old.run('rebuild', '--replace')).toMatchObject({ code: 0 });
   expect(JSON.parse((await old.run('verify', '--json')).stdout)).toMatchObject({

@@ -158,6 +158,16 @@ async function expectEmptyDatabaseFilled(commons: Commons, story: Story): Promis
   const first = run(commons, 'rebuild');
   await fault.struck();
   await first.ctrlC();
+  const second = run(commons, 'rebuild');
+  await fault.struck(fault.hits.length + 1);
+  await pool.query(
+    `SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_database d ON d.oid = database
+     WHERE locktype = 'advisory' AND objid = 1 AND datname = current_database()`,
+  );
+  expect(await second.ended).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/kept others off the database was lost; run `commons rebuild` again/),
+  });
   fault.lift();
   expect(await run(commons, 'serve').ended).toMatchObject({
     code: 1,
