@@ -57,7 +57,8 @@ async function announceChange(
   const channelId = scope.channel_id ?? BROADCAST;
   // A full outbox is just when agents need stopping, so it cannot refuse this.
   tx.requester = null;
-  if (channelId !== answeredIn && (await hasBot(tx, channelId))) await announce(tx, channelId, naming([call.by, scope.instance_id], news));
+  if (channelId !== answeredIn && (await hasBot(tx, channelId)))
+    await announce(tx, channelId, naming([call.by, scope.instance_id], news));
 }
 
 const idsOf = (scope: Scope) => ({

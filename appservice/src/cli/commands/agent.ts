@@ -54,17 +54,19 @@ function registerAdd(agent: Command): void {
         .choices(Object.keys(MCP_CLIENTS))
         .conflicts('json'),
     )
-    .action(async (name: string, options: TargetOptions & { json?: true; reopen?: true; client?: McpClient }) => {
-      const { addAgent } = await import('../../operations/add-agent.ts');
-      const added = await addAgent(name, options);
-      if (options.client) {
-        const { place, write } = MCP_CLIENTS[options.client];
-        const { url, headers } = added.mcp.http.mcpServers.commons;
-        // Apart from the set-up, so that the output can go straight into a file.
-        console.error(`${place}:\n`);
-        console.log(write({ url, headers }));
-      } else console.log(options.json ? JSON.stringify(added) : describeAgent(added));
-    });
+    .action(
+      async (name: string, options: TargetOptions & { json?: true; reopen?: true; client?: McpClient }) => {
+        const { addAgent } = await import('../../operations/add-agent.ts');
+        const added = await addAgent(name, options);
+        if (options.client) {
+          const { place, write } = MCP_CLIENTS[options.client];
+          const { url, headers } = added.mcp.http.mcpServers.commons;
+          // Apart from the set-up, so that the output can go straight into a file.
+          console.error(`${place}:\n`);
+          console.log(write({ url, headers }));
+        } else console.log(options.json ? JSON.stringify(added) : describeAgent(added));
+      },
+    );
 }
 
 function describeAgent(agent: AddedAgent): string {

@@ -1,7 +1,7 @@
 // Carries out erasures. It reads the rooms themselves, which hold more of a person than the mirror does.
 // It makes one request at a time and stays out of the outbox, so no lane waits for it and no bound is used up.
 import { z } from 'zod';
-import { type InstanceId, isVirtual, type RoomId, SYSTEM } from '../../domain/ids.ts';
+import { type EventId, type InstanceId, isVirtual, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { Job } from '../../feature.ts';
 import { tryEach } from '../../ledger/batches.ts';
 import { discardFiles } from '../../ledger/files.ts';
@@ -11,7 +11,7 @@ import { KEY, type RoomEvent } from '../../matrix/codec/wire.ts';
 import { isFinal } from '../../matrix/faults.ts';
 import { deleteUploadsOf } from '../../matrix/files.ts';
 import { DEVICE, type Homeserver, path } from '../../matrix/homeserver.ts';
-import { readTimeline } from '../../matrix/reader.ts';
+import { readState, readTimeline } from '../../matrix/reader.ts';
 import { redactByForce, redactorFor } from '../../matrix/synapse-admin.ts';
 import { channelOfRoom } from '../../store/channels.ts';
 import { getEvent } from '../../store/events.ts';
@@ -24,6 +24,7 @@ import {
   saveErasure,
   unfinishedErasures,
 } from './store.ts';
+import { isBareMembership, rewriteSuccessor, succeeds } from './successors.ts';
 import { isTrace, nameIn } from './traces.ts';
 
 const PAGE = 100;
@@ -115,18 +116,36 @@ class RoomEraser {
     const query = { dir: 'f', limit: PAGE, from: from ?? undefined } as const;
     const read = await readTimeline(this.#homeserver, mainUser, this.#room, query).catch(nullIfFinal);
     const othersNames = await namesOfOthersIn(db, this.#room, this.#erasure.instance_id);
-    let { refused } = progress.room;
+    let { refused, redactedState = [] } = progress.room;
     for (const event of read?.events ?? []) {
       const name = nameIn(event, this.#user);
       if (name !== null && !progress.names.includes(name)) progress.names.push(name);
       const aside = { othersNames, answersThem: await this.#answersThem(event) };
-      if (!isTrace(event, this.#erasure, this.#ledger, aside) && !(await this.#isEarlierName(event)))
-        continue;
-      if (await this.#redact(event, mainUser)) progress.redacted++;
-      else refused++;
+      let isRedacted = Boolean(event.unsigned.redacted_because);
+      if (isTrace(event, this.#erasure, this.#ledger, aside) || (await this.#isEarlierName(event))) {
+        isRedacted = await this.#redact(event, mainUser);
+        if (isRedacted) progress.redacted++;
+        else refused++;
+      } else if (!isRedacted && isBareMembership(event) && succeeds(event, redactedState)) {
+        await this.#redact(event, mainUser);
+      }
+      if (isRedacted && (event.state_key === this.#user || event.type === 'm.room.name'))
+        redactedState = [...redactedState.filter((id) => !succeeds(event, [id])), event.event_id];
     }
-    if (read?.end === undefined) await this.#leave(read && refused);
-    else progress.room = { ...progress.room, from: read.end, refused };
+    if (read?.end !== undefined) {
+      progress.room = { ...progress.room, from: read.end, refused, redactedState };
+      return;
+    }
+    if (redactedState.length > 0) await this.#clearSuccessors(mainUser, redactedState).catch(nullIfFinal);
+    await this.#leave(read && refused);
+  }
+
+  async #clearSuccessors(mainUser: InstanceId, redacted: EventId[]): Promise<void> {
+    for (const event of await readState(this.#homeserver, mainUser, this.#room)) {
+      if (event.state_key !== this.#user && event.type !== 'm.room.name') continue;
+      const event_id = await rewriteSuccessor(this.#ledger, this.#homeserver, this.#room, event, redacted);
+      if (event_id !== null) await this.#redact({ ...event, event_id }, mainUser);
+    }
   }
 
   async #answersThem({ content }: RoomEvent): Promise<boolean> {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { BROADCAST, type InstanceId, NOTICES, type RoomId } from '../../domain/ids.ts';
+import { BROADCAST, type EventId, type InstanceId, NOTICES, type RoomId } from '../../domain/ids.ts';
 import { attachment, consciousnessState, metadata } from '../../domain/schemas/metadata.ts';
 import { instance, time } from '../../domain/schemas/views.ts';
 
@@ -99,6 +99,8 @@ export interface RoomProgress {
   refused: number;
   /** The homeserver's admin API has been tried, and this is the reading that checks what it left. */
   forced: boolean;
+  /** The redacted state events about them that no other redacted event has replaced. */
+  redactedState?: EventId[];
 }
 
 export interface Erasure {

@@ -20,6 +20,7 @@ export const KEY = {
   message: `${NS}.message`,
   txn: `${NS}.txn`,
   aside: `${NS}.aside`,
+  rewrites: `${NS}.rewrites`,
   instanceType: `${NS}.instance_type`,
 } as const;
 

@@ -93,7 +93,13 @@ test("a person's data is exported, and then erased so that a rebuild does not br
     ok(commons.admin.patch(`/api/channels/${BOARD}/members/${zeb.id}`, { role: 'moderator' })),
   );
   await commons.relayed();
-  for (const order of ['pause sage here', 'resume sage here']) await zeb.say(board, `!commons ${order}`);
+  for (const order of ['pause sage here', 'resume sage here']) {
+    const event_id = await zeb.say(board, `!commons ${order}`);
+    await ada.waitFor({ content: { 'm.relates_to': { 'm.in_reply_to': { event_id } } } });
+  }
+  const asZeb = await signIn(commons, zeb);
+  for (const order of ['pause', 'resume'])
+    await ok(asZeb.post(`/api/${order}`, { channel_id: BOARD, instance_id: 'sage' }));
   await until('the notices', async () =>
     (await texts(BOARD)).some((text) => text.includes('Former Quill** has resumed')),
   );
@@ -267,12 +273,21 @@ test("an agent's record is erased by the admin, also what is still on its way", 
   const held = commons.toSynapse.holdAnswer(({ body }) => body.includes('plume in flight'));
   await say(parrot, BOARD, 'plume in flight');
   await held.struck();
-  await erase('parrot');
+  // Once the new profile has been read, Synapse has cached the old one beside it.
+  const redactions = commons.toSynapse.hold(/PUT .*\/redact\/.*\/erase\./);
+  const erased = erase('parrot');
+  await redactions.struck();
   held.lift();
   await commons.relayed();
+  const room = String((await channelView(BOARD)).room_id);
+  const served = async () =>
+    JSON.stringify(await ok(commons.bot.get(`/_matrix/client/v3/rooms/${room}/messages?dir=b&limit=1000`)));
+  expect(await served()).toMatch(/"prev_content":\{.{0,100}Polly Plume/);
+  redactions.lift();
+  await erased;
+  await commons.relayed();
 
-  const board = await ada.history(String((await channelView(BOARD)).room_id));
-  expect(JSON.stringify(board).match(/.{0,200}plum.{0,40}/gi)).toBeNull();
+  expect((await served()).match(/.{0,200}plum.{0,40}/gi)).toBeNull();
   expect(await dumpOf(commons.config.database.url)).not.toMatch(/plume|plumage/i);
   expect(await ok(parrot.get('/api/me'))).toMatchObject({ instance_name: 'parrot' });
 });
