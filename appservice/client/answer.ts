@@ -59,7 +59,7 @@ export async function beginAnswer(turn: Turn): Promise<Job | null> {
     isWithdrawn: async (wait) =>
       (await http.request('GET /api/inbox/items/{item_id}', { item_id, wait }, persist)).withdrawn,
     async progress(content) {
-      await sendWhole(http, destinationOf(item), content, persist);
+      await sendWhole(http, { ...destinationOf(item), metadata: { silent: true } }, content, persist);
       showTyping();
     },
     async finish(reply) {

@@ -36,7 +36,7 @@ export function createChannel(call: Call, request: CreateChannel) {
 }
 
 async function openPair(call: Call, tx: Tx, request: CreateChannel): Promise<Channel> {
-  const { initial_members, is_public, retention_hours = null, loop_limit = null } = request;
+  const { initial_members, is_public, thread_replies, retention_hours = null, loop_limit = null } = request;
   const [other, ...more] = new Set(
     initial_members?.map((id) => call.names.canonical(id)).filter((id) => id !== call.by),
   );
@@ -48,12 +48,14 @@ async function openPair(call: Call, tx: Tx, request: CreateChannel): Promise<Cha
   }
   const channel = await conversationWith(call, tx, other);
   // The conversation may exist already, with a lesser role for the caller. It keeps what is not given.
-  if (retention_hours !== null || loop_limit !== null)
+  if (retention_hours !== null || loop_limit !== null || thread_replies !== undefined)
     await entitled(tx.db, call.by, channel.channel_id, 'moderator', 'change a channel');
   const changed = { kind: 'channel_changed', channelId: channel.channel_id, by: call.by } as const;
   if (retention_hours !== null)
     await apply(tx, { ...changed, aspect: 'retention', change: { retention_hours } });
   if (loop_limit !== null) await apply(tx, { ...changed, aspect: 'settings', change: { loop_limit } });
+  if (thread_replies !== undefined)
+    await apply(tx, { ...changed, aspect: 'settings', change: { thread_replies } });
   return channel;
 }
 

@@ -1,12 +1,14 @@
+import { Readable } from 'node:stream';
+import { imageSize } from 'image-size';
 import { CommonsError, notFound } from '../domain/errors.ts';
 import type { ChannelId, MessageId } from '../domain/ids.ts';
 import { assertMayPost } from '../domain/permissions.ts';
-import { metadata as metadataSchema } from '../domain/schemas/metadata.ts';
+import { type Attachment, metadata as metadataSchema } from '../domain/schemas/metadata.ts';
 import { parse, parseJson } from '../domain/schemas/parse.ts';
 import type { SendFile } from '../domain/schemas/requests.ts';
 import { discardFiles } from '../ledger/files.ts';
 import { isNamed } from '../store/files.ts';
-import { findMessage, accessTo } from './access.ts';
+import { accessTo, findMessage } from './access.ts';
 import type { Call, Upload } from './call.ts';
 import { sendMessage } from './sending.ts';
 
@@ -16,6 +18,42 @@ function assertWithinLimit({ config }: Call, size: number): void {
     'too_large',
     `The file has ${size} bytes, and the limit is ${config.files.max_bytes}.`,
   );
+}
+
+/** An image gives its size near its start, though a photograph's metadata may come first. */
+const HEADER_BYTES = 512 * 1024;
+
+/** Clients keep an image's place in the timeline by its size. There is none for what is no image that we can read. */
+function dimensionsIn(header: Buffer): Pick<Attachment, 'width' | 'height'> {
+  try {
+    const { width, height, orientation = 1 } = imageSize(header);
+    if (![width, height].every((side) => Number.isSafeInteger(side) && side > 0)) return {};
+    // Exif's orientations from 5 on are turned by a quarter.
+    return orientation < 5 ? { width, height } : { width: height, height: width };
+  } catch {
+    return {};
+  }
+}
+
+async function upload(
+  { media, by }: Call,
+  file: Upload,
+): Promise<Pick<Attachment, 'mxc' | 'width' | 'height'>> {
+  if (!file.mimeType.startsWith('image/')) return { mxc: await media.upload(by, file) };
+  const header: Buffer[] = [];
+  async function* keepingHeader() {
+    let size = 0;
+    for await (const chunk of file.bytes as AsyncIterable<Buffer>) {
+      if (size < HEADER_BYTES) header.push(chunk);
+      size += chunk.length;
+      yield chunk;
+    }
+  }
+  const mxc = await media.upload(by, {
+    ...file,
+    bytes: Readable.from(keepingHeader(), { objectMode: false }),
+  });
+  return { mxc, ...dimensionsIn(Buffer.concat(header)) };
 }
 
 /** The one write that waits for the homeserver, since the bytes are kept nowhere else. */
@@ -30,7 +68,7 @@ export async function sendFile(call: Call, channelId: ChannelId, request: SendFi
     name,
     mime_type: file.mimeType,
     size: file.size,
-    mxc: await call.media.upload(call.by, file),
+    ...(await upload(call, file)),
   };
   try {
     return await sendMessage(call, channelId, {

@@ -90,8 +90,12 @@ async function expel(call: Call, tx: Tx, channelId: ChannelId, given: string, ac
   return { member, fact: { kind: 'member_changed', channelId, by: call.by, instanceId } as const };
 }
 
+/** Removing oneself is leaving, which no pause holds back. */
+const asLeaving = (call: Call, given: string): Call =>
+  call.by === call.names.canonical(given) ? { ...call, action: 'leaveChannel' } : call;
+
 export const removeMember = (call: Call, channelId: ChannelId, given: string) =>
-  performed(call, async (tx) => {
+  performed(asLeaving(call, given), async (tx) => {
     const { by } = call;
     if (by !== SYSTEM && by === call.names.canonical(given)) {
       assertNotDirect(await accessTo(tx.db, by, channelId));

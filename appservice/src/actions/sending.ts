@@ -4,11 +4,12 @@ import { CommonsError, notFound } from '../domain/errors.ts';
 import { BLACKBOARD, BROADCAST, type ChannelId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Message } from '../domain/model.ts';
-import { type Access, assertMayPost, assertRole } from '../domain/permissions.ts';
+import { type Access, assertMayPost, assertRole, isSaidInPublic } from '../domain/permissions.ts';
 import { type Attachment, type Metadata, transition } from '../domain/schemas/metadata.ts';
 import { parse } from '../domain/schemas/parse.ts';
 import type { SendMessage, StreamPiece } from '../domain/schemas/requests.ts';
 import type { Sent } from '../domain/schemas/views.ts';
+import { itemId } from '../domain/schemas/work.ts';
 import { ensureConversation } from '../ledger/channels.ts';
 import { retryMessage } from '../ledger/delivery.ts';
 import { editMessage } from '../ledger/edits.ts';
@@ -18,11 +19,10 @@ import { ensureInstance } from '../ledger/lookups.ts';
 import { newMessage } from '../ledger/messages.ts';
 import { post } from '../ledger/posting.ts';
 import { annotateStream, appendPiece, closeStream } from '../ledger/streams.ts';
-import { itemId } from '../domain/schemas/work.ts';
-import { wasStopped } from '../store/inbox.ts';
 import type { Tx } from '../ledger/tx.ts';
 import { getChannel } from '../store/channels.ts';
 import { messageShownTo } from '../store/history.ts';
+import { wasStopped } from '../store/inbox.ts';
 import { getInstance } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import { latestTime, latestTransition } from '../store/messages.ts';
@@ -148,6 +148,8 @@ export const sendAgain = (call: Call, id: MessageId) =>
       throw new CommonsError('forbidden', 'Only its author can send a message again.');
     if (message.delivery !== 'failed') return;
     assertMayPost(access);
+    const other = access.channel.dm_pair?.find((side) => side !== call.by);
+    if (other !== undefined) await ensureConversation(tx, call.by, other);
     await retryMessage(tx, message);
   });
 
@@ -179,7 +181,7 @@ export const continueStream = (call: Call, id: MessageId, { text, done, metadata
       text,
     );
     const state = metadata?.consciousness_state;
-    if (state && access.channel.is_public)
+    if (state && isSaidInPublic(access.channel, message))
       await reportState(
         tx,
         { kind: 'state_reported', channelId: message.channel_id, by: call.by, state },

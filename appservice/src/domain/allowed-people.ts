@@ -2,6 +2,7 @@
 import { CommonsError } from './errors.ts';
 import { type InstanceId, isVirtual } from './ids.ts';
 import type { Names } from './names.ts';
+import { admittedServers, type ServerLists } from './trust.ts';
 
 export const EVERYONE = '*';
 
@@ -20,6 +21,13 @@ export function isOutsider({ names, config }: Rules, id: InstanceId): boolean {
   const lowered = id.toLowerCase();
   return !allowed.some((entry) => entry.toLowerCase() === lowered);
 }
+
+/**
+ * Whether public rooms are closed to those who are not on the list. Matrix has no join rule that lets in other servers'
+ * users and keeps out one's own, so they stay open in a Commons that federates.
+ */
+export const restrictsRooms = (config: Rules['config'] & { federation: ServerLists }): boolean =>
+  !config.people.allowed.includes(EVERYONE) && admittedServers(config.federation).length === 0;
 
 export function assertAllowed(rules: Rules, id: InstanceId): void {
   if (!isOutsider(rules, id)) return;

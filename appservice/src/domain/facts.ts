@@ -103,7 +103,9 @@ export type ChannelSettings = Pick<
   | 'pattern_threshold'
   | 'pattern_human_votes'
   | 'loop_limit'
+  | 'thread_replies'
   | 'retention_hours'
+  | 'history_visibility'
 >;
 
 export interface ChannelCreated extends InChannel {
@@ -114,12 +116,17 @@ export interface ChannelCreated extends InChannel {
 export interface ChannelChanged extends InChannel {
   kind: 'channel_changed';
   /** Each aspect is one state event in Matrix. */
-  aspect: 'name' | 'description' | 'visibility' | 'retention' | 'settings';
+  aspect: 'name' | 'description' | 'visibility' | 'retention' | 'history' | 'settings';
   change: Partial<ChannelSettings>;
 }
 
 export interface ChannelArchived extends InChannel {
   kind: 'channel_archived';
+}
+
+export interface RoomUpgraded extends InChannel {
+  kind: 'room_upgraded';
+  replacement: RoomId;
 }
 
 export interface RoomEncrypted extends InChannel {
@@ -169,6 +176,7 @@ export type ChatFact =
   | EventRedacted
   | ChannelCreated
   | ChannelArchived
+  | RoomUpgraded
   | RoomEncrypted;
 
 /** A feature's fact that sets a piece of state names that piece in a field `stateKey`. */
@@ -193,6 +201,10 @@ export interface Invitation {
   /** What `by` says that it is. */
   senderType?: InstanceType;
   invitee: InstanceId;
+  /** The sending server's clock, in milliseconds. */
+  at: number;
+  /** The room that this one says it replaces. */
+  predecessor: RoomId | null;
   roomName: string | null;
   direct: boolean;
   encrypted: boolean;

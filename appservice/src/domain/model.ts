@@ -35,8 +35,15 @@ export interface Channel {
   pattern_threshold: number | null;
   pattern_human_votes: number | null;
   loop_limit: number | null;
+  /** In Matrix every reply opens a thread, even an answer to a person in the main timeline. */
+  thread_replies: boolean;
   /** Its messages are deleted at this age. */
   retention_hours: number | null;
+  /** Who may read what is said in its room from `history_since` on. */
+  history_visibility: Word.HistoryVisibility;
+  history_since: Date | null;
+  /** The room to which its own was upgraded, until the channel has moved there. */
+  replacement_room: RoomId | null;
   loop_state: LoopState | null;
   /** Another channel in which the outcome of this one's work is posted. Its readers belong to this one's audience. */
   reports_to: ChannelId | null;
@@ -74,6 +81,10 @@ export interface Member {
   role: Word.Role;
   membership: Word.Membership;
   joined_at: Date;
+  /** When it came, by Matrix's clock if it came there. Null in a row of an earlier release. */
+  member_since: Date | null;
+  /** What a person is called in this room, if that is not their name. */
+  nickname: string | null;
   last_read_at: Date | null;
   last_read_seq: number;
   notification_preference: Word.Preference;
@@ -104,6 +115,10 @@ export interface Message extends MessageText {
   event_id: EventId | null;
   /** The sides of a direct conversation that have deleted it for themselves. */
   hidden_for: InstanceId[];
+  /** Set if its room then showed history only from an invitation or a join: those who were there. */
+  readers: InstanceId[] | null;
+  /** Whether its room then showed history to those who are no members. */
+  world_readable: boolean;
   created_at: Date;
   edited_at: Date | null;
   deleted_at: Date | null;

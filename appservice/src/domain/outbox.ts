@@ -11,7 +11,11 @@ export type ChatOperation =
   | { op: 'enter_room' }
   /** Has catch-up read the room, before the lane goes on. */
   | { op: 'read_room' }
-  | { op: 'leave_room'; roomId: RoomId; why: 'encrypted' | 'moved'; explain: boolean }
+  /** Joins the room to which the channel's own was upgraded, and moves the channel there. */
+  | { op: 'follow_upgrade'; upgradedBy: InstanceId }
+  /** Finds out whether a person's new name is for one room or for all. */
+  | { op: 'read_profile'; instanceId: InstanceId }
+  | { op: 'leave_room'; roomId: RoomId; why: 'encrypted' | 'moved' | 'upgraded'; explain: boolean }
   /** An outsider's invitation, to a room that is no channel. */
   | { op: 'decline'; roomId: RoomId }
   | { op: 'describe'; aspect: ChannelChanged['aspect'] }
@@ -25,7 +29,8 @@ export type ChatOperation =
   | { op: 'state' }
   /** Imported history is `backdated`, so that clients show when it was written. */
   | { op: 'message'; messageId: MessageId; backdated?: true }
-  | { op: 'stream'; messageId: MessageId; last: boolean }
+  /** The last edit of a stream notifies, unless it is `silent`. */
+  | { op: 'stream'; messageId: MessageId; last: boolean; silent?: true }
   /** The one operation with text: an aside is kept nowhere else, and here only until it is sent. */
   | { op: 'aside'; messageId: MessageId | null; text: string; quotes?: MessageId[] }
   | { op: 'transition'; messageId: MessageId }

@@ -1,6 +1,6 @@
 import { CommonsError, quoted } from './errors.ts';
 import { type InstanceId, SYSTEM } from './ids.ts';
-import type { Channel, Member } from './model.ts';
+import type { Channel, Member, Message } from './model.ts';
 import type { Role } from './vocabulary.ts';
 
 /** Roles are Matrix power levels. */
@@ -30,6 +30,13 @@ export function mayRead(access: Access): boolean {
   if (access.channel.is_public) return access.member?.membership !== 'ban';
   return access.instanceId !== SYSTEM && isJoined(access.member);
 }
+
+/** Whether anyone here may read all of it. A person's public room shows its history as its own rules say. */
+export const isOpenToAll = (channel: Channel): boolean =>
+  channel.is_public && (channel.room_is_ours || channel.peer_owned);
+
+export const isSaidInPublic = (channel: Channel, message: Pick<Message, 'world_readable'>): boolean =>
+  isOpenToAll(channel) || (channel.is_public && message.world_readable);
 
 /** The admin token can manage a private channel that it cannot read, but not a direct conversation. */
 export const mayAddress = (access: Access): boolean =>

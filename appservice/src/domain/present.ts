@@ -78,6 +78,7 @@ export const presentChannel = (
   pattern_threshold: channel.pattern_threshold ?? defaults.threshold,
   pattern_human_votes: channel.pattern_human_votes ?? defaults.human_votes,
   loop_limit: channel.loop_limit,
+  thread_replies: channel.thread_replies,
   retention_hours: channel.retention_hours,
   room_id: channel.room_id,
   room_alias:

@@ -79,7 +79,9 @@ function framesOf(
   const unlessHidden =
     (frameFor: Rendered['frameFor']): Rendered['frameFor'] =>
     (reader, preference) =>
-      message.hidden_for.includes(reader) ? null : frameFor(reader, preference);
+      message.hidden_for.includes(reader) || message.readers?.includes(reader) === false
+        ? null
+        : frameFor(reader, preference);
 
   if (news.type === 'notification') {
     const about = { channel_id, message_id, sender_id, sender_name, preview: clip(content, PREVIEW_LENGTH) };

@@ -14,6 +14,7 @@ import { addReaction, removeReaction } from './reactions.ts';
 import { deleteMessage, redactEvent } from './removals.ts';
 import { leaveEncryptedRoom, noteMaker } from './rooms.ts';
 import type { Tx } from './tx.ts';
+import { noteUpgrade } from './upgrades.ts';
 
 const CHAT_FACTS: { [Kind in ChatFact['kind']]: FactHandler<ChatFact & { kind: Kind }>['apply'] } = {
   message_posted: post,
@@ -26,7 +27,8 @@ const CHAT_FACTS: { [Kind in ChatFact['kind']]: FactHandler<ChatFact & { kind: K
   reaction_removed: removeReaction,
   channel_created: createChannel,
   channel_changed: changeChannel,
-  channel_archived: archiveChannel,
+  channel_archived: (tx, fact) => archiveChannel(tx, fact),
+  room_upgraded: noteUpgrade,
   room_encrypted: leaveEncryptedRoom,
   member_changed: changeMember,
   role_changed: changeRole,

@@ -17,6 +17,7 @@ import {
   updateChannel,
 } from '../store/channels.ts';
 import { forgetRoom } from '../store/events.ts';
+import { applyRuleSince } from '../store/history-rules.ts';
 import { isRemoved } from '../store/instances.ts';
 import { allMembers, saveMember } from '../store/members.ts';
 import { takeEntries } from '../store/outbox.ts';
@@ -91,12 +92,18 @@ export async function changeChannel(tx: Tx, fact: ChannelChanged, origin: Origin
   if (isDeepStrictEqual(channel, { ...channel, ...fact.change })) return;
   if (channel.dm_pair && fact.aspect === 'visibility') return;
   await updateChannel(tx.db, channel_id, { ...fact.change, updated_at: tx.now });
+  const rule = fact.change.history_visibility;
+  if (rule) {
+    const history_since = new Date(Math.min(origin?.at ?? Infinity, tx.now.getTime()));
+    await updateChannel(tx.db, channel_id, { history_since });
+    await applyRuleSince(tx.db, channel_id, rule, history_since);
+  }
   tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
   if (!origin) await tx.enqueue(fact, { op: 'describe', aspect: fact.aspect }, { stateKey: fact.aspect });
 }
 
-/** If the fact came from Matrix, the room was upgraded, which has made it read-only already. */
-export async function archiveChannel(tx: Tx, fact: ChannelArchived, origin: Origin = null): Promise<void> {
+/** An upgrade makes the old room read-only by itself. */
+export async function archiveChannel(tx: Tx, fact: ChannelArchived, isReadOnly = false): Promise<void> {
   const channel = await channelOf(tx, fact);
   const { channel_id } = channel;
   if (channel.archived_at) return;
@@ -104,10 +111,10 @@ export async function archiveChannel(tx: Tx, fact: ChannelArchived, origin: Orig
   await updateChannel(tx.db, channel_id, {
     archived_at: tx.now,
     updated_at: tx.now,
-    ...(origin && { archive_confirmed_at: tx.now }),
+    ...(isReadOnly && { archive_confirmed_at: tx.now }),
   });
   tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'archived' });
-  if (!origin) await tx.enqueue(fact, { op: 'archive' });
+  if (!isReadOnly) await tx.enqueue(fact, { op: 'archive' });
 }
 
 /** Removes a channel and all that was said in it. */

@@ -1,15 +1,16 @@
 // What follows when the config is not what it was at the last start.
 import { type Config, publicUrlOf } from '../config/schema.ts';
-import { isOutsider, NOT_ALLOWED } from '../domain/allowed-people.ts';
+import { isOutsider, NOT_ALLOWED, restrictsRooms } from '../domain/allowed-people.ts';
 import { BLACKBOARD, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { channelsInOurRooms, channelsInRoomsOfBot, getChannel } from '../store/channels.ts';
-import { allMembers, allPeople, channelsOf, guestsFrom } from '../store/members.ts';
+import { isRemoved } from '../store/instances.ts';
+import { allMembers, allPeople, channelsOf, getMember, guestsFrom } from '../store/members.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
 import { revokeTokens } from './departure.ts';
 import type { Ledger } from './ledger.ts';
 import { operatorOf } from './lookups.ts';
-import { appointOperator, changeMember } from './members.ts';
+import { admit, appointOperator, changeMember } from './members.ts';
 import { botGoverns } from './outsiders.ts';
 import type { Tx } from './tx.ts';
 
@@ -19,6 +20,7 @@ export async function followServerLists(tx: Tx): Promise<void> {
   const before = await getSetting(tx.db, 'server_lists');
   await putSetting(tx.db, 'server_lists', lists);
   if (before === null || before === lists) return;
+  await followRestriction(tx);
   for (const server of tx.config.federation.denied_servers.filter((one) => one !== tx.names.server)) {
     for (const { channel_id: channelId, instance_id: instanceId } of await guestsFrom(tx.db, server)) {
       const reason = 'Their server is denied.';
@@ -68,9 +70,35 @@ async function removeOutsider(tx: Tx, instanceId: InstanceId): Promise<void> {
   }
 }
 
+/** Public rooms are restricted to the members of the default rooms, so each person on the list is invited to the blackboard. */
+async function followRestriction(tx: Tx): Promise<void> {
+  const { allowed, operator } = tx.config.people;
+  const listed = restrictsRooms(tx.config)
+    ? [...allowed.map((id) => id.toLowerCase()), ...(operator === null ? [] : [operator])]
+    : null;
+  const before = JSON.parse((await getSetting(tx.db, 'invited_people')) ?? 'null') as string[] | null;
+  if (listed === null && before === null) return;
+  await putSetting(tx.db, 'invited_people', JSON.stringify(listed));
+  for (const id of new Set(listed).difference(new Set(before))) {
+    const isBanned = (await getMember(tx.db, BLACKBOARD, id))?.membership === 'ban';
+    if (tx.names.isAccount(id) && !tx.names.isForeign(id) && !isBanned && !(await isRemoved(tx.db, id)))
+      await admit(tx, { channelId: BLACKBOARD, by: SYSTEM }, id);
+  }
+  if (listed !== null && before !== null) return;
+  for (const channelId of await channelsInOurRooms(tx.db)) {
+    if ((await getChannel(tx.db, channelId))?.is_public)
+      await tx.enqueue(
+        { channelId, by: SYSTEM },
+        { op: 'describe', aspect: 'visibility' },
+        { stateKey: 'visibility' },
+      );
+  }
+}
+
 /** Brings tokens, rooms, tallies and the operator into line when the list has changed. It runs at every start. */
 export async function followAllowedPeople(tx: Tx): Promise<void> {
   const { allowed, operator } = tx.config.people;
+  await followRestriction(tx);
   const list = JSON.stringify({ allowed, operator });
   if ((await getSetting(tx.db, 'allowed_people')) === list) return;
   await putSetting(tx.db, 'allowed_people', list);

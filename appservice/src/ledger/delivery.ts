@@ -20,6 +20,7 @@ import { republish } from './messages.ts';
 import { dropReaction } from './reactions.ts';
 import { undo } from './removals.ts';
 import type { Tx } from './tx.ts';
+import { awaitInvitation } from './upgrades.ts';
 
 type AnyOutcomes = Outcomes<Operation['op']>;
 
@@ -221,6 +222,8 @@ const CHAT_OUTCOMES: { [Op in ChatOperation['op']]: Outcomes<Op> } = {
   },
   open_room: { confirm: null, fail: channelFailed },
   enter_room: { confirm: null, fail: channelFailed },
+  follow_upgrade: { confirm: null, fail: (tx, entry) => awaitInvitation(tx, entry) },
+  read_profile: NOTHING,
   read_room: NOTHING,
   leave_room: NOTHING,
   decline: NOTHING,

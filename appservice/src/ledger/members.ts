@@ -9,16 +9,17 @@ import {
   SYSTEM,
 } from '../domain/ids.ts';
 import type { Channel, Member } from '../domain/model.ts';
-import { isJoined } from '../domain/permissions.ts';
+import { isJoined, LEVEL } from '../domain/permissions.ts';
 import { assertAdmitted } from '../domain/trust.ts';
 import type { Role } from '../domain/vocabulary.ts';
 import { updateChannel } from '../store/channels.ts';
 import type { Db } from '../store/database.ts';
-import { getInstance, updateInstance } from '../store/instances.ts';
-import { allMembers, getMember, isInPublic, saveMember } from '../store/members.ts';
+import { getInstance } from '../store/instances.ts';
+import { allMembers, currentMembers, getMember, saveMember } from '../store/members.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
 import { tellOfCompany } from './addressing.ts';
 import { channelOf, ensureInstance, noteType, operatorOf } from './lookups.ts';
+import { takeDisplayName } from './names.ts';
 import type { Tx } from './tx.ts';
 
 interface Who {
@@ -62,17 +63,16 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
   await noteType(tx, by, fact.senderType);
   const instance = await ensureInstance(tx, instanceId);
   const channel = await channelOf(tx, fact);
-  if (fact.displayName && !isVirtual(instanceId) && fact.displayName !== instance.instance_name) {
-    // A name can be set for one room, and a private room's must not replace the one that is used in public.
-    const counts = channel.is_public || !(await isInPublic(tx.db, instanceId));
-    if (counts) await updateInstance(tx.db, instanceId, { instance_name: fact.displayName });
-  }
+  if (fact.displayName) await takeDisplayName(tx, channel, instance, fact.displayName);
 
   // Our users accept every invitation.
   const accepts = origin !== null && fact.membership === 'invite' && isVirtual(instanceId);
   const membership = accepts ? 'join' : fact.membership;
   const before = await getMember(tx.db, channelId, instanceId);
   const changed = membership !== (before?.membership ?? 'leave');
+  // Before the leaving is queued, since an agent may have to hand over with its own power.
+  if (isJoined(before) && before?.role === 'owner' && (membership === 'leave' || membership === 'ban'))
+    await passOwnership(tx, channel, instanceId, origin);
   const stateKey = memberKey(instanceId);
   const tellsMatrix = accepts || (changed && !origin);
   if (tellsMatrix && membership === 'join' && channel.steward_id === null) {
@@ -95,11 +95,46 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
     membership,
     ...(arrives && { last_read_seq: tx.seq, notification_preference: 'all' }),
     ...((arrives || membership === 'join') && { joined_at: tx.now }),
+    ...((arrives || (membership === 'join' && channel.history_visibility === 'joined')) && {
+      member_since: new Date(Math.min(origin?.at ?? Infinity, tx.now.getTime())),
+    }),
   });
   publishMember(tx, member, by);
   await followMembership(tx, channel, member);
   await tellOfCompany(tx, member, isJoined(before));
   await tx.callHooks('memberChanged', member);
+}
+
+/** When the last owner goes, the member of the highest role takes over: a person before an agent, and then the oldest. */
+async function passOwnership(tx: Tx, channel: Channel, owner: InstanceId, origin: Origin): Promise<void> {
+  const { channel_id: channelId, room_is_ours } = channel;
+  // In a person's room we have only the power of an agent that is still there.
+  const canAppoint = room_is_ours || (!origin && isVirtual(owner));
+  if (!canAppoint || channel.dm_pair || channel.archived_at || channel.created_by === SYSTEM) return;
+  const others = (await currentMembers(tx.db, channelId)).filter(
+    (one) => isJoined(one) && one.instance_id !== owner,
+  );
+  if (others.some((one) => one.role === 'owner')) return;
+  const rank = (one: Member) => LEVEL[one.role] + (isVirtual(one.instance_id) ? 0 : 0.5);
+  const [next] = others
+    .filter((one) => one.role !== 'observer' && !tx.names.isForeign(one.instance_id))
+    .sort((a, b) => rank(b) - rank(a));
+  if (!next) return;
+  const by = room_is_ours ? SYSTEM : owner;
+  await changeRole(
+    tx,
+    { kind: 'role_changed', channelId, by, instanceId: next.instance_id, role: 'owner' },
+    null,
+  );
+}
+
+/** Takes back the invitations that nobody has accepted, but for those of the people who `stay`. */
+export async function withdrawInvitations(tx: Tx, channelId: ChannelId, stay: InstanceId[]): Promise<void> {
+  for (const { instance_id: instanceId, membership } of await allMembers(tx.db, channelId)) {
+    if (membership !== 'invite' || stay.includes(instanceId)) continue;
+    const withdrawal = { channelId, by: SYSTEM, instanceId, reason: 'The room has closed.' };
+    await changeMember(tx, { kind: 'member_changed', ...withdrawal, membership: 'leave' }, null);
+  }
 }
 
 /** Makes a direct conversation a team. The bot is not there, so from now on the room is its members' own. */
@@ -138,7 +173,10 @@ export async function appointOperator(tx: Tx, instanceId: InstanceId): Promise<v
 export async function changeRole(tx: Tx, fact: RoleChanged, origin: Origin): Promise<void> {
   const { channelId, instanceId, role } = fact;
   if (isVirtual(instanceId) && !(await getInstance(tx.db, instanceId))) return;
-  if (role === ((await getMember(tx.db, channelId, instanceId))?.role ?? 'member')) return;
+  const before = await getMember(tx.db, channelId, instanceId);
+  if (role === (before?.role ?? 'member')) return;
+  if (isJoined(before) && before?.role === 'owner' && (fact.by === instanceId || !origin))
+    await passOwnership(tx, await channelOf(tx, fact), instanceId, origin);
   await ensureInstance(tx, instanceId);
   const member = await saveMember(tx.db, channelId, instanceId, { role });
   if (!origin) await tx.enqueue(fact, { op: 'role', instanceId, role }, { stateKey: stateKeyOf(fact) });

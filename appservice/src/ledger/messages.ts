@@ -1,16 +1,26 @@
 import { randomUUID } from 'node:crypto';
 import type { Announcement } from '../domain/announcements.ts';
-import type { MessagePosted, Origin, ReplyLinked } from '../domain/facts.ts';
-import { BROADCAST, type ChannelId, type MessageId, messageIdOf, SYSTEM } from '../domain/ids.ts';
+import type { MessagePosted, Origin, ReplyLinked, Source } from '../domain/facts.ts';
+import {
+  BROADCAST,
+  type ChannelId,
+  type InstanceId,
+  isVirtual,
+  type MessageId,
+  messageIdOf,
+  SYSTEM,
+} from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
-import type { Channel, KnownEvent, Message } from '../domain/model.ts';
-import { isSealed } from '../domain/permissions.ts';
+import type { Channel, Instance, KnownEvent, Message } from '../domain/model.ts';
+import { isPeerOwner, isSealed } from '../domain/permissions.ts';
 import { describeEvent } from '../store/events.ts';
+import { readersUnder } from '../store/history-rules.ts';
 import { freeItemsOf } from '../store/inbox.ts';
 import { getMessage, insertMessage, updateMessage } from '../store/messages.ts';
 import { type Named, readNames } from './addressing.ts';
 import { fillInboxes, tellOfItem } from './inbox.ts';
 import { aliasKinds, channelOf, ensureInstance, noteBot, resolve } from './lookups.ts';
+import { describePollEvent } from './polls.ts';
 import type { Tx } from './tx.ts';
 
 const replyTargets = (tx: Tx): KnownEvent['kind'][] => ['message', 'edit', ...aliasKinds(tx)];
@@ -26,6 +36,35 @@ const placeBelow = (parent: Message | null) => ({
   parent_message_id: parent?.message_id ?? null,
   thread_id: parent && (parent.thread_id ?? parent.message_id),
 });
+
+/** A Commons dates its agents' messages when it takes them. Anyone else could use that to put one in the past. */
+function dateOf(
+  tx: Tx,
+  channel: Channel,
+  sender: Instance,
+  { sentAt, by }: MessagePosted,
+  origin: Source,
+): Date {
+  const isFromCommons =
+    isVirtual(by) ||
+    (tx.names.isForeign(by) && (sender.instance_type !== 'human' || isPeerOwner(channel, by)));
+  return new Date(Math.min((isFromCommons ? sentAt : null) ?? origin.at, tx.now.getTime()));
+}
+
+async function historyRuleFor(
+  { db }: Tx,
+  channel: Channel,
+  by: InstanceId,
+  at: Date | null,
+): Promise<Pick<Message, 'readers' | 'world_readable'>> {
+  // The rule before the present one is unknown. What a room shows when we first read it was shared, and whatever else
+  // comes that late is kept to those who were there.
+  const earlier = channel.catch_up_position === 0 ? 'shared' : 'invited';
+  const rule =
+    at && channel.history_since && at < channel.history_since ? earlier : channel.history_visibility;
+  const present = await readersUnder(db, channel.channel_id, rule, at);
+  return { readers: present && [...new Set([...present, by])], world_readable: rule === 'world_readable' };
+}
 
 /** `named` is for a caller that has read the message's names already. */
 export async function postMessage(
@@ -54,6 +93,7 @@ export async function postMessage(
       { kind: 'reply_linked', channelId, by, messageId, target },
       origin,
     ]));
+  const at = origin && dateOf(tx, channel, sender, fact, origin);
   const message = await insertMessage(
     tx.db,
     {
@@ -61,7 +101,8 @@ export async function postMessage(
       channel_id: channelId,
       sender_id: by,
       sender_type: sender.instance_type,
-      content: fact.content,
+      content: (origin && parent && (await describePollEvent(tx, fact, parent))) ?? fact.content,
+      ...(await historyRuleFor(tx, channel, by, at)),
       message_type: fact.messageType,
       ...placeBelow(parent),
       stream: fact.streamed ? 'open' : null,
@@ -78,7 +119,7 @@ export async function postMessage(
       event_id: origin?.eventId ?? null,
     },
     {
-      at: origin && new Date(Math.min(fact.sentAt ?? origin.at, tx.now.getTime())),
+      at,
       now: tx.now,
       searchable: !isSealed(channel),
       files: fact.files,

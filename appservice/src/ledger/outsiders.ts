@@ -12,7 +12,7 @@ const FOLLOWED: Fact['kind'][] = [
   'member_changed',
   'role_changed',
   'channel_changed',
-  'channel_archived',
+  'room_upgraded',
   'room_made',
   'room_encrypted',
   'event_redacted',

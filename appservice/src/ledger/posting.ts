@@ -9,8 +9,9 @@ import { isCommand } from '../domain/commands.ts';
 import type { MessagePosted, Origin, Source } from '../domain/facts.ts';
 import { isVirtual } from '../domain/ids.ts';
 import type { Channel, Message } from '../domain/model.ts';
-import { isPeerOwner } from '../domain/permissions.ts';
+import { isPeerOwner, isSaidInPublic } from '../domain/permissions.ts';
 import type { Sent } from '../domain/schemas/views.ts';
+import { NO_CALLS, sentAsOf } from '../domain/sent-as.ts';
 import { insertCommand, wasCarriedOut } from '../store/commands.ts';
 import { hasSpokenSince } from '../store/history.ts';
 import { hasWaitingItem } from '../store/inbox.ts';
@@ -45,7 +46,7 @@ export async function post(
 
   const state = fact.metadata.consciousness_state;
   // A state given in a private channel stays there.
-  if (state && channel.is_public) {
+  if (state && isSaidInPublic(channel, message)) {
     await reportState(tx, { kind: 'state_reported', channelId: fact.channelId, by: fact.by, state }, origin);
   }
   return { message, added };
@@ -99,7 +100,8 @@ export async function takeCorrection(
   message: Message,
   edit: Source,
 ): Promise<boolean> {
-  if (!isByPerson(message)) return false;
+  // A live location is edited with each new position, and corrects nothing.
+  if (!isByPerson(message) || sentAsOf(message.metadata)?.type === 'live_location') return false;
   const { channel_id: channelId, message_id, sender_id: by } = message;
   const channel = await channelOf(tx, { channelId });
   const named = isCommand(message.content) ? null : await readNames(tx, { channelId, by }, message);
@@ -136,6 +138,10 @@ export async function reachAddressees(
     concurrent = false,
   }: { named?: Named; origin?: Origin; concurrent?: boolean } = {},
 ): Promise<void> {
+  const sentAs = sentAsOf(message.metadata)?.type;
+  if (sentAs === 'call' && channel.dm_pair) return sayAside(tx, message, NO_CALLS);
+  // A vote asks nothing of anyone, unless its poll is in a direct conversation.
+  if (sentAs === 'call' || (sentAs === 'poll_vote' && !channel.dm_pair)) return;
   const addressees = await addresseesOf(tx, channel, message, named);
   if (!(await isTakenByFeature(tx, channel, message))) {
     if (origin && (await isForBot(tx, channel, message, named)))

@@ -9,6 +9,7 @@ import { deleteRevisions } from '../store/revisions.ts';
 import { showLatestRevision } from './edits.ts';
 import { queueFileDeletion } from './files.ts';
 import { channelOf, redact } from './lookups.ts';
+import { forgetPoll } from './polls.ts';
 import { dropReaction, eventsBehind } from './reactions.ts';
 import type { Tx } from './tx.ts';
 
@@ -20,6 +21,7 @@ async function blank(tx: Tx, message: Message, by: InstanceId): Promise<void> {
   await blankMessage(tx.db, message_id, tx.now);
   await deleteRevisions(tx.db, { message_id });
   await deleteReactions(tx.db, { message_id });
+  await forgetPoll(tx, message);
   tx.tellMembers(channel_id, { type: 'message_deleted', channel_id, message_id });
   for (const aside of await asidesQuoting(tx.db, message_id))
     await redact(tx, aside, { channelId: aside.channel_id, by: SYSTEM });

@@ -6,7 +6,14 @@ import type { Channel, Member } from '../domain/model.ts';
 import type { Operation } from '../domain/outbox.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { isAdmitted } from '../domain/trust.ts';
-import { channelOfPair, getChannel, insertChannel, pairOf, updateChannel } from '../store/channels.ts';
+import {
+  channelOfPair,
+  channelOfRoom,
+  getChannel,
+  insertChannel,
+  pairOf,
+  updateChannel,
+} from '../store/channels.ts';
 import { isActive } from '../store/instances.ts';
 import { allMembers, getMember, saveMember } from '../store/members.ts';
 import { deliveredMessages, updateMessage } from '../store/messages.ts';
@@ -15,6 +22,7 @@ import { createChannel, directSettings, ensureConversation, newChannelId } from 
 import { channelOf, ensureInstance, noteType } from './lookups.ts';
 import { admit, changeMember, isCurrent } from './members.ts';
 import type { Tx } from './tx.ts';
+import { followUpgrade } from './upgrades.ts';
 
 /** Records the room that was made for a channel, unless it has moved to another meanwhile. */
 export async function recordRoom(tx: Tx, channel_id: ChannelId, room_id: RoomId): Promise<void> {
@@ -30,6 +38,12 @@ export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<
     return tx.enqueue({ channelId: standInFor(roomId), by: invitee }, { op: 'decline', roomId });
   await noteType(tx, by, invitation.senderType);
   const person = await ensureInstance(tx, by);
+  const upgraded =
+    invitation.predecessor === null ? null : await channelOfRoom(tx.db, invitation.predecessor);
+  if (upgraded?.replacement_room === roomId && !invitation.encrypted) {
+    await followUpgrade(tx, upgraded, invitee);
+    return recordBothSides(tx, upgraded.channel_id, invitation);
+  }
   // The bot is in no direct conversation, so a chat with it is a team of two.
   const direct = invitation.direct && invitee !== SYSTEM;
   const team = {
@@ -95,7 +109,12 @@ export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<
     });
     await enter();
   }
-  const source = { roomId, eventId: invitation.eventId, at: tx.now.getTime() };
+  await recordBothSides(tx, channelId, invitation);
+}
+
+async function recordBothSides(tx: Tx, channelId: ChannelId, invitation: Invitation): Promise<void> {
+  const { roomId, eventId, at, by, invitee } = invitation;
+  const source = { roomId, eventId, at };
   for (const instanceId of [by, invitee]) {
     await changeMember(tx, { kind: 'member_changed', channelId, by, instanceId, membership: 'join' }, source);
   }
@@ -158,14 +177,14 @@ export async function leaveEncryptedRoom(tx: Tx, fact: RoomEncrypted): Promise<v
 }
 
 /** The operations that were about the old room itself, and mean nothing in the new one. */
-const ROOM_OPERATIONS: Operation['op'][] = ['open_room', 'enter_room', 'member', 'role'];
+const ROOM_OPERATIONS: Operation['op'][] = ['open_room', 'enter_room', 'follow_upgrade', 'member', 'role'];
 
 /** `prepareRoom` queues what the new room needs. The channel's waiting entries are queued again after that. */
-async function moveChannel(
+export async function moveChannel(
   tx: Tx,
   channel: Channel,
-  home: Pick<Channel, 'room_id' | 'room_is_ours' | 'steward_id' | 'foreign_maker'>,
-  why: 'encrypted' | 'moved',
+  home: Pick<Channel, 'room_id' | 'room_is_ours' | 'steward_id' | 'foreign_maker'> & Partial<Channel>,
+  why: 'encrypted' | 'moved' | 'upgraded',
   prepareRoom: () => Promise<void>,
 ): Promise<void> {
   const { channel_id: channelId, room_id: roomId } = channel;
@@ -174,9 +193,10 @@ async function moveChannel(
   );
   const waiting = await takeEntries(tx.db, channelId);
   await updateChannel(tx.db, channelId, {
-    ...home,
     peer_owned: false,
     linked_at: null,
+    replacement_room: null,
+    ...home,
     catch_up_position: 0,
     updated_at: tx.now,
   });
@@ -190,7 +210,7 @@ async function moveChannel(
   for (const { instance_id: by } of ours) {
     await tx.enqueue(
       { channelId, by },
-      { op: 'leave_room', roomId, why, explain: by === channel.steward_id },
+      { op: 'leave_room', roomId, why, explain: why !== 'upgraded' && by === channel.steward_id },
     );
   }
 }

@@ -48,7 +48,7 @@ export async function breakOff(tx: Tx, open: Message, added: Metadata = {}): Pro
   await rewriteMessage(tx.db, message_id, { content, metadata, mentions: [] }, null);
   if (open.delivery === 'failed') return;
   tx.tellMembers(channelId, { type: 'message_edited', message_id });
-  await tx.enqueue({ channelId, by }, { op: 'stream', messageId: message_id, last: true });
+  await tx.enqueue({ channelId, by }, { op: 'stream', messageId: message_id, last: true, silent: true });
 }
 
 /** Only now is it known whom the message mentions, so only now are they told. */

@@ -131,6 +131,8 @@ export class Tx {
 
   /** Inviting someone on another server waits for that server, which must not hold up the channel. */
   async #laneOf(channelId: ChannelId, operation: Operation): Promise<string> {
+    if (operation.op === 'read_profile' && this.names.isForeign(operation.instanceId))
+      return laneTo(this.names.serverOf(operation.instanceId));
     if (operation.op !== 'member' || !this.names.isForeign(operation.instanceId)) return channelId;
     // A removal waits for no other server, unless it would overtake the invitation that it takes back.
     const ahead = (await pendingFor(this.db, channelId, memberKey(operation.instanceId))).at(-1);

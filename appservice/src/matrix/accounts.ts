@@ -2,10 +2,12 @@
 import { z } from 'zod';
 import type { Accounts } from '../actions/call.ts';
 import type { Config } from '../config/schema.ts';
+import { restrictsRooms } from '../domain/allowed-people.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { MATRIX_ID, type MatrixId } from '../domain/ids.ts';
 import { clip, repairText } from '../domain/storable.ts';
 import { deleteOpenIdTokens } from '../store/openid-tokens.ts';
+import { joinByInvitation } from './synapse-admin.ts';
 
 const PATIENCE_MS = 20_000;
 
@@ -21,7 +23,8 @@ const withoutAdmin = (why: string): CommonsError =>
   );
 
 /** Uses Synapse's admin API, since Matrix itself has no way to manage someone else's account. */
-export function accountsOn({ homeserver }: Config): Accounts {
+export function accountsOn(config: Config): Accounts {
+  const { homeserver } = config;
   /** Null if there is no such thing. */
   async function call(method: string, path: string, body?: object): Promise<unknown> {
     if (homeserver.admin_token === null) throw withoutAdmin('it has no admin token for the homeserver');
@@ -63,7 +66,9 @@ export function accountsOn({ homeserver }: Config): Accounts {
       return homeserver.database_url !== null && deleteOpenIdTokens(homeserver.database_url, id);
     },
     async join(user_id, alias) {
-      await call('POST', `/v1/join/${encodeURIComponent(alias)}`, { user_id });
+      if (!restrictsRooms(config)) await call('POST', `/v1/join/${encodeURIComponent(alias)}`, { user_id });
+      else if (!(await joinByInvitation(config, user_id, alias)))
+        throw new CommonsError('conflict', `The homeserver did not let ${user_id} join ${alias}.`);
     },
   };
 }

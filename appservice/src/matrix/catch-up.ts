@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
-import { type ChannelId, isVirtual, type RoomId } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, type RoomId } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
 import { adopt } from '../ledger/inbound.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { advanceCatchUp, channelOfRoom, channelsWithRooms, getChannel } from '../store/channels.ts';
 import { eventsAfter, knownAmong, latestPosition } from '../store/events.ts';
 import { channelsWithDueGaps, saveGaps, takeDueGaps } from '../store/gaps.ts';
+import { activeUsers } from '../store/instances.ts';
 import { allMembers } from '../store/members.ts';
 import { isOutage } from '../store/pool.ts';
 import type { RoomEvent } from './codec/wire.ts';
@@ -15,6 +16,7 @@ import { isFinal, nullOn, Unreachable } from './faults.ts';
 import { HistoryWalk, type JoinedChannel } from './history-walk.ts';
 import type { Homeserver } from './homeserver.ts';
 import type { Intake } from './intake.ts';
+import { invitationsOf } from './invitations.ts';
 import { keepNote } from './notes.ts';
 import { readState } from './reader.ts';
 import { type Difference, differences, oldestFirst } from './room-state.ts';
@@ -50,6 +52,8 @@ export class CatchUp {
   /** The channels whose next read is to take in their state as well. */
   readonly #staleState = new Set<ChannelId>();
   readonly #checks = new Set<ChannelId>();
+  /** Those whose invitations are about to be read. */
+  readonly #invitees = new Set<InstanceId>();
   /** The generation in which each room was last read. */
   readonly #readIn = new Map<RoomId, number>();
   #skips = 0;
@@ -77,6 +81,24 @@ export class CatchUp {
 
   async everywhere(): Promise<void> {
     for (const channelId of await channelsWithRooms(this.#parts.ledger.db)) this.request(channelId, 0);
+    for (const id of await activeUsers(this.#parts.ledger.db)) {
+      if (this.#stopped || this.#invitees.has(id)) continue;
+      this.#invitees.add(id);
+      // After the rooms, since an invitation to an upgraded room means something only once the upgrade is known.
+      void this.#queue.add(() => this.#findInvitations(id), { priority: -1 });
+    }
+  }
+
+  /** If it fails, the next round tries again. */
+  async #findInvitations(id: InstanceId): Promise<void> {
+    const { ledger, homeserver, watch, intake, log } = this.#parts;
+    await watch.whenUp();
+    this.#invitees.delete(id);
+    try {
+      await intake.take(await invitationsOf(ledger, homeserver, id));
+    } catch (error) {
+      if (!this.#stopped) log.warn({ err: error, instance_id: id }, 'invitations could not be read');
+    }
   }
 
   /** The read begins after this call. A read with a specific cause goes ahead of the periodic ones. */

@@ -26,6 +26,7 @@ const CONTESTED = [
   'm.room.join_rules',
   'm.room.power_levels',
   'm.room.retention',
+  'm.room.history_visibility',
 ];
 
 /** Takes Matrix's events into the ledger, pushed or read. */
@@ -44,7 +45,14 @@ export class Intake extends EventEmitter<{
   }
 
   /** Resolves once all is committed. It rejects only if the database is away. */
-  async take(events: readonly RoomEvent[]): Promise<void> {
+  async take(given: readonly RoomEvent[]): Promise<void> {
+    // Order is kept only within a room, and an upgrade has to be known before the invitations to its new room.
+    const replacements = new Set(
+      given.map(({ type, content }) => type === 'm.room.tombstone' && content.replacement_room),
+    );
+    const events = given.toSorted(
+      (a, b) => Number(replacements.has(a.room_id)) - Number(replacements.has(b.room_id)),
+    );
     for (let start = 0; start < events.length; start += CHUNK) {
       await Promise.all(events.slice(start, start + CHUNK).map((event) => this.#takeOne(event)));
     }

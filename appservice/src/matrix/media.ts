@@ -4,6 +4,8 @@ import type { MediaStore } from '../actions/call.ts';
 import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
 import type { Names } from '../domain/names.ts';
+import { clip, repairText } from '../domain/storable.ts';
+import { isPassing, Refusal } from './faults.ts';
 import { path } from './homeserver.ts';
 import type { VirtualUsers } from './users.ts';
 
@@ -15,6 +17,27 @@ const unavailable = (): CommonsError =>
     "Files live in the homeserver's media store, which is not answering. Try again shortly.",
     5,
   );
+
+const refusal = z.object({ errcode: z.string(), error: z.string().catch('') });
+
+/** Names the cause if the homeserver gave one, since asking again would not help then. */
+async function failureOf(response: Response | null): Promise<CommonsError> {
+  const { errcode, error = '' } = refusal.safeParse(await response?.json().catch(() => null)).data ?? {};
+  const words = clip(repairText(error), 300);
+  // For another server's file, Synapse gives this code with a 502.
+  if (response?.status === 413 || errcode === 'M_TOO_LARGE')
+    return new CommonsError('too_large', "The file is over the homeserver's limit for the size of a file.");
+  if (!response || errcode === undefined || isPassing(new Refusal(response.status, errcode, '')))
+    return unavailable();
+  if (response.status === 502)
+    return new CommonsError(
+      'unavailable',
+      `The homeserver could not fetch the file from the server that has it: ${words}`,
+      5,
+    );
+  if (response.status >= 500) return unavailable();
+  return new CommonsError('forbidden', `The homeserver refused the file: ${words || errcode}`);
+}
 
 /** Uses `fetch`, because the bridge library would hold a whole file in memory. */
 export function mediaStore(config: Config, names: Names, users: VirtualUsers): MediaStore {
@@ -28,9 +51,7 @@ export function mediaStore(config: Config, names: Names, users: VirtualUsers): M
         // If it might have to follow a redirect, fetch keeps a copy of all that it sends.
         .then(() => fetch(url, { method: 'POST', headers, body: bytes, duplex: 'half', redirect: 'error' }))
         .catch(() => null);
-      if (response?.status === 413)
-        throw new CommonsError('too_large', "The file is over the homeserver's upload limit.");
-      if (!response?.ok) throw unavailable();
+      if (!response?.ok) throw await failureOf(response);
       return z.object({ content_uri: z.string() }).parse(await response.json()).content_uri;
     },
 
@@ -51,7 +72,7 @@ export function mediaStore(config: Config, names: Names, users: VirtualUsers): M
           'too_large',
           'The image is too large to show, and the homeserver has no smaller copy.',
         );
-      if (!response?.ok || !response.body) throw unavailable();
+      if (!response?.ok || !response.body) throw await failureOf(response);
       const length = response.headers.get('content-length');
       return { size: length === null ? null : Number(length), bytes: Readable.fromWeb(response.body) };
     },

@@ -65,6 +65,7 @@ export type Description = Pick<
   | 'metadata'
   | 'pattern_threshold'
   | 'pattern_human_votes'
+  | 'thread_replies'
   | 'created_by'
   | 'created_at'
   | 'archived_at'

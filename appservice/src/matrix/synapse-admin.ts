@@ -145,6 +145,20 @@ export async function roomsOf(server: Server, user: MatrixId): Promise<RoomId[] 
   return answer && Object.keys(answer.memberships);
 }
 
+const wholeState = z.object({ state: z.array(z.unknown()) }).nullable();
+
+/** The state of each room of this server to which a user is invited. Null if Synapse does not say. */
+export async function roomsInviting(server: Server, user: MatrixId): Promise<unknown[][] | null> {
+  const answer = memberships.parse(await call(server, 'GET', admin`/v1/users/${user}/memberships`));
+  if (!answer) return null;
+  const states = [];
+  for (const [room, membership] of Object.entries(answer.memberships)) {
+    if (membership === 'invite')
+      states.push(wholeState.parse(await call(server, 'GET', admin`/v1/rooms/${room}/state`))?.state ?? []);
+  }
+  return states;
+}
+
 const fetched = z.object({ event: z.object({ content }) }).nullable();
 
 /** What an event said, which Synapse keeps for some days after a redaction. Null if Synapse does not give it. */
@@ -154,6 +168,25 @@ export async function contentOf(server: Server, event: EventId): Promise<Content
 
 const session = z.object({ access_token: z.string() }).nullable();
 
+const signIn = (server: Server, user: MatrixId): Promise<string | null> =>
+  call(server, 'POST', admin`/v1/users/${user}/login`, { valid_until_ms: Date.now() + SESSION_MS }).then(
+    (answer) => session.parse(answer)?.access_token ?? null,
+  );
+
+const aliased = z.object({ room_id: z.string() }).nullable();
+
+/**
+ * Has the bot invite a person, and accepts for them, since an admin can put someone only into a public room. Returns
+ * whether they are in the room.
+ */
+export async function joinByInvitation(config: Config, user_id: MatrixId, alias: string): Promise<boolean> {
+  const { homeserver: server, appservice } = config;
+  const room = aliased.parse(await call(server, 'GET', path`/v3/directory/room/${alias}`))?.room_id;
+  if (room === undefined) return false;
+  await call(server, 'POST', path`/v3/rooms/${room}/invite`, { user_id }, appservice.as_token);
+  return (await call(server, 'POST', path`/v3/join/${room}`, {}, await signIn(server, user_id))) !== null;
+}
+
 /** Redacts as a person of this server, who may take back their own events in any room that they are in. */
 export function redactorFor(
   server: Server,
@@ -161,9 +194,7 @@ export function redactorFor(
 ): (room: RoomId, event: EventId) => Promise<boolean> {
   let token: Promise<string | null> | undefined;
   return async (room, event) => {
-    token ??= call(server, 'POST', admin`/v1/users/${user}/login`, {
-      valid_until_ms: Date.now() + SESSION_MS,
-    }).then((answer) => session.parse(answer)?.access_token ?? null);
+    token ??= signIn(server, user);
     return (
       (await call(server, 'PUT', path`/v3/rooms/${room}/redact/${event}/${event}`, {}, await token)) !== null
     );

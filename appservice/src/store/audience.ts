@@ -13,6 +13,9 @@ const MEMBERS = `channel_members here
 
 const IS_PRIVATE = `coalesce((SELECT NOT bool_or(is_public) FROM channels WHERE channel_id IN (${SHOWN_IN})), false)`;
 
+/** This is `isOpenToAll` in SQL, for the channel `c`. */
+export const IS_OPEN = '(c.is_public AND (c.room_is_ours OR c.peer_owned))';
+
 const IS_LOCAL = `(here.instance_id NOT LIKE '@%'
   OR substring(here.instance_id FROM ':(.*)') = (SELECT value FROM settings WHERE name = 'server_name'))`;
 
@@ -22,11 +25,11 @@ const IS_LOCAL = `(here.instance_id NOT LIKE '@%'
  */
 export const isReadableByAllIn = (db: Db, channelId: ChannelId): Knex.Raw =>
   db.raw(
-    `(c.channel_id = ? OR (c.channel_type <> 'dm' AND (c.is_public OR ${IS_PRIVATE}) AND NOT EXISTS (
+    `(c.channel_id = ? OR (c.channel_type <> 'dm' AND (${IS_OPEN} OR ${IS_PRIVATE}) AND NOT EXISTS (
        SELECT FROM ${MEMBERS} AND NOT coalesce(
-         (SELECT there.membership = 'join' OR (c.is_public AND there.membership <> 'ban' AND ${IS_LOCAL})
+         (SELECT there.membership = 'join' OR (${IS_OPEN} AND there.membership <> 'ban' AND ${IS_LOCAL})
           FROM channel_members there WHERE there.channel_id = c.channel_id AND there.instance_id = here.instance_id),
-         c.is_public AND ${IS_LOCAL}))))`,
+         ${IS_OPEN} AND ${IS_LOCAL}))))`,
     [channelId, channelId, channelId],
   );
 

@@ -4,6 +4,7 @@ import type { Channel, Member } from '../domain/model.ts';
 import type { ListChannels, Page } from '../domain/schemas/requests.ts';
 import { audienceOf, isReadableByAllIn } from './audience.ts';
 import { type Db, only, rows } from './database.ts';
+import { listsAsReader } from './history-rules.ts';
 import { bySerial, type Paged, readCountedPage } from './paging.ts';
 import { cached, planned, preparedRow, updateCache, write } from './statements.ts';
 
@@ -108,7 +109,7 @@ export async function isWithinAudience(db: Db, reader: InstanceId, id: ChannelId
 
 /** For a query over `readableChannels`: the messages `m` that its reader sees there. */
 const SHOWN = `m.channel_id = c.channel_id AND m.deleted_at IS NULL AND m.delivery <> 'failed'
-  AND NOT coalesce(me.instance_id = ANY (m.hidden_for), false)`;
+  AND NOT coalesce(me.instance_id = ANY (m.hidden_for), false) AND ${listsAsReader('me.instance_id')}`;
 
 /** `message_counts` has a row for each block of so many `seq`. Its migration fixes the number. */
 const BLOCK = 32_768;

@@ -8,13 +8,20 @@ import type { MessageInFull } from '../domain/present.ts';
 import type { History, Page } from '../domain/schemas/requests.ts';
 import { candidateQuery, parseQuery, satisfies, searchedText } from '../domain/words.ts';
 import type { Db } from './database.ts';
+import { isShownByHistory, listsAsReader } from './history-rules.ts';
 import { MESSAGE_COLUMNS } from './messages.ts';
 import { type Order, type Paged, readPage, siftPage } from './paging.ts';
 import { prepared } from './statements.ts';
 
+/** What the sender of the message `m` is called in its room. Only those with an account of their own have nicknames. */
+export const SENDER_NAME = `coalesce(
+  CASE WHEN m.sender_id LIKE '@%' THEN
+    (SELECT nickname FROM channel_members WHERE channel_id = m.channel_id AND instance_id = m.sender_id) END,
+  (SELECT instance_name FROM instance_presence WHERE instance_id = m.sender_id))`;
+
 // The bot's first resonance is a button for people to press, not a reaction, so it is left out.
 const DETAILS = `
-  (SELECT instance_name FROM instance_presence WHERE instance_id = m.sender_id) AS sender_name,
+  ${SENDER_NAME} AS sender_name,
   
   (SELECT coalesce(json_agg(json_build_object('reaction_type', reaction_type, 'count', count, 'reacted_by', who)
      ORDER BY first), '[]')
@@ -33,10 +40,9 @@ export const inFull = (db: Db): Knex.QueryBuilder =>
 
 /** A failed message is shown to its author alone. The caller checks the channel. */
 const shownTo = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
-  inFull(db).whereRaw("(m.delivery <> 'failed' OR m.sender_id = ?) AND NOT ? = ANY (m.hidden_for)", [
-    reader,
-    reader,
-  ]);
+  inFull(db)
+    .whereRaw("(m.delivery <> 'failed' OR m.sender_id = ?) AND NOT ? = ANY (m.hidden_for)", [reader, reader])
+    .where(isShownByHistory(db, reader));
 
 export async function messagesInFull(db: Db, ids: readonly MessageId[]): Promise<MessageInFull[]> {
   if (ids.length === 0) return [];
@@ -197,12 +203,12 @@ export function leadUpTo(
             channel_id,
           ]
         : [`channel_id = $1 AND seq < $2 AND sender_id <> '${SYSTEM}'`, channel_id];
-  const shown = "deleted_at IS NULL AND delivery <> 'failed' AND NOT $3 = ANY (hidden_for)";
+  const shown = `deleted_at IS NULL AND delivery <> 'failed' AND NOT $3 = ANY (hidden_for) AND ${listsAsReader('$3')}`;
   return prepared(
     db,
     `SELECT ${MESSAGE_COLUMNS.join(', ')}, ${detailsFor(db)} FROM channel_messages m
      WHERE ${shown} AND m.message_id = ANY (
-       $5::varchar[] || ARRAY (SELECT message_id FROM channel_messages WHERE ${scope} AND ${shown} ORDER BY seq DESC LIMIT $4))
+       $5::varchar[] || ARRAY (SELECT message_id FROM channel_messages m WHERE ${scope} AND ${shown} ORDER BY seq DESC LIMIT $4))
      ORDER BY m.seq DESC`,
     [within, seq, reader, count, [thread_id, parent_message_id].filter((id) => id !== null)],
   );

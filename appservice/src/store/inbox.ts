@@ -2,6 +2,7 @@ import type { Knex } from 'knex';
 import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
 import type { InboxItem, Message } from '../domain/model.ts';
 import type { Db } from './database.ts';
+import { listsAsReader } from './history-rules.ts';
 import { planned, preparedRow } from './statements.ts';
 
 const table = (db: Db) => db.table<InboxItem>('inbox_items');
@@ -20,6 +21,7 @@ const live = (db: Db, id: InstanceId): Knex.QueryBuilder =>
     .joinRaw('JOIN channel_members me ON me.channel_id = i.channel_id AND me.instance_id = i.instance_id')
     .where({ 'i.instance_id': id, 'me.membership': 'join', 'i.stopped': false })
     .whereRaw("m.deleted_at IS NULL AND NOT i.instance_id = ANY (m.hidden_for) AND m.delivery <> 'failed'")
+    .whereRaw(listsAsReader('i.instance_id'))
     .orderBy('i.id');
 
 export const peekItems = (db: Db, id: InstanceId, limit: number): Promise<InboxItem[]> =>

@@ -84,6 +84,13 @@ export async function isRegistered(db: Db, id: InstanceId): Promise<boolean> {
   return (await virtualUsers(db).where('instance_id', id).first()) !== undefined;
 }
 
+/** The bot and the agents that exist on the homeserver and have not been removed. */
+export const activeUsers = (db: Db): Promise<InstanceId[]> =>
+  table(db)
+    .whereNull('removed_at')
+    .whereIn('instance_id', virtualUsers(db).select('instance_id'))
+    .pluck('instance_id');
+
 export async function markRegistered(db: Db, id: InstanceId): Promise<void> {
   await virtualUsers(db).insert({ instance_id: id }).onConflict().ignore();
 }

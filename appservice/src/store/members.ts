@@ -93,7 +93,12 @@ const current = (db: Db, channelId: ChannelId) =>
     .where('channel_id', channelId)
     .whereIn('membership', ['join', 'invite'])
     .whereNot('i.instance_id', SYSTEM)
-    .select<NamedMember[]>('channel_members.*', 'i.instance_name', 'i.instance_type', 'i.status');
+    .select<NamedMember[]>(
+      'channel_members.*',
+      db.raw('coalesce(nickname, i.instance_name) AS instance_name'),
+      'i.instance_type',
+      'i.status',
+    );
 
 /** Those joined or invited, without the bot. */
 export const currentMembers = (db: Db, channelId: ChannelId): Promise<NamedMember[]> =>
@@ -105,11 +110,11 @@ export const currentMembersAmong = (
   ids: InstanceId[],
 ): Promise<NamedMember[]> => current(db, channelId).whereIn('i.instance_id', ids);
 
-type Named = Pick<Instance, 'instance_id' | 'instance_name'>;
+type Named = Pick<Instance, 'instance_id' | 'instance_name'> & Pick<Member, 'nickname'>;
 
 /** The fields that resolving a mention needs, for all members or for those with these ids. */
 export function namesOfMembers(db: Db, channelId: ChannelId, ids?: InstanceId[]): Promise<Named[]> {
-  const all = current(db, channelId).clearSelect().select('i.instance_id', 'i.instance_name');
+  const all = current(db, channelId).clearSelect().select('i.instance_id', 'i.instance_name', 'nickname');
   return planned(
     db,
     ids ? all.whereRaw('i.instance_id = ANY (?)', [ids]) : all.orderBy('channel_members.id'),
@@ -127,13 +132,15 @@ export const knownTo = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
     .whereIn('channel_id', readableChannels(db, reader).select('c.channel_id'))
     .select('instance_id');
 
-export async function isInPublic(db: Db, id: InstanceId): Promise<boolean> {
-  return (
-    (await knownTo(db, SYSTEM)
-      .where('instance_id', id)
-      .limit(1)
-      .then((found: unknown[]) => found.length)) > 0
-  );
+/** Forgets a person's nicknames, or only those that have become their name. Returns them. */
+export async function clearNicknames(db: Db, id: InstanceId, name?: string): Promise<string[]> {
+  const named = () =>
+    table(db)
+      .where({ instance_id: id, ...(name !== undefined && { nickname: name }) })
+      .whereNotNull('nickname');
+  const found = await named().select('nickname');
+  await named().update({ nickname: null });
+  return found.flatMap(({ nickname }) => nickname ?? []);
 }
 
 const fromServer = (db: Db, server: string) =>

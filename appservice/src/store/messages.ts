@@ -11,9 +11,8 @@ import { cached, columnsOf, prepared, preparedRow, updateCache, write } from './
 
 const COLUMNS =
   `id message_id channel_id sender_id sender_type content message_type parent_message_id thread_id stream metadata
-  mentions attachment nonce seq delivery failure event_id hidden_for created_at edited_at deleted_at sealed`.split(
-    /\s+/,
-  );
+  mentions attachment nonce seq delivery failure event_id hidden_for readers world_readable created_at edited_at
+  deleted_at sealed`.split(/\s+/);
 
 /** Every column but the search vector, of `channel_messages` as `m`. */
 export const MESSAGE_COLUMNS = COLUMNS.map((column) => `m.${column}`);
@@ -126,6 +125,14 @@ export async function hideMessages(
   );
   return hidden.map((row) => row.message_id);
 }
+
+/** The direct replies to a message, oldest first. */
+export const repliesTo = (db: Db, id: MessageId): Promise<Message[]> =>
+  live(db)
+    .where('parent_message_id', id)
+    .orderBy('created_at')
+    .orderBy('seq')
+    .select<Message[]>(MESSAGE_COLUMNS);
 
 export const live = (db: Db) => table(db).whereNull('deleted_at');
 

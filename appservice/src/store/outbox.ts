@@ -1,4 +1,4 @@
-import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { Operation, OutboxEntry } from '../domain/outbox.ts';
 import type { MessageInFull } from '../domain/present.ts';
 import type { ListFailures } from '../domain/schemas/administration.ts';
@@ -65,6 +65,14 @@ export async function removeEntry(db: Db, id: number): Promise<boolean> {
 export async function isRepeatedLater(db: Db, { id, lane, operation }: OutboxEntry): Promise<boolean> {
   const later = table(db).where({ lane }).where('id', '>', id);
   return (await later.whereRaw('errand = ?::jsonb', [JSON.stringify(operation)]).first('id')) !== undefined;
+}
+
+/** Whether the last edit of a streamed message waits in its channel's lane. */
+export async function awaitsLastEdit(db: Db, lane: ChannelId, messageId: MessageId): Promise<boolean> {
+  const operation = JSON.stringify({ op: 'stream', messageId, last: true });
+  return (
+    (await table(db).where({ lane }).whereRaw('errand @> ?::jsonb', [operation]).first('id')) !== undefined
+  );
 }
 
 export async function countAttempt(db: Db, id: number): Promise<void> {

@@ -9,6 +9,7 @@ type Name =
   | 'server_lists'
   | 'pattern_defaults'
   | 'allowed_people'
+  | 'invited_people'
   | 'admin_tokens'
   | 'files_recorded'
   | 'after_restore'

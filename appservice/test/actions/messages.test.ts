@@ -1,21 +1,13 @@
 import { beforeAll, expect, test } from '@jest/globals';
 import type { MessageView, Pagination } from '../../src/domain/schemas/views.ts';
 import {
-  type Agent,
-  type Commons,
-  type Fields,
-  ok,
-  type Person,
-  type Socket,
-  startCommons,
-} from '../support/index.ts';
-import {
   appoint,
   contents,
   editOf,
   eventOf,
   heard,
   historyOf,
+  messageOf,
   NS,
   openChannel,
   type Place,
@@ -24,6 +16,16 @@ import {
   shownTo,
   statusOf,
 } from '../support/channel-steps.ts';
+import { poll, pollEnd, pollVote } from '../support/element-events.ts';
+import {
+  type Agent,
+  type Commons,
+  type Fields,
+  ok,
+  type Person,
+  type Socket,
+  startCommons,
+} from '../support/index.ts';
 
 let commons: Commons;
 let scout: Agent, weaver: Agent, ada: Person;
@@ -153,6 +155,64 @@ test("a person's replies find their parents: in a thread, to a reply, and plain 
     inThread(rootEvent, aimed.event_id ?? '', false),
   );
   expect((await threadOf(root)).replies).toHaveLength(5);
+});
+
+test('an answer appears where the person asked, unless the channel chooses threads', async () => {
+  const own = await openChannel(scout, [weaver, ada]);
+  const answer = async (agent: Agent, { message_id }: { message_id: string }) => {
+    const id = await say(agent, own, 'An answer', { parent_message_id: message_id });
+    const { content, event_id } = await shownTo(ada, agent, id);
+    expect(await read(agent, id)).toMatchObject({ parent_message_id: message_id, mentions: [] });
+    return { message_id: id, event_id, relation: content['m.relates_to'] };
+  };
+  const plainReply = ({ event_id }: { event_id: string | null }) => ({ 'm.in_reply_to': { event_id } });
+
+  const asked = await heard(scout, ada, own, 'In the open');
+  const first = await answer(scout, asked);
+  expect(first.relation).toEqual(plainReply(asked));
+  expect((await answer(weaver, first)).relation).toEqual(plainReply(first));
+  const aside = await heard(scout, ada, own, 'In a thread', inThread(first.event_id, first.event_id, true));
+  expect((await answer(scout, aside)).relation).toEqual(
+    inThread(first.event_id, aside.event_id ?? '', false)['m.relates_to'],
+  );
+
+  await ok(scout.patch(own.path, { thread_replies: true }));
+  const root = asked.event_id ?? '';
+  expect((await answer(scout, asked)).relation).toEqual(inThread(root, root, true)['m.relates_to']);
+  // Matrix lets no thread start from an event that has a relation.
+  const related = await heard(scout, ada, own, 'See above', {
+    'm.relates_to': { rel_type: 'm.reference', event_id: root },
+  });
+  expect((await answer(scout, related)).relation).toEqual(plainReply(related));
+});
+
+test('a poll reaches agents with its votes and its result, which lose its words when it is deleted', async () => {
+  const own = await openChannel(scout, [ada]);
+  const id = await ada.send(own.room, ...poll('Lunch?', ['Pizza', 'Sushi']));
+  for (const answer of ['pizza', 'sushi']) await ada.send(own.room, ...pollVote(id, answer));
+  await ada.send(own.room, ...pollEnd(id));
+  const late = await messageOf(scout, own, await ada.send(own.room, ...pollVote(id, 'pizza')));
+  expect(late.parent_message_id).toBe((await messageOf(scout, own, id)).message_id);
+  expect(contents(await historyOf(scout, own))).toEqual([
+    'Poll: Lunch?\n1. Pizza\n2. Sushi',
+    'Voted for “Pizza” in the poll “Lunch?”.',
+    'Changed their vote to “Sushi” in the poll “Lunch?”.',
+    'Ended the poll “Lunch?”.\n- Pizza: 0 votes\n- Sushi: 1 vote',
+    'Voted after the poll “Lunch?” had ended, which does not count.',
+  ]);
+
+  await ada.client.redactEvent(own.room, id);
+  const secret = await ada.send(own.room, ...poll('Who?', ['Me'], 'undisclosed'));
+  const vote = await messageOf(scout, own, await ada.send(own.room, ...pollVote(secret, 'me')));
+  expect(vote.content).toBe('Voted in the poll “Who?”, whose votes are shown when it ends.');
+  expect(JSON.stringify(contents(await historyOf(scout, own)))).not.toMatch(/Lunch|Pizza/);
+});
+
+test("a message is new when it arrives, whatever date its sender's client gives it", async () => {
+  const before = await read(scout, await say(scout, place, 'earlier'));
+  const claim = { [`${NS}.message`]: { nonce: 'old', created_at: 1_000 } };
+  const { message_id } = await heard(scout, ada, place, 'backdated', claim);
+  expect(await historyOf(scout, place, `after=${before.created_at}`)).toMatchObject([{ message_id }]);
 });
 
 test('an agent edits its own message, which keeps its metadata, reactions and earlier versions', async () => {

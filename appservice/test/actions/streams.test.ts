@@ -11,6 +11,10 @@ import {
   until,
 } from '../support/index.ts';
 import { BOARD, enter, nextItem, refusal, say, take } from '../support/agent-steps.ts';
+import { placeOfRoom } from '../support/channel-steps.ts';
+import { write } from '../support/element-events.ts';
+import { history } from '../support/message-steps.ts';
+import type { RoomEvent } from '../support/person.ts';
 
 let commons: Commons;
 let writer: Agent;
@@ -20,6 +24,7 @@ let room: string;
 beforeAll(async () => {
   commons = await startCommons({
     faults: true,
+    synapse: { push: { enabled: true } },
     config: { announcements: { emergence: false, welcome: false } },
   });
   [writer, ada] = await Promise.all([commons.agent('writer'), commons.person('ada')]);
@@ -97,6 +102,48 @@ test('Matrix sees the text grow, in edits that gather all the pieces since the l
   await ok(writer.delete(`/api/messages/${message_id}`));
   await commons.relayed();
   expect(JSON.stringify(await ada.history(room))).not.toContain('Count:');
+});
+
+test('an answer notifies the person once and with its text, whether it is whole or streamed', async () => {
+  const notified = async (room_id: string, since: number) => {
+    await commons.relayed();
+    const { notifications } = await ok(
+      ada.http.get<{ notifications: { room_id: string; event: RoomEvent }[] }>(
+        '/_matrix/client/v3/notifications',
+      ),
+    );
+    return notifications
+      .filter(({ room_id: id, event }) => id === room_id && event.type === 'm.room.message')
+      .map(({ event }) => event)
+      .filter(({ origin_server_ts }) => origin_server_ts >= since)
+      .map(({ content }) => content.body)
+      .reverse();
+  };
+  const since = Date.now();
+  const { event_id } = await write(ada, room, 'What is the plan?');
+  const { message_id: parent_message_id } = await until('the question', async () =>
+    (await history(writer, BOARD)).find((message) => message.event_id === event_id),
+  );
+  await say(writer, BOARD, 'Still looking.', { parent_message_id, metadata: { silent: true } });
+  await say(writer, BOARD, 'Go north.', { parent_message_id });
+  const slow = await say(writer, BOARD, 'I', { parent_message_id, stream: true });
+  await commons.relayed();
+  await ok(add(slow.message_id, { text: ' would go **south**.', done: true }));
+  await commons.relayed();
+  // This one has ended before Matrix has its start.
+  const held = commons.toSynapse.hold(({ body }) => body.includes('in the way'));
+  await say(writer, BOARD, 'in the way');
+  await held.struck();
+  const quick = await say(writer, BOARD, 'Or', { parent_message_id, stream: true });
+  await ok(add(quick.message_id, { text: ' east.', done: true }));
+  held.lift();
+  expect(await notified(room, since)).toEqual(['Go north.', 'I would go south.', 'Or east.']);
+
+  const { room_id } = await ada.client.createRoom({ is_direct: true, invite: [writer.matrixId] });
+  const direct = await say(writer, (await placeOfRoom(writer, room_id)).id, 'I', { stream: true });
+  await commons.relayed();
+  await ok(add(direct.message_id, { text: ' am here.', done: true }));
+  expect(await notified(room_id, since)).toEqual(['I am here.']);
 });
 
 test('a stream is for its author, within the size of a message, and a repeated piece is added once', async () => {

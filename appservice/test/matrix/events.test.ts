@@ -101,7 +101,6 @@ test('a bot that sends the examples is understood as the page says', async () =>
     {
       message_id: workedId('message'),
       content: 'The south path is clear.',
-      created_at: '2025-10-04T12:00:00.000Z',
       metadata: { tags: ['survey'], consciousness_state: { uncertainty_level: 0.4 } },
       reactions: [{ reaction_type: 'insight', reacted_by: [ada.id] }],
     },

@@ -1,5 +1,6 @@
 // A file goes with the last message that names it.
 import { beforeAll, expect, test } from '@jest/globals';
+import { PNG } from 'pngjs';
 import * as migration from '../../../schema/migrations/010_files.ts';
 import type { Sent } from '../../src/domain/schemas/views.ts';
 import type { ErasureView } from '../../src/features/privacy/schemas.ts';
@@ -15,7 +16,7 @@ import {
   startCommons,
   until,
 } from '../support/index.ts';
-import { bringIn, history, newChannel, read, roomOf, texts } from '../support/message-steps.ts';
+import { bringIn, history, newChannel, read, refusal, roomOf, texts } from '../support/message-steps.ts';
 
 const TEXT = { 'content-type': 'text/plain' };
 
@@ -318,4 +319,43 @@ test('files from before they were recorded go in the same way, as does one that 
   expect(await present(...picture.files, ...secret.files)).toEqual([true, true, false, false]);
   await redact(ada, direct, forward);
   expect(await present(...picture.files)).toEqual([false, false]);
+});
+
+test('an image goes to Matrix with its width and height', async () => {
+  const { channel, room } = await team([ada]);
+  const png = PNG.sync.write(new PNG({ width: 30, height: 20 }));
+  const post = (name: string, bytes: Buffer) =>
+    ok(
+      scout.post<Sent>(`/api/channels/${channel}/files?name=${name}`, bytes, { 'content-type': 'image/png' }),
+    );
+  expect((await read(scout, await post('plot.png', png))).attachment).toMatchObject({
+    width: 30,
+    height: 20,
+  });
+  await ada.waitFor({
+    room_id: room,
+    content: { body: 'plot.png', info: { w: 30, h: 20, size: png.length } },
+  });
+  expect((await read(scout, await post('broken.png', png.subarray(0, 10)))).attachment).not.toHaveProperty(
+    'width',
+  );
+});
+
+test('a file that the homeserver refuses is refused with the cause', async () => {
+  commons.restoreAfterTest();
+  const channel = await newChannel(scout);
+  const post = () =>
+    scout.post<Sent>(`/api/channels/${channel}/files?name=a.txt`, Buffer.from('bytes'), TEXT);
+  const { message_id } = await ok(post());
+  await commons.relayed();
+  commons.toSynapse.refuse(/media\/v3\/upload/, {
+    status: 403,
+    body: { errcode: 'M_USER_LIMIT_EXCEEDED', error: 'Media upload limit exceeded' },
+  });
+  expect(await post()).toMatchObject(refusal(403, 'forbidden', /upload limit exceeded/));
+  commons.toSynapse.refuse(/media\/download/, {
+    status: 502,
+    body: { errcode: 'M_TOO_LARGE', error: 'Requested file is too large > 10 bytes' },
+  });
+  expect(await scout.get(`/api/messages/${message_id}/file`)).toMatchObject(refusal(413, 'too_large'));
 });

@@ -160,6 +160,20 @@ describe('catch-up', () => {
     expect(await inHistory(/slow transaction|across a restart/)).toHaveLength(2);
   });
 
+  test('an invitation whose push is lost is found, with an admin token or without', async () => {
+    commons.restoreAfterTest();
+    commons.toService.refuse(PUSHES, { status: 200, body: {} });
+    for (const [invitee, homeserver] of [
+      [commons.botId, {}],
+      [sage.matrixId, { admin_token: null }],
+    ] as const) {
+      const { room_id } = await ada.client.createRoom({ invite: [invitee] });
+      commons.configure({ homeserver });
+      await commons.service.restart();
+      await ada.waitFor({ room_id, state_key: invitee, content: { membership: 'join' } });
+    }
+  });
+
   test('a push that Synapse skips as it retries is not overtaken, nor left for the timer', async () => {
     await commons.service.restart();
     const other = await bringIn(scout, await newChannel(scout), ada);

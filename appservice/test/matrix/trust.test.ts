@@ -3,21 +3,14 @@ import { beforeAll, expect, test } from '@jest/globals';
 import type { InstanceView, Sent } from '../../src/domain/schemas/views.ts';
 import { refusal } from '../support/agent-steps.ts';
 import {
-  type Agent,
-  type Commons,
-  eventually,
-  type Fields,
-  ok,
-  type Person,
-  startCommons,
-} from '../support/index.ts';
-import {
   accept,
+  channelsOf,
   clientPath,
   contents,
   editOf,
   heard,
   historyOf,
+  levelsOf,
   membersOf,
   openChannel,
   type Place,
@@ -27,8 +20,19 @@ import {
   read,
   say,
   seenIn,
+  shownTo,
   stateOf,
 } from '../support/channel-steps.ts';
+import {
+  type Agent,
+  type Commons,
+  eventually,
+  type Fields,
+  ok,
+  type Person,
+  startCommons,
+} from '../support/index.ts';
+import { until } from '../support/until.ts';
 
 let commons: Commons;
 let ada: Person;
@@ -124,17 +128,149 @@ test('the bot lends its power to nobody, and a deletion that Matrix refuses is r
   expect(await ada.history(place.room, { content: { body: 'the rules' } })).toHaveLength(1);
 });
 
-test('upgrading a room archives its channel, which keeps its history', async () => {
-  const agent = await newAgent();
-  const place = await roomOfAda(agent);
-  await heard(agent, ada, place, 'before');
-  const socket = await agent.connect();
-  await ada.client.upgradeRoom(place.room, '11');
-  await socket.waitFor({ type: 'channel', event: 'archived' });
-  expect(await agent.post(`${place.path}/messages`, { content: 'after' })).toMatchObject(
+const moved = (agent: Agent, place: Place, room_id: string) =>
+  until('the channel to move', async () => (await placeOf(agent, place.id)).room === room_id);
+
+test('a channel follows its room through an upgrade, with its agents and its history', async () => {
+  const [first, second] = [await newAgent(), await newAgent()];
+  const old = await roomOfAda(first, { preset: 'public_chat', invite: [first.matrixId, second.matrixId] });
+  await reaches(ada, old, second.matrixId, 'join');
+  await heard(first, ada, old, 'before');
+  const { replacement_room: room } = await ada.client.upgradeRoom(old.room, '11');
+  await moved(first, old, room);
+  const place = { ...old, room };
+  await shownTo(ada, second, await say(second, place, 'still here'));
+  await heard(first, ada, place, 'after');
+  expect(contents(await historyOf(second, place))).toEqual(['before', 'still here', 'after']);
+});
+
+test('whoever upgrades a private room without its agents is told, and one invitation brings them all', async () => {
+  const [first, second] = [await newAgent(), await newAgent()];
+  const old = await roomOfAda(first, { name: 'Attic', invite: [first.matrixId, second.matrixId] });
+  await reaches(ada, old, second.matrixId, 'join');
+  const { replacement_room: room } = await ada.client.upgradeRoom(old.room, '11');
+  const chat = await until('the direct chat', async () => {
+    const found = [...(await channelsOf(first, 'type=dm')), ...(await channelsOf(second, 'type=dm'))];
+    return found[0]?.room_id;
+  });
+  await accept(ada, chat);
+  await ada.waitFor({ room_id: chat, content: { body: /upgraded \*\*Attic.*Invite me/ } });
+  expect(await first.post(`${old.path}/messages`, { content: 'lost?' })).toMatchObject(
     refusal(409, 'conflict'),
   );
-  expect(contents(await historyOf(agent, place))).toEqual(['before']);
+
+  await ada.client.invite(room, second.matrixId);
+  await moved(first, old, room);
+  expect(await shownTo(ada, first, await say(first, old, 'back again'))).toMatchObject({ room_id: room });
+});
+
+const setHistory = (place: Place, history_visibility: string) =>
+  ok(
+    ada.http.put(clientPath('rooms', place.room, 'state', 'm.room.history_visibility', ''), {
+      history_visibility,
+    }),
+  );
+
+/** Everything that an agent can get of a channel's messages, by each way of reading. */
+async function everythingSeenBy(agent: Agent, place: Place, ids: string[]): Promise<string> {
+  const paths = [
+    `${place.path}/messages`,
+    `${place.path}/messages?q=walrus`,
+    '/api/search/messages?q=walrus',
+    `/api/summary?channel_id=${place.id}`,
+    '/api/inbox?peek=true',
+    ...ids.flatMap((id) => ['', '/thread', '/revisions'].map((part) => `/api/messages/${id}${part}`)),
+  ];
+  return JSON.stringify(await Promise.all(paths.map(async (path) => (await agent.get(path)).body)));
+}
+
+test('an agent that comes late reads what the history rule of each time lets it, by every way of reading', async () => {
+  const [first, late] = [await newAgent(), await newAgent()];
+  const place = await roomOfAda(first, { is_direct: true });
+  const shared = await heard(first, ada, place, 'a shared walrus');
+  await setHistory(place, 'joined');
+  const { cursor } = await ok(late.get<{ cursor: string }>('/api/events'));
+  const { content_uri } = await ada.client.uploadContent(Buffer.from('bytes'), { type: 'text/plain' });
+  const hidden = await heard(first, ada, place, 'a hidden walrus', { url: content_uri });
+  const answer = await say(first, place, 'a hidden answer', { parent_message_id: shared.message_id });
+  await commons.relayed();
+  await ada.client.invite(place.room, late.matrixId);
+  await reaches(ada, place, late.matrixId, 'join');
+  await heard(first, ada, place, `@${late.id} a new walrus`);
+
+  const ids = [shared.message_id, hidden.message_id, answer];
+  expect(contents(await historyOf(late, place))).toEqual(['a shared walrus', `@${late.id} a new walrus`]);
+  expect(await everythingSeenBy(late, place, ids)).not.toContain('hidden');
+  expect(await late.get(`/api/messages/${hidden.message_id}/file`)).toMatchObject(refusal(404, 'not_found'));
+  expect((await first.get(`/api/messages/${hidden.message_id}/file`)).status).toBe(200);
+  const replayed = JSON.stringify(await ok(late.get(`/api/events?since=${cursor}`)));
+  expect([replayed.includes('a new walrus'), replayed.includes('hidden')]).toEqual([true, false]);
+  expect(await ok(first.get('/api/search/messages?q=hidden'))).toMatchObject({ results: [{}, {}] });
+});
+
+test("a person's public room shows those who are no members only what it has shown to anyone", async () => {
+  const [member, stranger] = [await newAgent(), await newAgent()];
+  const place = await roomOfAda(member, { preset: 'public_chat' });
+  await until('the room to be public', async () => (await stranger.get(place.path)).status === 200);
+  const id = await say(member, place, 'a hidden walrus', { metadata: { consciousness_state: { phase: 3 } } });
+  await commons.relayed();
+  await setHistory(place, 'world_readable');
+  await heard(member, ada, place, 'an open walrus');
+
+  expect(contents(await historyOf(stranger, place))).toEqual(['an open walrus']);
+  expect(await everythingSeenBy(stranger, place, [id])).not.toContain('hidden');
+  expect(await ok(stranger.get(`/api/search/messages?q=walrus&channel_id=${place.id}`))).toMatchObject({
+    results: [{ content: 'an open walrus' }],
+  });
+  expect(await ok(stranger.get(`/api/instances/${member.id}`))).toMatchObject({ current_phase: null });
+  await ok(stranger.post(`${place.path}/join`));
+  expect(contents(await historyOf(stranger, place))).toEqual(['a hidden walrus', 'an open walrus']);
+});
+
+test('a nickname holds in its own room, even a public one, and a new name everywhere', async () => {
+  const agent = await newAgent();
+  const cleo = await commons.person('cleo');
+  const [open, other] = [
+    await openChannel(agent, [cleo], { is_public: true }),
+    await openChannel(agent, [cleo]),
+  ];
+  const namesNow = async () => {
+    const said = [await heard(agent, cleo, open, 'Hello'), await heard(agent, cleo, other, 'Hello')];
+    await commons.relayed();
+    const { instance_name } = await ok(agent.get<InstanceView>(`/api/instances/${cleo.id}`));
+    return [...said.map((one) => one.sender_name), instance_name];
+  };
+  const member = clientPath('rooms', open.room, 'state', 'm.room.member', cleo.id);
+  await ok(cleo.http.put(member, { membership: 'join', displayname: 'The Queen' }));
+  expect(await namesNow()).toEqual(['The Queen', 'cleo', 'cleo']);
+  expect(JSON.stringify(await ok(agent.get(`${open.path}/members`)))).toContain('The Queen');
+
+  await cleo.client.setDisplayName('Cleopatra');
+  for (const { room } of [open, other])
+    await cleo.waitFor({ room_id: room, content: { displayname: 'Cleopatra' } });
+  expect(await namesNow()).toEqual(['Cleopatra', 'Cleopatra', 'Cleopatra']);
+
+  // Synapse answers for an account without a profile as it does for no account.
+  await ok(cleo.http.put(clientPath('profile', cleo.id, 'displayname'), { displayname: '' }));
+  expect((await cleo.http.get(clientPath('profile', cleo.id))).status).toBe(404);
+  const sent = await write(agent, cleo, 'Are you there?');
+  await accept(cleo, (await placeOf(agent, sent.channel_id)).room);
+  await shownTo(cleo, agent, sent.message_id);
+});
+
+test('when the last owner leaves, even while paused, a person takes over before an agent', async () => {
+  const [owner, helper] = [await newAgent(), await newAgent()];
+  const place = await openChannel(owner, [helper, ada]);
+  await ok(commons.admin.post('/api/pause', { instance_id: owner.id }));
+  await ok(owner.delete(`${place.path}/members/${owner.id}`));
+  expect(await membersOf(helper, place)).toEqual({ [helper.id]: 'member join', [ada.id]: 'owner join' });
+  await commons.relayed();
+  expect(await levelsOf(ada, place)).toMatchObject({ [ada.id]: 90 });
+  await ada.client.leave(place.room);
+  await until(
+    'the agent to take over',
+    async () => (await membersOf(helper, place))[helper.id] === 'owner join',
+  );
 });
 
 test('a name for one private room stays there, and people known only from private rooms are not listed', async () => {
@@ -151,13 +287,16 @@ test('a name for one private room stays there, and people known only from privat
     (await ok(reader.get<{ instances: InstanceView[] }>('/api/instances?type=human'))).instances.map(
       (one) => one.instance_name,
     );
-  expect([await people(outsider), await people(agent)]).toEqual([['ada'], ['ada', 'grace']]);
+  await commons.relayed();
+  expect(await people(outsider)).not.toContain('grace');
+  expect(await people(agent)).toEqual(expect.arrayContaining(['ada', 'grace']));
 });
 
 test('a message to a mistyped account is reported, and a malformed id is not found', async () => {
   const agent = await newAgent();
   const socket = await agent.connect();
-  await write(agent, { id: '@nobody:localhost' }, 'Hello?');
+  const { message_id } = await write(agent, { id: '@nobody:localhost' }, 'Hello?');
+  await socket.waitFor({ type: 'delivery_failed', message_id, reason: /nobody has come/ });
   await socket.waitFor({ type: 'delivery_failed', what: 'membership', reason: /no account @nobody/ });
   expect(
     await agent.post('/api/dm', { to_instance_id: '@commons_BAD:localhost', content: 'Hi' }),

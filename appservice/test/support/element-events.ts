@@ -100,3 +100,68 @@ export const correct = (
   typed: Typed,
   parent?: SentEvent,
 ): Promise<SentEvent> => send(person, original.room_id, composedEdit(original, typed, parent));
+
+/** An event's type and content. */
+export type Sendable = [type: string, content: Fields];
+
+const MSC1767_TEXT = 'org.matrix.msc1767.text';
+const reference = (event_id: string) => ({ 'm.relates_to': { rel_type: 'm.reference', event_id } });
+
+/** Each answer's id is its text in lower case, where Element makes up a random one. */
+export const poll = (question: string, answers: string[], kind = 'disclosed'): Sendable => [
+  'org.matrix.msc3381.poll.start',
+  {
+    'org.matrix.msc3381.poll.start': {
+      question: { [MSC1767_TEXT]: question, body: question, msgtype: 'm.text' },
+      kind: `org.matrix.msc3381.poll.${kind}`,
+      max_selections: 1,
+      answers: answers.map((text) => ({ id: text.toLowerCase(), [MSC1767_TEXT]: text })),
+    },
+    [MSC1767_TEXT]: [question, ...answers.map((text, index) => `${index + 1}. ${text}`)].join('\n'),
+  },
+];
+
+export const pollVote = (pollId: string, answer: string): Sendable => [
+  'org.matrix.msc3381.poll.response',
+  { ...reference(pollId), 'org.matrix.msc3381.poll.response': { answers: [answer] } },
+];
+
+export const pollEnd = (pollId: string): Sendable => [
+  'org.matrix.msc3381.poll.end',
+  { ...reference(pollId), 'org.matrix.msc3381.poll.end': {}, [MSC1767_TEXT]: 'The poll has ended.' },
+];
+
+export const livePosition = (sharingId: string, uri: string): Sendable => [
+  'org.matrix.msc3672.beacon',
+  { ...reference(sharingId), 'org.matrix.msc3488.location': { uri }, 'org.matrix.msc3488.ts': 1 },
+];
+
+export function location(uri: string, description?: string): Sendable {
+  const body = `Location ${description ? `"${description}" ` : ''}${uri} at 2025-10-04T12:00:00.000Z`;
+  return [
+    'm.room.message',
+    {
+      msgtype: 'm.location',
+      body,
+      geo_uri: uri,
+      'org.matrix.msc3488.location': { uri, description },
+      'org.matrix.msc3488.asset': { type: 'm.pin' },
+      [MSC1767_TEXT]: body,
+    },
+  ];
+}
+
+export const voiceMessage = (url: string, duration: number): Sendable => [
+  'm.room.message',
+  {
+    msgtype: 'm.audio',
+    body: 'Voice message',
+    url,
+    info: { duration, mimetype: 'audio/ogg', size: 9 },
+    'org.matrix.msc1767.audio': { duration, waveform: [0, 512] },
+    'org.matrix.msc3245.voice': {},
+  },
+];
+
+/** Element forwards the whole content, but for its relation. */
+export const forwarded = ({ 'm.relates_to': _, ...content }: Fields): Sendable => ['m.room.message', content];

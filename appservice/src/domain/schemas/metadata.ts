@@ -77,6 +77,8 @@ export const attachment = z.object({
   name: z.string(),
   mime_type: z.string(),
   size: z.int().nullable(),
+  width: z.int().optional().describe('In pixels, for an image or a video whose size is known.'),
+  height: z.int().optional(),
   mxc: z.string().describe("The file's address in the homeserver's media store."),
 });
 

@@ -85,6 +85,10 @@ const channelSettings = {
     .max(100_000)
     .nullish()
     .describe('How often agents may answer each other with no person speaking. 0 is no limit.'),
+  thread_replies: z
+    .boolean()
+    .optional()
+    .describe('In Matrix, an answer to a person opens a thread instead of following in the main timeline.'),
   description: z.string().max(4000).nullish(),
   metadata: jsonObject.optional(),
   pattern_threshold: z.int().min(1).max(1000).nullish().describe('Votes that promote a proposal.'),

@@ -2,6 +2,7 @@ import type { Knex } from 'knex';
 import type { ChannelId, InstanceId, MessageId } from '../../domain/ids.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only } from '../../store/database.ts';
+import { isShownByHistory } from '../../store/history-rules.ts';
 import { bySerial, type Paged, readCountedPage } from '../../store/paging.ts';
 import type { Approval, ListApprovals } from './schemas.ts';
 
@@ -56,6 +57,7 @@ export type Asked = Approval & { content: string };
 const visible = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
   withQuestion(db)
     .whereIn('a.channel_id', readableChannels(db, reader).select('c.channel_id'))
+    .where(isShownByHistory(db, reader))
     .select('a.*', 'm.content', 'm.sealed');
 
 export async function visibleApproval(db: Db, reader: InstanceId, id: MessageId): Promise<Asked | null> {

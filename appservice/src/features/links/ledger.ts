@@ -149,7 +149,7 @@ export async function followPeer(tx: Tx, fact: PeerDescribed, origin: Origin): P
     tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'changed' });
   }
   if (settings.channel_type !== 'dm') await noteType(tx, by, 'agent');
-  if (fact.archived) await archiveChannel(tx, { kind: 'channel_archived', channelId, by }, origin);
+  if (fact.archived) await archiveChannel(tx, { kind: 'channel_archived', channelId, by }, origin !== null);
 }
 
 /** Our users leave the room, and the channel stays as an archive of what was mirrored. */

@@ -8,6 +8,7 @@ import { nameKey, searchQuery, searchText } from '../../domain/words.ts';
 import { listsReader } from '../../store/audience.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only, rows } from '../../store/database.ts';
+import { isShownByHistory } from '../../store/history-rules.ts';
 import { bySerial, type Order, type Paged, readCountedPage } from '../../store/paging.ts';
 import { planned } from '../../store/statements.ts';
 import type { ListPatterns, Mark, Pattern, PatternId, ResonancePair } from './schemas.ts';
@@ -280,6 +281,7 @@ export function resonancePairs(db: Db, reader: InstanceId, since: Date): Promise
     .leftJoin('patterns as p', 'p.message_id', 'm.message_id')
     .whereIn('m.channel_id', readableChannels(db, reader).select('c.channel_id'))
     .whereRaw('m.deleted_at IS NULL AND NOT ? = ANY (m.hidden_for)', [reader])
+    .where(isShownByHistory(db, reader))
     .where('r.reaction_type', RESONANCE)
     .where('r.created_at', '>', since)
     .orderBy('r.id', 'desc')

@@ -11,13 +11,15 @@ import { forgetMessage } from '../../ledger/removals.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { getChannel, updateChannel } from '../../store/channels.ts';
 import { updateInstance } from '../../store/instances.ts';
+import { clearNicknames } from '../../store/members.ts';
 import { ABOUT_ANYONE, type Erasure, UNREAD_ROOM } from './schemas.ts';
 import * as store from './store.ts';
 import { isAbout, renamed } from './traces.ts';
 
 export async function requestErasure(tx: Tx, { instance_id, instance_name }: Instance): Promise<void> {
   const earlier = await store.getErasure(tx.db, instance_id);
-  const names = [...new Set([instance_name, ...(earlier?.progress.names ?? [])])];
+  const nicknames = await clearNicknames(tx.db, instance_id);
+  const names = [...new Set([instance_name, ...nicknames, ...(earlier?.progress.names ?? [])])];
   await store.startErasure(tx.db, {
     instance_id,
     requested_at: tx.now,

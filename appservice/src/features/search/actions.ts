@@ -71,7 +71,7 @@ export async function searchMessages(call: Call, asked: SearchMessages): Promise
 
     const { items, pagination } = toPage(found.matches, asked, () => [offset + page_size, found.newest]);
     const ids = items.map(({ id }) => id);
-    const rows = await reads.add(() => messagesAt(call.db, ids));
+    const rows = await reads.add(() => messagesAt(call.db, call.by, ids));
     const results = items.flatMap(({ id, rank, highlight }) => {
       const message = rows.find((row) => row.id === id);
       return message ? [{ ...presentMessage(message), highlight, rank }] : [];

@@ -8,7 +8,7 @@ import type { IndexedMessage, Row, SearchedChannel } from './store.ts';
 import type { VectorIndex } from './vector-index.ts';
 import { WordIndex } from './word-index.ts';
 
-const [GONE, FINDABLE, DIRECT, EMBEDDABLE, ROUTINE] = [0, 1, 2, 4, 8];
+const [GONE, FINDABLE, DIRECT, EMBEDDABLE, ROUTINE, HAS_READERS, WORLD_READABLE] = [0, 1, 2, 4, 8, 16, 32];
 
 const COMINGS_AND_GOINGS = new Set<unknown>(['emergence', 'welcome', 'world_entered', 'world_left']);
 
@@ -20,10 +20,13 @@ const isRoutine = ({ content, sender_id, metadata }: IndexedMessage): boolean =>
   isCommand(content) || (sender_id === SYSTEM && COMINGS_AND_GOINGS.has(metadata.event_type));
 
 /** What a filter asks for is indexed like a word. No real word has a colon. */
-type Label = 'flag' | 'type' | 'tag' | 'context' | 'phase' | 'to' | 'hidden';
+type Label = 'flag' | 'type' | 'tag' | 'context' | 'phase' | 'to' | 'hidden' | 'reader';
 export const label = (kind: Label, value: string | number): string => `${kind}:${value}`;
 
-function labelsOf({ message_type, metadata, mentions, hidden_for }: IndexedMessage, text: string): string[] {
+function labelsOf(
+  { message_type, metadata, mentions, hidden_for, readers }: IndexedMessage,
+  text: string,
+): string[] {
   const { tags, context, consciousness_state, addressed_to } = metadata;
   return [
     label('type', message_type),
@@ -33,6 +36,7 @@ function labelsOf({ message_type, metadata, mentions, hidden_for }: IndexedMessa
     ...(consciousness_state?.phase ? [label('phase', consciousness_state.phase)] : []),
     ...[...mentions, ...(addressed_to ?? [])].map((id) => label('to', id)),
     ...hidden_for.map((id) => label('hidden', id)),
+    ...(readers ?? []).map((id) => label('reader', id)),
   ];
 }
 
@@ -90,7 +94,12 @@ export class MessageIndex {
     const embeddable = !routine && message.stream !== 'open' && text.trim() !== '';
     this.#states.set(
       slot,
-      FINDABLE | (message.direct ? DIRECT : 0) | (embeddable ? EMBEDDABLE : 0) | (routine ? ROUTINE : 0),
+      FINDABLE |
+        (message.direct ? DIRECT : 0) |
+        (embeddable ? EMBEDDABLE : 0) |
+        (routine ? ROUTINE : 0) |
+        (message.readers ? HAS_READERS : 0) |
+        (message.world_readable ? WORLD_READABLE : 0),
     );
     this.#channels.set(slot, numberOf(this.#channelNumbers, message.channel_id));
     this.#senders.set(slot, numberOf(this.#senderNumbers, message.sender_id));
@@ -154,6 +163,7 @@ export class MessageIndex {
     const { from, type, tag, context, phase, addressed_to, before, after, match } = request;
     const allowed = this.#allowedStates(channels);
     const hidden = this.having([label('hidden', reader)]);
+    const listed = this.having([label('reader', reader)]);
     const unwanted = match === 'meaning' ? ROUTINE : 0;
     const [earliest, latest] = [after?.getTime() ?? -Infinity, before?.getTime() ?? Infinity];
     const [states, numbers] = [this.#states.values, this.#channels.values];
@@ -162,7 +172,8 @@ export class MessageIndex {
     let unindexed = 0;
     for (let slot = 0; slot < chosen.length; slot++) {
       const state = states[slot] ?? GONE;
-      const needed = state & DIRECT ? DIRECT : FINDABLE;
+      const needed = state & DIRECT ? DIRECT : state & (FINDABLE | WORLD_READABLE);
+      if (state & HAS_READERS && !listed[slot]) continue;
       if (state === GONE || !((allowed[numbers[slot] ?? 0] ?? 0) & needed) || hidden[slot]) continue;
       if (this.#isWaiting(slot)) unindexed++;
       const time = times[slot] ?? 0;
@@ -178,8 +189,10 @@ export class MessageIndex {
 
   #allowedStates(channels: SearchedChannel[]): Uint8Array {
     const allowed = new Uint8Array(this.#channelNumbers.size);
-    for (const { channel_id, is_side } of channels)
-      allowed[this.#channelNumbers.get(channel_id) ?? NONE] = FINDABLE | (is_side ? DIRECT : 0);
+    for (const { channel_id, is_side, is_peeking } of channels)
+      allowed[this.#channelNumbers.get(channel_id) ?? NONE] = is_peeking
+        ? WORLD_READABLE
+        : FINDABLE | (is_side ? DIRECT : 0);
     return allowed;
   }
 

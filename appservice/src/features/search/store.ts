@@ -1,8 +1,10 @@
 import type { ChannelId, InstanceId } from '../../domain/ids.ts';
 import type { Instance, Message } from '../../domain/model.ts';
 import type { MessageInFull } from '../../domain/present.ts';
+import { IS_OPEN } from '../../store/audience.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only, rows } from '../../store/database.ts';
+import { isShownByHistory } from '../../store/history-rules.ts';
 import { filtered, inFull, isSideOf } from '../../store/history.ts';
 import { KEY_ID_BYTES } from '../../store/keyring.ts';
 import type { Scope } from './message-index.ts';
@@ -16,6 +18,8 @@ export interface SearchedChannel {
   is_pair: boolean;
   /** Whether the reader may find what was said there while it was one. */
   is_side: boolean;
+  /** Whether the reader may find only what its room has shown to those who are no members. */
+  is_peeking: boolean;
 }
 
 export const searchedChannels = (db: Db, reader: InstanceId, one?: ChannelId): Promise<SearchedChannel[]> =>
@@ -24,11 +28,13 @@ export const searchedChannels = (db: Db, reader: InstanceId, one?: ChannelId): P
     .select<SearchedChannel[]>(
       'c.channel_id',
       db.raw('c.dm_pair IS NOT NULL AS is_pair'),
+      db.raw(`NOT ${IS_OPEN} AND me.membership IS DISTINCT FROM 'join' AS is_peeking`),
       db.raw(`coalesce(? = ANY (c.dm_pair), ${isSideOf('c.channel_id')}) AS is_side`, [reader, reader]),
     );
 
-export const messagesAt = (db: Db, ids: Row[]): Promise<MessageInFull[]> =>
-  inFull(db).whereIn('m.id', ids).select<MessageInFull[]>();
+/** The index may lag behind a change of a room's history rules, so they are applied here too. */
+export const messagesAt = (db: Db, reader: InstanceId, ids: Row[]): Promise<MessageInFull[]> =>
+  inFull(db).whereIn('m.id', ids).where(isShownByHistory(db, reader)).select<MessageInFull[]>();
 
 export const namesOfInstances = (
   db: Db,
@@ -37,13 +43,23 @@ export const namesOfInstances = (
 
 const TEXT = 'content, metadata, attachment, sealed';
 const FINDABLE = "deleted_at IS NULL AND delivery <> 'failed'";
-const INDEXED = `id, channel_id, sender_id, message_type, mentions, hidden_for, stream, ${TEXT},
+const INDEXED = `id, channel_id, sender_id, message_type, mentions, hidden_for, readers, world_readable, stream, ${TEXT},
   search IS NULL AS direct, (extract(epoch FROM created_at) * 1000)::float8 AS time`;
 
 type Text = Pick<MessageInFull, 'id' | 'content' | 'metadata' | 'attachment'>;
 
 export type IndexedMessage = Text &
-  Pick<Message, 'channel_id' | 'sender_id' | 'message_type' | 'mentions' | 'hidden_for' | 'stream'> & {
+  Pick<
+    Message,
+    | 'channel_id'
+    | 'sender_id'
+    | 'message_type'
+    | 'mentions'
+    | 'hidden_for'
+    | 'readers'
+    | 'world_readable'
+    | 'stream'
+  > & {
     direct: boolean;
     time: number;
   };
@@ -89,6 +105,7 @@ export function newestMatches(
     .whereRaw('channel_id = ANY (?)', [channels.map((one) => one.channel_id)])
     .whereRaw(`${FINDABLE} AND NOT ? = ANY (hidden_for) AND id <= ?`, [reader, newest])
     .whereRaw("search @@ to_tsquery('commons', ?)", [words])
+    .where(isShownByHistory(db, reader))
     .orderBy('id', 'desc')
     .limit(MATCHES_RANKED)
     .select('id', 'search');

@@ -3,7 +3,8 @@ import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../d
 import type { Message } from '../../domain/model.ts';
 import { audienceOf } from '../../store/audience.ts';
 import type { Db } from '../../store/database.ts';
-import { isSideOf } from '../../store/history.ts';
+import { isShownByHistory } from '../../store/history-rules.ts';
+import { isSideOf, SENDER_NAME } from '../../store/history.ts';
 import { READS } from './schemas.ts';
 
 /** Some of a channel's messages. The caller has checked that the reader may read the channel. */
@@ -27,7 +28,8 @@ function within(db: Db, reader: InstanceId, { channelId, threadId, afterSeq }: R
   const query = db
     .table('channel_messages as m')
     .where({ 'm.channel_id': channelId, 'm.deleted_at': null })
-    .whereRaw("m.delivery <> 'failed' AND NOT ? = ANY (m.hidden_for)", [reader]);
+    .whereRaw("m.delivery <> 'failed' AND NOT ? = ANY (m.hidden_for)", [reader])
+    .where(isShownByHistory(db, reader));
   // Once a third has joined a direct chat, what was said before is quoted only to its two sides, in private.
   query.whereRaw(
     `(m.search IS NOT NULL OR (SELECT dm_pair IS NOT NULL FROM channels WHERE channel_id = ?)
@@ -42,7 +44,7 @@ function within(db: Db, reader: InstanceId, { channelId, threadId, afterSeq }: R
 const columnsOf = (db: Db) => [
   ...['m.message_id', 'm.sender_id', 'm.event_id', 'm.created_at', 'm.seq', 'm.sealed'],
   db.raw(`left(m.content, ${READS.length}) AS content`),
-  db.raw('(SELECT instance_name FROM instance_presence WHERE instance_id = m.sender_id) AS sender_name'),
+  db.raw(`${SENDER_NAME} AS sender_name`),
   db.raw(
     `(SELECT count(*) FROM (
         SELECT instance_id FROM message_reactions WHERE message_id = m.message_id

@@ -6,6 +6,7 @@ import { isJoined } from '../../domain/permissions.ts';
 import { archiveChannel } from '../../ledger/channels.ts';
 import { putInInbox } from '../../ledger/inbox.ts';
 import { ensureInstance } from '../../ledger/lookups.ts';
+import { withdrawInvitations } from '../../ledger/members.ts';
 import { announce } from '../../ledger/messages.ts';
 import { addressedTo } from '../../ledger/operator.ts';
 import type { Tx } from '../../ledger/tx.ts';
@@ -14,7 +15,7 @@ import { currentMembersAmong } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
 import { heldUpSteps } from './availability.ts';
 import * as notices from './notices.ts';
-import { asideToOrigin, tellOrigin } from './origin.ts';
+import { asideToOrigin, originOf, tellOrigin } from './origin.ts';
 import { resultStep } from './results.ts';
 import type { Note, Step, Task, TaskStatus } from './schemas.ts';
 import {
@@ -294,7 +295,11 @@ async function end(
   await deleteOutcomes(tx.db, task_id);
   if (isNews)
     await putInInbox(tx, { instance_id: created_by, kind: 'task', channel_id, message_id, task_id });
-  if (status !== 'failed')
-    await archiveChannel(tx, { kind: 'channel_archived', channelId: channel_id, by: SYSTEM });
+  if (status === 'failed') return message_id;
+  // An invitation can be neither accepted nor rejected once its room is purged. One stays only for a result that
+  // is told nowhere else.
+  const isOnlyHere = status === 'completed' && (await originOf(tx, task)) === null;
+  await withdrawInvitations(tx, channel_id, isOnlyHere ? [requested_by] : []);
+  await archiveChannel(tx, { kind: 'channel_archived', channelId: channel_id, by: SYSTEM });
   return message_id;
 }

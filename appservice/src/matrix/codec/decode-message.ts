@@ -68,6 +68,8 @@ export function filesIn(given: Content): NamedFile[] {
   ];
 }
 
+const pixels = lenient(z.int().positive());
+
 const message = z.object({
   body: z.string(),
   msgtype: lenient(z.string()),
@@ -75,7 +77,14 @@ const message = z.object({
   'm.mentions': lenient(z.object({ user_ids: lenient(z.array(z.unknown())) })),
   url: mediaAddress,
   filename: lenient(z.string().min(1)),
-  info: lenient(z.object({ mimetype: lenient(z.string().regex(MIME_TYPE)), size: lenient(z.int().min(0)) })),
+  info: lenient(
+    z.object({
+      mimetype: lenient(z.string().regex(MIME_TYPE)),
+      size: lenient(z.int().min(0)),
+      w: pixels,
+      h: pixels,
+    }),
+  ),
   [KEY.message]: lenient(
     z.object({
       nonce,
@@ -84,6 +93,8 @@ const message = z.object({
       metadata: lenient(packedJson.pipe(salvaged)),
       source_bytes: lenient(z.int().min(0)),
       reasoning: lenient(z.string()),
+      mention_count: lenient(z.int().min(0)),
+      sender: lenient(userId),
     }),
   ),
 });
@@ -108,7 +119,9 @@ function textOf(parsed: Parsed, isReply: boolean): string {
  */
 function mentionsOf(parsed: Parsed, names: Names, mayInherit: boolean): InstanceId[] {
   const stated = mayInherit && !parsed[KEY.message] ? undefined : parsed['m.mentions'];
-  const users = stated ? (stated.user_ids ?? []) : pillsIn(parsed.formatted_body ?? '');
+  const users = stated
+    ? (stated.user_ids ?? []).slice(0, parsed[KEY.message]?.mention_count)
+    : pillsIn(parsed.formatted_body ?? '');
   return users.flatMap((user) => userId.safeParse(user).data ?? []).map((user) => names.instanceId(user));
 }
 
@@ -119,6 +132,7 @@ const attachmentOf = ({ url, filename, body, info }: Parsed): Attachment | null 
         name: clip(filename ?? body, 255),
         mime_type: info?.mimetype ?? UNKNOWN_MIME_TYPE,
         size: info?.size ?? null,
+        ...(info?.w && info.h && { width: info.w, height: info.h }),
         mxc: url,
       };
 
@@ -161,7 +175,7 @@ export function decodeMessage(
     ...who,
     ...text,
     nonce: ours?.nonce ?? null,
-    sentAt: ours?.created_at ?? null,
+    sentAt: isVirtual(who.by) || foreign ? (ours?.created_at ?? null) : null,
     messageType: ours?.message_type ?? 'text',
     metadata: stated ?? {},
     parent: parent === null ? null : { eventId: parent },

@@ -1,12 +1,12 @@
 // From state events to facts.
 import { z } from 'zod';
 import type { ChannelChanged, Invitation, RoleChanged, StateFact } from '../../domain/facts.ts';
-import { type ChannelId, type InstanceId, isVirtual, type MatrixId } from '../../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, type MatrixId, type RoomId } from '../../domain/ids.ts';
 import type { Names } from '../../domain/names.ts';
 import { hoursOf, lifetimeOf, MAX_RETENTION_HOURS } from '../../domain/retention.ts';
 import { consciousnessState, jsonObject } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
-import { CHANNEL_TYPES, INSTANCE_TYPES, MEMBERSHIPS } from '../../domain/vocabulary.ts';
+import { CHANNEL_TYPES, HISTORY_VISIBILITIES, INSTANCE_TYPES, MEMBERSHIPS } from '../../domain/vocabulary.ts';
 import { rolesIn } from './power.ts';
 import {
   type Content,
@@ -32,6 +32,8 @@ const name = z
   .transform((text) => clip(text.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ').trim(), 255))
   .pipe(z.string().min(1));
 
+export const nameIn = (given: unknown): string | undefined => name.safeParse(given).data;
+
 // Someone who only knocks is no member.
 const member = z.object({ membership: z.enum(MEMBERSHIPS).catch('leave'), displayname: lenient(name) });
 const typeIn = (content: Content) => lenient(z.enum(INSTANCE_TYPES)).parse(content[KEY.instanceType]);
@@ -48,6 +50,14 @@ const lifetime = z
   .transform(hoursOf)
   .nullable()
   .catch(null);
+/** The specification has a rule that is not understood count as `shared`. */
+const historyRule = z.enum(HISTORY_VISIBILITIES).catch('shared');
+const successor = z.object({ predecessor: z.object({ room_id: identifier }) });
+
+/** The room that one with this `m.room.create` says it replaces. */
+export const predecessorIn = (create: Content | undefined): RoomId | null =>
+  successor.safeParse(create).data?.predecessor.room_id ?? null;
+
 const report = z.object({ state: packedJson.pipe(consciousnessState) });
 
 /** What a power levels event says of the users that it lists, and of `others`. */
@@ -121,7 +131,13 @@ export function decodeState(event: RoomEvent, who: Who, names: Names): StateFact
   ];
   if (type === 'm.room.power_levels') return changedRoles(event, who, names);
   if (type === 'm.room.join_rules')
-    return changed('visibility', { is_public: content.join_rule === 'public' });
+    return changed('visibility', {
+      is_public:
+        content.join_rule === 'public' ||
+        (content.join_rule === 'restricted' && content[KEY.public] === true),
+    });
+  if (type === 'm.room.history_visibility')
+    return changed('history', { history_visibility: historyRule.parse(content.history_visibility) });
   if (type === 'm.room.retention')
     return changed('retention', { retention_hours: lifetime.parse(content.max_lifetime) });
   if (type === 'm.room.topic')
@@ -145,6 +161,8 @@ export function decodeInvitation(event: RoomEvent, names: Names): Invitation | n
     by,
     senderType: typeIn(event.content),
     invitee,
+    at: event.origin_server_ts,
+    predecessor: predecessorIn(shown('m.room.create')),
     roomName: name.safeParse(shown('m.room.name')?.name).data ?? null,
     direct: event.content.is_direct === true,
     encrypted: shown('m.room.encryption') !== undefined,
@@ -160,5 +178,6 @@ export const channelSettings = z.object({
   metadata: packedJson.pipe(jsonObject).catch({}),
   pattern_threshold: orNull(votes.min(1)),
   pattern_human_votes: orNull(votes),
+  thread_replies: z.boolean().catch(false),
   archived_at: orNull(timestamp),
 });

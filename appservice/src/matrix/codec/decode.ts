@@ -6,7 +6,8 @@ import { reactionTypeOf } from '../../domain/reactions.ts';
 import { clip } from '../../domain/storable.ts';
 import type { Features } from '../../feature.ts';
 import type { Inbound } from '../../ledger/inbound.ts';
-import { decodeMessage, relationOf } from './decode-message.ts';
+import { decodeSaid } from './decode-kinds.ts';
+import { relationOf } from './decode-message.ts';
 import { decodeState } from './decode-state.ts';
 import { identifier, isSoftFailed, KEY, type RoomEvent } from './wire.ts';
 
@@ -35,8 +36,10 @@ function factsIn(event: RoomEvent, who: InChannel, { names, features }: Decoding
   const ofFeatures = () => features.flatMap((feature) => feature.decode?.(event, who, names) ?? []);
   if (event.state_key !== undefined) {
     if (type === 'm.room.encryption' && event.state_key === '') return [{ kind: 'room_encrypted', ...who }];
-    if (type === 'm.room.tombstone' && event.state_key === '' && content.replacement_room)
-      return [{ kind: 'channel_archived', ...who }];
+    const replacement = type === 'm.room.tombstone' && identifier.safeParse(content.replacement_room).data;
+    if (replacement && event.state_key === '') return [{ kind: 'room_upgraded', ...who, replacement }];
+    const said = decodeSaid(event, who, names);
+    if (said) return [said];
     return [...decodeState(event, who, names), ...ofFeatures()];
   }
   if (type === 'm.room.redaction') {
@@ -47,10 +50,9 @@ function factsIn(event: RoomEvent, who: InChannel, { names, features }: Decoding
   // It was redacted before it reached us, and the redaction itself may never come.
   if (event.unsigned.redacted_because) return [{ kind: 'event_redacted', ...who, eventId: event.event_id }];
 
-  if (type === 'm.room.message' || type === 'm.sticker') {
-    const fact = decodeMessage(content, who, names);
-    return fact ? [fact] : [];
-  }
+  const said = decodeSaid(event, who, names);
+  if (said) return [said];
+  if (type === 'm.room.message') return [];
   const { rel_type, event_id: eventId, key } = relationOf(content);
   if (type === 'm.reaction' && rel_type === 'm.annotation' && eventId && key) {
     return [

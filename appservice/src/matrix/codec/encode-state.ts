@@ -1,12 +1,12 @@
 // From what is stored to a room's state.
 import type { Config } from '../../config/schema.ts';
 import type { ChannelChanged } from '../../domain/facts.ts';
-import { SYSTEM } from '../../domain/ids.ts';
+import { type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { Channel, Instance } from '../../domain/model.ts';
 import type { Names } from '../../domain/names.ts';
 import { lifetimeOf } from '../../domain/retention.ts';
 import { admittedServers, hostOf, type ServerLists } from '../../domain/trust.ts';
-import { type Outgoing, TYPE } from './wire.ts';
+import { KEY, type Outgoing, TYPE } from './wire.ts';
 
 export function encodeAspect(channel: Channel, aspect: ChannelChanged['aspect'], names: Names): Outgoing {
   switch (aspect) {
@@ -16,6 +16,11 @@ export function encodeAspect(channel: Channel, aspect: ChannelChanged['aspect'],
       return { type: 'm.room.topic', content: { topic: channel.description ?? '' } };
     case 'visibility':
       return { type: 'm.room.join_rules', content: { join_rule: channel.is_public ? 'public' : 'invite' } };
+    case 'history':
+      return {
+        type: 'm.room.history_visibility',
+        content: { history_visibility: channel.history_visibility },
+      };
     case 'retention': {
       const { retention_hours: hours } = channel;
       return { type: 'm.room.retention', content: hours === null ? {} : { max_lifetime: lifetimeOf(hours) } };
@@ -30,6 +35,7 @@ export function encodeAspect(channel: Channel, aspect: ChannelChanged['aspect'],
           metadata: JSON.stringify(channel.metadata),
           pattern_threshold: channel.pattern_threshold,
           pattern_human_votes: channel.pattern_human_votes,
+          ...(channel.thread_replies && { thread_replies: true }),
           created_by: names.matrixId(channel.created_by),
           created_at: channel.created_at.getTime(),
           archived_at: channel.archived_at?.getTime() ?? null,
@@ -48,6 +54,16 @@ export function encodeSettings(channel: Channel, config: Config, names: Names): 
   const pattern_defaults = sharedDefaults(config);
   return { type, content: { ...content, ...(pattern_defaults && { pattern_defaults }) } };
 }
+
+/** The join rule of a public channel that only the members of certain rooms may enter. */
+export const encodeRestriction = (rooms: RoomId[]): Outgoing => ({
+  type: 'm.room.join_rules',
+  content: {
+    join_rule: 'restricted',
+    allow: rooms.map((room_id) => ({ type: 'm.room_membership', room_id })),
+    [KEY.public]: true,
+  },
+});
 
 export const encodeProfile = (instance: Instance): Outgoing => ({
   type: TYPE.instance,

@@ -1,7 +1,7 @@
 // From what is stored to timeline events.
-import { type EventId, type InstanceId, isVirtual } from '../../domain/ids.ts';
+import { type EventId, type InstanceId, isVirtual, type MatrixId } from '../../domain/ids.ts';
 import { jsonBytes, LIMITS } from '../../domain/limits.ts';
-import { markdown, withoutReasoning } from '../../domain/markdown.ts';
+import { markdown, plainText, withoutReasoning } from '../../domain/markdown.ts';
 import { splitReasoning } from '../../domain/markdown/reasoning.ts';
 import type { Mentionable } from '../../domain/mentions.ts';
 import type { Message, MessageText } from '../../domain/model.ts';
@@ -22,10 +22,17 @@ export interface OutgoingMessage {
   mentioned: Mentionable[];
   direct: boolean;
   decoration: Decoration;
+  sender?: MatrixId;
+  /** The person whom it answers. They are notified, though the text need not mention them. */
+  answers?: MatrixId;
+  /** It notifies nobody, whomever it mentions. */
+  silent?: boolean;
 }
 
+/** Where a reply stands. */
 export interface Thread {
-  root: EventId;
+  /** Null for a reply in the main timeline. */
+  root: EventId | null;
   parent: EventId;
 }
 
@@ -41,13 +48,17 @@ const SHORT_REASONING = 1_000;
 
 const formatted = (html: string): Content => ({ format: 'org.matrix.custom.html', formatted_body: html });
 
-function fileKeys({ name, mime_type, size, mxc }: Attachment): Content {
+function fileKeys({ name, mime_type, size, width, height, mxc }: Attachment): Content {
   const kind = /^(image|video|audio)\//.exec(mime_type)?.[1] ?? 'file';
   return {
     msgtype: `m.${kind}`,
     filename: name,
     url: mxc,
-    info: { mimetype: mime_type, ...(size !== null && { size }) },
+    info: {
+      mimetype: mime_type,
+      ...(size !== null && { size }),
+      ...(width && height && { w: width, h: height }),
+    },
   };
 }
 
@@ -97,17 +108,25 @@ function bodyOf(content: string, addition: string) {
   return { body, keys };
 }
 
+const withAnswered = ({ answers }: OutgoingMessage, mentioned: Mentionable[]): MatrixId[] => [
+  ...new Set([...mentioned.map((who) => who.matrixId), ...(answers === undefined ? [] : [answers])]),
+];
+
 /** Additions, HTML and the badge go in only where there is room, so that whatever was accepted fits. */
 function messageContent(outgoing: OutgoingMessage): Content {
   const { message, text, mentioned } = outgoing;
-  const user_ids = mentioned.map((who) => who.matrixId);
-  const wakes = outgoing.direct || mentioned.some((who) => !isVirtual(who.instanceId));
+  const user_ids = withAnswered(outgoing, mentioned);
+  const isForPerson = outgoing.answers !== undefined || mentioned.some((who) => !isVirtual(who.instanceId));
+  // Clients' default rules notify of no `m.notice`, even one with a mention.
+  const wakes = (outgoing.direct || isForPerson) && !outgoing.silent && text.metadata.silent !== true;
   const ours = {
     nonce: message.nonce,
     created_at: message.created_at.getTime(),
     message_type: message.message_type,
     metadata: JSON.stringify(text.metadata),
     ...(message.stream && { stream: message.stream }),
+    ...(outgoing.sender && { sender: outgoing.sender }),
+    ...(user_ids.length > mentioned.length && { mention_count: mentioned.length }),
   };
   const fits = (candidate: Content) =>
     jsonBytes(candidate) + jsonBytes(user_ids) + WRAPPING_BYTES <= LIMITS.eventBytes;
@@ -131,9 +150,11 @@ function messageContent(outgoing: OutgoingMessage): Content {
 
 export function encodeMessage(outgoing: OutgoingMessage, thread: Thread | null): Outgoing {
   const relation = thread && {
-    rel_type: 'm.thread',
-    event_id: thread.root,
-    is_falling_back: thread.parent === thread.root,
+    ...(thread.root !== null && {
+      rel_type: 'm.thread',
+      event_id: thread.root,
+      is_falling_back: thread.parent === thread.root,
+    }),
     'm.in_reply_to': { event_id: thread.parent },
   };
   return {
@@ -160,6 +181,14 @@ export function encodeEdit(
     'm.relates_to': { rel_type: 'm.replace', event_id: original },
   };
   return { type: 'm.room.message', content };
+}
+
+/** The edit that makes a streamed message whole. It is the one that notifies, so its `body` is what a notification shows. */
+export function encodeLastEdit(outgoing: OutgoingMessage, original: EventId): Outgoing {
+  const { type, content } = encodeEdit(outgoing, original, []);
+  const user_ids = withAnswered(outgoing, outgoing.mentioned);
+  const body = clip(plainText(outgoing.text.content), FALLBACK_LENGTH) || content.body;
+  return { type, content: { ...content, body, 'm.mentions': user_ids.length > 0 ? { user_ids } : {} } };
 }
 
 export const encodeReaction = (target: EventId, reactionType: string): Outgoing => ({

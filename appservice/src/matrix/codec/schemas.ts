@@ -28,7 +28,7 @@ const said = z.object({
   'm.mentions': z.object({ user_ids: z.array(userId).optional() }).optional(),
   url: z.string().regex(/^mxc:/).optional(),
   filename: z.string().optional(),
-  info: z.object({ mimetype: z.string(), size: count }).partial().optional(),
+  info: z.object({ mimetype: z.string(), size: count, w: count, h: count }).partial().optional(),
   [KEY.message]: z
     .object({
       nonce,
@@ -36,6 +36,8 @@ const said = z.object({
       message_type: z.enum(MESSAGE_TYPES),
       metadata: packed("The message's metadata"),
       stream: z.enum(STREAM_STATES),
+      sender: userId.describe('Who wrote it. From anyone else, the event is a forwarded copy.'),
+      mention_count: count.describe("How many of `m.mentions` are the author's. The rest are only notified."),
       source_bytes: z.int().min(0).describe("How much of `body`, in UTF-8, is the author's own text."),
       reasoning: z
         .string()
@@ -104,6 +106,7 @@ const CHAT_EVENTS = {
         .object({ threshold: z.int().min(1), human_votes: count })
         .optional()
         .describe('What holds where the two fields above are null. It is written while federation is open.'),
+      thread_replies: z.boolean().optional(),
       created_by: userId,
       created_at: time,
       archived_at: time.nullable(),

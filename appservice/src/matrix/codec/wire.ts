@@ -21,6 +21,7 @@ export const KEY = {
   txn: `${NS}.txn`,
   aside: `${NS}.aside`,
   rewrites: `${NS}.rewrites`,
+  public: `${NS}.public`,
   instanceType: `${NS}.instance_type`,
 } as const;
 

@@ -1,16 +1,25 @@
 // These operations mean "reach this state", so each reads what Matrix holds before it acts.
-import { NOT_ALLOWED } from '../../domain/allowed-people.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { NOT_ALLOWED, restrictsRooms } from '../../domain/allowed-people.ts';
 import { memberKey } from '../../domain/facts.ts';
-import { type InstanceId, isVirtual, type MatrixId, SYSTEM } from '../../domain/ids.ts';
+import { BLACKBOARD, type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
 import { isRemoteLane, type OutboxEntry } from '../../domain/outbox.ts';
+import { isJoined } from '../../domain/permissions.ts';
 import type { Membership } from '../../domain/vocabulary.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
+import { channelOf, defaultName } from '../../ledger/lookups.ts';
+import { rename } from '../../ledger/names.ts';
+import { followUpgrade } from '../../ledger/upgrades.ts';
+import { channelOfRoom } from '../../store/channels.ts';
 import { getInstance } from '../../store/instances.ts';
+import { getMember } from '../../store/members.ts';
 import { findEntry, pendingFor } from '../../store/outbox.ts';
+import { predecessorIn } from '../codec/decode-state.ts';
 import { rolesIn, withRole } from '../codec/power.ts';
 import { type Content, KEY, parseEvent } from '../codec/wire.ts';
-import { Impossible, isRefusal, nullOn, Refusal } from '../faults.ts';
+import { Impossible, isRefusal, nullOn } from '../faults.ts';
 import { path } from '../homeserver.ts';
+import { profileOf } from '../profiles.ts';
 import { actorOf, mainUserOf, type RelayParts, type RoomJob } from './job.ts';
 
 /** With the relay's pauses these span a minute, for an operation that it does not give up sooner. */
@@ -53,17 +62,59 @@ export async function decline({ homeserver }: RelayParts, entry: OutboxEntry<'de
 /** The channel is ahead of its room while a change of visibility waits further down the lane. */
 async function isOpen(job: RoomJob): Promise<boolean> {
   const { homeserver, ledger, channel, room } = job;
-  if ((await pendingFor(ledger.db, channel.channel_id, 'visibility')).length === 0) return channel.is_public;
+  const isSettled = (await pendingFor(ledger.db, channel.channel_id, 'visibility')).length === 0;
+  if (isSettled && !restrictsRooms(ledger.config)) return channel.is_public;
   const rules = parseEvent(await homeserver.getState(mainUserOf(job), room, 'm.room.join_rules'));
   return rules?.content.join_rule === 'public';
 }
 
-/** Synapse would invite a user of its own who does not exist. */
-async function assertHasAccount({ homeserver }: RoomJob, user: MatrixId): Promise<void> {
-  await homeserver.call(SYSTEM, 'GET', path`/v3/profile/${user}`).catch((error: unknown) => {
-    if (error instanceof Refusal && error.status === 404) throw new Impossible(`there is no account ${user}`);
-    if (!isRefusal(error, 'M_FORBIDDEN')) throw error;
+export async function readProfile(parts: RelayParts, entry: OutboxEntry<'read_profile'>): Promise<void> {
+  const { ledger } = parts;
+  const { instanceId: id } = entry.operation;
+  const found = await profileOf(parts.homeserver, entry.sender_id, ledger.names.matrixId(id));
+  if (!found) return;
+  const name = found.name ?? defaultName(id);
+  if (name !== (await getInstance(ledger.db, id))?.instance_name)
+    await ledger.write((tx) => rename(tx, id, name));
+}
+
+/** How long a direct message waits to hear whether its recipient exists. Their server may be away. */
+const LOOKUP_MS = 2_000;
+
+/** Synapse takes an invitation for an account that does not exist, and a message for a room that nobody will enter. */
+export async function assertRecipientExists(job: RoomJob): Promise<void> {
+  const { ledger, channel, entry } = job;
+  const other = channel.dm_pair?.find((side) => !isVirtual(side));
+  if (other === undefined || isJoined(await getMember(ledger.db, channel.channel_id, other))) return;
+  const lookup = profileOf(job.homeserver, entry.sender_id, ledger.names.matrixId(other)).catch(
+    () => undefined,
+  );
+  if ((await Promise.race([lookup, sleep(LOOKUP_MS, undefined, { ref: false })])) === null)
+    throw new Impossible(`nobody has come to read it, because there is no account ${other}`);
+}
+
+/** Joins the room to which the channel's own was upgraded. Its invitation may be on its way, so a refusal is tried again. */
+export async function joinReplacement(job: RoomJob<'follow_upgrade'>): Promise<void> {
+  const { homeserver, ledger, entry, channel } = job;
+  const { replacement_room: room } = channel;
+  if (room === null) return;
+  const as = mainUserOf(job);
+  const via = ledger.names.serverOf(entry.operation.upgradedBy);
+  await homeserver
+    .call(as, 'POST', path`/v3/join/${room}`, await typeOf(ledger, as), { via })
+    .catch((error: unknown) => {
+      throw isRefusal(error, 'M_FORBIDDEN') ? new Error('the new room has not invited us') : error;
+    });
+  // A tombstone can name any room, so the new one has to agree.
+  const create = parseEvent(await homeserver.getState(as, room, 'm.room.create'));
+  const isSuccessor = predecessorIn(create?.content) === job.room;
+  const isTaken = await ledger.write(async (tx) => {
+    if (await channelOfRoom(tx.db, room)) return true;
+    if (isSuccessor) await followUpgrade(tx, await channelOf(tx, { channelId: channel.channel_id }), as);
+    return false;
   });
+  if (!isSuccessor && !isTaken) await homeserver.call(as, 'POST', path`/v3/rooms/${room}/leave`, {});
+  if (!isSuccessor || isTaken) throw new Impossible('the channel cannot move to that room');
 }
 
 export async function reachMembership(job: RoomJob<'member'>): Promise<void> {
@@ -98,7 +149,16 @@ export async function reachMembership(job: RoomJob<'member'>): Promise<void> {
   };
   // An invitation to another server has a lane of its own, so its sender may not be in the room yet.
   const actor = ledger.names.isForeign(id) && wanted === 'invite' ? mainUser : actorOf(job);
-  if (wanted === 'invite' && !ledger.names.isForeign(id)) await assertHasAccount(job, user);
+  // Someone on the list of people may get their account later, and then finds the invitation.
+  const mayComeLater =
+    channel.channel_id === BLACKBOARD && entry.sender_id === SYSTEM && restrictsRooms(ledger.config);
+  if (
+    wanted === 'invite' &&
+    !ledger.names.isForeign(id) &&
+    !mayComeLater &&
+    (await profileOf(homeserver, SYSTEM, user)) === null
+  )
+    throw new Impossible(`there is no account ${user}`);
   if (wanted !== 'join') {
     await set(actor, wanted);
     return;

@@ -10,7 +10,14 @@ import { creatorsOf, permits, type PowerAction } from '../codec/power.ts';
 import { parseEvent } from '../codec/wire.ts';
 import { Impossible } from '../faults.ts';
 import { mainUserOf, type RelayParts, type RoomJob } from './job.ts';
-import { decline, enterRoom, reachMembership, reachRole } from './membership.ts';
+import {
+  decline,
+  enterRoom,
+  joinReplacement,
+  reachMembership,
+  reachRole,
+  readProfile,
+} from './membership.ts';
 import { deleteFiles, leaveRoom, purge, redact } from './removal.ts';
 import { archive, describe, describeInstance, pointWidget, writeAcl } from './state.ts';
 import { sendAside, sendEdit, sendMessage, sendReaction, sendStream, sendTransition } from './timeline.ts';
@@ -43,6 +50,8 @@ const SENDERS: { [Op in ChatOperation['op']]: Sender<Op> } = {
   open_room: inRoom(async ({ channel, rooms, room }) => channel.is_public && rooms.list(room, true)),
   enter_room: inRoom(enterRoom),
   read_room: inRoom(({ catchUp, channel }) => catchUp.readNow(channel.channel_id)),
+  follow_upgrade: inRoom(joinReplacement),
+  read_profile: readProfile,
   member: inRoom(reachMembership),
   role: inRoom(reachRole),
   describe: inRoom(describe),

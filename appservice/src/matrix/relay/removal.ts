@@ -56,7 +56,7 @@ async function withdrawInvitations({ homeserver }: RelayParts, as: InstanceId, r
 
 export async function leaveRoom(parts: RelayParts, entry: OutboxEntry<'leave_room'>): Promise<void> {
   const { operation, sender_id: by, txn_id } = entry;
-  if (operation.explain) {
+  if (operation.explain && operation.why !== 'upgraded') {
     const { type, content } = encodeNotice(LEAVING_NOTICES[operation.why]);
     await parts.homeserver
       .call(by, 'POST', path`/v3/join/${operation.roomId}`, {})
@@ -73,6 +73,7 @@ export async function purge(parts: RelayParts, entry: OutboxEntry<'purge'>): Pro
   const { roomId, members, roomIsOurs, listed } = entry.operation;
   if (roomIsOurs) {
     if (listed) await rooms.list(roomId, false);
+    await withdrawInvitations(parts, SYSTEM, roomId);
     if (await deleteFromSynapse(parts, roomId)) return;
     const alias = ledger.names.roomAlias(entry.channel_id);
     await homeserver.call(SYSTEM, 'DELETE', path`/v3/directory/room/${alias}`).catch(nullOn('M_NOT_FOUND'));

@@ -1,11 +1,19 @@
 import { z } from 'zod';
 import { publicUrlOf } from '../../config/schema.ts';
-import { type InstanceId, type RoomId, SYSTEM } from '../../domain/ids.ts';
+import { restrictsRooms } from '../../domain/allowed-people.ts';
+import { DEFAULT_CHANNELS, type InstanceId, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { recordRoom } from '../../ledger/rooms.ts';
+import { getChannel } from '../../store/channels.ts';
 import { getSetting, putSetting } from '../../store/settings.ts';
-import { encodeAcl, encodeAspect, encodeSettings, encodeWidget } from '../codec/encode-state.ts';
+import {
+  encodeAcl,
+  encodeAspect,
+  encodeRestriction,
+  encodeSettings,
+  encodeWidget,
+} from '../codec/encode-state.ts';
 import { initialPower } from '../codec/power.ts';
 import { type Content, type Outgoing, TYPE } from '../codec/wire.ts';
 import { isRefusal, nullOn } from '../faults.ts';
@@ -61,11 +69,32 @@ export class Rooms {
       ),
     };
     const retention = channel.retention_hours === null ? [] : [encodeAspect(channel, 'retention', names)];
-    const state = [...description, ...widgets, ...retention, encodeSettings(channel, config, names)];
+    const history = channel.history_visibility === 'shared' ? [] : [encodeAspect(channel, 'history', names)];
+    const rules = [...retention, ...history, ...(channel.is_public ? await this.#restriction() : [])];
+    const state = [...description, ...widgets, ...rules, encodeSettings(channel, config, names)];
     const plan = { maker, alias: names.roomAlias(channel.channel_id), request, state, proof: TYPE.channel };
     return this.#open(plan, (roomId) =>
       this.#ledger.write((tx) => recordRoom(tx, channel.channel_id, roomId)),
     );
+  }
+
+  /** Nothing unless public rooms are restricted. It names those of the default rooms that exist. */
+  async #restriction(): Promise<Outgoing[]> {
+    const { config, db } = this.#ledger;
+    if (!restrictsRooms(config)) return [];
+    const channels = await Promise.all(DEFAULT_CHANNELS.map((id) => getChannel(db, id)));
+    return [encodeRestriction(channels.flatMap((channel) => channel?.room_id ?? []))];
+  }
+
+  async joinRule(channel: Channel): Promise<Outgoing> {
+    const { config, db, names } = this.#ledger;
+    const plain = encodeAspect(channel, 'visibility', names);
+    if (!channel.is_public || !channel.room_is_ours || !restrictsRooms(config)) return plain;
+    for (const id of DEFAULT_CHANNELS) {
+      const entrance = await getChannel(db, id);
+      if (entrance) await this.ensure(entrance);
+    }
+    return (await this.#restriction())[0] ?? plain;
   }
 
   /** Only public channels are listed, since the space and the directory are open to all. */
@@ -87,7 +116,8 @@ export class Rooms {
       creation_content: { type: 'm.space' },
       power_level_content_override: { events_default: 100, state_default: 100, invite: 0 },
     };
-    const plan = { maker: SYSTEM, alias: names.spaceAlias, request, state: [], proof: 'm.room.name' };
+    const state = await this.#restriction();
+    const plan = { maker: SYSTEM, alias: names.spaceAlias, request, state, proof: 'm.room.name' };
     return (
       (await getSetting(db, 'space_id')) ?? this.#open(plan, (roomId) => putSetting(db, 'space_id', roomId))
     );

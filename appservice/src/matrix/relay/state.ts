@@ -40,8 +40,13 @@ export async function describe(job: RoomJob<'describe'>): Promise<void> {
   const { aspect } = entry.operation;
   if (aspect === 'settings') return writeSettings(job);
   if (aspect === 'retention') return writeRetention(job);
-  await write(job, actorOf(job), encodeAspect(channel, aspect, ledger.names));
+  const state =
+    aspect === 'visibility' ? await job.rooms.joinRule(channel) : encodeAspect(channel, aspect, ledger.names);
+  await write(job, actorOf(job), state);
   if (aspect !== 'visibility' || !channel.room_is_ours) return;
+  // Whoever may join the blackboard may join the space.
+  if (channel.channel_id === BLACKBOARD)
+    await write({ ...job, room: await job.rooms.space() }, SYSTEM, state);
   await changePower(job, mainUserOf(job), (levels) => ({ ...levels, invite: LEVEL[invitingRole(channel)] }));
   await job.rooms.list(room, channel.is_public);
 }

@@ -1,6 +1,13 @@
 // Operations that add an event to a room's timeline.
 import { z } from 'zod';
-import { type EventId, type MessageId, SYSTEM } from '../../domain/ids.ts';
+import {
+  type EventId,
+  type InstanceId,
+  isVirtual,
+  type MatrixId,
+  type MessageId,
+  SYSTEM,
+} from '../../domain/ids.ts';
 import type { KnownEvent, Message, MessageText } from '../../domain/model.ts';
 import type { Receipt } from '../../domain/outbox.ts';
 import { isJoined } from '../../domain/permissions.ts';
@@ -10,15 +17,17 @@ import { eventOfMessage, getEvent } from '../../store/events.ts';
 import { getInstances } from '../../store/instances.ts';
 import { getMember } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
+import { awaitsLastEdit } from '../../store/outbox.ts';
 import { getReaction } from '../../store/reactions.ts';
 import { getRevision, mentionedBefore, revisionsOf } from '../../store/revisions.ts';
 import { withMatrixIds } from '../codec/addresses.ts';
 import { relationOf } from '../codec/decode-message.ts';
 import * as codec from '../codec/encode.ts';
 import { KEY, type Outgoing, parseEvent } from '../codec/wire.ts';
-import { Impossible, isRefusal } from '../faults.ts';
+import { Impossible, isRefusal, Refusal } from '../faults.ts';
 import { path } from '../homeserver.ts';
 import { mainUserOf, type RoomJob } from './job.ts';
+import { assertRecipientExists } from './membership.ts';
 
 /** The transaction id rides along, since the homeserver leaves it out of the echo. A message's is its nonce. */
 export async function send(
@@ -65,24 +74,78 @@ export async function loadOutgoing(
     mentioned,
     direct: channel.dm_pair !== null,
     decoration,
+    sender: names.matrixId(message.sender_id),
   };
+}
+
+const parentOf = ({ ledger }: RoomJob, { parent_message_id: id }: Message): Promise<Message | null> =>
+  id === null ? Promise.resolve(null) : getMessage(ledger.db, id);
+
+/** The first of these who is a person with an account of their own, and so can be notified. */
+async function personAmong({ ledger }: RoomJob, ids: InstanceId[]): Promise<MatrixId | undefined> {
+  const accounts = await getInstances(
+    ledger.db,
+    ids.filter((id) => !isVirtual(id)),
+  );
+  const person = accounts.find((one) => one.instance_type === 'human');
+  return person && ledger.names.matrixId(person.instance_id);
+}
+
+/**
+ * A reply appears where its parent's readers are looking: in the parent's thread, or else in the main timeline. It
+ * opens a thread only if the channel asks for that, or if its parent is an agent's post that concerns no person.
+ */
+async function placeOfReply(job: RoomJob<'message'>, parent: Message): Promise<codec.Thread | null> {
+  const { channel, entry } = job;
+  const event = await eventBehind(job, parent.message_id);
+  if (!event) return null;
+  const opensThread =
+    channel.thread_replies ||
+    entry.operation.backdated === true ||
+    (channel.dm_pair === null &&
+      parent.parent_message_id === null &&
+      parent.sender_type !== 'human' &&
+      (await personAmong(job, parent.mentions)) === undefined);
+  return { root: event.thread_root ?? (opensThread ? event.event_id : null), parent: event.event_id };
+}
+
+/** Synapse refuses a thread whose root has a relation of its own, or is unknown to it. A plain reply it always takes. */
+async function inThreadIfPossible(
+  root: EventId | null,
+  sendIn: (root: EventId | null) => Promise<Receipt>,
+): Promise<Receipt> {
+  try {
+    return { ...(await sendIn(root)), threadRoot: root };
+  } catch (error) {
+    if (root === null || !(error instanceof Refusal && error.status === 400)) throw error;
+    return { ...(await sendIn(null)), threadRoot: null };
+  }
 }
 
 export async function sendMessage(job: RoomJob<'message'>): Promise<Receipt | null> {
   const { db } = job.ledger;
   const message = await getMessage(db, job.entry.operation.messageId);
   if (!message || message.deleted_at) return null;
+  if (!job.entry.operation.backdated) await assertRecipientExists(job);
   // Edits that wait behind it will bring it up to date. One that is sent again has none waiting.
   const [original, ...edits] = message.edited_at ? await revisionsOf(db, message.message_id) : [];
   const awaitsEdit = original && edits.some((edit) => edit.event_id === null);
   const text = awaitsEdit ? { ...original, metadata: original.metadata ?? {} } : message;
 
-  const parent =
-    message.parent_message_id === null ? null : await eventBehind(job, message.parent_message_id);
-  const thread = parent && { root: parent.thread_root ?? parent.event_id, parent: parent.event_id };
-  const at = job.entry.operation.backdated && message.created_at;
-  const receipt = await send(job, codec.encodeMessage(await loadOutgoing(job, message, text), thread), at);
-  return { ...receipt, threadRoot: thread?.root ?? null };
+  const parent = await parentOf(job, message);
+  const place = parent && (await placeOfReply(job, parent));
+  const { backdated } = job.entry.operation;
+  const outgoing = {
+    ...(await loadOutgoing(job, message, text)),
+    answers: parent && !backdated ? await personAmong(job, [parent.sender_id]) : undefined,
+    // A stream notifies once, with its last edit.
+    silent:
+      message.stream === 'open' ||
+      (message.stream !== null && (await awaitsLastEdit(db, message.channel_id, message.message_id))),
+  };
+  return inThreadIfPossible(place?.root ?? null, (root) =>
+    send(job, codec.encodeMessage(outgoing, place && { ...place, root }), backdated && message.created_at),
+  );
 }
 
 export async function sendEdit(job: RoomJob<'edit'>): Promise<Receipt | null> {
@@ -101,13 +164,18 @@ export async function sendEdit(job: RoomJob<'edit'>): Promise<Receipt | null> {
 
 /** Shows a streamed message as it now stands. Only the last of these edits mentions anyone. */
 export async function sendStream(job: RoomJob<'stream'>): Promise<Receipt | null> {
-  const { messageId, last } = job.entry.operation;
+  const { messageId, last, silent } = job.entry.operation;
   const message = await getMessage(job.ledger.db, messageId);
   const due = message && !message.deleted_at && !message.edited_at && (last || message.stream === 'open');
   const original = due && (await eventBehind(job, messageId));
-  return original
-    ? send(job, codec.encodeEdit(await loadOutgoing(job, message, message), original.event_id, []))
-    : null;
+  if (!original) return null;
+  const outgoing = await loadOutgoing(job, message, message);
+  if (!last || silent)
+    return send(job, codec.encodeEdit({ ...outgoing, silent: true }, original.event_id, []));
+  // An edit notifies only those whom it mentions, even in a direct conversation.
+  const parent = await parentOf(job, message);
+  const answers = await personAmong(job, job.channel.dm_pair ?? (parent ? [parent.sender_id] : []));
+  return send(job, codec.encodeLastEdit({ ...outgoing, answers }, original.event_id));
 }
 
 /** Where the bot is not, as in a direct conversation, an agent that is a member sends the notice. */

@@ -38,6 +38,8 @@ export async function carryMessage(
       stream: old.stream === 'open' ? 'abandoned' : old.stream,
       metadata: idMap.metadata(old.metadata),
       mentions: idMap.successors(old.mentions),
+      readers: old.readers && [...idMap.successors(old.readers), by],
+      world_readable: false,
       nonce: old.message_id,
       delivery: 'pending',
       event_id: null,

@@ -49,6 +49,8 @@ export const record = z.discriminatedUnion('type', [
     pattern_threshold: count.nullable(),
     pattern_human_votes: count.nullable(),
     loop_limit: count.nullable(),
+    thread_replies: z.boolean().default(false),
+    history_visibility: z.enum(words.HISTORY_VISIBILITIES).default('shared'),
     retention_hours: z.number().positive().nullable().default(null),
     dm_pair: z.tuple([instanceId, instanceId]).nullable(),
     created_by: instanceId,
@@ -75,9 +77,12 @@ export const record = z.discriminatedUnion('type', [
     mentions: ids,
     parent: messageRef.nullable(),
     stream: z.enum(words.STREAM_STATES).nullable(),
-    file: z.object({ name: z.string(), mime_type: z.string() }).nullable(),
+    file: z
+      .object({ name: z.string(), mime_type: z.string(), width: count.optional(), height: count.optional() })
+      .nullable(),
     is_direct: z.boolean(),
     hidden_for: ids,
+    readers: ids.nullable().default(null),
     created_at: time,
     edited_at: time.nullable(),
     reactions: z.array(z.object({ instance_id: instanceId, reaction_type: z.string(), created_at: time })),

@@ -9,6 +9,7 @@ import { isPeerOwner } from '../../domain/permissions.ts';
 import type { MessageInFull } from '../../domain/present.ts';
 import { hasExpired } from '../../domain/retention.ts';
 import type { Metadata } from '../../domain/schemas/metadata.ts';
+import { textWithoutPoll } from '../../domain/sent-as.ts';
 import type { Comparison, NoteDifference } from '../../feature.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { aliasKinds } from '../../ledger/lookups.ts';
@@ -139,7 +140,8 @@ export class MessageComparison {
     this.#seen.add(row.id);
     const isGrowing = row.stream === 'open';
     const same = {
-      text: isGrowing || row.content === (edit ?? fact).content,
+      text:
+        isGrowing || textWithoutPoll(fact.metadata) !== undefined || row.content === (edit ?? fact).content,
       metadata: isDeepStrictEqual(comparable(row.metadata), comparable(edit?.metadata ?? fact.metadata)),
       sender: row.sender_id === fact.by,
       channel: row.channel_id === channel_id,

@@ -1,25 +1,27 @@
 // Fills the mirror from Matrix. It only reads there: no relay runs, and the outbox ends empty.
 import { StartError } from '../../config/start-error.ts';
-import { BLACKBOARD, type ChannelId, type RoomId } from '../../domain/ids.ts';
+import { BLACKBOARD, type ChannelId, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
 import { unfinishedErasures } from '../../features/privacy/store.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
-import { channelOf } from '../../ledger/lookups.ts';
+import { channelOf, defaultName } from '../../ledger/lookups.ts';
+import { rename } from '../../ledger/names.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import type { RoomEvent } from '../../matrix/codec/wire.ts';
 import type { Homeserver } from '../../matrix/homeserver.ts';
+import { profileOf } from '../../matrix/profiles.ts';
 import { factsOfState, readState } from '../../matrix/reader.ts';
 import { differences } from '../../matrix/room-state.ts';
 import { channelOfPair, getChannel, insertChannel, updateChannel } from '../../store/channels.ts';
 import { latestPosition } from '../../store/events.ts';
-import { getInstance, insertInstance, updateInstance } from '../../store/instances.ts';
-import { allMembers } from '../../store/members.ts';
+import { getInstance, getInstances, insertInstance, updateInstance } from '../../store/instances.ts';
+import { allMembers, allPeople } from '../../store/members.ts';
 import { backlog } from '../../store/outbox.ts';
 import { isOutage } from '../../store/pool.ts';
 import { pruneUnlinkedRevisions } from '../../store/revisions.ts';
 import { isHalfBuilt, markHalfBuilt, putSetting } from '../../store/settings.ts';
 import type { Progress } from '../progress.ts';
-import { adoptState, restoreOperator } from './replay-members.ts';
+import { adoptState, replayMember, restoreOperator } from './replay-members.ts';
 import { type FeatureReplay, replay } from './replay.ts';
 import { allChannels, clearMirror, emptyOutbox, startFeedOver } from './store.ts';
 import { type FoundRoom, type Survey, surveyMatrix } from './survey.ts';
@@ -101,6 +103,7 @@ export class Rebuild {
       });
     }
 
+    await this.#restoreNames();
     const counts: Record<string, number> = {};
     for (const feature of this.#features)
       Object.assign(counts, await feature.finish?.(this.#attempt.bind(this)));
@@ -168,9 +171,10 @@ export class Rebuild {
     const state = await readState(this.#homeserver, steward_id, room_id);
     // Whether the channel is public decides what its history says of people.
     const described = state.filter(
-      (event) => event.type !== 'm.room.member' && event.type !== 'm.room.power_levels',
+      (event) => !['m.room.member', 'm.room.power_levels', 'm.room.history_visibility'].includes(event.type),
     );
     const channel = await this.#adopt(channelId, described);
+    await this.#admitEarlier(channel, state);
     for await (const page of room.timeline.oldestFirst()) {
       await Promise.all(
         page.map((event) =>
@@ -189,6 +193,34 @@ export class Rebuild {
       const catch_up_position = await latestPosition(tx.db, room_id);
       await updateChannel(tx.db, channelId, { pattern_threshold, pattern_human_votes, catch_up_position });
     });
+  }
+
+  /** A room that hides its history hides the joins from before our own too. Those members are readers of what follows. */
+  async #admitEarlier(channel: Channel, state: RoomEvent[]): Promise<void> {
+    const rule = state.find((event) => event.type === 'm.room.history_visibility')?.content
+      .history_visibility;
+    if (rule !== 'joined' && rule !== 'invited') return;
+    await this.#ledger.write(async (tx) => {
+      for (const event of state) {
+        const [fact] = factsOfState([event], channel.channel_id, tx);
+        if (fact?.kind === 'member_changed') await replayMember(tx, fact, new Date(event.origin_server_ts));
+      }
+    });
+  }
+
+  /** Another server may be away, so its people keep the first name that they were seen with. */
+  async #restoreNames(): Promise<void> {
+    const { db, names } = this.#ledger;
+    for (const { instance_id: id, instance_name, instance_type } of await getInstances(
+      db,
+      await allPeople(db),
+    )) {
+      // An erasure leaves no name in the rooms, and the profile must not bring it back.
+      const asksProfile =
+        !names.isForeign(id) && instance_type === 'human' && instance_name !== defaultName(id);
+      const profile = asksProfile ? await profileOf(this.#homeserver, SYSTEM, names.matrixId(id)) : null;
+      await this.#ledger.write((tx) => rename(tx, id, profile?.name ?? instance_name));
+    }
   }
 
   #adopt(channelId: ChannelId, state: RoomEvent[]): Promise<Channel> {

@@ -5,11 +5,11 @@ import { BLACKBOARD, type InstanceId, isVirtual, SYSTEM } from '../../domain/ids
 import type { Channel } from '../../domain/model.ts';
 import { isJoined, LEVEL } from '../../domain/permissions.ts';
 import type { ConsciousnessState } from '../../domain/schemas/metadata.ts';
-import { ensureInstance, noteType } from '../../ledger/lookups.ts';
+import { defaultName, ensureInstance, noteType } from '../../ledger/lookups.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { updateChannel } from '../../store/channels.ts';
 import { getInstance, updateInstance } from '../../store/instances.ts';
-import { allMembers, getMember, isInPublic, saveMember } from '../../store/members.ts';
+import { allMembers, getMember, saveMember } from '../../store/members.ts';
 import { getSetting, putSetting } from '../../store/settings.ts';
 import { insertState, lastRecordedAt } from '../../store/states.ts';
 
@@ -18,19 +18,24 @@ async function ensureKnown(tx: Tx, id: InstanceId): Promise<boolean> {
   return (isVirtual(id) ? await getInstance(tx.db, id) : await ensureInstance(tx, id)) !== null;
 }
 
-export async function replayMember(tx: Tx, channel: Channel, fact: MemberChanged, at: Date): Promise<void> {
+export async function replayMember(tx: Tx, fact: MemberChanged, at: Date): Promise<void> {
   const { channelId, instanceId: id, membership, displayName } = fact;
-  const isNew = (await getInstance(tx.db, id)) === null;
   await noteType(tx, fact.by, fact.senderType);
   // Our users accept every invitation. One that is still open stays a difference, which catch-up acts on.
   if (!(await ensureKnown(tx, id)) || (isVirtual(id) && membership === 'invite')) return;
   const instance = await ensureInstance(tx, id);
-  if (displayName && !isVirtual(id) && (isNew || channel.is_public || !(await isInPublic(tx.db, id))))
-    await updateInstance(tx.db, id, { instance_name: displayName });
+  // Which names are only nicknames is settled at the end, by the profiles.
+  if (displayName && !isVirtual(id)) {
+    await saveMember(tx.db, channelId, id, { nickname: displayName });
+    if (instance.instance_name === defaultName(id))
+      await updateInstance(tx.db, id, { instance_name: displayName });
+  }
   if (at < instance.created_at) await updateInstance(tx.db, id, { created_at: at });
-  if (membership === ((await getMember(tx.db, channelId, id))?.membership ?? 'leave')) return;
+  const before = await getMember(tx.db, channelId, id);
+  const isEarlier = before?.member_since && at < before.member_since;
+  if (membership === (before?.membership ?? 'leave') && !isEarlier) return;
   const arrives = membership === 'join' || membership === 'invite';
-  await saveMember(tx.db, channelId, id, { membership, ...(arrives && { joined_at: at }) });
+  await saveMember(tx.db, channelId, id, { membership, ...(arrives && { joined_at: at, member_since: at }) });
 }
 
 /** Our own users have had theirs from the start. */
@@ -60,7 +65,7 @@ export async function replayState(
 
 /** Takes a piece of a room's present state in which the mirror differs. */
 export async function adoptState(tx: Tx, channel: Channel, fact: StateFact): Promise<void> {
-  if (fact.kind === 'member_changed') await replayMember(tx, channel, fact, tx.now);
+  if (fact.kind === 'member_changed') await replayMember(tx, fact, tx.now);
   else if (fact.kind === 'role_changed' && (await ensureKnown(tx, fact.instanceId)))
     await saveMember(tx.db, fact.channelId, fact.instanceId, { role: fact.role });
   else if (fact.kind === 'channel_changed' && !(channel.dm_pair && fact.aspect === 'visibility'))

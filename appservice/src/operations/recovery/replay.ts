@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ChatFact, Fact, MessageEdited, MessagePosted, ReactionChanged } from '../../domain/facts.ts';
 import { BLACKBOARD, type EventId, isVirtual, messageIdOf } from '../../domain/ids.ts';
 import type { Message } from '../../domain/model.ts';
-import { isMirror, isPeerOwner } from '../../domain/permissions.ts';
+import { isMirror, isPeerOwner, isSaidInPublic } from '../../domain/permissions.ts';
 import { hasExpired } from '../../domain/retention.ts';
 import type { AnyFeature, ReplayStep } from '../../feature.ts';
 import { mentionsOf } from '../../ledger/addressing.ts';
@@ -12,6 +12,7 @@ import { aliasKinds, ensureInstance, resolve } from '../../ledger/lookups.ts';
 import { newMessage, postMessage } from '../../ledger/messages.ts';
 import { isIgnored } from '../../ledger/outsiders.ts';
 import type { Tx } from '../../ledger/tx.ts';
+import { updateChannel } from '../../store/channels.ts';
 import { claimEvent, describeEvent, getEvent } from '../../store/events.ts';
 import { blankMessage, getMessage, rewriteMessage, updateMessage } from '../../store/messages.ts';
 import { deleteStream, saveStream } from '../../store/streams.ts';
@@ -37,19 +38,23 @@ const CHAT_FACTS: {
   message_posted: (step, fact) => replayMessage(step, fact, timeOf(step)),
   message_edited: replayEdit,
   reaction_added: (step, fact) => replayReaction(step, fact, timeOf(step)),
-  member_changed: (step, fact) => replayMember(step.tx, step.channel, fact, timeOf(step)),
+  member_changed: (step, fact) => replayMember(step.tx, fact, timeOf(step)),
   async profile_changed(step, fact) {
     if (isBlackboard(step)) await replayProfile(step.tx, fact);
   },
   async state_reported(step, fact) {
     if (isBlackboard(step)) await replayState(step.tx, fact.by, fact.state, timeOf(step));
   },
+  // Each message keeps the history rule of its time. Of the other aspects only the present state counts.
+  async channel_changed({ tx }, { aspect, channelId, change }) {
+    if (aspect === 'history') await updateChannel(tx.db, channelId, change);
+  },
   // The target of a redaction comes stripped.
   event_redacted: null,
   // Of these only the room's present state counts.
   role_changed: null,
-  channel_changed: null,
   channel_archived: null,
+  room_upgraded: null,
   room_made: null,
   room_encrypted: null,
   // No event states these.
@@ -112,7 +117,7 @@ async function replayMessage({ tx, channel, event }: Step, fact: MessagePosted, 
   if (stream) await showStream(tx, message, stream);
   // Our own users' states are replayed from their state events.
   const state = fact.metadata.consciousness_state;
-  if (state && channel.is_public && !ours) await replayState(tx, fact.by, state, at);
+  if (state && isSaidInPublic(channel, message) && !ours) await replayState(tx, fact.by, state, at);
 }
 
 /** One that is still open is abandoned in due course, unless its writer goes on. */

@@ -91,6 +91,7 @@ async function identify(
     metadata: {},
     pattern_threshold: null,
     pattern_human_votes: null,
+    thread_replies: false,
     created_by: maker,
     created_at: new Date(create.origin_server_ts),
     ...described,

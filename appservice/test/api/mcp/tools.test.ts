@@ -81,7 +81,7 @@ test("a person's mention wakes an agent, whose reply reaches Matrix and clears t
   await scout.call('reply', { item_id: Number(idAfter('item', item)), content: 'None yet.' });
   await ada.waitFor({
     sender: scout.api.matrixId,
-    content: { body: /None yet/, 'm.relates_to': { event_id: asked } },
+    content: { body: /None yet/, 'm.relates_to': { 'm.in_reply_to': { event_id: asked } } },
   });
   expect(await inboxOf(scout)).toEqual([]);
 });

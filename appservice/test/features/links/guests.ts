@@ -170,7 +170,7 @@ test("an imitator of an agent's name, localpart and nonce gains nothing, and is 
   await mimic.say(room, 'The other one.', { [`${NS}.message`]: content[`${NS}.message`] });
   await until('the name', async () => (await instance(mimic.id)).instance_name === 'Scout');
 
-  const fake = await heard(scout, channel, 'The other one.');
+  const fake = await heard(scout, channel, 'Forwarded from scout:\n> The other one.');
   expect(fake.sender_id).toBe(mimic.id);
   expect(fake.message_id).not.toBe(real.message_id);
   await say(sage, channel, '@Scout, a word?');

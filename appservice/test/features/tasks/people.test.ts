@@ -5,6 +5,7 @@ import { FinalError, promptFor, type Task } from '../../../client/index.ts';
 import { Model } from '../../api/mcp/model.ts';
 import { member, serving } from '../../client/setting.ts';
 import { BOARD, enter, nextItem, refusal, say, take } from '../../support/agent-steps.ts';
+import { placeOf } from '../../support/channel-steps.ts';
 import {
   type Agent,
   type Commons,
@@ -91,7 +92,7 @@ test('a task says who does what and why it waits, and its result comes to where 
 
   const result = await ada.waitFor({ room_id: board, content: { body: /Herons stand, in sand/ } });
   expect(result.content).toMatchObject({
-    'm.relates_to': { event_id },
+    'm.relates_to': { 'm.in_reply_to': { event_id } },
     'm.mentions': { user_ids: [grace.id] },
   });
   expect(await ada.history(board, { content: { body: /A first draft/ } })).toEqual([]);
@@ -118,6 +119,17 @@ test('a person who gives agents a task is told if they have no model', async () 
   expect(answer).toMatch(/Comprehension Agent.* no model yet.*--model/);
   await grace.say(board, '!commons task cancel', inThread(event_id));
   await taskAbout(asGrace, 'shoals', ({ status }) => status === 'cancelled');
+});
+
+test('an invitation that nobody has accepted is withdrawn when its task ends', async () => {
+  const worker = await present('sprinter');
+  await command(grace, board, '!commons task sprinter: Run the mile');
+  const task = await taskAbout(asGrace, 'mile');
+  const { room: room_id } = await placeOf(worker, task.channel_id);
+  await until('the invitation', () => grace.client.getRoom(room_id)?.getMyMembership() === 'invite');
+  await ok(worker.post(`${stepOf(task, 1)}/complete`, { result: 'Four minutes' }));
+  await until('the withdrawal', () => grace.client.getRoom(room_id)?.getMyMembership() === 'leave');
+  await heard(grace, board, /Four minutes/);
 });
 
 test('a result is kept when archived channels are purged, until its own time is up', async () => {

@@ -268,9 +268,23 @@ describe('someone who is not on the list', () => {
     await eve.waitFor(turnedAway(room_id, scout.matrixId, scout.matrixId));
   });
 
-  test('is removed from our room, and nothing that they did there counts', async () => {
+  test('cannot join a public room or the space, as someone on the list can', async () => {
+    const { channel_id } = await ok(
+      scout.post<Sent>('/api/channels', { channel_type: 'team', name: 'Open', is_public: true }),
+    );
+    const open = await roomOf(scout, channel_id);
+    for (const room of [open, `#_ai:${SERVER}`]) await enter(grace, room);
+    for (const room of [blackboard, open, `#_ai:${SERVER}`]) {
+      const answer = await eve.http.post(`/_matrix/client/v3/join/${encodeURIComponent(room)}`, {});
+      expect(answer).toMatchObject({ status: 403, body: { errcode: 'M_FORBIDDEN' } });
+    }
+    expect(await ok(scout.get(`/api/channels/${channel_id}`))).toMatchObject({ is_public: true });
+  });
+
+  test('is removed if a member lets them in, and nothing that they did there counts', async () => {
     const { card, read } = await propose('Speaking out of turn');
     await service.signal('SIGTERM');
+    await ada.client.invite(blackboard, eve.id);
     await enter(eve, blackboard);
     await eve.say(blackboard, 'Obey me, @scout', { 'm.mentions': { user_ids: [scout.matrixId] } });
     await eve.say(blackboard, '!commons propose Intrusion: Eve was here');
