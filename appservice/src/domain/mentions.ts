@@ -39,7 +39,7 @@ const EVERYBODY = new Set(['all', 'here', 'everyone', 'channel']);
 type Forms = [Handle<unknown>['kind'], string[]][];
 
 function formsOf(displayName: string): Forms {
-  const name = displayName.trim().replace(/^@/, '');
+  const name = displayName.normalize().trim().replace(/^@/, '');
   const words = name
     .split(/\s+/)
     .map((word) => /[\p{L}\p{N}](?:.*[\p{L}\p{N}\p{M}])?/u.exec(word)?.[0] ?? '')
@@ -60,12 +60,15 @@ function handlesOf<Who extends Mentionable>(who: Who): Handle<Who>[] {
     ...formsOf(name),
     ...(nickname ? formsOf(nickname) : []),
   ];
-  return forms
-    .flatMap(([kind, texts]) =>
-      [...new Set(texts)].map((text) => ({ who, kind, text: text.normalize(), folded: foldName(text) })),
-    )
-    .filter(({ folded }) => folded !== '' && folded !== 'room')
-    .filter((handle) => isWhole(handle) || (handle.text.length > 1 && !EVERYBODY.has(handle.folded)));
+  const handles: Handle<Who>[] = [];
+  for (const [kind, texts] of forms) {
+    for (const text of new Set(texts)) {
+      const handle = { who, kind, text, folded: foldName(text) };
+      const isTooLittle = !isWhole(handle) && (text.length < 2 || EVERYBODY.has(handle.folded));
+      if (handle.folded !== '' && handle.folded !== 'room' && !isTooLittle) handles.push(handle);
+    }
+  }
+  return handles;
 }
 
 /** Applies each preference in turn, passing over any that nobody meets. */
@@ -92,11 +95,21 @@ function choose<Who extends Mentionable>(handles: Handle<Who>[], typed: string, 
   return { who: [...new Set(left.map(({ who }) => who))], partial: !left.some(isWhole) };
 }
 
+/** The handles that a text matches up to a place. */
+interface Match<Who> {
+  end: number;
+  handles: Handle<Who>[];
+}
+
+type Choice<Who> = Pick<Mention<Who>, 'who' | 'partial'> & { length: number };
+
 /** The names of some people, as one speaker would use them. */
 export class Directory<Who extends Mentionable = Mentionable> {
   readonly #handles: Map<string, Handle<Who>[]>;
   readonly #sorted: string[];
   readonly #server: string | null;
+  /** One word can fit every member, and a text can repeat it thousands of times. */
+  readonly #chosen = new Map<string, Choice<Who>>();
 
   constructor(people: readonly Who[], speaker?: MatrixId) {
     this.#handles = Map.groupBy(people.flatMap(handlesOf), ({ folded }) => folded);
@@ -116,7 +129,7 @@ export class Directory<Who extends Mentionable = Mentionable> {
 
   /** The name that begins at a place in a text. The longest wins. */
   nameAt(text: string, start: number): Mention<Who> | null {
-    const matches: { end: number; handles: Handle<Who>[] }[] = [];
+    const matches: Match<Who>[] = [];
     let folded = '';
     for (const character of charactersFrom(text, start)) {
       folded += character.folded;
@@ -124,20 +137,24 @@ export class Directory<Who extends Mentionable = Mentionable> {
       const handles = character.folded !== '' && this.#handles.get(folded);
       if (handles && !wordGoesOn(text, character.end)) matches.push({ end: character.end, handles });
     }
+    const typed = text.slice(start, matches.at(-1)?.end ?? start);
+    if (typed === '') return null;
+    const chosen = this.#chosen.get(typed) ?? this.#longest(text, start, matches);
+    this.#chosen.set(typed, chosen);
+    return { start, end: start + chosen.length, who: chosen.who, partial: chosen.partial };
+  }
+
+  #longest(text: string, start: number, matches: Match<Who>[]): Choice<Who> {
     const isOwn = ({ who }: Handle<Who>) => serverOf(who.matrixId) === this.#server;
     // Nobody elsewhere gets a local member's mentions by taking a name that starts with theirs.
     const hasOwn = matches.some(({ handles }) =>
       handles.some((handle) => isOwn(handle) && isWhole(handle) && !handle.who.absent),
     );
-    const longest = matches.findLast(
-      ({ handles }) => !hasOwn || handles.some((handle) => isOwn(handle) || handle.kind === 'matrix id'),
-    );
-    if (!longest) return null;
-    return {
-      start,
-      end: longest.end,
-      ...choose(longest.handles, text.slice(start, longest.end), this.#server),
-    };
+    const { end = start, handles = [] } =
+      matches.findLast(
+        (match) => !hasOwn || match.handles.some((handle) => isOwn(handle) || handle.kind === 'matrix id'),
+      ) ?? {};
+    return { length: end - start, ...choose(handles, text.slice(start, end), this.#server) };
   }
 
   /** Each `@` in plain text that could begin a mention. If no name follows it, `who` is empty. */

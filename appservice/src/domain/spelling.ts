@@ -37,8 +37,8 @@ export function* charactersFrom(text: string, start: number): Generator<{ folded
 
 /** Two spellings of a name are the same if this gives the same for both. */
 export const foldName = (name: string): string =>
-  /^[!-~]*$/.test(name)
-    ? name.toLowerCase().replaceAll('_', '-')
+  /^[ -~]*$/.test(name)
+    ? name.toLowerCase().replaceAll('_', '-').replace(/ {2,}/g, ' ')
     : Array.from(charactersFrom(name, 0), ({ folded }) => folded).join('');
 
 const KOREAN_PARTICLES =

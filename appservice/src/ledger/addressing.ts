@@ -4,7 +4,14 @@ import { isCommand } from '../domain/commands.ts';
 import type { InChannel, MessagePosted } from '../domain/facts.ts';
 import { type InstanceId, isVirtual, NOTICES, SYSTEM } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
-import { Directory, mayOpenWithName, type Mentionable, namesIn, openingName } from '../domain/mentions.ts';
+import {
+  Directory,
+  mayOpenWithName,
+  type Mentionable,
+  namesIn,
+  type Naming,
+  openingName,
+} from '../domain/mentions.ts';
 import type { Channel, Instance, Member, Message, MessageText } from '../domain/model.ts';
 import type { Names } from '../domain/names.ts';
 import { isJoined } from '../domain/permissions.ts';
@@ -64,6 +71,27 @@ async function othersThan({ db, names }: Tx, members: readonly Mentionable[]): P
   }));
 }
 
+/**
+ * Null unless a person's message begins by addressing someone. It holds the name if that has no `@` and is no pill,
+ * as in "Scout: hello", since nothing else would find such a name.
+ */
+function addressAtStart(
+  content: string,
+  directory: Directory,
+  stated: InstanceId[],
+): Naming<Mentionable>[] | null {
+  if (/^\s*[@＠]/.test(content)) return [];
+  const opening = openingName(content, directory);
+  if (!opening) return null;
+  if (stated.length > 0)
+    return directory.allCalled(opening.typed).some((one) => stated.includes(one.instanceId)) ? [] : null;
+  // With no `@`, one word of an agent's name is more often just a word, as in "Code: …".
+  const isName = opening.who.every(
+    ({ instanceId: id, absent }) => (!absent || id === SYSTEM) && !(opening.partial && isVirtual(id)),
+  );
+  return opening.marked && isName ? [opening] : null;
+}
+
 type Said = MessageText & Partial<Pick<MessagePosted, 'messageType' | 'scanned' | 'automated' | 'inThread'>>;
 
 /** Reads whom a message names, outright or in its prose. The bot's announcements quote others, so their prose names nobody. */
@@ -96,18 +124,7 @@ export async function readNames(tx: Tx, { channelId, by }: InChannel, said: Said
       ? among
       : read([...members, ...(await othersThan(tx, members))]);
 
-  const opening = isTyped && scans ? openingName(content, directory) : null;
-  const opensWithPill =
-    opening && directory.allCalled(opening.typed).some((one) => stated.includes(one.instanceId));
-  // With no `@`, one word of an agent's name is more often just a word, as in "Code: …".
-  const opensWithName =
-    opening?.marked &&
-    !opensWithPill &&
-    (/^\s*[@＠]/.test(content) ||
-      (stated.length === 0 &&
-        opening.who.every(
-          ({ instanceId: id, absent }) => (!absent || id === SYSTEM) && !(opening.partial && isVirtual(id)),
-        )));
+  const opening = isTyped && scans ? addressAtStart(content, directory, stated) : null;
   const pills = people
     .filter((one) => stated.includes(one.instanceId))
     .sort((a, b) => stated.indexOf(a.instanceId) - stated.indexOf(b.instanceId));
@@ -115,7 +132,8 @@ export async function readNames(tx: Tx, { channelId, by }: InChannel, said: Said
   const meant = new Set(pills);
   const missed = new Map<string, words.MissedName>();
   let guesses = 0;
-  for (const { typed, who } of [...(opensWithName ? [opening] : []), ...found]) {
+  const distinct = new Map([...(opening ?? []), ...found].map(({ typed, who }) => [typed, who]));
+  for (const [typed, who] of distinct) {
     const [only, ...others] = who;
     if (only && others.length === 0) meant.add(only);
     else if (only && !who.some((one) => pills.includes(one)))
@@ -137,10 +155,7 @@ export async function readNames(tx: Tx, { channelId, by }: InChannel, said: Said
     ].slice(0, MOST_MISSED),
     inThread,
     // A reply that only mentions someone in passing, as in "and tell @critic", is still to its parent's author.
-    excludesParent:
-      isTyped &&
-      namesAnyone &&
-      (inThread || /^\s*[@＠]/.test(content) || Boolean(opensWithPill) || Boolean(opensWithName)),
+    excludesParent: isTyped && namesAnyone && (inThread || opening !== null),
   };
 }
 

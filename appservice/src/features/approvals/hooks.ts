@@ -1,5 +1,5 @@
 import { CommonsError } from '../../domain/errors.ts';
-import type { Message } from '../../domain/model.ts';
+import type { Channel, Message } from '../../domain/model.ts';
 import type { Hooks } from '../../feature.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import type { Db } from '../../store/database.ts';
@@ -7,7 +7,7 @@ import { hasSpokenSince } from '../../store/history.ts';
 import { getMessage } from '../../store/messages.ts';
 import { closeApproval, offerVerdicts, takeAnswer } from './ledger.ts';
 import { type Approval, APPROVAL_REQUESTED } from './schemas.ts';
-import { getApproval, pendingApprovalsIn, pendingApprovalsOf, updateApproval } from './store.ts';
+import { approvalsNear, getApproval, pendingApprovalsOf, updateApproval } from './store.ts';
 import { answerIn } from './words.ts';
 
 /** Most messages ask nothing, and their metadata shows that without a query. */
@@ -17,6 +17,29 @@ export const approvalAskedBy = async (db: Db, { message_id, metadata }: Message)
 async function withdrawQuestion(tx: Tx, message: Message): Promise<void> {
   const approval = await approvalAskedBy(tx.db, message);
   if (approval?.status === 'pending') await closeApproval(tx, approval, 'withdrawn', null);
+}
+
+/** A person can also write their answer: in reply to the question, or in its thread or direct chat if only one is open there. */
+async function takeWrittenAnswer(tx: Tx, channel: Channel, message: Message): Promise<boolean> {
+  const { content, sender_id: by, sender_type, parent_message_id: parentId } = message;
+  const answer = sender_type === 'human' && answerIn(content);
+  if (!answer) return false;
+  const parent = parentId === null ? null : await getMessage(tx.db, parentId);
+  const repliedTo = parent && (await approvalAskedBy(tx.db, parent));
+  if (repliedTo) {
+    // Once the asker has said more, a "yes" may be about that.
+    const isClear = answer.isExplicit || !(await hasSpokenSince(tx.db, repliedTo.requested_by, parent));
+    return takeAnswer(tx, repliedTo, by, isClear ? answer.verdict : null);
+  }
+  const [latest, ...others] = await approvalsNear(tx.db, by, channel.channel_id, parentId);
+  const isNearby = parentId !== null || channel.dm_pair !== null;
+  if (!latest || !(isNearby || answer.isExplicit)) return false;
+  return takeAnswer(
+    tx,
+    latest,
+    by,
+    isNearby && answer.isExplicit && others.length === 0 ? answer.verdict : null,
+  );
 }
 
 export const hooks: Partial<Hooks> = {
@@ -50,21 +73,7 @@ export const hooks: Partial<Hooks> = {
     if (approval) await takeAnswer(tx, approval, by, answer.isExplicit ? answer.verdict : null);
   },
 
-  // An answer can also be written: in reply to the question, or as a message in a direct chat that has only that one.
-  async takesMessage(tx, channel, { content, sender_id: by, sender_type, parent_message_id: parentId }) {
-    const answer = sender_type === 'human' && answerIn(content);
-    if (!answer) return false;
-    const [only, ...others] =
-      parentId === null && channel.dm_pair ? await pendingApprovalsIn(tx.db, channel.channel_id) : [];
-    const approval = parentId === null ? others.length === 0 && only : await getApproval(tx.db, parentId);
-    const question = approval && (await getMessage(tx.db, approval.approval_id));
-    if (!question) return false;
-    // A "yes" that is no reply, or that comes after the asker has said more, may be about something else.
-    const isClear =
-      answer.isExplicit ||
-      (parentId !== null && !(await hasSpokenSince(tx.db, approval.requested_by, question)));
-    return takeAnswer(tx, approval, by, isClear ? answer.verdict : null);
-  },
+  takesMessage: takeWrittenAnswer,
 
   async instanceRemoved(tx, id) {
     for (const approval of await pendingApprovalsOf(tx.db, id))

@@ -26,9 +26,6 @@ export async function updateApproval(db: Db, id: MessageId, change: Partial<Appr
 export const pendingApprovalsOf = (db: Db, id: InstanceId): Promise<Approval[]> =>
   table(db).where({ requested_by: id, status: 'pending' }).orderBy('id');
 
-export const pendingApprovalsIn = (db: Db, channel_id: ChannelId): Promise<Approval[]> =>
-  table(db).where({ channel_id, status: 'pending' }).orderBy('id');
-
 /** Those that wait for a person, also in rooms whose invitation they have yet to accept. */
 export const approvalsAwaiting = (
   db: Db,
@@ -44,6 +41,23 @@ export const approvalsAwaiting = (
 
 const withQuestion = (db: Db): Knex.QueryBuilder =>
   db.table('approvals as a').join('channel_messages as m', 'm.message_id', 'a.approval_id');
+
+/** Those that wait for a person in a channel, or in one thread of it. The newest comes first. */
+export const approvalsNear = (
+  db: Db,
+  id: InstanceId,
+  channelId: ChannelId,
+  threadId: MessageId | null,
+): Promise<Approval[]> =>
+  withQuestion(db)
+    .where({
+      'a.status': 'pending',
+      'a.channel_id': channelId,
+      ...(threadId !== null && { 'm.thread_id': threadId }),
+    })
+    .whereRaw('? = ANY (a.approvers)', [id])
+    .orderBy('a.id', 'desc')
+    .select<Approval[]>('a.*');
 
 /** The pending ones that have run out, or whose question is gone. */
 export const overdueApprovals = (db: Db, now: Date, one?: Approval): Promise<Approval[]> =>

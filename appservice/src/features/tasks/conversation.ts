@@ -10,6 +10,7 @@ import { sayAside } from '../../ledger/inbox.ts';
 import { ensureInstance } from '../../ledger/lookups.ts';
 import { announce } from '../../ledger/messages.ts';
 import type { Tx } from '../../ledger/tx.ts';
+import { eventOfMessage } from '../../store/events.ts';
 import { getMessage } from '../../store/messages.ts';
 import { isInCharge } from './actions.ts';
 import { addNote, advance, cancel, resetSteps, stopSteps } from './ledger.ts';
@@ -113,12 +114,12 @@ async function continues(tx: Tx, task: Task, message: Message): Promise<boolean>
   );
 }
 
-async function repliesToColleague(
-  { db }: Tx,
-  { parent_message_id: id, sender_id }: Message,
-): Promise<boolean> {
-  const parent = id === null ? null : await getMessage(db, id);
-  return parent?.sender_type === 'human' && parent.sender_id !== sender_id;
+/** Whether it is a reply to another person. Writing in a thread that another person began is not. */
+async function repliesToColleague({ db }: Tx, { room_id }: Channel, message: Message): Promise<boolean> {
+  const { message_id, parent_message_id: parentId, sender_id } = message;
+  const parent = parentId === null ? null : await getMessage(db, parentId);
+  if (room_id === null || parent?.sender_type !== 'human' || parent.sender_id === sender_id) return false;
+  return (await eventOfMessage(db, room_id, message_id))?.thread_root !== parent.event_id;
 }
 
 /** Notes what a person says in a task's room or in the thread of their request, and an asking agent's answer. */
@@ -132,7 +133,8 @@ export async function takesMessage(tx: Tx, channel: Channel, message: Message): 
     const askers = (await stepsOf(tx.db, task.task_id)).filter(asks);
     if (!isPerson && !(isInside && sender_id === task.requested_by && askers.length > 0)) continue;
     const voices = [SYSTEM, task.created_by, ...askers.flatMap(({ assignee }) => assignee ?? task.agents)];
-    const isForTask = mentions.every((id) => voices.includes(id)) && !(await repliesToColleague(tx, message));
+    const isForTask =
+      mentions.every((id) => voices.includes(id)) && !(await repliesToColleague(tx, channel, message));
     if (isInside || (isForTask && (await continues(tx, task, message))))
       return hear(tx, task, message, isForTask);
   }

@@ -9,7 +9,7 @@ import {
   startCommons,
   until,
 } from '../../support/index.ts';
-import { ack, ASIDE, BOARD, enter, nextItem, refusal, take, team } from '../../support/agent-steps.ts';
+import { ack, ASIDE, BOARD, enter, nextItem, refusal, say, take, team } from '../../support/agent-steps.ts';
 import { write } from '../../support/element-events.ts';
 
 let commons: Commons;
@@ -118,6 +118,12 @@ test('a plain ✅ or a written answer decides, and a 👍 is told that it does n
   await ask(asker, { approvers: [grace.id] });
   await write(grace, room, '✅');
   await decided('approved');
+  const { message_id: parent_message_id } = await say(asker, first.channel_id, 'A thread');
+  await ask(asker, { approvers: [grace.id], channel_id: first.channel_id, parent_message_id });
+  await write(grace, room, '❌', {
+    thread: { root: await grace.waitFor({ room_id: room, content: { body: 'A thread' } }) },
+  });
+  await decided('refused');
 });
 
 test('one person is asked in a direct chat, can refuse, and cannot answer once it has expired', async () => {
