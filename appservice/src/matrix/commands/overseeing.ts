@@ -12,7 +12,6 @@ import { code, literal } from '../../domain/markdown.ts';
 import type { Scope } from '../../domain/model.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import * as requests from '../../domain/schemas/requests.ts';
-import type * as work from '../../domain/schemas/work.ts';
 import { everyInstance } from '../../store/commands.ts';
 import { bullets, type Command, failuresShown, type Invocation, linkTo, mistake } from './command.ts';
 import { handlesAmong, named } from './names.ts';
