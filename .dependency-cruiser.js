@@ -95,7 +95,7 @@ export default {
           CONTRACT,
           '^appservice/src/config/schema\\.ts$',
           '^(node:)?(crypto|buffer|util)$',
-          '^node_modules/(@types/)?(zod|uuid|markdown-it|markdown-it-cjk-friendly|porter2)/',
+          '^node_modules/(@types/)?(zod|uuid|markdown-it|markdown-it-cjk-friendly|porter2|fastest-levenshtein)/',
         ],
       },
     },
