@@ -23,7 +23,7 @@ const lessonSet = z.object({
 
 /** The thresholds were set on lessons/tuning.json. `LESSONS` names another file of the same form. */
 const FILE = process.env.LESSONS ?? new URL('lessons/held-out.json', import.meta.url);
-const ROUNDS = process.env.QUICK === '1' ? 1 : 3;
+const ROUNDS = process.env.QUICK === '1' ? 1 : 2;
 
 /** For each question, the names of the three lessons that BM25 ranks first among those that share a word with it. */
 function byBm25(lessons: z.infer<typeof lessonSet>['lessons'], questions: string[]): string[][] {
