@@ -9,7 +9,6 @@ import { authorsNamed } from './authors.ts';
 import { highlight, hitFinder } from './highlight.ts';
 import { type Batch, LiveIndex } from './live-index.ts';
 import { byMeaning, type Question } from './meaning.ts';
-import type { Scope } from './message-index.ts';
 import { passagesOf } from './passages.ts';
 import { best, byWords } from './ranking.ts';
 import * as store from './store.ts';
@@ -20,7 +19,7 @@ import { loosened } from './word-forms.ts';
 let db: Db;
 let live: LiveIndex;
 
-interface Search extends Omit<Scope, 'newest'>, Question {
+interface Search extends Omit<store.Scope, 'newest'>, Question {
   model: string | null;
   /** Null for a first page. */
   newest: store.Row | null;

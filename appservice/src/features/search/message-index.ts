@@ -3,8 +3,7 @@ import { isCommand } from '../../domain/commands.ts';
 import { type ChannelId, type InstanceId, SYSTEM } from '../../domain/ids.ts';
 import { flagsOf, searchedText, stemsOf } from '../../domain/words.ts';
 import { Column, integers, NONE } from './column.ts';
-import type { SearchMessages } from './schemas.ts';
-import type { IndexedMessage, Row, SearchedChannel } from './store.ts';
+import type { IndexedMessage, Row, Scope, SearchedChannel } from './store.ts';
 import type { VectorIndex } from './vector-index.ts';
 import { WordIndex } from './word-index.ts';
 
@@ -38,15 +37,6 @@ function labelsOf(
     ...hidden_for.map((id) => label('hidden', id)),
     ...(readers ?? []).map((id) => label('reader', id)),
   ];
-}
-
-/** Which messages one search may return. */
-export interface Scope {
-  reader: InstanceId;
-  channels: SearchedChannel[];
-  request: Omit<SearchMessages, 'q' | 'channel_id' | 'page' | 'page_size' | 'cursor'>;
-  /** Later rows are left out, so that they do not shift the pages that follow the first. */
-  newest: Row;
 }
 
 function numberOf<Name>(numbers: Map<Name, number>, name: Name): number {

@@ -7,7 +7,7 @@ import { type Db, only, rows } from '../../store/database.ts';
 import { isShownByHistory } from '../../store/history-rules.ts';
 import { filtered, inFull, isSideOf } from '../../store/history.ts';
 import { KEY_ID_BYTES } from '../../store/keyring.ts';
-import type { Scope } from './message-index.ts';
+import type { SearchMessages } from './schemas.ts';
 
 /** A message's row number. */
 export type Row = MessageInFull['id'];
@@ -20,6 +20,15 @@ export interface SearchedChannel {
   is_side: boolean;
   /** Whether the reader may find only what its room has shown to those who are no members. */
   is_peeking: boolean;
+}
+
+/** Which messages one search may return. */
+export interface Scope {
+  reader: InstanceId;
+  channels: SearchedChannel[];
+  request: Omit<SearchMessages, 'q' | 'channel_id' | 'page' | 'page_size' | 'cursor'>;
+  /** Later rows are left out, so that they do not shift the pages that follow the first. */
+  newest: Row;
 }
 
 export const searchedChannels = (db: Db, reader: InstanceId, one?: ChannelId): Promise<SearchedChannel[]> =>
