@@ -17,6 +17,7 @@ if __name__ == "__main__": run(_x, y_.z)
 src/**/*.ts and lib/**/*.js and **/node_modules/** and *.tar.* and logs/*/a/*/b
 /* one */ x /* two */ and .*foo.* and \d+\.\d+ and 192\.168\.0\.1
 2*3*4 and a*b*c and x**2 + y**2 and (a+b)*(c+d)*(e) and v[i]*w[i]*k and 2 * 3 * 4
+SELECT COUNT(*), SUM(*) and x[*] or y[*] and "*" or "*"
 Lehrer*innen und Schüler*innen
 $5 and $6, or $5-$6, US$5 and US$6, 5$ and 6$
 $HOME/$USER and "$a","$@" and $A:$B and cheap ($$) or dear ($$$)
@@ -52,6 +53,7 @@ test.each([
 test.each([
   ['%', 'https://example.org/pkg/__init__.py'],
   ['See %.', 'https://example.org/?q=*a*&$top=1&$skip=$&x=%20_'],
+  ['%', 'https://example.org/?filter[a][]=_1_&b=2'],
   ['(%)', 'https://en.wikipedia.org/wiki/Set_(mathematics)'],
   ['见%，然后', 'https://zh.wikipedia.org/wiki/中国'],
   ['见%然后', 'https://example.org/a'],
@@ -69,6 +71,7 @@ test.each([
   ['so $ \\pi r^2 $ and $5', 'span', '\\pi r^2'],
   ['so \\[a*b\\] and', 'span', 'a*b'],
   ['$$ \\{1\\} \\\\ \\{2\\} $$', 'div', '\\{1\\} \\\\ \\{2\\}'],
+  ['\\begin{align}\na \\\\\nb\n\\end{align}', 'div', '\\begin{align}\na \\\\\nb\n\\end{align}'],
   ['Then:\n$$\na\n=\n- b\n$$\nand so on', 'div', 'a\n=\n- b'],
   ['1. Then:\r\n   \\[\r\n   a \\\\[2pt] "b"\r\n   \\]', 'div', 'a \\\\[2pt] "b"'],
 ])('%j has a formula', (source, tag, formula) => {
@@ -120,6 +123,8 @@ describe('reasoning', () => {
     '\\<think>a\\</think>',
     'Strip the </think> tag',
     'A lone <think>tag',
+    '@scout why does it print done</think> at the end?',
+    '{"raw": "Hm.</think>It is 4."}',
   ])('is not found in %j', (source) => {
     expect(splitReasoning(source)).toEqual({ answer: source, reasoning: '', leadLength: 0 });
   });

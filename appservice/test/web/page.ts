@@ -438,7 +438,7 @@ export function pageTests(): void {
     await ada.say(blackboard, markup, { format: 'org.matrix.custom.html', formatted_body: markup });
     await say(
       odd,
-      `${markup} ${'wide'.repeat(100)}\n\n| Route | km |\n|---|--:|\n| North | 12 |\n\n\`\`\`\n<b>${'code '.repeat(50)}</b>\n\`\`\``,
+      `<think>It is **far**.</think>${markup} ${'wide'.repeat(100)}\n\n| Route | km |\n|---|--:|\n| North | 12 |\n| C:\\a\\_b | \\(2*3*4\\) |\n\n\`\`\`\n<b>${'code '.repeat(50)}</b>\n\`\`\``,
     );
 
     await page.setViewportSize({ width: 320, height: 640 });
@@ -455,7 +455,9 @@ export function pageTests(): void {
         expect([view, await page.evaluate('document.documentElement.scrollWidth')]).toEqual([view, 320]);
       });
     }
-    await shows(page.getByRole('table').getByRole('cell'), 'North', '12');
+    await shows(page.getByRole('table').getByRole('cell'), 'North', '12', 'C:\\a\\_b', '2*3*4');
+    await page.getByText('Reasoning', { exact: true }).click();
+    await shows(page.locator('.prose details strong'), 'far');
     await shows(page.locator('pre code'), '<b>code code');
   });
 

@@ -7,6 +7,8 @@ const UNSPACED = String.raw`[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangu
 const PARTS = [
   String.raw`(?!\*\*|&#\d{1,7};)[\w!#-/:;=?@^{}~]`,
   String.raw`\\[_*~$&]`,
+  // As in ?filter[name]=x
+  String.raw`\[[\w.-]{0,40}\](?=[=\[])`,
   // In these scripts the sentence often goes on right after the address.
   String.raw`(?!(?<=[A-Za-z\d*)])${UNSPACED})[\p{L}\p{M}\p{N}]`,
 ];

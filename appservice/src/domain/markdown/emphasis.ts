@@ -18,6 +18,8 @@ const CANNOT_OPEN = anyOf(
   String.raw`(?<=\.|[^*]/)\*(?!\*)`,
   String.raw`\*(?:\.\w|/\W)`,
   String.raw`\*\*/[^\s*]{1,100}/\*`,
+  // COUNT(*)  "*"
+  String.raw`\*+[\)\],]|(?<=["'])\*["']`,
   // dir/_x  self._x  __init__
   String.raw`(?<=[\/\\.=:#@$^+\-])_`,
   String.raw`__[a-z][a-z\d_]{0,40}__`,

@@ -38,16 +38,20 @@ function inline(state: StateInline, silent: boolean): boolean {
   return false;
 }
 
+const ENVIRONMENTS = ['equation', 'align', 'gather'].flatMap((name) => [name, `${name}*`]);
+
 const BLOCKS = [
-  { open: '$$', close: '$$' },
-  { open: '\\[', close: '\\]' },
+  { open: '$$', close: '$$', isTex: false },
+  { open: '\\[', close: '\\]', isTex: false },
+  ...ENVIRONMENTS.map((name) => ({ open: `\\begin{${name}}`, close: `\\end{${name}}`, isTex: true })),
 ];
 
 /** A formula with lines of its own, which may look like lists or headings. */
 function block(state: StateBlock, first: number, end: number, silent: boolean): boolean {
   const lineAt = (line: number) =>
     state.src.slice((state.bMarks[line] ?? 0) + (state.tShift[line] ?? 0), state.eMarks[line]).trimEnd();
-  const form = BLOCKS.find(({ open }) => lineAt(first).startsWith(open));
+  const opening = lineAt(first);
+  const form = BLOCKS.find(({ open }) => opening.startsWith(open));
   if (!form) return false;
 
   const lines: string[] = [];
@@ -61,10 +65,12 @@ function block(state: StateBlock, first: number, end: number, silent: boolean): 
     if (!closes) continue;
 
     const content = lines.join('\n').trim();
-    const isFormula = (one: Form) => new RegExp(one.pattern).test(lineAt(first)) && one.accepts(tex);
-    if (content === '' || (line === first && !INLINE.some(isFormula))) return false;
+    const isFormula = (one: Form) => new RegExp(one.pattern).test(opening) && one.accepts(tex);
+    if (content === '' || (line === first && !form.isTex && !INLINE.some(isFormula))) return false;
     if (silent) return true;
-    state.push('math_block', 'div', 0).content = content;
+    state.push('math_block', 'div', 0).content = form.isTex
+      ? form.open + lines.join('\n') + form.close
+      : content;
     state.line = line + 1;
     return true;
   }

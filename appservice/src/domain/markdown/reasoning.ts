@@ -23,6 +23,9 @@ const LANDMARK = new RegExp(
   'gim',
 );
 
+/** After a lone closing tag. In a sentence about the tag, or in JSON, something else follows. */
+const ANSWER_STARTS = /^(?: ?\r?\n\s*\S| ?[\p{Lu}\p{Lo}\p{N}*#@])/u;
+
 function find(pattern: string, source: string, from: number): { start: number; end: number } | null {
   const search = new RegExp(pattern, 'gim');
   search.lastIndex = from;
@@ -50,7 +53,13 @@ function* spansIn(source: string): Generator<Span> {
       landmarks.lastIndex = find(closing, source, inside)?.end ?? source.length;
     } else if (close) {
       // Some chat templates write the opening tag themselves, so the model's text has only the closing one.
-      if (!hasSeenTag && (startsLine || /(?:[\p{L}\p{N}]|[.!?。] ?)$/u.test(before)))
+      const endsThought = startsLine || /(?:[\p{L}\p{N}]|[.!?。] ?)$/u.test(before);
+      if (
+        !hasSeenTag &&
+        endsThought &&
+        ANSWER_STARTS.test(source.slice(inside)) &&
+        !/^\s*\[?\s*[{"]/.test(source.slice(0, 20))
+      )
         yield { start: 0, end: (lastEnd = inside), text: source.slice(0, start) };
       hasSeenTag = true;
     } else if (open) {

@@ -2,7 +2,9 @@ import { expect, test } from '@jest/globals';
 import { z } from 'zod';
 import { readArguments } from '../../../src/api/mcp/arguments.ts';
 import { toolsOf } from '../../../src/api/mcp/server.ts';
+import { LIMITS } from '../../../src/domain/limits.ts';
 import { FEATURES } from '../../../src/features/index.ts';
+import { MCP_CLIENTS } from '../../../src/operations/mcp-clients.ts';
 
 const tools = toolsOf(FEATURES).map(({ listed }) => listed);
 const read = (name: string, given: Record<string, unknown>) =>
@@ -82,4 +84,16 @@ test("the tools' schemas keep to what the large providers accept", () => {
   });
   expect(z.array(tool).safeParse(tools).error?.issues).toBeUndefined();
   expect(JSON.stringify(tools).length).toBeLessThan(16_000);
+});
+
+test('the printed set-ups have what real clients turned out to need', () => {
+  const connection = { url: 'http://127.0.0.1:8000/mcp', headers: { Authorization: 'Bearer cc_x' } };
+  for (const { write } of Object.values(MCP_CLIENTS))
+    expect(write(connection)).toMatch(/"http:\/\/127\.0\.0\.1:8000\/mcp"[^]*"Bearer cc_x"/);
+  // Qwen Code takes `url` for the older transport, whatever the `type`.
+  expect(JSON.parse(MCP_CLIENTS.qwen.write(connection))).toEqual({
+    mcpServers: { commons: { httpUrl: connection.url, headers: connection.headers } },
+  });
+  const timeout = /client_session_timeout_seconds=(\d+)/.exec(MCP_CLIENTS['openai-agents'].write(connection));
+  expect(Number(timeout?.[1])).toBeGreaterThan(LIMITS.toolWaitSeconds);
 });

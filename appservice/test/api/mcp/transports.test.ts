@@ -74,6 +74,13 @@ describe('commons agent add', () => {
       added.mcp.http,
       added.mcp.stdio,
     ]);
+    const codex = await commonsCommand(['agent', 'add', 'code_reviewer', '--home', home, '--client', 'codex'])
+      .ended;
+    expect(codex.stdout).toMatch(/^\[mcp_servers\.commons\]\n/);
+    expect([codex.stdout, codex.stderr]).toEqual([
+      expect.stringContaining(added.token),
+      expect.stringContaining('config.toml'),
+    ]);
   });
 
   test('refuses a second agent with the name of another, however it is spelt, and says how to use that one', async () => {

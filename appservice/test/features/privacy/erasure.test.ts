@@ -137,7 +137,7 @@ test("a person's data is exported, and then erased so that a rebuild does not br
   await until('the promotion', async () => (await named('Backed')).status === 'promoted');
 
   const direct = await bringInto(zeb, scout, { is_direct: true });
-  await zeb.react(direct.room, await zeb.say(direct.room, 'quillish secret'), 'quillish nod');
+  await zeb.react(direct.room, await zeb.say(direct.room, 'quillish secret'), 'quillish\u202Enod');
   await say(scout, direct.channel, 'scout stays');
   // In a room that they have left, only Synapse itself can redact for them, and it leaves reactions.
   const left = await bringInto(zeb, scout);
@@ -173,6 +173,7 @@ test("a person's data is exported, and then erased so that a rebuild does not br
   const exported = await ok(
     commons.admin.get<PersonalData<typeof FEATURES>>(`/api/instances/${zeb.id}/export`),
   );
+  expect(readFileSync(output, 'utf8')).toContain('quillish\\u202enod');
   expect(JSON.parse(readFileSync(output, 'utf8'))).toMatchObject({ messages: exported.messages });
   expect(exported.messages.slice(2)).toMatchObject([
     { content: 'quillish edit' },
