@@ -151,7 +151,7 @@ test('an excerpt has no markup', () => {
 
 test('a literal text is shown as it is, whatever it holds', async () => {
   const pieces = [
-    ...'\\`*_[](){}<>~|&#$=^+-.:/!¯ a1C語',
+    ...Array.from('\\`*_[](){}<>~|&#$=^+-.:/!¯ a1C語'),
     '**',
     '$$',
     'https://a.b/',

@@ -28,8 +28,8 @@ const LAST_WITH_BATCHES = '2025-03-26';
 const BATCH_SIZE = 100;
 
 /** A refusal that comes before any request is read, as JSON-RPC gives it. */
-const refuse = (response: Response, status: number, code: number, message: string): void =>
-  void response.status(status).json({ jsonrpc: '2.0', id: null, error: { code, message } });
+const refuse = (response: Response, status: number, code: number, message: string): Response =>
+  response.status(status).json({ jsonrpc: '2.0', id: null, error: { code, message } });
 
 /** Whether a browser sent the request for another site's page. Desktop apps have schemes of their own. */
 function isForeign(origin: string | undefined, { api, appservice, proxy }: Config): boolean {
@@ -85,7 +85,7 @@ export function mcpEndpoint(parts: ApiParts) {
   const tools = toolsOf(parts.context.ledger.features);
   const running = new RunningCalls();
 
-  return async (request: Request, response: Response): Promise<void> => {
+  return async (request: Request, response: Response): Promise<unknown> => {
     const { InvalidRequest, ParseError } = ProtocolErrorCode;
     if (isForeign(request.get('origin'), parts.context.config))
       return refuse(response, 403, InvalidRequest, "Another site's page may not use this MCP server.");
@@ -142,6 +142,6 @@ export function mcpEndpoint(parts: ApiParts) {
     };
     const hasAudience = 'by' in caller && caller.audience !== null;
     const makeServer = () => mcpServer(tools, openFor, parts.log, hasAudience);
-    await toNodeHandler({ fetch: (web) => answer(makeServer, web, body) })(request, response, body);
+    return toNodeHandler({ fetch: (web) => answer(makeServer, web, body) })(request, response, body);
   };
 }
