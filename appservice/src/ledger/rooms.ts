@@ -1,9 +1,8 @@
-// Rooms that people make, and moving a channel from one room to another.
+// Rooms that people make, and what becomes of an encrypted one.
 import { isOutsider } from '../domain/allowed-people.ts';
 import { type Invitation, memberKey, type RoomEncrypted, type RoomMade } from '../domain/facts.ts';
 import { type ChannelId, isVirtual, type RoomId, standInFor, SYSTEM } from '../domain/ids.ts';
 import type { Channel, Member } from '../domain/model.ts';
-import type { Operation } from '../domain/outbox.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { isAdmitted } from '../domain/trust.ts';
 import {
@@ -17,10 +16,10 @@ import {
 import { isActive } from '../store/instances.ts';
 import { allMembers, getMember, saveMember } from '../store/members.ts';
 import { deliveredMessages, updateMessage } from '../store/messages.ts';
-import { takeEntries } from '../store/outbox.ts';
 import { createChannel, directSettings, ensureConversation, newChannelId } from './channels.ts';
 import { channelOf, ensureInstance, noteType } from './lookups.ts';
 import { admit, changeMember, isCurrent } from './members.ts';
+import { moveChannel } from './moving.ts';
 import type { Tx } from './tx.ts';
 import { followUpgrade } from './upgrades.ts';
 
@@ -174,45 +173,6 @@ export async function leaveEncryptedRoom(tx: Tx, fact: RoomEncrypted): Promise<v
       }
     },
   );
-}
-
-/** The operations that were about the old room itself, and mean nothing in the new one. */
-const ROOM_OPERATIONS: Operation['op'][] = ['open_room', 'enter_room', 'follow_upgrade', 'member', 'role'];
-
-/** `prepareRoom` queues what the new room needs. The channel's waiting entries are queued again after that. */
-export async function moveChannel(
-  tx: Tx,
-  channel: Channel,
-  home: Pick<Channel, 'room_id' | 'room_is_ours' | 'steward_id' | 'foreign_maker'> & Partial<Channel>,
-  why: 'encrypted' | 'moved' | 'upgraded',
-  prepareRoom: () => Promise<void>,
-): Promise<void> {
-  const { channel_id: channelId, room_id: roomId } = channel;
-  const ours = (await allMembers(tx.db, channelId)).filter(
-    (one) => isJoined(one) && isVirtual(one.instance_id),
-  );
-  const waiting = await takeEntries(tx.db, channelId);
-  await updateChannel(tx.db, channelId, {
-    peer_owned: false,
-    linked_at: null,
-    replacement_room: null,
-    ...home,
-    catch_up_position: 0,
-    updated_at: tx.now,
-  });
-  tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'changed' });
-  await prepareRoom();
-  for (const { sender_id: by, operation, state_key: stateKey, txn_id: txnId } of waiting) {
-    if (!ROOM_OPERATIONS.includes(operation.op))
-      await tx.enqueue({ channelId, by }, operation, { stateKey, txnId });
-  }
-  if (roomId === null) return;
-  for (const { instance_id: by } of ours) {
-    await tx.enqueue(
-      { channelId, by },
-      { op: 'leave_room', roomId, why, explain: why !== 'upgraded' && by === channel.steward_id },
-    );
-  }
 }
 
 export async function noteMaker(tx: Tx, fact: RoomMade): Promise<void> {

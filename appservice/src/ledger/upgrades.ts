@@ -15,7 +15,7 @@ import { archiveChannel, ensureConversation } from './channels.ts';
 import { channelOf } from './lookups.ts';
 import { agentsIn } from './members.ts';
 import { newMessage, postMessage } from './messages.ts';
-import { moveChannel } from './rooms.ts';
+import { moveChannel } from './moving.ts';
 import type { Tx } from './tx.ts';
 
 /** What waits to be sent is held back for the new room, since the old one takes no more. */

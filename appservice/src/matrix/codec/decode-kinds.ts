@@ -68,7 +68,7 @@ const GEO = /^geo:(-?\d{1,3}(?:\.\d+)?),(-?\d{1,3}(?:\.\d+)?)/i;
 
 function readLocation(given: Content, type: 'location' | 'live_location'): Reading | null {
   const { uri = lenient(z.string()).parse(given.geo_uri), description } = place.parse(under(given, LOCATION));
-  const [address, latitude, longitude] = GEO.exec(uri ?? '') ?? [];
+  const [address, latitude = '', longitude = ''] = GEO.exec(uri ?? '') ?? [];
   if (address === undefined) return null;
   // A body with the address in it is the client's own wording, and any other is the sender's.
   const body = labelOf(given);
