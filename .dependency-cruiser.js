@@ -81,7 +81,12 @@ export default {
       from: { path: within('runner') },
       to: {
         path: '^(appservice|bin)/',
-        pathNot: [within('runner'), '^appservice/client/', '^appservice/src/config/hosted\\.ts$'],
+        pathNot: [
+          within('runner'),
+          '^appservice/client/',
+          '^appservice/src/config/hosted\\.ts$',
+          '^appservice/src/domain/markdown/reasoning\\.ts$',
+        ],
       },
     },
     {
@@ -95,7 +100,7 @@ export default {
           CONTRACT,
           '^appservice/src/config/schema\\.ts$',
           '^(node:)?(crypto|buffer|util)$',
-          '^node_modules/(@types/)?(zod|uuid|markdown-it|markdown-it-cjk-friendly|porter2|fastest-levenshtein)/',
+          '^node_modules/(@types/)?(zod|uuid|markdown-it|markdown-it-cjk-friendly|porter2|fastest-levenshtein|lru-cache)/',
         ],
       },
     },

@@ -30,7 +30,7 @@ export const rebuild = (options: RebuildOptions): Promise<never> =>
       'Matrix holds no tasks, approvals, inboxes, pauses or tokens. ' +
         (options.replace
           ? 'The tokens that were here still work.'
-          : "Give each agent a new token. The config's admin token is valid, even if it had been rotated."),
+          : "Give each agent a new token, and mark bots and people again. The config's admin token is valid, even if it had been rotated."),
     ],
   });
 

@@ -1,5 +1,7 @@
 // Whom a name means, as people and models type names. Mentions and chat commands both use this.
+import { hash } from 'node:crypto';
 import { distance } from 'fastest-levenshtein';
+import { LRUCache } from 'lru-cache';
 import { type InstanceId, isVirtual, type MatrixId, serverOf } from './ids.ts';
 import { proseOf, withoutReasoning } from './markdown.ts';
 import { AT_SIGN, charactersFrom, foldName, wordGoesOn } from './spelling.ts';
@@ -51,8 +53,7 @@ function formsOf(displayName: string): Forms {
   ];
 }
 
-function handlesOf<Who extends Mentionable>(who: Who): Handle<Who>[] {
-  const { instanceId, matrixId, name, nickname } = who;
+function handlesOf({ instanceId, matrixId, name, nickname }: Mentionable, who: number): Handle<number>[] {
   const id = isVirtual(instanceId) ? instanceId : matrixId.slice(1, matrixId.indexOf(':'));
   const forms: Forms = [
     ['matrix id', [matrixId.slice(1)]],
@@ -60,7 +61,7 @@ function handlesOf<Who extends Mentionable>(who: Who): Handle<Who>[] {
     ...formsOf(name),
     ...(nickname ? formsOf(nickname) : []),
   ];
-  const handles: Handle<Who>[] = [];
+  const handles: Handle<number>[] = [];
   for (const [kind, texts] of forms) {
     for (const text of new Set(texts)) {
       const handle = { who, kind, text, folded: foldName(text) };
@@ -69,6 +70,29 @@ function handlesOf<Who extends Mentionable>(who: Who): Handle<Who>[] {
     }
   }
   return handles;
+}
+
+/** The handles of a list of people, each of whom is known by their place in it. */
+interface Index {
+  handles: Map<string, Handle<number>[]>;
+  sorted: string[];
+}
+
+/** Listing a large room's handles takes far longer than reading a message, and its names seldom change. */
+const indexes = new LRUCache<string, Index>({
+  maxSize: 200_000,
+  sizeCalculation: ({ sorted }) => sorted.length + 1,
+});
+
+function indexOf(people: readonly Mentionable[]): Index {
+  const names = people.map((one) => [one.instanceId, one.matrixId, one.name, one.nickname]);
+  const key = hash('sha256', JSON.stringify(names));
+  const known = indexes.get(key);
+  if (known) return known;
+  const handles = Map.groupBy(people.flatMap(handlesOf), ({ folded }) => folded);
+  const index = { handles, sorted: [...handles.keys()].sort() };
+  indexes.set(key, index);
+  return index;
 }
 
 /** Applies each preference in turn, passing over any that nobody meets. */
@@ -95,47 +119,54 @@ function choose<Who extends Mentionable>(handles: Handle<Who>[], typed: string, 
   return { who: [...new Set(left.map(({ who }) => who))], partial: !left.some(isWhole) };
 }
 
-/** The handles that a text matches up to a place. */
-interface Match<Who> {
+/** A name that a text matches up to a place. */
+interface Match {
   end: number;
-  handles: Handle<Who>[];
+  folded: string;
 }
 
 type Choice<Who> = Pick<Mention<Who>, 'who' | 'partial'> & { length: number };
 
 /** The names of some people, as one speaker would use them. */
 export class Directory<Who extends Mentionable = Mentionable> {
-  readonly #handles: Map<string, Handle<Who>[]>;
-  readonly #sorted: string[];
+  readonly #people: readonly Who[];
+  readonly #index: Index;
   readonly #server: string | null;
   /** One word can fit every member, and a text can repeat it thousands of times. */
   readonly #chosen = new Map<string, Choice<Who>>();
 
   constructor(people: readonly Who[], speaker?: MatrixId) {
-    this.#handles = Map.groupBy(people.flatMap(handlesOf), ({ folded }) => folded);
-    this.#sorted = [...this.#handles.keys()].sort();
+    this.#people = people;
+    this.#index = indexOf(people);
     this.#server = speaker === undefined ? null : serverOf(speaker);
+  }
+
+  #handles(folded: string): Handle<Who>[] {
+    return (this.#index.handles.get(folded) ?? []).flatMap((handle) => {
+      const who = this.#people[handle.who];
+      return who ? [{ ...handle, who }] : [];
+    });
   }
 
   /** Everyone whom a name could mean, before any is preferred. */
   allCalled(name: string): Who[] {
-    return [...new Set(this.#handles.get(foldName(name))?.map(({ who }) => who))];
+    return [...new Set(this.#handles(foldName(name)).map(({ who }) => who))];
   }
 
   /** Whom a name means, when it stands by itself. */
   called(name: string): Who[] {
-    return choose(this.#handles.get(foldName(name)) ?? [], name, this.#server).who;
+    return choose(this.#handles(foldName(name)), name, this.#server).who;
   }
 
   /** The name that begins at a place in a text. The longest wins. */
   nameAt(text: string, start: number): Mention<Who> | null {
-    const matches: Match<Who>[] = [];
+    const matches: Match[] = [];
     let folded = '';
     for (const character of charactersFrom(text, start)) {
       folded += character.folded;
       if (!this.#anyBeginsWith(folded)) break;
-      const handles = character.folded !== '' && this.#handles.get(folded);
-      if (handles && !wordGoesOn(text, character.end)) matches.push({ end: character.end, handles });
+      const isName = character.folded !== '' && this.#index.handles.has(folded);
+      if (isName && !wordGoesOn(text, character.end)) matches.push({ end: character.end, folded });
     }
     const typed = text.slice(start, matches.at(-1)?.end ?? start);
     if (typed === '') return null;
@@ -144,7 +175,8 @@ export class Directory<Who extends Mentionable = Mentionable> {
     return { start, end: start + chosen.length, who: chosen.who, partial: chosen.partial };
   }
 
-  #longest(text: string, start: number, matches: Match<Who>[]): Choice<Who> {
+  #longest(text: string, start: number, found: Match[]): Choice<Who> {
+    const matches = found.map(({ end, folded }) => ({ end, handles: this.#handles(folded) }));
     const isOwn = ({ who }: Handle<Who>) => serverOf(who.matrixId) === this.#server;
     // Nobody elsewhere gets a local member's mentions by taking a name that starts with theirs.
     const hasOwn = matches.some(({ handles }) =>
@@ -179,17 +211,18 @@ export class Directory<Who extends Mentionable = Mentionable> {
       name[0] === typed[0] &&
       (distance(name, typed) <= (name.length > 4 ? 2 : 1) ||
         (typed.startsWith(name) && typed.length <= name.length + 4));
-    return [...new Set(this.#sorted.filter(isNear).flatMap((name) => this.allCalled(name)))];
+    return [...new Set(this.#index.sorted.filter(isNear).flatMap((name) => this.allCalled(name)))];
   }
 
   #anyBeginsWith(start: string): boolean {
-    let [low, high] = [0, this.#sorted.length];
+    const { sorted } = this.#index;
+    let [low, high] = [0, sorted.length];
     while (low < high) {
       const middle = (low + high) >> 1;
-      if ((this.#sorted[middle] ?? '') < start) low = middle + 1;
+      if ((sorted[middle] ?? '') < start) low = middle + 1;
       else high = middle;
     }
-    return this.#sorted[low]?.startsWith(start) ?? false;
+    return sorted[low]?.startsWith(start) ?? false;
   }
 }
 

@@ -76,10 +76,11 @@ function framesOf(
   // A message that failed and was sent again has later entries, which replace these.
   if (!message || message.delivery === 'failed' || message.seq > seq) return () => null;
   const { message_id, content, metadata, sender_id, sender_name } = message;
+  const readers = message.readers && new Set(message.readers);
   const unlessHidden =
     (frameFor: Rendered['frameFor']): Rendered['frameFor'] =>
     (reader, preference) =>
-      message.hidden_for.includes(reader) || message.readers?.includes(reader) === false
+      message.hidden_for.includes(reader) || readers?.has(reader) === false
         ? null
         : frameFor(reader, preference);
 

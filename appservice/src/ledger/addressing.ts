@@ -19,7 +19,7 @@ import { everyInstance } from '../store/commands.ts';
 import type { Db } from '../store/database.ts';
 import { earlierInThread, hasMessages } from '../store/history.ts';
 import { getInstances } from '../store/instances.ts';
-import { currentMembers, getMember, type NamedMember, namesOfMembers } from '../store/members.ts';
+import { fewMembers, getMember, type NamedMember, namesOfMembers } from '../store/members.ts';
 import { getMessage } from '../store/messages.ts';
 import { type Addressees, sayAside } from './inbox.ts';
 import { channelOf } from './lookups.ts';
@@ -185,14 +185,13 @@ function loneAgent(members: readonly NamedMember[]): NamedMember | undefined {
   return members.length === 2 && hasPerson ? members.find((one) => isVirtual(one.instance_id)) : undefined;
 }
 
-const joinedIn = async (db: Db, { channel_id }: Channel) =>
-  (await currentMembers(db, channel_id)).filter(isJoined);
+const fewJoinedIn = (db: Db, { channel_id }: Channel) => fewMembers(db, channel_id, 'join');
 
 /** Whether a person has only the bot to talk to. */
 export const isChatWithBot = async (db: Db, channel: Channel): Promise<boolean> =>
   (isPersonal(channel) || channel.channel_id === NOTICES) &&
   isJoined(await getMember(db, channel.channel_id, SYSTEM)) &&
-  (await currentMembers(db, channel.channel_id)).length === 1;
+  (await fewMembers(db, channel.channel_id)).length === 1;
 
 /**
  * The instances whose inboxes get a message, each with its strongest reason. Without `named`, these are all for whom
@@ -210,7 +209,7 @@ export async function addresseesOf(
   if (parent && !named?.inThread) all.set(parent.sender_id, 'reply');
   if (parent && (named?.inThread ?? !isVirtual(sender_id)))
     for (const id of await partnersInThread(db, message, parent)) all.set(id, 'reply');
-  const alone = !isVirtual(sender_id) && isPersonal(channel) && loneAgent(await joinedIn(db, channel));
+  const alone = !isVirtual(sender_id) && isPersonal(channel) && loneAgent(await fewJoinedIn(db, channel));
   if (alone && !all.has(alone.instance_id)) all.set(alone.instance_id, 'mention');
   for (const id of message.mentions) all.set(id, 'mention');
   for (const id of channel.dm_pair ?? []) all.set(id, 'direct');
@@ -221,7 +220,7 @@ export async function addresseesOf(
 /** The agent that answers whatever a person writes in a channel. */
 export const partnerIn = async (db: Db, channel: Channel): Promise<InstanceId | undefined> =>
   channel.dm_pair?.find(isVirtual) ??
-  (isPersonal(channel) ? loneAgent(await joinedIn(db, channel))?.instance_id : undefined);
+  (isPersonal(channel) ? loneAgent(await fewJoinedIn(db, channel))?.instance_id : undefined);
 
 /** Says so when a third member's coming or going changes whether an agent answers every message. */
 export async function tellOfCompany(tx: Tx, member: Member, wasJoined: boolean): Promise<void> {
@@ -229,7 +228,9 @@ export async function tellOfCompany(tx: Tx, member: Member, wasJoined: boolean):
   if (wasJoined === isJoined(member) || instance_id === SYSTEM) return;
   const channel = await channelOf(tx, { channelId: channel_id });
   if (!isPersonal(channel)) return;
-  const agent = loneAgent((await joinedIn(tx.db, channel)).filter((one) => one.instance_id !== instance_id));
+  const agent = loneAgent(
+    (await fewJoinedIn(tx.db, channel)).filter((one) => one.instance_id !== instance_id),
+  );
   if (!agent || channel.archived_at || !(await hasMessages(tx.db, channel_id))) return;
   const notice = wasJoined ? words.aloneAgain : words.noLongerAlone;
   await sayAside(tx, { channel_id, message_id: null }, notice(agent.instance_name));

@@ -5,7 +5,7 @@ import { removed } from '../domain/errors.ts';
 import type { ChannelArchived, ChannelChanged, ChannelCreated, Origin } from '../domain/facts.ts';
 import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
-import { isJoined } from '../domain/permissions.ts';
+import { isJoined, isOpenToAll } from '../domain/permissions.ts';
 import { clip } from '../domain/storable.ts';
 import { assertAdmitted } from '../domain/trust.ts';
 import {
@@ -125,7 +125,7 @@ export async function purgeChannel(tx: Tx, channel_id: ChannelId): Promise<void>
   const readers = members.filter((id) => id !== SYSTEM);
   for (const reader of readers)
     tx.tellInstance(channel_id, reader, { type: 'channel', channel_id, event: 'purged' });
-  await tx.callHooks('channelPurged', channel_id, channel.is_public ? null : readers);
+  await tx.callHooks('channelPurged', channel_id, isOpenToAll(channel) ? null : readers);
   await takeEntries(tx.db, channel_id);
   await deleteChannel(tx.db, channel_id);
   await queueFileDeletion(tx);

@@ -54,3 +54,8 @@ export const isWorkerAway = (error: unknown): boolean =>
   error instanceof Refusal &&
   [502, 503, 504].includes(error.status) &&
   (error.errcode === null || /Failed to talk to \S+ process/.test(error.message));
+
+export function nullIfFinal(error: unknown): null {
+  if (isFinal(error)) return null;
+  throw error;
+}

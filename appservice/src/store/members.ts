@@ -104,6 +104,16 @@ const current = (db: Db, channelId: ChannelId) =>
 export const currentMembers = (db: Db, channelId: ChannelId): Promise<NamedMember[]> =>
   current(db, channelId).orderBy('channel_members.id');
 
+/** Enough of the members to tell a room of one, two or three from a larger one, without reading all of a large room. */
+export const fewMembers = (
+  db: Db,
+  channelId: ChannelId,
+  only?: Member['membership'],
+): Promise<NamedMember[]> =>
+  current(db, channelId)
+    .where({ ...(only && { membership: only }) })
+    .limit(4);
+
 export const currentMembersAmong = (
   db: Db,
   channelId: ChannelId,

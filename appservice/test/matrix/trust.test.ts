@@ -1,6 +1,10 @@
 // What nobody gains through the Commons that Matrix would not give them.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import { beforeAll, expect, test } from '@jest/globals';
 import type { InstanceView, Sent } from '../../src/domain/schemas/views.ts';
+import { run } from '../operations/recovery/picture.ts';
 import { refusal } from '../support/agent-steps.ts';
 import {
   accept,
@@ -32,6 +36,7 @@ import {
   type Person,
   startCommons,
 } from '../support/index.ts';
+import { propose } from '../support/message-steps.ts';
 import { until } from '../support/until.ts';
 
 let commons: Commons;
@@ -227,6 +232,55 @@ test("a person's public room shows those who are no members only what it has sho
   expect(contents(await historyOf(stranger, place))).toEqual(['a hidden walrus', 'an open walrus']);
 });
 
+test("a person's public room keeps its history and its proposals for members, through an upgrade, a rebuild and an export", async () => {
+  commons.restoreAfterTest();
+  const [member, late, stranger] = [await newAgent(), await newAgent(), await newAgent()];
+  const old = await roomOfAda(member, {
+    preset: 'public_chat',
+    invite: [member.matrixId, commons.botId],
+    power_level_content_override: { users: { [ada.id]: 100, [commons.botId]: 50 } },
+  });
+  await reaches(ada, old, commons.botId, 'join');
+  await heard(member, ada, old, 'a shared narwhal');
+  await setHistory(old, 'joined');
+  await heard(member, ada, old, 'a hidden narwhal');
+  await commons.relayed();
+  const { pattern_id } = await propose(member, old.id, 'Hidden narwhals');
+  await commons.relayed();
+  const { replacement_room: room } = await ada.client.upgradeRoom(old.room, '11');
+  await moved(member, old, room);
+  const place = { ...old, room };
+  await ok(late.post(`${place.path}/join`));
+  await commons.relayed();
+  await heard(late, ada, place, 'a new narwhal');
+  await commons.relayed();
+
+  const seenBy = async (agent: Agent) => ({
+    said: contents(await historyOf(agent, place)).filter((text) => /^a \w+ narwhal$/.test(text)),
+    proposal: (await agent.get(`/api/patterns/${pattern_id}`)).status,
+  });
+  const seen = () => Promise.all([member, late, stranger].map(seenBy));
+  const expected = [
+    { said: ['a shared narwhal', 'a hidden narwhal', 'a new narwhal'], proposal: 200 },
+    { said: ['a shared narwhal', 'a new narwhal'], proposal: 404 },
+    { said: [], proposal: 404 },
+  ];
+  expect(await seen()).toEqual(expected);
+
+  await commons.service.stop();
+  expect(await run(commons, 'rebuild', '--replace').ended).toMatchObject({ code: 0 });
+  await commons.service.start();
+  expect(await seen()).toEqual(expected);
+
+  const file = join(commons.folder, 'trust.export');
+  const exported = await run(commons, 'export', file, '--no-files').ended;
+  expect(exported.stdout).toContain(`the public join rule of ${place.id}`);
+  const lines = gunzipSync(readFileSync(file)).toString().trim().split('\n');
+  expect(lines.map((line): unknown => JSON.parse(line))).toContainEqual(
+    expect.objectContaining({ type: 'channel', channel_id: place.id, is_public: false }),
+  );
+}, 180_000);
+
 test('a nickname holds in its own room, even a public one, and a new name everywhere', async () => {
   const agent = await newAgent();
   const cleo = await commons.person('cleo');
@@ -341,4 +395,18 @@ test('markers stated after a heartbeat has announced the transition are added to
   expect(await ok(agent.get('/api/me'))).toMatchObject({
     consciousness_state: { phase: 4, markers: ['stillness'] },
   });
+});
+
+test('with a list of people, `user add` puts one of them in the public rooms, which nobody else can join', async () => {
+  await commons.reconfigure({ people: { allowed: [ada.id, '@newcomer:localhost'] } });
+  await commons.relayed();
+  await ok(commons.admin.post('/api/people', { name: 'newcomer' }));
+  const agent = await newAgent();
+  await until(
+    'the newcomer to be on the blackboard',
+    async () =>
+      (await membersOf(agent, await placeOf(agent, 'blackboard_global')))['@newcomer:localhost'] ===
+      'member join',
+  );
+  await expect(grace.join(commons.alias('blackboard_global'))).rejects.toThrow(/403/);
 });

@@ -9,6 +9,8 @@ const agents = [
 test.each([
   ['ACCEPT', { accepts: true, reasons: '' }],
   ['<think>Revise?</think>\r\n**Verdict: Accepted.** Good.', { accepts: true, reasons: 'Good.' }],
+  ['[THINK]Revise?[/THINK]Accept. Good.', { accepts: true, reasons: 'Good.' }],
+  ['Revise: no, wait.\n</think>\nAccept. Good.', { accepts: true, reasons: 'Good.' }],
   ['Revise step 3: Too long.', { accepts: false, step: 3, reasons: 'Too long.' }],
   ['```\nREVISE\nAdd sources.\n```', { accepts: false, step: null, reasons: 'Add sources.' }],
   ['REVISE', null],

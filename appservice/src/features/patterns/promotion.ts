@@ -4,7 +4,7 @@ import { isOutsider } from '../../domain/allowed-people.ts';
 import type { Announcement } from '../../domain/announcements.ts';
 import { BROADCAST, type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
 import type { KnownEvent, Message } from '../../domain/model.ts';
-import { isJoined, LEVEL, postingRole } from '../../domain/permissions.ts';
+import { isJoined, isOpenToAll, LEVEL, postingRole } from '../../domain/permissions.ts';
 import { RESONANCE } from '../../domain/reactions.ts';
 import { admittedServers } from '../../domain/trust.ts';
 import { sayAside } from '../../ledger/inbox.ts';
@@ -74,14 +74,14 @@ export async function retire(tx: Tx, pattern: Pattern, by: InstanceId, reason: s
   await announceChange(tx, retired, retirement(retired));
 }
 
-/** A pattern is as private as its channel, so only a public channel's reaches the broadcast. */
+/** A pattern is as private as its channel, so it reaches the broadcast only from one that everyone may read. */
 async function announceChange(tx: Tx, pattern: Pattern, news: Announcement): Promise<void> {
   const channel = await getChannel(tx.db, pattern.channel_id);
   if (channel?.foreign_maker !== null) return;
   await refreshCard(tx, pattern);
   await publishPattern(tx, pattern);
   await announce(tx, channel.channel_id, news, pattern.message_id);
-  if (channel.is_public && channel.channel_id !== BROADCAST) {
+  if (isOpenToAll(channel) && channel.channel_id !== BROADCAST) {
     await announce(tx, BROADCAST, { ...news, messageType: 'broadcast' });
   }
 }

@@ -162,7 +162,7 @@ export const operations: Feature<'patterns'>['operations'] = {
     confirm: recordPatternEvent,
     async fail(tx, entry, reason) {
       const pattern = await findPattern(tx.db, { pattern_id: entry.operation.patternId });
-      if (pattern) await withdraw(tx, pattern, SYSTEM, reason);
+      if (pattern) await withdraw(tx, pattern, SYSTEM, 'It could not be posted in its room.');
       tellOfFailure(tx, entry, { what: 'proposal', message_id: pattern?.message_id, reason });
     },
   },

@@ -5,7 +5,7 @@ import { BROADCAST, type ChannelId, type InstanceId, type MessageId, SYSTEM } fr
 import { RESONANCE } from '../../domain/reactions.ts';
 import { TREND_LIMITS } from '../../domain/schemas/trends.ts';
 import { nameKey, searchQuery, searchText } from '../../domain/words.ts';
-import { listsReader } from '../../store/audience.ts';
+import { IS_OPEN, listsReader } from '../../store/audience.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only, rows } from '../../store/database.ts';
 import { isShownByHistory } from '../../store/history-rules.ts';
@@ -102,10 +102,21 @@ export async function detachPatterns(
     .update({ readers: readers ?? [EVERYONE] });
 }
 
+/** As in Matrix, a library is its room's state, and until it is promoted a proposal is a piece of the room's history. */
+function isShownByRoom(db: Db, reader: InstanceId): Knex.Raw {
+  const channels = readableChannels(db, reader)
+    .whereRaw(`(${IS_OPEN} OR me.membership = 'join' OR c.history_visibility = 'world_readable')`)
+    .select('c.channel_id');
+  const hiddenCard = db
+    .table('channel_messages as m')
+    .whereRaw('m.message_id = patterns.message_id AND NOT ?', [isShownByHistory(db, reader)]);
+  return db.raw('(channel_id IN ? AND (promoted_at IS NOT NULL OR NOT EXISTS ?))', [channels, hiddenCard]);
+}
+
 const readable = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
   db.table('patterns').where((either) => {
     void either
-      .whereIn('channel_id', readableChannels(db, reader).select('c.channel_id'))
+      .where(isShownByRoom(db, reader))
       .orWhereRaw('? = ANY (readers)', [EVERYONE])
       .orWhere(listsReader(db, reader, 'readers'));
   });

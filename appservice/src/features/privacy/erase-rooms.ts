@@ -8,7 +8,7 @@ import { discardFiles } from '../../ledger/files.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { filesIn } from '../../matrix/codec/decode-message.ts';
 import { KEY, type RoomEvent } from '../../matrix/codec/wire.ts';
-import { isFinal } from '../../matrix/faults.ts';
+import { nullIfFinal } from '../../matrix/faults.ts';
 import { deleteUploadsOf } from '../../matrix/files.ts';
 import { DEVICE, type Homeserver, path } from '../../matrix/homeserver.ts';
 import { readState, readTimeline } from '../../matrix/reader.ts';
@@ -33,11 +33,6 @@ const asideReply = z.object({
   [KEY.aside]: z.literal(true),
   'm.relates_to': z.object({ 'm.in_reply_to': z.object({ event_id: z.string() }) }),
 });
-
-const nullIfFinal = (error: unknown): null => {
-  if (isFinal(error)) return null;
-  throw error;
-};
 
 /** Goes on until no erasure is left, or until the lead is lost. */
 export async function carryOutErasures({

@@ -4,6 +4,7 @@ import { StartError } from '../../config/start-error.ts';
 import { CommonsError } from '../../domain/errors.ts';
 import { isVirtual, SYSTEM } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
+import { isOpenToAll } from '../../domain/permissions.ts';
 import { RESONANCE } from '../../domain/reactions.ts';
 import type { Pattern } from '../../features/patterns/schemas.ts';
 import { detachedPatterns, patternsIn } from '../../features/patterns/store.ts';
@@ -55,9 +56,18 @@ async function* patternRows(db: Db, patterns: Pattern[]): AsyncGenerator<Row> {
 async function* channelRows(db: Db, channel: Channel, media: MediaStore | null): AsyncGenerator<Row> {
   const { channel_id } = channel;
   const notBot = (id: string) => id !== SYSTEM;
+  // A person's room becomes a room of the Commons. If that were public, every agent could read all of it.
+  const closes = channel.is_public && !isOpenToAll(channel);
+  if (closes)
+    yield left(
+      `the public join rule of ${channel_id}, a room that a person made, which arrives as a private channel`,
+    );
   yield {
     type: 'channel',
     ...channel,
+    ...(closes && { is_public: false }),
+    // The history is posted again under one rule, which must not show to anyone what was once for members.
+    ...(channel.history_visibility === 'world_readable' && { history_visibility: 'shared' }),
     members: (await allMembers(db, channel_id)).filter((member) => notBot(member.instance_id)),
     speakers: (await store.speakersIn(db, channel_id)).filter(notBot),
   };

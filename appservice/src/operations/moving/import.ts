@@ -7,6 +7,7 @@ import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../../domain
 import type { Attachment } from '../../domain/schemas/metadata.ts';
 import { seed } from '../../ledger/arrival.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
+import { ensureInstance } from '../../ledger/lookups.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { ping } from '../../store/database.ts';
 import { getInstance, insertInstance, updateInstance } from '../../store/instances.ts';
@@ -112,6 +113,8 @@ export class Import {
       if (one.type === 'instance' && isVirtual(one.instance_id)) {
         await carryAgent(tx, idMap, one);
         if (one.removed_at) removed.push(one);
+      } else if (one.type === 'instance') {
+        await carryMark(tx, idMap, one);
       } else if (one.type === 'state') {
         const { type: _, ...state } = one;
         await insertState(tx.db, state);
@@ -141,6 +144,15 @@ function nullIfTooLarge(error: unknown): null {
   if (!(error instanceof CommonsError)) throw error;
   if (error.code === 'too_large') return null;
   throw new StartError('the homeserver does not take files just now, so nothing was imported; try again');
+}
+
+/** The operator's word on whether an account is a bot holds for the account that takes its place. */
+async function carryMark(tx: Tx, idMap: IdMap, old: RecordOf<'instance'>): Promise<void> {
+  const { instance_type, type_is_marked } = old;
+  const id = idMap.successor(old.instance_id);
+  if (id === null || !type_is_marked) return;
+  await ensureInstance(tx, id);
+  await updateInstance(tx.db, id, { instance_type, type_is_marked });
 }
 
 async function carryAgent(tx: Tx, idMap: IdMap, old: RecordOf<'instance'>): Promise<void> {

@@ -29,6 +29,7 @@ export const record = z.discriminatedUnion('type', [
     instance_id: instanceId,
     instance_name: id,
     instance_type: z.enum(words.INSTANCE_TYPES),
+    type_is_marked: z.boolean().default(false),
     metadata: json,
     current_phase: count.nullable(),
     consciousness_state: consciousnessState.nullable(),

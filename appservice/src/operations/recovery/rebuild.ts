@@ -21,7 +21,8 @@ import { isOutage } from '../../store/pool.ts';
 import { pruneUnlinkedRevisions } from '../../store/revisions.ts';
 import { isHalfBuilt, markHalfBuilt, putSetting } from '../../store/settings.ts';
 import type { Progress } from '../progress.ts';
-import { adoptState, replayMember, restoreOperator } from './replay-members.ts';
+import { predecessorsOf } from './predecessors.ts';
+import { adoptState, replayMember, replayUpgrade, restoreOperator } from './replay-members.ts';
 import { type FeatureReplay, replay } from './replay.ts';
 import { allChannels, clearMirror, emptyOutbox, startFeedOver } from './store.ts';
 import { type FoundRoom, type Survey, surveyMatrix } from './survey.ts';
@@ -34,6 +35,12 @@ export interface Rebuilt {
   patterns: number;
   /** What did not come back as it was, a sentence each. */
   remarks: string[];
+}
+
+/** A channel in one of its rooms. */
+interface Stay {
+  channel: FoundRoom['channel'];
+  timeline: Timeline;
 }
 
 async function assertFillable({ db }: Ledger, replace: boolean): Promise<void> {
@@ -83,11 +90,10 @@ export class Rebuild {
       );
 
     let events = 0;
-    const rooms = survey.rooms.map((room) => ({
-      ...room,
-      timeline: new Timeline(this.#homeserver, ledger, room.channel),
-    }));
-    for (const { timeline } of rooms) {
+    const rooms = [];
+    for (const { channel } of survey.rooms)
+      rooms.push({ ...this.#stayIn(channel), earlier: await this.#earlierStays(channel) });
+    for (const { timeline } of rooms.flatMap((room) => [...room.earlier, room])) {
       await timeline.measure((count) => {
         this.#progress(`Counting the events of ${rooms.length} rooms`, (events += count));
       });
@@ -98,9 +104,12 @@ export class Rebuild {
     // Conversations are listed by the row of their last message.
     for (const room of rooms.sort((a, b) => a.timeline.lastMessageAt - b.timeline.lastMessageAt)) {
       if (!joined.has(room.channel.room_id)) continue;
-      await this.#fill(room, (count) => {
-        this.#progress('Replaying events', (done += count), events);
-      });
+      for (const stay of [...room.earlier, room]) {
+        await this.#fill(stay, (count) => {
+          this.#progress('Replaying events', (done += count), events);
+        });
+        if (stay !== room) await ledger.write((tx) => replayUpgrade(tx, room.channel.channel_id));
+      }
     }
 
     await this.#restoreNames();
@@ -124,6 +133,19 @@ export class Rebuild {
       patterns: counts.patterns ?? 0,
       remarks: this.#remarks,
     };
+  }
+
+  #stayIn(channel: Stay['channel']): Stay {
+    return { channel, timeline: new Timeline(this.#homeserver, this.#ledger, channel) };
+  }
+
+  async #earlierStays(channel: Stay['channel']): Promise<Stay[]> {
+    const { places, unreadable } = await predecessorsOf(this.#homeserver, this.#ledger.names, channel);
+    if (unreadable !== null)
+      this.#remarks.push(
+        `What was said in ${channel.channel_id} before its room was upgraded is left out: ${unreadable} cannot be read.`,
+      );
+    return places.map((place) => this.#stayIn(place));
   }
 
   /** Empties the mirror, and creates the instances and the channels without their messages. */
@@ -159,7 +181,7 @@ export class Rebuild {
     return joined;
   }
 
-  async #fill(room: FoundRoom & { timeline: Timeline }, onPage: (events: number) => void): Promise<void> {
+  async #fill(room: Stay, onPage: (events: number) => void): Promise<void> {
     const {
       channel_id: channelId,
       room_id,

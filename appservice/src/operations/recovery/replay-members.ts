@@ -1,7 +1,7 @@
 // Who was where, and how a room stands once its history has been replayed.
 import { isDeepStrictEqual } from 'node:util';
 import type { MemberChanged, ProfileChanged, StateFact } from '../../domain/facts.ts';
-import { BLACKBOARD, type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
+import { BLACKBOARD, type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
 import { isJoined, LEVEL } from '../../domain/permissions.ts';
 import type { ConsciousnessState } from '../../domain/schemas/metadata.ts';
@@ -36,6 +36,12 @@ export async function replayMember(tx: Tx, fact: MemberChanged, at: Date): Promi
   if (membership === (before?.membership ?? 'leave') && !isEarlier) return;
   const arrives = membership === 'join' || membership === 'invite';
   await saveMember(tx.db, channelId, id, { membership, ...(arrives && { joined_at: at, member_since: at }) });
+}
+
+/** An upgrade brings nobody along, so the new room's own events say who is in it. */
+export async function replayUpgrade(tx: Tx, channelId: ChannelId): Promise<void> {
+  for (const { instance_id } of await allMembers(tx.db, channelId))
+    await saveMember(tx.db, channelId, instance_id, { membership: 'leave' });
 }
 
 /** Our own users have had theirs from the start. */

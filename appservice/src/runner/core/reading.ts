@@ -1,6 +1,7 @@
 // Reading what a model has written. The forms are plain lines, which small models manage better than JSON. Each reader
 // gives null for anything else, and the stage then goes on without the model and says so.
 import type { Answer } from '../../../client/index.ts';
+import { splitReasoning } from '../../domain/markdown/reasoning.ts';
 
 export type Candidate = Answer<'GET /api/tasks/{task_id}/candidates'>['agents'][number];
 
@@ -8,11 +9,10 @@ export const REASONING = 'agent_reasoning';
 export const CORE = ['agent_comprehension', 'agent_orchestration', REASONING, 'agent_evaluation'];
 export const MOST_STEPS = 8;
 
-/** Without the thoughts that some models write first, and without a fence round the whole. */
+/** Without the model's reasoning, and without a fence round the whole. */
 export const cleaned = (text: string): string =>
-  text
-    .replace(/^\s*<think>[^]*?<\/think>/, '')
-    .trim()
+  splitReasoning(text)
+    .answer.trim()
     .replace(/^```\w*\r?\n([^]*?)\s*```$/, '$1')
     .replaceAll('\r\n', '\n');
 
