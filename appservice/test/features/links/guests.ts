@@ -125,6 +125,17 @@ test('a private channel and a direct conversation reach the other server only by
   });
 });
 
+test('a direct message to an account that the other server does not have fails, and says so', async () => {
+  const socket = await scout.connect();
+  const { message_id } = await ok(
+    scout.post<{ message_id: string }>('/api/dm', {
+      to_instance_id: `@nobody:${nameOf(there)}`,
+      content: 'Hello?',
+    }),
+  );
+  await socket.waitFor({ type: 'delivery_failed', message_id, reason: /nobody has come/ });
+});
+
 test('a command quotes to a guest nothing of a public channel that they have not joined', async () => {
   const { channel, room } = await visited([bea]);
   const other = await openChannel(pair, scout, []);
