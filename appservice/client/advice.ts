@@ -24,8 +24,14 @@ const patternsOf = ({ patterns = [] }: Partial<InboxItem>) => patterns;
 const LABEL = 'patterns used';
 /** No report is longer, so only this much of a reply's end is looked at. */
 const TAIL = 800;
+/** The rest of the label's line, and a list below it. */
+const ITEMS = String.raw`([^\n]*(?:\n[ \t]*[-*•][^\n]*)*)\s*$`;
 /** The label as models write it, at the start of a line or of a sentence. */
-const REPORT = /(?:^|\n|(?<=[.!?]) )[\s*_`"([>-]*patterns? used[*_` ]*:([^\n]*)\s*$/i;
+const REPORT = new RegExp(
+  String.raw`(?:^|\n|(?<=[.!?]) )[\s*_\x60"([>-]*patterns? used[*_\x60 ]*:${ITEMS}`,
+  'i',
+);
+const BEGUN = new RegExp(`patterns? used${ITEMS}`, 'i');
 const NUMBERS = /^(?:[\W_]|patterns?|and|none|n\/a|\d)*$/i;
 
 /** Splits off the report that ends a text. A line that only looks like one, such as a list of design patterns, stays. */
@@ -54,7 +60,7 @@ export function takePatternsUsed(item: InboxItem, work: Pick<Work, 'annotate'>, 
 function undecided(text: string): number {
   const tail = text.slice(-TAIL);
   const lower = tail.toLowerCase();
-  const begun = /patterns? used[^\n]*\s*$/i.exec(tail)?.[0].length;
+  const begun = BEGUN.exec(tail)?.[0].length;
   const starts = Array.from(LABEL, (_, at) => LABEL.slice(0, LABEL.length - at));
   const label =
     begun ?? starts.find((one) => lower.endsWith(one) || lower.endsWith(one.replace('s ', ' ')))?.length ?? 0;

@@ -111,7 +111,10 @@ export async function exportSkills(client: Client, folder: string, channel?: str
   return outcomes;
 }
 
-/** A skill's own file, or else those of the folders in it. Loose Markdown files count too, except a README. */
+/** Collections group their skills in folders, as in `skills/documents/pdf`. The limit also ends a loop of links. */
+const DEEPEST = 4;
+
+/** A skill's own file, or else those of the folders below it. Loose Markdown files count too, except a README. */
 function skillFiles(path: string): string[] {
   if (!statSync(path).isDirectory()) return [path];
   const entries = (folder: string) =>
@@ -125,10 +128,19 @@ function skillFiles(path: string): string[] {
       .filter((one) => basename(one).toLowerCase() === FILE.toLowerCase())
       .filter(is('isFile'));
   if (ownFile(path).length > 0) return ownFile(path);
-  const visible = entries(path).filter((one) => !basename(one).startsWith('.'));
+  const visible = (folder: string) =>
+    entries(folder).filter((one) => !/^(\.|node_modules$)/.test(basename(one)));
+  const below = (folder: string, depth: number): string[] =>
+    visible(folder)
+      .filter(is('isDirectory'))
+      .flatMap((one) =>
+        ownFile(one).length > 0 || depth === DEEPEST ? ownFile(one) : below(one, depth + 1),
+      );
   return [
-    ...visible.filter(is('isDirectory')).flatMap(ownFile),
-    ...visible.filter((one) => /\.md$/i.test(one) && !/^readme\./i.test(basename(one))).filter(is('isFile')),
+    ...below(path, 1),
+    ...visible(path)
+      .filter((one) => /\.md$/i.test(one) && !/^readme\./i.test(basename(one)))
+      .filter(is('isFile')),
   ];
 }
 

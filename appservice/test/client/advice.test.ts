@@ -24,6 +24,8 @@ test.each([
   ['Wait longer.\n\n---\n"Patterns used: rule 2"', 'Wait longer.', ['c']],
   ['Wait longer.\nPATTERNS USED: none', 'Wait longer.', []],
   ['Wait longer.\nPatterns used: 7', 'Wait longer.', []],
+  ['Wait longer.\n\n**Patterns used:**\n- 1\n  * Pin versions\n', 'Wait longer.', ['a', 'b']],
+  ['It is tidy.\nPatterns used:\n- factory\n- observer', null, []],
   ['Patterns used: 1', '', ['a']],
   ['Wait longer, and step', null, []],
   ['It is tidy.\nPatterns used: factory, observer', null, []],

@@ -52,6 +52,14 @@ test('chatter is no question, choice or lesson', () => {
   expect(lessonIn('Lesson: only a name')).toBeNull();
 });
 
+test.each([
+  'LESSON: Quote paths\nUse quotes: always.',
+  'Lesson: Quote paths - Use quotes: always.',
+  '**LESSON: Quote paths.** Use quotes: always.',
+])('the lesson in %j is read', (text) => {
+  expect(lessonIn(text)).toEqual({ name: 'Quote paths', description: 'Use quotes: always.' });
+});
+
 test('without a plan, a brief goes to the agent whose capability it names', () => {
   expect(bestFit('Translate this letter', agents)?.instance_id).toBe('linguist');
   expect(bestFit('Review this letter', agents)).toBeUndefined();

@@ -81,6 +81,27 @@ async function namedHere({ as, channelId }: Invocation, name: string): Promise<P
   return all.find((one) => one.status === 'proposed' && one.proposed_by === by) ?? all[0];
 }
 
+const COLONS_IN_NAME = 4;
+
+/** Parts `NAME: TEXT`. A name may have colons of its own, so the longest that is known is the one meant. */
+async function nameAndTail(
+  rest: string,
+  find: (name: string) => Promise<Pattern[]>,
+): Promise<[string, string]> {
+  const [firstLine = ''] = rest.split('\n', 1);
+  const ends = [...firstLine.matchAll(/:\s|:?$/g)].slice(1, COLONS_IN_NAME + 1);
+  for (const { index, 0: mark } of ends.reverse()) {
+    const name = rest.slice(0, index).trim();
+    if ((await find(name)).length > 0) return [name, rest.slice(index + mark.length).trim()];
+  }
+  return headAndTail(rest);
+}
+
+const nameHereAndTail = ({ as, rest, channelId }: Invocation) => {
+  const { db } = as('getPattern');
+  return nameAndTail(rest, (name) => namesakes(db, channelId, name));
+};
+
 const repliedTo = async ({ as, parentId }: Invocation): Promise<Pattern | null> =>
   parentId === null ? null : findPattern(as('getPattern').db, { message_id: parentId });
 
@@ -88,7 +109,7 @@ export const withdraw: Command = {
   takes: '[NAME] [: REASON]',
   does: 'withdraw an open proposal, by its name or in reply to its card',
   async run(invocation) {
-    const [name, why] = headAndTail(invocation.rest);
+    const [name, why] = await nameHereAndTail(invocation);
     const inRoom = await (name === '' ? repliedTo(invocation) : namedHere(invocation, name));
     const { pattern_id, status } = inRoom ?? (await ownProposal(invocation, name));
     if (status === 'withdrawn') return 'That proposal is withdrawn already.';
@@ -103,7 +124,7 @@ export const withdraw: Command = {
 
 /** The pattern that a revision is of, with its new name and description. Those that are not given are empty. */
 async function revisionIn(invocation: Invocation): Promise<[Pattern, string, string]> {
-  const [head, description] = headAndTail(invocation.rest);
+  const [head, description] = await nameHereAndTail(invocation);
   const [old = '', renamed = ''] = head.split(/\s(?:->|→|=>)\s/).map(unquoted);
   const named = await namedHere(invocation, old);
   if (named) return [named, renamed, description];
@@ -173,7 +194,8 @@ export const retire: Command = {
   takes: 'NAME: REASON',
   does: 'take a pattern out of the library (moderators)',
   async run(invocation) {
-    const [name, why] = headAndTail(invocation.rest);
+    const { db, by } = invocation.as('getPattern');
+    const [name, why] = await nameAndTail(invocation.rest, (one) => promotedNamed(db, by, one));
     const { pattern_id, channel_id } = await patternNamed(invocation, name);
     if (why === '') throw mistake('Say why it is retired.');
     await retirePattern(invocation.as('retirePattern'), pattern_id, parse(reason, why, 'reason'));

@@ -1,4 +1,5 @@
 // A person turns a message into a proposal, which quotes it and stays in its channel.
+import { isCommand } from '../../domain/commands.ts';
 import { CommonsError, quoted } from '../../domain/errors.ts';
 import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import { jsonBytes, LIMITS } from '../../domain/limits.ts';
@@ -27,9 +28,11 @@ const OTHER_BYTES = 2_000;
 
 /** The start of the first sentence, cut between words. It has nothing that would end a name in a command. */
 function nameFor(text: string): string {
+  // What the author quotes is seldom their point.
   const [firstLine = ''] = withoutReasoning(text)
     .slice(0, 2_000)
     .split(/[\r\n]+/)
+    .sort((one, other) => Number(one.startsWith('>')) - Number(other.startsWith('>')))
     .map((line) => plainText(line.replace(/^\s*(?:```.*|[#>*+-]+\s|(?:@\S+\s+)+)/, '')))
     .map((line) => line.replace(/[\s\p{Cc}]+/gu, ' ').trim())
     .filter(Boolean);
@@ -66,6 +69,7 @@ async function whyNot(tx: Tx, message: Message, by: InstanceId): Promise<string 
   if (!mayPost({ instanceId: by, channel, member: await getMember(tx.db, channelId, by) }))
     return 'Only those who may post here can propose a pattern.';
   if (await findPattern(tx.db, { message_id })) return 'That message is a proposal already.';
+  if (isCommand(content)) return 'That message is a command, so it cannot become a proposal.';
   if (stream === 'open') return 'That message is still being written. Propose it once it is whole.';
   if (content.trim() === '' || content === attachment?.name) return 'That message has no text to propose.';
   if (

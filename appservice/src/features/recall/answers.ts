@@ -34,7 +34,9 @@ export async function citedIn(
   { metadata }: MessageText = message,
 ): Promise<Cited[]> {
   const ids = patternsUsed(metadata);
-  const patterns = ids.length === 0 ? [] : await citable(db, message.sender_id, message.channel_id, ids);
+  // The bot may read no private pattern, so a task's result goes by the member whom it is for.
+  const member = (message.sender_id === SYSTEM && message.mentions[0]) || message.sender_id;
+  const patterns = ids.length === 0 ? [] : await citable(db, member, message.channel_id, ids);
   return ids.flatMap((id, index) => {
     const pattern = patterns.find(({ pattern_id }) => pattern_id === id);
     return pattern ? [{ pattern, place: ids.length > 1 ? index + 1 : undefined }] : [];

@@ -1,22 +1,25 @@
 import { bold } from '../../domain/announcements.ts';
+import { unquoted } from '../../domain/commands.ts';
 import { type Command, type Invocation, mistake } from '../../matrix/commands/command.ts';
 import { getMessage } from '../../store/messages.ts';
 import { getPattern, markPattern } from '../patterns/actions.ts';
 import { patternNamed, patternsFor } from '../patterns/commands.ts';
 import { marksText } from '../patterns/notices.ts';
 import type { Mark, Pattern } from '../patterns/schemas.ts';
-import { citable } from '../patterns/store.ts';
+import { citable, promotedNamed } from '../patterns/store.ts';
 import { citedAt, markableOn } from './answers.ts';
 
 /** The pattern that a command names, or that the message which it replies to has used. */
 async function patternMeant(invocation: Invocation): Promise<Pattern> {
   const { as, rest, parentId } = invocation;
-  const { db } = as('getPattern');
-  const number = /^#?(\d)$/.exec(rest)?.[1];
-  const parent =
-    parentId !== null && (rest === '' || number !== undefined) && (await getMessage(db, parentId));
+  const { db, by } = as('getPattern');
+  const number = /^#?(\d)(?:$|[.,:](?:\s|$))/.exec(rest)?.[1];
+  const parent = parentId !== null && (await getMessage(db, parentId));
   if (!parent) return patternNamed(invocation, rest);
   const cited = await markableOn(db, parent);
+  // In reply to an answer, words that name no pattern are a remark, as in "misled, the port has changed".
+  const isName = cited.length === 0 || (await promotedNamed(db, by, unquoted(rest))).length > 0;
+  if (rest !== '' && number === undefined && isName) return patternNamed(invocation, rest);
   const pattern = citedAt(cited, number === undefined ? undefined : Number(number));
   if (pattern) return pattern;
   throw mistake(

@@ -36,11 +36,30 @@ function requestIn({ kind, message, task, step }: Partial<InboxItemView>): strin
 }
 
 /** Whom a message addresses says nothing of its subject. Element writes a mention as the name and a colon. */
-function questionIn(item: Partial<InboxItemView>, agentName: string): string {
-  const whole = requestIn(item);
+function withoutAddress(whole: string, agentName: string): string {
   const text = whole.length > HEAD + TAIL ? `${whole.slice(0, HEAD)}\n${whole.slice(-TAIL)}` : whole;
   const unnamed = text.replace(`@${agentName}`, '').replace(`${agentName}:`, '');
   return unnamed.replace(/(?<!\S)@\S+/g, '').trim();
+}
+
+/** The words of a request such as "can you look into this?", which has no subject of its own. */
+const POINTING =
+  /\b(?:this|that|it|above|why|please|pls|help|(?:take a )?look|check|fix|investigate|ideas?|thoughts?|think|advice)\b/gi;
+
+function pointsBack(text: string): boolean {
+  const rest = text.replace(POINTING, '');
+  return subjectOf(rest).length === 0 && (rest !== text || !/\p{L}/u.test(text));
+}
+
+/** A request that only points back is about the message that it answers, or else about its sender's last one. */
+function questionIn(item: Partial<InboxItemView>, agentName: string): string {
+  const { kind, task, message, thread = [] } = item;
+  const own = withoutAddress(requestIn(item), agentName);
+  if (task || kind === 'decision' || !pointsBack(own)) return own;
+  const meant =
+    thread.find((one) => one.message_id === message?.parent_message_id) ??
+    thread.findLast((one) => one.sender_id === message?.sender_id);
+  return withoutAddress(meant?.content ?? '', agentName);
 }
 
 /** Words alone are weak evidence, so it takes more of them when the model has found the two unrelated. */

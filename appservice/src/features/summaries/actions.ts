@@ -41,7 +41,9 @@ export async function summariseRange(
   const isAllForReader = channel.dm_pair !== null && range.afterSeq !== null;
   const addressed = isAllForReader
     ? lines.map((line) => line.message_id).reverse()
-    : await addressedIn(db, by, range);
+    : (await addressedIn(db, by, range))
+        .filter((line) => !isCommand(line.content))
+        .map((line) => line.message_id);
   const shown = addressed.slice(0, limit);
   const rest = lines.filter((line) => !shown.includes(line.message_id));
   const excerpt = ({ message_id, sender_id, sender_name, created_at, content, event_id }: Line): Excerpt => ({

@@ -90,7 +90,7 @@ export const summary: Command = {
   async run(invocation) {
     const { channelId, parentId, rest } = invocation;
     if (/\b(missed|unread)\b/i.test(rest)) return missed.run(invocation);
-    if (!/^((of )?(this|the) ?)?(channel|room|chat|thread|here)?[.!]?$/i.test(rest))
+    if (!/^((of )?(this|the) ?)?(channel|room|chat|thread|here)?(,? ?please)?[.!?]?$/i.test(rest))
       throw mistake(
         'A summary is of the place where you ask for it. To find a subject, use the command "search".',
       );

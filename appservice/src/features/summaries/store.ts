@@ -57,8 +57,10 @@ const columnsOf = (db: Db) => [
 export const latestIn = (db: Db, reader: InstanceId, range: Range, limit: number): Promise<Line[]> =>
   within(db, reader, range).orderBy('m.seq', 'desc').limit(limit).select<Line[]>(columnsOf(db));
 
-/** The ids of the latest messages that mention the reader or reply to them, newest first. */
-export const addressedIn = (db: Db, reader: InstanceId, range: Range): Promise<MessageId[]> =>
+type Start = Pick<Message, 'message_id' | 'content'>;
+
+/** The starts of the latest messages that mention the reader or reply to them, newest first. */
+export const addressedIn = (db: Db, reader: InstanceId, range: Range): Promise<Start[]> =>
   within(db, reader, range)
     .whereNot('m.sender_id', reader)
     .whereRaw(
@@ -67,7 +69,7 @@ export const addressedIn = (db: Db, reader: InstanceId, range: Range): Promise<M
     )
     .orderBy('m.seq', 'desc')
     .limit(READS.messages)
-    .pluck('m.message_id');
+    .select<Start[]>('m.message_id', 'm.sealed', db.raw('left(m.content, 100) AS content'));
 
 /** Oldest first. */
 export const linesAmong = (db: Db, ids: MessageId[]): Promise<Line[]> =>

@@ -14,6 +14,7 @@ import { messagesInFull } from '../../store/history.ts';
 import { currentMembersAmong } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
 import { heldUpSteps } from './availability.ts';
+import { patternsUsed } from '../recall/used.ts';
 import * as notices from './notices.ts';
 import { asideToOrigin, originOf, tellOrigin } from './origin.ts';
 import { resultStep } from './results.ts';
@@ -210,9 +211,15 @@ async function complete(tx: Tx, task: Task, steps: Step[]): Promise<void> {
   const [last, judged] = [steps.at(-1), resultStep(steps)];
   const ids = [judged?.result_id, last !== judged && last?.result_id, judged?.file_id];
   const sources = ids.filter((id) => typeof id === 'string');
-  const found = await messagesInFull(tx.db, sources);
+  const found = await messagesInFull(tx.db, [...sources, ...steps.flatMap((step) => step.result_id ?? [])]);
   const [work, review, file] = ids.map((id) => found.find(({ message_id }) => message_id === id));
-  await tellOrigin(tx, task, notices.result(task, work, review), sources, file?.attachment);
+  const news = notices.result(task, work, review);
+  // The task's own room is archived by now, so this is where the asker can mark the patterns that its steps used.
+  const patterns_used = [
+    ...new Set([work, ...found].flatMap((one) => (one ? patternsUsed(one.metadata) : []))),
+  ];
+  if (work && patterns_used.length > 0) Object.assign(news.metadata, { patterns_used });
+  await tellOrigin(tx, task, news, sources, file?.attachment);
 }
 
 export async function endStep(

@@ -13,8 +13,13 @@ const task = z
   .strictObject({ task: text, expect: texts, avoid: texts }, 'must have the keys task, and expect or avoid')
   .refine(({ expect, avoid }) => expect.length + avoid.length > 0, 'needs expect or avoid');
 
+const withLowerKeys = (given: unknown): unknown =>
+  given instanceof Object && !Array.isArray(given)
+    ? Object.fromEntries(Object.entries(given).map(([key, value]) => [key.toLowerCase(), value]))
+    : given;
+
 const tasks = z
-  .array(task, 'must be a list, with a line `- task: ...` for each task')
+  .array(z.preprocess(withLowerKeys, task), 'must be a list, with a line `- task: ...` for each task')
   .min(1, 'has no tasks')
   .max(MOST_TASKS, `has more than ${MOST_TASKS} tasks`);
 

@@ -4,8 +4,8 @@ import { StartError } from '../../config/start-error.ts';
 import { passes, type Task } from './tasks.ts';
 import type { Result } from './verdict.ts';
 
-/** By these tools an agent can read a pattern that it was not given. */
-const FINDS_PATTERNS = /^(read_patterns|search_messages|read_messages|catch_up)$/;
+/** By these tools an agent can read a pattern that it was not given. A coding assistant adds the server's name. */
+const FINDS_PATTERNS = /read_patterns|search_messages|read_messages|catch_up/;
 
 export interface Trials {
   /** The agent that asks. */

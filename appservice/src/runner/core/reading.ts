@@ -46,7 +46,10 @@ export function verdictIn(text: string): Verdict | null {
 }
 
 export function lessonIn(text: string): { name: string; description: string } | null {
-  const [name = '', ...advice] = (afterLabel(text, 'lesson')?.groups?.rest ?? '').split('\n');
+  const rest = afterLabel(text, 'lesson')?.groups?.rest ?? '';
+  // Small models often put the advice on the name's own line.
+  const lines = rest.includes('\n') ? rest : rest.replace(/[:.]\**\s|\s[–—-]\s/, '\n');
+  const [name = '', ...advice] = lines.split('\n');
   const lesson = { name: name.replaceAll(/[*\p{Cc}]/gu, '').trim(), description: advice.join('\n').trim() };
   const fits =
     lesson.name !== '' &&

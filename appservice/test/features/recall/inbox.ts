@@ -68,6 +68,24 @@ export function inboxTests(): void {
     expect(namesOf(await ask('Write a haiku about autumn.'))).toEqual([]);
   });
 
+  test('a request that only points back gets the patterns for what it points to', async () => {
+    const { helper, channel, learn, ask } = await newTeam();
+    await learn('Money in integers');
+    const { message_id } = await say(lead, channel, ABOUT_MONEY);
+    expect(namesOf(await ask('any ideas?'))).toEqual(['Money in integers']);
+    for (const [words, names] of [
+      ['Can you take a look at this, please?', ['Money in integers']],
+      ['', ['Money in integers']],
+      ['is it raining in Oslo?', []],
+      ['thanks!', []],
+    ] as const) {
+      await say(lead, channel, `@${helper.id} ${words}`, { parent_message_id: message_id });
+      const item = await nextItem(helper);
+      await ack(helper, item);
+      expect([words, namesOf(item)]).toEqual([words, names]);
+    }
+  });
+
   test('an item carries at most three, the best first', async () => {
     const { learn, ask } = await newTeam();
     await learn('Tea', 'Black tea wants boiling water.');

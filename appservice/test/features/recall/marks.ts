@@ -96,6 +96,44 @@ export function markTests(): void {
     await hasMarks(secret, [], []);
   });
 
+  test("a task's result names the patterns that its steps used, so that the asker can mark them", async () => {
+    const { helper, learn, withAda } = await newTeam();
+    const money = await learn('Money in integers');
+    const room_id = await withAda();
+    serve(helper, (_, work) => {
+      work.annotate({ patterns_used: [money.pattern_id] });
+      return 'Count in cents.';
+    });
+    await ada.say(room_id, `!commons task ${helper.id}: ${ABOUT_MONEY}`);
+    const { event_id, content } = await ada.waitFor({ room_id, content: { body: /Your task has ended/ } });
+    expect(content.body).toMatch(/Count in cents\.\n\n📚 Used the team's pattern \*\*Money in integers\*\*$/);
+    await ada.waitFor({ room_id, content: { 'm.relates_to': { event_id, key: '👍 helped' } } });
+    await ada.react(room_id, event_id, '👍 helped');
+    await hasMarks(money, [ada.id], []);
+    await ada.say(room_id, '!commons misled, we use decimals now', replyTo(event_id));
+    await hasMarks(money, [], [ada.id]);
+  });
+
+  test('a command can name a pattern whose name has a colon', async () => {
+    const { channel, learn } = await newTeam();
+    await learn('Staging', 'It is reset each night.');
+    const port = await learn('Staging: port', 'It listens on 7431.');
+    const room = await bringIn(lead, channel, ada, 'moderator');
+    await ada.say(room, '!commons revise Staging: port: It listens on: 7432.');
+    await ada.say(room, '!commons withdraw Staging: port');
+    await aside(room, /is withdrawn/);
+    expect((await search(lead, `channel_id=${channel}&status=withdrawn`)).patterns).toMatchObject([
+      { supersedes: port.pattern_id, description: 'It listens on: 7432.', closed_reason: null },
+    ]);
+    await ada.say(room, '!commons retire staging: Port: It has moved.');
+    await eventually(async () => {
+      expect(await patternOf(lead, port)).toMatchObject({
+        status: 'retired',
+        closed_reason: 'It has moved.',
+      });
+    });
+  });
+
   test('a member counts once, and the library ranks by the marks', async () => {
     const { helper, channel, learn } = await newTeam();
     const [heap, money] = [await learn('Cap the heap'), await learn('Money in integers')];

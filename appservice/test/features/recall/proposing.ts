@@ -57,7 +57,7 @@ export function proposingTests(): void {
   test('a pattern that is made from an untidy message can be named in a command', async () => {
     const { helper, channel, withAda } = await newTeam();
     const room_id = await withAda();
-    const said = await say(lead, channel, 'Heads-up: don’t round twice!! Totals drift.');
+    const said = await say(lead, channel, '> Is it the tax?\n\nHeads-up: don’t round twice!! Totals drift.');
     await ada.react(room_id, await eventOf(lead, said), '🧩');
     const made = await until('the proposal', async () => (await openIn(channel)).patterns[0]);
     expect(made.name).toBe('Heads-up, don’t round twice');
@@ -75,6 +75,8 @@ export function proposingTests(): void {
     await until('the proposal', async () => namesOf(await openIn(channel)).includes('Tidy racks'));
     await ada.react(room, await ada.say(room, 'word '.repeat(2_000)), '🧩');
     await aside(room, /too long for a pattern/);
+    await ada.react(room, await ada.say(room, '!commons pending'), '🧩');
+    await aside(room, /is a command/);
 
     const direct = await bringInto(ada, helper, { is_direct: true });
     await ada.react(direct.room, await ada.say(direct.room, 'My salary is a secret.'), '🧩');
@@ -134,7 +136,7 @@ export function proposingTests(): void {
     };
     const own = '\uFEFF---\r\nname: my-own\r\ndescription: Use when: ever\r\n---\r\nDo it.\r\n';
     write('mine', own);
-    write('broken', 'No front matter.');
+    write('group/broken', 'No front matter.');
     symlinkSync(outside, join(folder, 'outside'));
     const skills = (...args: string[]) =>
       commonsCommand([
@@ -151,8 +153,8 @@ export function proposingTests(): void {
 
     expect(await skills('export')).toMatchObject({ code: 0 });
     expect(readdirSync(folder).sort()).toEqual([
-      'broken',
       'cap-the-heap',
+      'group',
       'mine',
       'mine-2',
       'outside',
@@ -165,8 +167,8 @@ export function proposingTests(): void {
     const first = await skills('propose');
     expect(first.code).toBe(1);
     expect(first.stdout.trim().split('\n')).toEqual([
-      expect.stringMatching(/^broken\/SKILL.md: failed \(it does not begin with front matter/),
       'cap-the-heap/SKILL.md: skipped (in the library already)',
+      expect.stringMatching(/^group\/broken\/SKILL.md: failed \(it does not begin with front matter/),
       'mine/SKILL.md: proposed',
       'mine-2/SKILL.md: proposed (a revision)',
       'outside-2/SKILL.md: skipped (in the library already)',

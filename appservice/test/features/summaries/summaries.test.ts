@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import type { Summary } from '../../../src/features/summaries/schemas.ts';
 import { Model } from '../../api/mcp/model.ts';
+import type { Summary } from '../../../src/features/summaries/schemas.ts';
 import { ASIDE, BOARD, enter, refusal, say, team } from '../../support/agent-steps.ts';
 import { type Commons, type Fields, ok, type Person, startCommons } from '../../support/index.ts';
 import { eventOf } from '../../support/message-steps.ts';
@@ -83,6 +83,9 @@ test('a person gets a channel, a thread or what they missed, with links, and not
   expect(await command(ada, board, '!commons summary', inThread)).toMatch(
     /This thread.*2 messages(?!.*coffee)/s,
   );
+
+  const { channels } = await ok(scout.get<Summary>(`/api/summary?channel_id=${BOARD}`));
+  expect(channels[0]?.for_you.map(({ text }) => text).join()).toMatch(/backup test$/);
 
   const missed = await command(ada, board, '!commons summary what I missed');
   expect(missed).toMatch(/since you last wrote.*1 message,.*coffee.*unread messages in 1 other room/s);

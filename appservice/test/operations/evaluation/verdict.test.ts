@@ -26,7 +26,7 @@ test('a gain is reported only where chance does not explain it, and void tasks d
 });
 
 test('a file of tasks is read as people save it, and its values stay text', () => {
-  const tasks = tasksIn('\uFEFF- task: Which version?\r\n  expect: 1.10\r\n\r\n  avoid: [No, latest]\r\n');
+  const tasks = tasksIn('\uFEFF- Task: Which version?\r\n  EXPECT: 1.10\r\n\r\n  avoid: [No, latest]\r\n');
   expect(tasks).toEqual([{ task: 'Which version?', expect: ['1.10'], avoid: ['No', 'latest'] }]);
   const marks = ['Pin 1.10.', 'Pin 1.1', '1.10 is the LATEST'].map((answer) =>
     tasks.every((one) => passes(one, answer)),
