@@ -65,7 +65,7 @@ export async function decorate(
 }
 
 /** Puts the reactions under an answer, so that a mark is one click. Between agents they would only cost Synapse time. */
-async function offerMarks(tx: Tx, answer: Message): Promise<void> {
+export async function offerMarks(tx: Tx, answer: Message): Promise<void> {
   const { channel_id: channelId, message_id: messageId, sender_id, parent_message_id: parentId } = answer;
   if (!isVirtual(sender_id) || patternsUsed(answer.metadata).length === 0) return;
   const channel = await channelOf(tx, { channelId });

@@ -12,6 +12,7 @@ import type { Tx } from '../../ledger/tx.ts';
 import { getChannel } from '../../store/channels.ts';
 import { getMember } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
+import { offerMarks } from '../recall/answers.ts';
 import type { Task } from './schemas.ts';
 import { copiesOf, insertCopy } from './store.ts';
 
@@ -57,12 +58,9 @@ export async function tellOrigin(
   if (by === null) return sayAside(tx, request, news.content);
   const parentId = channel.dm_pair && request.parent_message_id === null ? null : request.message_id;
   const said = { channelId: channel.channel_id, by, ...addressedTo([task.requested_by], news) };
-  const { message_id } = await postMessage(
-    tx,
-    { ...newMessage(said, parentId), attachment, scanned: true },
-    null,
-  );
-  await insertCopy(tx.db, task.task_id, sources, message_id);
+  const told = await postMessage(tx, { ...newMessage(said, parentId), attachment, scanned: true }, null);
+  await insertCopy(tx.db, task.task_id, sources, told.message_id);
+  await offerMarks(tx, told);
 }
 
 /** Deletes what repeats one message of a task, or with none named, all that was told of the task. */
