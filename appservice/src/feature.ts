@@ -46,6 +46,8 @@ export interface Hooks {
   messagePosted(tx: Tx, message: Message, origin: Origin): Promise<Partial<Sent> | undefined>;
   /** A streamed message is whole, or its writer has gone. */
   streamEnded(tx: Tx, message: Message): Promise<void>;
+  /** The Commons has answered a request with what an agent wrote elsewhere, such as a task's result. */
+  answerPassedOn(tx: Tx, message: Message): Promise<void>;
   /** A message that is no command is whole. It returns true if the feature has answered it, so that no inbox gets it. */
   takesMessage(tx: Tx, channel: Channel, message: Message): Promise<boolean>;
   /** Runs before an edit is applied. It returns false to drop one from Matrix, and throws to refuse a request. */

@@ -56,3 +56,11 @@ export const NOTHING_TO_STOP = 'There is nothing to stop: no such answer is unde
 
 /** 🛑 and ⏹️, with or without the mark that asks for the emoji's form. */
 export const isStopReaction = (reactionType: string): boolean => /^(?:🛑|⏹)\uFE0F?$/u.test(reactionType);
+
+const MOST_PATTERNS = 5;
+
+/** The ids of the patterns that a message says it used. Metadata is free-form, so this key may hold anything. */
+export const patternsUsed = ({ patterns_used }: Metadata): string[] =>
+  Array.isArray(patterns_used)
+    ? [...new Set(patterns_used.filter((id) => typeof id === 'string'))].slice(0, MOST_PATTERNS)
+    : [];

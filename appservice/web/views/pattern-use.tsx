@@ -4,7 +4,7 @@ import { BLACKBOARD } from '../../src/domain/ids.ts';
 import { plainText } from '../../src/domain/markdown.ts';
 import type { MessageView } from '../../src/domain/schemas/views.ts';
 import type { Mark, PatternView } from '../../src/features/patterns/schemas.ts';
-import { patternsUsed } from '../../src/features/recall/used.ts';
+import { patternsUsed } from '../../src/domain/answers.ts';
 import { useCommons, useResource } from '../data/commons.ts';
 import * as sources from '../data/sources.ts';
 import { useAttempt } from '../ui/attempt.ts';

@@ -1,5 +1,6 @@
 // An answer names the patterns that it used, and a reaction to it says whether one helped or misled.
 import { bold } from '../../domain/announcements.ts';
+import { patternsUsed } from '../../domain/answers.ts';
 import { isVirtual, SYSTEM } from '../../domain/ids.ts';
 import { literal } from '../../domain/markdown.ts';
 import type { Message, MessageText } from '../../domain/model.ts';
@@ -19,7 +20,7 @@ import { markOf, objectionToMark, setMark } from '../patterns/marks.ts';
 import { COUNTED_ELSEWHERE, markReaction } from '../patterns/notices.ts';
 import { type Mark, MARKS, type Pattern } from '../patterns/schemas.ts';
 import { citable, findPattern, readablePattern } from '../patterns/store.ts';
-import { MARK_REACTION, patternsUsed } from './used.ts';
+import { MARK_REACTION } from './used.ts';
 
 export interface Cited {
   pattern: Pattern;
@@ -65,7 +66,7 @@ export async function decorate(
 }
 
 /** Puts the reactions under an answer, so that a mark is one click. Between agents they would only cost Synapse time. */
-export async function offerMarks(tx: Tx, answer: Message): Promise<void> {
+async function offerMarks(tx: Tx, answer: Message): Promise<void> {
   const { channel_id: channelId, message_id: messageId, sender_id, parent_message_id: parentId } = answer;
   if (!isVirtual(sender_id) || patternsUsed(answer.metadata).length === 0) return;
   const channel = await channelOf(tx, { channelId });
@@ -130,6 +131,7 @@ export const hooks: Partial<Hooks> = {
   },
 
   streamEnded: offerMarks,
+  answerPassedOn: offerMarks,
 
   async reactionChanged(tx, reaction, change) {
     const [, number, word] = MARK_REACTION.exec(reaction.reaction_type) ?? [];

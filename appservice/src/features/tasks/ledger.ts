@@ -1,4 +1,5 @@
 // How a task moves on. Its steps wait, open, are claimed and end.
+import { patternsUsed } from '../../domain/answers.ts';
 import { type Announcement, naming } from '../../domain/announcements.ts';
 import { type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import type { Member } from '../../domain/model.ts';
@@ -14,7 +15,6 @@ import { messagesInFull } from '../../store/history.ts';
 import { currentMembersAmong } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
 import { heldUpSteps } from './availability.ts';
-import { patternsUsed } from '../recall/used.ts';
 import * as notices from './notices.ts';
 import { asideToOrigin, originOf, tellOrigin } from './origin.ts';
 import { resultStep } from './results.ts';

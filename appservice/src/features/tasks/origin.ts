@@ -12,7 +12,6 @@ import type { Tx } from '../../ledger/tx.ts';
 import { getChannel } from '../../store/channels.ts';
 import { getMember } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
-import { offerMarks } from '../recall/answers.ts';
 import type { Task } from './schemas.ts';
 import { copiesOf, insertCopy } from './store.ts';
 
@@ -60,7 +59,7 @@ export async function tellOrigin(
   const said = { channelId: channel.channel_id, by, ...addressedTo([task.requested_by], news) };
   const told = await postMessage(tx, { ...newMessage(said, parentId), attachment, scanned: true }, null);
   await insertCopy(tx.db, task.task_id, sources, told.message_id);
-  await offerMarks(tx, told);
+  await tx.callHooks('answerPassedOn', told);
 }
 
 /** Deletes what repeats one message of a task, or with none named, all that was told of the task. */
