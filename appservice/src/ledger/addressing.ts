@@ -210,7 +210,13 @@ export async function addresseesOf(
   if (parent && (named?.inThread ?? !isVirtual(sender_id)))
     for (const id of await partnersInThread(db, message, parent)) all.set(id, 'reply');
   const alone = !isVirtual(sender_id) && isPersonal(channel) && loneAgent(await fewJoinedIn(db, channel));
-  if (alone && !all.has(alone.instance_id)) all.set(alone.instance_id, 'mention');
+  // What was written before the agent was invited was not said to it.
+  if (
+    alone &&
+    !all.has(alone.instance_id) &&
+    message.created_at >= (alone.member_since ?? message.created_at)
+  )
+    all.set(alone.instance_id, 'mention');
   for (const id of message.mentions) all.set(id, 'mention');
   for (const id of channel.dm_pair ?? []) all.set(id, 'direct');
   for (const id of [sender_id, SYSTEM]) all.delete(id);

@@ -151,6 +151,20 @@ export function describeAddressing(setting: () => { commons: Commons; ada: Perso
       expect(await inboxOf(friend)).toEqual(['Where were we?']);
     });
 
+    test('an agent that is invited to a room does not answer what was written there before', async () => {
+      const newcomer = await agent('Newcomer');
+      await commons.relayed();
+      const { room_id } = await ada.client.createRoom({ preset: 'private_chat', name: 'Notes' });
+      await write(ada, room_id, 'A note to myself');
+      await ada.client.invite(room_id, newcomer.matrixId);
+      await ada.waitFor({ room_id, state_key: newcomer.matrixId, content: { membership: 'join' } });
+      await settled(room_id);
+      await write(ada, room_id, 'What do you make of it?');
+      const { message, thread } = await nextItem(newcomer);
+      expect(message.content).toBe('What do you make of it?');
+      expect(thread.map(({ content }) => content)).toContain('A note to myself');
+    });
+
     test('a corrected command is run, and a corrected question in a direct chat is answered, once', async () => {
       const oracle = await agent('Oracle');
       const room = await chatWith(oracle.matrixId);
