@@ -61,11 +61,16 @@ export const list = (names: readonly string[]): string => new Intl.ListFormat('e
 export const absence = (names: readonly string[]): string =>
   `${list(names.map(bold))} ${names.length > 1 ? 'are' : 'is'} offline. Your message waits in their inbox.`;
 
-export const heldUp = (name: string, { channel_id, instance_id }: Pause): string => {
-  const whom = instance_id === null ? (channel_id === null ? ' all' : '') : ` ${name}`;
-  const where = channel_id === null ? '' : ' here';
-  return `${bold(name)} is paused${where}. Your message waits until ${code(`!commons resume${whom}`)} ends the pause.`;
-};
+export function heldUp(name: string, pauses: readonly Pause[]): string {
+  const commands = pauses.map(({ channel_id, instance_id }) => {
+    const whom = instance_id === null ? (channel_id === null ? ' all' : '') : ` ${name}`;
+    return code(`!commons resume${whom}`);
+  });
+  const needed = [...new Set(commands)];
+  const where = pauses.some(({ channel_id }) => channel_id === null) ? '' : ' here';
+  const end = needed.length > 1 ? 'end the pauses' : 'ends the pause';
+  return `${bold(name)} is paused${where}. Your message waits until ${list(needed)} ${end}.`;
+}
 
 export const mayNotPost = (name: string): string => `${bold(name)} may not post here, so it cannot answer.`;
 

@@ -44,15 +44,16 @@ export async function lacksModel(
 }
 
 /** Why a person will have to wait for an agent. They are told once for each pause or absence, however much they write. */
-async function holdUpOf(tx: Tx, message: Message, agent: Instance): Promise<Pause | 'offline' | null> {
+async function holdUpOf(tx: Tx, message: Message, agent: Instance): Promise<Pause[] | 'offline' | null> {
   // A hold of the loop guard is left out, since a person's message ends it.
-  const pause = (await pausesOn(tx.db, agent.instance_id)).find(
+  const pauses = (await pausesOn(tx.db, agent.instance_id)).filter(
     ({ ends_at, channel_id }) =>
       ends_at === null && (channel_id === null || channel_id === message.channel_id),
   );
-  if (!pause && agent.status !== 'offline') return null;
-  const wasTold = await hasItemFrom(tx.db, agent.instance_id, message, pause?.created_at ?? new Date(0));
-  return wasTold ? null : (pause ?? 'offline');
+  if (pauses.length === 0 && agent.status !== 'offline') return null;
+  const since = new Date(Math.max(0, ...pauses.map(({ created_at }) => created_at.getTime())));
+  if (await hasItemFrom(tx.db, agent.instance_id, message, since)) return null;
+  return pauses.length > 0 ? pauses : 'offline';
 }
 
 /** A person who writes to an agent that will not answer now is told why. */

@@ -357,6 +357,11 @@ test('a person whose message will get no answer is told why', async () => {
     /^(?=[^]*muted.* will not see this)(?=[^]*watcher.* may not post)/,
   );
   expect(await itemsOf(paused)).toHaveLength(2);
+
+  await ok(commons.admin.post('/api/pause', {}));
+  const third = await bob.say(room, '@paused and now?');
+  await bob.waitFor(noticeAbout(third)).finally(() => ok(commons.admin.post('/api/resume', {})));
+  expect(String(await noticesAbout(third))).toMatch(/^(?=.*resume paused)(?=.*resume all).* end the pauses/);
 });
 
 describe('an item comes with', () => {
