@@ -7,7 +7,7 @@ import { channelOf, ensureInstance } from '../../ledger/lookups.ts';
 import { addReaction, removeReaction } from '../../ledger/reactions.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import type { Db } from '../../store/database.ts';
-import { getInstance, getInstances } from '../../store/instances.ts';
+import { getInstance } from '../../store/instances.ts';
 import { getMember } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
 import { type Approval, type ApprovalStatus, VERDICTS } from './schemas.ts';
@@ -53,9 +53,14 @@ export async function closeApproval(
   await showOutcome(tx, approval);
 }
 
+/** What someone is called in the request's room. */
+const nameIn = async (db: Db, channelId: ChannelId, id: InstanceId): Promise<string> =>
+  (await getMember(db, channelId, id))?.nickname ?? (await getInstance(db, id))?.instance_name ?? '';
+
 export async function statusOf(db: Db, approval: Approval, question: Message): Promise<string> {
-  const decider = approval.decided_by === null ? null : await getInstance(db, approval.decided_by);
-  return statusLine(approval, question.created_at, decider?.instance_name ?? '');
+  const { channel_id, decided_by } = approval;
+  const decider = decided_by === null ? '' : await nameIn(db, channel_id, decided_by);
+  return statusLine(approval, question.created_at, decider);
 }
 
 /** The asker edits its question to the same text, which Matrix then shows with the outcome, and takes its reactions back. */
@@ -88,7 +93,7 @@ export async function takeAnswer(
   verdict: Verdict | null,
 ): Promise<boolean> {
   const { approval_id, channel_id, approvers, told, decided_by, status } = approval;
-  const { instance_name: name, instance_type } = await ensureInstance(tx, by);
+  const { instance_type } = await ensureInstance(tx, by);
   if (instance_type !== 'human' || by === approval.requested_by) return false;
   const isOpen = isUndecided(tx, approval);
   const mayDecide = isOpen && approvers.includes(by);
@@ -99,7 +104,9 @@ export async function takeAnswer(
   const repeatsOwn = by === decided_by && verdict === status;
   if (told.includes(by) || repeatsOwn || (verdict === null && !mayDecide)) return false;
   await updateApproval(tx.db, approval_id, { told: [...told, by] });
-  const asked = (await getInstances(tx.db, approvers)).map((one) => one.instance_name);
+  const name = await nameIn(tx.db, channel_id, by);
+  const asked: string[] = [];
+  for (const id of approvers) asked.push(await nameIn(tx.db, channel_id, id));
   const why = isOpen ? notAsked(name, asked) : tooLate(name, approval);
   await sayAside(tx, { channel_id, message_id: approval_id }, mayDecide ? unclear(name) : why);
   return false;

@@ -9,6 +9,7 @@ import {
   startCommons,
   until,
 } from '../../support/index.ts';
+import { clientPath } from '../../support/channel-steps.ts';
 import { ack, ASIDE, BOARD, enter, nextItem, refusal, say, take, team } from '../../support/agent-steps.ts';
 import { write } from '../../support/element-events.ts';
 
@@ -48,6 +49,8 @@ test('a named person approves with one click on a reaction that is already there
   const channel_id = await team(asker, [friend, grace]);
   const room = await enter(commons, grace, channel_id, asker);
   await enter(commons, ada, channel_id, asker);
+  const member = clientPath('rooms', room, 'state', 'm.room.member', grace.id);
+  await ok(grace.http.put(member, { membership: 'join', displayname: 'The Admiral' }));
   const { approval_id } = await ask(asker, { channel_id, approvers: [grace.id] });
   const question = await eventOf(asker, approval_id);
   await commons.relayed();
@@ -70,7 +73,7 @@ test('a named person approves with one click on a reaction that is already there
   await ada.react(room, question, refuse);
   await grace.react(room, question, approve);
   expect(await waiting).toMatchObject({ status: 'approved', decided_by: grace.id });
-  await grace.waitFor(shows(question, /^May I deploy\?\n\n✅ \*\*Approved\*\* by \*\*grace\*\*\.$/));
+  await grace.waitFor(shows(question, /^May I deploy\?\n\n✅ \*\*Approved\*\* by \*\*The Admiral\*\*\.$/));
 
   const socket = await asker.connect();
   await grace.react(room, question, refuse);
@@ -85,8 +88,8 @@ test('a named person approves with one click on a reaction that is already there
   expect(
     (await ada.history(room, { content: { [ASIDE]: true } })).map(({ content }) => content.body),
   ).toEqual([
-    '**ada**, your answer does not count. Only **grace** can decide this.',
-    '**grace**, your answer does not count. This request was approved already.',
+    '**ada**, your answer does not count. Only **The Admiral** can decide this.',
+    '**The Admiral**, your answer does not count. This request was approved already.',
   ]);
   expect(
     await ada.history(room, {
