@@ -144,6 +144,32 @@ const title =
     await element.closePanel();
   });
 
+  test('an answer stands in the main timeline, with its formula typeset and its reasoning folded', async () => {
+    await element.write('@Scout how fast does it drift?');
+    const question = await heard(scout, '@Scout how fast does it drift?');
+    await say(scout, String.raw`<think>Ask the keeper.</think> It grows as \(a*t^2\), for $5 and $6.`, {
+      parent_message_id: question.message_id,
+    });
+    const answer = element.message('for $5 and $6.');
+    await answer.locator('.mx_ReplyChain').getByText('how fast does it drift?').waitFor();
+    await answer.locator('.katex').waitFor();
+    const thought = answer.getByText('Ask the keeper.');
+    expect(await thought.isVisible()).toBe(false);
+    await answer.locator('summary').getByText('Reasoning').click();
+    await thought.waitFor();
+    await element.screenshot('answer');
+  });
+
+  test('a mistyped command runs once it is edited', async () => {
+    await element.write('!commons woh');
+    await element.message('There is no command "woh"').waitFor();
+    const command = element.message('!commons woh');
+    await command.hover();
+    await command.getByRole('button', { name: 'Edit', exact: true }).click();
+    await element.write('!commons who', element.timeline.locator('.mx_EditMessageComposer'));
+    await element.message('Offline: ').waitFor();
+  });
+
   test("an agent's failure is told beside the question, and its next try is stopped with a reaction", async () => {
     const weary = await agent('weary', 'Weary');
     const taking = ok(weary.get<{ items: { item_id: string }[] }>('/api/inbox?wait=100'));
@@ -261,7 +287,7 @@ const title =
     await question.getByText('Approval requested.').waitFor();
     await question.locator('.mx_ReactionsRowButton').filter({ hasText: 'refuse' }).waitFor();
     await question.locator('.mx_ReactionsRowButton').filter({ hasText: 'approve' }).click();
-    await element.message('Approved by operator').waitFor();
+    await question.getByText('Approved by operator').waitFor();
     expect(await ok(scout.get(`/api/approvals/${approval_id}`))).toMatchObject({ status: 'approved' });
 
     await element.write('@agent_orchestration are you there?');
