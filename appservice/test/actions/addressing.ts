@@ -154,7 +154,7 @@ export function describeAddressing(setting: () => { commons: Commons; ada: Perso
     test('an agent that is invited to a room does not answer what was written there before', async () => {
       const newcomer = await agent('Newcomer');
       await commons.relayed();
-      const { room_id } = await ada.client.createRoom({ preset: 'private_chat', name: 'Notes' });
+      const { room_id } = await ada.client.createRoom({ name: 'Notes' });
       await write(ada, room_id, 'A note to myself');
       await ada.client.invite(room_id, newcomer.matrixId);
       await ada.waitFor({ room_id, state_key: newcomer.matrixId, content: { membership: 'join' } });
