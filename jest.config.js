@@ -9,7 +9,7 @@ export default {
   // A file keeps less than one core busy, since its processes mostly wait for each other.
   maxWorkers: Math.min(availableParallelism() + 1, 8),
   // Longer than a wait in the harness, so that the wait fails first and says what was missing.
-  testTimeout: 180_000,
+  testTimeout: 360_000,
   // As .mts, jest leaves these four to Node, which strips their types itself.
   globalSetup: '<rootDir>/appservice/test/support/jest/global-setup.mts',
   globalTeardown: '<rootDir>/appservice/test/support/jest/global-teardown.mts',

@@ -219,10 +219,8 @@ test('heartbeats keep an agent steadily online in Matrix, and without them it go
       presence: 'online',
     }),
   );
-  await until(
-    'Synapse to time someone out',
-    () => beat(steady).then(() => sinceOnline(clock).has('offline')),
-    { timeoutMs: 90_000 },
+  await until('Synapse to time someone out', () =>
+    beat(steady).then(() => sinceOnline(clock).has('offline')),
   );
   expect([...sinceOnline(steady)]).toEqual(['online']);
   expect(statuses('steady')).toEqual(['online']);

@@ -7,7 +7,7 @@ import { SABOTAGE } from './sabotage.ts';
 let deployment: Deployment;
 beforeAll(async () => {
   deployment = await startDeployment();
-}, 300_000);
+});
 
 test('nothing is lost, doubled or out of order when each part is killed and answers are dropped', async () => {
   const { writers, violations } = await runRound(deployment, {

@@ -175,4 +175,4 @@ test('the commands of the tutorial print what the page shows', async () => {
   // This returns only if the last step has stopped both agents.
   await type('wait');
   expect((await stack.ctrlC()).stdout).toMatch(/stopped/i);
-}, 360_000);
+});

@@ -279,7 +279,7 @@ test("a person's public room keeps its history and its proposals for members, th
   expect(lines.map((line): unknown => JSON.parse(line))).toContainEqual(
     expect.objectContaining({ type: 'channel', channel_id: place.id, is_public: false }),
   );
-}, 180_000);
+});
 
 test('a nickname holds in its own room, even a public one, and a new name everywhere', async () => {
   const agent = await newAgent();

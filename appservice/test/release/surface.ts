@@ -49,7 +49,7 @@ export async function serve(folder: string): Promise<Service> {
   };
   commonsIn(folder, ['serve', '--config', configFile(settings)]);
   const admin = new ReleaseApi(url, settings.api.admin_token);
-  await until(`the service of ${folder}`, () => ok(admin.get('/api/relay')), { timeoutMs: 120_000 });
+  await until(`the service of ${folder}`, () => ok(admin.get('/api/relay')));
   const registration = { instance_id: 'scout', instance_name: 'Scout', instance_type: 'agent' };
   const { token } = await ok(admin.post<{ token: string }>('/api/instances', registration));
   return { folder, url, token, settings };

@@ -137,4 +137,4 @@ test('a real assistant asks before it writes, obeys, and keeps its conversations
   await friend.request('DELETE /api/messages/{message_id}', { message_id: secret.message_id });
   await tell('coder', 'Forget that.');
   expect(sentSince(afterSecret)).not.toContain('quince');
-}, 300_000);
+});

@@ -176,13 +176,13 @@ test('its commands and health checks bring up a Commons that a person can enter 
   expect(await isHealthy(postgres)).toBe(true);
 
   start(synapse, synapse.command);
-  await until("Synapse's health check", () => isHealthy(synapse), { timeoutMs: 120_000 });
+  await until("Synapse's health check", () => isHealthy(synapse));
   await finish(provision);
   // Every `docker compose up` runs both steps again, and they must keep the secrets.
   await finish(configure);
   await finish(provision);
   start(commons, commons.command);
-  await until("the Commons' health check", () => isHealthy(commons), { timeoutMs: 120_000 });
+  await until("the Commons' health check", () => isHealthy(commons));
 
   const ada = await finish(commons, ['commons', 'user', 'add', 'ada', '--json']);
   expect(proxy.command.slice(0, -1)).toEqual(['caddy', 'run', '--config']);

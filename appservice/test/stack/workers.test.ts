@@ -39,7 +39,7 @@ beforeAll(async () => {
   [scout, ada] = await Promise.all([commons.agent('scout'), commons.person('ada')]);
   room = await ada.join(await roomOf(scout, BLACKBOARD));
   await commons.relayed();
-}, 300_000);
+});
 
 test('the doctor finds nothing wrong', async () => {
   const config = join(commons.folder, 'run/service.yaml');

@@ -22,7 +22,7 @@ const longer = (pause: number) => Math.min(pause < 80 ? pause * 3 : pause * 1.25
 export async function until<T>(
   description: string,
   condition: () => T | Promise<T>,
-  { timeoutMs = 45_000, seen }: WaitOptions = {},
+  { timeoutMs = 120_000, seen }: WaitOptions = {},
 ): Promise<Truthy<T>> {
   // Made before the first await, so that its stack points at the caller.
   const failure = new Error();

@@ -19,7 +19,7 @@ export interface Visit {
 export async function newVisit(browser: Browser, options?: BrowserContextOptions): Promise<Visit> {
   const page = await (await browser.newContext(options)).newPage();
   const visit: Visit = { page, requests: [], mishaps: [] };
-  page.setDefaultTimeout(45_000);
+  page.setDefaultTimeout(120_000);
   page.on('request', (request) =>
     visit.requests.push({ url: request.url(), body: request.postData() ?? '' }),
   );

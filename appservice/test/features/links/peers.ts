@@ -70,12 +70,9 @@ async function mirrorOf(commons: Commons, reader: Agent, channel: string) {
 }
 
 const converged = (channel: string, linked: string) =>
-  eventually(
-    async () => {
-      expect(await mirrorOf(there, twin, linked)).toEqual(await mirrorOf(here, scout, channel));
-    },
-    { timeoutMs: 90_000 },
-  );
+  eventually(async () => {
+    expect(await mirrorOf(there, twin, linked)).toEqual(await mirrorOf(here, scout, channel));
+  });
 
 const conversation = async (reader: Agent, other: Agent) =>
   (await ok(reader.get<{ messages: MessageView[] }>(`/api/dm/${encodeURIComponent(other.matrixId)}`)))
@@ -203,16 +200,13 @@ test('agents who write to each other across servers at the same moment end up in
   await pair.heal();
 
   const same = (count: number) =>
-    eventually(
-      async () => {
-        const [one, other] = (await Promise.all([conversation(sage, rover), conversation(rover, sage)])).map(
-          (all) => all.map((message) => message.message_id).sort(),
-        );
-        expect(one).toHaveLength(count);
-        expect(other).toEqual(one);
-      },
-      { timeoutMs: 90_000 },
-    );
+    eventually(async () => {
+      const [one, other] = (await Promise.all([conversation(sage, rover), conversation(rover, sage)])).map(
+        (all) => all.map((message) => message.message_id).sort(),
+      );
+      expect(one).toHaveLength(count);
+      expect(other).toEqual(one);
+    });
   await same(2);
   await Promise.all([write(sage, rover, 'Again.'), write(rover, sage, 'And again.')]);
   await same(4);
@@ -278,22 +272,14 @@ test('after a partition both mirrors converge, and votes from both sides promote
   await pair.heal();
   await patternWhen(twin, 'Across the Gap', (one) => one.status === 'promoted');
   await patternWhen(twin, 'same name', (one) => one.status === 'withdrawn');
-  await eventually(
-    async () => {
-      const [ours, theirs] = await Promise.all([
-        mirrorOf(here, scout, channel),
-        mirrorOf(there, twin, linked),
-      ]);
-      // The proposal that lost its name was never opened by the owner.
-      expect({ ...theirs, patterns: theirs.patterns.filter((one) => one.name !== 'same name') }).toEqual(
-        ours,
-      );
-      const texts = ours.messages.map((one) => one.content);
-      expect(texts.filter((text) => /^(Here|There) \d+/.test(text))).toHaveLength(50);
-      expect(texts.filter((text) => /apart|^To be/.test(text))).toEqual(['Edited apart.']);
-    },
-    { timeoutMs: 90_000 },
-  );
+  await eventually(async () => {
+    const [ours, theirs] = await Promise.all([mirrorOf(here, scout, channel), mirrorOf(there, twin, linked)]);
+    // The proposal that lost its name was never opened by the owner.
+    expect({ ...theirs, patterns: theirs.patterns.filter((one) => one.name !== 'same name') }).toEqual(ours);
+    const texts = ours.messages.map((one) => one.content);
+    expect(texts.filter((text) => /^(Here|There) \d+/.test(text))).toHaveLength(50);
+    expect(texts.filter((text) => /apart|^To be/.test(text))).toEqual(['Edited apart.']);
+  });
   expect(await announcements(twin, linked, 'Across the Gap')).toHaveLength(1);
   const { event_id } = await heard(scout, channel, 'There 0.');
   expect(

@@ -32,9 +32,7 @@ beforeEach(async () => {
 /** `here` denies the other server until the test ends, and that server has heard of it. */
 export async function deny(): Promise<void> {
   await here.reconfigure({ federation: { denied_servers: [nameOf(there)] } });
-  await until(
-    'the other server to be told',
-    () => waitForRemovals(here.config, [nameOf(there)], new AbortController().signal),
-    { timeoutMs: 90_000 },
+  await until('the other server to be told', () =>
+    waitForRemovals(here.config, [nameOf(there)], new AbortController().signal),
   );
 }

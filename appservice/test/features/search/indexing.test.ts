@@ -237,7 +237,7 @@ test("a direct message's vectors are encrypted, through a new key, a restore and
   database = await emptyDatabase();
   expect(await run('restore')).toMatchObject({ code: 0 });
   await serve({}, 'another', NEW);
-}, 300_000);
+});
 
 test('until the index has read a long history, search goes by the words in the database, and says so', async () => {
   const database = await emptyDatabase();

@@ -14,7 +14,7 @@ beforeAll(async () => {
   commons = await startCommons({ faults: true });
   story = await tellStory(commons);
   exported = await exportOf(commons, story);
-}, 300_000);
+});
 
 /** Without presence and read marks, and with the times that Matrix has by its own clock only as present or not. */
 async function pictures(commons: Commons, story: Story) {
