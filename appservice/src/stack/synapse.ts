@@ -115,7 +115,8 @@ async function writeCertificate(home: Home): Promise<void> {
 }
 
 /** Synapse turns Python's garbage collector off once it runs, and collects by itself. Doing so first shortens its start. */
-const RUN_SYNAPSE = 'import gc; gc.disable(); from synapse.app.homeserver import main; main()';
+const RUN_SYNAPSE =
+  "import gc, runpy; gc.disable(); runpy.run_module('synapse.app.homeserver', run_name='__main__', alter_sys=True)";
 
 export async function startSynapse(
   home: Home,
