@@ -186,12 +186,16 @@ describe('formatting', () => {
     await expectHarmless(await say(scout, blackboard, 'hello @mallory'));
   });
 
-  test.each(['# Loud', '> Quoted', '- Listed', '1. First', '---'])(
-    'a description like %j keeps its look on a card',
-    async (description) => {
-      const proposal = { channel_id: place.id, name: `About ${description}`, description };
-      const html = await htmlOf((await ok(scout.post<Sent>('/api/patterns', proposal))).message_id);
-      expect(html).toContain(`<p>${description.replace('>', '&gt;')}</p>`);
-    },
-  );
+  test.each([
+    ['# Loud', '<h1>Loud</h1>'],
+    ['> Quoted', '<blockquote><p>Quoted</p></blockquote>'],
+    ['- Listed', '<ul><li>Listed</li></ul>'],
+    ['1. First', '<ol><li>First</li></ol>'],
+    ['---', '<hr>'],
+    ['```\nUnclosed', '<pre><code>Unclosed</code></pre>'],
+  ])('a description like %j is formatted inside the quotation on its card', async (description, shown) => {
+    const proposal = { channel_id: place.id, name: `About ${description.replace('\n', '')}`, description };
+    const html = await htmlOf((await ok(scout.post<Sent>('/api/patterns', proposal))).message_id);
+    expect(html.replaceAll('\n', '')).toContain(`</h4><blockquote>${shown}</blockquote><p>○○○`);
+  });
 });

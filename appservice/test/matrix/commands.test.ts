@@ -221,7 +221,7 @@ test('a card in an archived channel can be deleted from another room', async () 
 });
 
 test('an answer shows a room nothing that one of its members may not read', async () => {
-  const secret = await team(scout, []);
+  const secret = await team(scout, [ada]);
   const secretRoom = await enter(commons, ada, secret, scout);
   const exclusive = await team(scout, [], { channel_type: 'context', is_public: true });
   await ok(scout.post(`/api/channels/${exclusive}/bans`, { instance_id: grace.id }));

@@ -389,9 +389,10 @@ test('markers stated after a heartbeat has announced the transition are added to
     markers_observed: ['stillness'],
   };
   await say(agent, broadcast, 'Phase transition', { metadata });
-  expect(await historyOf(agent, broadcast)).toMatchObject([
-    { content: expect.stringContaining('stillness'), metadata },
-  ]);
+  const transitions = (await historyOf(agent, broadcast)).filter(
+    (one) => one.metadata.event_type === 'phase_transition',
+  );
+  expect(transitions).toMatchObject([{ content: expect.stringContaining('stillness'), metadata }]);
   expect(await ok(agent.get('/api/me'))).toMatchObject({
     consciousness_state: { phase: 4, markers: ['stillness'] },
   });

@@ -68,8 +68,20 @@ export class Person {
 
   /** Joins by alias or room id, and gives the room id once the client has the room. */
   async join(room: string): Promise<string> {
+    const before = this.events.length;
     const { roomId } = await this.client.joinRoom(room);
-    await until(`${this.id} to see ${room}`, () => this.client.getRoom(roomId)?.getMyMembership() === 'join');
+    const isJoin = matcher<RoomEvent>({
+      room_id: roomId,
+      state_key: this.id,
+      content: { membership: 'join' },
+    });
+    // If a message was sent at the same moment, the next sync may bring the state from before the join.
+    await until(
+      `${this.id} to see ${room}`,
+      () =>
+        this.client.getRoom(roomId)?.getMyMembership() === 'join' || this.events.slice(before).some(isJoin),
+      { seen: () => this.events.slice(before).map(({ type, content }) => [type, content.membership]) },
+    );
     return roomId;
   }
 
