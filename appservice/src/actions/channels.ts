@@ -2,7 +2,7 @@ import { CommonsError, notFound } from '../domain/errors.ts';
 import type { ChannelChanged } from '../domain/facts.ts';
 import { type ChannelId, DEFAULT_CHANNELS, SYSTEM } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
-import { assertNotMirror, assertRole } from '../domain/permissions.ts';
+import { type Access, assertNotMirror, assertRole } from '../domain/permissions.ts';
 import { iso, presentChannel } from '../domain/present.ts';
 import type { CreateChannel, ListChannels, UpdateChannel } from '../domain/schemas/requests.ts';
 import type { ChannelView } from '../domain/schemas/views.ts';
@@ -56,11 +56,45 @@ async function openPair(call: Call, tx: Tx, request: CreateChannel): Promise<Cha
   if (loop_limit !== null) await apply(tx, { ...changed, aspect: 'settings', change: { loop_limit } });
   if (thread_replies !== undefined)
     await apply(tx, { ...changed, aspect: 'settings', change: { thread_replies } });
+  // A conversation that is encrypted already stays so, whatever is asked.
+  if (request.encrypted) await setEncryption(tx, await accessTo(tx.db, call.by, channel.channel_id), true);
   return channel;
+}
+
+function assertMayEncrypt({ db }: Tx, { is_public }: Pick<Channel, 'is_public'>): void {
+  if (is_public) {
+    throw new CommonsError(
+      'invalid_request',
+      'encrypted: a channel cannot be both public and encrypted, because anyone could join it and read along.',
+    );
+  }
+  if (db.keyring.currentId === null) {
+    throw new CommonsError(
+      'conflict',
+      'encrypted: this Commons has no data key, so it would store the channel as plain text. Its operator must set encryption.key first.',
+    );
+  }
+}
+
+async function setEncryption(tx: Tx, access: Access, encrypted: boolean): Promise<void> {
+  const { channel, instanceId: by } = access;
+  if (encrypted === channel.encrypted) return;
+  if (!encrypted) throw new CommonsError('conflict', 'encrypted: encryption cannot be turned off again.');
+  assertRole(access, 'owner', 'encrypt a channel');
+  assertMayEncrypt(tx, channel);
+  if (!channel.room_is_ours) {
+    throw new CommonsError(
+      'forbidden',
+      "encrypted: the room is a person's, so only a person can encrypt it, in its settings in Matrix.",
+    );
+  }
+  const { channel_id: channelId } = channel;
+  await apply(tx, { kind: 'channel_changed', channelId, by, aspect: 'encryption', change: { encrypted } });
 }
 
 async function openGroup({ by }: Call, tx: Tx, request: CreateChannel): Promise<Channel> {
   const { initial_members, description, ...settings } = request;
+  if (request.encrypted) assertMayEncrypt(tx, request);
   const channelId = ledger.newChannelId();
   const channel = await ledger.createChannel(tx, {
     kind: 'channel_created',
@@ -96,7 +130,7 @@ export async function getChannel(call: Call, id: ChannelId) {
 
 export const updateChannel = (call: Call, channelId: ChannelId, request: UpdateChannel) =>
   performed(call, async (tx) => {
-    const { name, description, is_public, retention_hours, ...settings } = request;
+    const { name, description, is_public, encrypted, retention_hours, ...settings } = request;
     const access = await entitled(tx.db, call.by, channelId, 'moderator', 'change a channel');
     const change = (aspect: ChannelChanged['aspect'], values: ChannelChanged['change']) =>
       apply(tx, { kind: 'channel_changed', channelId, by: call.by, aspect, change: values });
@@ -116,8 +150,11 @@ export const updateChannel = (call: Call, channelId: ChannelId, request: UpdateC
           "is_public: the room is a person's, or began as a direct conversation, so only a person can change that, in Matrix.",
         );
       }
+      if (is_public && access.channel.encrypted) assertMayEncrypt(tx, { is_public });
       await change('visibility', { is_public });
     }
+    if (encrypted !== undefined)
+      await setEncryption(tx, await accessTo(tx.db, call.by, channelId), encrypted);
   });
 
 function assertOrdinary({ channel_id, channel_type }: Channel, done: string): void {

@@ -98,6 +98,7 @@ export type ChannelSettings = Pick<
   | 'name'
   | 'description'
   | 'is_public'
+  | 'encrypted'
   | 'is_persistent'
   | 'metadata'
   | 'pattern_threshold'
@@ -116,7 +117,7 @@ export interface ChannelCreated extends InChannel {
 export interface ChannelChanged extends InChannel {
   kind: 'channel_changed';
   /** Each aspect is one state event in Matrix. */
-  aspect: 'name' | 'description' | 'visibility' | 'retention' | 'history' | 'settings';
+  aspect: 'name' | 'description' | 'visibility' | 'retention' | 'history' | 'encryption' | 'settings';
   change: Partial<ChannelSettings>;
 }
 
@@ -127,10 +128,6 @@ export interface ChannelArchived extends InChannel {
 export interface RoomUpgraded extends InChannel {
   kind: 'room_upgraded';
   replacement: RoomId;
-}
-
-export interface RoomEncrypted extends InChannel {
-  kind: 'room_encrypted';
 }
 
 export interface MemberChanged extends InChannel {
@@ -176,8 +173,7 @@ export type ChatFact =
   | EventRedacted
   | ChannelCreated
   | ChannelArchived
-  | RoomUpgraded
-  | RoomEncrypted;
+  | RoomUpgraded;
 
 /** A feature's fact that sets a piece of state names that piece in a field `stateKey`. */
 export type Fact = ChatFact | Declared<'fact'>;

@@ -35,5 +35,5 @@ export const derivedId = (kind: string, sender: MatrixId, nonce: string): string
 export const messageIdOf = (sender: MatrixId, nonce: string): MessageId =>
   derivedId('message', sender, nonce);
 
-/** The plain channel that stands in for an encrypted room. */
+/** Stands where a channel's id would, for a room that is no channel. */
 export const standInFor = (room: RoomId): ChannelId => `channel_${uuidV5(`room\n${room}`, ID_NAMESPACE)}`;

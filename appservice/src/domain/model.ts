@@ -31,6 +31,8 @@ export interface Channel {
   description: string | null;
   is_persistent: boolean;
   is_public: boolean;
+  /** Its room is end-to-end encrypted. This cannot be undone. */
+  encrypted: boolean;
   metadata: JsonObject;
   pattern_threshold: number | null;
   pattern_human_votes: number | null;

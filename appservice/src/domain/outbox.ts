@@ -15,7 +15,7 @@ export type ChatOperation =
   | { op: 'follow_upgrade'; upgradedBy: InstanceId }
   /** Finds out whether a person's new name is for one room or for all. */
   | { op: 'read_profile'; instanceId: InstanceId }
-  | { op: 'leave_room'; roomId: RoomId; why: 'encrypted' | 'moved' | 'upgraded'; explain: boolean }
+  | { op: 'leave_room'; roomId: RoomId; why: 'moved' | 'upgraded'; explain: boolean }
   /** An outsider's invitation, to a room that is no channel. */
   | { op: 'decline'; roomId: RoomId }
   | { op: 'describe'; aspect: ChannelChanged['aspect'] }

@@ -36,7 +36,7 @@ export const isOpenToAll = (channel: Channel): boolean =>
   channel.is_public && (channel.room_is_ours || channel.peer_owned);
 
 export const isSaidInPublic = (channel: Channel, message: Pick<Message, 'world_readable'>): boolean =>
-  isOpenToAll(channel) || (channel.is_public && message.world_readable);
+  !channel.encrypted && (isOpenToAll(channel) || (channel.is_public && message.world_readable));
 
 /** The admin token can manage a private channel that it cannot read, but not a direct conversation. */
 export const mayAddress = (access: Access): boolean =>
@@ -118,5 +118,5 @@ export function assertNotMirror(channel: Channel, action: string): void {
 export const SEALED = { encrypted_at_rest: true };
 
 /** Whether a channel's messages are encrypted at rest. */
-export const isSealed = ({ channel_type, metadata }: Channel): boolean =>
-  channel_type === 'dm' || metadata.encrypted_at_rest === true;
+export const isSealed = ({ channel_type, encrypted, metadata }: Channel): boolean =>
+  channel_type === 'dm' || encrypted || metadata.encrypted_at_rest === true;

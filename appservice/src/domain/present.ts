@@ -74,6 +74,7 @@ export const presentChannel = (
   channel_type: channel.channel_type,
   is_persistent: channel.is_persistent,
   is_public: channel.is_public,
+  encrypted: channel.encrypted,
   metadata: channel.metadata,
   pattern_threshold: channel.pattern_threshold ?? defaults.threshold,
   pattern_human_votes: channel.pattern_human_votes ?? defaults.human_votes,

@@ -12,7 +12,7 @@ import { linkReply } from './messages.ts';
 import { post } from './posting.ts';
 import { addReaction, removeReaction } from './reactions.ts';
 import { deleteMessage, redactEvent } from './removals.ts';
-import { leaveEncryptedRoom, noteMaker } from './rooms.ts';
+import { noteMaker } from './rooms.ts';
 import type { Tx } from './tx.ts';
 import { noteUpgrade } from './upgrades.ts';
 
@@ -29,7 +29,6 @@ const CHAT_FACTS: { [Kind in ChatFact['kind']]: FactHandler<ChatFact & { kind: K
   channel_changed: changeChannel,
   channel_archived: (tx, fact) => archiveChannel(tx, fact),
   room_upgraded: noteUpgrade,
-  room_encrypted: leaveEncryptedRoom,
   member_changed: changeMember,
   role_changed: changeRole,
   profile_changed: describeInstance,

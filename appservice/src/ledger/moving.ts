@@ -16,7 +16,7 @@ export async function moveChannel(
   tx: Tx,
   channel: Channel,
   home: Pick<Channel, 'room_id' | 'room_is_ours' | 'steward_id' | 'foreign_maker'> & Partial<Channel>,
-  why: 'encrypted' | 'moved' | 'upgraded',
+  why: 'moved' | 'upgraded',
   prepareRoom: () => Promise<void>,
 ): Promise<void> {
   const { channel_id: channelId, room_id: roomId } = channel;
@@ -39,10 +39,12 @@ export async function moveChannel(
       await tx.enqueue({ channelId, by }, operation, { stateKey, txnId });
   }
   if (roomId === null) return;
+  // Nothing is encrypted for a room that is no channel's, so an encrypted one is left without a notice.
+  const explains = why === 'moved' && !channel.encrypted;
   for (const { instance_id: by } of ours) {
     await tx.enqueue(
       { channelId, by },
-      { op: 'leave_room', roomId, why, explain: why !== 'upgraded' && by === channel.steward_id },
+      { op: 'leave_room', roomId, why, explain: explains && by === channel.steward_id },
     );
   }
 }

@@ -14,7 +14,6 @@ const FOLLOWED: Fact['kind'][] = [
   'channel_changed',
   'room_upgraded',
   'room_made',
-  'room_encrypted',
   'event_redacted',
 ];
 

@@ -1,6 +1,6 @@
-// Rooms that people make, and what becomes of an encrypted one.
+// Rooms that people make.
 import { isOutsider } from '../domain/allowed-people.ts';
-import { type Invitation, memberKey, type RoomEncrypted, type RoomMade } from '../domain/facts.ts';
+import { type Invitation, memberKey, type RoomMade } from '../domain/facts.ts';
 import { type ChannelId, isVirtual, type RoomId, standInFor, SYSTEM } from '../domain/ids.ts';
 import type { Channel, Member } from '../domain/model.ts';
 import { isJoined } from '../domain/permissions.ts';
@@ -14,19 +14,24 @@ import {
   updateChannel,
 } from '../store/channels.ts';
 import { isActive } from '../store/instances.ts';
-import { allMembers, getMember, saveMember } from '../store/members.ts';
+import { getMember } from '../store/members.ts';
 import { deliveredMessages, updateMessage } from '../store/messages.ts';
-import { createChannel, directSettings, ensureConversation, newChannelId } from './channels.ts';
-import { channelOf, ensureInstance, noteType } from './lookups.ts';
-import { admit, changeMember, isCurrent } from './members.ts';
+import { directSettings, newChannelId } from './channels.ts';
+import { ensureInstance, noteType } from './lookups.ts';
+import { changeMember, dissolvePair } from './members.ts';
 import { moveChannel } from './moving.ts';
 import type { Tx } from './tx.ts';
 import { followUpgrade } from './upgrades.ts';
 
 /** Records the room that was made for a channel, unless it has moved to another meanwhile. */
-export async function recordRoom(tx: Tx, channel_id: ChannelId, room_id: RoomId): Promise<void> {
+export async function recordRoom(
+  tx: Tx,
+  channel_id: ChannelId,
+  room_id: RoomId,
+  encrypted: boolean,
+): Promise<void> {
   if ((await getChannel(tx.db, channel_id))?.room_id !== null) return;
-  await updateChannel(tx.db, channel_id, { room_id });
+  await updateChannel(tx.db, channel_id, { room_id, ...(encrypted && { encrypted }) });
   tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
 }
 
@@ -39,7 +44,7 @@ export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<
   const person = await ensureInstance(tx, by);
   const upgraded =
     invitation.predecessor === null ? null : await channelOfRoom(tx.db, invitation.predecessor);
-  if (upgraded?.replacement_room === roomId && !invitation.encrypted) {
+  if (upgraded?.replacement_room === roomId) {
     await followUpgrade(tx, upgraded, invitee);
     return recordBothSides(tx, upgraded.channel_id, invitation);
   }
@@ -50,34 +55,11 @@ export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<
     name: invitation.roomName ?? `${person.instance_name}'s room`,
   } as const;
 
-  if (invitation.encrypted) {
-    // Several of our users may be invited to the one room. They share its stand-in, and the first explains.
-    const standIn = direct ? null : await getChannel(tx.db, standInFor(roomId));
-    const { channel_id: channelId } = direct
-      ? await ensureConversation(tx, invitee, by)
-      : (standIn ??
-        (await createChannel(tx, {
-          kind: 'channel_created',
-          channelId: standInFor(roomId),
-          by,
-          settings: team,
-        })));
-    // Someone else's stand-in is not theirs to add to. One that they have left, they are asked back into.
-    const theirs = !standIn || standIn.created_by === by;
-    const returns = theirs && (await getMember(tx.db, channelId, by))?.membership === 'leave';
-    if (returns) await admit(tx, { channelId, by: SYSTEM }, by);
-    if (theirs) await admit(tx, { channelId, by: SYSTEM }, invitee);
-    await tx.enqueue(
-      { channelId, by: invitee },
-      { op: 'leave_room', roomId, why: 'encrypted', explain: !standIn || returns },
-    );
-    return;
-  }
-
   // The inviter is assumed to have made the room, until its state has been read.
   const foreign_maker = tx.names.isForeign(by) ? by : null;
-  const home = { room_id: roomId, room_is_ours: false, steward_id: invitee, foreign_maker };
-  const existing = direct ? await channelOfPair(tx.db, pairOf(by, invitee)) : null;
+  const { encrypted } = invitation;
+  const home = { room_id: roomId, room_is_ours: false, steward_id: invitee, foreign_maker, encrypted };
+  const existing = direct ? await conversationToMove(tx, invitation) : null;
   const channelId = existing?.channel_id ?? newChannelId();
   const enter = () =>
     tx.enqueue({ channelId, by: invitee }, { op: 'enter_room' }, { stateKey: memberKey(invitee) });
@@ -111,6 +93,14 @@ export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<
   await recordBothSides(tx, channelId, invitation);
 }
 
+/** An encrypted conversation does not go on in a plain room. It stays where it is as a team of two, and a new one begins. */
+async function conversationToMove(tx: Tx, { by, invitee, encrypted }: Invitation): Promise<Channel | null> {
+  const existing = await channelOfPair(tx.db, pairOf(by, invitee));
+  if (!existing?.encrypted || encrypted) return existing;
+  await dissolvePair(tx, existing);
+  return null;
+}
+
 async function recordBothSides(tx: Tx, channelId: ChannelId, invitation: Invitation): Promise<void> {
   const { roomId, eventId, at, by, invitee } = invitation;
   const source = { roomId, eventId, at };
@@ -138,41 +128,6 @@ async function sendAgain(tx: Tx, { channel_id: channelId }: Channel): Promise<vo
     await updateMessage(tx.db, messageId, { delivery: 'pending', event_id: null });
     await tx.enqueue({ channelId, by }, { op: 'message', messageId }, { txnId: nonce });
   }
-}
-
-/** Encryption cannot be turned off, so the channel carries on in a new room that we make. */
-export async function leaveEncryptedRoom(tx: Tx, fact: RoomEncrypted): Promise<void> {
-  const channel = await channelOf(tx, fact);
-  const { channel_id: channelId } = channel;
-  // A homeserver that encrypts every new room would otherwise have us make rooms without end.
-  if (isVirtual(fact.by)) return;
-  const maker = channel.dm_pair?.find(isVirtual) ?? SYSTEM;
-  await moveChannel(
-    tx,
-    channel,
-    { room_id: null, room_is_ours: true, steward_id: maker, foreign_maker: null },
-    'encrypted',
-    async () => {
-      await saveMember(tx.db, channelId, maker, { membership: 'join', role: 'owner' });
-      await tx.enqueue({ channelId, by: maker }, { op: 'open_room' });
-      for (const member of await allMembers(tx.db, channelId)) {
-        const { instance_id: instanceId, role } = member;
-        if (instanceId === maker) continue;
-        const who = { channelId, by: maker };
-        if (role !== 'member')
-          await tx.enqueue(who, { op: 'role', instanceId, role }, { stateKey: `role:${instanceId}` });
-        if (!isVirtual(instanceId) && isJoined(member)) {
-          await changeMember(tx, { kind: 'member_changed', ...who, instanceId, membership: 'invite' }, null);
-        } else if (isCurrent(member) || member.membership === 'ban') {
-          await tx.enqueue(
-            who,
-            { op: 'member', instanceId, membership: member.membership },
-            { stateKey: memberKey(instanceId) },
-          );
-        }
-      }
-    },
-  );
 }
 
 export async function noteMaker(tx: Tx, fact: RoomMade): Promise<void> {

@@ -7,17 +7,17 @@ import {
   ok,
   type Person,
   startCommons,
-  until,
 } from '../support/index.ts';
 import {
   accept,
   appoint,
-  channelsOf,
   clientPath,
   contents,
+  ENCRYPTED_ROOM,
   heard,
   historyOf,
   levelsOf,
+  MEGOLM,
   membersOf,
   openChannel,
   placeOf,
@@ -35,18 +35,7 @@ type RoomVersion = Commons['config']['homeserver']['room_version'];
 let commons: Commons;
 let scout: Agent, weaver: Agent, ada: Person;
 
-const MEGOLM = { algorithm: 'm.megolm.v1.aes-sha2' };
-const ENCRYPTED = { initial_state: [{ type: 'm.room.encryption', state_key: '', content: MEGOLM }] };
-
 const createRoom = async (request: Fields) => (await ada.client.createRoom(request)).room_id;
-
-const explanations = (room: string) =>
-  ada.history(room, { type: 'm.room.message', content: { body: /encrypted.*invitation to a plain room/ } });
-
-async function whisper(room: string): Promise<void> {
-  for (const ciphertext of ['AAAA', 'BBBB', 'CCCC'])
-    await ada.send(room, 'm.room.encrypted', { ...MEGOLM, ciphertext });
-}
 
 beforeAll(async () => {
   commons = await startCommons();
@@ -108,73 +97,45 @@ test('a room stays a channel when its first agent leaves, and is one again after
   });
 });
 
-test('an encrypted room gets one explanation and a plain room in its place, and agents get no ciphertext', async () => {
-  const socket = await scout.connect();
-  const room = await createRoom({ ...ENCRYPTED, name: 'Vault', invite: [scout.matrixId, weaver.matrixId] });
-  await whisper(room);
-  for (const agent of [scout, weaver]) await reaches(ada, { room }, agent.matrixId, 'leave');
-  expect(await explanations(room)).toHaveLength(1);
+test('an owner encrypts a private channel, at once or later, and cannot go back', async () => {
+  const born = await openChannel(scout, [ada], { encrypted: true });
+  const later = await openChannel(scout, [weaver, ada]);
+  expect(await ok(scout.get(later.path))).toMatchObject({ encrypted: false });
+  await ok(scout.patch(`${later.path}/members/weaver`, { role: 'moderator' }));
+  expect(await statusOf(weaver.patch(later.path, { encrypted: true }))).toBe(403);
+  await ok(scout.patch(later.path, { encrypted: true }));
+  await commons.relayed();
 
-  const [plain, ...others] = (await channelsOf(weaver)).filter((channel) => channel.name === 'Vault');
-  expect(others).toEqual([]);
-  const place = await placeOf(scout, plain?.channel_id ?? '');
-  await accept(ada, place.room);
-  await ada.say(place.room, 'in the clear');
-  await socket.waitFor({ type: 'message', message: { content: 'in the clear' } });
-  expect(socket.all({ type: 'message' })).toHaveLength(1);
-  expect(await membersOf(scout, place)).toEqual({
-    [ada.id]: 'owner join',
-    scout: 'member join',
-    weaver: 'member join',
-  });
+  for (const place of [born, later]) {
+    expect(await stateOf(ada, place, 'm.room.encryption')).toEqual(MEGOLM);
+    expect(await statusOf(scout.patch(place.path, { encrypted: false }))).toBe(409);
+    expect(await statusOf(scout.patch(place.path, { is_public: true }))).toBe(400);
+    expect(await ok(scout.get(place.path))).toMatchObject({ encrypted: true, is_public: false });
+  }
+  const open = { channel_type: 'team', name: 'Square', is_public: true, encrypted: true };
+  expect(await statusOf(scout.post('/api/channels', open))).toBe(400);
 });
 
-test('someone who declined the plain room and tries the encrypted one again is invited again', async () => {
-  const room = await createRoom({ ...ENCRYPTED, name: 'Cellar', invite: [scout.matrixId] });
-  await reaches(ada, { room }, scout.matrixId, 'leave');
-  const plain = (await channelsOf(scout)).find((channel) => channel.name === 'Cellar');
-  const place = await placeOf(scout, plain?.channel_id ?? '');
-  await ada.client.leave(place.room);
-  await until('the refusal to arrive', async () => !(ada.id in (await membersOf(scout, place))));
+test('a person encrypts a room in Matrix, and an empty event does not undo that', async () => {
+  const theirs = await placeOfRoom(scout, await createRoom({ ...ENCRYPTED_ROOM, invite: [scout.matrixId] }));
+  expect(await ok(scout.get(theirs.path))).toMatchObject({ encrypted: true });
 
-  await ada.client.invite(room, scout.matrixId);
-  await reaches(ada, { room }, scout.matrixId, 'leave');
-  expect(await membersOf(scout, place)).toMatchObject({ [ada.id]: 'owner invite' });
-  expect(await explanations(room)).toHaveLength(2);
-});
-
-test('an encrypted direct chat is explained once, and goes on in a plain one', async () => {
-  const socket = await weaver.connect();
-  const room = await createRoom({ ...ENCRYPTED, is_direct: true, invite: [weaver.matrixId] });
-  await whisper(room);
-  await reaches(ada, { room }, weaver.matrixId, 'leave');
-  expect(await explanations(room)).toHaveLength(1);
-
-  const [direct] = await channelsOf(weaver, 'type=dm');
-  await accept(ada, direct?.room_id ?? '');
-  await ada.say(direct?.room_id ?? '', 'in the clear');
-  await socket.waitFor({ type: 'notification', reason: 'direct', preview: 'in the clear' });
-  expect(socket.all({ type: 'message' })).toHaveLength(1);
-});
-
-test('a channel whose room is encrypted later moves to a plain room, with its members and history', async () => {
-  const room = await createRoom({ name: 'Study', invite: [scout.matrixId] });
-  const before = await placeOfRoom(scout, room);
-  await heard(scout, ada, before, 'still plain');
+  const ours = await openChannel(scout, [ada]);
+  await appoint(scout, ours, ada, 'owner');
+  for (const content of [MEGOLM, {}])
+    await ok(ada.http.put(clientPath('rooms', ours.room, 'state', 'm.room.encryption', ''), content));
+  await ada.client.setRoomName(ours.room, 'Vault');
   await eventually(async () => {
-    expect(await membersOf(scout, before)).toMatchObject({ [ada.id]: 'owner join' });
+    expect(await ok(scout.get(ours.path))).toMatchObject({ name: 'Vault', encrypted: true });
   });
-  await ok(ada.http.put(clientPath('rooms', room, 'state', 'm.room.encryption', ''), MEGOLM));
-  await whisper(room);
-  await reaches(ada, before, scout.matrixId, 'leave');
-  expect(await explanations(room)).toHaveLength(1);
+});
 
-  const after = await placeOf(scout, before.id);
-  await accept(ada, after.room);
-  await heard(scout, ada, after, 'plain again');
-  await shownTo(ada, scout, await say(scout, after, 'welcome back'));
-  expect(contents(await historyOf(scout, after))).toEqual(['still plain', 'plain again', 'welcome back']);
-  expect(await membersOf(scout, after)).toEqual({ [ada.id]: 'owner join', scout: 'member join' });
+test('an encrypted direct chat does not move to a plain room that its person starts', async () => {
+  const direct = { is_direct: true, invite: [weaver.matrixId] };
+  const first = await placeOfRoom(weaver, await createRoom({ ...ENCRYPTED_ROOM, ...direct }));
+  const second = await placeOfRoom(weaver, await createRoom(direct));
+  expect(await ok(weaver.get(first.path))).toMatchObject({ room_id: first.room, encrypted: true });
+  expect(await ok(weaver.get(second.path))).toMatchObject({ type: 'dm', encrypted: false });
 });
 
 describe('in room version', () => {

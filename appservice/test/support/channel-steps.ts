@@ -4,6 +4,13 @@ import { type Agent, type Api, type Fields, ok, type Person, until } from './ind
 
 export const NS = 'org.consciousness_commons';
 
+export const MEGOLM = { algorithm: 'm.megolm.v1.aes-sha2' };
+
+/** What Element adds to its request for a new private room. */
+export const ENCRYPTED_ROOM = {
+  initial_state: [{ type: 'm.room.encryption', state_key: '', content: MEGOLM }],
+};
+
 /** A channel and its room. */
 export interface Place {
   id: string;

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import type { Config } from '../../src/config/schema.ts';
 import type { PartialConfig } from '../../src/config/settings.ts';
-import { HomeserverClient, withSynapseAdmin } from '../../src/stack/accounts.ts';
+import { type Account, HomeserverClient, withSynapseAdmin } from '../../src/stack/accounts.ts';
 import { httpUrl } from '../../src/stack/addresses.ts';
 import { spawnService } from '../../src/stack/service.ts';
 import { startSynapse } from '../../src/stack/synapse.ts';
@@ -10,7 +10,7 @@ import { Agent } from './agent.ts';
 import { type Answer, Api, type Fields, ok } from './api.ts';
 import { onCleanup, onTestEnd } from './cleanup.ts';
 import type { FaultProxy } from './fault-proxy.ts';
-import type { Person } from './person.ts';
+import type { Person, PersonOptions } from './person.ts';
 import { Server } from './server.ts';
 import { type CommonsOptions, overrideConfig, prepareStack, type Stack } from './stack.ts';
 import { until, type WaitOptions } from './until.ts';
@@ -46,6 +46,7 @@ export class Commons {
   readonly #stack: Stack;
   readonly #agents: Agent[] = [];
   readonly #people: Person[] = [];
+  readonly #accounts = new Map<string, Account>();
   #stopped: Promise<void> | undefined;
 
   constructor(stack: Stack) {
@@ -141,15 +142,28 @@ export class Commons {
   }
 
   /** A new account with a syncing client, in no room yet. The first to join the blackboard is the operator. */
-  async person(name: string, password: string = randomUUID()): Promise<Person> {
+  person(name: string, password: string = randomUUID(), options: PersonOptions = {}): Promise<Person> {
+    return this.#signIn({ name, password }, 'register', options);
+  }
+
+  /** A person who encrypts signs in again, and verifies the new device with the first. */
+  secondDevice(first: Person): Promise<Person> {
+    const account = this.#accounts.get(first.id);
+    if (!account) throw new Error(`${first.id} has no account here.`);
+    return this.#signIn(account, 'registerOrLogIn', { encrypts: true, verifiedBy: first });
+  }
+
+  async #signIn(
+    account: Account,
+    how: 'register' | 'registerOrLogIn',
+    options: PersonOptions,
+  ): Promise<Person> {
     // The SDK takes seconds to load under jest, and many files have no person.
     const { Person } = await import('./person.ts');
     const secret = this.#stack.installation.synapse.registration_shared_secret;
-    const session = await new HomeserverClient(this.homeserverUrl, secret).register({
-      name,
-      password,
-    });
-    const person = await Person.start(this.homeserverUrl, session);
+    const session = await new HomeserverClient(this.homeserverUrl, secret)[how](account);
+    const person = await Person.start(this.homeserverUrl, session, options);
+    this.#accounts.set(person.id, account);
     this.#people.push(person);
     return person;
   }

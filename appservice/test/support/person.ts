@@ -6,10 +6,12 @@ import {
   EventType,
   Filter,
   type MatrixClient,
-  type MatrixEvent,
+  MatrixEvent,
+  MatrixEventEvent,
   MsgType,
   RelationType,
 } from 'matrix-js-sdk';
+import { type CryptoApi, EventShieldColour, EventShieldReason } from 'matrix-js-sdk/lib/crypto-api/index.js';
 import type { Session } from '../../src/stack/accounts.ts';
 import { Api, type Fields, ok } from './api.ts';
 import { describeMatch, type Match, matcher } from './match.ts';
@@ -25,6 +27,26 @@ export interface RoomEvent {
   content: Fields;
   state_key?: string;
   unsigned?: Fields;
+  /** It came encrypted, and `type` and `content` are what the client made of it. */
+  encrypted?: true;
+}
+
+export interface PersonOptions {
+  /** Gives the client the Rust crypto and a cross-signed device, as Element has. */
+  encrypts?: boolean;
+  /** The same person's first device, which verifies this one. */
+  verifiedBy?: Person;
+}
+
+/** A copy, because the SDK changes an event in place when it is edited or redacted. */
+const copyOf = (event: object) => JSON.parse(JSON.stringify(event)) as RoomEvent;
+
+const isDecrypted = (event: MatrixEvent) => event.getClearContent() !== null && !event.isDecryptionFailure();
+
+function inClear(event: MatrixEvent): RoomEvent {
+  const relation: unknown = event.getWireContent()['m.relates_to'];
+  const content = { ...event.getClearContent(), 'm.relates_to': relation };
+  return copyOf({ ...event.event, type: event.getType(), content, encrypted: true });
 }
 
 interface Page {
@@ -39,7 +61,10 @@ export class Person {
   readonly client: MatrixClient;
   /** The client API by hand, for requests that the SDK would not make. */
   readonly http: Api;
-  /** Everything that has come by sync, oldest first. Typing and presence have no `event_id`. */
+  /**
+   * Everything that has come by sync, oldest first. Typing and presence have no `event_id`. A client that encrypts
+   * adds an encrypted event when it has decrypted it.
+   */
   readonly events: RoomEvent[] = [];
 
   private constructor(baseUrl: string, { user_id, access_token, device_id }: Session) {
@@ -50,20 +75,82 @@ export class Person {
     const request = this.client.http.requestOtherUrl.bind(this.client.http);
     this.client.http.requestOtherUrl = (method, url, body, options) =>
       request(method, url, body, options && { ...options, localTimeoutMs: undefined });
-    // A copy, because the SDK changes an event in place when it is edited or redacted.
     this.client.on(ClientEvent.Event, (event: MatrixEvent) => {
-      this.events.push(JSON.parse(JSON.stringify(event.event)) as RoomEvent);
+      if (!event.isEncrypted() || !this.client.getCrypto()) this.events.push(copyOf(event.event));
+      else this.#addWhenDecrypted(event);
     });
   }
 
-  static async start(homeserverUrl: string, session: Session): Promise<Person> {
+  #addWhenDecrypted(event: MatrixEvent): void {
+    if (isDecrypted(event)) this.events.push(inClear(event));
+    else
+      event.once(MatrixEventEvent.Decrypted, () => {
+        this.#addWhenDecrypted(event);
+      });
+    void this.client.decryptEventIfNeeded(event);
+  }
+
+  get crypto(): CryptoApi {
+    const crypto = this.client.getCrypto();
+    if (!crypto) throw new Error(`${this.id} needs { encrypts: true }.`);
+    return crypto;
+  }
+
+  static async start(homeserverUrl: string, session: Session, options: PersonOptions = {}): Promise<Person> {
     const person = new Person(homeserverUrl, session);
+    if (options.encrypts) await person.client.initRustCrypto({ useIndexedDB: false });
     // By default a sync brings only a room's last ten events, and a burst would be cut.
     const filter = new Filter(person.id);
     filter.setTimelineLimit(1000);
     await person.client.startClient({ filter, initialSyncLimit: 1000 });
     await until(`${person.id}'s first sync`, () => person.client.isInitialSyncComplete());
+    if (options.encrypts) await person.#crossSign(session.device_id, options.verifiedBy);
     return person;
+  }
+
+  async #crossSign(device: string, first: Person | undefined): Promise<void> {
+    const published = async () => {
+      const query = { device_keys: { [this.id]: [device] } };
+      type Keys = { device_keys: Record<string, Fields | undefined> };
+      return (await ok(this.http.post<Keys>('/_matrix/client/v3/keys/query', query))).device_keys[this.id]?.[
+        device
+      ];
+    };
+    await until(`${this.id}'s device keys`, published);
+    if (!first) {
+      await this.crypto.bootstrapCrossSigning({ authUploadDeviceSigningKeys: (upload) => upload(null) });
+      return;
+    }
+    // What signing in by QR code hands over.
+    const secrets = await first.crypto.exportSecretsBundle?.();
+    if (!secrets) throw new Error(`${this.id}'s first device has no secrets to share.`);
+    await this.crypto.userHasCrossSigningKeys(this.id, true);
+    await this.crypto.importSecretsBundle?.(secrets);
+    await this.crypto.crossSignDevice(device);
+  }
+
+  /** Whether the client encrypts for a room. It waits until the client knows what the homeserver does. */
+  async #encryptsIn(roomId: string): Promise<boolean> {
+    if (!this.client.getCrypto()) return false;
+    const path = `/_matrix/client/v3/rooms/${encodeURIComponent(roomId)}/state/m.room.encryption`;
+    if ((await this.http.get(path)).status !== 200) return false;
+    return until(
+      `${this.id} to see that ${roomId} is encrypted`,
+      async () =>
+        this.client.getRoom(roomId) !== null && (await this.crypto.isEncryptionEnabledInRoom(roomId)),
+    );
+  }
+
+  /** The warning that Element would show beside an encrypted event, or null for none. */
+  async shieldOf(roomId: string, eventId: string): Promise<string | null> {
+    const event = new MatrixEvent(await this.client.fetchRoomEvent(roomId, eventId));
+    if (!event.isEncrypted()) return 'NOT_ENCRYPTED';
+    await this.client.decryptEventIfNeeded(event);
+    const info = await this.crypto.getEncryptionInfoForEvent(event);
+    if (!info || !isDecrypted(event)) return 'UNABLE_TO_DECRYPT';
+    return info.shieldColour === EventShieldColour.NONE
+      ? null
+      : EventShieldReason[info.shieldReason ?? EventShieldReason.UNKNOWN];
   }
 
   /** Joins by alias or room id, and gives the room id once the client has the room. */
@@ -87,12 +174,15 @@ export class Person {
 
   /** Sends any event, and gives its id. */
   async send(roomId: string, type: string, content: Fields): Promise<string> {
+    if (await this.#encryptsIn(roomId))
+      return (await this.client.sendEvent(roomId, type as never, content as never)).event_id;
     const path = ['rooms', roomId, 'send', type, this.client.makeTxnId()].map(encodeURIComponent).join('/');
     return (await ok(this.http.put<{ event_id: string }>(`/_matrix/client/v3/${path}`, content))).event_id;
   }
 
   /** Sends a text message with any further content, and gives its event id. */
   async say(roomId: string, body: string, more: Fields = {}): Promise<string> {
+    await this.#encryptsIn(roomId);
     return (await this.client.sendMessage(roomId, { msgtype: MsgType.Text, body, ...more })).event_id;
   }
 
@@ -108,8 +198,23 @@ export class Person {
     return until(description, () => this.events.find(matcher(match)), { seen, ...options });
   }
 
-  /** What the homeserver holds of a room now, oldest first. Count events here, since sync may lag. */
+  /**
+   * What the homeserver holds of a room now, oldest first. Count events here, since sync may lag. An event that the
+   * client cannot decrypt keeps the type `m.room.encrypted`.
+   */
   async history(roomId: string, match: Match<RoomEvent> = {}): Promise<RoomEvent[]> {
+    const events: RoomEvent[] = [];
+    for (const raw of await this.rawHistory(roomId)) {
+      const event =
+        raw.type === 'm.room.encrypted' && this.client.getCrypto() && new MatrixEvent(copyOf(raw));
+      if (event) await this.client.decryptEventIfNeeded(event);
+      events.push(event && isDecrypted(event) ? inClear(event) : raw);
+    }
+    return events.filter(matcher(match));
+  }
+
+  /** The same, with nothing decrypted. */
+  async rawHistory(roomId: string, match: Match<RoomEvent> = {}): Promise<RoomEvent[]> {
     const events: RoomEvent[] = [];
     const path = `/_matrix/client/v3/rooms/${encodeURIComponent(roomId)}/messages?dir=b&limit=1000`;
     for (let from: string | undefined = ''; from !== undefined;) {

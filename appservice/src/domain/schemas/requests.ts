@@ -72,6 +72,10 @@ export const listStates = page.extend({ before: time.optional(), after: time.opt
 const channelName = text(255).overwrite((name) => name.replace(/[\p{Cc}\u2028\u2029]+/gu, ' '));
 
 const channelSettings = {
+  encrypted: z
+    .boolean()
+    .optional()
+    .describe("Encrypts a private channel's room end to end. It cannot be turned off again."),
   retention_hours: z
     .number()
     .min(0.001)

@@ -66,6 +66,7 @@ export const channelBasics = z.object({
   channel_type: z.enum(words.CHANNEL_TYPES),
   is_persistent: z.boolean(),
   is_public: z.boolean(),
+  encrypted: z.boolean().describe('Whether its room is end-to-end encrypted.'),
   metadata: object,
   pattern_threshold: z.int(),
   pattern_human_votes: z.int(),

@@ -138,6 +138,8 @@ export function decodeState(event: RoomEvent, who: Who, names: Names): StateFact
     });
   if (type === 'm.room.history_visibility')
     return changed('history', { history_visibility: historyRule.parse(content.history_visibility) });
+  // Whatever its content, so that neither an empty event nor a redaction turns encryption off.
+  if (type === 'm.room.encryption') return changed('encryption', { encrypted: true });
   if (type === 'm.room.retention')
     return changed('retention', { retention_hours: lifetime.parse(content.max_lifetime) });
   if (type === 'm.room.topic')

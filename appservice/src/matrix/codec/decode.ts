@@ -35,7 +35,6 @@ function factsIn(event: RoomEvent, who: InChannel, { names, features }: Decoding
   const { type, content } = event;
   const ofFeatures = () => features.flatMap((feature) => feature.decode?.(event, who, names) ?? []);
   if (event.state_key !== undefined) {
-    if (type === 'm.room.encryption' && event.state_key === '') return [{ kind: 'room_encrypted', ...who }];
     const replacement = type === 'm.room.tombstone' && identifier.safeParse(content.replacement_room).data;
     if (replacement && event.state_key === '') return [{ kind: 'room_upgraded', ...who, replacement }];
     const said = decodeSaid(event, who, names);

@@ -21,6 +21,8 @@ export function encodeAspect(channel: Channel, aspect: ChannelChanged['aspect'],
         type: 'm.room.history_visibility',
         content: { history_visibility: channel.history_visibility },
       };
+    case 'encryption':
+      return { type: 'm.room.encryption', content: { algorithm: 'm.megolm.v1.aes-sha2' } };
     case 'retention': {
       const { retention_hours: hours } = channel;
       return { type: 'm.room.retention', content: hours === null ? {} : { max_lifetime: lifetimeOf(hours) } };

@@ -60,7 +60,8 @@ export function initialPower(
       ...atLevel(LEVEL.moderator, 'm.room.name', 'm.room.topic', 'm.room.avatar', 'm.room.power_levels'),
       ...atLevel(LEVEL.owner, 'm.room.join_rules'),
       ...atLevel(LEVEL.root, TYPE.channel, TYPE.transition),
-      ...atLevel(LEVEL.root, 'm.room.encryption', 'm.room.history_visibility', 'm.room.canonical_alias'),
+      'm.room.encryption': channel.is_public ? LEVEL.root : LEVEL.owner,
+      ...atLevel(LEVEL.root, 'm.room.history_visibility', 'm.room.canonical_alias'),
       ...atLevel(LEVEL.root, 'm.room.server_acl', 'm.room.tombstone'),
     },
   };

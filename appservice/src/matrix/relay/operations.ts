@@ -41,7 +41,15 @@ export const inRoom =
     const stored = await getChannel(parts.ledger.db, entry.channel_id);
     if (!stored) return null;
     const channel = await channelForSender(parts, stored, entry);
-    const job = { ...parts, entry, channel, room: await parts.rooms.ensure(channel) };
+    const room = await parts.rooms.ensure(channel);
+    // The homeserver may have encrypted a room that it has only just made.
+    const made = channel.room_id === null ? await getChannel(parts.ledger.db, entry.channel_id) : null;
+    const job = {
+      ...parts,
+      entry,
+      channel: made?.encrypted ? { ...channel, encrypted: true } : channel,
+      room,
+    };
     await assertRequesterMay(job);
     return go(job);
   };
@@ -96,7 +104,7 @@ function actionOf({ entry, channel, ledger }: RoomJob): PowerAction | null {
   if (operation.op === 'member')
     return operation.instanceId === sender_id ? null : { membership: ACTIONS[operation.membership] };
   if (operation.op === 'role' || operation.op === 'archive') return { stateType: 'm.room.power_levels' };
-  if (operation.op !== 'describe' || operation.aspect === 'settings') return null;
+  if (operation.op !== 'describe' || ['settings', 'encryption'].includes(operation.aspect)) return null;
   return { stateType: encodeAspect(channel, operation.aspect, ledger.names).type };
 }
 

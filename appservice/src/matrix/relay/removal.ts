@@ -32,12 +32,7 @@ export async function redact(
   }
 }
 
-const LEAVING_NOTICES = {
-  encrypted:
-    'This room is encrypted, and the Commons cannot read encrypted rooms. Encryption cannot be turned off, ' +
-    'so you have an invitation to a plain room: please write there.',
-  moved: 'This conversation goes on in the newer room that you started.',
-};
+const MOVED = 'This conversation goes on in the newer room that you started.';
 
 const leave = ({ homeserver }: RelayParts, as: InstanceId, room: RoomId): Promise<unknown> =>
   homeserver.call(as, 'POST', path`/v3/rooms/${room}/leave`, {}).catch(nullOn('M_FORBIDDEN', 'M_NOT_FOUND'));
@@ -56,8 +51,8 @@ async function withdrawInvitations({ homeserver }: RelayParts, as: InstanceId, r
 
 export async function leaveRoom(parts: RelayParts, entry: OutboxEntry<'leave_room'>): Promise<void> {
   const { operation, sender_id: by, txn_id } = entry;
-  if (operation.explain && operation.why !== 'upgraded') {
-    const { type, content } = encodeNotice(LEAVING_NOTICES[operation.why]);
+  if (operation.explain) {
+    const { type, content } = encodeNotice(MOVED);
     await parts.homeserver
       .call(by, 'POST', path`/v3/join/${operation.roomId}`, {})
       .then(() => parts.homeserver.send(by, operation.roomId, type, txn_id, content))

@@ -70,12 +70,20 @@ export class Rooms {
     };
     const retention = channel.retention_hours === null ? [] : [encodeAspect(channel, 'retention', names)];
     const history = channel.history_visibility === 'shared' ? [] : [encodeAspect(channel, 'history', names)];
-    const rules = [...retention, ...history, ...(channel.is_public ? await this.#restriction() : [])];
+    const encryption = channel.encrypted ? [encodeAspect(channel, 'encryption', names)] : [];
+    const rules = [
+      ...encryption,
+      ...retention,
+      ...history,
+      ...(channel.is_public ? await this.#restriction() : []),
+    ];
     const state = [...description, ...widgets, ...rules, encodeSettings(channel, config, names)];
     const plan = { maker, alias: names.roomAlias(channel.channel_id), request, state, proof: TYPE.channel };
-    return this.#open(plan, (roomId) =>
-      this.#ledger.write((tx) => recordRoom(tx, channel.channel_id, roomId)),
-    );
+    return this.#open(plan, async (roomId) => {
+      // A homeserver can be set to encrypt new rooms, and that has to be known before the first message goes.
+      const encrypted = (await this.#homeserver.getState(maker, roomId, 'm.room.encryption')) !== null;
+      await this.#ledger.write((tx) => recordRoom(tx, channel.channel_id, roomId, encrypted));
+    });
   }
 
   /** Nothing unless public rooms are restricted. It names those of the default rooms that exist. */
@@ -153,10 +161,8 @@ export class Rooms {
     }
     const entry = path`/v3/directory/room/${alias}`;
     const { room_id: earlier } = room.parse(await this.#homeserver.call(maker, 'GET', entry));
-    const has = (type: string) =>
-      this.#homeserver.getState(maker, earlier, type).catch(nullOn('M_FORBIDDEN'));
-    if ((await has(proof)) && !(await has('m.room.encryption'))) return earlier;
-    // The homeserver stopped halfway through it, or it is the encrypted room that this one replaces.
+    if (await this.#homeserver.getState(maker, earlier, proof).catch(nullOn('M_FORBIDDEN'))) return earlier;
+    // The homeserver stopped halfway through it.
     await this.#homeserver.call(maker, 'DELETE', entry);
     return create();
   }

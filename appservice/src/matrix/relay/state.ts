@@ -40,6 +40,11 @@ export async function describe(job: RoomJob<'describe'>): Promise<void> {
   const { aspect } = entry.operation;
   if (aspect === 'settings') return writeSettings(job);
   if (aspect === 'retention') return writeRetention(job);
+  // In an older room of ours only its maker has the power for this.
+  if (aspect === 'encryption') {
+    await write(job, mainUserOf(job), encodeAspect(channel, aspect, ledger.names));
+    return;
+  }
   const state =
     aspect === 'visibility' ? await job.rooms.joinRule(channel) : encodeAspect(channel, aspect, ledger.names);
   await write(job, actorOf(job), state);

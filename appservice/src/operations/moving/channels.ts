@@ -58,11 +58,12 @@ export class ChannelImport {
       this.#host = dm_pair.find(isVirtual) ?? SYSTEM;
     }
     if (await getChannel(tx.db, channel_id)) {
-      const { name, description, is_public, ...rest } = settings;
+      const { name, description, is_public, encrypted, ...rest } = settings;
       const aspects = [
         ['name', { name }],
         ['description', { description }],
         ['visibility', { is_public }],
+        ['encryption', encrypted ? { encrypted } : {}],
       ] as const;
       for (const [aspect, change] of aspects)
         await changeChannel(tx, { kind: 'channel_changed', ...this.#who, aspect, change }, null);

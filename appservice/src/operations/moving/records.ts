@@ -46,6 +46,7 @@ export const record = z.discriminatedUnion('type', [
     description: z.string().nullable(),
     is_persistent: z.boolean(),
     is_public: z.boolean(),
+    encrypted: z.boolean().default(false),
     metadata: json,
     pattern_threshold: count.nullable(),
     pattern_human_votes: count.nullable(),

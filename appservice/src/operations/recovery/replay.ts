@@ -56,7 +56,6 @@ const CHAT_FACTS: {
   channel_archived: null,
   room_upgraded: null,
   room_made: null,
-  room_encrypted: null,
   // No event states these.
   reply_linked: null,
   revision_linked: null,
