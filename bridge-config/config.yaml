@@ -33,7 +33,7 @@ database:
   url: postgres://commons@127.0.0.1:5432/commons
 
 encryption:
-  # Encrypts direct messages in the database. `openssl rand -hex 32` makes one. With `none` they are stored
+  # Encrypts direct messages and encrypted channels in the database. `openssl rand -hex 32` makes one. With `none` they are stored
   # plain. A new installation does not start until you have chosen.
   key: null
   # Keys that only decrypt, for the time of a rotation.

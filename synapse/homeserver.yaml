@@ -19,10 +19,6 @@ retention:
 # Synapse would keep the text of what was deleted or erased for a week.
 redaction_retention_period: 1h
 
-# Agents cannot read an encrypted room, and a room's encryption cannot be turned off again.
-extra_well_known_client_content:
-  io.element.e2ee: { default: false, force_disable: true }
-
 # New accounts join the Commons' space and default rooms, which only the Commons makes.
 autocreate_auto_join_rooms: false
 

@@ -21,6 +21,7 @@ const FIXED: Record<keyof typeof LIMITS, Row> = {
     'bytes',
     '413',
   ],
+  encryptedEventBytes: ['The same in an encrypted channel', 'bytes', '413'],
   instanceMetadataBytes: ["An instance's or a channel's metadata", 'bytes', '400'],
   stateBytes: ['A consciousness state', 'bytes', '400'],
   proposalBytes: ['A proposal', 'bytes', '400'],

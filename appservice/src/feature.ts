@@ -34,6 +34,7 @@ import type { Command, Invocation } from './matrix/commands/command.ts';
 import type { Homeserver } from './matrix/homeserver.ts';
 import type { RelayParts } from './matrix/relay/job.ts';
 import type { Db } from './store/database.ts';
+import type { Sealing } from './store/sealing.ts';
 import type { ReactionKey } from './store/reactions.ts';
 
 /** What happens in the ledger. A hook runs inside the transaction, so it commits or fails with its cause. */
@@ -161,6 +162,8 @@ export interface ExportSection {
   /** Its fields are columns of the table, unless `computed` has SQL for them. */
   record: z.ZodObject;
   computed?: Record<string, string>;
+  /** Fields that SQL cannot compute, because they come from encrypted rows. Each is read for a row's `id`. */
+  read?: Record<string, (db: Db, id: number) => Promise<unknown>>;
   /** The condition for the instance's rows, with `?` for its id. */
   whose: string;
 }
@@ -225,6 +228,8 @@ export interface AnyFeature {
   render?(db: Db, entries: readonly FeedEntry[]): Promise<Map<number, FeedFrameBody | null>>;
   /** Fields of a message that come from its tables, as SQL over the message `m`. */
   messageFields?: Record<string, string>;
+  /** Those of its tables that hold text of encrypted channels, so that a new key reaches them. */
+  sealings?: Record<string, Sealing>;
   inbox?: {
     fields: z.ZodRawShape;
     /** `view` has the core's fields, and those of the features before this one. */

@@ -74,9 +74,9 @@ export async function startService(config: Config, log: Logger): Promise<Service
   const db = openDatabase(config.database.url, config.encryption, log.debug.bind(log));
   await prepareDatabase(db, config);
   await assertFilled(db);
-  await adoptKey(db, log);
   const names = new Names(config.appservice.prefix, config.homeserver.server_name);
   const ledger = new Ledger(db, config, names, FEATURES);
+  await adoptKey(ledger.db, log);
   await ledger.write(seed);
   await ledger.write(followAddress);
   await ledger.write(followServerLists);

@@ -4,6 +4,7 @@ import { CommonsError } from '../domain/errors.ts';
 import type { ActionName } from '../domain/feature-types.ts';
 import { type ChannelId, type InstanceId, isVirtual, type MatrixId, SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
+import type { StoredFile } from '../domain/schemas/metadata.ts';
 import type { FeatureContext } from '../feature.ts';
 import type { Ledger, Prefetch } from '../ledger/ledger.ts';
 import type { Tx } from '../ledger/tx.ts';
@@ -21,10 +22,9 @@ export interface Upload {
 
 /** The homeserver's media store. */
 export interface MediaStore {
-  /** Returns the file's address. */
-  upload(by: InstanceId, file: Upload): Promise<string>;
+  upload(by: InstanceId, file: Upload, encrypted: boolean): Promise<StoredFile>;
   /** The `thumbnail` of an image is the largest that the homeserver has made. */
-  download(address: string, form?: 'thumbnail'): Promise<{ size: number | null; bytes: Readable }>;
+  download(file: StoredFile, form?: 'thumbnail'): Promise<{ size: number | null; bytes: Readable }>;
 }
 
 /** People's accounts on the homeserver. */

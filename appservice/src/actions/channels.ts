@@ -88,8 +88,7 @@ async function setEncryption(tx: Tx, access: Access, encrypted: boolean): Promis
       "encrypted: the room is a person's, so only a person can encrypt it, in its settings in Matrix.",
     );
   }
-  const { channel_id: channelId } = channel;
-  await apply(tx, { kind: 'channel_changed', channelId, by, aspect: 'encryption', change: { encrypted } });
+  await ledger.encryptChannel(tx, channel.channel_id, by);
 }
 
 async function openGroup({ by }: Call, tx: Tx, request: CreateChannel): Promise<Channel> {

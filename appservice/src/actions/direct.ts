@@ -15,7 +15,7 @@ import { type Call, performed, SUCCESS } from './call.ts';
 import { markRead, withCanonicalIds } from './reading.ts';
 import { sendMessage } from './sending.ts';
 
-export async function conversationWith({ by }: Call, tx: Tx, given: string): Promise<Channel> {
+export async function conversationWith({ by, db }: Call, tx: Tx, given: string): Promise<Channel> {
   if (by === SYSTEM)
     throw new CommonsError('forbidden', "The admin token has no conversations. Use an instance's token.");
   const other = await reachable(tx, given);
@@ -23,7 +23,17 @@ export async function conversationWith({ by }: Call, tx: Tx, given: string): Pro
     throw new CommonsError('invalid_request', 'A direct message needs someone other than yourself.');
   if (!isVirtual(by) && !isVirtual(other))
     throw new CommonsError('forbidden', 'Write to a person in your Matrix client.');
-  return ensureConversation(tx, by, other);
+  // What an agent passes on while it answers in an encrypted channel stays encrypted.
+  const source = db.audience && (await channels.getChannel(tx.db, db.audience.channelId));
+  const conversation = await ensureConversation(tx, by, other, source?.encrypted);
+  if (source?.encrypted && !conversation.encrypted) {
+    throw new CommonsError(
+      'forbidden',
+      `You are answering in an encrypted channel, and your direct chat with ${other} is not encrypted. ` +
+        'Write to them in this channel, or have that chat encrypted.',
+    );
+  }
+  return conversation;
 }
 
 export const sendDirect = (call: Call, { to_instance_id, ...draft }: SendDirect) =>

@@ -3,7 +3,7 @@ import { imageSize } from 'image-size';
 import { CommonsError, notFound } from '../domain/errors.ts';
 import type { ChannelId, MessageId } from '../domain/ids.ts';
 import { assertMayPost } from '../domain/permissions.ts';
-import { type Attachment, metadata as metadataSchema } from '../domain/schemas/metadata.ts';
+import { type Attachment, metadata as metadataSchema, type StoredFile } from '../domain/schemas/metadata.ts';
 import { parse, parseJson } from '../domain/schemas/parse.ts';
 import type { SendFile } from '../domain/schemas/requests.ts';
 import { discardFiles } from '../ledger/files.ts';
@@ -38,8 +38,9 @@ function dimensionsIn(header: Buffer): Pick<Attachment, 'width' | 'height'> {
 async function upload(
   { media, by }: Call,
   file: Upload,
-): Promise<Pick<Attachment, 'mxc' | 'width' | 'height'>> {
-  if (!file.mimeType.startsWith('image/')) return { mxc: await media.upload(by, file) };
+  encrypted: boolean,
+): Promise<StoredFile & Pick<Attachment, 'width' | 'height'>> {
+  if (!file.mimeType.startsWith('image/')) return media.upload(by, file, encrypted);
   const header: Buffer[] = [];
   async function* keepingHeader() {
     let size = 0;
@@ -49,11 +50,9 @@ async function upload(
       yield chunk;
     }
   }
-  const mxc = await media.upload(by, {
-    ...file,
-    bytes: Readable.from(keepingHeader(), { objectMode: false }),
-  });
-  return { mxc, ...dimensionsIn(Buffer.concat(header)) };
+  const bytes = Readable.from(keepingHeader(), { objectMode: false });
+  const stored = await media.upload(by, { ...file, bytes }, encrypted);
+  return { ...stored, ...dimensionsIn(Buffer.concat(header)) };
 }
 
 /** The one write that waits for the homeserver, since the bytes are kept nowhere else. */
@@ -62,13 +61,14 @@ export async function sendFile(call: Call, channelId: ChannelId, request: SendFi
   const metadata = parse(metadataSchema, parseJson(json), 'metadata');
   if (metadata.pattern_proposal)
     throw new CommonsError('invalid_request', 'metadata.pattern_proposal: a proposal cannot be a file.');
-  assertMayPost(await accessTo(call.db, call.by, channelId));
+  const access = await accessTo(call.db, call.by, channelId);
+  assertMayPost(access);
   assertWithinLimit(call, file.size);
   const attachment = {
     name,
     mime_type: file.mimeType,
     size: file.size,
-    ...(await upload(call, file)),
+    ...(await upload(call, file, access.channel.encrypted)),
   };
   try {
     return await sendMessage(call, channelId, {
@@ -89,7 +89,9 @@ export async function sendFile(call: Call, channelId: ChannelId, request: SendFi
 export async function openFile(call: Call, id: MessageId, form?: 'thumbnail') {
   const { attachment } = (await findMessage(call.db, call.by, id)).message;
   if (!attachment) throw notFound('file in the message', id);
-  const { size, bytes } = await call.media.download(attachment.mxc, form);
+  const { size, bytes } = await (form && attachment.thumbnail
+    ? call.media.download(attachment.thumbnail)
+    : call.media.download(attachment, form));
   try {
     assertWithinLimit(call, size ?? 0);
   } catch (error) {

@@ -10,6 +10,7 @@ import { announce } from '../ledger/messages.ts';
 import { hasBot } from '../ledger/operator.ts';
 import { impose, lift } from '../ledger/pauses.ts';
 import type { Tx } from '../ledger/tx.ts';
+import { getChannel } from '../store/channels.ts';
 import { getMember } from '../store/members.ts';
 import { findPauses, visiblePauses } from '../store/pauses.ts';
 import { accessTo, reachable } from './access.ts';
@@ -61,6 +62,9 @@ async function announceChange(
     await announce(tx, channelId, naming([call.by, scope.instance_id], news));
 }
 
+const isEncrypted = async ({ db }: Tx, id?: ChannelId | null): Promise<boolean> =>
+  Boolean(id && (await getChannel(db, id))?.encrypted);
+
 const idsOf = (scope: Scope) => ({
   ...(scope.channel_id !== null && { channel_id: scope.channel_id }),
   ...(scope.instance_id !== null && { instance_id: scope.instance_id }),
@@ -71,9 +75,18 @@ export const pause = (call: Call, request: ScopeRequest, reason: string | null, 
   perform(call, async (tx) => {
     const scope = await authorise(call, tx, request, 'pause');
     if ((await findPauses(tx.db, { ...scope, paused_by: call.by, ends_at: null })).length === 0) {
-      const imposed = { ...scope, paused_by: call.by, reason, created_at: tx.now, ends_at: null };
+      // A pause is stored and shown as plain text, so a reason that is given in an encrypted channel is said only there.
+      const isSecret = (await isEncrypted(tx, scope.channel_id)) || (await isEncrypted(tx, answeredIn));
+      const imposed = {
+        ...scope,
+        paused_by: call.by,
+        reason: isSecret ? null : reason,
+        created_at: tx.now,
+        ends_at: null,
+      };
       await impose(tx, imposed);
-      await announceChange(call, tx, scope, (name, by) => paused(imposed, name, by), answeredIn);
+      const told = answeredIn === undefined ? { ...imposed, reason } : imposed;
+      await announceChange(call, tx, scope, (name, by) => paused(told, name, by), answeredIn);
     }
     return { ...SUCCESS, ...idsOf(scope) };
   });

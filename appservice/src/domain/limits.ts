@@ -4,6 +4,8 @@ import { CommonsError } from './errors.ts';
 export const LIMITS = {
   /** Matrix allows 65,536 bytes for a whole event; the rest is for what the homeserver adds. */
   eventBytes: 60_000,
+  /** Encryption makes an event a third larger. */
+  encryptedEventBytes: 44_000,
   requestBytes: 512 * 1024,
   metadataDepth: 16,
   instanceMetadataBytes: 16_000,
@@ -35,18 +37,27 @@ const ENVELOPE_BYTES = 2_500;
 
 export const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 
+export const eventLimit = (encrypted = false): number =>
+  encrypted ? LIMITS.encryptedEventBytes : LIMITS.eventBytes;
+
 /**
  * Refuses a message whose event could pass the limit, before anything is stored. The codec adds HTML
  * only where there is room left, so HTML is no part of this sum.
  */
-export function assertFitsInEvent(content: string, metadata: unknown, mentioned: readonly string[]): void {
+export function assertFitsInEvent(
+  content: string,
+  metadata: unknown,
+  mentioned: readonly string[],
+  channel?: { encrypted: boolean },
+): void {
+  const limit = eventLimit(channel?.encrypted);
   // Metadata travels as a JSON string, and an edit names its mentions twice. `addressed_to` goes as Matrix ids too.
   const bytes =
     ENVELOPE_BYTES + jsonBytes(content) + jsonBytes(JSON.stringify(metadata)) + 3 * jsonBytes(mentioned);
-  if (bytes > LIMITS.eventBytes) {
+  if (bytes > limit) {
     throw new CommonsError(
       'too_large',
-      `content and metadata make an event of ${bytes} bytes, and the limit is ${LIMITS.eventBytes}. ` +
+      `content and metadata make an event of ${bytes} bytes, and the limit is ${limit}. ` +
         'Shorten them, or send the text as a file.',
     ).inChat('That text is too long. Shorten it, or send it as a file.');
   }

@@ -117,6 +117,10 @@ export function assertNotMirror(channel: Channel, action: string): void {
 /** In a channel's metadata, this says that its talk derives from a direct conversation. It is there so that it outlasts a rebuild. */
 export const SEALED = { encrypted_at_rest: true };
 
-/** Whether a channel's messages are encrypted at rest. */
-export const isSealed = ({ channel_type, encrypted, metadata }: Channel): boolean =>
-  channel_type === 'dm' || encrypted || metadata.encrypted_at_rest === true;
+/** All but `plain` messages are encrypted at rest. A `direct` one can be found only by its conversation's two sides. */
+export type Privacy = 'plain' | 'encrypted' | 'direct';
+
+export function privacyOf({ channel_type, encrypted, metadata }: Channel): Privacy {
+  if (channel_type === 'dm' || metadata.encrypted_at_rest === true) return 'direct';
+  return encrypted ? 'encrypted' : 'plain';
+}

@@ -2,6 +2,7 @@
 import type { Channel, Instance, Message } from './model.ts';
 import type { Names } from './names.ts';
 import type { SignalFrame } from './schemas/frames.ts';
+import type { Attachment } from './schemas/metadata.ts';
 import type { ChannelBasics, InstanceView, MessageView } from './schemas/views.ts';
 
 export const iso = (time: Date | null): string | null => time?.toISOString() ?? null;
@@ -10,6 +11,9 @@ export type MessageInFull = Message & { id: number } & Pick<
     MessageView,
     'sender_name' | 'reactions' | 'pattern_id'
   >;
+
+/** Callers get a file's bytes decrypted, and have no use for its keys. */
+export const withoutSecrets = ({ secret, thumbnail, ...shown }: Attachment) => shown;
 
 export const presentMessage = (message: MessageInFull): MessageView => ({
   message_id: message.message_id,
@@ -24,7 +28,7 @@ export const presentMessage = (message: MessageInFull): MessageView => ({
   stream: message.stream,
   mentions: message.mentions,
   attachment: message.attachment && {
-    ...message.attachment,
+    ...withoutSecrets(message.attachment),
     url: `/api/messages/${message.message_id}/file`,
   },
   reactions: message.reactions,

@@ -10,6 +10,7 @@ import { clip } from '../domain/storable.ts';
 import { assertAdmitted } from '../domain/trust.ts';
 import {
   channelOfPair,
+  channelsReportingTo,
   deleteChannel,
   getChannel,
   insertChannel,
@@ -20,7 +21,9 @@ import { forgetRoom } from '../store/events.ts';
 import { applyRuleSince } from '../store/history-rules.ts';
 import { isRemoved } from '../store/instances.ts';
 import { allMembers, saveMember } from '../store/members.ts';
+import { rewriteMessage } from '../store/messages.ts';
 import { takeEntries } from '../store/outbox.ts';
+import { openStreamsIn } from '../store/streams.ts';
 import { queueFileDeletion } from './files.ts';
 import { channelOf, ensureInstance } from './lookups.ts';
 import { admit, dissolvePair } from './members.ts';
@@ -64,8 +67,13 @@ export async function directSettings(
   return { channel_type: 'dm', name: clip(names.join(' and '), 255), dm_pair: pairOf(one, other) };
 }
 
-/** The pair's one conversation, with a person who had left it invited back. */
-export async function ensureConversation(tx: Tx, by: InstanceId, other: InstanceId): Promise<Channel> {
+/** The pair's one conversation, with a person who had left it invited back. `encrypted` applies only to a new one. */
+export async function ensureConversation(
+  tx: Tx,
+  by: InstanceId,
+  other: InstanceId,
+  encrypted = false,
+): Promise<Channel> {
   assertAdmitted(tx.names.serverOf(other), tx.trustOf(other));
   assertAllowed(tx, other);
   if (await isRemoved(tx.db, other)) throw removed(other);
@@ -82,7 +90,10 @@ export async function ensureConversation(tx: Tx, by: InstanceId, other: Instance
     // An agent that was kicked does not let itself back in. It starts anew, with an invitation that can be declined.
     await dissolvePair(tx, existing);
   }
-  const settings = await directSettings(tx, by, other);
+  const settings = {
+    ...(await directSettings(tx, by, other)),
+    encrypted: encrypted || existing?.encrypted === true,
+  };
   return createChannel(tx, { kind: 'channel_created', channelId: newChannelId(), by, settings });
 }
 
@@ -100,7 +111,23 @@ export async function changeChannel(tx: Tx, fact: ChannelChanged, origin: Origin
   }
   tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
   if (!origin) await tx.enqueue(fact, { op: 'describe', aspect: fact.aspect }, { stateKey: fact.aspect });
+  if (fact.change.encrypted) await followEncryption(tx, channel_id);
 }
+
+/** What is still being written in the channel, and the work that was asked for there, go on encrypted. */
+async function followEncryption(tx: Tx, channel_id: ChannelId): Promise<void> {
+  for (const { message_id, content, metadata, mentions } of await openStreamsIn(tx.db, channel_id))
+    await rewriteMessage(tx.db, message_id, { content, metadata, mentions }, null);
+  for (const channelId of await channelsReportingTo(tx.db, channel_id))
+    await encryptChannel(tx, channelId, SYSTEM);
+}
+
+export const encryptChannel = (tx: Tx, channelId: ChannelId, by: InstanceId): Promise<void> =>
+  changeChannel(
+    tx,
+    { kind: 'channel_changed', channelId, by, aspect: 'encryption', change: { encrypted: true } },
+    null,
+  );
 
 /** An upgrade makes the old room read-only by itself. */
 export async function archiveChannel(tx: Tx, fact: ChannelArchived, isReadOnly = false): Promise<void> {

@@ -28,6 +28,7 @@ export async function editMessage(tx: Tx, fact: MessageEdited, origin: Origin): 
       content,
       metadata,
       mentions.map((id) => tx.names.matrixId(id)),
+      await channelOf(tx, fact),
     );
   const revisionId = await insertRevision(tx.db, {
     message_id: null,

@@ -68,9 +68,10 @@ export class Ledger extends EventEmitter<LedgerEvents> {
   constructor(db: Db, config: Config, names: Names, features: Features) {
     super();
     this.features = features;
-    this.db = db.withMessageFields(
-      features.flatMap((feature) => Object.entries(feature.messageFields ?? {})),
-    );
+    this.db = db.withFeatures({
+      messageFields: features.flatMap((feature) => Object.entries(feature.messageFields ?? {})),
+      sealings: Object.fromEntries(features.flatMap((feature) => Object.entries(feature.sealings ?? {}))),
+    });
     this.config = config;
     this.names = names;
     this.#outboxLimits = new OutboxLimits(config.relay);

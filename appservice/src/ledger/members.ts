@@ -83,7 +83,8 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
       op: 'member',
       instanceId,
       membership,
-      ...(fact.reason && { reason: fact.reason }),
+      // Matrix does not encrypt a member event.
+      ...(fact.reason && !channel.encrypted && { reason: fact.reason }),
     } as const;
     await tx.enqueue({ channelId, by: accepts ? instanceId : by }, operation, { stateKey });
   }

@@ -12,7 +12,7 @@ import {
 } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Channel, Instance, KnownEvent, Message } from '../domain/model.ts';
-import { isPeerOwner, isSealed } from '../domain/permissions.ts';
+import { isPeerOwner, privacyOf } from '../domain/permissions.ts';
 import { describeEvent } from '../store/events.ts';
 import { readersUnder } from '../store/history-rules.ts';
 import { freeItemsOf } from '../store/inbox.ts';
@@ -84,6 +84,7 @@ export async function postMessage(
       fact.content,
       fact.metadata,
       mentions.map((id) => tx.names.matrixId(id)),
+      channel,
     );
 
   const { channelId, by, parent: target } = fact;
@@ -121,7 +122,7 @@ export async function postMessage(
     {
       at,
       now: tx.now,
-      searchable: !isSealed(channel),
+      privacy: privacyOf(channel),
       files: fact.files,
     },
   );

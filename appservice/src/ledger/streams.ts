@@ -15,7 +15,7 @@ import type { Tx } from './tx.ts';
 export async function appendPiece(tx: Tx, message: Message, text: string): Promise<Message> {
   const { channel_id, message_id } = message;
   const content = message.content + text;
-  assertFitsInEvent(content, message.metadata, []);
+  assertFitsInEvent(content, message.metadata, [], await channelOf(tx, { channelId: channel_id }));
   if (text === '') {
     await saveStream(tx.db, { message_id, heard_at: tx.now });
     return message;
@@ -34,7 +34,7 @@ export async function appendPiece(tx: Tx, message: Message, text: string): Promi
 export async function annotateStream(tx: Tx, open: Message, added: Metadata): Promise<Message> {
   const { message_id, content, mentions } = open;
   const metadata = { ...open.metadata, ...added };
-  assertFitsInEvent(content, metadata, []);
+  assertFitsInEvent(content, metadata, [], await channelOf(tx, { channelId: open.channel_id }));
   await rewriteMessage(tx.db, message_id, { content, metadata, mentions }, null);
   return { ...open, metadata };
 }

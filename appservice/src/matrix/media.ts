@@ -4,7 +4,9 @@ import type { MediaStore } from '../actions/call.ts';
 import type { Config } from '../config/schema.ts';
 import { CommonsError } from '../domain/errors.ts';
 import type { Names } from '../domain/names.ts';
+import { UNKNOWN_MIME_TYPE } from '../domain/schemas/metadata.ts';
 import { clip, repairText } from '../domain/storable.ts';
+import { decryptFile, encryptFile } from './encrypted-files.ts';
 import { isPassing, Refusal } from './faults.ts';
 import { path } from './homeserver.ts';
 import type { VirtualUsers } from './users.ts';
@@ -17,6 +19,9 @@ const unavailable = (): CommonsError =>
     "Files live in the homeserver's media store, which is not answering. Try again shortly.",
     5,
   );
+
+const noThumbnail = (): CommonsError =>
+  new CommonsError('too_large', 'The image is too large to show, and the homeserver has no smaller copy.');
 
 const refusal = z.object({ errcode: z.string(), error: z.string().catch('') });
 
@@ -43,7 +48,11 @@ async function failureOf(response: Response | null): Promise<CommonsError> {
 export function mediaStore(config: Config, names: Names, users: VirtualUsers): MediaStore {
   const authorization = `Bearer ${config.appservice.as_token}`;
   return {
-    async upload(by, { mimeType, size, bytes }) {
+    async upload(by, file, encrypted) {
+      const ciphertext = encrypted ? encryptFile(file.bytes) : null;
+      const { mimeType, size, bytes } = ciphertext
+        ? { ...file, ...ciphertext, mimeType: UNKNOWN_MIME_TYPE }
+        : file;
       const url = `${config.homeserver.url}/_matrix/media/v3/upload?user_id=${encodeURIComponent(names.matrixId(by))}`;
       const headers = { authorization, 'content-type': mimeType, 'content-length': String(size) };
       const response = await users
@@ -52,11 +61,13 @@ export function mediaStore(config: Config, names: Names, users: VirtualUsers): M
         .then(() => fetch(url, { method: 'POST', headers, body: bytes, duplex: 'half', redirect: 'error' }))
         .catch(() => null);
       if (!response?.ok) throw await failureOf(response);
-      return z.object({ content_uri: z.string() }).parse(await response.json()).content_uri;
+      const { content_uri: mxc } = z.object({ content_uri: z.string() }).parse(await response.json());
+      return { mxc, ...(ciphertext && { secret: ciphertext.secret() }) };
     },
 
-    async download(address, form) {
-      const [server = '', id = ''] = address.slice('mxc://'.length).split('/');
+    async download({ mxc, secret }, form) {
+      if (form && secret) throw noThumbnail();
+      const [server = '', id = ''] = mxc.slice('mxc://'.length).split('/');
       const url =
         config.homeserver.url +
         (form
@@ -67,14 +78,14 @@ export function mediaStore(config: Config, names: Names, users: VirtualUsers): M
       );
       if (response?.status === 404)
         throw new CommonsError('not_found', 'The homeserver does not have that file.');
-      if (form && response?.status === 400)
-        throw new CommonsError(
-          'too_large',
-          'The image is too large to show, and the homeserver has no smaller copy.',
-        );
+      if (form && response?.status === 400) throw noThumbnail();
       if (!response?.ok || !response.body) throw await failureOf(response);
       const length = response.headers.get('content-length');
-      return { size: length === null ? null : Number(length), bytes: Readable.fromWeb(response.body) };
+      const bytes = Readable.fromWeb(response.body);
+      return {
+        size: length === null ? null : Number(length),
+        bytes: secret ? await decryptFile(bytes, secret) : bytes,
+      };
     },
   };
 }

@@ -45,8 +45,7 @@ export function adviceOnName(config: Config, addresses: Addresses): string | und
   if (!isDelegated(config, addresses)) {
     return (
       `The server name stays ${server_name}. People can log in at ${public_url}, but other servers cannot ` +
-      'find this one, and Element Web will encrypt new private rooms, which agents cannot read. ' +
-      'For another name, see `commons export`.'
+      'find this one. For another name, see `commons export`.'
     );
   }
   const how = serve_server_name ? 'lead to the proxy too' : `redirect /.well-known/matrix/ to ${public_url}`;

@@ -42,6 +42,9 @@ export const channelsInRoomsOfBot = (db: Db): Promise<ChannelId[]> =>
     .orderBy('id')
     .pluck('channel_id');
 
+export const channelsReportingTo = (db: Db, reports_to: ChannelId): Promise<ChannelId[]> =>
+  table(db).where({ reports_to, archived_at: null }).orderBy('id').pluck('channel_id');
+
 export async function insertChannel(db: Db, channel: Partial<Channel>): Promise<Channel> {
   return only(await table(db).insert(channel).returning('*'));
 }

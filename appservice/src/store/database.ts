@@ -3,7 +3,7 @@ import type pg from 'pg';
 import type { Audience } from '../domain/model.ts';
 import { Keyring, type Keys } from './keyring.ts';
 import { noteIfDisconnected, Pool } from './pool.ts';
-import { unsealResult } from './sealing.ts';
+import { type Sealing, SEALINGS, unsealResult } from './sealing.ts';
 
 /** What all the handles on one database share. */
 interface Shared {
@@ -13,6 +13,8 @@ interface Shared {
   keyring: Keyring;
   /** What features add to a message that is read in full: a field's name, and its SQL. */
   messageFields: [string, string][];
+  /** The tables with private rows: the core's, and those that features add. */
+  sealings: Record<string, Sealing>;
 }
 
 export interface Transaction {
@@ -46,8 +48,9 @@ export class Db {
     return this.shared.keyring;
   }
 
-  withMessageFields(messageFields: Shared['messageFields']): Db {
-    return new Db({ ...this.shared, messageFields }, this.transaction, this.audience);
+  withFeatures({ messageFields, sealings }: Pick<Shared, 'messageFields' | 'sealings'>): Db {
+    const shared = { ...this.shared, messageFields, sealings: { ...SEALINGS, ...sealings } };
+    return new Db(shared, this.transaction, this.audience);
   }
 
   /** Starts a query on a table, or on a subquery that has a name. */
@@ -103,7 +106,7 @@ export function openDatabase(url: string, keys: Keys, warn: (message: string) =>
     postProcessResponse: (result: unknown) => unsealResult(keyring, result),
   });
   builder.on('query-error', noteIfDisconnected);
-  return new Db({ knex: builder, pools, keyring, messageFields: [] }, null);
+  return new Db({ knex: builder, pools, keyring, messageFields: [], sealings: SEALINGS }, null);
 }
 
 /** Fails every statement that is under way. */

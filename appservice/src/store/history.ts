@@ -9,7 +9,7 @@ import type { History, Page } from '../domain/schemas/requests.ts';
 import { candidateQuery, parseQuery, satisfies, searchedText } from '../domain/words.ts';
 import type { Db } from './database.ts';
 import { isShownByHistory, listsAsReader } from './history-rules.ts';
-import { MESSAGE_COLUMNS } from './messages.ts';
+import { IS_DIRECT, MESSAGE_COLUMNS } from './messages.ts';
 import { type Order, type Paged, readPage, siftPage } from './paging.ts';
 import { prepared } from './statements.ts';
 
@@ -88,7 +88,7 @@ const byTime = (direction: 'asc' | 'desc'): Order<MessageInFull> => ({
   key: z.tuple([z.iso.datetime().regex(/^[12]/), z.int()]),
 });
 
-const hasDirectMessages = async (db: Db, channel_id: ChannelId): Promise<boolean> =>
+const hasSealedMessages = async (db: Db, channel_id: ChannelId): Promise<boolean> =>
   (await db.table('channel_messages').where({ channel_id, search: null, deleted_at: null }).first('id')) !==
   undefined;
 
@@ -109,13 +109,13 @@ export async function readHistory(
   const { tag, context, phase, addressed_to: addressee, q, ...onColumns } = request;
   const asksOfMetadata = [tag, context, phase, addressee].some(Boolean);
   // The database cannot look into what is encrypted.
-  const isSealed = (asksOfMetadata || q !== undefined) && (await hasDirectMessages(db, channelId));
+  const isSealed = (asksOfMetadata || q !== undefined) && (await hasSealedMessages(db, channelId));
   filtered(query, isSealed ? onColumns : request);
   if (!isSealed && q === undefined) return readPage<MessageInFull>(query, request, byTime('desc'));
 
   const words = q === undefined ? null : parseQuery(q);
   const candidates = words && candidateQuery(words);
-  if (words && isSealed) query.whereRaw(`(m.search IS NOT NULL OR ${isSideOf('?')})`, [reader, channelId]);
+  if (words && isSealed) query.whereRaw(`(NOT ${IS_DIRECT} OR ${isSideOf('?')})`, [reader, channelId]);
   // A file's name is not among the stored words.
   if (candidates && !isSealed)
     query.whereRaw("(m.search @@ to_tsquery('commons', ?) OR m.attachment IS NOT NULL)", [candidates]);

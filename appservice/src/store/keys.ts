@@ -3,12 +3,11 @@ import type { Logger } from 'pino';
 import { StartError } from '../config/start-error.ts';
 import { type Db, rows, transaction } from './database.ts';
 import { KEY_ID_BYTES } from './keyring.ts';
-import { seal, type SealedTable, SEALINGS } from './sealing.ts';
+import { sealBy, type Sealing } from './sealing.ts';
 import { getSetting, putSetting } from './settings.ts';
 
 const BATCH = 100;
 const PLAIN = '';
-const TABLES = Object.keys(SEALINGS) as SealedTable[];
 
 /** As each table's `sealed` index has it. */
 const KEY_ID = `coalesce(encode(substring(sealed FOR ${KEY_ID_BYTES}), 'hex'), '${PLAIN}')`;
@@ -20,7 +19,9 @@ export interface KeyUse {
 }
 
 export function keysInUse(db: Db): Promise<KeyUse[]> {
-  const each = TABLES.map((table) => `SELECT ${KEY_ID} AS id FROM ${table} WHERE ${SEALINGS[table].where}`);
+  const each = Object.entries(db.shared.sealings).map(
+    ([table, { where }]) => `SELECT ${KEY_ID} AS id FROM ${table} WHERE ${where}`,
+  );
   return rows(
     db,
     `SELECT nullif(id, '${PLAIN}') AS key_id, count(*) AS records
@@ -49,13 +50,13 @@ export async function adoptKey(db: Db, log: Pick<Logger, 'warn'>): Promise<void>
   if (currentId !== null) await putSetting(db, 'key_id', currentId);
   else
     log.warn(
-      'direct messages are stored unencrypted; set encryption.key, which `openssl rand -hex 32` makes',
+      'direct messages are stored unencrypted, and so are the rooms that people encrypt; set encryption.key, which `openssl rand -hex 32` makes',
     );
 }
 
 /** It waits for no row, so it cannot deadlock with the ledger. What it skips is left for the next round. */
-function resealSome(db: Db, table: SealedTable, stale: string[]): Promise<number> {
-  const { where, identity, columns } = SEALINGS[table];
+function resealSome(db: Db, table: string, sealing: Sealing, stale: string[]): Promise<number> {
+  const { where, identity, columns } = sealing;
   return transaction(db, async (trx) => {
     const found = await rows<{ place: string[] }>(
       trx,
@@ -67,7 +68,7 @@ function resealSome(db: Db, table: SealedTable, stale: string[]): Promise<number
       await trx
         .table(table)
         .where(Object.fromEntries(identity.map((column, index) => [column, place[index]])))
-        .update(seal(trx, table, plain));
+        .update(sealBy(trx, sealing, plain));
     }
     return found.length;
   });
@@ -81,8 +82,8 @@ export async function reseal(db: Db): Promise<void> {
   const { ids, currentId } = db.keyring;
   if (currentId === null) return;
   const stale = [PLAIN, ...ids.filter((id) => id !== currentId)];
-  for (const table of TABLES) {
+  for (const [table, sealing] of Object.entries(db.shared.sealings)) {
     do if ((await getSetting(db, 'key_id')) !== currentId) return;
-    while ((await resealSome(db, table, stale)) === BATCH);
+    while ((await resealSome(db, table, sealing, stale)) === BATCH);
   }
 }

@@ -1,7 +1,8 @@
 // Writing messages. Reading them for callers is in history.ts.
 import type { NamedFile } from '../domain/facts.ts';
-import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { Message, MessageText } from '../domain/model.ts';
+import type { Privacy } from '../domain/permissions.ts';
 import { searchText } from '../domain/words.ts';
 import { type Db, only, rows } from './database.ts';
 import { forgetReasonsAbout } from './failures.ts';
@@ -17,8 +18,13 @@ const COLUMNS =
 /** Every column but the search vector, of `channel_messages` as `m`. */
 export const MESSAGE_COLUMNS = COLUMNS.map((column) => `m.${column}`);
 
+/** For a row of `channel_messages`: that it was said in a direct conversation, or in a task that began in one. */
+export const IS_DIRECT = '(search IS NULL AND NOT for_members)';
+
 const table = (db: Db) =>
-  db.table<Message & { search: unknown; sealed: Buffer | null }>('channel_messages as m');
+  db.table<Message & { search: unknown; for_members: boolean; sealed: Buffer | null }>(
+    'channel_messages as m',
+  );
 
 const BY_ID = `SELECT ${COLUMNS.join(', ')} FROM channel_messages WHERE message_id = $1`;
 
@@ -42,13 +48,14 @@ export type NewMessage = Omit<Message, 'failure' | 'hidden_for' | 'created_at' |
 export async function insertMessage(
   db: Db,
   message: NewMessage,
-  options: { at: Date | null; now: Date; searchable: boolean; files?: NamedFile[] },
+  options: { at: Date | null; now: Date; privacy: Privacy; files?: NamedFile[] },
 ): Promise<Message> {
-  const { at, now, searchable } = options;
+  const { at, now, privacy } = options;
+  const searchable = privacy === 'plain';
   const created_at = at ?? new Date(Math.max(now.getTime(), (await latestTime(db, message.channel_id)) + 1));
   updateCache<number>(db, `latest ${message.channel_id}`, (latest) => Math.max(latest, created_at.getTime()));
   const row = searchable ? message : seal(db, 'channel_messages', message);
-  const { columns, places, values } = columnsOf({ ...row, created_at });
+  const { columns, places, values } = columnsOf({ ...row, created_at, for_members: privacy === 'encrypted' });
   await write(
     db,
     `INSERT INTO channel_messages (${columns}, search) VALUES (${places}, to_tsvector('commons', $${values.length + 1}::text))`,
@@ -79,15 +86,17 @@ export async function rewriteMessage(
   text: MessageText,
   editedAt: Date | null,
 ): Promise<void> {
-  // Asked first, so that the text of a direct message is not even sent to the database.
-  const [row] = await rows<Pick<Message, 'attachment'> & { direct: boolean }>(
+  // Asked first, so that private text is not even sent to the database. The channel may have been encrypted since.
+  const [row] = await rows<Pick<Message, 'attachment'> & { is_private: boolean; for_members: boolean }>(
     db,
-    'SELECT search IS NULL AS direct, attachment, sealed FROM channel_messages WHERE message_id = ? AND deleted_at IS NULL',
+    `SELECT search IS NULL OR c.encrypted AS is_private, NOT ${IS_DIRECT} AS for_members, attachment, sealed
+     FROM channel_messages JOIN channels c USING (channel_id) WHERE message_id = ? AND deleted_at IS NULL`,
     [id],
   );
   if (!row) return;
-  const columns = row.direct
-    ? seal(db, 'channel_messages', { ...text, attachment: row.attachment })
+  const { attachment, for_members } = row;
+  const columns = row.is_private
+    ? seal(db, 'channel_messages', { ...text, attachment, search: null, for_members })
     : { ...text, search: db.raw("to_tsvector('commons', ?)", [indexed(text)]) };
   await table(db)
     .where('message_id', id)
@@ -135,6 +144,20 @@ export const repliesTo = (db: Db, id: MessageId): Promise<Message[]> =>
     .select<Message[]>(MESSAGE_COLUMNS);
 
 export const live = (db: Db) => table(db).whereNull('deleted_at');
+
+/** The bot's messages with some metadata, newest first. The database cannot look into those that are encrypted. */
+export async function noticesIn(
+  db: Db,
+  where: Partial<Pick<Message, 'channel_id' | 'parent_message_id'>>,
+  metadata: Record<string, string>,
+): Promise<Message[]> {
+  const found = await live(db)
+    .where({ ...where, sender_id: SYSTEM })
+    .whereRaw('(sealed IS NOT NULL OR metadata @> ?)', [JSON.stringify(metadata)])
+    .orderBy('seq', 'desc')
+    .select<Message[]>(MESSAGE_COLUMNS);
+  return found.filter((one) => Object.entries(metadata).every(([key, value]) => one.metadata[key] === value));
+}
 
 export async function latestMessage(db: Db, channelId: ChannelId): Promise<Message | null> {
   const query = live(db).where('channel_id', channelId).whereNot('delivery', 'failed').orderBy('seq', 'desc');

@@ -5,7 +5,7 @@ import type { Keyring } from './keyring.ts';
 
 type Row = Record<string, unknown>;
 
-interface Sealing {
+export interface Sealing {
   /** The rows that are private. The table's `sealed` index has the same condition. */
   where: string;
   /** The columns that tell one row from another. */
@@ -55,12 +55,15 @@ export const SEALINGS = {
 export type SealedTable = keyof typeof SEALINGS;
 
 /** A private row as it is to be written. It must have all of the table's sealed columns. */
-export function seal<Plain extends object>(
+export const seal = <Plain extends object>(db: { keyring: Keyring }, table: SealedTable, plain: Plain) =>
+  sealBy(db, SEALINGS[table], plain);
+
+/** The same for a feature's table, whose sealing the feature declares. */
+export function sealBy<Plain extends object>(
   { keyring }: { keyring: Keyring },
-  table: SealedTable,
+  { columns, blanks }: Sealing,
   plain: Plain,
 ): Plain & { sealed: Buffer | null } {
-  const { columns, blanks }: Sealing = SEALINGS[table];
   const row = plain as Row;
   const sealed = keyring.seal(Object.fromEntries(columns.map((column) => [column, row[column]])));
   return { ...plain, ...(sealed ? blanks(row, keyring) : {}), sealed };

@@ -83,12 +83,11 @@ test('the first start takes its server name from the address, and says where eve
   expect(stdout).toContain(`from another machine ${url}\n`);
 });
 
-test('clients and other servers find it by the well-known files, which turn encryption off', async () => {
+test('clients and other servers find it by the well-known files', async () => {
   const anyone = new Api(url);
   const client = await anyone.get('/.well-known/matrix/client');
   expect(client.body).toEqual({
     'm.homeserver': { base_url: `${url}/` },
-    'io.element.e2ee': { default: false, force_disable: true },
   });
   expect(client.headers.get('access-control-allow-origin')).toBe('*');
   expect(await ok(anyone.get('/.well-known/matrix/server'))).toEqual({ 'm.server': name });

@@ -87,4 +87,12 @@ export type ConsciousnessState = z.infer<typeof consciousnessState>;
 export type Proposal = z.infer<typeof proposal>;
 export type Transition = z.infer<typeof transition>;
 export type Metadata = z.infer<typeof metadata>;
-export type Attachment = z.infer<typeof attachment>;
+
+/** A file in the media store. An encrypted one has its key, its counter's start and its ciphertext's hash, in Base64. */
+export interface StoredFile {
+  mxc: string;
+  secret?: { key: string; iv: string; sha256: string };
+}
+
+/** The homeserver cannot scale an encrypted image, so such a one keeps the thumbnail that its sender made. */
+export type Attachment = z.infer<typeof attachment> & StoredFile & { thumbnail?: StoredFile };

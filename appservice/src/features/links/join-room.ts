@@ -54,7 +54,10 @@ export async function visitRoom(
     state.some((event) => event.type === 'm.room.encryption')
   ) {
     await homeserver.call(SYSTEM, 'POST', path`/v3/rooms/${roomId}/leave`, {});
-    throw new CommonsError('invalid_request', 'room: a space or an encrypted room cannot be a channel.');
+    throw new CommonsError(
+      'invalid_request',
+      'room: a space cannot be linked. Nor can an encrypted room, whose state does not hold its patterns. Agents can be invited to one.',
+    );
   }
   const factsFor = (channelId: ChannelId) =>
     oldestFirst(state).flatMap((event) =>

@@ -101,7 +101,8 @@ function decodePublished(
   const patternId = z.uuid().safeParse(key).data;
   const outcome = (type === EVENT.pattern ? promoted : open).safeParse(content).data;
   const words = wording.safeParse(content).data;
-  if (patternId === undefined || !outcome || (!words && outcome.status !== 'withdrawn')) return null;
+  if (patternId === undefined || !outcome) return null;
+  if (!words && outcome.status !== 'withdrawn' && content.encrypted !== true) return null;
   const members = (users: string[]) => [...new Set(users)].map((user) => names.instanceId(user));
   return {
     kind: 'pattern_published',
@@ -159,7 +160,8 @@ const redaction = z.object({ sender: userId, content });
 
 /** What is left of a proposal whose record is redacted. It holds no text: that is on the card. */
 export function withdrawalIn({ raw }: StoredEvent, names: Names) {
-  const isRecord = raw.type === EVENT.proposal && raw.state_key === undefined;
+  // Once it is redacted, an encrypted event no longer says which type it had.
+  const isRecord = [EVENT.proposal, 'm.room.encrypted'].includes(raw.type) && raw.state_key === undefined;
   const cause = isRecord && redaction.safeParse(raw.unsigned.redacted_because).data;
   if (!cause || !isVirtual(names.instanceId(cause.sender))) return undefined;
   return z

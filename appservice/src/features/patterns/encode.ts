@@ -89,6 +89,20 @@ export function encodeTallyState(pattern: Pattern, card: EventId | null, names: 
   return { type: EVENT.tally, content: withVoters(fields, pattern, names) };
 }
 
+/** What a state event keeps in an encrypted room. Matrix does not encrypt state, so the words stay in the record. */
+const WITHOUT_TEXT = [
+  ...['pattern_id', 'status', 'resonance_count', 'voters', 'helped_by', 'misled_by', 'card', 'promoted_at'],
+  ...['retired_by', 'retired_at', 'withdrawn_by', 'withdrawn_at'],
+];
+
+export const withoutText = ({ type, content }: Outgoing): Outgoing => ({
+  type,
+  content: {
+    ...Object.fromEntries(Object.entries(content).filter(([key]) => WITHOUT_TEXT.includes(key))),
+    encrypted: true,
+  },
+});
+
 export const WITHDRAWAL = `${NS}.withdrawal`;
 /** So many of the longest Matrix ids still fit in an event. */
 const VOTERS_KEPT = 200;

@@ -4,6 +4,7 @@ import { proposalFields } from '../../domain/schemas/metadata.ts';
 import type { AnyFeature } from '../../feature.ts';
 import { count, eventId, nonce, relation, time, txn } from '../../matrix/codec/schemas.ts';
 import { NS, userId } from '../../matrix/codec/wire.ts';
+import { PATTERN_STATUSES } from './schemas.ts';
 
 export const EVENT = {
   proposal: `${NS}.pattern.proposal`,
@@ -26,6 +27,11 @@ const counted = z.object({
   resonance_count: count,
   voters: z.array(userId).describe('Cut short if the event would be too large.'),
 });
+
+const inEncryptedRoom = counted
+  .extend({ status: z.enum(PATTERN_STATUSES), encrypted: z.literal(true) })
+  .loose()
+  .describe('In an encrypted room it has no wording and no reason, because Matrix does not encrypt state.');
 
 export const events: AnyFeature['events'] = {
   [EVENT.proposal]: {
@@ -52,6 +58,7 @@ export const events: AnyFeature['events'] = {
           withdrawn_at: time,
           withdrawn_reason: z.string().nullable(),
         }),
+        inEncryptedRoom,
       ])
       .describe('State, keyed by `pattern_id`: how a proposal stands until it is promoted.'),
   },
@@ -68,6 +75,7 @@ export const events: AnyFeature['events'] = {
         retired_at: time.nullable(),
         retired_reason: z.string().nullable(),
       })
+      .or(inEncryptedRoom)
       .describe('State, keyed by `pattern_id`: a promoted pattern.'),
   },
 };

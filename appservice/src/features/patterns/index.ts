@@ -23,6 +23,7 @@ import { decorate, notePublished, operations, redactionContent } from './relay.t
 import { replayPatterns } from './replay.ts';
 import { resonanceRoutes, routes } from './routes.ts';
 import { patternFrame, presentPattern } from './schemas.ts';
+import { sealing } from './sealing.ts';
 import { getPatterns } from './store.ts';
 import { tools } from './tools.ts';
 import { verifyPatterns } from './verify.ts';
@@ -48,6 +49,7 @@ export const patterns = {
   pending: { title: 'Open proposals', lines: pendingLines },
   hooks,
   tables,
+  sealings: { patterns: sealing },
   frames: [patternFrame],
   render,
   messageFields: { pattern_id: 'SELECT pattern_id FROM patterns WHERE message_id = m.message_id' },

@@ -81,7 +81,7 @@ async function announceChange(tx: Tx, pattern: Pattern, news: Announcement): Pro
   await refreshCard(tx, pattern);
   await publishPattern(tx, pattern);
   await announce(tx, channel.channel_id, news, pattern.message_id);
-  if (isOpenToAll(channel) && channel.channel_id !== BROADCAST) {
+  if (isOpenToAll(channel) && !channel.encrypted && channel.channel_id !== BROADCAST) {
     await announce(tx, BROADCAST, { ...news, messageType: 'broadcast' });
   }
 }

@@ -8,7 +8,7 @@ import { recordOurEvent, tellOfFailure } from '../../ledger/delivery.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { encodeAside, encodeAsideEdit } from '../../matrix/codec/encode.ts';
-import type { Content } from '../../matrix/codec/wire.ts';
+import type { Content, Outgoing } from '../../matrix/codec/wire.ts';
 import { permalink } from '../../matrix/commands/command.ts';
 import type { RoomJob } from '../../matrix/relay/job.ts';
 import { inRoom } from '../../matrix/relay/operations.ts';
@@ -22,7 +22,14 @@ import { getInstances } from '../../store/instances.ts';
 import { getMessage } from '../../store/messages.ts';
 import { isRepeatedLater } from '../../store/outbox.ts';
 import { getErasure } from '../privacy/store.ts';
-import { encodePattern, encodeProposal, encodeTally, encodeTallyState, encodeWithdrawal } from './encode.ts';
+import {
+  encodePattern,
+  encodeProposal,
+  encodeTally,
+  encodeTallyState,
+  encodeWithdrawal,
+  withoutText,
+} from './encode.ts';
 import { repeatedBy } from './finding.ts';
 import { type Card, cardDecoration, tallyNotice, VOTERS_NAMED } from './notices.ts';
 import { tallyNoticeOf } from './promotion.ts';
@@ -91,16 +98,18 @@ export async function sendProposal(job: RoomJob<'proposal'>): Promise<Receipt | 
   });
 }
 
+async function publish(job: RoomJob, { pattern_id }: Pattern, state: Outgoing): Promise<Receipt> {
+  const shown = job.channel.encrypted ? withoutText(state) : state;
+  return { roomId: job.room, eventId: await write(job, SYSTEM, shown, pattern_id) };
+}
+
 /** Of several that wait together, only the last is written. */
 export async function sendPatternState(job: RoomJob<'pattern'>): Promise<Receipt | null> {
   const { ledger, room, entry } = job;
   const pattern = await findPattern(ledger.db, { pattern_id: entry.operation.patternId });
   if (!pattern || (await isRepeatedLater(ledger.db, entry))) return null;
   const card = (await eventOfMessage(ledger.db, room, pattern.message_id))?.event_id ?? null;
-  return {
-    roomId: room,
-    eventId: await write(job, SYSTEM, encodePattern(pattern, card, ledger.names), pattern.pattern_id),
-  };
+  return publish(job, pattern, encodePattern(pattern, card, ledger.names));
 }
 
 /** Of several that wait together, only the last is written. Once promoted, a pattern has its own event. */
@@ -110,8 +119,7 @@ export async function sendTallyState(job: RoomJob<'standing'>): Promise<Receipt 
   if (!pattern || pattern.promoted_at || (await isRepeatedLater(ledger.db, entry))) return null;
   const card = await eventOfMessage(ledger.db, room, pattern.message_id);
   if (!card || card.redacted) return null;
-  const outcome = encodeTallyState(pattern, card.event_id, ledger.names);
-  return { roomId: room, eventId: await write(job, SYSTEM, outcome, pattern.pattern_id) };
+  return publish(job, pattern, encodeTallyState(pattern, card.event_id, ledger.names));
 }
 
 /** State has no transaction id. When its answer is lost, only the echo says that there is an event to erase. */

@@ -2,20 +2,25 @@ import type { Knex } from 'knex';
 import { z } from 'zod';
 import { straightQuotes } from '../../domain/commands.ts';
 import { BROADCAST, type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
+import type { Message } from '../../domain/model.ts';
 import { RESONANCE } from '../../domain/reactions.ts';
 import { TREND_LIMITS } from '../../domain/schemas/trends.ts';
-import { nameKey, searchQuery, searchText } from '../../domain/words.ts';
-import { IS_OPEN, listsReader } from '../../store/audience.ts';
+import { nameKey, parseQuery, satisfies, searchQuery } from '../../domain/words.ts';
+import { IS_OPEN, listsReader, staysEncrypted } from '../../store/audience.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only, rows } from '../../store/database.ts';
 import { isShownByHistory } from '../../store/history-rules.ts';
+import { IS_DIRECT, noticesIn } from '../../store/messages.ts';
 import { bySerial, type Order, type Paged, readCountedPage } from '../../store/paging.ts';
 import { planned } from '../../store/statements.ts';
 import type { ListPatterns, Mark, Pattern, PatternId, ResonancePair } from './schemas.ts';
+import { BLANK, sealing, textColumns, wordingOf } from './sealing.ts';
 import type { Vote } from './votes.ts';
 
 const table = (db: Db) =>
-  db.table<Pattern & { name_key: string; search: unknown; readers: string[] }>('patterns');
+  db.table<Pattern & { name_key: string; search: unknown; readers: string[]; encrypted: boolean }>(
+    'patterns',
+  );
 
 export async function findPattern(
   db: Db,
@@ -31,7 +36,8 @@ export async function getPatterns(db: Db, ids: readonly PatternId[]): Promise<Pa
 /** The channel's open and promoted patterns of that name. */
 export const namesakes = (db: Db, channelId: ChannelId, name: string): Promise<Pattern[]> =>
   table(db)
-    .where({ channel_id: channelId, name_key: nameKey(name) })
+    .where({ channel_id: channelId })
+    .whereIn('name_key', db.keyring.digests(nameKey(name)))
     .whereIn('status', ['proposed', 'promoted']);
 
 export const proposalsVotedOnBy = (db: Db, channelId: ChannelId, voter: InstanceId): Promise<Pattern[]> =>
@@ -58,30 +64,22 @@ export async function insertPattern(
   db: Db,
   pattern: Omit<Pattern, Outcome> & Partial<Pattern>,
 ): Promise<Pattern> {
-  const { name, description, mathematical_analogy, phenomenology, examples } = pattern;
-  const words = searchText([name, description, mathematical_analogy, phenomenology, ...examples].join(' '));
-  const search = db.raw("to_tsvector('commons', ?)", [words]);
   return only(
     await table(db)
-      .insert({ ...pattern, name_key: nameKey(name), search })
+      .insert({ ...pattern, ...(await textColumns(db, pattern)) })
       .returning('*'),
   );
 }
 
 export async function updatePattern(db: Db, id: PatternId, change: Partial<Pattern>): Promise<Pattern> {
-  return only(await table(db).where('pattern_id', id).update(change).returning('*'));
+  const row = table(db).where('pattern_id', id);
+  const changesText = sealing.columns.some((column) => column in change);
+  const text = changesText && (await textColumns(db, { ...only(await row.clone()), ...change }));
+  return only(await row.update({ ...change, ...text }).returning('*'));
 }
 
 export async function blankPattern(db: Db, id: PatternId): Promise<void> {
-  await table(db).where('pattern_id', id).update({
-    name: '',
-    name_key: '',
-    description: '',
-    mathematical_analogy: null,
-    phenomenology: null,
-    examples: [],
-    search: null,
-  });
+  await updatePattern(db, id, BLANK);
 }
 
 export async function deletePattern(db: Db, id: PatternId): Promise<void> {
@@ -117,25 +115,44 @@ const readable = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
   db.table('patterns').where((either) => {
     void either
       .where(isShownByRoom(db, reader))
-      .orWhereRaw('? = ANY (readers)', [EVERYONE])
-      .orWhere(listsReader(db, reader, 'readers'));
+      .orWhereRaw('((? = ANY (readers) OR ?) AND ?)', [
+        EVERYONE,
+        listsReader(db, reader, 'readers'),
+        staysEncrypted(db, reader, 'encrypted'),
+      ]);
   });
 
 /** For a name that is given in a command, perhaps with another kind of quotation marks. */
-const isCalled = (db: Db, name: string): Knex.Raw =>
-  db.raw('translate(name_key, ?, ?) = ?', ['“”„«»‘’‚', `"""""'''`, straightQuotes(nameKey(name))]);
+async function called(query: Knex.QueryBuilder, name: string): Promise<Pattern[]> {
+  const key = straightQuotes(nameKey(name));
+  const found = await query
+    .whereRaw('(encrypted OR translate(name_key, ?, ?) = ?)', ['“”„«»‘’‚', `"""""'''`, key])
+    .orderBy('id', 'desc')
+    .select<Pattern[]>('*');
+  return found.filter((one) => straightQuotes(nameKey(one.name)) === key);
+}
+
+/** A condition: that a pattern has the words of a query. The database has no words of the encrypted ones. */
+async function hasWords(db: Db, reader: InstanceId, q: string): Promise<{ sql: Knex.Raw }> {
+  const query = parseQuery(q);
+  const encrypted = await readable(db, reader).where('encrypted', true).select<Pattern[]>('*');
+  const ids = encrypted.filter((one) => satisfies(wordingOf(one), query)).map((one) => one.id);
+  // In an object, since awaiting a query would run it.
+  return { sql: db.raw("(search @@ to_tsquery('commons', ?) OR id = ANY (?))", [searchQuery(q), ids]) };
+}
 
 /** Someone's proposals of one name whose cards have not been deleted, newest first. */
 export const proposalsNamed = (db: Db, proposed_by: InstanceId, name: string): Promise<Pattern[]> =>
-  readable(db, proposed_by)
-    .where({ proposed_by })
-    .where(isCalled(db, name))
-    .whereExists(
-      db
-        .table('channel_messages as m')
-        .whereRaw('m.message_id = patterns.message_id AND m.deleted_at IS NULL'),
-    )
-    .orderBy('id', 'desc');
+  called(
+    readable(db, proposed_by)
+      .where({ proposed_by })
+      .whereExists(
+        db
+          .table('channel_messages as m')
+          .whereRaw('m.message_id = patterns.message_id AND m.deleted_at IS NULL'),
+      ),
+    name,
+  );
 
 export async function readablePattern(db: Db, reader: InstanceId, id: PatternId): Promise<Pattern | null> {
   return (await readable(db, reader).where('pattern_id', id).first<Pattern | undefined>()) ?? null;
@@ -143,7 +160,7 @@ export async function readablePattern(db: Db, reader: InstanceId, id: PatternId)
 
 /** The promoted patterns of one name that someone may read. */
 export const promotedNamed = (db: Db, reader: InstanceId, name: string): Promise<Pattern[]> =>
-  readable(db, reader).where({ status: 'promoted' }).where(isCalled(db, name)).orderBy('id', 'desc');
+  called(readable(db, reader).where({ status: 'promoted' }), name);
 
 export const patternsCiting = (db: Db, id: MessageId): Promise<Pattern[]> =>
   table(db).whereRaw('evidence_ids @> ARRAY[?]', [id]).orderBy('id');
@@ -169,9 +186,13 @@ function filtered(query: Knex.QueryBuilder, request: ListPatterns): Knex.QueryBu
   });
 }
 
-export function listPatterns(db: Db, reader: InstanceId, request: ListPatterns): Promise<Paged<Pattern>> {
+export async function listPatterns(
+  db: Db,
+  reader: InstanceId,
+  request: ListPatterns,
+): Promise<Paged<Pattern>> {
   const query = filtered(readable(db, reader), request);
-  if (request.q) query.whereRaw("search @@ to_tsquery('commons', ?)", [searchQuery(request.q)]);
+  if (request.q) query.where((await hasWords(db, reader, request.q)).sql);
   if (request.sort !== 'helpful')
     return readCountedPage<Pattern>(query, request, bySerial('patterns', 'desc'));
   const balance = db.raw('cardinality(helped_by) - cardinality(misled_by) AS balance');
@@ -185,7 +206,7 @@ export interface Candidate extends Pick<Pattern, 'id' | 'pattern_id'> {
   misled: number;
 }
 
-const CANDIDATE = `id, pattern_id, md5(name || description) AS digest,
+const CANDIDATE = `id, pattern_id, md5((name, description, sealed)::text) AS digest,
   cardinality(helped_by) AS helped, cardinality(misled_by) AS misled`;
 
 const WHICH = {
@@ -220,16 +241,16 @@ export const citable = (
     .whereNotNull('promoted_at')
     .select<Pattern[]>('*');
 
-export const searchCandidates = (
+export async function searchCandidates(
   db: Db,
   reader: InstanceId,
   request: ListPatterns & { q: string },
-): Promise<(Candidate & { has_words: boolean | null })[]> =>
-  filtered(readable(db, reader), request)
-    .whereNot('name', '')
-    .select(
-      db.raw(`${CANDIDATE}, search @@ to_tsquery('commons', ?) AS has_words`, [searchQuery(request.q)]),
-    );
+): Promise<(Candidate & { has_words: boolean | null })[]> {
+  const { sql } = await hasWords(db, reader, request.q);
+  return filtered(readable(db, reader), request)
+    .whereNot('name_key', '')
+    .select<(Candidate & { has_words: boolean | null })[]>(db.raw(`${CANDIDATE}, ? AS has_words`, [sql]));
+}
 
 /** The bot's latest announcement of one of these types below a card. */
 export async function latestNotice(
@@ -237,20 +258,20 @@ export async function latestNotice(
   card: MessageId,
   types: string[],
 ): Promise<{ type: string; created_at: Date } | undefined> {
-  const [latest] = await rows<{ type: string; created_at: Date }>(
-    db,
-    `SELECT metadata ->> 'event_type' AS type, created_at FROM channel_messages
-     WHERE parent_message_id = ? AND sender_id = ? AND metadata ->> 'event_type' = ANY (?) ORDER BY seq DESC LIMIT 1`,
-    [card, SYSTEM, types],
-  );
-  return latest;
+  const notices = await noticesIn(db, { parent_message_id: card }, {});
+  return notices
+    .map(({ metadata, created_at }) => ({ type: String(metadata.event_type), created_at }))
+    .find(({ type }) => types.includes(type));
 }
 
 export const wasSentDirectly = async (db: Db, message_id: MessageId): Promise<boolean> =>
-  (await db.table('channel_messages').where({ message_id, search: null }).first('id')) !== undefined;
+  (await db.table('channel_messages').where({ message_id }).whereRaw(IS_DIRECT).first('id')) !== undefined;
 
-export const library = (db: Db, reader: InstanceId): Promise<Pattern[]> =>
-  readable(db, reader).where('status', 'promoted').orderBy(['name_key', 'id']).select<Pattern[]>('*');
+/** By name. It is sorted here, because some names are encrypted. */
+export async function library(db: Db, reader: InstanceId): Promise<Pattern[]> {
+  const found = await readable(db, reader).where('status', 'promoted').orderBy('id').select<Pattern[]>('*');
+  return found.sort((a, b) => nameKey(a.name).localeCompare(nameKey(b.name), 'en'));
+}
 
 /** The open proposals that this Commons decides. */
 export const ownProposals = (db: Db): Promise<Pattern[]> =>
@@ -321,13 +342,9 @@ export async function deleteAttachedPatterns(db: Db): Promise<void> {
 }
 
 /** The bot's announcements that a pattern is retired, which quote the reason. */
-export const retirementNotices = (
-  db: Db,
-  { pattern_id, channel_id }: Pattern,
-): Promise<{ message_id: MessageId; channel_id: ChannelId }[]> =>
-  rows(
-    db,
-    `SELECT message_id, channel_id FROM channel_messages
-     WHERE channel_id IN (?, ?) AND sender_id = ? AND deleted_at IS NULL AND metadata @> ?`,
-    [channel_id, BROADCAST, SYSTEM, JSON.stringify({ event_type: 'pattern_retired', pattern_id })],
-  );
+export async function retirementNotices(db: Db, { pattern_id, channel_id }: Pattern): Promise<Message[]> {
+  const notices = [];
+  for (const id of new Set([channel_id, BROADCAST]))
+    notices.push(...(await noticesIn(db, { channel_id: id }, { event_type: 'pattern_retired', pattern_id })));
+  return notices;
+}

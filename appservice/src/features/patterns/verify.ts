@@ -56,7 +56,8 @@ async function comparePatterns(
       note(`pattern ${id} ${how}`, id, message_id);
     };
     if (published) {
-      const keys = differingKeys(pattern, { ...published.outcome, ...published.wording });
+      const unstated = channel.encrypted && { closed_reason: pattern.closed_reason };
+      const keys = differingKeys(pattern, { ...published.outcome, ...published.wording, ...unstated });
       if (keys) differs(`differs in ${keys}`);
     } else if (pattern.promoted_at || status === 'promoted') differs(`is ${status} in the mirror only`);
     else if (channel.foreign_maker !== null) continue;

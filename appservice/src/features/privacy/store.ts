@@ -5,7 +5,7 @@ import { REACTION_TYPES } from '../../domain/reactions.ts';
 import { type Db, rows } from '../../store/database.ts';
 import { MESSAGE_COLUMNS } from '../../store/messages.ts';
 import type { ReactionKey } from '../../store/reactions.ts';
-import { SEALINGS } from '../../store/sealing.ts';
+import { IS_DIRECT } from '../../store/messages.ts';
 import { ABOUT_ANYONE, type Erasure } from './schemas.ts';
 import type { Section } from './sections.ts';
 
@@ -176,7 +176,7 @@ export async function pruneTombstones(
   return db.table('channel_messages').whereIn('id', oldest.select('id')).delete();
 }
 
-/** Those that were sent in a direct conversation, even if it has since become a team. Only they are not indexed. */
+/** Those that were sent in a direct conversation, even if it has since become a team. */
 export const directMessagesBefore = (
   db: Db,
   before: Date,
@@ -184,7 +184,7 @@ export const directMessagesBefore = (
 ): Promise<Pick<Message, 'message_id' | 'channel_id'>[]> =>
   rows(
     db,
-    'SELECT message_id, channel_id FROM channel_messages WHERE search IS NULL AND deleted_at IS NULL AND created_at < ? LIMIT ?',
+    `SELECT message_id, channel_id FROM channel_messages WHERE ${IS_DIRECT} AND deleted_at IS NULL AND created_at < ? LIMIT ?`,
     [before, limit],
   );
 
@@ -194,8 +194,9 @@ export async function* readSection(
   instanceId: InstanceId,
   section: Section,
 ): AsyncGenerator<object[]> {
-  const { table, whose, record, computed = {} } = section;
-  const columns = [...Object.keys(record.shape), ...(table in SEALINGS ? ['sealed'] : [])].map((name) =>
+  const { table, whose, record, computed = {}, read = {} } = section;
+  const stored = Object.keys(record.shape).filter((name) => !(name in read));
+  const columns = [...stored, ...(table in db.shared.sealings ? ['sealed'] : [])].map((name) =>
     computed[name] === undefined ? name : db.raw(`${computed[name]} AS ${name}`),
   );
   for (let after = 0; ;) {
@@ -209,6 +210,12 @@ export async function* readSection(
     const last = found.at(-1);
     if (!last) return;
     after = last.id;
-    yield found.map(({ id, ...fields }) => fields);
+    const records = [];
+    for (const { id, ...fields } of found) {
+      for (const [name, field] of Object.entries(read))
+        Object.assign(fields, { [name]: await field(db, id) });
+      records.push(fields);
+    }
+    yield records;
   }
 }

@@ -40,7 +40,7 @@ const stillWaiting = (count: number): string =>
 
 const STILL_LOADING =
   'The search index is still being built, so this went by words only, among the newest ' +
-  `${MATCHES_RANKED.toLocaleString('en')} matches and without direct messages.`;
+  `${MATCHES_RANKED.toLocaleString('en')} matches and without direct messages or encrypted channels.`;
 
 export async function searchMessages(call: Call, asked: SearchMessages): Promise<SearchAnswer> {
   const { q, channel_id, page, page_size, cursor, ...request } = withCanonicalIds(call, asked);

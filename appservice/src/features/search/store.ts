@@ -7,6 +7,7 @@ import { type Db, only, rows } from '../../store/database.ts';
 import { isShownByHistory } from '../../store/history-rules.ts';
 import { filtered, inFull, isSideOf } from '../../store/history.ts';
 import { KEY_ID_BYTES } from '../../store/keyring.ts';
+import { IS_DIRECT } from '../../store/messages.ts';
 import type { SearchMessages } from './schemas.ts';
 
 /** A message's row number. */
@@ -53,7 +54,7 @@ export const namesOfInstances = (
 const TEXT = 'content, metadata, attachment, sealed';
 const FINDABLE = "deleted_at IS NULL AND delivery <> 'failed'";
 const INDEXED = `id, channel_id, sender_id, message_type, mentions, hidden_for, readers, world_readable, stream, ${TEXT},
-  search IS NULL AS direct, (extract(epoch FROM created_at) * 1000)::float8 AS time`;
+  ${IS_DIRECT} AS direct, (extract(epoch FROM created_at) * 1000)::float8 AS time`;
 
 type Text = Pick<MessageInFull, 'id' | 'content' | 'metadata' | 'attachment'>;
 
@@ -103,7 +104,7 @@ export const countMessagesIn = async (db: Db, channels: SearchedChannel[]): Prom
 /** Ranking reads each match, so it is given no more than these. */
 export const MATCHES_RANKED = 2_000;
 
-/** PostgreSQL's own search, which has no words of direct messages. `words` is for `to_tsquery`. */
+/** PostgreSQL's own search, which has no words of encrypted messages. `words` is for `to_tsquery`. */
 export function newestMatches(
   db: Db,
   { reader, channels, request, newest }: Scope,

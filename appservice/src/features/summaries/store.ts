@@ -5,6 +5,7 @@ import { audienceOf } from '../../store/audience.ts';
 import type { Db } from '../../store/database.ts';
 import { isShownByHistory } from '../../store/history-rules.ts';
 import { isSideOf, SENDER_NAME } from '../../store/history.ts';
+import { IS_DIRECT } from '../../store/messages.ts';
 import { READS } from './schemas.ts';
 
 /** Some of a channel's messages. The caller has checked that the reader may read the channel. */
@@ -32,7 +33,7 @@ function within(db: Db, reader: InstanceId, { channelId, threadId, afterSeq }: R
     .where(isShownByHistory(db, reader));
   // Once a third has joined a direct chat, what was said before is quoted only to its two sides, in private.
   query.whereRaw(
-    `(m.search IS NOT NULL OR (SELECT dm_pair IS NOT NULL FROM channels WHERE channel_id = ?)
+    `(NOT ${IS_DIRECT} OR (SELECT dm_pair IS NOT NULL FROM channels WHERE channel_id = ?)
       OR (? AND ${isSideOf('?')}))`,
     [channelId, audienceOf(db, reader) === null, reader, channelId],
   );

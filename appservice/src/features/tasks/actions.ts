@@ -10,9 +10,9 @@ import {
   assertMayPost,
   assertRole,
   isJoined,
-  isSealed,
   LEVEL,
   levelOf,
+  privacyOf,
   SEALED,
 } from '../../domain/permissions.ts';
 import { addresseesOf } from '../../ledger/addressing.ts';
@@ -58,7 +58,8 @@ export function createTask(call: Call, request: CreateTask) {
     // With an audience token, the brief draws on that channel even if no message is named.
     const source =
       origin?.channel ?? (call.db.audience && (await getChannel(tx.db, call.db.audience.channelId)));
-    const from_direct_chat = source ? isSealed(source) : false;
+    const from_direct_chat = source ? privacyOf(source) === 'direct' : false;
+    const encrypted = source?.encrypted ?? false;
     const title = from_direct_chat
       ? notices.datedTitle(tx.now)
       : (request.title ?? notices.titleFrom(request.description));
@@ -75,7 +76,9 @@ export function createTask(call: Call, request: CreateTask) {
     const [channelId, task_id] = [newChannelId(), `task_${randomUUID()}`];
     const settings = {
       channel_type: 'team',
-      name: `Task: ${title}`,
+      // Matrix does not encrypt a room's name.
+      name: `Task: ${encrypted ? notices.datedTitle(tx.now) : title}`,
+      encrypted,
       is_persistent: false,
       metadata: { task_id, ...(from_direct_chat && SEALED) },
     } as const;

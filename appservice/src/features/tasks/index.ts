@@ -11,7 +11,7 @@ import { stepLabel } from './notices.ts';
 import { tables } from './personal-data.ts';
 import { routes } from './routes.ts';
 import { inboxFields, taskFrame } from './schemas.ts';
-import { channelsWithResults, getTask, lapsedSteps, taskIn, tasksInArchives } from './store.ts';
+import { channelsWithResults, getTask, lapsedSteps, sealings, taskIn, tasksInArchives } from './store.ts';
 import { tools } from './tools.ts';
 import { fillInboxItem } from './views.ts';
 
@@ -46,6 +46,7 @@ export const tasks = {
     },
   ],
   tables,
+  sealings,
   async namedWithWordsOf(db, channelId, id) {
     const found = await taskIn(db, channelId);
     return found !== null && [found.created_by, found.requested_by].includes(id);

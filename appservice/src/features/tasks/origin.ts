@@ -24,6 +24,8 @@ export async function originOf(tx: Tx, task: Task): Promise<{ request: Message; 
   if (!request || request.deleted_at || request.delivery === 'failed') return null;
   const channel = await getChannel(tx.db, request.channel_id);
   if (!channel || channel.steward_id === null) return null;
+  // The task's room may have been encrypted since, and what is said there then stays encrypted.
+  if (!channel.encrypted && (await getChannel(tx.db, task.channel_id))?.encrypted) return null;
   return (await canPostIn(tx, channel, task.requested_by)) ? { request, channel } : null;
 }
 

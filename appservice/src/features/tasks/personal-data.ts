@@ -6,7 +6,7 @@ import { channelOf } from '../../ledger/lookups.ts';
 import { deleteMessage } from '../../ledger/removals.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { exportedTask, type Task } from './schemas.ts';
-import { noticesAbout, retitle, taskById, tasksStartedBy } from './store.ts';
+import { noticesAbout, retitle, stepTitles, taskById, tasksStartedBy } from './store.ts';
 import { deleteCopies } from './origin.ts';
 
 const ERASED = 'Erased';
@@ -30,9 +30,7 @@ export const tables = {
     export: {
       name: 'tasks',
       record: exportedTask,
-      computed: {
-        step_titles: 'ARRAY(SELECT title FROM task_steps WHERE task_id = tasks.task_id ORDER BY step)',
-      },
+      read: { step_titles: stepTitles },
       whose: '? IN (created_by, requested_by)',
     },
     async erase(ledger, id, until) {

@@ -1,10 +1,11 @@
 import type { Knex } from 'knex';
-import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
-import type { Message } from '../../domain/model.ts';
+import type { ChannelId, InstanceId, MessageId } from '../../domain/ids.ts';
 import { audienceOf } from '../../store/audience.ts';
-import { readableChannels } from '../../store/channels.ts';
+import { getChannel, readableChannels } from '../../store/channels.ts';
 import { type Db, only } from '../../store/database.ts';
+import { noticesIn } from '../../store/messages.ts';
 import { bySerial, type Paged, readCountedPage } from '../../store/paging.ts';
+import { sealBy, type Sealing } from '../../store/sealing.ts';
 import type { ListTasks, NewStep, Note, Step, Task } from './schemas.ts';
 
 const tasks = (db: Db) => db.table<Task>('tasks');
@@ -14,14 +15,42 @@ const notes = (db: Db) => db.table<Note>('task_notes');
 const copies = (db: Db) =>
   db.table<{ task_id: string; source_id: MessageId; copy_id: MessageId }>('task_copies');
 
-export async function insertTask(db: Db, task: Omit<Task, 'id' | 'ended_at' | 'void_claims'>): Promise<Task> {
-  return only(await tasks(db).insert(task).returning('*'));
+const sealingOf = (identity: string[]): Sealing => ({
+  where: 'encrypted',
+  identity,
+  columns: ['title'],
+  blanks: () => ({ title: '' }),
+});
+
+export const sealings = { tasks: sealingOf(['id']), task_steps: sealingOf(['task_id', 'step']) };
+
+/** Gives a title's columns, for the task that has this channel. */
+async function titlesIn(db: Db, channelId: ChannelId): Promise<(title: string) => { title: string }> {
+  const { encrypted = false } = (await getChannel(db, channelId)) ?? {};
+  return (title) => (encrypted ? sealBy(db, sealings.tasks, { title, encrypted }) : { title });
 }
 
-export const insertSteps = (db: Db, task_id: string, plan: NewStep[]): Promise<Step[]> =>
-  steps(db)
-    .insert(plan.map((step) => ({ ...step, task_id, status: 'waiting' as const })))
+export async function insertTask(db: Db, task: Omit<Task, 'id' | 'ended_at' | 'void_claims'>): Promise<Task> {
+  const titled = await titlesIn(db, task.channel_id);
+  return only(
+    await tasks(db)
+      .insert({ ...task, ...titled(task.title) })
+      .returning('*'),
+  );
+}
+
+export async function insertSteps(db: Db, task_id: string, plan: NewStep[]): Promise<Step[]> {
+  const titled = await titlesIn(db, (await getTask(db, task_id)).channel_id);
+  return steps(db)
+    .insert(plan.map((step) => ({ ...step, ...titled(step.title), task_id, status: 'waiting' as const })))
     .returning('*');
+}
+
+/** For the task with this row number. */
+export async function stepTitles(db: Db, id: number): Promise<string[]> {
+  const { task_id } = only(await tasks(db).where({ id }));
+  return (await stepsOf(db, task_id)).map((step) => step.title);
+}
 
 /** What was noted about those steps then concerns the whole task. */
 export async function deleteStepsAfter(db: Db, { task_id, step }: Step): Promise<void> {
@@ -95,17 +124,14 @@ export const channelsWithResults = (db: Db, endedAfter: Date | null): Knex.Query
 
 /** Gives a task and all of its steps one title. */
 export async function retitle(db: Db, task_id: string, title: string): Promise<void> {
-  await tasks(db).where({ task_id }).update({ title });
-  await steps(db).where({ task_id }).update({ title });
+  const titled = await titlesIn(db, (await getTask(db, task_id)).channel_id);
+  await tasks(db).where({ task_id }).update(titled(title));
+  await steps(db).where({ task_id }).update(titled(title));
 }
 
 /** The bot's messages about a task, which quote its steps' titles. */
-export const noticesAbout = (db: Db, { channel_id, task_id }: Task): Promise<MessageId[]> =>
-  db
-    .table<Message>('channel_messages')
-    .where({ channel_id, sender_id: SYSTEM, deleted_at: null })
-    .whereRaw('metadata @> ?', [JSON.stringify({ task_id })])
-    .pluck('message_id');
+export const noticesAbout = async (db: Db, { channel_id, task_id }: Task): Promise<MessageId[]> =>
+  (await noticesIn(db, { channel_id }, { task_id })).map((one) => one.message_id).reverse();
 
 /** For an id that a row holds. */
 export async function getTask(db: Db, task_id: string): Promise<Task> {

@@ -8,6 +8,7 @@ import {
   type Metadata,
   metadata,
   MIME_TYPE,
+  type StoredFile,
   UNKNOWN_MIME_TYPE,
 } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
@@ -45,21 +46,43 @@ const MAX_INLINE_FILES = 100;
 /** The addresses of files anywhere in a text. */
 export const addressesIn = (text: string): string[] => [...new Set(text.match(MXC))];
 
+/** In either alphabet, with or without padding. */
+const base64Of = (bytes: number) =>
+  z
+    .string()
+    .max(50)
+    .refine((text) => Buffer.from(text, 'base64').length === bytes);
+
+const encryptedFile = lenient(
+  z
+    .object({
+      url: mediaAddress.pipe(z.string()),
+      key: z.object({ alg: z.literal('A256CTR'), k: base64Of(32) }),
+      iv: base64Of(16),
+      hashes: z.object({ sha256: base64Of(32) }),
+    })
+    .transform(({ url, key, iv, hashes }): StoredFile => ({
+      mxc: url,
+      secret: { key: key.k, iv, ...hashes },
+    })),
+);
+
 const media = z.object({
   msgtype: lenient(z.string()),
   url: mediaAddress,
-  info: lenient(z.object({ thumbnail_url: mediaAddress })),
+  file: encryptedFile,
+  info: lenient(z.object({ thumbnail_url: mediaAddress, thumbnail_file: encryptedFile })),
   formatted_body: lenient(z.string()),
 });
 
 /** The files that a message or a sticker names, or the new content of an edit. A sticker has no `msgtype`. */
 export function filesIn(given: Content): NamedFile[] {
   const isEdit = relationOf(given).rel_type === 'm.replace';
-  const { msgtype, url, info, formatted_body } =
+  const { msgtype, url, file, info, formatted_body } =
     media.safeParse(isEdit ? given['m.new_content'] : given).data ?? {};
   const inline = (formatted_body ?? '').match(/src=["']?mxc:[^\s>]+/g) ?? [];
   return [
-    ...[url, info?.thumbnail_url].flatMap((mxc) =>
+    ...[url, file?.mxc, info?.thumbnail_url, info?.thumbnail_file?.mxc].flatMap((mxc) =>
       mxc === undefined ? [] : [{ mxc, attached: msgtype !== undefined }],
     ),
     ...addressesIn(inline.join(' '))
@@ -76,6 +99,7 @@ const message = z.object({
   formatted_body: lenient(z.string()),
   'm.mentions': lenient(z.object({ user_ids: lenient(z.array(z.unknown())) })),
   url: mediaAddress,
+  file: encryptedFile,
   filename: lenient(z.string().min(1)),
   info: lenient(
     z.object({
@@ -83,6 +107,7 @@ const message = z.object({
       size: lenient(z.int().min(0)),
       w: pixels,
       h: pixels,
+      thumbnail_file: encryptedFile,
     }),
   ),
   [KEY.message]: lenient(
@@ -125,16 +150,19 @@ function mentionsOf(parsed: Parsed, names: Names, mayInherit: boolean): Instance
   return users.flatMap((user) => userId.safeParse(user).data ?? []).map((user) => names.instanceId(user));
 }
 
-const attachmentOf = ({ url, filename, body, info }: Parsed): Attachment | null =>
-  url === undefined
-    ? null
-    : {
-        name: clip(filename ?? body, 255),
-        mime_type: info?.mimetype ?? UNKNOWN_MIME_TYPE,
-        size: info?.size ?? null,
-        ...(info?.w && info.h && { width: info.w, height: info.h }),
-        mxc: url,
-      };
+function attachmentOf({ url, file, filename, body, info }: Parsed): Attachment | null {
+  const stored = file ?? (url === undefined ? null : { mxc: url });
+  return (
+    stored && {
+      name: clip(filename ?? body, 255),
+      mime_type: info?.mimetype ?? UNKNOWN_MIME_TYPE,
+      size: info?.size ?? null,
+      ...(info?.w && info.h && { width: info.w, height: info.h }),
+      ...stored,
+      ...(info?.thumbnail_file && { thumbnail: info.thumbnail_file }),
+    }
+  );
+}
 
 export function decodeMessage(
   given: Content,

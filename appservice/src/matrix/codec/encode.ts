@@ -1,6 +1,6 @@
 // From what is stored to timeline events.
 import { type EventId, type InstanceId, isVirtual, type MatrixId } from '../../domain/ids.ts';
-import { jsonBytes, LIMITS } from '../../domain/limits.ts';
+import { eventLimit, jsonBytes, LIMITS } from '../../domain/limits.ts';
 import { markdown, plainText, withoutReasoning } from '../../domain/markdown.ts';
 import { splitReasoning } from '../../domain/markdown/reasoning.ts';
 import type { Mentionable } from '../../domain/mentions.ts';
@@ -21,6 +21,8 @@ export interface OutgoingMessage {
   text: Omit<MessageText, 'mentions'>;
   mentioned: Mentionable[];
   direct: boolean;
+  /** Its event will be encrypted, and so has less room. */
+  encrypted?: boolean;
   decoration: Decoration;
   sender?: MatrixId;
   /** The person whom it answers. They are notified, though the text need not mention them. */
@@ -48,12 +50,20 @@ const SHORT_REASONING = 1_000;
 
 const formatted = (html: string): Content => ({ format: 'org.matrix.custom.html', formatted_body: html });
 
-function fileKeys({ name, mime_type, size, width, height, mxc }: Attachment): Content {
+const encryptedFile = (url: string, { key, iv, sha256 }: NonNullable<Attachment['secret']>): Content => ({
+  v: 'v2',
+  url,
+  key: { kty: 'oct', alg: 'A256CTR', key_ops: ['encrypt', 'decrypt'], ext: true, k: key },
+  iv,
+  hashes: { sha256 },
+});
+
+function fileKeys({ name, mime_type, size, width, height, mxc, secret }: Attachment): Content {
   const kind = /^(image|video|audio)\//.exec(mime_type)?.[1] ?? 'file';
   return {
     msgtype: `m.${kind}`,
     filename: name,
-    url: mxc,
+    ...(secret ? { file: encryptedFile(mxc, secret) } : { url: mxc }),
     info: {
       mimetype: mime_type,
       ...(size !== null && { size }),
@@ -129,7 +139,7 @@ function messageContent(outgoing: OutgoingMessage): Content {
     ...(user_ids.length > mentioned.length && { mention_count: mentioned.length }),
   };
   const fits = (candidate: Content) =>
-    jsonBytes(candidate) + jsonBytes(user_ids) + WRAPPING_BYTES <= LIMITS.eventBytes;
+    jsonBytes(candidate) + jsonBytes(user_ids) + WRAPPING_BYTES <= eventLimit(outgoing.encrypted);
 
   const plain = (addition: string) => {
     const { body, keys } = bodyOf(text.content, addition);
@@ -206,7 +216,8 @@ export const encodeNotice = (body: string): Outgoing => ({
 function formattedNotice(text: string): Outgoing {
   const html = renderHtml(text, []);
   const { type, content } = encodeNotice(text);
-  return { type, content: { ...content, ...(html !== null && formatted(html)) } };
+  const fits = html !== null && jsonBytes(text + html) + WRAPPING_BYTES <= LIMITS.encryptedEventBytes;
+  return { type, content: { ...content, ...(fits && formatted(html)) } };
 }
 
 /** An answer for people, beside the message that it is about. It is marked, so that no mirror takes it for a message. */

@@ -27,6 +27,10 @@ const said = z.object({
   formatted_body: z.string().optional(),
   'm.mentions': z.object({ user_ids: z.array(userId).optional() }).optional(),
   url: z.string().regex(/^mxc:/).optional(),
+  file: z
+    .looseObject({ url: z.string().regex(/^mxc:/) })
+    .optional()
+    .describe('In an encrypted room, in place of `url`.'),
   filename: z.string().optional(),
   info: z.object({ mimetype: z.string(), size: count, w: count, h: count }).partial().optional(),
   [KEY.message]: z

@@ -73,6 +73,7 @@ export async function loadOutgoing(
     text: { ...text, metadata: withMatrixIds(text, message.sender_id, names) },
     mentioned,
     direct: channel.dm_pair !== null,
+    encrypted: channel.encrypted,
     decoration,
     sender: names.matrixId(message.sender_id),
   };

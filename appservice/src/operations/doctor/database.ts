@@ -73,7 +73,7 @@ async function encryption(db: Db): Promise<CheckResult> {
   }
   return db.keyring.currentId === null
     ? unavailable(
-        'Direct messages are stored unencrypted.',
+        'Direct messages are stored unencrypted, and so are the rooms that people encrypt.',
         'Set encryption.key, which `openssl rand -hex 32` makes.',
       )
     : fine('Direct messages are encrypted in the database.');

@@ -97,8 +97,8 @@ async function rooms({ names, call }: HomeserverContext): Promise<CheckResult> {
     return warning(`${alias} does not exist.`, 'The running service makes it, or logs why it cannot.');
   if ((await call(`/v3/rooms/${encodeURIComponent(room_id)}/state/m.room.encryption`)).status !== 200)
     return fine(`People can join ${names.spaceAlias}.`);
-  return wrong(
-    `${alias} is encrypted, so agents cannot read what people write there.`,
+  return warning(
+    `${alias} is encrypted, so its patterns are not recalled in plain rooms, and no other Commons can link it.`,
     'Set encryption_enabled_by_default_for_room_type to "off" in homeserver.yaml. A room stays encrypted, so start again with another prefix and an empty database.',
   );
 }

@@ -6,6 +6,7 @@ import { isVirtual, SYSTEM } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
 import { isOpenToAll } from '../../domain/permissions.ts';
 import { RESONANCE } from '../../domain/reactions.ts';
+import type { StoredFile } from '../../domain/schemas/metadata.ts';
 import type { Pattern } from '../../features/patterns/schemas.ts';
 import { detachedPatterns, patternsIn } from '../../features/patterns/store.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
@@ -31,15 +32,15 @@ export interface Moved {
 
 const left = (what: string): Row => ({ type: 'left_behind', what });
 
-async function* bytesOf(media: MediaStore, mxc: string): AsyncGenerator<Row, boolean> {
+async function* bytesOf(media: MediaStore, file: StoredFile): AsyncGenerator<Row, boolean> {
   try {
-    for await (const chunk of (await media.download(mxc)).bytes as AsyncIterable<Buffer>)
+    for await (const chunk of (await media.download(file)).bytes as AsyncIterable<Buffer>)
       yield { type: 'bytes', data: chunk.toString('base64') };
     return true;
   } catch (error) {
     if (error instanceof CommonsError && error.code === 'not_found') return false;
     throw new StartError(
-      `the homeserver did not give the file ${mxc}; check that it runs, or leave files out with --no-files`,
+      `the homeserver did not give the file ${file.mxc}; check that it runs, or leave files out with --no-files`,
     );
   }
 }
@@ -78,7 +79,7 @@ async function* channelRows(db: Db, channel: Channel, media: MediaStore | null):
   let lostFiles = 0;
   for await (const message of store.messagesToCarry(db, channel_id)) {
     const { message_id, attachment } = message;
-    const hasFile = attachment !== null && media !== null && (yield* bytesOf(media, attachment.mxc));
+    const hasFile = attachment !== null && media !== null && (yield* bytesOf(media, attachment));
     if (attachment && !hasFile) lostFiles++;
     // A placeholder's vote would let its person vote twice, and would count in full wherever they were from.
     const reactions = message.reactions.filter(

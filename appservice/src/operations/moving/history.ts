@@ -2,6 +2,7 @@
 import { type ChannelId, SYSTEM } from '../../domain/ids.ts';
 import type { Attachment } from '../../domain/schemas/metadata.ts';
 import { insertPattern, letRead } from '../../features/patterns/store.ts';
+import { channelOf } from '../../ledger/lookups.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { getMessage, insertMessage, updateMessage } from '../../store/messages.ts';
 import { insertRevision } from '../../store/revisions.ts';
@@ -23,6 +24,7 @@ export async function carryMessage(
   const { sender_type, content, message_type, edited_at } = old;
   const [messageId, by] = [idMap.message(old), idMap.authorFor(old.sender_id)];
   const parent = old.parent && (await getMessage(tx.db, idMap.message(old.parent)));
+  const { encrypted } = await channelOf(tx, { channelId });
   await insertMessage(
     tx.db,
     {
@@ -44,7 +46,11 @@ export async function carryMessage(
       delivery: 'pending',
       event_id: null,
     },
-    { at: old.created_at, now: tx.now, searchable: !old.is_direct },
+    {
+      at: old.created_at,
+      now: tx.now,
+      privacy: old.is_direct ? 'direct' : encrypted ? 'encrypted' : 'plain',
+    },
   );
   if (edited_at || old.hidden_for.length > 0)
     await updateMessage(tx.db, messageId, { edited_at, hidden_for: idMap.successors(old.hidden_for) });

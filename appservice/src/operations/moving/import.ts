@@ -84,15 +84,18 @@ export class Import {
   async #upload(media: MediaStore): Promise<void> {
     const { max_bytes } = this.#ledger.config.files;
     let [chunks, size] = [[] as Buffer[], 0];
+    let encrypted = false;
     for await (const one of this.#file.records()) {
+      if (one.type === 'channel') ({ encrypted } = one);
       if (one.type === 'bytes') {
         const chunk = Buffer.from(one.data, 'base64');
         if ((size += chunk.length) <= max_bytes) chunks.push(chunk);
       }
       if (one.type !== 'message' || !one.file) continue;
       const upload = { mimeType: one.file.mime_type, size, bytes: Readable.from(chunks) };
-      const mxc = size > max_bytes ? null : await media.upload(SYSTEM, upload).catch(nullIfTooLarge);
-      if (mxc) this.#attachments.set(one.message_id, { ...one.file, size, mxc });
+      const stored =
+        size > max_bytes ? null : await media.upload(SYSTEM, upload, encrypted).catch(nullIfTooLarge);
+      if (stored) this.#attachments.set(one.message_id, { ...one.file, size, ...stored });
       else
         this.#moved.leftBehind.push(`the file ${one.file.name}, whose ${size} bytes are over the limit here`);
       this.#progress('Uploading files', this.#attachments.size);

@@ -9,7 +9,7 @@ import {
 import type { Instance, Message } from '../../domain/model.ts';
 import type { ConsciousnessState } from '../../domain/schemas/metadata.ts';
 import { type Db, only, rows, transaction } from '../../store/database.ts';
-import { MESSAGE_COLUMNS } from '../../store/messages.ts';
+import { IS_DIRECT, MESSAGE_COLUMNS } from '../../store/messages.ts';
 
 const PAGE = 200;
 
@@ -85,7 +85,7 @@ export const messagesToCarry = (db: Db, channelId: ChannelId): AsyncGenerator<Ca
   paged((after) =>
     rows<CarriedMessage>(
       db,
-      `SELECT ${MESSAGE_COLUMNS.join()}, m.search IS NULL AS is_direct,
+      `SELECT ${MESSAGE_COLUMNS.join()}, ${IS_DIRECT} AS is_direct,
          (SELECT json_build_object('message_id', p.message_id, 'sender_id', p.sender_id) FROM channel_messages p
           WHERE p.message_id IN (m.parent_message_id, m.thread_id) AND ${carried('p')} ORDER BY p.id DESC LIMIT 1) AS parent,
          ARRAY(SELECT json_build_object('instance_id', instance_id, 'reaction_type', reaction_type, 'created_at', created_at)

@@ -23,7 +23,7 @@ const evidenceIn = ({ notes }: Task) =>
 
 /** A lesson is an extra, so a model that fails on it must not fail the task. */
 export async function draftLesson(turn: Turn, task: Task): Promise<Lesson | null> {
-  // A pattern is stored unencrypted, which nothing that derives from a direct chat may be.
+  // Others would read the pattern, and what derives from a direct chat is for its two sides.
   if (task.from_direct_chat || evidenceIn(task).length === 0) return null;
   try {
     return lessonIn(await turn.ask({ instructions: TEACH, prompt: accountOf(task) }));
@@ -98,6 +98,11 @@ export async function proposeLesson(turn: Turn, task: Task, lesson: Lesson): Pro
   const { client, work } = turn;
   try {
     const origin = await originFor(turn, task);
+    const isEncrypted = async (channel_id: string) =>
+      (await client.request('GET /api/channels/{channel_id}', { channel_id }, { signal: work.signal }))
+        .encrypted;
+    // What an encrypted task has taught goes to no plain room.
+    if ((await isEncrypted(task.channel_id)) && (origin === null || !(await isEncrypted(origin)))) return;
     const channel_id = origin ?? (await roomFor(turn, task));
     if (channel_id === null) return;
     // A remark may have been made in a room that this agent cannot read.

@@ -462,7 +462,7 @@ describe('the doctor', () => {
       'rate limits': found('wrong', 'rate_limited', 'commons registration'),
       presence: found('unavailable', 'offline', 'enabled: true'),
       'sign-in': found('unavailable', '404', '`openid`'),
-      rooms: found('wrong', 'encrypted', 'encryption_enabled_by_default_for_room_type'),
+      rooms: found('warning', 'encrypted', 'encryption_enabled_by_default_for_room_type'),
       file: found('wrong', 'rate_limited, receive_ephemeral, hs_token', 'commons registration'),
     });
     const secrets = readFileSync(configFile, 'utf8').match(/[0-9a-f]{32,}/g) ?? [];
