@@ -99,9 +99,10 @@ export async function startService(config: Config, log: Logger): Promise<Service
 
     relayFault: () => matrix.watch.fault,
   };
-  const matrix: MatrixLink = new MatrixLink(context, homeserver, users, log);
+  const replicas = new Replicas(ledger, log);
+  const matrix: MatrixLink = new MatrixLink(context, homeserver, users, replicas, log);
+  replicas.on('lead', matrix.lead.bind(matrix));
   const feed = await Feed.open(ledger);
-  const replicas = new Replicas(ledger, log).on('lead', matrix.lead.bind(matrix));
   const presenceTracker = new PresenceTracker(ledger, replicas);
   const api = await listen({ context, feed, presenceTracker, log }, matrix.routes);
 

@@ -58,6 +58,9 @@ export function startRoutines({
   asLeader(relay.catch_up_seconds, 'catch up', () => matrix.catchUp.everywhere());
   asLeader(1, 'look behind gaps', () => matrix.catchUp.behindGaps());
   asLeader(presence.matrix_refresh_seconds, 'renew presence', () => matrix.ephemeralSender.renew());
+  const provideDevices = asLeader(2, 'provide devices', () => matrix.provideDevices());
+  asLeader(1, 'look for late room keys', () => matrix.retryParked());
+  asLeader(2, 'copy room keys to the homeserver', () => matrix.copyRoomKeys());
   const jobParts = { ledger, homeserver: context.homeserver, leads: () => replicas.leads };
   for (const job of [...CHAT_JOBS, ...ledger.features.flatMap((feature) => feature.jobs ?? [])])
     asLeader(job.seconds(context.config), job.name, () => job.run(jobParts));
@@ -71,7 +74,8 @@ export function startRoutines({
     source.on('outbox', (lane) => matrix.relay?.wake(lane));
   }
   replicas.heard.on('signal', context.typists.learn.bind(context.typists));
-  matrix.watch.on('up', resume.wake);
+  matrix.watch.on('up', resume.wake).on('up', provideDevices.wake);
+  matrix.intake.on('roomEncrypted', provideDevices.wake);
   for (const routine of [resume, answer, wakeRelay]) replicas.on('lead', routine.wake);
   wakeRelay.wake();
   return routines;

@@ -41,9 +41,13 @@ export const verify = (options: JobOptions): Promise<never> =>
       writes: false,
       ifInterrupted: () => 'the comparison is unfinished',
       run: ({ ledger, homeserver, progress }) => new Verification(ledger, homeserver, progress).run(),
-      lines: ({ channels, events, waiting, differences }) => [
+      lines: ({ channels, events, waiting, differences, unreadable }) => [
         ...differences.map(({ channel_id, difference }) => `${channel_id}: ${difference}`),
         `Compared ${channels} channels and ${events} events. Differences: ${differences.length || 'none'}.`,
+        ...unreadable.map(
+          ({ channel_id, events }) =>
+            `${channel_id} has ${counted(events, 'encrypted event')} without a key in this database, which could not be compared.`,
+        ),
         ...(waiting > 0
           ? [`${waiting} writes wait in the outbox, and what they are about was not compared.`]
           : []),

@@ -58,6 +58,11 @@ export class Names {
     return this.isForeign(id) ? `${name} (${this.serverOf(id)})` : name;
   }
 
+  /** The registration's own user. No instance can have this id, and it is never a member of a channel. */
+  get serviceUser(): string {
+    return `@${this.prefix}_${SYSTEM}:${this.server}`;
+  }
+
   roomAlias(id: ChannelId): string {
     return `#${this.prefix}_${id}:${this.server}`;
   }

@@ -5,6 +5,7 @@ import { channelsToPurge } from '../store/channels.ts';
 import { pruneFeed } from '../store/feed.ts';
 import { pruneAnswers } from '../store/idempotency.ts';
 import { lapsedItems } from '../store/inbox.ts';
+import { pruneParkedEvents } from '../store/parked-events.ts';
 import { pruneParked } from '../store/parked.ts';
 import { endedHolds } from '../store/pauses.ts';
 import { pruneUnlinkedRevisions } from '../store/revisions.ts';
@@ -48,6 +49,7 @@ async function pruneRecords(ledger: Ledger): Promise<void> {
   await pruneTokensOfPeople(db, hoursAgo(config.people.token_hours));
   await pruneAudienceTokens(db);
   await pruneParked(db, hoursAgo(PARKING_HOURS));
+  await pruneParkedEvents(db, hoursAgo(PARKING_HOURS));
   await pruneUnlinkedRevisions(db);
   // For the files of those revisions, and any that the homeserver did not delete when it was first asked.
   await ledger.write(queueFileDeletion);

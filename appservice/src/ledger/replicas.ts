@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
-import type { InstanceId } from '../domain/ids.ts';
+import type { InstanceId, RoomId } from '../domain/ids.ts';
 import { cutConnections } from '../store/database.ts';
 import { STALL_MS } from '../store/pool.ts';
 import { ReplicaSession } from '../store/replicas.ts';
@@ -18,6 +18,9 @@ interface Words extends LedgerEvents {
   leaving: [InstanceId];
   /** The instance still has a socket on the sending replica. */
   staying: [InstanceId];
+  /** Asks the leader to fetch a room's keys. It answers with the same id. */
+  keysWanted: [id: string, RoomId];
+  keysFetched: [id: string];
 }
 
 /** One unbroken period in which this replica is the leader. */

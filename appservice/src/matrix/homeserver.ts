@@ -1,7 +1,7 @@
 import { Bridge, Logger } from 'matrix-appservice-bridge';
 import { z } from 'zod';
 import type { Config } from '../config/schema.ts';
-import type { InstanceId, RoomId } from '../domain/ids.ts';
+import type { InstanceId, MatrixId, RoomId } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import type { Term } from '../ledger/replicas.ts';
 import type { Content } from './codec/wire.ts';
@@ -22,6 +22,7 @@ const answered = z.object({
   retryAfterMs: z.number().optional().catch(undefined),
 });
 
+const identity = z.object({ user_id: z.string() });
 const sent = z.object({ event_id: z.string() });
 
 /**
@@ -60,27 +61,42 @@ export class Homeserver {
     return new Homeserver(this.#bridge, this.#names, term);
   }
 
-  /** The body is JSON, unless it is a `Blob`. */
+  /** The body is JSON, unless it is a `Blob`. Without a user, the request is that of the registration's own. */
   async call(
-    as: InstanceId,
+    as: InstanceId | null,
     method: 'GET' | 'PUT' | 'POST' | 'DELETE',
     endpoint: string,
     body: object | null = null,
     query: Record<string, string> = {},
   ): Promise<unknown> {
     if (this.#term?.isCurrent === false) throw new Unreachable('this replica may no longer lead');
-    // The library leaves the bot's id out, and Synapse 1.163 answers a device without a user with a 500.
-    const user_id = this.#names.matrixId(as);
-    const { matrixClient } = this.#bridge.getIntent(user_id);
+    // This client adds no user of its own accord.
+    const { matrixClient } = this.#bridge.getIntent();
     try {
       const [payload, type] = body instanceof Blob ? [Buffer.from(await body.bytes()), body.type] : [body];
-      const where = [method, endpoint, { ...query, user_id }] as const;
+      const where = [
+        method,
+        endpoint,
+        { ...query, ...(as !== null && { user_id: this.#names.matrixId(as) }) },
+      ] as const;
       return (await matrixClient.doRequest(...where, payload, undefined, undefined, type)) as unknown;
     } catch (error) {
       const answer = answered.safeParse(error).data;
       if (!answer) throw new Unreachable(error);
       throw new Refusal(answer.statusCode, answer.errcode, answer.error, answer.retryAfterMs);
     }
+  }
+
+  /** The user that the homeserver's registration file names as its sender. */
+  async registeredAs(): Promise<MatrixId> {
+    return identity.parse(await this.call(null, 'GET', path`/v3/account/whoami`)).user_id;
+  }
+
+  /** Makes the account, unless it exists. */
+  async register(user: MatrixId): Promise<void> {
+    const username = user.slice(1, user.indexOf(':'));
+    const account = { type: 'm.login.application_service', username, inhibit_login: true };
+    await this.call(null, 'POST', path`/v3/register`, account).catch(nullOn('M_USER_IN_USE'));
   }
 
   /** Returns the event's id. With `at`, the event is dated then. */

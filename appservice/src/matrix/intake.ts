@@ -11,10 +11,16 @@ import { channelInRoom } from '../store/channels.ts';
 import { claimEvent, getEvent } from '../store/events.ts';
 import { getInstance } from '../store/instances.ts';
 import { hasMemberFrom } from '../store/members.ts';
+import { seenOrParked } from '../store/parked-events.ts';
 import { isOutage } from '../store/pool.ts';
 import { decodeInvitation } from './codec/decode-state.ts';
 import { decode } from './codec/decode.ts';
 import { isSoftFailed, type RoomEvent } from './codec/wire.ts';
+import type { Decryptor } from './crypto/decryptor.ts';
+import { isEncrypted } from './crypto/events.ts';
+import type { KeyRequests } from './crypto/key-requests.ts';
+import { park } from './crypto/parking.ts';
+import { Refusal, Unreachable } from './faults.ts';
 
 /** Events per commit. Kept small, so that a large push cannot delay agents' writes. */
 const CHUNK = 20;
@@ -34,12 +40,17 @@ export class Intake extends EventEmitter<{
   staleState: [ChannelId];
   remoteEvent: [ChannelId];
   newServer: [RoomId];
+  roomEncrypted: [];
 }> {
   readonly #ledger: Ledger;
+  readonly #decryptor: Decryptor;
+  readonly #keys: KeyRequests;
   readonly #log: Logger;
 
-  constructor(ledger: Ledger, log: Logger) {
+  constructor(ledger: Ledger, decryptor: Decryptor, keys: KeyRequests, log: Logger) {
     super();
+    this.#decryptor = decryptor;
+    this.#keys = keys;
     this.#ledger = ledger;
     this.#log = log;
   }
@@ -50,12 +61,31 @@ export class Intake extends EventEmitter<{
     const replacements = new Set(
       given.map(({ type, content }) => type === 'm.room.tombstone' && content.replacement_room),
     );
-    const events = given.toSorted(
+    const events = (given.some(isEncrypted) ? await this.#decrypt(given) : given).toSorted(
       (a, b) => Number(replacements.has(a.room_id)) - Number(replacements.has(b.room_id)),
     );
     for (let start = 0; start < events.length; start += CHUNK) {
       await Promise.all(events.slice(start, start + CHUNK).map((event) => this.#takeOne(event)));
     }
+  }
+
+  /** Leaves out the encrypted events that need no second look. One whose key cannot be had now stays encrypted. */
+  async #decrypt(given: readonly RoomEvent[]): Promise<RoomEvent[]> {
+    const { db } = this.#ledger;
+    const settled = new Set<RoomEvent>();
+    for (const [room, events] of Map.groupBy(given.filter(isEncrypted), (event) => event.room_id)) {
+      const ids = events.map((event) => event.event_id);
+      const found = new Set(await seenOrParked(db, room, ids));
+      for (const event of events) if (found.has(event.event_id)) settled.add(event);
+    }
+    const events = await this.#decryptor.open(given.filter((event) => !settled.has(event)));
+    const rooms = new Set(events.filter(isEncrypted).map((event) => event.room_id));
+    if (rooms.size === 0) return events;
+    await Promise.all([...rooms].map((room) => this.#keys.ask(room)));
+    return this.#decryptor.recover(events).catch((error: unknown) => {
+      if (error instanceof Refusal || error instanceof Unreachable) return this.#decryptor.open(events);
+      throw error;
+    });
   }
 
   async #takeOne(event: RoomEvent): Promise<void> {
@@ -65,6 +95,7 @@ export class Intake extends EventEmitter<{
         (tx) => record(tx, event),
         (db) => [channelInRoom(db, event.room_id), getInstance(db, names.instanceId(event.sender))],
       );
+      if (news && event.type === 'm.room.encryption') this.emit('roomEncrypted');
       if (news?.newServer) this.emit('newServer', event.room_id);
       if (news?.stateIsStale) this.emit('staleState', news.channelId);
       else if (news && names.isForeign(names.instanceId(event.sender)))
@@ -106,6 +137,11 @@ async function record(tx: Tx, event: RoomEvent): Promise<News | null> {
     return null;
   }
   const { channel_id: channelId } = channel;
+  if (isEncrypted(event)) {
+    await park(tx, channel, event);
+    // It may be the last of many from another server.
+    return { channelId, stateIsStale: false };
+  }
   const inbound = decode(event, channelId, tx);
   const [fact] = inbound.facts;
   const newServer = await bringsServer(tx, channel, fact);

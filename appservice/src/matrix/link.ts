@@ -4,10 +4,15 @@ import type { Router } from 'express';
 import type { Logger } from 'pino';
 import type { Context } from '../actions/call.ts';
 import { isVirtual, type RoomId, SYSTEM } from '../domain/ids.ts';
-import type { Term } from '../ledger/replicas.ts';
+import type { Replicas, Term } from '../ledger/replicas.ts';
 import { presentIds } from '../store/presence.ts';
 import { CatchUp } from './catch-up.ts';
 import { TYPE } from './codec/wire.ts';
+import { copyRoomKeys } from './crypto/copies.ts';
+import { Decryptor } from './crypto/decryptor.ts';
+import { Devices } from './crypto/devices.ts';
+import { KeyRequests } from './crypto/key-requests.ts';
+import { retryParked } from './crypto/parking.ts';
 import { EphemeralSender } from './ephemeral-sender.ts';
 import { takePresence } from './ephemeral.ts';
 import { nullOn } from './faults.ts';
@@ -27,20 +32,33 @@ export class MatrixLink {
   readonly watch: HomeserverWatch;
   /** The relay of this replica's latest term as the leader. */
   relay: Relay | undefined;
+  readonly intake: Intake;
   readonly catchUp: CatchUp;
   readonly ephemeralSender: EphemeralSender;
   readonly #context: Context;
   readonly #homeserver: Homeserver;
-  readonly #parts: Omit<RelayParts, 'homeserver' | 'rooms'>;
+  readonly #parts: Omit<RelayParts, 'homeserver' | 'rooms' | 'devices'>;
+  readonly #decryptor: Decryptor;
+  /** Those of the same term as the relay. */
+  #devices: Devices | undefined;
 
-  constructor(context: Context, homeserver: Homeserver, users: VirtualUsers, log: Logger) {
-    const { ledger } = context;
-    const watch = new HomeserverWatch(homeserver, context.names, log);
-    const intake = new Intake(ledger, log);
+  constructor(
+    context: Context,
+    homeserver: Homeserver,
+    users: VirtualUsers,
+    replicas: Replicas,
+    log: Logger,
+  ) {
+    const { ledger, db, names } = context;
+    const watch = new HomeserverWatch(homeserver, names, log);
+    this.#decryptor = new Decryptor({ db, names, homeserver });
+    const keys = new KeyRequests(replicas, async (room) => this.#devices?.fetchKeys(room), log);
+    const intake = new Intake(ledger, this.#decryptor, keys, log);
     const catchUp = new CatchUp({ ledger, homeserver, watch, intake, log });
     this.#context = context;
     this.#homeserver = homeserver;
     this.watch = watch;
+    this.intake = intake;
     this.catchUp = catchUp;
     this.routes = listener({ context, intake, catchUp, users, log });
     this.#parts = { ledger, users, intake, catchUp, log };
@@ -60,10 +78,27 @@ export class MatrixLink {
   }
 
   lead(term: Term): void {
-    const { ledger, users } = this.#parts;
+    const { ledger, users, log } = this.#parts;
     const homeserver = this.#homeserver.during(term);
     const rooms = new Rooms(ledger, homeserver, users);
-    this.relay = new Relay({ ...this.#parts, homeserver, rooms }, this.watch, term);
+    const devices = new Devices({ db: ledger.db, names: ledger.names, homeserver }, users, log);
+    this.#devices?.close();
+    this.#devices = devices;
+    this.relay = new Relay({ ...this.#parts, homeserver, rooms, devices }, this.watch, term);
+  }
+
+  async provideDevices(): Promise<void> {
+    if (this.watch.fault === null) await this.#devices?.provide();
+  }
+
+  async copyRoomKeys(): Promise<void> {
+    const { db, names } = this.#context;
+    if (this.watch.fault === null) await copyRoomKeys({ db, names, homeserver: this.#homeserver });
+  }
+
+  async retryParked(): Promise<void> {
+    const devices = this.watch.fault === null && this.#devices;
+    if (devices) await retryParked({ ...this.#parts, decryptor: this.#decryptor, devices });
   }
 
   /** Makes up for a time in which the homeserver, the database or this process was away. */

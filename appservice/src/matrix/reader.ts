@@ -1,4 +1,5 @@
 // Every event from the homeserver comes in through this file: pushes, catch-up, rebuilds and erasures.
+// Those who need an encrypted event's content pass it through a `Decryptor`, which is slow enough to be worth sparing.
 import { z } from 'zod';
 import type { Fact } from '../domain/facts.ts';
 import type { ChannelId, InstanceId, RoomId } from '../domain/ids.ts';

@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Config } from '../config/schema.ts';
-import type { EventId, MatrixId, RoomId } from '../domain/ids.ts';
+import { type EventId, type MatrixId, type RoomId, SYSTEM } from '../domain/ids.ts';
+import { Names } from '../domain/names.ts';
 import { addressesIn } from './codec/decode-message.ts';
 import { type Content, content } from './codec/wire.ts';
 import { Refusal, Unreachable } from './faults.ts';
@@ -183,7 +184,8 @@ export async function joinByInvitation(config: Config, user_id: MatrixId, alias:
   const { homeserver: server, appservice } = config;
   const room = aliased.parse(await call(server, 'GET', path`/v3/directory/room/${alias}`))?.room_id;
   if (room === undefined) return false;
-  await call(server, 'POST', path`/v3/rooms/${room}/invite`, { user_id }, appservice.as_token);
+  const bot = new Names(appservice.prefix, server.server_name).matrixId(SYSTEM);
+  await call(server, 'POST', path`/v3/rooms/${room}/invite?user_id=${bot}`, { user_id }, appservice.as_token);
   return (await call(server, 'POST', path`/v3/join/${room}`, {}, await signIn(server, user_id))) !== null;
 }
 

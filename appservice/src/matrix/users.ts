@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type InstanceId, SYSTEM } from '../domain/ids.ts';
+import type { InstanceId } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import type { Db } from '../store/database.ts';
 import { getInstance, isRegistered, markRegistered } from '../store/instances.ts';
@@ -36,13 +36,7 @@ export class VirtualUsers {
 
   async #register(id: InstanceId): Promise<void> {
     if (await isRegistered(this.#db, id)) return;
-    const matrixId = this.#names.matrixId(id);
-    const account = {
-      type: 'm.login.application_service',
-      username: matrixId.slice(1, matrixId.indexOf(':')),
-      inhibit_login: true,
-    };
-    await this.#homeserver.call(SYSTEM, 'POST', path`/v3/register`, account).catch(nullOn('M_USER_IN_USE'));
+    await this.#homeserver.register(this.#names.matrixId(id));
     await this.#homeserver.call(id, 'PUT', path`/v3/devices/${DEVICE.device_id}`, {});
     await this.showName(id);
     // An avatar is optional, so it does not matter if the homeserver refuses it.

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { SYSTEM } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import { NS } from './codec/wire.ts';
-import { Refusal } from './faults.ts';
+import { isRefusal, nullIfFinal, Refusal } from './faults.ts';
 import { type Homeserver, path } from './homeserver.ts';
 
 /** Probes are a second apart. After a longer pause of this process, Synapse may have restarted unseen. */
@@ -67,7 +67,12 @@ export class HomeserverWatch extends EventEmitter<{ up: [] }> {
 
   async #check(): Promise<boolean> {
     try {
-      await this.#askWhoWeAre();
+      await this.#askWhoWeAre().catch(async (error: unknown) => {
+        // On the first start, the bot has no account yet.
+        if (!isRefusal(error, 'M_FORBIDDEN')) throw error;
+        await this.#homeserver.register(this.#bot).catch(nullIfFinal);
+        await this.#askWhoWeAre();
+      });
       await this.#homeserver.call(SYSTEM, 'PUT', path`/v3/user/${this.#bot}/account_data/${NS}.check`, {
         at: Date.now(),
       });

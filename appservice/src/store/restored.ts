@@ -12,3 +12,7 @@ export const AFTER_RESTORE = `
   INSERT INTO outbox (id, lane, channel_id, sender_id, payer_id, txn_id, errand)
   SELECT -min(id), lane, lane, 'system', 'system', gen_random_uuid(), '{"op": "read_room"}'
   FROM outbox WHERE lane = channel_id GROUP BY lane HAVING min(id) > 0`;
+
+/** The devices have used keys since the backup that they would use again. So each is replaced when the service starts. */
+export const RETIRE_DEVICES = `
+  DO $$ BEGIN IF to_regclass('devices') IS NOT NULL THEN UPDATE devices SET usable = false; END IF; END $$`;

@@ -37,6 +37,8 @@ export const SEALINGS = {
     blanks: () => ({ reason: '' }),
   },
   parked_facts: { where: 'true', identity: ['id'], columns: ['fact'], blanks: () => ({ fact: {} }) },
+  devices: { where: 'true', identity: ['instance_id'], columns: ['store'], blanks: () => ({ store: '' }) },
+  room_keys: { where: 'true', identity: ['id'], columns: ['session'], blanks: () => ({ session: '' }) },
   outbox: {
     where: "errand ->> 'op' = 'aside'",
     identity: ['id'],

@@ -33,7 +33,7 @@ test('it makes a config with secrets, and a private registration that matches it
     url: 'http://127.0.0.1:8001',
     as_token: appservice.as_token,
     hs_token: appservice.hs_token,
-    sender_localpart: 'commons',
+    sender_localpart: 'commons_system',
     rate_limited: false,
     receive_ephemeral: true,
     'de.sorunome.msc2409.push_ephemeral': true,
@@ -63,7 +63,7 @@ test("it keeps a config's comments and own secrets, and names that YAML 1.1 woul
     "# Mine.\napi:\nappservice:\n  prefix: 'no'\n  as_token: '1234567890_123456'\n",
   );
   const { registration } = await register(cwd);
-  expect(registration).toMatchObject({ sender_localpart: 'no', as_token: '1234567890_123456' });
+  expect(registration).toMatchObject({ sender_localpart: 'no_system', as_token: '1234567890_123456' });
   expect(readFileSync(join(cwd, 'commons.yaml'), 'utf8')).toContain('# Mine.');
 });
 

@@ -66,6 +66,21 @@ export class Api {
   }
 }
 
+/** Synapse's client API with an appservice's token. It acts as `user`, unless a path has its own `user_id`. */
+export class AppserviceApi extends Api {
+  readonly #user: string;
+
+  constructor(url: string, token: string, user: string) {
+    super(url, token);
+    this.#user = user;
+  }
+
+  override request<Body = Fields>(method: string, path: string, body?: unknown, headers?: HeaderValues) {
+    const as = `${path.includes('?') ? '&' : '?'}user_id=${encodeURIComponent(this.#user)}`;
+    return super.request<Body>(method, /[?&]user_id=/.test(path) ? path : path + as, body, headers);
+  }
+}
+
 /** The body of a call that must succeed, for the steps of a story that are not its point. */
 export async function ok<Body>(call: Promise<Answer<Body>>): Promise<Body> {
   const { status, body } = await call;

@@ -7,7 +7,7 @@ import { httpUrl } from '../../src/stack/addresses.ts';
 import { spawnService } from '../../src/stack/service.ts';
 import { startSynapse } from '../../src/stack/synapse.ts';
 import { Agent } from './agent.ts';
-import { type Answer, Api, type Fields, ok } from './api.ts';
+import { type Answer, Api, AppserviceApi, type Fields, ok } from './api.ts';
 import { onCleanup, onTestEnd } from './cleanup.ts';
 import type { FaultProxy } from './fault-proxy.ts';
 import type { Person, PersonOptions } from './person.ts';
@@ -111,7 +111,7 @@ export class Commons {
 
   /** Synapse's client API with the appservice's token: the bot, or a virtual user with `?user_id=`. */
   get bot(): Api {
-    return new Api(this.homeserverUrl, this.config.appservice.as_token);
+    return new AppserviceApi(this.homeserverUrl, this.config.appservice.as_token, this.botId);
   }
 
   /** Synapse's admin API. */

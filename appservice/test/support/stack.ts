@@ -1,3 +1,5 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import pg from 'pg';
 import { type Config, configSchema } from '../../src/config/schema.ts';
 import type { PartialConfig } from '../../src/config/settings.ts';
@@ -21,6 +23,8 @@ export interface CommonsOptions {
   faults?: boolean;
   /** Names the server after a port of this machine, where it federates over TLS. */
   site?: Site;
+  /** Gives Synapse the registration file of release 0.1, whose sender is the bot. */
+  releasedRegistration?: boolean;
   /** Keeps the work that a test spares Synapse, as a benchmark must. */
   asShipped?: boolean;
   /** Needed outside jest. */
@@ -113,6 +117,11 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
   // A line for each request costs Synapse much of its time, so it takes a story that asks for it.
   const log = { ...config.log, level: options.config?.log?.level ?? 'info' };
   writeSynapseFiles(home, { config: { ...config, log }, installation, addresses, databaseUrl: synapseUrl });
+  if (options.releasedRegistration) {
+    const file = join(home.synapse, 'registration.yaml');
+    const sender = `sender_localpart: ${config.appservice.prefix}`;
+    writeFileSync(file, readFileSync(file, 'utf8').replace(/^sender_localpart: .*$/m, sender));
+  }
 
   // A test may cut the database's connections on purpose; the pool then makes new ones.
   const pool = new pg.Pool({ connectionString: config.database.url, max: 4 }).on('error', () => undefined);

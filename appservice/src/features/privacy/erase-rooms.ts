@@ -8,6 +8,7 @@ import { discardFiles } from '../../ledger/files.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { filesIn } from '../../matrix/codec/decode-message.ts';
 import { KEY, type RoomEvent } from '../../matrix/codec/wire.ts';
+import { Decryptor } from '../../matrix/crypto/decryptor.ts';
 import { nullIfFinal } from '../../matrix/faults.ts';
 import { deleteUploadsOf } from '../../matrix/files.ts';
 import { DEVICE, type Homeserver, path } from '../../matrix/homeserver.ts';
@@ -104,7 +105,7 @@ class RoomEraser {
 
   /** Reads a page, oldest first, so that each of their names is known before the notices that use it. */
   async step(): Promise<void> {
-    const { db } = this.#ledger;
+    const { db, names } = this.#ledger;
     const { progress } = this.#erasure;
     const { from } = progress.room;
     const mainUser = (await channelOfRoom(db, this.#room))?.steward_id ?? SYSTEM;
@@ -112,7 +113,8 @@ class RoomEraser {
     const read = await readTimeline(this.#homeserver, mainUser, this.#room, query).catch(nullIfFinal);
     const othersNames = await namesOfOthersIn(db, this.#room, this.#erasure.instance_id);
     let { refused, redactedState = [] } = progress.room;
-    for (const event of read?.events ?? []) {
+    const decryptor = new Decryptor({ db, names, homeserver: this.#homeserver });
+    for (const event of await decryptor.recover(read?.events ?? [])) {
       const name = nameIn(event, this.#user);
       if (name !== null && !progress.names.includes(name)) progress.names.push(name);
       const aside = { othersNames, answersThem: await this.#answersThem(event) };

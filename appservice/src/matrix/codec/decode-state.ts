@@ -92,7 +92,7 @@ export function decodeState(event: RoomEvent, who: Who, names: Names): StateFact
   const { type, content, state_key: key, sender } = event;
   if (type === 'm.room.member') {
     const user = userId.safeParse(key).data;
-    if (user === undefined) return [];
+    if (user === undefined || user === names.serviceUser) return [];
     const { membership, displayname } = member.parse(content);
     // An inviter can write any name into an invitation.
     const displayName = user === sender && membership === 'join' ? displayname : undefined;

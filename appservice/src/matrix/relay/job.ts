@@ -4,6 +4,7 @@ import type { Channel } from '../../domain/model.ts';
 import type { Operation, OutboxEntry } from '../../domain/outbox.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { CatchUp } from '../catch-up.ts';
+import type { Devices } from '../crypto/devices.ts';
 import type { Homeserver } from '../homeserver.ts';
 import type { Intake } from '../intake.ts';
 import type { VirtualUsers } from '../users.ts';
@@ -15,6 +16,7 @@ export interface RelayParts {
   homeserver: Homeserver;
   users: VirtualUsers;
   rooms: Rooms;
+  devices: Devices;
   intake: Intake;
   catchUp: CatchUp;
   log: Logger;

@@ -1,4 +1,4 @@
-import { isVirtual } from '../../domain/ids.ts';
+import { type InstanceId, isVirtual } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
 import type { ChatOperation, Operation, OutboxEntry, Receipt } from '../../domain/outbox.ts';
 import type { Sender } from '../../feature.ts';
@@ -34,6 +34,11 @@ async function channelForSender(
   return hasLeft ? { ...channel, steward_id: sender_id } : channel;
 }
 
+function newcomerIn({ operation, sender_id }: OutboxEntry): InstanceId | null {
+  if (operation.op === 'member') return operation.membership === 'join' ? operation.instanceId : null;
+  return ['open_room', 'enter_room', 'follow_upgrade'].includes(operation.op) ? sender_id : null;
+}
+
 /** For an operation that needs its channel's room, which is made first if need be. */
 export const inRoom =
   <Op extends Operation['op'], Result>(go: (job: RoomJob<Op>) => Promise<Result>) =>
@@ -41,6 +46,9 @@ export const inRoom =
     const stored = await getChannel(parts.ledger.db, entry.channel_id);
     if (!stored) return null;
     const channel = await channelForSender(parts, stored, entry);
+    // Clients encrypt for the devices that they find, so a user has one before it appears in the room.
+    const newcomer = channel.encrypted && newcomerIn(entry);
+    if (newcomer && isVirtual(newcomer)) await parts.devices.ensure(newcomer);
     const room = await parts.rooms.ensure(channel);
     // The homeserver may have encrypted a room that it has only just made.
     const made = channel.room_id === null ? await getChannel(parts.ledger.db, entry.channel_id) : null;

@@ -29,17 +29,21 @@ import { path } from '../homeserver.ts';
 import { mainUserOf, type RoomJob } from './job.ts';
 import { assertRecipientExists } from './membership.ts';
 
+/** Every event of a channel's timeline is sent here. Clients expect a reaction to be plain, even in an encrypted room. */
+async function sendAs(job: RoomJob, as: InstanceId, event: Outgoing, at?: Date): Promise<Receipt> {
+  const { homeserver, devices, channel, room, entry } = job;
+  const { type, content } =
+    channel.encrypted && event.type !== 'm.reaction'
+      ? await devices.encrypt(as, room, channel.history_visibility, event)
+      : event;
+  return { roomId: room, eventId: await homeserver.send(as, room, type, entry.txn_id, content, at) };
+}
+
 /** The transaction id rides along, since the homeserver leaves it out of the echo. A message's is its nonce. */
-export async function send(
-  { homeserver, room, entry }: RoomJob,
-  { type, content }: Outgoing,
-  at?: Date,
-): Promise<Receipt> {
+export function send(job: RoomJob, { type, content }: Outgoing, at?: Date): Promise<Receipt> {
+  const { entry } = job;
   const marked = entry.operation.op === 'message' ? content : { ...content, [KEY.txn]: entry.txn_id };
-  return {
-    roomId: room,
-    eventId: await homeserver.send(entry.sender_id, room, type, entry.txn_id, marked, at),
-  };
+  return sendAs(job, entry.sender_id, { type, content: marked }, at);
 }
 
 /** Null if the message was deleted before it was sent, or lies in a room that the channel has left. */
@@ -181,16 +185,12 @@ export async function sendStream(job: RoomJob<'stream'>): Promise<Receipt | null
 
 /** Where the bot is not, as in a direct conversation, an agent that is a member sends the notice. */
 export async function sendAside(job: RoomJob<'aside'>): Promise<Receipt> {
-  const { ledger, homeserver, entry, room } = job;
+  const { ledger, entry, room } = job;
   const { messageId } = entry.operation;
   const about = messageId === null ? null : await eventOfMessage(ledger.db, room, messageId);
   const voice = isJoined(await getMember(ledger.db, entry.channel_id, SYSTEM)) ? SYSTEM : mainUserOf(job);
-  const { type, content } = codec.encodeAside(
-    entry.operation.text,
-    about?.event_id ?? null,
-    about?.thread_root ?? null,
-  );
-  return { roomId: room, eventId: await homeserver.send(voice, room, type, entry.txn_id, content) };
+  const aside = codec.encodeAside(entry.operation.text, about?.event_id ?? null, about?.thread_root ?? null);
+  return sendAs(job, voice, aside);
 }
 
 /** Also one that has been taken back: an earlier try may have landed, and only its id lets it be redacted. */

@@ -15,7 +15,7 @@ import { type Installation, readInstallation, saveInstallation } from '../../sta
 import { lockHome } from '../../stack/owner.ts';
 import { stopOrphans } from '../../stack/process-records.ts';
 import { dataIn, swapIn } from '../../stack/swap.ts';
-import { AFTER_RESTORE } from '../../store/restored.ts';
+import { AFTER_RESTORE, RETIRE_DEVICES } from '../../store/restored.ts';
 import { flush, timeStamp } from './files.ts';
 import { type Reapplied, reapplyLaterState } from './later-state.ts';
 import type { Backup, DatabaseName, Manifest } from './manifest.ts';
@@ -40,7 +40,8 @@ async function load(
   manifest: Manifest,
 ): Promise<void> {
   await database.load(backup.dump(name));
-  if (name === 'commons' && manifest.migrations.length > 0) await database.values(AFTER_RESTORE);
+  if (name === 'commons' && manifest.migrations.length > 0)
+    for (const statement of [AFTER_RESTORE, RETIRE_DEVICES]) await database.values(statement);
 }
 
 /** Restores the Commons' dump into the database that the config names. */

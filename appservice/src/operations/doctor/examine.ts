@@ -64,6 +64,8 @@ async function compareRegistration(file: string, { config, restart }: Deployment
   const wanted = parse(renderRegistration(config), SYNAPSE_YAML) as Record<string, unknown>;
   return orWrong(() => {
     const held = readConfigFile(file, SYNAPSE_YAML).toJS() as Record<string, unknown> | null;
+    // An earlier release made the bot the sender, and that still works.
+    if (held?.sender_localpart === config.appservice.prefix) wanted.sender_localpart = held.sender_localpart;
     const differing = Object.keys(wanted).filter((key) => !isDeepStrictEqual(held?.[key], wanted[key]));
     return differing.length === 0
       ? fine(`${file} fits the config.`)

@@ -27,9 +27,9 @@ async function registration({ names, register, call }: HomeserverContext): Promi
     return wrong('No registration that the homeserver has loaded holds appservice.as_token.', register);
   if (status !== 200)
     return wrong(`The homeserver does not say who we are (${summary}).`, "Read Synapse's log.");
-  if (body.user_id !== bot) {
+  if (body.user_id !== names.serviceUser && body.user_id !== bot) {
     return wrong(
-      `The homeserver takes us for ${String(body.user_id)}, not ${bot}.`,
+      `The homeserver takes us for ${String(body.user_id)}, not ${names.serviceUser}.`,
       `Check homeserver.server_name and appservice.prefix. ${register}`,
     );
   }
@@ -65,8 +65,10 @@ async function pushes({ config, register, restart, call }: HomeserverContext): P
  * Sets presence twice. That tests the rate limits too, because by default Synapse allows one change in ten
  * seconds.
  */
-async function presenceAndLimits({ names, register, restart, call }: HomeserverContext) {
-  const path = `/v3/presence/${encodeURIComponent(names.matrixId(SYSTEM))}/status`;
+async function presenceAndLimits({ register, restart, call }: HomeserverContext) {
+  // As the registration's own user, since the bot has no account until the service has run.
+  const { user_id } = (await call('/v3/account/whoami')).body;
+  const path = `/v3/presence/${encodeURIComponent(String(user_id))}/status`;
   const set = await call(path, 'PUT', { presence: 'online' });
   let shown = false;
   for (let read = 0; read < PRESENCE_READS && set.status === 200 && !shown; read++) {

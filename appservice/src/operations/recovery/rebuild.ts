@@ -1,5 +1,6 @@
 // Fills the mirror from Matrix. It only reads there: no relay runs, and the outbox ends empty.
 import { StartError } from '../../config/start-error.ts';
+import { counted } from '../../domain/counted.ts';
 import { BLACKBOARD, type ChannelId, type RoomId, SYSTEM } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
 import { unfinishedErasures } from '../../features/privacy/store.ts';
@@ -8,6 +9,8 @@ import { channelOf, defaultName } from '../../ledger/lookups.ts';
 import { rename } from '../../ledger/names.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import type { RoomEvent } from '../../matrix/codec/wire.ts';
+import { Decryptor } from '../../matrix/crypto/decryptor.ts';
+import { isEncrypted, keyNameOf } from '../../matrix/crypto/events.ts';
 import type { Homeserver } from '../../matrix/homeserver.ts';
 import { profileOf } from '../../matrix/profiles.ts';
 import { factsOfState, readState } from '../../matrix/reader.ts';
@@ -17,6 +20,7 @@ import { latestPosition } from '../../store/events.ts';
 import { getInstance, getInstances, insertInstance, updateInstance } from '../../store/instances.ts';
 import { allMembers, allPeople } from '../../store/members.ts';
 import { backlog } from '../../store/outbox.ts';
+import { parkEvent } from '../../store/parked-events.ts';
 import { isOutage } from '../../store/pool.ts';
 import { pruneUnlinkedRevisions } from '../../store/revisions.ts';
 import { isHalfBuilt, markHalfBuilt, putSetting } from '../../store/settings.ts';
@@ -67,6 +71,7 @@ export class Rebuild {
   readonly #ledger: Ledger;
   readonly #homeserver: Homeserver;
   readonly #progress: Progress;
+  readonly #decryptor: Decryptor;
   readonly #features: FeatureReplay[];
   readonly #remarks: string[] = [];
 
@@ -74,6 +79,7 @@ export class Rebuild {
     this.#ledger = ledger;
     this.#homeserver = homeserver;
     this.#progress = progress;
+    this.#decryptor = new Decryptor({ db: ledger.db, names: ledger.names, homeserver });
     this.#features = ledger.features.flatMap((feature) => feature.replay?.() ?? []);
   }
 
@@ -136,7 +142,8 @@ export class Rebuild {
   }
 
   #stayIn(channel: Stay['channel']): Stay {
-    return { channel, timeline: new Timeline(this.#homeserver, this.#ledger, channel) };
+    const decrypt = (events: RoomEvent[]) => this.#decryptor.recover(events);
+    return { channel, timeline: new Timeline(this.#homeserver, this.#ledger, channel, decrypt) };
   }
 
   async #earlierStays(channel: Stay['channel']): Promise<Stay[]> {
@@ -197,16 +204,25 @@ export class Rebuild {
     );
     const channel = await this.#adopt(channelId, described);
     await this.#admitEarlier(channel, state);
+    let unreadable = 0;
     for await (const page of room.timeline.oldestFirst()) {
       await Promise.all(
         page.map((event) =>
           this.#attempt(`The event ${event.source.eventId} of ${channelId}`, (tx) =>
-            replay({ tx, channel, features, event }),
+            isEncrypted(event.raw)
+              ? parkEvent(tx.db, event.raw, keyNameOf(event.raw).session_id, false)
+              : replay({ tx, channel, features, event }),
           ),
         ),
       );
+      unreadable += page.filter(({ raw }) => isEncrypted(raw)).length;
       onPage(page.length);
     }
+    if (unreadable > 0)
+      this.#remarks.push(
+        `${channelId} lacks ${counted(unreadable, 'encrypted event')}: the key is neither in this database nor among ` +
+          "the homeserver's copies that encryption.key opens. If a key arrives later, so do its messages.",
+      );
     const now = await readState(this.#homeserver, steward_id, room_id);
     await this.#adopt(channelId, now);
     await this.#ledger.write(async (tx) => {

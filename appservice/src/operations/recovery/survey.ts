@@ -19,7 +19,7 @@ export type Profile = Pick<Instance, 'instance_id' | 'instance_name' | 'instance
 
 export interface FoundRoom {
   channel: Description &
-    Pick<Channel, 'name' | 'dm_pair' | 'room_is_ours' | 'foreign_maker' | 'peer_owned'> & {
+    Pick<Channel, 'name' | 'dm_pair' | 'encrypted' | 'room_is_ours' | 'foreign_maker' | 'peer_owned'> & {
       room_id: RoomId;
       steward_id: InstanceId;
     };
@@ -50,7 +50,7 @@ function pairIn(state: RoomEvent[], described: Description | undefined, names: N
   return pair.length === 2 && !hasThird ? pair.toSorted() : null;
 }
 
-/** Null for a room that is no channel: the space, an encrypted room, or one of ours that was replaced. */
+/** Null for a room that is no channel: the space, or one of ours that was replaced. */
 async function identify(
   homeserver: Homeserver,
   names: Names,
@@ -59,7 +59,7 @@ async function identify(
 ): Promise<FoundRoom | null> {
   const piece = (type: string) => state.find((event) => event.type === type && event.state_key === '');
   const create = piece('m.room.create');
-  if (!create || create.content.type === 'm.space' || piece('m.room.encryption')) return null;
+  if (!create || create.content.type === 'm.space') return null;
   const maker = names.instanceId(create.sender);
   const settings = piece(TYPE.channel);
   const stated = settings?.sender === create.sender ? decodeDescription(settings.content, names) : undefined;
@@ -100,6 +100,7 @@ async function identify(
       (upgrade?.content.replacement_room ? new Date(upgrade.origin_server_ts) : null),
     channel_type: dm_pair ? 'dm' : described && !wasDirect ? described.channel_type : 'team',
     dm_pair,
+    encrypted: piece('m.room.encryption') !== undefined,
     room_id,
     steward_id,
     room_is_ours: maker === SYSTEM || (isVirtual(maker) && dm_pair !== null),

@@ -15,6 +15,8 @@ const PAGE = 200;
 type Room = Pick<Channel, 'channel_id' | 'room_is_ours'> &
   Partial<Pick<Channel, 'linked_at'>> & { room_id: RoomId; steward_id: InstanceId };
 
+type Decrypt = (events: RoomEvent[]) => Promise<RoomEvent[]>;
+
 interface Page {
   from: string;
   /** Newest first. */
@@ -28,11 +30,13 @@ export class Timeline {
   readonly #homeserver: Homeserver;
   readonly #decoding: Decoding;
   readonly #room: Room;
+  readonly #decrypt: Decrypt;
   readonly #stretches: { from: string; oldest: EventId }[] = [];
   /** The deleted messages that have replies, each with the root of its thread. */
   readonly #tombstones = new Map<EventId, EventId | null>();
 
-  constructor(homeserver: Homeserver, decoding: Decoding, room: Room) {
+  constructor(homeserver: Homeserver, decoding: Decoding, room: Room, decrypt: Decrypt) {
+    this.#decrypt = decrypt;
     this.#homeserver = homeserver;
     this.#decoding = decoding;
     this.#room = room;
@@ -110,7 +114,7 @@ export class Timeline {
     do {
       const query = { dir: 'b', limit: PAGE, from } as const;
       const { events, start, end } = await readTimeline(this.#homeserver, steward_id, room_id, query);
-      yield { events, from: start };
+      yield { events: await this.#decrypt(events), from: start };
       from = end;
     } while (from !== undefined);
   }

@@ -1,14 +1,16 @@
 // Finds where the mirror and Matrix differ. It only reads both, and the Commons may be running.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ChannelId } from '../../domain/ids.ts';
+import type { ChannelId, EventId } from '../../domain/ids.ts';
 import type { Comparison, NoteDifference } from '../../feature.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { decodeStored } from '../../matrix/codec/decode-stored.ts';
+import { Decryptor } from '../../matrix/crypto/decryptor.ts';
+import { isEncrypted } from '../../matrix/crypto/events.ts';
 import { nullOn } from '../../matrix/faults.ts';
 import type { Homeserver } from '../../matrix/homeserver.ts';
 import { factsOfState, readState } from '../../matrix/reader.ts';
 import { channelOfRoom, getChannel } from '../../store/channels.ts';
-import { getEvent } from '../../store/events.ts';
+import { getEvent, knownAmong } from '../../store/events.ts';
 import { backlog, entriesOf } from '../../store/outbox.ts';
 import type { Progress } from '../progress.ts';
 import { MessageComparison } from './compare-messages.ts';
@@ -26,18 +28,23 @@ export interface Verdict {
   /** The outbox's entries. What they are about was not compared. */
   waiting: number;
   differences: { channel_id: ChannelId; difference: string }[];
+  /** Encrypted events whose keys the database lacks. They were not compared. */
+  unreadable: { channel_id: ChannelId; events: number }[];
 }
 
 export class Verification {
   readonly #ledger: Ledger;
   readonly #homeserver: Homeserver;
   readonly #progress: Progress;
+  readonly #decryptor: Decryptor;
+  readonly #unreadable = new Map<ChannelId, number>();
   #events = 0;
 
   constructor(ledger: Ledger, homeserver: Homeserver, progress: Progress) {
     this.#ledger = ledger;
     this.#homeserver = homeserver;
     this.#progress = progress;
+    this.#decryptor = new Decryptor({ db: ledger.db, names: ledger.names, homeserver });
   }
 
   async run(): Promise<Verdict> {
@@ -64,7 +71,16 @@ export class Verification {
       for (const difference of await look('Looking again'))
         if (found.has(difference)) differences.push({ channel_id, difference });
     }
-    return { channels: channels.length, events, waiting: (await backlog(db)).pending, differences };
+    const unreadable = [...this.#unreadable].flatMap(([channel_id, events]) =>
+      events > 0 ? [{ channel_id, events }] : [],
+    );
+    return {
+      channels: channels.length,
+      events,
+      waiting: (await backlog(db)).pending,
+      differences,
+      unreadable,
+    };
   }
 
   async #seek({ channel: { channel_id, room_id, steward_id } }: FoundRoom): Promise<string[]> {
@@ -110,14 +126,19 @@ export class Verification {
     for (const feature of ledger.features)
       if (feature.verify) features.push(await feature.verify(ledger, channel, note));
     const messages = new MessageComparison(ledger, joined, features, note);
-    for await (const { events } of new Timeline(this.#homeserver, ledger, joined).newestFirst()) {
+    const timeline = new Timeline(this.#homeserver, ledger, joined, (events) => this.#decryptor.open(events));
+    const unreadable: EventId[] = [];
+    for await (const { events } of timeline.newestFirst()) {
+      unreadable.push(...events.filter(isEncrypted).map((event) => event.event_id));
       await messages.take(events.map((event) => decodeStored(event, id, ledger)));
       this.#progress(doing, (this.#events += events.length));
     }
     await messages.findExtras();
     for (const feature of features) await feature.finish(factsOfState(state, id, ledger));
 
-    const waiting = new Set([...before, ...(await this.#waitingIn(id))]);
-    return found.filter(({ about }) => !about.some((one) => waiting.has(one))).map(({ says }) => says);
+    this.#unreadable.set(id, unreadable.length);
+    const hidden = (await knownAmong(db, room_id, unreadable)).flatMap((event) => event.message_id ?? []);
+    const skipped = new Set([...before, ...(await this.#waitingIn(id)), ...hidden]);
+    return found.filter(({ about }) => !about.some((one) => skipped.has(one))).map(({ says }) => says);
   }
 }

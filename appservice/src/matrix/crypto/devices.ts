@@ -1,0 +1,175 @@
+import PQueue from 'p-queue';
+import type { Logger } from 'pino';
+import { type InstanceId, isVirtual, type RoomId, SYSTEM } from '../../domain/ids.ts';
+import type { Channel } from '../../domain/model.ts';
+import { deviceOwnersIn, deviceVersions, roomsOfBotAlone, usersWithoutDevice } from '../../store/devices.ts';
+import { isRemoved } from '../../store/instances.ts';
+import type { Outgoing } from '../codec/wire.ts';
+import { isPassing, nullIfFinal } from '../faults.ts';
+import { path } from '../homeserver.ts';
+import type { VirtualUsers } from '../users.ts';
+import { type CryptoParts, isCurrent, readDeviceNote } from './copies.ts';
+import type { Device } from './device.ts';
+import { ENCRYPTED } from './events.ts';
+import { queryKeys, readersOf, type Rotation, rotationIn } from './recipients.ts';
+
+/** How long a user whose device could not be made is left alone, unless they have something to send. */
+const RETRY_MS = 60_000;
+
+/** Our users' devices, for one term as the leader. Until a room is encrypted it loads nothing and asks for nothing. */
+export class Devices {
+  readonly #parts: CryptoParts;
+  readonly #users: VirtualUsers;
+  readonly #log: Logger;
+  readonly #turns = new Map<InstanceId, PQueue>();
+  readonly #open = new Map<InstanceId, Device>();
+  readonly #rotations = new Map<RoomId, Rotation | undefined>();
+  readonly #retryAt = new Map<InstanceId, number>();
+  /** The rooms in which the service's user has been seen to. */
+  readonly #standsIn = new Set<RoomId>();
+  #unchecked: Awaited<ReturnType<typeof deviceVersions>> | undefined;
+
+  constructor(parts: CryptoParts, users: VirtualUsers, log: Logger) {
+    this.#parts = parts;
+    this.#users = users;
+    this.#log = log;
+  }
+
+  /** Resolves once other clients can encrypt for the user. */
+  ensure(id: InstanceId): Promise<void> {
+    return this.#with(id, () => Promise.resolve());
+  }
+
+  /** The event as it is sent to an encrypted room. Its recipients have been sent the key by then. */
+  async encrypt(
+    as: InstanceId,
+    room: RoomId,
+    visibility: Channel['history_visibility'],
+    event: Outgoing,
+  ): Promise<Outgoing> {
+    const parts = this.#parts;
+    const rotation = this.#rotations.get(room) ?? (await rotationIn(parts, as, room));
+    this.#rotations.set(room, rotation);
+    const users = await readersOf(parts, as, room, visibility);
+    const keys = await queryKeys(parts, as, users);
+    const recipients = { users, keys, visibility, rotation };
+    return {
+      type: ENCRYPTED,
+      content: await this.#with(as, (device) => device.encrypt(room, recipients, event)),
+    };
+  }
+
+  /** Asks the devices in a room, one after another, until one has been sent a new key for it. */
+  async fetchKeys(room: RoomId): Promise<void> {
+    for (const member of await deviceOwnersIn(this.#parts.db, room)) {
+      const id = (await this.#canReceive(member)) ? member : await this.#standIn();
+      if (id === null) continue;
+      const rooms = await this.#with(id, (device) => device.receive()).catch(nullIfFinal);
+      this.#with(id, (device) => device.maintain()).catch(this.#warn(id));
+      if (rooms?.includes(room)) return;
+    }
+  }
+
+  /** Replaces the devices that a restore has left behind, and makes those that are due. */
+  async provide(): Promise<void> {
+    const { db } = this.#parts;
+    this.#unchecked ??= await deviceVersions(db);
+    for (let stored; (stored = this.#unchecked.at(-1)); this.#unchecked.pop()) {
+      const { instance_id: id } = stored;
+      if (await isRemoved(db, id)) continue;
+      const note = await readDeviceNote(this.#parts, id).catch(nullIfFinal);
+      if (note !== null && (!isCurrent(stored, note) || note?.isUnderOtherKey)) await this.#make(id);
+    }
+    for (const id of await usersWithoutDevice(db)) await this.#make(id);
+    for (const room of await roomsOfBotAlone(db)) await this.#inviteStandIn(room);
+  }
+
+  close(): void {
+    for (const [id, turns] of this.#turns) {
+      void turns.add(() => {
+        this.#close(id);
+      });
+    }
+  }
+
+  /** A device that nobody is using yet does not stay in memory. */
+  async #make(id: InstanceId): Promise<void> {
+    if (performance.now() < (this.#retryAt.get(id) ?? 0)) return;
+    try {
+      const wasOpen = this.#open.has(id);
+      await this.#with(id, () => {
+        if (!wasOpen) this.#close(id);
+        return Promise.resolve();
+      });
+    } catch (error) {
+      if (isPassing(error)) throw error;
+      this.#retryAt.set(id, performance.now() + RETRY_MS);
+      this.#warn(id)(error);
+    }
+  }
+
+  /** Synapse does not let a registration's own user sync. In a registration from release 0.1, that is the bot. */
+  async #canReceive(id: InstanceId): Promise<boolean> {
+    const { homeserver, names } = this.#parts;
+    return (isVirtual(id) && id !== SYSTEM) || (await homeserver.registeredAs()) !== names.matrixId(id);
+  }
+
+  /** The user who receives keys for a bot that cannot, if there has been a need for one. */
+  async #standIn(): Promise<InstanceId | null> {
+    const { db, names } = this.#parts;
+    const exists = (await deviceVersions(db)).some((device) => device.instance_id === names.serviceUser);
+    return exists ? names.serviceUser : null;
+  }
+
+  /** Clients encrypt for those who are invited, so it never joins. If someone has removed it, it stays away. */
+  async #inviteStandIn(room: RoomId): Promise<void> {
+    const { homeserver, names } = this.#parts;
+    const user_id = names.serviceUser;
+    if (this.#standsIn.has(room)) return;
+    if (!(await this.#canReceive(SYSTEM))) {
+      await homeserver.register(user_id);
+      await this.ensure(user_id);
+      const reason = 'It receives the keys that the bot needs to read this room.';
+      await homeserver
+        .getState(SYSTEM, room, 'm.room.member', user_id)
+        .then(
+          (known) =>
+            known ?? homeserver.call(SYSTEM, 'POST', path`/v3/rooms/${room}/invite`, { user_id, reason }),
+        )
+        .catch(nullIfFinal);
+    }
+    this.#standsIn.add(room);
+  }
+
+  #with<Result>(id: InstanceId, work: (device: Device) => Promise<Result>): Promise<Result> {
+    const turns = this.#turns.get(id) ?? new PQueue({ concurrency: 1 });
+    this.#turns.set(id, turns);
+    return turns.add(async () => {
+      const device = this.#open.get(id) ?? (await this.#load(id));
+      try {
+        return await work(device);
+      } finally {
+        if (device.isSpoiled) this.#close(id);
+      }
+    });
+  }
+
+  async #load(id: InstanceId): Promise<Device> {
+    if (isVirtual(id)) await this.#users.ensure(id);
+    const { openDevice } = await import('./open-device.ts');
+    const device = await openDevice(this.#parts, id, await this.#canReceive(id));
+    this.#open.set(id, device);
+    return device;
+  }
+
+  #close(id: InstanceId): void {
+    this.#open.get(id)?.close();
+    this.#open.delete(id);
+  }
+
+  #warn(id: InstanceId): (error: unknown) => void {
+    return (error) => {
+      this.#log.warn({ err: error, instance_id: id }, 'the keys of a device could not be published');
+    };
+  }
+}

@@ -1,0 +1,54 @@
+import { expect, test } from '@jest/globals';
+import { heard, openChannel } from '../../support/channel-steps.ts';
+import { type Commons, startCommons, until } from '../../support/index.ts';
+import {
+  ABOUT_KEYS,
+  converse,
+  encryptedPlace,
+  encryptedRoom,
+  inElement,
+  knowsDevice,
+  QUIET,
+} from './steps.ts';
+
+/** The requests about keys while three probes of the homeserver go by, which are a second apart. */
+async function whileIdle({ toSynapse: { requests } }: Commons): Promise<string[]> {
+  const start = requests.length;
+  const since = () => requests.slice(start).map(({ path }) => path);
+  await until('three probes', () => since().filter((path) => path.includes('/whoami')).length >= 3);
+  return since().filter((path) => ABOUT_KEYS.test(path));
+}
+
+test('an installation with the registration file of release 0.1 pays nothing until it meets an encrypted room, and then reads it', async () => {
+  const commons = await startCommons({ faults: true, config: QUIET, releasedRegistration: true });
+  const [scout, bystander, ada] = await Promise.all([
+    commons.agent('scout'),
+    commons.agent('bystander'),
+    inElement(commons, 'ada'),
+  ]);
+  await heard(scout, ada, await openChannel(scout, [ada]), 'In a plain room.');
+  await whileIdle(commons);
+  expect(commons.toSynapse.requests.filter(({ path }) => ABOUT_KEYS.test(path))).toEqual([]);
+
+  await converse(ada, scout, await encryptedPlace(ada, scout), 'Encrypted');
+  await knowsDevice(ada, bystander.matrixId);
+
+  // This bot cannot sync, so it reads with an agent's keys, or else with those of a user whom it invites.
+  const answersIn = async (room: string) => {
+    await ada.say(room, '!commons help');
+    const answer = await ada.waitFor({ room_id: room, sender: commons.botId, content: { body: /!commons/ } });
+    expect(await ada.shieldOf(room, answer.event_id)).toBeNull();
+  };
+  await answersIn(await encryptedRoom(ada, [scout.matrixId, commons.botId]));
+  const alone = await encryptedRoom(ada, [commons.botId]);
+  const standIn = '@commons_system:localhost';
+  await until('the invitation', () => ada.client.getRoom(alone)?.getMember(standIn)?.membership === 'invite');
+  await answersIn(alone);
+  expect(await commons.sql('SELECT FROM channel_members WHERE instance_id = $1', [standIn])).toEqual([]);
+
+  await until('the copies of the keys', async () => {
+    return (await commons.sql("SELECT FROM room_keys WHERE backup_key_id = ''")).length === 0;
+  });
+  expect(await whileIdle(commons)).toEqual([]);
+  expect(commons.toSynapse.requests.filter(({ status = 0 }) => status >= 500)).toEqual([]);
+});
