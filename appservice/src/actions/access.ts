@@ -3,7 +3,7 @@ import { CommonsError, notFound, removed } from '../domain/errors.ts';
 import type { ActionName } from '../domain/feature-types.ts';
 import type { Features } from '../feature.ts';
 import { type ChannelId, type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
-import type { Instance } from '../domain/model.ts';
+import type { Channel, Instance } from '../domain/model.ts';
 import { assertNotArchived, assertRole, mayAddress, mayRead, type Access } from '../domain/permissions.ts';
 import type { MessageInFull } from '../domain/present.ts';
 import type { Role } from '../domain/vocabulary.ts';
@@ -46,6 +46,20 @@ export const notForAudienceTokens = (): CommonsError =>
 
 /** For a write to a direct conversation. It reads nothing there, so the audience rule has no reason to stop it. */
 export const withoutAudience = (call: Call): Call => ({ ...call, db: call.db.withAudience(null) });
+
+/** Whether the handle's agent is answering in an encrypted channel. */
+export const answersEncrypted = async (db: Db): Promise<boolean> =>
+  db.audience !== null && (await getChannel(db, db.audience.channelId))?.encrypted === true;
+
+/** What an agent writes while it answers in an encrypted channel may repeat that channel's text. */
+export async function assertStaysEncrypted(db: Db, { encrypted, dm_pair }: Channel): Promise<void> {
+  if (encrypted || !(await answersEncrypted(db))) return;
+  throw new CommonsError(
+    'forbidden',
+    `You are answering in an encrypted channel, and that ${dm_pair ? 'direct chat' : 'channel'} is not encrypted. ` +
+      'Write where you were asked, or in another encrypted channel.',
+  );
+}
 
 export async function accessTo(
   db: Db,

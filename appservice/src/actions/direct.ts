@@ -10,7 +10,14 @@ import { readHistory } from '../store/history.ts';
 import { allMembers } from '../store/members.ts';
 import { getMessage, hideMessages } from '../store/messages.ts';
 import { toPage } from '../store/paging.ts';
-import { findInstance, reachable, readerOf, withoutAudience } from './access.ts';
+import {
+  answersEncrypted,
+  assertStaysEncrypted,
+  findInstance,
+  reachable,
+  readerOf,
+  withoutAudience,
+} from './access.ts';
 import { type Call, performed, SUCCESS } from './call.ts';
 import { markRead, withCanonicalIds } from './reading.ts';
 import { sendMessage } from './sending.ts';
@@ -23,16 +30,10 @@ export async function conversationWith({ by, db }: Call, tx: Tx, given: string):
     throw new CommonsError('invalid_request', 'A direct message needs someone other than yourself.');
   if (!isVirtual(by) && !isVirtual(other))
     throw new CommonsError('forbidden', 'Write to a person in your Matrix client.');
-  // What an agent passes on while it answers in an encrypted channel stays encrypted.
-  const source = db.audience && (await channels.getChannel(tx.db, db.audience.channelId));
-  const conversation = await ensureConversation(tx, by, other, source?.encrypted);
-  if (source?.encrypted && !conversation.encrypted) {
-    throw new CommonsError(
-      'forbidden',
-      `You are answering in an encrypted channel, and your direct chat with ${other} is not encrypted. ` +
-        'Write to them in this channel, or have that chat encrypted.',
-    );
-  }
+  // The transaction may have no audience, so that it can reach the conversation.
+  const handle = tx.db.withAudience(db.audience);
+  const conversation = await ensureConversation(tx, by, other, await answersEncrypted(handle));
+  await assertStaysEncrypted(handle, conversation);
   return conversation;
 }
 

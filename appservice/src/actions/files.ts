@@ -8,7 +8,7 @@ import { parse, parseJson } from '../domain/schemas/parse.ts';
 import type { SendFile } from '../domain/schemas/requests.ts';
 import { discardFiles } from '../ledger/files.ts';
 import { isNamed } from '../store/files.ts';
-import { accessTo, findMessage } from './access.ts';
+import { accessTo, assertStaysEncrypted, findMessage } from './access.ts';
 import type { Call, Upload } from './call.ts';
 import { sendMessage } from './sending.ts';
 
@@ -63,6 +63,7 @@ export async function sendFile(call: Call, channelId: ChannelId, request: SendFi
     throw new CommonsError('invalid_request', 'metadata.pattern_proposal: a proposal cannot be a file.');
   const access = await accessTo(call.db, call.by, channelId);
   assertMayPost(access);
+  await assertStaysEncrypted(call.db, access.channel);
   assertWithinLimit(call, file.size);
   const attachment = {
     name,

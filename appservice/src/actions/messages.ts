@@ -5,7 +5,7 @@ import { assertFitsInEvent } from '../domain/limits.ts';
 import { assertMayPost, assertNotArchived, assertRole, mayAddress } from '../domain/permissions.ts';
 import type { EditMessage } from '../domain/schemas/requests.ts';
 import { apply } from '../ledger/apply.ts';
-import { assertNotFailed, findMessage } from './access.ts';
+import { assertNotFailed, assertStaysEncrypted, findMessage } from './access.ts';
 import { type Call, performed } from './call.ts';
 import { hideFromCaller } from './direct.ts';
 
@@ -17,6 +17,7 @@ export function editMessage(call: Call, messageId: MessageId, { content, metadat
       throw new CommonsError('forbidden', 'Only its author can edit a message.');
     assertMayPost(access);
     assertNotFailed(message);
+    await assertStaysEncrypted(tx.db, access.channel);
 
     if (message.stream === 'open')
       throw new CommonsError('conflict', 'That message is still being streamed. End it first.');

@@ -27,7 +27,7 @@ import { getInstance } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import { latestTime, latestTransition } from '../store/messages.ts';
 import { span } from '../store/outbox.ts';
-import { accessTo, assertNotFailed, findInstance, findMessage } from './access.ts';
+import { accessTo, assertNotFailed, assertStaysEncrypted, findInstance, findMessage } from './access.ts';
 import { type Call, perform, performed, SUCCESS } from './call.ts';
 
 export type Draft = SendMessage & { attachment?: Attachment; concurrent?: boolean };
@@ -85,6 +85,7 @@ export async function say(tx: Tx, access: Access, draft: Draft): Promise<Sent> {
     return receiptFor(await stateTransition(tx, access, metadata));
   }
   assertMayPost(access);
+  await assertStaysEncrypted(tx.db, channel);
   if (draft.stream && (metadata.pattern_proposal || channel.channel_type === 'broadcast')) {
     throw new CommonsError('invalid_request', 'stream: a proposal or a broadcast is sent whole.');
   }

@@ -1,4 +1,4 @@
-import { accessTo, findMessage } from '../../actions/access.ts';
+import { accessTo, answersEncrypted, findMessage } from '../../actions/access.ts';
 import { type Call, perform, performed } from '../../actions/call.ts';
 import { sendMessage } from '../../actions/sending.ts';
 import { escapeControls } from '../../domain/controls.ts';
@@ -42,15 +42,19 @@ async function findPattern(db: Db, by: InstanceId, id: PatternId): Promise<Patte
   return pattern;
 }
 
-/** With no channel named, a revision goes where its predecessor is, and any other to its evidence or the blackboard. */
+/**
+ * With no channel named, a revision goes where its predecessor is. Any other goes to its evidence, to the encrypted
+ * channel in which it was learned, or to the blackboard.
+ */
 async function postProposal(call: Call, { channel_id, ...fields }: ProposePattern) {
   const replaced = fields.supersedes ? await findPattern(call.db, call.by, fields.supersedes) : null;
   const [evidence] = fields.evidence_ids ?? [];
+  const learnedIn = (await answersEncrypted(call.db)) ? call.db.audience?.channelId : undefined;
   const channelId =
     channel_id ??
     replaced?.channel_id ??
     (evidence === undefined
-      ? BLACKBOARD
+      ? (learnedIn ?? BLACKBOARD)
       : (await findMessage(call.db, call.by, evidence)).message.channel_id);
   const pattern_proposal = parse(proposal, fields);
   if (!isVirtual(call.by)) return proposeThroughBot(call, channelId, pattern_proposal);

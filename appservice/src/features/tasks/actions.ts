@@ -1,6 +1,6 @@
 // What those in charge of a task do: its creator, the member who asked for it, and its channel's moderators.
 import { randomUUID } from 'node:crypto';
-import { accessTo, assertNotFailed, findMessage, reachable } from '../../actions/access.ts';
+import { accessTo, answersEncrypted, assertNotFailed, findMessage, reachable } from '../../actions/access.ts';
 import { type Call, perform, performed } from '../../actions/call.ts';
 import { naming } from '../../domain/announcements.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
@@ -59,7 +59,7 @@ export function createTask(call: Call, request: CreateTask) {
     const source =
       origin?.channel ?? (call.db.audience && (await getChannel(tx.db, call.db.audience.channelId)));
     const from_direct_chat = source ? privacyOf(source) === 'direct' : false;
-    const encrypted = source?.encrypted ?? false;
+    const encrypted = source?.encrypted === true || (await answersEncrypted(tx.db));
     const title = from_direct_chat
       ? notices.datedTitle(tx.now)
       : (request.title ?? notices.titleFrom(request.description));

@@ -93,7 +93,7 @@ export const fileTools = [
           : kind === 'reply_to'
             ? await getMessage(call, target)
             : await perform({ ...call, audited: false, retry: null }, (tx) =>
-                conversationWith(call, tx, target),
+                conversationWith(opened, tx, target),
               );
       const file = { mimeType, size: data.length, bytes: Readable.from([data]) };
       return receipt(
