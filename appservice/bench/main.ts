@@ -10,6 +10,7 @@ import { type Cluster, type Commons, ok, startCluster, startCommons } from '../t
 import { archive } from './archive.ts';
 import { burst } from './burst.ts';
 import { crowd } from './crowd.ts';
+import { encryption } from './encryption.ts';
 import { failover } from './failover.ts';
 import { federation } from './federation.ts';
 import { hosted } from './hosted.ts';
@@ -27,6 +28,7 @@ const SCENARIOS = new Map<string, Scenario>(
     latency,
     crowd,
     people,
+    encryption,
     burst,
     intake,
     reconnect,

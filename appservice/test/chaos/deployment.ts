@@ -4,7 +4,15 @@ import { LOOPBACK } from '../../src/stack/addresses.ts';
 import { administer, databaseUrl } from '../../src/stack/databases.ts';
 import type { Api } from '../support/api.ts';
 import { emptyDatabase, type OwnCluster } from '../support/cluster.ts';
-import { type Agent, type Commons, ok, onCleanup, startCluster, startCommons } from '../support/index.ts';
+import {
+  type Agent,
+  type Commons,
+  ok,
+  onCleanup,
+  type Person,
+  startCluster,
+  startCommons,
+} from '../support/index.ts';
 import { processOf, type Replica, startReplica } from '../support/replica.ts';
 import { WireTap } from '../support/wire-tap.ts';
 
@@ -13,11 +21,6 @@ export const PATIENCE = { timeoutMs: 150_000 };
 const AGENTS = 5;
 const PEOPLE = ['ada', 'bea'];
 const TEAMS = 2;
-
-export interface Account {
-  id: string;
-  http: Api;
-}
 
 export interface Deployment {
   cluster: OwnCluster;
@@ -28,9 +31,9 @@ export interface Deployment {
   /** Between the replicas and PostgreSQL. */
   toDatabase: WireTap;
   agents: Agent[];
-  people: Account[];
-  /** Everyone is a member of each. */
-  channels: { id: string; room: string }[];
+  people: Person[];
+  /** Everyone is a member of each. The last is encrypted. */
+  channels: { id: string; room: string; encrypted: boolean }[];
 }
 
 async function tap(url: string): Promise<WireTap> {
@@ -62,27 +65,29 @@ export async function startDeployment(): Promise<Deployment> {
 
   const agents: Agent[] = [];
   for (let index = 0; index < AGENTS; index++) agents.push(await commons.agent(`agent_${index}`));
-  const people: Account[] = [];
-  for (const name of PEOPLE) {
-    const person = await commons.person(name);
-    person.client.stopClient();
-    people.push(person);
-  }
+  const people: Person[] = [];
+  for (const name of PEOPLE) people.push(await commons.person(name, undefined, { encrypts: true }));
 
   const owner: Api = agents[0] ?? commons.admin;
   const ids: string[] = [BLACKBOARD];
   for (let index = 0; index < TEAMS; index++) {
     const initial_members = [...agents.slice(1), ...people].map(({ id }) => id);
-    const team = { name: `Team ${index}`, channel_type: 'team', initial_members };
+    const team = {
+      name: `Team ${index}`,
+      channel_type: 'team',
+      initial_members,
+      encrypted: index === TEAMS - 1,
+    };
     ids.push((await ok(owner.post<{ channel_id: string }>('/api/channels', team))).channel_id);
   }
   await commons.relayed(PATIENCE);
   const channels: Deployment['channels'] = [];
   for (const id of ids) {
-    const { room_id: room } = await ok(owner.get<{ room_id: string }>(`/api/channels/${id}`));
-    for (const { http } of people)
-      await ok(http.post(`/_matrix/client/v3/join/${encodeURIComponent(room)}`, {}));
-    channels.push({ id, room });
+    const { room_id: room, encrypted } = await ok(
+      owner.get<{ room_id: string; encrypted: boolean }>(`/api/channels/${id}`),
+    );
+    for (const person of people) await person.join(room);
+    channels.push({ id, room, encrypted });
   }
   return { cluster, commons, replicas, taps, toDatabase, agents, people, channels };
 }

@@ -5,9 +5,9 @@ import { WebSocket } from 'ws';
 import type { ServerFrame } from '../../src/domain/schemas/frames.ts';
 import type { MessageView } from '../../src/domain/schemas/views.ts';
 import type { PatternView } from '../../src/features/patterns/schemas.ts';
-import { type Agent, Api, ok, type RoomEvent } from '../support/index.ts';
+import { type Agent, Api, ok, type Person } from '../support/index.ts';
 import type { Place, Write } from './checker.ts';
-import type { Account, Deployment } from './deployment.ts';
+import { type Deployment, PATIENCE } from './deployment.ts';
 import type { Random } from './random.ts';
 
 export const EDITED = 'edited';
@@ -21,29 +21,24 @@ interface Relation {
   event_id?: string;
 }
 
-/** As a person's client would: by the client API, with their own token. */
-export async function readMatrix({ channels }: Deployment, { http }: Account): Promise<Place> {
+/** As a person's client shows it. What that cannot decrypt counts as lost. */
+export async function readMatrix({ channels }: Deployment, person: Person): Promise<Place> {
   const writes: Write[] = [];
+  // Keys come by sync, in order. So a client that has decrypted this has all the keys that were sent before it.
+  for (const { room } of channels.filter(({ encrypted }) => encrypted))
+    await person.waitFor({ event_id: await person.send(room, 'org.example.marker', {}) }, PATIENCE);
   for (const { id: channel, room } of channels) {
-    const events: RoomEvent[] = [];
-    const path = `/_matrix/client/v3/rooms/${encodeURIComponent(room)}/messages?dir=b&limit=1000`;
-    for (let from: string | undefined = ''; from !== undefined;) {
-      const page: { chunk: RoomEvent[]; end?: string } = await ok(
-        http.get<typeof page>(path + (from && `&from=${from}`)),
-      );
-      events.push(...page.chunk);
-      from = page.end;
-    }
+    const events = await person.history(room);
     const labels = new Map(events.map(({ event_id, content }) => [event_id, labelIn(content.body)]));
     const states = new Set<string>();
-    for (const { type, sender, content } of events.reverse()) {
+    for (const { type, sender, content } of events) {
       const { rel_type, event_id = '' } = (content['m.relates_to'] ?? {}) as Relation;
       const about = { channel, sender, label: labels.get(event_id) ?? '' };
       if (type === 'org.consciousness_commons.pattern') {
         // State has no transaction id, so an exact repeat is allowed. A second promotion has another id or time.
         const state = JSON.stringify(content);
-        if (!states.has(state))
-          writes.push({ kind: 'promotion', channel, sender: '', label: labelIn(state) });
+        const label = labels.get(String(content.card)) ?? '';
+        if (!states.has(state)) writes.push({ kind: 'promotion', channel, sender: '', label });
         states.add(state);
       } else if (sender === BOT) {
         if (rel_type === 'm.thread' && JSON.stringify(content).includes('pattern_promoted'))

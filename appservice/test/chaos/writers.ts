@@ -1,7 +1,7 @@
 // Agents and people who write, and repeat each write until it is acknowledged.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Agent, type Answer, Api, type Fields } from '../support/index.ts';
-import { type Account, type Deployment, PATIENCE } from './deployment.ts';
+import { type Agent, type Answer, Api, type Fields, type Person } from '../support/index.ts';
+import { type Deployment, PATIENCE } from './deployment.ts';
 import type { Violation, Write } from './checker.ts';
 import type { Random } from './random.ts';
 import { announcement, EDITED } from './observers.ts';
@@ -72,7 +72,7 @@ export class Writers {
     return label;
   }
 
-  async asPerson(person: Account, random: Random): Promise<void> {
+  async asPerson(person: Person, random: Random): Promise<void> {
     await this.#say(person, random.pick(this.#deployment.channels));
     await this.#vote(person, random);
   }
@@ -84,7 +84,7 @@ export class Writers {
     return this.#say(person, channel);
   }
 
-  async #say(person: Account, channel: Channel): Promise<string> {
+  async #say(person: Person, channel: Channel): Promise<string> {
     const label = this.#label(person.id.slice(1, person.id.indexOf(':')));
     await this.#send(person, channel, 'm.room.message', { msgtype: 'm.text', body: label });
     this.acknowledged.push({ kind: 'message', channel: channel.id, sender: person.id, label });
@@ -92,7 +92,7 @@ export class Writers {
     return label;
   }
 
-  async #vote(person: Account, random: Random): Promise<void> {
+  async #vote(person: Person, random: Random): Promise<void> {
     const card = this.#cards.shift();
     if (!card) return;
     const reader = random.pick(this.#deployment.agents);
@@ -130,7 +130,19 @@ export class Writers {
     return this.#insist(`${method} ${path}`, attempt, (status) => status === 429 || status === 503);
   }
 
-  async #send({ http }: Account, { room }: Channel, type: string, content: Fields): Promise<void> {
+  /** The SDK would choose its own transaction id, so it only encrypts. It needs Synapse to share a new key. */
+  async #send(person: Person, channel: Channel, type: string, content: Fields): Promise<void> {
+    if (!channel.encrypted || type === 'm.reaction') return this.#put(person, channel, type, content);
+    const encrypt = async () => ({ status: 200, body: await person.encrypt(channel.room, type, content) });
+    return this.#put(
+      person,
+      channel,
+      'm.room.encrypted',
+      await this.#insist('encrypting', encrypt, () => true),
+    );
+  }
+
+  async #put({ http }: Person, { room }: Channel, type: string, content: Fields): Promise<void> {
     const path = `/_matrix/client/v3/rooms/${encodeURIComponent(room)}/send/${type}/${this.#round}.${++this.#keys}`;
     await this.#insist(
       path,
@@ -145,7 +157,7 @@ export class Writers {
 
   async #insist<Body>(
     what: string,
-    attempt: () => Promise<Answer<Body>>,
+    attempt: () => Promise<Omit<Answer<Body>, 'headers'>>,
     isPassing: (status: number) => boolean,
   ): Promise<Body> {
     for (const deadline = performance.now() + PATIENCE.timeoutMs; ; this.repeats++) {

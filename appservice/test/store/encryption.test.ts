@@ -5,6 +5,7 @@ import type { MessageView, Pagination, Sent } from '../../src/domain/schemas/vie
 import { keyIdOf } from '../../src/store/keyring.ts';
 import { type Agent, emptyDatabase, eventually, ok } from '../support/index.ts';
 import { type Alone, dumpOf, query, refusedStart, serveAlone } from '../support/alone.ts';
+import { placeOfRoom, say as sayIn } from '../support/channel-steps.ts';
 
 const [OLD, NEW] = ['0ld'.repeat(12), 'n3w'.repeat(12)];
 const ADA = '@ada:localhost';
@@ -94,6 +95,28 @@ async function writeSecrets(replica: Alone, round: string) {
   });
   await ok(writer.post('/api/approvals', { content: secret('question'), approvers: [ADA] }));
 
+  // A room that a person has encrypted, a task that is asked for there, and a pattern of that task's.
+  const vault = `!vault_${round}:localhost`;
+  const invite_room_state = [{ type: 'm.room.encryption', content: {} }];
+  await replica.push(
+    vault,
+    ADA,
+    'm.room.member',
+    { membership: 'invite' },
+    { state_key: writer.matrixId, unsigned: { invite_room_state } },
+  );
+  const asked = await sayIn(writer, await placeOfRoom(writer, vault), secret('request'));
+  const task = await ok(
+    writer.post<{ task_id: string; channel_id: string }>('/api/tasks', {
+      origin_message_id: asked,
+      title: secret('title'),
+      description: secret('brief'),
+      steps: [{ title: secret('step'), assignee: 'scout' }],
+    }),
+  );
+  const proposal = { channel_id: task.channel_id, name: secret('name'), description: secret('lesson') };
+  await ok(writer.post('/api/patterns', proposal));
+
   async function readsBack(now: Alone): Promise<void> {
     const me = at(now, writer);
     const word = (what: string) => `${what}Of${round}Secret`;
@@ -112,6 +135,12 @@ async function writeSecrets(replica: Alone, round: string) {
     });
     expect(await ok(me.get('/api/approvals'))).toMatchObject({ approvals: [{ content: word('question') }] });
     expect(await ok(sendKeyed(me))).toEqual(first);
+    expect(await ok(me.get(`/api/tasks/${task.task_id}`))).toMatchObject({
+      title: word('title'),
+      steps: [{ title: word('step') }],
+    });
+    expect(await ok(me.get(`/api/patterns?q=${word('lesson')}`))).toMatchObject({ patterns: [proposal] });
+    expect((await me.post('/api/patterns', proposal)).status).toBe(409);
     expect(
       (await me.post('/api/dm', { ...keyed, content: 'other' }, { 'idempotency-key': 'once' })).status,
     ).toBe(409);
@@ -146,6 +175,12 @@ test('what was stored without a key is encrypted once there is one, and reads ba
   await ok(scout.post('/api/channels/blackboard_global/messages', { content: 'said in public' }));
   expect(await foundInDump(allSecrets())).toEqual(allSecrets());
   expect(await keysInUse(commons)).toEqual([null]);
+  expect(
+    await scout.post('/api/channels', { channel_type: 'team', name: 'Vault', encrypted: true }),
+  ).toMatchObject({
+    status: 409,
+    body: { error: { message: expect.stringContaining('encryption.key') } },
+  });
 
   // With a key, a dump shows neither what was there nor what is added.
   await commons.stop();

@@ -19,7 +19,7 @@ async function fromCondaForge(program: string, spec: string): Promise<string> {
 
 /** A program in a Python environment that holds this package. */
 async function fromPyPi(program: string, name: string, version: string): Promise<string> {
-  const folder = join(toolCache(), `${name}-${version}`);
+  const folder = join(toolCache(), `${name.replace(/\[.*/, '')}-${version}`);
   await installTool(folder, {
     title: `${name} ${version} from PyPI`,
     steps: async (run) => {
@@ -39,6 +39,7 @@ export const findCompose = () => fromCondaForge('docker-compose', 'docker-compos
 export const findOldestSynapse = () => fromPyPi('python', 'matrix-synapse', OLDEST_SYNAPSE);
 export const findSchemathesis = () => fromPyPi('schemathesis', 'schemathesis', '4.32.5');
 export const findPythonWithMcp = () => fromPyPi('python', 'mcp', '2.4.1');
+export const findPythonWithNio = () => fromPyPi('python', 'matrix-nio[e2e]', '0.26.0');
 
 /** A real coding assistant that speaks ACP, and takes any OpenAI-compatible endpoint. It is a script for Node. */
 export async function findQwenCode(): Promise<string> {

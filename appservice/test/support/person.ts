@@ -11,6 +11,7 @@ import {
   MsgType,
   RelationType,
 } from 'matrix-js-sdk';
+import type { CryptoBackend } from 'matrix-js-sdk/lib/common-crypto/CryptoBackend.js';
 import { type CryptoApi, EventShieldColour, EventShieldReason } from 'matrix-js-sdk/lib/crypto-api/index.js';
 import type { Session } from '../../src/stack/accounts.ts';
 import { Api, type Fields, ok } from './api.ts';
@@ -139,6 +140,15 @@ export class Person {
       async () =>
         this.client.getRoom(roomId) !== null && (await this.crypto.isEncryptionEnabledInRoom(roomId)),
     );
+  }
+
+  /** The content of the `m.room.encrypted` that would carry an event. The room's members get its key. */
+  async encrypt(roomId: string, type: string, content: Fields): Promise<Fields> {
+    const [event, room] = [new MatrixEvent({ room_id: roomId, type, content }), this.client.getRoom(roomId)];
+    if (!room || !(await this.#encryptsIn(roomId)))
+      throw new Error(`${this.id} cannot encrypt for ${roomId}.`);
+    await (this.crypto as CryptoBackend).encryptEvent(event, room);
+    return event.getWireContent();
   }
 
   /** The warning that Element would show beside an encrypted event, or null for none. */

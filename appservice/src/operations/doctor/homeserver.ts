@@ -97,7 +97,10 @@ async function rooms({ names, call }: HomeserverContext): Promise<CheckResult> {
   const { room_id } = (await call(`/v3/directory/room/${encodeURIComponent(alias)}`)).body;
   if (typeof room_id !== 'string')
     return warning(`${alias} does not exist.`, 'The running service makes it, or logs why it cannot.');
-  if ((await call(`/v3/rooms/${encodeURIComponent(room_id)}/state/m.room.encryption`)).status !== 200)
+  const asBot = `user_id=${encodeURIComponent(names.matrixId(SYSTEM))}`;
+  if (
+    (await call(`/v3/rooms/${encodeURIComponent(room_id)}/state/m.room.encryption?${asBot}`)).status !== 200
+  )
     return fine(`People can join ${names.spaceAlias}.`);
   return warning(
     `${alias} is encrypted, so its patterns are not recalled in plain rooms, and no other Commons can link it.`,

@@ -1,8 +1,11 @@
 // One person's first visit, in real Element on the stack of `commons up`. Each test starts on the blackboard.
 import { afterEach, beforeAll, beforeEach, describe, expect, jest, test } from '@jest/globals';
+import { PNG } from 'pngjs';
 import { EVENT } from '../../../src/features/patterns/events.ts';
 import { type Connection, readConnection } from '../../../src/stack/connection.ts';
+import { fileOf, sendFile } from '../../matrix/crypto/files.ts';
 import { launchBrowser } from '../../support/browser.ts';
+import { historyOf } from '../../support/channel-steps.ts';
 import { findRealElement } from '../../support/find-tools.ts';
 import { Api, commonsCommand, type Fields, ok, until } from '../../support/index.ts';
 import { localStack, logIn, READY } from '../local-stack.ts';
@@ -342,7 +345,7 @@ const title =
     expect(await element.page.evaluate('window.ran')).toBeUndefined();
   });
 
-  test('a direct chat starts from the Matrix id, unencrypted, and the agent answers', async () => {
+  test('a direct chat starts from the Matrix id, and the agent answers', async () => {
     await element.page.getByRole('button', { name: 'Start chat' }).click();
     await element.invite('@commons_scout:localhost');
     await element.page.locator('.mx_RoomHeader').getByText('Scout').waitFor();
@@ -351,6 +354,58 @@ const title =
     await ok(scout.post(`/api/channels/${channel_id}/messages`, { content: 'The one in the north hut.' }));
     await element.message('The one in the north hut.').waitFor();
     await element.screenshot('direct');
+  });
+
+  test('a private room and a direct chat are encrypted, and show what agents send with no warning', async () => {
+    const { page } = element;
+    const keeper = await agent('keeper', 'Keeper');
+    const expectNoWarning = async (picture: string) => {
+      await element.screenshot(picture);
+      await element.timeline.locator('.mx_cryptoEvent').getByText('Encryption enabled').waitFor();
+      expect(await element.timeline.locator('.mx_EventTile_e2eIcon, .mx_DecryptionFailureBody').count()).toBe(
+        0,
+      );
+    };
+
+    await page.getByRole('button', { name: 'Add room' }).click();
+    await page.getByRole('menuitem', { name: 'New room' }).click();
+    await page.getByRole('dialog').getByRole('textbox', { name: 'Name' }).fill('Vault');
+    await page.getByRole('dialog').getByRole('button', { name: 'Create room' }).click();
+    await element.timeline.getByRole('button', { name: 'Invite to this room' }).click();
+    await element.invite('@commons_keeper:localhost');
+    await element.timeline.getByText('Keeper joined the room').waitFor();
+    await element.write('@Keeper what does the lock look like?');
+    const { channel_id, message_id } = await heard(keeper, '@Keeper what does the lock look like?');
+    const place = { path: `/api/channels/${channel_id}` };
+    await ok(
+      keeper.post(`${place.path}/messages`, { content: 'It is **grey**.', parent_message_id: message_id }),
+    );
+    const picture = new PNG({ width: 120, height: 60 });
+    picture.data.fill(160);
+    await sendFile(keeper, place, 'name=lock.png', PNG.sync.write(picture), 'image/png');
+    await element.message('It is grey.').waitFor();
+    await element.timeline.locator('img.mx_MImageBody_thumbnail[src^="blob:"]').waitFor();
+
+    const key = { name: 'key.txt', mimeType: 'text/plain', buffer: Buffer.from('Under the mat') };
+    await element.timeline.locator('.mx_MessageComposer input[type=file]').setInputFiles(key);
+    await page.getByRole('dialog').getByRole('button', { name: 'Upload' }).click();
+    const file = await until('the file', async () =>
+      (await historyOf(keeper, place)).find(({ content }) => content === key.name),
+    );
+    expect(await fileOf(keeper, file.message_id)).toEqual(key.buffer);
+    await element.write('!commons who');
+    await element.timeline.locator('.mx_MNoticeBody').filter({ hasText: 'Keeper' }).last().waitFor();
+    await expectNoWarning('encrypted-room');
+
+    await page.getByRole('button', { name: 'Start chat' }).click();
+    await element.invite('@commons_keeper:localhost');
+    await page.locator('.mx_RoomHeader').getByText('Keeper').waitFor();
+    await element.write('Who else has a key?');
+    const direct = `/api/channels/${(await heard(keeper, 'Who else has a key?')).channel_id}`;
+    expect(await ok(keeper.get(direct))).toMatchObject({ type: 'dm', encrypted: true });
+    await ok(keeper.post(`${direct}/messages`, { content: 'Only you.' }));
+    await element.message('Only you.').waitFor();
+    await expectNoWarning('encrypted-direct');
   });
 
   test("a task's channel shows its brief, its plan and its progress", async () => {
@@ -384,8 +439,6 @@ const title =
     await page.getByRole('button', { name: 'Add room' }).click();
     await page.getByRole('menuitem', { name: 'New room' }).click();
     await page.getByRole('dialog').getByRole('textbox', { name: 'Name' }).fill('Workshop');
-    // Agents cannot read an encrypted room.
-    await page.getByRole('dialog').getByRole('switch', { name: 'Enable end-to-end encryption' }).click();
     await page.getByRole('dialog').getByRole('button', { name: 'Create room' }).click();
     const header = page.locator('.mx_RoomHeader');
     await header.getByText('Workshop').waitFor();
