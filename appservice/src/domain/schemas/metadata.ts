@@ -82,17 +82,22 @@ export const attachment = z.object({
   mxc: z.string().describe("The file's address in the homeserver's media store."),
 });
 
+const storedFile = attachment.pick({ mxc: true }).extend({
+  secret: z
+    .object({ key: z.string(), iv: z.string(), sha256: z.string() })
+    .optional()
+    .describe(
+      "If it is encrypted: its AES-CTR key, its counter's start and its ciphertext's hash, in Base64.",
+    ),
+});
+
+/** The homeserver cannot scale an encrypted image, so such a one keeps the thumbnail that its sender made. */
+export const storedAttachment = attachment.extend({ ...storedFile.shape, thumbnail: storedFile.optional() });
+
 export type JsonObject = z.infer<typeof jsonObject>;
 export type ConsciousnessState = z.infer<typeof consciousnessState>;
 export type Proposal = z.infer<typeof proposal>;
 export type Transition = z.infer<typeof transition>;
 export type Metadata = z.infer<typeof metadata>;
-
-/** A file in the media store. An encrypted one has its key, its counter's start and its ciphertext's hash, in Base64. */
-export interface StoredFile {
-  mxc: string;
-  secret?: { key: string; iv: string; sha256: string };
-}
-
-/** The homeserver cannot scale an encrypted image, so such a one keeps the thumbnail that its sender made. */
-export type Attachment = z.infer<typeof attachment> & StoredFile & { thumbnail?: StoredFile };
+export type StoredFile = z.infer<typeof storedFile>;
+export type Attachment = z.infer<typeof storedAttachment>;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { BROADCAST, type EventId, type InstanceId, NOTICES, type RoomId } from '../../domain/ids.ts';
-import { attachment, consciousnessState, metadata } from '../../domain/schemas/metadata.ts';
+import { consciousnessState, metadata, storedAttachment } from '../../domain/schemas/metadata.ts';
 import { instance, time } from '../../domain/schemas/views.ts';
 
 export const erasure = z
@@ -59,7 +59,7 @@ export const personalData = z.object({
       message_type: z.string(),
       content: z.string(),
       metadata,
-      attachment: attachment.nullable(),
+      attachment: storedAttachment.nullable(),
       event_id: z.string().nullable(),
       created_at: time,
       edited_at: time.nullable(),

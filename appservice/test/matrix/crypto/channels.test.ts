@@ -267,7 +267,7 @@ test('all that a team does works in an encrypted channel, and none of its text i
   expect(holding(kept, CONTROL).map(([where]) => where)).toEqual(
     Object.keys(kept).filter((where) => where !== 'the logs'),
   );
-  expect(kept['the logs']).toContain(place.id);
+  expect(kept['the logs']).toContain('this replica leads');
 
   const data = `/api/instances/${encodeURIComponent(ada.id)}`;
   const exported = await ok(commons.admin.get(`${data}/export`));
