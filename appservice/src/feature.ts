@@ -26,6 +26,7 @@ import type { Operation, OutboxEntry, Receipt } from './domain/outbox.ts';
 import type { FeedFrameBody, FrameSchema } from './domain/schemas/frames.ts';
 import type { Sent } from './domain/schemas/views.ts';
 import type { InboxItemView } from './domain/schemas/work.ts';
+import type { ItemEnd, SkipReason } from './domain/vocabulary.ts';
 import type { Ledger } from './ledger/ledger.ts';
 import type { Tx } from './ledger/tx.ts';
 import type { StoredEvent } from './matrix/codec/decode-stored.ts';
@@ -50,6 +51,10 @@ export interface Hooks {
   answerPassedOn(tx: Tx, message: Message): Promise<void>;
   /** A message that is no command is whole. It returns true if the feature has answered it, so that no inbox gets it. */
   takesMessage(tx: Tx, channel: Channel, message: Message): Promise<boolean>;
+  /** A rule keeps a message from those for whom it was meant, or may have been. */
+  inboxSkipped(tx: Tx, message: Message, ids: InstanceId[], reason: SkipReason): Promise<void>;
+  /** An item has left its inbox. */
+  itemEnded(tx: Tx, item: InboxItem, how: ItemEnd): Promise<void>;
   /** Runs before an edit is applied. It returns false to drop one from Matrix, and throws to refuse a request. */
   allowsEdit(tx: Tx, message: Message, revision: Revision, origin: Origin): Promise<boolean>;
   /** Its text has changed, by an edit or because one was taken back. `message` is as it stood before. */

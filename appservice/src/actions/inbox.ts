@@ -17,7 +17,7 @@ import { isVirtual } from '../domain/ids.ts';
 import { dropItem, isSpent, recordFailure, recordSilence, returnItem } from '../ledger/failures.ts';
 import { stopAnswers } from '../ledger/stops.ts';
 import { clearFailure, failuresFor } from '../store/failures.ts';
-import { passOn } from '../ledger/inbox.ts';
+import { endItem, passOn } from '../ledger/inbox.ts';
 import { leadUpTo, messagesInFull } from '../store/history.ts';
 import * as store from '../store/inbox.ts';
 import { updateInstance } from '../store/instances.ts';
@@ -132,7 +132,7 @@ export async function listFailingAgents({ db, by }: Call): Promise<{ agents: Fai
 export async function acknowledge(call: Call, ids: string[]) {
   await call.ledger.write(async (tx) => {
     const items = await store.deleteItems(tx.db, call.by, ids);
-    for (const item of items) await passOn(tx, item);
+    for (const item of items) await endItem(tx, item, 'acknowledged');
     // An item that is cleared away without having been taken shows nothing about the agent.
     if (items.every((item) => item.lease_id !== null && !item.stopped)) await clearFailure(tx.db, call.by);
   });
@@ -179,7 +179,7 @@ export const release = (call: Call, { item_ids, lease_id, delay, attempted, erro
       else if (isLast && !final) await recordSilence(tx, item);
 
       if (final) {
-        await dropItem(tx, item);
+        await dropItem(tx, item, 'gave_up');
       } else if (delay === 0 || isLast || item.stopped) {
         await returnItem(tx, item);
       } else {

@@ -23,6 +23,13 @@ export type Delivery = (typeof DELIVERIES)[number];
 export type StreamState = (typeof STREAM_STATES)[number];
 export type ItemKind = (typeof ITEM_KINDS)[number];
 
+/** Why a message goes to no inbox of someone for whom it was meant, or may have been. */
+export type SkipReason =
+  'not_member' | 'muted' | 'senders' | 'trust' | 'ambiguous_name' | 'misspelt_name' | 'command' | 'handled';
+
+/** How an item leaves its inbox. */
+export type ItemEnd = 'acknowledged' | 'stopped' | 'gave_up' | 'removed';
+
 /** The other server turns this one away, or it gives no answer. */
 export const LINK_CUTS = ['refused', 'unreachable'] as const;
 export type LinkCut = (typeof LINK_CUTS)[number];

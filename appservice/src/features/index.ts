@@ -6,10 +6,11 @@ import { recall } from './recall/index.ts';
 import { search } from './search/index.ts';
 import { summaries } from './summaries/index.ts';
 import { tasks } from './tasks/index.ts';
+import { trace } from './trace/index.ts';
 import { usage } from './usage/index.ts';
 
 /** A new feature goes here. The core calls features in this order. */
-const LISTED = [approvals, patterns, search, summaries, tasks, recall, links, usage] as const;
+const LISTED = [approvals, patterns, search, summaries, tasks, recall, links, trace, usage] as const;
 
 /** Privacy exports and erases what the others store, so it is made from them. */
 export const FEATURES = [...LISTED, privacy(LISTED)] as const;

@@ -198,7 +198,7 @@ export const isChatWithBot = async (db: Db, channel: Channel): Promise<boolean> 
  * it may have been meant.
  */
 export async function addresseesOf(
-  { db }: Tx,
+  { db }: Pick<Tx, 'db'>,
   channel: Channel,
   message: Message,
   named?: Named,

@@ -8,7 +8,7 @@ import { getMessage } from '../store/messages.ts';
 import { deletePause, findPauses } from '../store/pauses.ts';
 import { openStreamsOf } from '../store/streams.ts';
 import { deleteTokensOf } from '../store/tokens.ts';
-import { passOn } from './inbox.ts';
+import { endItem } from './inbox.ts';
 import { changeMember, changeRole } from './members.ts';
 import { closeStream } from './streams.ts';
 import type { Tx } from './tx.ts';
@@ -41,7 +41,7 @@ export async function readmit(tx: Tx, id: InstanceId): Promise<void> {
 
 export async function removeAgent(tx: Tx, id: InstanceId): Promise<void> {
   await lockOut(tx, id);
-  for (const item of await emptyInbox(tx.db, id)) await passOn(tx, item);
+  for (const item of await emptyInbox(tx.db, id)) await endItem(tx, item, 'removed');
   await tx.callHooks('instanceRemoved', id);
   for (const pause of await findPauses(tx.db, { instance_id: id })) await deletePause(tx.db, pause.id);
   // A stream's last edit must be ahead of the leaving in its lane.

@@ -13,13 +13,14 @@ import {
 import { isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Channel, InboxItem } from '../domain/model.ts';
 import { mayPost } from '../domain/permissions.ts';
+import type { ItemEnd } from '../domain/vocabulary.ts';
 import { saveFailure } from '../store/failures.ts';
 import { hasSpokenSince } from '../store/history.ts';
 import { deleteItems, isLive, updateItem } from '../store/inbox.ts';
 import { getMember } from '../store/members.ts';
 import { getMessage } from '../store/messages.ts';
 import { openStreamsIn } from '../store/streams.ts';
-import { fillInboxes, passOn, sayAside, tellOfItem } from './inbox.ts';
+import { endItem, fillInboxes, passOn, sayAside, tellOfItem } from './inbox.ts';
 import { channelOf, ensureInstance } from './lookups.ts';
 import { newMessage, postMessage } from './messages.ts';
 import { hasBot, tellOperator } from './operator.ts';
@@ -77,14 +78,14 @@ export async function recordFailure(tx: Tx, item: InboxItem, reason: string, fin
   await tellAsker(tx, item, (final ? gaveUp : willRetry)(await nameOf(tx, item), reason), final);
 }
 
-export async function dropItem(tx: Tx, item: InboxItem): Promise<void> {
+export async function dropItem(tx: Tx, item: InboxItem, how: ItemEnd): Promise<void> {
   await deleteItems(tx.db, item.instance_id, [String(item.id)]);
-  await passOn(tx, item);
+  await endItem(tx, item, how);
 }
 
 /** Frees an item that was not acknowledged, or sets it aside if it keeps coming back. */
 export async function returnItem(tx: Tx, item: InboxItem): Promise<void> {
-  if (item.stopped) return dropItem(tx, item);
+  if (item.stopped) return dropItem(tx, item, 'stopped');
   const set_aside = isSpent(tx, item);
   await updateItem(tx.db, item.id, {
     lease_id: null,

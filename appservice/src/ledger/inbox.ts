@@ -5,7 +5,7 @@ import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/id
 import type { InboxItem, Instance, Message, Pause } from '../domain/model.ts';
 import { isJoined, mayPost } from '../domain/permissions.ts';
 import { mayReach } from '../domain/senders.ts';
-import type { ItemKind } from '../domain/vocabulary.ts';
+import type { ItemEnd, ItemKind } from '../domain/vocabulary.ts';
 import { getChannel } from '../store/channels.ts';
 import { hasItemFrom, insertItems, type NewItem, rivalOffers } from '../store/inbox.ts';
 import { getInstances } from '../store/instances.ts';
@@ -28,6 +28,12 @@ export async function putInInbox(tx: Tx, ...items: NewItem[]): Promise<void> {
 export async function passOn(tx: Tx, item: InboxItem): Promise<void> {
   if (item.step === null || item.lease_id === null) return;
   for (const rival of await rivalOffers(tx.db, item)) tellOfItem(tx, rival);
+}
+
+/** For an item that has just been deleted. */
+export async function endItem(tx: Tx, item: InboxItem, how: ItemEnd): Promise<void> {
+  await tx.callHooks('itemEnded', item, how);
+  await passOn(tx, item);
 }
 
 export type Addressees = Map<InstanceId, ItemKind>;
@@ -68,6 +74,7 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
     const kind = addressees.get(instance_id) ?? 'mention';
     const member = await getMember(tx.db, channel_id, instance_id);
     if (!isJoined(member)) {
+      await tx.callHooks('inboxSkipped', message, [instance_id], 'not_member');
       if (isByPerson && kind === 'reply') notices.push(hasLeft(name));
       continue;
     }
@@ -76,6 +83,9 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
       member?.notification_preference !== 'none' &&
       mayReach(recipient, sender_id, tx.names, tx.config.federation);
     if (!listens) {
+      const list = recipient.inbox_senders === null ? 'trust' : 'senders';
+      const reason = member?.notification_preference === 'none' ? 'muted' : list;
+      await tx.callHooks('inboxSkipped', message, [instance_id], reason);
       if (isCalledOn && !tx.names.isForeign(sender_id)) notices.push(notListening(name));
       continue;
     }

@@ -143,10 +143,18 @@ export async function reachAddressees(
   // A vote asks nothing of anyone, unless its poll is in a direct conversation.
   if (sentAs === 'call' || (sentAs === 'poll_vote' && !channel.dm_pair)) return;
   const addressees = await addresseesOf(tx, channel, message, named);
-  if (!(await isTakenByFeature(tx, channel, message))) {
-    if (origin && (await isForBot(tx, channel, message, named)))
+  const agents = [...addressees.keys()].filter(isVirtual);
+  if (await isTakenByFeature(tx, channel, message)) {
+    await tx.callHooks('inboxSkipped', message, agents, 'handled');
+  } else {
+    if (origin && (await isForBot(tx, channel, message, named))) {
+      await tx.callHooks('inboxSkipped', message, agents, 'command');
       await takeCommand(tx, channel, message, origin);
-    else await fillInboxes(tx, message, addressees);
+    } else await fillInboxes(tx, message, addressees);
+    for (const { why, who } of named.missed) {
+      const ids = who.flatMap(({ absent, instanceId: id }) => (absent || addressees.has(id) ? [] : [id]));
+      await tx.callHooks('inboxSkipped', message, ids, why === 'shared' ? 'ambiguous_name' : 'misspelt_name');
+    }
     await tellOfMissed(tx, channel, message, named.missed);
   }
   const isHistory = channel.linked_at !== null && message.created_at < channel.linked_at;

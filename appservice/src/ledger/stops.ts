@@ -93,7 +93,7 @@ export async function stopAnswers(tx: Tx, access: Access, which: Which) {
   const nameOf = async (id: InstanceId) => (await ensureInstance(tx, id)).instance_name;
   for (const { agent, about: message_id, item, streams } of answers) {
     if (item?.lease_id) await updateItem(tx.db, item.id, { stopped: true });
-    else if (item) await dropItem(tx, item);
+    else if (item) await dropItem(tx, item, 'stopped');
     for (const open of streams) await breakOff(tx, open, { stopped_by: by });
     tx.tellMembers(channel_id, { type: 'answer_stopped', channel_id, message_id, instance_id: agent, by });
     const notice = stoppedBy(by === SYSTEM ? 'The admin' : await nameOf(by), await nameOf(agent));

@@ -4,7 +4,7 @@ import type { Message } from '../domain/model.ts';
 import type { Metadata } from '../domain/schemas/metadata.ts';
 import { getMessage, rewriteMessage, updateMessage } from '../store/messages.ts';
 import { appendText, deleteStream, type OpenStream, saveStream } from '../store/streams.ts';
-import { addresseesOf, mentionsOf } from './addressing.ts';
+import { addresseesOf, readNames } from './addressing.ts';
 import { fillInboxes } from './inbox.ts';
 import { channelOf } from './lookups.ts';
 import { notify } from './messages.ts';
@@ -57,7 +57,8 @@ export async function closeStream(tx: Tx, open: Message, stream: 'complete' | 'a
   await deleteStream(tx.db, message_id);
   await updateMessage(tx.db, message_id, { stream });
   if (open.deleted_at) return;
-  const mentions = await mentionsOf(tx, { channelId, by }, open);
+  const named = await readNames(tx, { channelId, by }, open);
+  const { mentions } = named;
   await rewriteMessage(tx.db, message_id, { content, metadata, mentions }, null);
   const message = { ...open, mentions, stream };
   const channel = await channelOf(tx, { channelId });
@@ -72,7 +73,7 @@ export async function closeStream(tx: Tx, open: Message, stream: 'complete' | 'a
   );
   await tx.enqueue({ channelId, by }, { op: 'stream', messageId: message_id, last: true });
   await tx.callHooks('streamEnded', message);
-  await reachAddressees(tx, channel, message);
+  await reachAddressees(tx, channel, message, { named });
 }
 
 export const silentSince = ({ config }: Pick<Tx, 'config'>): Date =>

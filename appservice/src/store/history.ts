@@ -39,7 +39,7 @@ export const inFull = (db: Db): Knex.QueryBuilder =>
     .whereNull('m.deleted_at');
 
 /** A failed message is shown to its author alone. The caller checks the channel. */
-const shownTo = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
+export const shownTo = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
   inFull(db)
     .whereRaw("(m.delivery <> 'failed' OR m.sender_id = ?) AND NOT ? = ANY (m.hidden_for)", [reader, reader])
     .where(isShownByHistory(db, reader));

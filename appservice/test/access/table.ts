@@ -86,6 +86,7 @@ export function routeTable({ ids, more }: Fixture): Table {
       { rule: 'readers', path: { message_id: ids.left_behind }, shows },
       { rule: 'parties', path: { message_id: ids.direct_id }, shows },
     ],
+    traceMessage: [{ rule: 'readers' }, { rule: 'parties', path: { message_id: ids.direct_id } }],
     readThread: { rule: 'readers', shows },
     readRevisions: { rule: 'readers', shows },
     getFile: { rule: 'readers', path: { message_id: ids.file_id }, shows },

@@ -148,6 +148,15 @@ export function registerShell(program: Command): void {
       run(options, async (client) => (await reports()).inbox(client, options), !options.take && !options.ack),
     );
 
+  command('trace', 'show what became of a message: who has it, who has answered, and what holds it back')
+    .argument(
+      '<message>',
+      "its id, its Matrix event's id, or a link to it; put the last two in single quotes",
+    )
+    .action((message: string, options: ShellOptions) =>
+      run(options, async (client) => (await import('../shell/trace.ts')).trace(client, message, options)),
+    );
+
   command('search', 'search messages, best match first')
     .argument('<query...>', 'words, "a phrase", this or that, -without')
     .addOption(limit(LIMITS.pageSize))

@@ -7,9 +7,10 @@ import { LIMITS } from '../../../domain/limits.ts';
 import { content } from '../../../domain/schemas/requests.ts';
 import * as work from '../../../domain/schemas/work.ts';
 import type { Features } from '../../../feature.ts';
+import { dropItem } from '../../../ledger/failures.ts';
 import type { Db } from '../../../store/database.ts';
 import { clearFailure } from '../../../store/failures.ts';
-import { deleteItems, itemsAmong, peekItems } from '../../../store/inbox.ts';
+import { itemsAmong, peekItems } from '../../../store/inbox.ts';
 import type { ApiCall } from '../../calls.ts';
 import { waitFor } from '../../waiting.ts';
 import { attachedFile, describeMessage, wholeMessage } from '../describe.ts';
@@ -129,8 +130,7 @@ export const inboxTools = [
         call,
         async (tx) => {
           // Again under the ledger's lock, so that of two copies of an agent only one answers.
-          await findItem(tx.db, call.by, item_id);
-          await deleteItems(tx.db, call.by, [item_id]);
+          await dropItem(tx, await findItem(tx.db, call.by, item_id), 'acknowledged');
           await clearFailure(tx.db, call.by);
           return item.channel_id;
         },

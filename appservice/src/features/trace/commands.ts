@@ -1,0 +1,35 @@
+import { CommonsError } from '../../domain/errors.ts';
+import { literal } from '../../domain/markdown.ts';
+import { bullets, type Command, forRoom, linkTo, mistake } from '../../matrix/commands/command.ts';
+import { currentMembers } from '../../store/members.ts';
+import { findTraced, traceOf } from './actions.ts';
+import { idInReference } from './reference.ts';
+
+const NOT_FOR_THIS_ROOM = 'That message is gone, or not everyone in this room may read it.';
+
+export const trace: Command = {
+  takes: '[LINK]',
+  does: 'what became of the message that you reply to: who has it, who has answered, and what holds it back',
+  async run(invocation) {
+    const { rest, parentId, channelId, quotes } = invocation;
+    const id = idInReference(rest) ?? parentId;
+    if (id === null) throw mistake('Send this in reply to a message, or give a link to one.');
+    const call = forRoom(invocation, 'traceMessage');
+    const traced = await findTraced(call, id).catch((error: unknown) => {
+      throw error instanceof CommonsError ? error.inChat(NOT_FOR_THIS_ROOM) : error;
+    });
+    const { message } = traced;
+    // A room can hide its history from those who came later, and they would read the answer.
+    const { readers } = message;
+    if (
+      readers &&
+      (await currentMembers(call.db, channelId)).some((one) => !readers.includes(one.instance_id))
+    )
+      return NOT_FOR_THIS_ROOM;
+
+    const { lines } = await traceOf(call, traced);
+    quotes.add(message.message_id);
+    const heading = `What became of the message in ${await linkTo(invocation, message)}:`;
+    return `${heading}\n\n${bullets(lines.map(({ text }) => literal(text)))}`;
+  },
+};
