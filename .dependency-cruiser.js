@@ -15,7 +15,7 @@ const CORE = {
 const LAYERS = Object.keys(CORE);
 
 /** The other features that a feature may import. One that is not named here imports none. */
-const FEATURES = { patterns: ['privacy', 'search'], recall: ['patterns'] };
+const FEATURES = { agents: ['approvals', 'tasks'], patterns: ['privacy', 'search'], recall: ['patterns'] };
 
 /** Search fetches its model as the stack fetches a tool. */
 const FETCHING = ['^bin/launcher/', '^appservice/src/stack/download\\.ts$'];
@@ -123,7 +123,9 @@ export default {
       name: 'feature-schemas-do-no-io',
       severity: 'error',
       from: { path: '^appservice/src/features/[^/]+/(schemas|notices)\\.ts$' },
-      to: { pathNot: [within('domain'), CONTRACT, '/features/[^/]+/schemas\\.ts$', '^node_modules/zod/'] },
+      to: {
+        pathNot: [within('domain'), CONTRACT, '/features/[^/]+/(schemas|words)\\.ts$', '^node_modules/zod/'],
+      },
     },
     {
       name: 'client-loads-no-server',

@@ -72,6 +72,8 @@ export interface Hooks {
   memberChanged(tx: Tx, member: Member): Promise<void>;
   /** An agent has been removed. It leaves its channels next. */
   instanceRemoved(tx: Tx, id: InstanceId): Promise<void>;
+  /** Runs before a channel is archived, while its room still takes events. */
+  channelArchiving(tx: Tx, channel: Channel): Promise<void>;
   /** Runs before the channel's rows are deleted. `readers` are its members, or null if it was public. */
   channelPurged(tx: Tx, channelId: ChannelId, readers: InstanceId[] | null): Promise<void>;
   /** A member wants work stopped in a channel where no answer is under way. It returns what it has stopped. */
@@ -227,7 +229,11 @@ export interface AnyFeature {
 
   frames?: readonly FrameSchema[];
   /** Makes frames of those feed entries that hold its references, by their `seq`. Null is for a row that is gone. */
-  render?(db: Db, entries: readonly FeedEntry[]): Promise<Map<number, FeedFrameBody | null>>;
+  render?(
+    db: Db,
+    entries: readonly FeedEntry[],
+    trustOf: Tx['trustOf'],
+  ): Promise<Map<number, FeedFrameBody | null>>;
   /** Fields of a message that come from its tables, as SQL over the message `m`. */
   messageFields?: Record<string, string>;
   inbox?: {

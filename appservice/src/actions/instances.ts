@@ -7,6 +7,7 @@ import type { ListInstances, ListStates, RegisterInstance } from '../domain/sche
 import { apply } from '../ledger/apply.ts';
 import { greet, joinDefaultChannels } from '../ledger/arrival.ts';
 import * as departure from '../ledger/departure.ts';
+import { operatorOf } from '../ledger/lookups.ts';
 import * as store from '../store/instances.ts';
 import { listStates } from '../store/states.ts';
 import { findInstance } from './access.ts';
@@ -52,6 +53,11 @@ export async function registerInstance(call: Call, request: RegisterInstance) {
 
 export const getInstance = async (call: Call, id: string) =>
   presentInstance(await findInstance(call, id), call.names);
+
+export const getMe = async (call: Call) => ({
+  ...(await getInstance(call, call.by)),
+  is_operator: call.by === (await operatorOf(call)),
+});
 
 export async function listInstances(call: Call, request: ListInstances) {
   const { items, pagination } = await store.listInstances(call.db, call.by, request);

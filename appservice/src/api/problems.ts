@@ -34,8 +34,13 @@ function explain(error: unknown, log: Logger): CommonsError {
 
 /** What a caller is told of any error. */
 export function problemOf(error: unknown, log: Logger): Problem {
-  const { code, message, retryAfterSeconds } = explain(error, log);
-  return { code, message, ...(retryAfterSeconds !== undefined && { retry_after: retryAfterSeconds }) };
+  const { code, message, forPeople, retryAfterSeconds } = explain(error, log);
+  return {
+    code,
+    message,
+    ...(forPeople !== message && { for_people: forPeople }),
+    ...(retryAfterSeconds !== undefined && { retry_after: retryAfterSeconds }),
+  };
 }
 
 /** The status and the words for what Node's parser refuses, by its error's code. */

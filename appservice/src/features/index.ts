@@ -1,3 +1,4 @@
+import { agents } from './agents/index.ts';
 import { approvals } from './approvals/index.ts';
 import { links } from './links/index.ts';
 import { patterns } from './patterns/index.ts';
@@ -10,7 +11,7 @@ import { trace } from './trace/index.ts';
 import { usage } from './usage/index.ts';
 
 /** A new feature goes here. The core calls features in this order. */
-const LISTED = [approvals, patterns, search, summaries, tasks, recall, links, trace, usage] as const;
+const LISTED = [approvals, patterns, search, summaries, tasks, recall, links, trace, usage, agents] as const;
 
 /** Privacy exports and erases what the others store, so it is made from them. */
 export const FEATURES = [...LISTED, privacy(LISTED)] as const;

@@ -5,6 +5,7 @@ import type { InstanceId, MessageId } from '../domain/ids.ts';
 import { type MessageInFull, presentMessage } from '../domain/present.ts';
 import type { FeedFrame, FeedFrameBody, ServerFrame } from '../domain/schemas/frames.ts';
 import { clip } from '../domain/storable.ts';
+import type { Trust } from '../domain/trust.ts';
 import type { Preference } from '../domain/vocabulary.ts';
 import type { Features } from '../feature.ts';
 import type { Db } from '../store/database.ts';
@@ -32,10 +33,11 @@ export interface Rendered {
 export interface FeedSource {
   db: Db;
   features: Features;
+  trustOf: (id: InstanceId) => Trust;
 }
 
 export async function render(
-  { db, features }: FeedSource,
+  { db, features, trustOf }: FeedSource,
   epoch: string,
   entries: readonly FeedEntry[],
   known?: MessageInFull[],
@@ -46,7 +48,8 @@ export async function render(
     ofFeatures: new Map(),
   };
   for (const feature of features)
-    for (const [seq, frame] of (await feature.render?.(db, entries)) ?? []) rows.ofFeatures.set(seq, frame);
+    for (const [seq, frame] of (await feature.render?.(db, entries, trustOf)) ?? [])
+      rows.ofFeatures.set(seq, frame);
   return entries.map((entry) => {
     const position = { seq: entry.seq, cursor: cursorAt(epoch, entry.seq) };
     return { entry, frameFor: framesOf(entry, rows, (body) => encodeFrame({ ...body, ...position })) };

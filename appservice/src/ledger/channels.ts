@@ -107,6 +107,7 @@ export async function archiveChannel(tx: Tx, fact: ChannelArchived, isReadOnly =
   const channel = await channelOf(tx, fact);
   const { channel_id } = channel;
   if (channel.archived_at) return;
+  if (!isReadOnly) await tx.callHooks('channelArchiving', channel);
   if (channel.dm_pair) await dissolvePair(tx, channel);
   await updateChannel(tx.db, channel_id, {
     archived_at: tx.now,

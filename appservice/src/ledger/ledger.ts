@@ -1,9 +1,11 @@
 import { EventEmitter } from 'node:events';
 import type { Config } from '../config/schema.ts';
 import { type Committed, type FeedEntry, messagesOf } from '../domain/feed.ts';
+import type { InstanceId } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import type { Relayed } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
+import { type Trust, trustIn } from '../domain/trust.ts';
 import type { Features } from '../feature.ts';
 import { appendAudit } from '../store/audit.ts';
 import type { Db } from '../store/database.ts';
@@ -65,6 +67,10 @@ export class Ledger extends EventEmitter<LedgerEvents> {
   /** How many of the next jobs must each run in a transaction of their own. */
   #alone = 0;
 
+  /** How far an instance's server is trusted. */
+  readonly trustOf = (id: InstanceId): Trust =>
+    trustIn(this.names.serverOf(id), this.names.server, this.config.federation);
+
   constructor(db: Db, config: Config, names: Names, features: Features) {
     super();
     this.features = features;
@@ -125,7 +131,10 @@ export class Ledger extends EventEmitter<LedgerEvents> {
     const done: Tx[] = [];
     const answers: (() => void)[] = [];
     for (const job of jobs) {
-      const tx = new Tx({ db, config, names, features, outboxLimits }, head + entries.length);
+      const tx = new Tx(
+        { db, config, names, features, trustOf: this.trustOf, outboxLimits },
+        head + entries.length,
+      );
       if (jobs.length > 1) await savepoint(db);
       try {
         answers.push(await job.run(tx));

@@ -61,7 +61,7 @@ export async function ensureInstance(tx: Tx, id: InstanceId): Promise<Instance> 
   );
 }
 
-export async function operatorOf(tx: Tx): Promise<InstanceId | null> {
+export async function operatorOf(tx: Pick<Tx, 'config' | 'db' | 'names'>): Promise<InstanceId | null> {
   const operator = tx.config.people.operator ?? (await getSetting(tx.db, 'operator'));
   return operator === null || isOutsider(tx, operator) ? null : operator;
 }

@@ -7,7 +7,7 @@ import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/id
 import type { Names } from '../domain/names.ts';
 import { laneTo, type Operation, type Relayed } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
-import { type Trust, trustIn } from '../domain/trust.ts';
+import type { Trust } from '../domain/trust.ts';
 import type { Features, Hooks } from '../feature.ts';
 import type { AuditEntry } from '../store/audit.ts';
 import type { Db } from '../store/database.ts';
@@ -26,6 +26,7 @@ interface Batch {
   config: Config;
   names: Names;
   features: Features;
+  trustOf: (id: InstanceId) => Trust;
   outboxLimits: OutboxLimits;
 }
 
@@ -36,6 +37,7 @@ export class Tx {
   readonly config: Config;
   readonly names: Names;
   readonly features: Features;
+  readonly trustOf: Batch['trustOf'];
   readonly now = new Date();
   readonly entries: FeedEntry[] = [];
   readonly audit: AuditEntry[] = [];
@@ -56,6 +58,7 @@ export class Tx {
     this.config = batch.config;
     this.names = batch.names;
     this.features = batch.features;
+    this.trustOf = batch.trustOf;
     this.#outboxLimits = batch.outboxLimits;
     this.#seqAtStart = seq;
   }
@@ -64,10 +67,6 @@ export class Tx {
   get seq(): number {
     return this.#seqAtStart + this.entries.length;
   }
-
-  /** How far an instance's server is trusted. */
-  readonly trustOf = (id: InstanceId): Trust =>
-    trustIn(this.names.serverOf(id), this.names.server, this.config.federation);
 
   /** Calls a hook of every feature that has it, one after another, and returns what they gave. */
   async callHooks<Name extends keyof Hooks>(

@@ -106,7 +106,7 @@ export class AcpBackend implements Backend {
   }
 
   /** A session cannot forget, so one that has seen a message which is now deleted or edited is replaced. */
-  async #sessionFor(context: Context, { key, messages }: Conversation): Promise<AcpSession> {
+  async #sessionFor(context: Context, key: string, { messages }: Conversation): Promise<AcpSession> {
     const [audience, folder] = await Promise.all([context.audience(), this.#folderFor(context)]);
     const kept = this.#idle.get(key);
     this.#idle.delete(key);
@@ -147,7 +147,9 @@ export class AcpBackend implements Backend {
     const { item, work, plan, meter } = context;
     meter.assertNotSpent(plan);
     const conversation = await conversationOf(context, { comparable: true });
-    const session = await this.#sessionFor(context, conversation);
+    // A session is given its instructions once, so one with earlier instructions is not used again.
+    const key = JSON.stringify([conversation.key, plan.settings.instructions]);
+    const session = await this.#sessionFor(context, key, conversation);
     const detach = onAbort(work.signal, () => void session.close());
     const slow = noteIfSlow(context, 'The assistant');
     const calls: Calls = new Map();
@@ -210,7 +212,7 @@ export class AcpBackend implements Backend {
       detach();
       clearTimeout(slow);
       session.onPermission = undefined;
-      if (isSound && !isStep(item)) this.#idle.set(conversation.key, session);
+      if (isSound && !isStep(item)) this.#idle.set(key, session);
       else await session.close();
     }
   }

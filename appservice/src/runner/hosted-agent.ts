@@ -6,6 +6,7 @@ import { childOf, onAbort, rest } from '../../client/timing.ts';
 import type { Backend, Host, Plan } from './context.ts';
 import { audiencesOf, hearing, type Profile, register, tokenFor, unregister } from './membership.ts';
 import { withoutQuotation } from './secrets.ts';
+import { type Choices, Settings } from './settings.ts';
 import { Conversations, takeTurn } from './turn.ts';
 import { Meter } from './usage.ts';
 
@@ -36,19 +37,21 @@ export class HostedAgent {
   readonly #conversations = new Conversations();
   readonly #running: Promise<void>;
   #plan: Plan;
+  #choices: Choices;
   /** Takes up a new plan on the present connection. */
   #update: (() => void) | undefined;
   #signOut: ((signal: AbortSignal) => Promise<unknown>) | undefined;
 
-  constructor(host: Host, plan: Plan) {
+  constructor(host: Host, plan: Plan, choices: Choices) {
     this.#host = { ...host, log: host.log.child({ agent: plan.id }) };
     this.#plan = plan;
+    this.#choices = choices;
     this.#running = this.#run();
   }
 
-  follow(plan: Plan): void {
-    if (isDeepStrictEqual(plan, this.#plan)) return;
-    this.#plan = plan;
+  follow(plan: Plan, choices: Choices): void {
+    if (!isDeepStrictEqual(plan, this.#plan)) this.#plan = plan;
+    this.#choices = choices;
     this.#update?.();
   }
 
@@ -105,8 +108,10 @@ export class HostedAgent {
     const { concurrency } = version.plan.settings;
     const closing: Promise<void>[] = [];
     let updating = Promise.resolve();
-    const update = async (meter: Meter) => {
-      if (signal.aborted || version.plan === this.#plan) return;
+    const update = async (meter: Meter, settings: Settings) => {
+      if (signal.aborted) return;
+      await settings.report(this.#plan, this.#choices, once);
+      if (version.plan === this.#plan) return;
       const before = version;
       version = await open();
       closing.push(close(before));
@@ -131,18 +136,21 @@ export class HostedAgent {
       const meter = new Meter(client, await client.request('GET /api/usage', {}, once));
       await meter.showLimit(version.plan);
       const audienceOf = audiencesOf(client);
+      const settings = new Settings(client, host.log);
+      await settings.report(version.plan, this.#choices, once);
 
       // If an update fails, the next connection reports why.
       this.#update = () => {
-        updating = updating.then(() => update(meter)).catch(connection.abort.bind(connection));
+        updating = updating.then(() => update(meter, settings)).catch(connection.abort.bind(connection));
       };
       this.#update();
       const handler: Handler = async (item, work) => {
         await updating;
-        const { plan, profile, backend, turns } = version;
+        const { plan: configured, profile, backend, turns } = version;
         const ended = new Promise<void>((resolve) => onAbort(work.signal, resolve));
         turns.add(ended);
         void ended.then(() => turns.delete(ended));
+        const plan = await settings.appliedTo(configured, this.#choices, { signal: work.signal });
         const audience = () => audienceOf(item.channel_id);
         const context = { host, plan, me: profile.me, client, meter, item, work, audience };
         return takeTurn({ ...context, hears: hearing(profile, item) }, backend, this.#conversations);

@@ -1,6 +1,7 @@
 import type { AgentSettings, ModelSettings } from '../config/hosted.ts';
 import type { Host } from './context.ts';
 import { HostedAgent } from './hosted-agent.ts';
+import type { Choices } from './settings.ts';
 
 type Models = Record<string, ModelSettings>;
 
@@ -27,6 +28,9 @@ export class Runner {
 
   /** Starts, changes and stops agents to match. An answer that is under way finishes with the settings it began with. */
   async apply(agents: Record<string, AgentSettings>, models: Models): Promise<void> {
+    const transcribers = ['transcription', ...Object.values(agents).map((one) => one.transcription)];
+    const names = Object.keys(models).filter((name) => !transcribers.includes(name));
+    const choices: Choices = new Map(names.map((name) => [name, chainFrom(name, models)]));
     for (const [id, settings] of Object.entries(agents)) {
       const plan = {
         id,
@@ -35,8 +39,9 @@ export class Runner {
         transcribers: chainFrom(settings.transcription, models),
       };
       const running = this.#agents.get(id);
-      if (running) running.follow(plan);
-      else this.#agents.set(id, new HostedAgent(this.#host, plan));
+      const offered = settings.model === null ? new Map() : choices;
+      if (running) running.follow(plan, offered);
+      else this.#agents.set(id, new HostedAgent(this.#host, plan, offered));
     }
     const dropped = [...this.#agents].filter(([id]) => !Object.hasOwn(agents, id));
     for (const [id] of dropped) this.#agents.delete(id);

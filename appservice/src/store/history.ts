@@ -7,6 +7,7 @@ import type { Message } from '../domain/model.ts';
 import type { MessageInFull } from '../domain/present.ts';
 import type { History, Page } from '../domain/schemas/requests.ts';
 import { candidateQuery, parseQuery, satisfies, searchedText } from '../domain/words.ts';
+import { readableChannels } from './channels.ts';
 import type { Db } from './database.ts';
 import { isShownByHistory, listsAsReader } from './history-rules.ts';
 import { MESSAGE_COLUMNS } from './messages.ts';
@@ -130,6 +131,18 @@ export async function readHistory(
     if (words && message.content.length > 1_000) await setImmediate();
     return fitsFilters(message) && (!words || satisfies(searchedText(message), words));
   });
+}
+
+/** The messages `m` that meet a condition, in all the channels that someone may read. The newest comes first. */
+export function readAcrossChannels(
+  db: Db,
+  reader: InstanceId,
+  condition: Knex.Raw,
+  page: Page,
+): Promise<Paged<MessageInFull>> {
+  const channels = readableChannels(db, reader).select('c.channel_id');
+  const query = shownTo(db, reader).whereIn('m.channel_id', channels).where(condition);
+  return readPage<MessageInFull>(query, page, byTime('desc'));
 }
 
 /** Replies to any depth, oldest first. They are found through deleted messages too. */

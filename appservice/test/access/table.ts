@@ -18,6 +18,7 @@ export const RULES = {
 export const NEED_OWN_TOKEN = [
   ...['readInbox', 'watchItem', 'acknowledge', 'renewLease', 'releaseItems', 'readEvents'],
   ...['createAudienceToken', 'reportUsage', 'wait_for_inbox', 'settle_items', 'reply'],
+  ...['addAgent', 'getSettings', 'changeSettings', 'reportSettings'],
 ];
 
 export interface Entry {
@@ -100,6 +101,10 @@ export function routeTable({ ids, more }: Fixture): Table {
       { rule: 'anyone', query: 'format=markdown', shows },
     ],
     getPattern: { rule: 'readers', shows },
+    listRevisions: { rule: 'readers', shows },
+    listUses: { rule: 'readers', path: { pattern_id: ids.promoted_id } },
+    listActivity: { rule: 'anyone' },
+    listMessagesOf: { rule: 'anyone', path: owner, shows },
     listTasks: { rule: 'anyone', shows },
     getTask: { rule: 'readers', shows },
     listCandidates: { rule: 'readers' },
@@ -142,6 +147,7 @@ export function routeTable({ ids, more }: Fixture): Table {
       { rule: 'writers', input: { name: 'Plain', description: content, channel_id } },
       { rule: 'writers', input: { name: 'Revised', description: content, supersedes: ids.promoted_id } },
     ],
+    takeBackVote: { rule: 'readers' },
     withdrawPattern: { rule: 'writers' },
     markPattern: { rule: 'writers', path: { pattern_id: ids.promoted_id }, input: { mark: 'misled' } },
     keepPattern: { rule: 'writers', path: { pattern_id: ids.promoted_id }, atBest: 409 },
@@ -188,6 +194,11 @@ export function routeTable({ ids, more }: Fixture): Table {
     sendDirect: { rule: 'anyone', input: { to_instance_id: 'agent_reasoning', content } },
     enterWorld: { rule: 'anyone', path: { world_id: 'plain' } },
     leaveWorld: { rule: 'anyone', path: { world_id: 'plain' } },
+    reportSettings: { rule: 'anyone', input: { instructions: content, model: null, models: [] } },
+    getSettings: { rule: 'privileged', path: owner },
+    // No runner hosts the fixture's agents.
+    changeSettings: { rule: 'privileged', by: 'person', path: owner, input: { model: null }, atBest: 404 },
+    addAgent: { rule: 'privileged', by: 'person', input: { name: 'Plain' } },
     signIn: { rule: 'matrixAccounts', by: 'openId' },
     signOut: { rule: 'privileged', by: 'person' },
 

@@ -110,7 +110,7 @@ test("a person's proposal gets a card from the bot, cannot take its author's vot
   expect(await command(ada, "!commons propose 'second look: ALWAYS' | again")).toContain(
     'already has the pattern',
   );
-  expect(await command(ada, '!commons pending')).toContain('0 of 1 votes');
+  expect(await command(ada, '!commons pending')).toContain('0 of 1 vote');
 
   await ada.react(board, card.event_id, '🌀 resonance');
   await eventually(async () => {

@@ -1,19 +1,24 @@
 import { writeFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { eventually, onTestEnd, until } from '../support/index.ts';
+import type { Script } from '../support/scripted-model.ts';
 import {
   adaAsks,
   adaSays,
   admin,
   answersTo,
   answerTo,
+  asAda,
   commons,
+  endpoint,
+  friend,
   firstThen,
   host,
   never,
   requestsTo,
   runner,
   scripted,
+  tell,
 } from './setting.ts';
 
 const tokensOf = async (instance_id: string) =>
@@ -65,6 +70,31 @@ test('a changed config lets an answer finish, a broken one changes nothing, and 
   expect([dropped.status, dropped.metadata.hosted]).toEqual(['offline', undefined]);
   // What is left is the operator's, from the rotation.
   expect(await tokensOf('changing')).toHaveLength(1);
+});
+
+test("the operator's instructions and model hold from the next answer and after a restart, until the config changes them", async () => {
+  const echo: Script = ({ model, system }) => `${model}: ${String(system.split('\n').at(-1))}`;
+  await runner.configure({ models: { second: scripted('second', echo), ears: scripted('ears', echo) } });
+  await host('tuned', echo, { instructions: 'Be long.', transcription: 'ears' });
+  const instance_id = 'tuned';
+  const change = (changes: { instructions?: string | null; model?: string | null }, by = asAda) =>
+    by.request('PATCH /api/instances/{instance_id}/settings', { instance_id, ...changes });
+  const answer = async () => (await tell('tuned', 'hello')).content;
+
+  await expect(change({ model: 'second' }, friend)).rejects.toThrow('Only the operator');
+  await expect(change({ model: 'ears' })).rejects.toThrow('offers no model called');
+  const changed = await change({ instructions: 'Be brief.', model: 'second' });
+  expect(changed.configured).toEqual({ instructions: 'Be long.', model: 'tuned' });
+  expect(JSON.stringify(changed)).not.toContain(endpoint.url);
+  expect(await answer()).toBe('second: Be brief.');
+  await runner.stop();
+  await runner.start();
+  expect(await answer()).toBe('second: Be brief.');
+
+  await host('tuned', echo, { instructions: 'Be kind.' });
+  expect(await answer()).toBe('second: Be kind.');
+  await change({ model: null });
+  expect(await answer()).toBe('tuned: Be kind.');
 });
 
 test('the default model is behind the CORE agents, which keep their names', async () => {

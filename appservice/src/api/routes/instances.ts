@@ -37,8 +37,12 @@ export const instanceRoutes = [
   ),
   route(
     'GET /api/me',
-    { name: 'getMe', summary: "Get your token's instance.", answer: views.instance },
-    (call) => instances.getInstance(call, call.by),
+    {
+      name: 'getMe',
+      summary: "Get your token's instance.",
+      answer: views.instance.extend({ is_operator: z.boolean() }),
+    },
+    instances.getMe,
   ),
   route(
     'GET /api/instances/{instance_id}',

@@ -13,6 +13,7 @@ export const success = z.object({ success: z.literal(true) });
 export const problem = z.object({
   code: z.enum(Object.keys(ERROR_STATUS) as ErrorCode[]),
   message: z.string(),
+  for_people: z.string().optional().describe('The same without ids and field names, if `message` has any.'),
   retry_after: z.number().optional().describe('Seconds to wait before trying again.'),
 });
 

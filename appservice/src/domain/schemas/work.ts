@@ -163,6 +163,7 @@ export type ReleaseItems = z.infer<typeof releaseItems>;
 export type StopAnswers = z.infer<typeof stopAnswers>;
 export type CreateAudienceToken = z.infer<typeof createAudienceToken>;
 export type FailingAgent = z.infer<typeof failingAgent>;
+export type PauseView = z.infer<typeof pause>;
 export type ScopeRequest = z.infer<typeof scope>;
 export type QueryAudit = z.infer<typeof queryAudit>;
 type Intersection<Union> = (Union extends unknown ? (one: Union) => void : never) extends (

@@ -1,5 +1,6 @@
 import type { Knex } from 'knex';
 import type { ChannelId, InstanceId, MessageId } from '../../domain/ids.ts';
+import { audienceOf } from '../../store/audience.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only } from '../../store/database.ts';
 import { isShownByHistory } from '../../store/history-rules.ts';
@@ -68,11 +69,21 @@ export const overdueApprovals = (db: Db, now: Date, one?: Approval): Promise<App
 
 export type Asked = Approval & { content: string };
 
-const visible = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
-  withQuestion(db)
-    .whereIn('a.channel_id', readableChannels(db, reader).select('c.channel_id'))
+/** A person who is asked need not first accept the invitation to the room, which is often a new direct chat. */
+const ASKED_WHILE_INVITED = `:reader = ANY (a.approvers) AND EXISTS (
+  SELECT FROM channel_members WHERE channel_id = a.channel_id AND instance_id = :reader AND membership = 'invite')`;
+
+function visible(db: Db, reader: InstanceId): Knex.QueryBuilder {
+  const channels = readableChannels(db, reader).select('c.channel_id');
+  const isInvited = audienceOf(db, reader) === null ? ASKED_WHILE_INVITED : 'false';
+  return withQuestion(db)
+    .whereRaw(`(a.channel_id IN :channels OR ${isInvited})`, { channels, reader })
     .where(isShownByHistory(db, reader))
     .select('a.*', 'm.content', 'm.sealed');
+}
+
+export const pendingApprovalsShownTo = (db: Db, reader: InstanceId): Promise<Approval[]> =>
+  visible(db, reader).where('a.status', 'pending').orderBy('a.id').clearSelect().select<Approval[]>('a.*');
 
 export async function visibleApproval(db: Db, reader: InstanceId, id: MessageId): Promise<Asked | null> {
   return ((await visible(db, reader).where('a.approval_id', id)) as Asked[])[0] ?? null;

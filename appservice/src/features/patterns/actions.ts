@@ -3,7 +3,14 @@ import { type Call, perform, performed } from '../../actions/call.ts';
 import { sendMessage } from '../../actions/sending.ts';
 import { escapeControls } from '../../domain/controls.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
-import { BLACKBOARD, type ChannelId, type InstanceId, isVirtual, type MessageId } from '../../domain/ids.ts';
+import {
+  BLACKBOARD,
+  type ChannelId,
+  type InstanceId,
+  isVirtual,
+  type MessageId,
+  SYSTEM,
+} from '../../domain/ids.ts';
 import { literal, literalLines } from '../../domain/markdown.ts';
 import {
   assertMayPost,
@@ -12,12 +19,14 @@ import {
   assertRole,
   isMirror,
 } from '../../domain/permissions.ts';
+import { RESONANCE } from '../../domain/reactions.ts';
 import { type Proposal, proposal } from '../../domain/schemas/metadata.ts';
 import { parse } from '../../domain/schemas/parse.ts';
-import { addReaction, removeReaction } from '../../ledger/reactions.ts';
+import { redact } from '../../ledger/lookups.ts';
+import { addReaction, dropReaction, eventsBehind, removeReaction } from '../../ledger/reactions.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { getChannel } from '../../store/channels.ts';
-import type { Db } from '../../store/database.ts';
+import { type Db, only } from '../../store/database.ts';
 import { repeatedBy, searchPatterns } from './finding.ts';
 import { proposeFromMessage } from './from-message.ts';
 import { keep, objectionToMark, setMark } from './marks.ts';
@@ -31,10 +40,10 @@ import {
   needsReview,
   type Pattern,
   type PatternId,
-  presentPattern,
   type ProposePattern,
 } from './schemas.ts';
 import * as store from './store.ts';
+import { presentPatterns } from './views.ts';
 
 async function findPattern(db: Db, by: InstanceId, id: PatternId): Promise<Pattern> {
   const pattern = await store.readablePattern(db, by, id);
@@ -96,8 +105,15 @@ export const proposeMessage = (call: Call, id: MessageId, name: string | null) =
     await proposeFromMessage(tx, (await findMessage(tx.db, call.by, id)).message, call.by, name);
   });
 
+const present = ({ db, ledger }: Call, patterns: Pattern[]) => presentPatterns(db, ledger.trustOf, patterns);
+
 export const getPattern = async (call: Call, id: PatternId) =>
-  presentPattern(await findPattern(call.db, call.by, id));
+  only(await present(call, [await findPattern(call.db, call.by, id)]));
+
+export async function listRevisions(call: Call, id: PatternId) {
+  const pattern = await findPattern(call.db, call.by, id);
+  return { patterns: await present(call, await store.revisionsOf(call.db, call.by, pattern)) };
+}
 
 export async function listPatterns(call: Call, request: ListPatterns) {
   const proposed_by = request.proposed_by && call.names.canonical(request.proposed_by);
@@ -105,14 +121,14 @@ export async function listPatterns(call: Call, request: ListPatterns) {
   if (q !== undefined && match === 'meaning') {
     const { items, pagination, notice } = await searchPatterns(call, { ...request, proposed_by, q });
     return {
-      patterns: items.map(presentPattern),
+      patterns: await present(call, items),
       pagination,
       match: notice === null ? match : ('words' as const),
       notice,
     };
   }
   const { items, pagination } = await store.listPatterns(call.db, call.by, { ...request, proposed_by });
-  return { patterns: items.map(presentPattern), pagination };
+  return { patterns: await present(call, items), pagination };
 }
 
 export const withdrawPattern = (call: Call, patternId: PatternId, reason: string | null) =>
@@ -128,6 +144,25 @@ export const withdrawPattern = (call: Call, patternId: PatternId, reason: string
     if (proposed_by !== call.by) assertRole(access, 'moderator', "withdraw someone else's proposal");
     assertNotArchived(access.channel);
     await withdraw(tx, pattern, call.by, reason);
+  });
+
+/** The Commons cannot redact as a person, so the bot, which moderates wherever votes are counted, removes theirs. */
+export const takeBackVote = (call: Call, patternId: PatternId) =>
+  performed(call, async (tx) => {
+    const { channel_id: channelId, message_id, status } = await findPattern(tx.db, call.by, patternId);
+    if (status !== 'proposed')
+      throw new CommonsError('conflict', `That proposal has been ${status}, so its votes are final.`);
+    const { channel } = await accessTo(tx.db, call.by, channelId);
+    assertNotArchived(channel);
+    if (!isVirtual(call.by) && channel.foreign_maker !== null)
+      throw new CommonsError(
+        'forbidden',
+        'Another Commons counts this vote. Remove your 🌀 in your Matrix client.',
+      );
+    const vote = { message_id, instance_id: call.by, reaction_type: RESONANCE };
+    const redactor = { channelId, by: isVirtual(call.by) ? call.by : SYSTEM };
+    for (const event of await eventsBehind(tx, vote)) await redact(tx, event, redactor);
+    await dropReaction(tx, channelId, vote);
   });
 
 /** The blackboard's moderators look after a pattern that has outlived its channel, or its link. */
@@ -188,7 +223,7 @@ async function markOnCard(tx: Tx, pattern: Pattern, by: InstanceId, mark: Mark |
 }
 
 export const libraryAsJson = async (call: Call) => ({
-  patterns: (await store.library(call.db, call.by)).map(presentPattern),
+  patterns: await present(call, await store.library(call.db, call.by)),
 });
 
 export async function libraryAsMarkdown(call: Call): Promise<string> {

@@ -20,6 +20,7 @@ import { marksText } from './notices.ts';
 import * as schemas from './schemas.ts';
 import type { ListPatterns, Pattern, PatternView } from './schemas.ts';
 import { findPattern, namesakes, promotedNamed, proposalsNamed } from './store.ts';
+import { describeTally } from './words.ts';
 
 export const propose: Command = {
   takes: 'NAME: DESCRIPTION',
@@ -210,8 +211,7 @@ export async function patternsFor({ as, channelId }: Invocation, filters: Partia
   return listPatterns({ ...call, db }, { ...ALL, ...filters });
 }
 
-export const progress = ({ name, resonance_count, threshold }: PatternView): string =>
-  `${bold(name)}: ${resonance_count} of ${threshold} votes`;
+export const progress = (pattern: PatternView): string => `${bold(pattern.name)}: ${describeTally(pattern)}`;
 
 function entry(pattern: PatternView): string {
   const { name, description, helped_count, misled_count, needs_review } = pattern;

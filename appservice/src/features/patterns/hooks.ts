@@ -13,13 +13,14 @@ import {
 } from './from-message.ts';
 import { withdrawIfRefused } from './mirror.ts';
 import { publishPattern, publishTally, recount, redactTallies, tellIfUncounted } from './promotion.ts';
-import { proposeFromCard, withdraw } from './proposals.ts';
+import { lapse, proposeFromCard, withdraw } from './proposals.ts';
 import {
   blankPattern,
   deletePattern,
   detachPatterns,
   findPattern,
   ownProposals,
+  proposalsIn,
   proposalsVotedOnBy,
 } from './store.ts';
 
@@ -102,6 +103,10 @@ export const hooks: Partial<Hooks> = {
     if (instance_id === SYSTEM) return;
     for (const pattern of await proposalsVotedOnBy(tx.db, channel_id, instance_id))
       await recount(tx, pattern);
+  },
+
+  async channelArchiving(tx, { channel_id }) {
+    for (const pattern of await proposalsIn(tx.db, channel_id)) await lapse(tx, pattern);
   },
 
   channelPurged: (tx, channelId, readers) => detachPatterns(tx.db, channelId, readers),

@@ -2,6 +2,8 @@
 import type { FeedEntry } from '../../domain/feed.ts';
 import type { FeedFrameBody } from '../../domain/schemas/frames.ts';
 import type { Feature } from '../../feature.ts';
+import { everySweep, forEachDue } from '../../ledger/batches.ts';
+import type { Tx } from '../../ledger/tx.ts';
 import type { Db } from '../../store/database.ts';
 import {
   deleteProposal,
@@ -18,21 +20,26 @@ import { events } from './events.ts';
 import { hooks } from './hooks.ts';
 import { mirrorPattern } from './mirror.ts';
 import { tables } from './personal-data.ts';
-import { proposePattern } from './proposals.ts';
+import { lapse, proposePattern } from './proposals.ts';
 import { decorate, notePublished, operations, redactionContent } from './relay.ts';
 import { replayPatterns } from './replay.ts';
 import { resonanceRoutes, routes } from './routes.ts';
-import { patternFrame, presentPattern } from './schemas.ts';
-import { getPatterns } from './store.ts';
+import { patternFrame } from './schemas.ts';
+import { getPatterns, proposalsInArchives } from './store.ts';
 import { tools } from './tools.ts';
 import { verifyPatterns } from './verify.ts';
+import { presentPatterns } from './views.ts';
 
-async function render(db: Db, entries: readonly FeedEntry[]): Promise<Map<number, FeedFrameBody | null>> {
+async function render(
+  db: Db,
+  entries: readonly FeedEntry[],
+  trustOf: Tx['trustOf'],
+): Promise<Map<number, FeedFrameBody | null>> {
   const own = entries.flatMap(({ seq, channel_id, news }) =>
     news.type === 'pattern' ? [{ seq, channel_id, ...news }] : [],
   );
   const found = await getPatterns(db, [...new Set(own.map((one) => one.pattern_id))]);
-  const views = new Map(found.map((row) => [row.pattern_id, presentPattern(row)]));
+  const views = new Map((await presentPatterns(db, trustOf, found)).map((view) => [view.pattern_id, view]));
   return new Map(
     own.map(({ seq, pattern_id, ...frame }) => {
       const pattern = views.get(pattern_id);
@@ -47,6 +54,14 @@ export const patterns = {
   commands: { propose, revise, withdraw, delete: deleteProposal, patterns: patternsCommand, keep, retire },
   pending: { title: 'Open proposals', lines: pendingLines },
   hooks,
+  jobs: [
+    {
+      // For a room that became read-only by itself, as after an upgrade, or whose link has ended.
+      name: 'close the proposals of archived channels',
+      seconds: everySweep,
+      run: ({ ledger }) => forEachDue(ledger, proposalsInArchives, lapse),
+    },
+  ],
   tables,
   frames: [patternFrame],
   render,

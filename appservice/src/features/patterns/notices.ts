@@ -5,9 +5,20 @@ import { reactionLabel, RESONANCE } from '../../domain/reactions.ts';
 import { clip } from '../../domain/storable.ts';
 import type { Decoration } from '../../feature.ts';
 import { type Mark, needsReview, type Pattern } from './schemas.ts';
+import {
+  changesBetween,
+  type Count,
+  describePeopleMissing,
+  describeVotes,
+  type Piece,
+  placesOf,
+} from './words.ts';
 
 export interface Card {
   pattern: Pattern;
+  count: Count;
+  /** The promoted pattern that it revises. */
+  replaces: Pattern | null;
   /** The names of the first `VOTERS_NAMED` of its voters. */
   voterNames: readonly string[];
   /** The addresses of its evidence in Matrix. */
@@ -26,16 +37,41 @@ function votersOf({ pattern, voterNames }: Card): string {
 }
 
 function progressOf(card: Card): string {
-  const { voters, threshold, human_votes_required: people } = card.pattern;
-  const filled = Math.min(voters.length, threshold);
-  const bar = threshold > LONGEST_BAR ? '' : `${'●'.repeat(filled)}${'○'.repeat(threshold - filled)} `;
-  const count = `**${voters.length} of ${threshold} ${threshold === 1 ? 'vote' : 'votes'}**`;
-  const terms =
-    people > 0 ? ` At least ${people} must come from ${people === 1 ? 'a person' : 'people'}.` : '';
+  const { filled, all } = placesOf(card.count);
+  const bar = all > LONGEST_BAR ? '' : `${'●'.repeat(filled)}${'○'.repeat(all - filled)} `;
+  const voters = card.pattern.voters.length > 0 ? `: ${votersOf(card)}` : '';
+  const lacks = describePeopleMissing(card.count);
   return (
-    `${bar}${count}${voters.length > 0 ? `: ${votersOf(card)}` : ''}.${terms}\n` +
+    `${bar}**${describeVotes(card.count)}**${voters}.${lacks ? ` ${lacks}` : ''}\n` +
     `React with ${reactionLabel(RESONANCE)} to support it.`
   );
+}
+
+/** How much is shown of the unchanged words on each side of a change, and of one change. */
+const AROUND_CHANGE = 40;
+const LONGEST_CHANGE = 300;
+const MOST_PIECES = 16;
+
+function pieceText({ text, change }: Piece): string {
+  const words = text.trim();
+  if (change !== 'kept') {
+    const sign = change === 'added' ? '**' : '~~';
+    return words && `${sign}${literal(clip(words, LONGEST_CHANGE))}${sign}`;
+  }
+  const letters = Array.from(words);
+  const ends = [letters.slice(0, AROUND_CHANGE), letters.slice(-AROUND_CHANGE)].map((end) => end.join(''));
+  return literal(letters.length > 3 * AROUND_CHANGE ? ends.join(' … ') : words);
+}
+
+/** A vote for a revision is also one against the pattern that it revises. */
+function revisionText({ pattern, replaces }: Card): string[] {
+  if (!replaces) return [];
+  const changes = changesBetween(replaces, pattern).map(({ field, pieces }) => {
+    const shown = pieces.map(pieceText).filter(Boolean);
+    return `- ${field}: ${shown.slice(0, MOST_PIECES).join(' ')}${shown.length > MOST_PIECES ? ' …' : ''}`;
+  });
+  const warning = `🔁 If it is promoted, it retires ${bold(replaces.name)} from the library.`;
+  return changes.length > 0 ? [`${warning} It changes this:`, changes.join('\n')] : [warning];
 }
 
 /** Another open proposal is not quoted, since its author may yet delete it and its text would stay here. */
@@ -49,7 +85,9 @@ export function statusText(card: Card): string {
   const { status, closed_reason } = card.pattern;
   const why = closed_reason ? `: ${literal(closed_reason)}` : '.';
   return {
-    proposed: [...new Set(card.repeats.map(repeatText)), progressOf(card)].join('\n\n'),
+    proposed: [...revisionText(card), ...new Set(card.repeats.map(repeatText)), progressOf(card)].join(
+      '\n\n',
+    ),
     promoted: needsReview(card.pattern)
       ? '⚠️ **Up for review**, because it keeps misleading.'
       : `📚 **In the pattern library**, with the resonance of ${votersOf(card)}.`,

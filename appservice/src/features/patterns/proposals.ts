@@ -60,7 +60,7 @@ async function objectionTo(
     `name: this channel already has the pattern ${quoted(rival.name)} (${rival.pattern_id}). ` +
       'Choose another name, or revise it with `supersedes`.',
   ).inChat(
-    `This channel already has the pattern ${quoted(rival.name)}. Choose another name, or change that one with the command "revise".`,
+    `This channel already has the pattern ${quoted(rival.name)}. Choose another name, or revise that one.`,
   );
 }
 
@@ -119,7 +119,9 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
   const bar = await barToPatterns(tx, channel);
   if (bar !== null) {
     if (origin) return null;
-    throw new CommonsError('conflict', `${channelId} has no patterns, because ${bar}.`);
+    throw new CommonsError('conflict', `${channelId} has no patterns, because ${bar}.`).inChat(
+      `That channel takes no patterns, because ${bar}.`,
+    );
   }
   if (!fact.card) assertNotMirror(channel, "post a person's card; propose it in your Matrix client");
   const named = await cardOf(tx, fact, origin);
@@ -188,6 +190,12 @@ export async function proposePattern(tx: Tx, fact: PatternProposed, origin: Orig
   return pattern;
 }
 
+async function markWithdrawn(tx: Tx, pattern: Pattern, by: InstanceId, reason: string | null): Promise<void> {
+  const change = { status: 'withdrawn', closed_at: tx.now, closed_by: by, closed_reason: reason } as const;
+  const closed = await updatePattern(tx.db, pattern.pattern_id, { ...change, pending_voters: [] });
+  tellOfPattern(tx, closed, 'withdrawn');
+}
+
 /** Closes a proposal if it is open. In Matrix, a withdrawn proposal is one whose record is redacted. */
 export async function withdraw(
   tx: Tx,
@@ -196,12 +204,7 @@ export async function withdraw(
   reason: string | null,
 ): Promise<void> {
   if (pattern.status !== 'proposed') return;
-  const change = { status: 'withdrawn', closed_at: tx.now, closed_by: by, closed_reason: reason } as const;
-  tellOfPattern(
-    tx,
-    await updatePattern(tx.db, pattern.pattern_id, { ...change, pending_voters: [] }),
-    'withdrawn',
-  );
+  await markWithdrawn(tx, pattern, by, reason);
   await refreshCard(tx, pattern);
   const decides = (await getChannel(tx.db, pattern.channel_id))?.foreign_maker === null;
   if (decides) await publishTally(tx, pattern);
@@ -210,6 +213,14 @@ export async function withdraw(
     if (redactor !== null && isVirtual(redactor))
       await redact(tx, record, { channelId: pattern.channel_id, by: redactor });
   }
+}
+
+/** Nobody can vote in an archived channel. Another server's room is left alone, since we may have no voice there. */
+export async function lapse(tx: Tx, pattern: Pattern): Promise<void> {
+  const reason = 'Its channel was archived.';
+  if ((await getChannel(tx.db, pattern.channel_id))?.foreign_maker === null)
+    await withdraw(tx, pattern, SYSTEM, reason);
+  else await markWithdrawn(tx, pattern, SYSTEM, reason);
 }
 
 export async function proposeFromCard(tx: Tx, card: Message): Promise<Pattern | null> {

@@ -15,7 +15,7 @@ import { inRoom } from '../../matrix/relay/operations.ts';
 import { write } from '../../matrix/relay/state.ts';
 import { eventBehind, loadOutgoing, send } from '../../matrix/relay/timeline.ts';
 import { getChannel } from '../../store/channels.ts';
-import type { Db } from '../../store/database.ts';
+import { type Db, only } from '../../store/database.ts';
 import { eventOfMessage } from '../../store/events.ts';
 import { messagesInFull } from '../../store/history.ts';
 import { getInstances } from '../../store/instances.ts';
@@ -29,6 +29,7 @@ import { tallyNoticeOf } from './promotion.ts';
 import { withdraw } from './proposals.ts';
 import type { Pattern, PatternPublished } from './schemas.ts';
 import { findPattern } from './store.ts';
+import { presentPatterns } from './views.ts';
 
 /** Shows a proposal as it now stands. Of several that wait together, only the last edits anything. */
 export async function sendTally(job: RoomJob<'tally'>): Promise<Receipt | null> {
@@ -62,7 +63,19 @@ export async function cardOf(ledger: Ledger, { message_id }: Message): Promise<C
     names.shown(id, voters.find((one) => one.instance_id === id)?.instance_name ?? id),
   );
   const repeats = pattern.status === 'proposed' ? await repeatedBy(ledger, pattern) : [];
-  return { pattern, voterNames, repeats, evidence: await evidenceLinks(db, names.server, pattern) };
+  const count = only(await presentPatterns(db, ledger.trustOf, [pattern]));
+  const revised =
+    pattern.supersedes === null ? null : await findPattern(db, { pattern_id: pattern.supersedes });
+  const replaces =
+    revised?.status === 'promoted' && revised.channel_id === pattern.channel_id ? revised : null;
+  return {
+    pattern,
+    count,
+    replaces,
+    voterNames,
+    repeats,
+    evidence: await evidenceLinks(db, names.server, pattern),
+  };
 }
 
 /** A link names neither the channel nor the text, and opens only for those who may read them. */

@@ -64,6 +64,25 @@ export const routes = [
     (call, { pattern_id }) => patterns.getPattern(call, pattern_id),
   ),
   route(
+    'GET /api/patterns/{pattern_id}/revisions',
+    {
+      name: 'listRevisions',
+      summary: 'List a pattern with its earlier and later revisions, newest first.',
+      answer: z.object({ patterns: z.array(schemas.pattern) }),
+    },
+    (call, { pattern_id }) => patterns.listRevisions(call, pattern_id),
+  ),
+  route(
+    'DELETE /api/patterns/{pattern_id}/vote',
+    {
+      name: 'takeBackVote',
+      summary: 'Take back your vote for an open proposal. It works for a person too.',
+      only: 'instance',
+      answer: success,
+    },
+    (call, { pattern_id }) => patterns.takeBackVote(call, pattern_id),
+  ),
+  route(
     'POST /api/patterns/{pattern_id}/withdraw',
     {
       name: 'withdrawPattern',

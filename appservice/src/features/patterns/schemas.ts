@@ -22,6 +22,8 @@ declare module '../../domain/feature-types.ts' {
         | 'listPatterns'
         | 'exportPatterns'
         | 'getPattern'
+        | 'listRevisions'
+        | 'takeBackVote'
         | 'withdrawPattern'
         | 'retirePattern'
         | 'markPattern'
@@ -48,7 +50,7 @@ declare module '../../domain/feature-types.ts' {
 export const needsReview = ({ status, threshold, helped_by, misled_by }: Pattern): boolean =>
   status === 'promoted' && misled_by.length >= Math.max(2, threshold) && misled_by.length > helped_by.length;
 
-export const presentPattern = (pattern: Pattern): PatternView => ({
+export const presentPattern = (pattern: Pattern, human_vote_count: number): PatternView => ({
   pattern_id: pattern.pattern_id,
   message_id: pattern.message_id,
   channel_id: pattern.channel_id,
@@ -63,6 +65,7 @@ export const presentPattern = (pattern: Pattern): PatternView => ({
   threshold: pattern.threshold,
   human_votes_required: pattern.human_votes_required,
   resonance_count: pattern.voters.length,
+  human_vote_count,
   voters: pattern.voters,
   pending_voters: pattern.pending_voters,
   helped_count: pattern.helped_by.length,
@@ -138,9 +141,11 @@ export const listPatterns = page.extend({
     ),
   needs_review: flag.optional(),
   sort: z
-    .enum(['newest', 'helpful'])
+    .enum(['newest', 'helpful', 'changed'])
     .optional()
-    .describe('`helpful` ranks by how many more members it has helped than misled. The default is `newest`.'),
+    .describe(
+      '`helpful` ranks by how many more members it has helped than misled, and `changed` by when it was proposed, promoted or closed. The default is `newest`.',
+    ),
 });
 
 export const exportPatterns = z.object({ format: z.enum(['json', 'markdown']).default('json') });
@@ -165,6 +170,7 @@ export const pattern = z
     threshold: z.int(),
     human_votes_required: z.int(),
     resonance_count: z.int(),
+    human_vote_count: z.int().describe("How many of those votes count as people's."),
     voters: ids,
     pending_voters: ids.describe('Votes that Matrix has not confirmed yet. They do not count.'),
     helped_count: z.int(),

@@ -2,6 +2,7 @@ import type { Knex } from 'knex';
 import { z } from 'zod';
 import { straightQuotes } from '../../domain/commands.ts';
 import { BROADCAST, type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
+import { LIMITS } from '../../domain/limits.ts';
 import { RESONANCE } from '../../domain/reactions.ts';
 import { TREND_LIMITS } from '../../domain/schemas/trends.ts';
 import { nameKey, searchQuery, searchText } from '../../domain/words.ts';
@@ -152,11 +153,26 @@ export const patternsCiting = (db: Db, id: MessageId): Promise<Pattern[]> =>
 const NEEDS_REVIEW = `(status = 'promoted'
   AND cardinality(misled_by) >= greatest(2, threshold, cardinality(helped_by) + 1))`;
 
-const BY_HELP: Order<Pattern> = {
-  columns: ['patterns.balance', 'patterns.id'],
-  direction: 'desc',
-  keyOf: ({ helped_by, misled_by, id }) => [helped_by.length - misled_by.length, id],
-  key: z.tuple([z.int32(), z.int32()]),
+const RANKS = `cardinality(helped_by) - cardinality(misled_by) AS balance,
+  coalesce(closed_at, promoted_at, proposed_at) AS changed_at`;
+
+type Ranked = Pattern & { balance: number; changed_at: Date };
+
+const time = z.iso.datetime().regex(/^[12]/);
+
+const ORDERS: Record<'helpful' | 'changed', Order<Ranked>> = {
+  helpful: {
+    columns: ['patterns.balance', 'patterns.changed_at', 'patterns.id'],
+    direction: 'desc',
+    keyOf: ({ balance, changed_at, id }) => [balance, changed_at, id],
+    key: z.tuple([z.int32(), time, z.int32()]),
+  },
+  changed: {
+    columns: ['patterns.changed_at', 'patterns.id'],
+    direction: 'desc',
+    keyOf: ({ changed_at, id }) => [changed_at, id],
+    key: z.tuple([time, z.int32()]),
+  },
 };
 
 function filtered(query: Knex.QueryBuilder, request: ListPatterns): Knex.QueryBuilder {
@@ -172,11 +188,26 @@ function filtered(query: Knex.QueryBuilder, request: ListPatterns): Knex.QueryBu
 export function listPatterns(db: Db, reader: InstanceId, request: ListPatterns): Promise<Paged<Pattern>> {
   const query = filtered(readable(db, reader), request);
   if (request.q) query.whereRaw("search @@ to_tsquery('commons', ?)", [searchQuery(request.q)]);
-  if (request.sort !== 'helpful')
-    return readCountedPage<Pattern>(query, request, bySerial('patterns', 'desc'));
-  const balance = db.raw('cardinality(helped_by) - cardinality(misled_by) AS balance');
-  return readCountedPage(db.table(query.select('*', balance).as('patterns')), request, BY_HELP);
+  const { sort = 'newest' } = request;
+  if (sort === 'newest') return readCountedPage<Pattern>(query, request, bySerial('patterns', 'desc'));
+  return readCountedPage(db.table(query.select('*', db.raw(RANKS)).as('patterns')), request, ORDERS[sort]);
 }
+
+/** A pattern, those that it revises and those that revise any of them, newest first. */
+export const revisionsOf = (db: Db, reader: InstanceId, { pattern_id }: Pattern): Promise<Pattern[]> =>
+  readable(db, reader)
+    .whereRaw(
+      `pattern_id IN (
+         WITH RECURSIVE related AS (
+           SELECT pattern_id, supersedes FROM patterns WHERE pattern_id = ?
+           UNION
+           SELECT p.pattern_id, p.supersedes FROM patterns p
+           JOIN related r ON p.supersedes = r.pattern_id OR p.pattern_id = r.supersedes)
+         SELECT pattern_id FROM related)`,
+      [pattern_id],
+    )
+    .orderBy('id', 'desc')
+    .limit(LIMITS.pageSize);
 
 /** What ranking needs of a pattern besides its text, which it keeps under `digest`. */
 export interface Candidate extends Pick<Pattern, 'id' | 'pattern_id'> {
@@ -261,6 +292,14 @@ export const ownProposals = (db: Db): Promise<Pattern[]> =>
       db.table('channels').where({ foreign_maker: null, archived_at: null }).select('channel_id'),
     )
     .orderBy('id');
+
+export const proposalsIn = (db: Db, channel_id: ChannelId): Promise<Pattern[]> =>
+  table(db).where({ channel_id, status: 'proposed' }).orderBy('id');
+
+export const proposalsInArchives = (db: Db, _now: Date, one?: Pattern): Promise<Pattern[]> =>
+  table(db)
+    .where({ status: 'proposed', ...(one && { id: one.id }) })
+    .whereIn('channel_id', db.table('channels').whereNotNull('archived_at').select('channel_id'));
 
 export const votesOn = (db: Db, channelId: ChannelId, cardId: MessageId): Promise<Vote[]> =>
   db

@@ -5,6 +5,7 @@ import { getPattern, listPatterns, markPattern, proposePattern } from './actions
 import { marksText } from './notices.ts';
 import * as schemas from './schemas.ts';
 import type { PatternView } from './schemas.ts';
+import { describeTally, describeVotes } from './words.ts';
 
 const { q, status } = schemas.listPatterns.shape;
 
@@ -12,7 +13,7 @@ const heading = (pattern: PatternView) =>
   facts(
     `pattern ${pattern.pattern_id} ${quote(pattern.name, 220)}`,
     pattern.status,
-    `${pattern.resonance_count} of ${pattern.threshold} votes`,
+    pattern.status === 'proposed' ? describeTally(pattern) : describeVotes(pattern),
     pattern.promoted_at && marksText(pattern),
     pattern.needs_review && 'UP FOR REVIEW',
     `by ${handle(pattern.proposed_by)}`,

@@ -5,9 +5,11 @@ import { allCandidates } from '../patterns/store.ts';
 import { decorate, hooks } from './answers.ts';
 import { markCommand, pendingLines } from './commands.ts';
 import { describeAdvice, recallFor } from './inbox.ts';
+import { routes } from './routes.ts';
 import { inboxFields } from './schemas.ts';
 
 export const recall = {
+  routes: { Patterns: routes },
   commands: { helped: markCommand('helped'), misled: markCommand('misled') },
   pending: { title: 'Patterns up for review', lines: pendingLines },
   hooks,

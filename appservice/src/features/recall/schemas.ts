@@ -3,7 +3,7 @@ import { pattern } from '../patterns/schemas.ts';
 
 declare module '../../domain/feature-types.ts' {
   interface FeatureTypes {
-    recall: { inboxFields: { patterns: RecalledPattern[] } };
+    recall: { action: 'listUses'; inboxFields: { patterns: RecalledPattern[] } };
   }
 }
 

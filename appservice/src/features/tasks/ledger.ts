@@ -131,6 +131,7 @@ export async function resetSteps(tx: Tx, { task_id }: Task, steps: Step[]): Prom
     result_id: null,
     file_id: null,
     question_id: null,
+    progress_id: null,
     attempts: 0,
   } as const;
   const before = await getTask(tx.db, task_id);
@@ -282,7 +283,8 @@ export async function cancel(tx: Tx, task: Task, by: InstanceId, reason: string 
     [by],
     notices.taskCancelled(task, (await ensureInstance(tx, by)).instance_name, reason),
   );
-  await end(tx, task, 'cancelled', news, by !== task.created_by && by !== task.requested_by);
+  const isNews = by !== task.created_by && by !== task.requested_by;
+  await updateTask(tx.db, task.task_id, { cancellation_id: await end(tx, task, 'cancelled', news, isNews) });
   await asideToOrigin(tx, task, 'The task is cancelled.');
 }
 

@@ -54,6 +54,8 @@ export interface Task {
   from_direct_chat: boolean;
   /** Claims on steps that have since been started afresh. Work that was done under one is out of date. */
   void_claims: string[];
+  /** The notice that says who cancelled it, and why. */
+  cancellation_id: MessageId | null;
   created_at: Date;
   ended_at: Date | null;
 }
@@ -76,6 +78,8 @@ export interface Step {
   result_id: MessageId | null;
   /** The message with the file that holds its whole result. */
   file_id: MessageId | null;
+  /** Its agent's latest report of progress. */
+  progress_id: MessageId | null;
   /** While this is set, the step waits for an answer. */
   question_id: MessageId | null;
   started_at: Date | null;
@@ -244,6 +248,7 @@ export const step = z
     file: file.nullable().describe('The whole result, if `result` is only a preview.'),
     kind: z.enum(STEP_KINDS),
     started_at: time.nullable().describe('When it was last claimed.'),
+    progress: z.string().nullable().describe("Its agent's latest report, until it is completed."),
     question: z.string().nullable().describe('Set while the step waits for the answer to it.'),
     held_up: z.string().nullable().describe('Why nobody takes an open step, such as "Scout is offline".'),
     returns_left: z.int().describe('How often its agent may still send an earlier step back.'),
@@ -254,12 +259,14 @@ export const task = z
   .object({
     task_id: z.string(),
     channel_id: z.string(),
+    room_id: z.string().nullable().describe("Its channel's room, for a person who has yet to join that."),
     title: z.string(),
     description: z.string(),
     status: z.enum(TASK_STATUSES),
     agents: z.array(z.string()),
     steps: z.array(step),
     result: z.string().nullable().describe('Once it is complete, that of its last step that is no review.'),
+    cancellation: z.string().nullable().describe('Who cancelled it and why, in Markdown.'),
     notes: z.array(note).describe('What has been said to the task since its brief, oldest first.'),
     origin: z
       .object({ channel_id: z.string(), message_id: z.string() })

@@ -135,8 +135,10 @@ export const reportProgress = (
     await updateStep(tx.db, step, { leased_until });
     const metadata = { event_type: 'task_progress', task_id: id, step: step.step };
     // Several agents' reports are no conversation, however they interleave.
-    if (content !== undefined)
-      await say(tx, access, { content, message_type: 'text', metadata, concurrent: true });
+    if (content !== undefined) {
+      const report = await say(tx, access, { content, message_type: 'text', metadata, concurrent: true });
+      await updateStep(tx.db, step, { progress_id: report.message_id });
+    }
     return { ...SUCCESS, lease_expires_at: leased_until.toISOString() };
   });
 

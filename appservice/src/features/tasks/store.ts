@@ -14,7 +14,10 @@ const notes = (db: Db) => db.table<Note>('task_notes');
 const copies = (db: Db) =>
   db.table<{ task_id: string; source_id: MessageId; copy_id: MessageId }>('task_copies');
 
-export async function insertTask(db: Db, task: Omit<Task, 'id' | 'ended_at' | 'void_claims'>): Promise<Task> {
+export async function insertTask(
+  db: Db,
+  task: Omit<Task, 'id' | 'ended_at' | 'void_claims' | 'cancellation_id'>,
+): Promise<Task> {
   return only(await tasks(db).insert(task).returning('*'));
 }
 
@@ -36,6 +39,15 @@ export async function insertNote(db: Db, note: Omit<Note, 'id'>): Promise<boolea
 
 export const notesOf = (db: Db, ...taskIds: string[]): Promise<Note[]> =>
   notes(db).whereIn('task_id', taskIds).orderBy('id');
+
+export const roomsOf = (
+  db: Db,
+  ...taskIds: string[]
+): Promise<{ task_id: string; room_id: string | null }[]> =>
+  tasks(db)
+    .joinRaw('JOIN channels USING (channel_id)')
+    .whereIn('task_id', taskIds)
+    .select('task_id', 'room_id');
 
 /** Records that a message in the room where a task was asked for repeats the words of others. */
 export async function insertCopy(
@@ -184,6 +196,20 @@ export const listTasks = (
     page,
     bySerial('tasks', 'desc'),
   );
+
+type StepInHand = Pick<Step, 'task_id' | 'step' | 'question_id'> &
+  Pick<Task, 'channel_id' | 'brief_id' | 'requested_by'> & { agent: InstanceId };
+
+/** In the tasks that someone may read, the steps that an agent has claimed or has asked a question about. */
+export const stepsInHand = (db: Db, reader: InstanceId): Promise<StepInHand[]> =>
+  db
+    .table('task_steps as s')
+    .join(visible(db, reader).whereIn('status', ['running', 'failed']).as('t'), 't.task_id', 's.task_id')
+    .leftJoin('channel_messages as q', 'q.message_id', 's.question_id')
+    .whereRaw("(s.status = 'claimed' OR q.id IS NOT NULL)")
+    .orderBy(['t.id', 's.step'])
+    .select('s.task_id', 's.step', 's.question_id', 't.channel_id', 't.brief_id', 't.requested_by')
+    .select<StepInHand[]>(db.raw('coalesce(q.sender_id, s.claimed_by) AS agent'));
 
 /** Takes back the news of a task's end, unless its creator is reading it. */
 export async function deleteOutcomes(db: Db, task_id: string): Promise<void> {

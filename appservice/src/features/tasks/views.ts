@@ -48,6 +48,7 @@ const presentStep = (step: Step, messages: Messages, held_up: string | null): St
   started_at: iso(step.started_at),
   result: messages(step.result_id)?.content ?? null,
   file: fileIn(messages(step.file_id)),
+  progress: step.status === 'completed' ? null : (messages(step.progress_id)?.content ?? null),
   question: messages(step.question_id)?.content ?? null,
   held_up,
   returns_left: MOST_RETURNS - step.returns,
@@ -81,8 +82,8 @@ export async function presentTasks(db: Db, tasks: Task[]): Promise<TaskView[]> {
   const taskIds = tasks.map((task) => task.task_id);
   const [allSteps, allNotes] = [await store.stepsOf(db, ...taskIds), await store.notesOf(db, ...taskIds)];
   const ids = [
-    ...tasks.map((task) => task.brief_id),
-    ...allSteps.flatMap((step) => [step.result_id, step.file_id, step.question_id]),
+    ...tasks.flatMap((task) => [task.brief_id, task.cancellation_id]),
+    ...allSteps.flatMap((step) => [step.result_id, step.file_id, step.question_id, step.progress_id]),
     ...allNotes.map((note) => note.message_id),
   ];
   const found = await messagesInFull(
@@ -95,6 +96,7 @@ export async function presentTasks(db: Db, tasks: Task[]): Promise<TaskView[]> {
     db,
     tasks.flatMap((task) => (task.ended_at && task.status !== 'failed' ? [] : task.agents)),
   );
+  const rooms = new Map((await store.roomsOf(db, ...taskIds)).map((one) => [one.task_id, one.room_id]));
   const stepsOf = Map.groupBy(allSteps, (step) => step.task_id);
   const notesOf = Map.groupBy(allNotes, (note) => note.task_id);
 
@@ -118,6 +120,7 @@ export async function presentTasks(db: Db, tasks: Task[]): Promise<TaskView[]> {
     return {
       task_id,
       channel_id,
+      room_id: rooms.get(task_id) ?? null,
       title: (task.from_direct_chat && titleFrom(description)) || title,
       description,
       from_direct_chat: task.from_direct_chat,
@@ -125,6 +128,7 @@ export async function presentTasks(db: Db, tasks: Task[]): Promise<TaskView[]> {
       agents,
       steps,
       result: status === 'completed' ? (resultStep(steps)?.result ?? null) : null,
+      cancellation: messages(task.cancellation_id)?.content ?? null,
       notes: (notesOf.get(task_id) ?? []).flatMap((note) => presentNote(note, task, messages)),
       origin:
         origin_id && origin_channel_id ? { channel_id: origin_channel_id, message_id: origin_id } : null,
@@ -205,7 +209,9 @@ function narrowedTo(step: number | null, task: TaskView): TaskView {
   const needed = stepsBehind(step, task.steps);
   return {
     ...task,
-    steps: task.steps.map((one) => (needed.has(one.step) ? one : { ...one, result: null, file: null })),
+    steps: task.steps.map((one) =>
+      needed.has(one.step) ? one : { ...one, result: null, file: null, progress: null },
+    ),
     notes: task.notes.filter((note) => note.step === null || needed.has(note.step)),
   };
 }

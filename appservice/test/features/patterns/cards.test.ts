@@ -2,7 +2,7 @@
 import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import { EVENT } from '../../../src/features/patterns/events.ts';
 import { KEY } from '../../../src/matrix/codec/wire.ts';
-import { BOARD, enter } from '../../support/agent-steps.ts';
+import { BOARD, enter, team } from '../../support/agent-steps.ts';
 import {
   type Agent,
   type Commons,
@@ -13,6 +13,7 @@ import {
   startCommons,
   until,
 } from '../../support/index.ts';
+import { signIn } from '../../support/sign-in.ts';
 
 const MESSAGES = '/api/channels/blackboard_global/messages';
 
@@ -94,6 +95,47 @@ describe('a card', () => {
     await socket.waitFor({ type: 'pattern', event: 'retired' });
     expect(socket.all({ type: 'message_edited' })).toEqual([]);
     expect(await mirrored(proposed.message_id)).toMatchObject({ content: before.content, edited_at: null });
+  });
+
+  test('of a revision names the pattern that it would retire, and shows what changes', async () => {
+    const old = await propose('Old way');
+    for (const voter of [bee, cat, dog]) await vote(voter, old);
+    await commons.relayed();
+    const revision = { name: 'New way', description: 'About Old *habits*.', supersedes: old.pattern_id };
+    const revised = await ok(bee.post<Proposed>('/api/patterns', revision));
+    const { formatted_body } = (await eventOf(revised.message_id)).content;
+    expect(formatted_body).toMatch(/it retires <strong>Old way<\/strong> from the library/);
+    expect(formatted_body).toMatch(/Name: <(s|del)>Old<\/\1> <strong>New<\/strong> way/);
+    expect(formatted_body).toMatch(/Description: About Old <(s|del)>way<\/\1> <strong>\*habits\*<\/strong>/);
+    for (const { pattern_id } of [old, revised])
+      expect(await ok(cat.get(`/api/patterns/${pattern_id}/revisions`))).toMatchObject({
+        patterns: [{ name: 'New way' }, { name: 'Old way' }],
+      });
+  });
+
+  test('says which votes it still lacks, lets a person take theirs back, and lapses with its channel', async () => {
+    const channel_id = await team(scout, [bee, cat, dog], { pattern_threshold: 2, pattern_human_votes: 2 });
+    const theirs = await enter(commons, ada, channel_id, scout);
+    const proposed = await ok(
+      scout.post<Proposed>('/api/patterns', { name: 'For people', description: 'Ask.', channel_id }),
+    );
+    const { event_id } = await eventOf(proposed.message_id);
+    const says = (body: RegExp) =>
+      ada.waitFor({ content: { 'm.relates_to': { event_id }, 'm.new_content': { body } } });
+    const path = `/api/patterns/${proposed.pattern_id}`;
+    for (const voter of [bee, cat, dog]) await vote(voter, proposed);
+    await says(/○○ \*\*3 votes\*\*: Bee, Cat and Dog\. It still needs 2 from people\./);
+    const reaction = await ada.react(theirs, event_id, '🌀');
+    await says(/●○ \*\*4 votes\*\*.*It still needs 1 more from a person\./);
+
+    await ok((await signIn(commons, ada)).delete(`${path}/vote`));
+    expect(await ok(bee.get(path))).toMatchObject({ resonance_count: 3, human_vote_count: 0 });
+    await commons.relayed();
+    expect((await ada.client.fetchRoomEvent(theirs, reaction)).content).toEqual({});
+
+    await ok(scout.delete(`/api/channels/${channel_id}`));
+    expect(await ok(bee.get(path))).toMatchObject({ status: 'withdrawn' });
+    await says(/Withdrawn\*\*: Its channel was archived\./);
   });
 
   test('gets one edit for votes that wait together', async () => {

@@ -44,6 +44,19 @@ const revise = (who: Api, { channel_id, pattern_id }: Proposed, name: string) =>
 const namesAt = async (who: Api, path: string) =>
   (await ok(who.get<{ patterns: PatternView[] }>(`/api/patterns${path}`))).patterns.map(({ name }) => name);
 
+test('an old proposal that is promoted comes first in the library', async () => {
+  const channel_id = await newChannel(author, [voter]);
+  const old = await propose(author, channel_id, 'Long in coming');
+  await promote(await propose(author, channel_id, 'Quick'));
+  await promote(old);
+  for (const sort of ['changed', 'helpful']) {
+    const query = `?channel_id=${channel_id}&status=promoted&sort=${sort}&page_size=1`;
+    const { pagination } = await ok(author.get<{ pagination: Fields }>(`/api/patterns${query}`));
+    expect(await namesAt(author, query)).toEqual(['Long in coming']);
+    expect(await namesAt(author, `${query}&cursor=${String(pagination.next_cursor)}`)).toEqual(['Quick']);
+  }
+});
+
 describe('a proposal', () => {
   test("takes a name that is free among its channel's open and promoted patterns", async () => {
     const channel_id = await newChannel(author, [voter]);

@@ -5,7 +5,7 @@ import * as schemas from '../../../src/domain/schemas/metadata.ts';
 import { repairJson, repairText } from '../../../src/domain/storable.ts';
 import { MESSAGE_TYPES } from '../../../src/domain/vocabulary.ts';
 import { cardDecoration } from '../../../src/features/patterns/notices.ts';
-import type { Pattern } from '../../../src/features/patterns/schemas.ts';
+import { type Pattern, presentPattern } from '../../../src/features/patterns/schemas.ts';
 import type { OutgoingMessage } from '../../../src/matrix/codec/encode.ts';
 
 export const names = new Names('commons', 'example.org');
@@ -117,7 +117,13 @@ const undecorated = fc.record({
   direct: fc.boolean(),
   card: fc.oneof(
     fc.constant(null),
-    fc.record({ pattern, voterNames: fc.constant([]), evidence: fc.constant([]), repeats: fc.constant([]) }),
+    fc.record({ pattern, replaces: fc.option(pattern) }).map((card) => ({
+      ...card,
+      count: presentPattern(card.pattern, 0),
+      voterNames: [],
+      evidence: [],
+      repeats: [],
+    })),
   ),
 });
 
