@@ -56,7 +56,7 @@ const FIXED: Record<keyof typeof LIMITS, Row> = {
 const TRENDS: Record<keyof typeof TREND_LIMITS, string> = {
   instances: 'Instances in the trend of states',
   reports: "An instance's newest reports that the trend reads",
-  points: 'Points that the trend keeps of those reports',
+  points: 'Points that the trend keeps of those reports, besides changes of phase',
   reactions: 'The newest reactions that the trend of resonance reads',
   pairs: 'Pairs that the trend of resonance returns',
 };

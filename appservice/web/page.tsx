@@ -3,8 +3,9 @@ import { computed, signal } from '@preact/signals';
 import { render } from 'preact';
 import type { Login } from './session/homeserver.ts';
 import { type Credentials, revoke, type Session, exchangeOpenId } from './session/session.ts';
-import { readStored, writeStored } from './session/storage.ts';
-import { App } from './ui/app.tsx';
+import { parseStored, readStored, writeStored } from './session/storage.ts';
+import { App } from './shell/app.tsx';
+import { forgetDrafts } from './ui/draft.ts';
 import { SignIn } from './views/sign-in.tsx';
 
 interface StoredSession {
@@ -48,13 +49,35 @@ async function signIn(user: string, password: string): Promise<void> {
   }
 }
 
+/** Whatever else is stored under the key counts as no session, so that the person can sign in again. */
+function isSession(value: unknown): value is StoredSession {
+  const { login, credentials } = Object(value) as {
+    login?: Partial<Login>;
+    credentials?: Partial<Credentials>;
+  };
+  return [
+    login?.user_id,
+    login?.access_token,
+    credentials?.instance_id,
+    credentials?.token,
+    credentials?.expires_at,
+  ].every((part) => typeof part === 'string' && /^[!-~]+$/.test(part));
+}
+
 const session = computed((): Session | null => {
   const text = stored.value;
-  if (text === null) return null;
-  const { login, credentials } = JSON.parse(text) as StoredSession;
+  const parsed = parseStored(text);
+  if (!isSession(parsed)) return null;
+  const { login, credentials } = parsed;
+  const matrix = async () => (await homeserver()).matrixAs(login);
   return {
     ...credentials,
-    react: async (roomId, reaction) => (await homeserver()).sendReaction(login, roomId, reaction),
+    matrix: {
+      react: async (...what) => (await matrix()).react(...what),
+      redact: async (...what) => (await matrix()).redact(...what),
+      say: async (...what) => (await matrix()).say(...what),
+      join: async (...what) => (await matrix()).join(...what),
+    },
     onRevoked() {
       if (stored.peek() !== text) return;
       store(null);
@@ -63,6 +86,8 @@ const session = computed((): Session | null => {
     },
     async signOut() {
       store(null);
+      forgetDrafts(credentials.instance_id);
+      notice.value = 'Signing out…';
       const [revoked, loggedOut] = await Promise.allSettled([revoke(credentials), logOut(login)]);
       const failures = [
         revoked.status === 'rejected' &&

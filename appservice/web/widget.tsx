@@ -4,7 +4,7 @@ import { render } from 'preact';
 import { messageOf, ROOT } from './data/api.ts';
 import { Host } from './session/host.ts';
 import { revoke, type Session, exchangeOpenId } from './session/session.ts';
-import { App } from './ui/app.tsx';
+import { App } from './shell/app.tsx';
 import { SignInLayout, Problem } from './ui/parts.tsx';
 import { hostTheme } from './ui/theme.ts';
 
@@ -18,7 +18,7 @@ async function signIn(host: Host): Promise<void> {
     const onRevoked = () => {
       if (session.peek()?.token === credentials.token) void signIn(host);
     };
-    session.value = { ...credentials, react: host.react, roomId: host.roomId, onRevoked };
+    session.value = { ...credentials, matrix: host.matrix, roomId: host.roomId, onRevoked };
   } catch (error) {
     failure.value = messageOf(error);
   }

@@ -7,12 +7,28 @@ import type { SignalFrame } from '../domain/schemas/frames.ts';
 import { apply } from '../ledger/apply.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { Replicas } from '../ledger/replicas.ts';
-import { expirePresence, type PresenceChange, savePresence, touchPresence } from '../store/presence.ts';
+import {
+  expirePresence,
+  type PersonalPresence,
+  type PresenceChange,
+  savePersonalPresence,
+  savePresence,
+  touchPresence,
+} from '../store/presence.ts';
 import { actingFor } from './access.ts';
 import { type Call, perform, SUCCESS } from './call.ts';
 
 export async function setPresence(ledger: Ledger, id: InstanceId, change: PresenceChange): Promise<void> {
   const changed = await savePresence(ledger.db, id, change);
+  if (changed) ledger.emit('signal', presenceFrame(changed));
+}
+
+export async function setPersonalPresence(
+  ledger: Ledger,
+  id: InstanceId,
+  change: PersonalPresence,
+): Promise<void> {
+  const changed = await savePersonalPresence(ledger.db, id, change);
   if (changed) ledger.emit('signal', presenceFrame(changed));
 }
 
@@ -80,17 +96,24 @@ export class PresenceTracker {
 
   async arrive(id: InstanceId): Promise<void> {
     this.#sockets.set(id, (this.#sockets.get(id) ?? 0) + 1);
-    if (!isVirtual(id)) return;
     this.#replicas.tell('staying', id);
-    await this.#changes.add(() => setPresence(this.#ledger, id, {}));
+    await this.#setConnected(id, true);
   }
 
   async depart(id: InstanceId): Promise<void> {
     const left = (this.#sockets.get(id) ?? 0) - 1;
     if (left > 0) this.#sockets.set(id, left);
     else this.#sockets.delete(id);
-    if (!isVirtual(id) || this.#isHere(id) || (await this.#isElsewhere(id)) || this.#isHere(id)) return;
-    await this.#changes.add(() => setPresence(this.#ledger, id, { status: 'offline' }));
+    if (this.#isHere(id) || (await this.#isElsewhere(id)) || this.#isHere(id)) return;
+    await this.#setConnected(id, false);
+  }
+
+  #setConnected(id: InstanceId, connected: boolean): Promise<void> {
+    return this.#changes.add(() =>
+      isVirtual(id)
+        ? setPresence(this.#ledger, id, connected ? {} : { status: 'offline' })
+        : setPersonalPresence(this.#ledger, id, { connected }),
+    );
   }
 
   #isHere(id: InstanceId): boolean {

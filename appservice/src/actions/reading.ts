@@ -3,6 +3,7 @@ import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
 import type { Message } from '../domain/model.ts';
 import { assertRole, mayRead } from '../domain/permissions.ts';
 import { presentMessage } from '../domain/present.ts';
+import { inherited } from '../domain/schemas/metadata.ts';
 import type { History, Page } from '../domain/schemas/requests.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { unreadCounts } from '../store/channels.ts';
@@ -51,7 +52,7 @@ export async function readRevisions(call: Call, id: MessageId) {
   const all = stored.length > 0 ? stored : [{ ...message, written_at: message.created_at }];
   const revisions = all.map(({ content, metadata, written_at }) => ({
     content,
-    metadata: metadata ?? all[0]?.metadata ?? {},
+    metadata: metadata ?? inherited(all[0]?.metadata),
     written_at: written_at.toISOString(),
   }));
   return { revisions };

@@ -184,7 +184,7 @@ export const continueStream = (call: Call, id: MessageId, { text, done, metadata
     if (state && isSaidInPublic(access.channel, message))
       await reportState(
         tx,
-        { kind: 'state_reported', channelId: message.channel_id, by: call.by, state },
+        { kind: 'state_reported', channelId: message.channel_id, by: call.by, state, inMessage: true },
         null,
       );
     if (done) await closeStream(tx, grown, 'complete');

@@ -158,6 +158,8 @@ export interface ProfileChanged extends InChannel {
 
 export interface StateReported extends InChannel {
   kind: 'state_reported';
+  /** It came in a message's metadata. */
+  inMessage?: boolean;
   state: ConsciousnessState;
 }
 

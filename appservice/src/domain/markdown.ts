@@ -53,7 +53,11 @@ export const plainLines = (source: string): string[] =>
     .map((line) => line.trim())
     .filter(Boolean);
 
-/** The same on one line, for an excerpt. */
+/** Whether a text reads differently as Markdown than as it stands. */
+export const hasMarkup = (source: string): boolean =>
+  plainLines(source).join('').replace(/\s/g, '') !== source.replace(/\s/g, '');
+
+/** The lines of a text on one line, for an excerpt. */
 export const plainText = (source: string): string => plainLines(source).join(' ');
 
 /** Someone's text, for use on one line of a Markdown message that is not theirs. */

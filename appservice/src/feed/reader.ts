@@ -49,7 +49,7 @@ export class Reader {
 
   offerSignal(encoded: EncodedFrame<SignalFrame>): void {
     const { frame } = encoded;
-    if (frame.type !== 'presence') {
+    if ('channel_id' in frame) {
       if (!this.memberships.has(frame.channel_id) || this.muted.has(frame.channel_id)) return;
       if (frame.type !== 'read' && frame.instance_id === this.instanceId) return;
     }

@@ -105,7 +105,13 @@ function framesOf(
     return unlessHidden(
       forAll(
         inPieces
-          ? { type: 'stream', channel_id, message_id, text: content.slice(news.from, news.to) }
+          ? {
+              type: 'stream',
+              channel_id,
+              message_id,
+              text: content.slice(news.from, news.to),
+              offset: news.from,
+            }
           : undefined,
       ),
     );

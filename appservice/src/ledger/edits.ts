@@ -2,6 +2,7 @@ import type { MessageEdited, Origin, RevisionLinked } from '../domain/facts.ts';
 import { isVirtual } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Message } from '../domain/model.ts';
+import { inherited } from '../domain/schemas/metadata.ts';
 import { describeEvent, getEvent } from '../store/events.ts';
 import { recordFiles } from '../store/files.ts';
 import { rewriteMessage } from '../store/messages.ts';
@@ -90,7 +91,7 @@ export async function showLatestRevision(tx: Tx, message: Message, origin: Origi
   const { channel_id: channelId, message_id } = message;
   const latest = await revisionAt(tx.db, message_id, 'last');
   if (!latest) return;
-  const metadata = latest.metadata ?? (await revisionAt(tx.db, message_id, 'first'))?.metadata ?? {};
+  const metadata = latest.metadata ?? inherited((await revisionAt(tx.db, message_id, 'first'))?.metadata);
   const editedAt = latest.is_original
     ? null
     : new Date(Math.min(latest.written_at.getTime(), tx.now.getTime()));

@@ -50,6 +50,8 @@ async function changeProfile(tx: Tx, fact: ProfileChanged, origin: Origin): Prom
   const profile = { instance_name: fact.name, instance_type, metadata: fact.metadata };
   if (isDeepStrictEqual(known, { ...known, ...profile })) return;
   await updateInstance(tx.db, fact.by, profile);
+  if (fact.name !== known.instance_name)
+    tx.signals.push({ type: 'renamed', instance_id: fact.by, instance_name: fact.name });
   if (!origin) await publishLatest(tx, fact.by, 'profile');
 }
 
@@ -71,7 +73,7 @@ export async function reportState(
   const recorded_at = isRemote ? new Date(Math.min(origin.at, tx.now.getTime())) : tx.now;
   if (isRemote && recorded_at < ((await lastRecordedAt(tx.db, fact.by)) ?? recorded_at)) return null;
   const instance = await updateInstance(tx.db, fact.by, { consciousness_state: state, current_phase: phase });
-  await insertState(tx.db, { instance_id: fact.by, state, recorded_at });
+  await insertState(tx.db, { instance_id: fact.by, state, recorded_at, in_message: fact.inMessage ?? false });
   if (!origin && isVirtual(fact.by)) await publishLatest(tx, fact.by, 'state');
   if (phase !== before.current_phase) tx.signals.push(presenceFrame(instance));
 

@@ -10,6 +10,7 @@ import type { Tx } from './tx.ts';
 export async function rename(tx: Tx, id: InstanceId, instance_name: string): Promise<void> {
   await updateInstance(tx.db, id, { instance_name });
   await clearNicknames(tx.db, id, instance_name);
+  tx.signals.push({ type: 'renamed', instance_id: id, instance_name });
 }
 
 /** Takes the name in a member's own event, before their membership is stored. It holds for this room alone. */

@@ -47,7 +47,11 @@ export async function post(
   const state = fact.metadata.consciousness_state;
   // A state given in a private channel stays there.
   if (state && isSaidInPublic(channel, message)) {
-    await reportState(tx, { kind: 'state_reported', channelId: fact.channelId, by: fact.by, state }, origin);
+    await reportState(
+      tx,
+      { kind: 'state_reported', channelId: fact.channelId, by: fact.by, state, inMessage: true },
+      origin,
+    );
   }
   return { message, added };
 }

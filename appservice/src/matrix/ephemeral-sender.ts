@@ -59,7 +59,7 @@ export class EphemeralSender {
 
   copy(frame: SignalFrame): void {
     const { instance_id: id } = frame;
-    if (!isVirtual(id)) return;
+    if (!isVirtual(id) || frame.type === 'renamed') return;
     if (frame.type === 'presence') this.#offer(this.#changes, `presence ${id}`, () => this.#presence(id));
     else if (frame.type === 'read') {
       this.#offer(this.#changes, `read ${frame.channel_id} ${id}`, () =>

@@ -1,7 +1,7 @@
 // People's typing, read receipts and presence, as the homeserver pushes them.
 import { z } from 'zod';
 import type { Context } from '../actions/call.ts';
-import { setPresence } from '../actions/presence.ts';
+import { setPersonalPresence } from '../actions/presence.ts';
 import { readUpTo } from '../actions/reading.ts';
 import { TYPING_SECONDS } from '../actions/typists.ts';
 import { type InstanceId, isVirtual, type MatrixId, type RoomId } from '../domain/ids.ts';
@@ -54,7 +54,7 @@ export async function takePresence(context: Context, user: MatrixId, given: unkn
   const stated = presence.safeParse(repairJson(given)).data;
   const [person] = peopleAmong(context, [user]);
   if (!stated || person === undefined) return;
-  await setPresence(context.ledger, person, {
+  await setPersonalPresence(context.ledger, person, {
     status: stated.presence === 'unavailable' ? 'away' : stated.presence,
     activity: stated.status_msg ? clip(stated.status_msg, 500) : null,
   });

@@ -57,7 +57,7 @@ export class Db {
     return query;
   }
 
-  raw<Result>(sql: string, bindings: readonly Knex.RawBinding[] = []): Knex.Raw<Result> {
+  raw<Result>(sql: string, bindings: readonly Knex.RawBinding[] | Knex.ValueDict = []): Knex.Raw<Result> {
     const query = this.shared.knex.raw<Result>(sql, bindings);
     this.#bind(query);
     return query;
@@ -117,8 +117,12 @@ export async function closeDatabase({ shared }: Db): Promise<void> {
 
 type Binding = string | number | boolean | Date | null | readonly string[];
 
-export async function rows<Row>(db: Db, sql: string, bindings: readonly Binding[] = []): Promise<Row[]> {
-  return (await db.raw<{ rows: Row[] }>(sql, bindings as Knex.RawBinding[])).rows;
+export async function rows<Row>(
+  db: Db,
+  sql: string,
+  bindings: readonly Binding[] | Record<string, Binding> = [],
+): Promise<Row[]> {
+  return (await db.raw<{ rows: Row[] }>(sql, bindings as Knex.ValueDict)).rows;
 }
 
 /** The row of a statement that always returns one. */

@@ -107,12 +107,13 @@ export async function readHistory(
   request: History,
 ): Promise<Paged<MessageInFull>> {
   const query = shownTo(db, reader).where('m.channel_id', channelId);
+  const order = byTime(request.order === 'oldest' ? 'asc' : 'desc');
   const { tag, context, phase, addressed_to: addressee, q, ...onColumns } = request;
   const asksOfMetadata = [tag, context, phase, addressee].some(Boolean);
   // The database cannot look into what is encrypted.
   const isSealed = (asksOfMetadata || q !== undefined) && (await hasDirectMessages(db, channelId));
   filtered(query, isSealed ? onColumns : request);
-  if (!isSealed && q === undefined) return readPage<MessageInFull>(query, request, byTime('desc'));
+  if (!isSealed && q === undefined) return readPage<MessageInFull>(query, request, order);
 
   const words = q === undefined ? null : parseQuery(q);
   const candidates = words && candidateQuery(words);
@@ -126,7 +127,7 @@ export async function readHistory(
     (!context || metadata.context === context) &&
     (!phase || metadata.consciousness_state?.phase === phase) &&
     (!addressee || [...mentions, ...(metadata.addressed_to ?? [])].includes(addressee));
-  return siftPage<MessageInFull>(query, request, byTime('desc'), async (message) => {
+  return siftPage<MessageInFull>(query, request, order, async (message) => {
     // A long text takes a millisecond or two, and writes must not wait for a page of them.
     if (words && message.content.length > 1_000) await setImmediate();
     return fitsFilters(message) && (!words || satisfies(searchedText(message), words));

@@ -1,4 +1,4 @@
-import type { InstanceId } from '../domain/ids.ts';
+import { type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { ConsciousnessState } from '../domain/schemas/metadata.ts';
 import type { ListStates } from '../domain/schemas/requests.ts';
 import { TREND_LIMITS } from '../domain/schemas/trends.ts';
@@ -10,6 +10,7 @@ interface StateRow {
   instance_id: InstanceId;
   state: ConsciousnessState;
   recorded_at: Date;
+  in_message?: boolean | null;
 }
 
 const table = (db: Db) => db.table<StateRow>('consciousness_states');
@@ -36,23 +37,68 @@ interface Point {
   recorded_at: Date;
   phase: number | null;
   uncertainty: number | null;
+  /** These two describe the instance's whole series. */
+  reports: number;
+  is_cut: boolean;
 }
 
-/** Of the instances that reported last. States are recorded only from public channels, so anyone may read them. */
+/** The messages `m` in which the instance `i` reports a state in public. This is `isSaidInPublic` in SQL. */
+const REPORTING = `channel_messages m JOIN channels c USING (channel_id)
+  WHERE m.sender_id = i.instance_id AND jsonb_typeof(m.metadata -> 'consciousness_state') = 'object'
+    AND m.deleted_at IS NULL AND m.delivery <> 'failed'
+    AND c.is_public AND (c.room_is_ours OR c.peer_owned OR m.world_readable)`;
+
+/**
+ * The newest reports of the instance `i`, and one more. Messages are read as they stand, so a repeat counts, and a
+ * correction or a deletion shows. The table of states adds what came in no message, such as a heartbeat's phase.
+ * A state of unknown source is left out if a message of about its time says the same.
+ */
+const REPORTS = `
+  (SELECT m.created_at AS recorded_at, m.id, m.metadata -> 'consciousness_state' AS state
+   FROM ${REPORTING} AND m.created_at > :since ORDER BY m.created_at DESC LIMIT :reports + 1)
+  UNION ALL
+  (SELECT recorded_at, 0, state FROM consciousness_states s
+   WHERE s.instance_id = i.instance_id AND recorded_at > :since AND NOT coalesce(in_message, EXISTS (
+     SELECT FROM ${REPORTING} AND s.state @> (m.metadata -> 'consciousness_state')
+       AND m.created_at BETWEEN s.recorded_at - interval '1 minute' AND s.recorded_at + interval '1 second'))
+   ORDER BY s.id DESC LIMIT :reports + 1)`;
+
+/** Of the instances that reported last. Only what was reported in public is read, so anyone may have it. */
 export const statePoints = (db: Db, since: Date): Promise<Point[]> =>
   rows<Point>(
     db,
-    `SELECT i.instance_id, s.recorded_at, s.state -> 'phase' AS phase, s.state -> 'uncertainty_level' AS uncertainty
+    `SELECT i.instance_id, recorded_at, phase, uncertainty, reports, is_cut
      FROM (
-       SELECT instance_id FROM instance_presence p
-       ORDER BY (SELECT max(id) FROM consciousness_states WHERE instance_id = p.instance_id) DESC NULLS LAST
-       LIMIT ?) i
+       SELECT instance_id FROM instance_presence i WHERE instance_id <> :bot
+       ORDER BY greatest(
+         (SELECT m.created_at FROM ${REPORTING} ORDER BY m.created_at DESC LIMIT 1),
+         (SELECT recorded_at FROM consciousness_states WHERE instance_id = i.instance_id ORDER BY id DESC LIMIT 1)
+       ) DESC NULLS LAST
+       LIMIT :instances) i
      CROSS JOIN LATERAL (
-       SELECT DISTINCT ON (part) * FROM (
-         SELECT *, ntile(?) OVER (ORDER BY id) AS part
-         FROM (SELECT * FROM consciousness_states WHERE instance_id = i.instance_id ORDER BY id DESC LIMIT ?) newest
-         WHERE recorded_at > ?) parts
-       ORDER BY part, id DESC) s
-     ORDER BY i.instance_id, s.id`,
-    [TREND_LIMITS.instances, TREND_LIMITS.points, TREND_LIMITS.reports, since],
+       WITH newest AS (
+         SELECT recorded_at, id, nullif(state -> 'phase', 'null') AS phase,
+           nullif(state -> 'uncertainty_level', 'null') AS uncertainty, count(*) OVER () > :reports AS is_cut
+         FROM (${REPORTS}) reported ORDER BY recorded_at DESC, id DESC LIMIT :reports
+       ), placed AS (
+         SELECT *, count(*) OVER () AS reports, row_number() OVER in_order AS place,
+           ntile(:stretches) OVER in_order AS stretch,
+           phase <> lag(phase) OVER (PARTITION BY phase IS NULL ORDER BY recorded_at, id) AS changes_phase,
+           row_number() OVER (PARTITION BY phase IS NULL ORDER BY recorded_at, id) = 1 AS is_first
+         FROM newest WINDOW in_order AS (ORDER BY recorded_at, id))
+       SELECT *, 1 IN (
+         row_number() OVER (PARTITION BY stretch ORDER BY uncertainty NULLS LAST, place),
+         row_number() OVER (PARTITION BY stretch ORDER BY uncertainty DESC NULLS LAST, place)) AS is_extreme
+       FROM placed) s
+     WHERE reports <= :points OR is_first OR place = reports OR changes_phase OR is_extreme
+     ORDER BY i.instance_id, place`,
+    {
+      instances: TREND_LIMITS.instances,
+      reports: TREND_LIMITS.reports,
+      points: TREND_LIMITS.points,
+      // Each stretch gives two points, which leaves room for the first and the last.
+      stretches: TREND_LIMITS.points / 2 - 2,
+      bot: SYSTEM,
+      since,
+    },
   );

@@ -134,10 +134,12 @@ describe('trends', () => {
     });
   });
 
-  test('states are thinned, keep the newest, and leave out what was reported in private', async () => {
+  test('thinned states keep a brief change and an extreme, and leave out what was reported in private', async () => {
     await commons.sql(
       `INSERT INTO consciousness_states (instance_id, state, recorded_at)
-       SELECT 'scout', '{"phase": 1}', now() - interval '2 hours' FROM generate_series(1, 1000)`,
+       SELECT 'scout', jsonb_build_object('phase', CASE n WHEN 500 THEN 3 ELSE 1 END,
+           'uncertainty_level', CASE n WHEN 707 THEN 1 WHEN 708 THEN 0 ELSE 0.5 END),
+         now() - interval '3 hours' + n * interval '1 second' FROM generate_series(1, 1000) n`,
     );
     const report = (phase: number) => ({
       metadata: { consciousness_state: { phase, uncertainty_level: 0.25 } },
@@ -148,12 +150,38 @@ describe('trends', () => {
     const read = async (query: string) =>
       (await ok(sage.get<{ series: StateSeries[] }>(`/api/trends/states${query}`))).series;
     const [all] = await read('');
-    expect(all?.points).toHaveLength(TREND_LIMITS.points);
-    expect([all?.points[0], all?.points.at(-1)]).toMatchObject([
-      { phase: 1, uncertainty: null },
-      { phase: 2, uncertainty: 0.25 },
-    ]);
+    const changesOf = (field: 'phase' | 'uncertainty') =>
+      all?.points.map((point) => point[field]).filter((value, at, values) => value !== values[at - 1]);
+    expect(all).toMatchObject({ reports: 1001, is_cut: false });
+    expect(all?.points.length).toBeLessThanOrEqual(TREND_LIMITS.points);
+    expect(changesOf('phase')).toEqual([1, 3, 1, 2]);
+    expect(changesOf('uncertainty')).toEqual([0.5, 1, 0, 0.5, 0.25]);
     expect(await read('?hours=1')).toMatchObject([{ instance_id: 'scout', points: [{ phase: 2 }] }]);
+  });
+
+  test('states agree with the messages: a repeat counts, and a correction or a deletion shows', async () => {
+    const steady = await commons.agent('steady');
+    const report = (uncertainty_level: number) => ({
+      metadata: { consciousness_state: { phase: 1, uncertainty_level } },
+    });
+    const levels = async () =>
+      (await ok(sage.get<{ series: StateSeries[] }>('/api/trends/states'))).series
+        .find(({ instance_id }) => instance_id === 'steady')
+        ?.points.map(({ uncertainty }) => uncertainty);
+    await ok(steady.post('/api/instances/steady/heartbeat', { current_phase: 1 }));
+    const ids = [];
+    for (let count = 0; count < 3; count++) ids.push(await say(steady, 'As before.', report(0.5)));
+    expect(await levels()).toEqual([null, 0.5, 0.5, 0.5]);
+
+    // A rebuilt or imported state does not say whether a message carried it, and still counts once.
+    await commons.sql("UPDATE consciousness_states SET in_message = NULL WHERE instance_id = 'steady'");
+    expect(await levels()).toEqual([null, 0.5, 0.5, 0.5]);
+
+    const wrong = await say(steady, 'Quite lost.', report(0.9));
+    await ok(steady.patch(`/api/messages/${wrong}`, { content: 'Quite sure.', ...report(0.1) }));
+    expect(await levels()).toEqual([null, 0.5, 0.5, 0.5, 0.1]);
+    for (const id of [wrong, ids[1]]) await ok(steady.delete(`/api/messages/${String(id)}`));
+    expect(await levels()).toEqual([null, 0.5, 0.5]);
   });
 });
 

@@ -1,7 +1,9 @@
 // The dashboard in Chromium. The page and the widget are in one test file so that they share a Synapse.
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import { setUp } from './fixture.ts';
-import { pageTests, readViews } from './page.ts';
+import { pageTests } from './page.ts';
+import { readViews } from './tab.ts';
+import { teamTests } from './team.ts';
 import { widgetTests } from './widget.ts';
 
 let emptyViews: string[];
@@ -9,7 +11,7 @@ let emptyViews: string[];
 beforeAll(async () => {
   await setUp();
   // They are read here, since any test may fill them.
-  emptyViews = await readViews('Patterns', 'Plots', 'Tasks');
+  emptyViews = await readViews('Library', 'Plots', 'Tasks');
 });
 
 test('empty views say what would fill them', () => {
@@ -21,4 +23,5 @@ test('empty views say what would fill them', () => {
 });
 
 describe('as a page', pageTests);
+describe('running the team', teamTests);
 describe('as a widget', widgetTests);

@@ -50,8 +50,14 @@ export const button = (within: Surface | Locator, name: string): Locator =>
 export const item = (within: Locator, hasText: string): Locator =>
   within.getByRole('listitem').filter({ hasText }).first();
 
-export const open = (surface: Surface, view: string): Promise<void> =>
-  surface.getByRole('navigation').getByRole('link', { name: view }).click();
+/** On a narrow screen, some views are behind a button. */
+export async function open(surface: Surface, view: string): Promise<void> {
+  const views = surface.getByRole('navigation', { name: 'Views' });
+  await views.waitFor();
+  const link = views.getByRole('link', { name: view });
+  if (!(await link.isVisible())) await button(views, 'More').click();
+  await link.click();
+}
 
 /** Waits until the element's text has all of these. */
 export const shows = (element: Locator, ...texts: string[]): Promise<void> =>

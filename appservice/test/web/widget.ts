@@ -88,7 +88,7 @@ export function widgetTests(): void {
     const { pattern_id, message_id } = await propose(commons, scout, 'Slow is smooth');
     await resonate(sage, message_id);
     await commons.relayed();
-    await open(widget, 'Patterns');
+    await open(widget, 'Library');
     await button(item(region(widget, 'Open proposals'), 'Slow is smooth'), 'Resonate').click();
 
     await shows(item(region(widget, 'Library'), 'Slow is smooth'), 'promoted', 'ada');
@@ -122,7 +122,7 @@ export function widgetTests(): void {
     const widget = await enter('light', await join(commons, ada, channel_id));
     await open(widget, 'Replay');
     await shows(widget.getByLabel('Channel').locator('option:checked'), 'Back room');
-    await open(widget, 'Patterns');
+    await open(widget, 'Library');
     await button(widget, 'Propose a pattern').click();
     await shows(widget.getByRole('dialog').locator('option:checked'), 'Back room (private)');
   });
@@ -132,7 +132,7 @@ export function widgetTests(): void {
     const room = await join(commons, ada, channel_id);
     await ok(scout.delete(`/api/channels/${channel_id}`));
     const widget = await enter('light', room);
-    await open(widget, 'Patterns');
+    await open(widget, 'Library');
     await button(widget, 'Propose a pattern').click();
     await shows(widget.getByRole('dialog').getByLabel('Channel'), '(public)');
     await shows(widget.getByRole('dialog').locator('option:checked'), 'Choose a channel');

@@ -4,6 +4,32 @@ import type { Pagination, Problem } from '../../src/domain/schemas/views.ts';
 export const ROOT = new URL('..', import.meta.url);
 
 const TIMEOUT_MS = 20_000;
+const RETRY_PAUSES_MS = [300, 1_500];
+
+export const UNREACHABLE = 'The Commons cannot be reached. Check your connection, and that it is running.';
+
+type Init = Pick<RequestInit, 'method' | 'body' | 'keepalive' | 'signal'> & {
+  headers?: Record<string, string>;
+};
+
+export class ApiError extends Error {
+  /** The HTTP status, or 0 if no answer came. */
+  readonly status: number;
+  readonly code: Problem['code'] | undefined;
+
+  constructor(message: string, status: number, code?: Problem['code']) {
+    super(message);
+    this.status = status;
+    this.code = code;
+  }
+}
+
+function unreachable(): never {
+  throw new ApiError(UNREACHABLE, 0);
+}
+
+/** An idempotency key. Browsers offer `crypto.randomUUID` only over HTTPS and on loopback. */
+export const newKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join('-');
 
 export type Query = Record<string, string | number | undefined>;
 
@@ -54,20 +80,39 @@ export class Api {
     return { items, more: cursor !== undefined, notice };
   }
 
-  async request<Answer>(
-    path: string,
-    init: Pick<RequestInit, 'method' | 'body' | 'keepalive'>,
-  ): Promise<Answer> {
-    const response = await fetch(new URL(`api/${path}`, ROOT), {
-      ...init,
-      headers: { authorization: `Bearer ${this.#token}` },
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    }).catch(() => {
-      throw new Error('The Commons cannot be reached. Check your connection, and that it is running.');
-    });
-    if (response.ok) return (await response.json()) as Answer;
+  /** A write whose answer is lost is sent again under the same key, so the Commons carries it out once. */
+  async send<Answer>(method: string, path: string, body?: object, key = newKey()): Promise<Answer> {
+    const init = { method, body: body && JSON.stringify(body), headers: { 'idempotency-key': key } };
+    for (const pause of RETRY_PAUSES_MS) {
+      try {
+        return await this.request<Answer>(path, init);
+      } catch (error) {
+        if (error instanceof ApiError && error.status !== 0 && error.status < 502) throw error;
+        await new Promise((resolve) => setTimeout(resolve, pause));
+      }
+    }
+    return this.request(path, init);
+  }
+
+  /** A large file may take any time, so only its caller's signal ends the wait. */
+  async file(messageId: string, signal: AbortSignal | null = null): Promise<Blob> {
+    const response = await this.#fetch(`messages/${encodeURIComponent(messageId)}/file`, { signal });
+    return response.blob().catch(unreachable);
+  }
+
+  async request<Answer>(path: string, init: Init): Promise<Answer> {
+    const response = await this.#fetch(path, { signal: AbortSignal.timeout(TIMEOUT_MS), ...init });
+    return (await response.json().catch(unreachable)) as Answer;
+  }
+
+  async #fetch(path: string, init: Init): Promise<Response> {
+    const headers = { ...init.headers, authorization: `Bearer ${this.#token}` };
+    const response = await fetch(new URL(`api/${path}`, ROOT), { ...init, headers }).catch(unreachable);
+    if (response.ok) return response;
     if (response.status === 401) this.#onRevoked?.();
     const { error } = (await response.json().catch(() => ({}))) as { error?: Problem };
-    throw new Error(error?.message ?? `The Commons answered ${response.status}. Try again shortly.`);
+    const message =
+      error?.for_people ?? error?.message ?? `The Commons answered ${response.status}. Try again shortly.`;
+    throw new ApiError(message, response.status, error?.code);
   }
 }

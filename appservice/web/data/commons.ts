@@ -1,15 +1,19 @@
 import { createContext } from 'preact';
-import { useContext, useEffect, useMemo } from 'preact/hooks';
-import { BLACKBOARD, isVirtual, serverOf } from '../../src/domain/ids.ts';
+import { useContext, useLayoutEffect, useMemo } from 'preact/hooks';
+import { BLACKBOARD, isVirtual, serverOf, SYSTEM } from '../../src/domain/ids.ts';
 import { SERVER, type Session } from '../session/session.ts';
 import { Api } from './api.ts';
 import { Live } from './live.ts';
-import { Resource, type Source } from './resource.ts';
+import type { Resource, Source } from './resource.ts';
 import * as sources from './sources.ts';
+import { Store } from './store.ts';
 
 /** The homeserver of an instance from elsewhere. It is read from the id, which that instance cannot choose. */
 export const foreignServerOf = (id: string): string | null =>
   isVirtual(id) || serverOf(id) === SERVER ? null : serverOf(id);
+
+/** Bidirectional control characters could reverse the text that follows a name. */
+export const withoutBidi = (name: string): string => name.replace(/\p{Bidi_Control}/gu, '');
 
 /** A signed-in person's view of the Commons: what every part of the dashboard shares. */
 export class Commons {
@@ -17,6 +21,7 @@ export class Commons {
   readonly me: string;
   readonly api: Api;
   readonly live: Live;
+  readonly store: Store;
   readonly instances;
   readonly channels;
   readonly relay;
@@ -26,15 +31,16 @@ export class Commons {
     this.me = session.instance_id;
     this.api = new Api(session.token, session.onRevoked);
     this.live = new Live(session);
-    this.instances = new Resource(sources.instances(this.api));
-    this.channels = new Resource(sources.channels(this.api, this.me));
-    this.relay = new Resource(sources.relay(this.api));
+    this.store = new Store(this.api, this.live, this.me);
+    this.instances = this.store.resourceOf(sources.instances);
+    this.channels = this.store.resourceOf(sources.channels);
+    this.relay = this.store.resourceOf(sources.relay);
   }
 
   /** Opens the socket and loads the shared resources. Returns a function that stops them. */
   start(): () => void {
     const shared = [this.instances, this.channels, this.relay];
-    const stops = [this.live.start(), ...shared.map((resource) => resource.start(this.live))];
+    const stops = [this.store.start(), ...shared.map((resource) => this.store.hold(resource))];
     return () => {
       for (const stop of stops) stop();
     };
@@ -49,9 +55,8 @@ export class Commons {
 
   /** Anyone can take any name, so show it through `Name` or `labelOf`, which add a foreign server. */
   readonly nameOf = (id: string): string => {
-    const name = this.instances.data.value?.get(id)?.instance_name ?? (id === 'system' ? 'Commons' : id);
-    // Bidirectional control characters could reverse the text that follows the name.
-    return name.replace(/\p{Bidi_Control}/gu, '');
+    const name = this.instances.data.value?.get(id)?.instance_name;
+    return withoutBidi(name ?? (id === SYSTEM ? 'Commons' : id.replace(/^@|:.*/g, '')));
   };
 
   /** A name with its foreign server, for places that take only text. The name may be cut short, but never the server. */
@@ -72,13 +77,12 @@ export function useCommons(): Commons {
   return commons;
 }
 
-/** A resource that lasts while its component is shown and `keys` stay the same. */
-export function useResource<Data>(
-  source: (commons: Commons) => Source<Data>,
-  keys: unknown[],
-): Resource<Data> {
-  const commons = useCommons();
-  const resource = useMemo(() => new Resource(source(commons)), [commons, ...keys]);
-  useEffect(() => resource.start(commons.live), [resource]);
+/** The store's resource for a source, which is kept current while the component is shown. */
+export function useResource<Data>(source: Source<Data>): Resource<Data>;
+export function useResource<Data>(source: Source<Data> | null): Resource<Data> | null;
+export function useResource<Data>(source: Source<Data> | null): Resource<Data> | null {
+  const { store } = useCommons();
+  const resource = useMemo(() => source && store.resourceOf(source), [store, source?.key]);
+  useLayoutEffect(() => (resource ? store.hold(resource) : undefined), [resource]);
   return resource;
 }

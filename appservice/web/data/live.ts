@@ -1,18 +1,26 @@
 import { signal } from '@preact/signals';
-import type { ServerFrame } from '../../src/domain/schemas/frames.ts';
+import type { ClientFrame, ServerFrame } from '../../src/domain/schemas/frames.ts';
 import type { Credentials } from '../session/session.ts';
 import { queryString, ROOT } from './api.ts';
 
 const LONGEST_PAUSE_MS = 10_000;
+/** A frozen service or a dead network closes no socket. So a silent socket is probed, and then given up. */
+const PROBE_AFTER_MS = 3_000;
+const ANSWER_WITHIN_MS = 6_000;
+/** A browser cannot send a ping. This frame changes nothing, and is acknowledged. */
+const PROBE: ClientFrame = { type: 'subscribe', channel_ids: [] };
 
 /**
  * Keeps the socket open. It does not resume from a cursor, because presence is never replayed, and so
  * everything on screen has to be read again on each `connection` frame anyway.
  */
 export class Live {
-  readonly connected = signal(false);
+  readonly state = signal<'connecting' | 'live' | 'lost'>('connecting');
   readonly #url: URL;
-  readonly #listeners = new Set<(frame: ServerFrame) => void>();
+  #socket: WebSocket | undefined;
+  /** For whichever comes next: a probe, giving up, or connecting again. */
+  #timer: number | undefined;
+  #pause = 250;
 
   constructor({ instance_id, token }: Credentials) {
     const query = queryString({ auth_token: token });
@@ -20,34 +28,49 @@ export class Live {
     this.#url.protocol = this.#url.protocol.replace('http', 'ws');
   }
 
-  listen(listener: (frame: ServerFrame) => void): () => void {
-    this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
-  }
-
   /** Connects, and reconnects after every loss. Returns a function that closes the socket. */
-  start(): () => void {
-    let socket: WebSocket;
-    let retry: number | undefined;
-    let pause = 250;
-    const open = () => {
-      socket = new WebSocket(this.#url);
-      socket.onmessage = ({ data }: MessageEvent<string>) => {
-        const frame = JSON.parse(data) as ServerFrame;
-        if (frame.type === 'connection') [this.connected.value, pause] = [true, 250];
-        for (const listener of this.#listeners) listener(frame);
-      };
-      socket.onclose = () => {
-        this.connected.value = false;
-        pause = Math.min(pause * 2, LONGEST_PAUSE_MS);
-        retry = window.setTimeout(open, pause * (0.5 + Math.random() / 2));
-      };
+  start(take: (frame: ServerFrame) => void): () => void {
+    const lose = () => {
+      this.#close();
+      this.state.value = 'lost';
+      this.#pause = Math.min(this.#pause * 2, LONGEST_PAUSE_MS);
+      this.#after(this.#pause * (0.5 + Math.random() / 2), open);
     };
+    const probe = () => {
+      this.#socket?.send(JSON.stringify(PROBE));
+      this.#after(ANSWER_WITHIN_MS, lose);
+    };
+    const open = () => {
+      this.#close();
+      this.#socket = new WebSocket(this.#url);
+      this.#socket.onclose = lose;
+      this.#socket.onmessage = ({ data }: MessageEvent<string>) => {
+        const frame = JSON.parse(data) as ServerFrame;
+        if (frame.type === 'connection') [this.state.value, this.#pause] = ['live', 250];
+        this.#after(PROBE_AFTER_MS, probe);
+        if (frame.type !== 'ack') take(frame);
+      };
+      this.#after(PROBE_AFTER_MS + ANSWER_WITHIN_MS, lose);
+    };
+    const listening = new AbortController();
+    addEventListener('offline', lose, listening);
+    addEventListener('online', open, listening);
     open();
     return () => {
-      clearTimeout(retry);
-      socket.onclose = null;
-      socket.close();
+      listening.abort();
+      this.#close();
     };
+  }
+
+  #after(delay: number, next: () => void): void {
+    clearTimeout(this.#timer);
+    this.#timer = window.setTimeout(next, delay);
+  }
+
+  #close(): void {
+    clearTimeout(this.#timer);
+    if (!this.#socket) return;
+    this.#socket.onclose = this.#socket.onmessage = null;
+    this.#socket.close();
   }
 }

@@ -7,8 +7,9 @@ import {
   type MatrixClient,
   MatrixError,
   RelationType,
+  type TimelineEvents,
 } from 'matrix-js-sdk';
-import { HOMESERVER, type OpenIdToken, type Reaction, SERVER } from './session.ts';
+import { HOMESERVER, type Matrix, type OpenIdToken, SERVER } from './session.ts';
 
 export interface Login {
   user_id: string;
@@ -70,9 +71,17 @@ export async function logOut(login: Login): Promise<void> {
 export const requestOpenId = (login: Login): Promise<OpenIdToken> =>
   clientFor(login).getOpenIdToken().catch(explain);
 
-export const sendReaction = (login: Login, roomId: string, reaction: Reaction): Promise<unknown> =>
-  clientFor(login)
-    .sendEvent(roomId, EventType.Reaction, {
-      'm.relates_to': { rel_type: RelationType.Annotation, ...reaction },
-    })
-    .catch(explain);
+export const matrixAs = (login: Login): Required<Matrix> => ({
+  react: (roomId, reaction) =>
+    clientFor(login)
+      .sendEvent(roomId, EventType.Reaction, {
+        'm.relates_to': { rel_type: RelationType.Annotation, ...reaction },
+      })
+      .catch(explain),
+  redact: (roomId, eventId) => clientFor(login).redactEvent(roomId, eventId).catch(explain),
+  say: (roomId, content, txnId) =>
+    clientFor(login)
+      .sendEvent(roomId, EventType.RoomMessage, content as TimelineEvents[EventType.RoomMessage], txnId)
+      .catch(explain),
+  join: (roomId) => clientFor(login).joinRoom(roomId).catch(explain),
+});

@@ -1,8 +1,22 @@
 import { type INotifyCapabilitiesActionRequest, WidgetApi, WidgetApiToWidgetAction } from 'matrix-widget-api';
-import type { OpenIdToken, Reaction } from './session.ts';
+import type { Matrix, OpenIdToken } from './session.ts';
 
 const NOTIFIED = `action:${WidgetApiToWidgetAction.NotifyCapabilities}`;
-const SEND_REACTIONS = 'org.matrix.msc2762.send.event:m.reaction';
+const SEND = 'org.matrix.msc2762.send.event';
+const SENDING = {
+  'm.reaction': {
+    capability: `${SEND}:m.reaction`,
+    refusal: "vote. Allow it, or click 🌀 on the proposal's card.",
+  },
+  'm.room.message': {
+    capability: `${SEND}:m.room.message#m.text`,
+    refusal: 'write. Allow it, or write in the room.',
+  },
+  'm.room.redaction': {
+    capability: `${SEND}:m.room.redaction`,
+    refusal: 'remove that. Allow it, or remove it in the room.',
+  },
+};
 
 /** The Matrix client that shows the widget. */
 export class Host {
@@ -20,7 +34,7 @@ export class Host {
     this.#api.on(NOTIFIED, ({ detail }: CustomEvent<INotifyCapabilitiesActionRequest>) => {
       this.#approved = detail.data.approved;
     });
-    this.#api.requestCapability(SEND_REACTIONS);
+    this.#api.requestCapability(SENDING['m.reaction'].capability);
     this.#api.start();
   }
 
@@ -33,24 +47,28 @@ export class Host {
     });
   }
 
-  readonly react = async (roomId: string, reaction: Reaction): Promise<unknown> => {
-    const elsewhere = roomId !== this.roomId;
-    await this.#obtain([SEND_REACTIONS, ...(elsewhere ? [`org.matrix.msc2762.timeline:${roomId}`] : [])]);
-    const content = { 'm.relates_to': { rel_type: 'm.annotation', ...reaction } };
-    return this.#api.sendRoomEvent('m.reaction', content, elsewhere ? roomId : undefined);
+  readonly matrix: Matrix = {
+    react: (roomId, reaction) =>
+      this.#send(roomId, 'm.reaction', { 'm.relates_to': { rel_type: 'm.annotation', ...reaction } }),
+    redact: (roomId, redacts) => this.#send(roomId, 'm.room.redaction', { redacts }),
+    say: (roomId, content) => this.#send(roomId, 'm.room.message', content),
   };
 
+  async #send(roomId: string, type: keyof typeof SENDING, content: object) {
+    const elsewhere = roomId !== this.roomId;
+    const { capability, refusal } = SENDING[type];
+    if (!(await this.#obtain([capability, ...(elsewhere ? [`org.matrix.msc2762.timeline:${roomId}`] : [])])))
+      throw new Error(`Your Matrix client did not let the widget ${refusal}`);
+    return this.#api.sendRoomEvent(type, content, elsewhere ? roomId : undefined);
+  }
+
   /** Asks for capabilities that were declined at first, or were not needed until now. */
-  async #obtain(capabilities: string[]): Promise<void> {
+  async #obtain(capabilities: string[]): Promise<boolean> {
     const granted = () => capabilities.every((one) => this.#approved?.includes(one) ?? true);
-    if (granted()) return;
+    if (granted()) return true;
     const answered = new Promise((resolve) => this.#api.once(NOTIFIED, resolve));
     this.#api.requestCapabilities(capabilities);
     await Promise.all([this.#api.updateRequestedCapabilities(), answered]);
-    if (!granted()) {
-      throw new Error(
-        "Your Matrix client did not let the widget vote. Allow it, or click 🌀 on the proposal's card.",
-      );
-    }
+    return granted();
   }
 }

@@ -15,10 +15,27 @@ export interface Reaction {
   key: string;
 }
 
+/** The content of an `m.room.message`. */
+export interface TextContent {
+  msgtype: 'm.text';
+  body: string;
+  format?: 'org.matrix.custom.html';
+  formatted_body?: string;
+  'm.relates_to'?: { 'm.in_reply_to': { event_id: string } };
+}
+
+/** What a person does in Matrix as themselves, which the Commons cannot do for them. */
+export interface Matrix {
+  react: (roomId: string, reaction: Reaction) => Promise<unknown>;
+  redact: (roomId: string, eventId: string) => Promise<unknown>;
+  say: (roomId: string, content: TextContent, txnId: string) => Promise<{ event_id?: string }>;
+  /** A widget has none, since its client joins rooms. */
+  join?: (roomId: string) => Promise<unknown>;
+}
+
 /** A signed-in person. The page and the widget each reach Matrix in their own way. */
 export interface Session extends Credentials {
-  /** Sends the person's own `m.reaction`, which the Commons cannot send for them. */
-  react: (roomId: string, reaction: Reaction) => Promise<unknown>;
+  matrix: Matrix;
   onRevoked: () => void;
   /** The room that shows the widget. */
   roomId?: string | null;

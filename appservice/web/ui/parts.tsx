@@ -1,9 +1,13 @@
 // The small pieces that every view is made of.
+import { computed } from '@preact/signals';
 import type { ComponentChildren } from 'preact';
-import { useId } from 'preact/hooks';
-import { type List, ROOT } from '../data/api.ts';
-import { foreignServerOf, useCommons } from '../data/commons.ts';
+import { useId, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { SYSTEM } from '../../src/domain/ids.ts';
+import { ROOT } from '../data/api.ts';
+import { foreignServerOf, useCommons, useResource, withoutBidi } from '../data/commons.ts';
 import type { Resource } from '../data/resource.ts';
+import * as sources from '../data/sources.ts';
+import { useAttempt } from './attempt.ts';
 import { ago, moment, percent } from './format.ts';
 
 interface Parent {
@@ -48,19 +52,26 @@ export const Problem = ({ message, retry }: { message: string | null; retry?: ()
   message === null ? null : (
     <div class="problem row spread" role="alert">
       <span>{message}</span>
-      {retry && <button onClick={retry}>Try again</button>}
+      {retry && (
+        <button type="button" onClick={retry}>
+          Try again
+        </button>
+      )}
     </div>
   );
 
 /** Shows a resource's data once it has loaded. An error is shown above the data. */
 export function Loaded<Data>({
   from,
+  gone = 'This is not here. It has been deleted, or you cannot read it.',
   children,
 }: {
   from: Resource<Data>;
+  gone?: string;
   children: (data: Data) => ComponentChildren;
 }) {
   const [data, error] = [from.data.value, from.error.value];
+  if (from.gone.value) return <Empty>{gone}</Empty>;
   return (
     <>
       <Problem message={error} retry={from.reload} />
@@ -69,28 +80,73 @@ export function Loaded<Data>({
   );
 }
 
-interface ListingProps<Item> {
-  from: Resource<List<Item>>;
-  layout: string;
-  empty: ComponentChildren;
-  /** Must return an `li` with a key. */
-  children: (item: Item) => ComponentChildren;
+interface ActionProps extends Parent {
+  run: () => Promise<unknown>;
+  class?: string;
+  /** If given, the first press only offers a second button with these words. */
+  confirm?: string;
 }
 
-export function Listing<Item>({ from, layout, empty, children }: ListingProps<Item>) {
+/** A button that starts some work, and shows why that failed. It is never `disabled`, which would lose the focus. */
+export function Action({ run, class: style, confirm, children }: ActionProps) {
+  const attempt = useAttempt();
+  const [asking, setAsking] = useState(false);
+  const start = () => {
+    attempt.run(async () => {
+      await run();
+      setAsking(false);
+    });
+  };
+  const toggle = () => {
+    setAsking(!asking);
+  };
   return (
-    <Loaded from={from}>
-      {({ items, more }) => (
-        <>
-          {items.length > 0 ? <ul class={layout}>{items.map(children)}</ul> : <Empty>{empty}</Empty>}
-          {more && (
-            <button class="more" onClick={from.extend}>
-              Show more
-            </button>
-          )}
-        </>
+    <>
+      <button
+        type="button"
+        class={style}
+        aria-disabled={attempt.busy}
+        aria-busy={attempt.busy}
+        onClick={confirm === undefined ? start : toggle}
+      >
+        {asking ? 'Cancel' : children}
+      </button>
+      {asking && (
+        <button
+          type="button"
+          class="danger"
+          aria-disabled={attempt.busy}
+          aria-busy={attempt.busy}
+          onClick={start}
+        >
+          {confirm}
+        </button>
       )}
-    </Loaded>
+      <Problem message={attempt.failure} />
+    </>
+  );
+}
+
+/** A modal dialog, open for as long as it is rendered. The focus then returns to where it was. */
+export function Dialog({ title, close, children }: Parent & { title: string; close: () => void }) {
+  const id = useId();
+  const dialog = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => {
+    const opener = document.activeElement;
+    dialog.current?.showModal();
+    return () => {
+      queueMicrotask(() => {
+        if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });
+      });
+    };
+  }, []);
+  return (
+    <dialog ref={dialog} class="card" aria-labelledby={id} onClose={close}>
+      <div class="stack">
+        <h2 id={id}>{title}</h2>
+        {children}
+      </div>
+    </dialog>
   );
 }
 
@@ -120,13 +176,28 @@ export const Choice = ({ label, value = '', options, choose }: ChoiceProps) => (
   </label>
 );
 
+/** The directory lacks those who were removed or have left, so each of them is looked up. */
+function useName(id: string): string {
+  const commons = useCommons();
+  // Every change of presence renews the directory, and only a change of these two should render anything.
+  const [listed, isMissing] = useMemo(
+    () => [
+      computed(() => commons.nameOf(id)),
+      computed(() => id !== SYSTEM && commons.instances.data.value?.has(id) === false),
+    ],
+    [commons, id],
+  );
+  const found = useResource(isMissing.value ? sources.instance(id) : null)?.data.value;
+  return found ? withoutBidi(found.instance_name) : listed.value;
+}
+
 /** Anyone can take any name, so a foreign homeserver is always shown, and the id is in the tooltip. */
 export function Name({ id }: { id: string }) {
   const server = foreignServerOf(id);
   return (
     <>
       <bdi class="name" title={id}>
-        {useCommons().nameOf(id)}
+        {useName(id)}
       </bdi>
       {server !== null && (
         <>
@@ -142,7 +213,7 @@ export function Name({ id }: { id: string }) {
 
 export function Avatar({ id }: { id: string }) {
   const hue = new TextEncoder().encode(id).reduce((sum, byte) => (sum * 31 + byte) % 360, 7);
-  const initial = /[\p{L}\p{N}]/u.exec(useCommons().nameOf(id))?.[0] ?? '·';
+  const initial = /[\p{L}\p{N}]/u.exec(useName(id))?.[0] ?? '·';
   return (
     <span class="avatar" style={{ '--hue': hue }} aria-hidden="true">
       {initial.toUpperCase()}

@@ -1,11 +1,19 @@
 // People's and agents' text becomes elements and text nodes. No string is ever parsed as HTML.
 import type { Token } from 'markdown-it';
-import { type ComponentChild, h } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { type ComponentChild, createContext, h } from 'preact';
+import { useContext, useMemo } from 'preact/hooks';
 import { markdown, plainLines } from '../../src/domain/markdown.ts';
 import { insideReasoning } from '../../src/domain/markdown/reasoning.ts';
 
 const LINK = /^(https?|mailto|matrix):/i;
+
+/** What a search has found, as a pattern with one group. All text within is marked by it. */
+export const Found = createContext<RegExp | null>(null);
+
+export function Text({ of }: { of: string }) {
+  const found = useContext(Found);
+  return <>{found ? of.split(found).map((part, at) => (at % 2 === 1 ? <mark>{part}</mark> : part)) : of}</>;
+}
 
 function container(token: Token, children: ComponentChild[]): ComponentChild {
   const attribute = (name: string) => String(token.attrGet(name) ?? '');
@@ -47,13 +55,19 @@ function leaf(token: Token): ComponentChild {
       );
     case 'code_inline':
     case 'math_inline':
-      return <code>{token.content}</code>;
+      return (
+        <code>
+          <Text of={token.content} />
+        </code>
+      );
     case 'fence':
     case 'code_block':
     case 'math_block':
       return (
         <pre tabIndex={0}>
-          <code>{token.content}</code>
+          <code>
+            <Text of={token.content} />
+          </code>
         </pre>
       );
     case 'softbreak':
@@ -62,7 +76,7 @@ function leaf(token: Token): ComponentChild {
     case 'hr':
       return <hr />;
     default:
-      return token.content;
+      return <Text of={token.content} />;
   }
 }
 
@@ -84,14 +98,12 @@ export function Markdown({ source }: { source: string }) {
   );
 }
 
-export const firstLine = (source: string): string => plainLines(source)[0] ?? '';
-
-/** A search result's `highlight`: escaped text, with the matches in `<mark>`. */
-export const Highlight = ({ html }: { html: string }) => (
-  <p dir="auto">
-    {html.split(/<\/?mark>/).map((part, index) => {
-      const text = part.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(Number(code)));
-      return index % 2 === 1 ? <mark>{text}</mark> : text;
-    })}
-  </p>
+/** How a draft will look, folded away until the person asks. */
+export const Preview = ({ source }: { source: string }) => (
+  <details class="preview">
+    <summary>Preview</summary>
+    {source.trim() === '' ? <p class="quiet">Nothing is written yet.</p> : <Markdown source={source} />}
+  </details>
 );
+
+export const firstLine = (source: string): string => plainLines(source)[0] ?? '';

@@ -1,69 +1,76 @@
+import { useLayoutEffect, useMemo, useState } from 'preact/hooks';
 import type { MessageView } from '../../src/domain/schemas/views.ts';
-import type { PatternView } from '../../src/features/patterns/schemas.ts';
 import type { List } from '../data/api.ts';
-import { useCommons, useResource } from '../data/commons.ts';
-import { STALE } from '../data/resource.ts';
-import { deletesCard } from '../data/sources.ts';
-import { fieldOf } from '../ui/format.ts';
-import { Avatar, Empty, Listing, Name, Section, When } from '../ui/parts.tsx';
-import { goTo, linkTo, param } from '../ui/place.ts';
-import { Highlight } from '../ui/text.tsx';
-import { cardOf } from './patterns.tsx';
+import { useResource } from '../data/commons.ts';
+import { followMessages } from '../data/messages.ts';
+import { type Source, STALE } from '../data/resource.ts';
+import { changesText } from '../data/sources.ts';
+import { Message } from '../message/message.tsx';
+import { Listing } from '../ui/listing.tsx';
+import { Empty, Section } from '../ui/parts.tsx';
+import { goTo, param, place } from '../ui/place.ts';
+import { Found } from '../ui/text.tsx';
+import { PatternCard } from './library/pattern-card.tsx';
+import { patternsMatching } from './library/sources.ts';
 
 type Match = MessageView & { highlight: string };
 
-function Results({ q }: { q: string }) {
-  const { channelName } = useCommons();
-  const messages = useResource<List<Match>>(
-    ({ api }) => ({
-      load: (pages) => api.list('search/messages', 'results', { q, match: 'meaning', page_size: 20 }, pages),
-      follow: (list, frame) =>
-        frame.type === 'message_deleted'
-          ? { ...list, items: list.items.filter((one) => one.message_id !== frame.message_id) }
-          : list,
-    }),
-    [q],
+const messagesMatching = (q: string): Source<List<Match>> => ({
+  key: `search ${q}`,
+  load: (api, pages) => api.list('search/messages', 'results', { q, match: 'meaning', page_size: 20 }, pages),
+  follow: (list, frame) =>
+    frame.type === 'message' || changesText(frame) ? STALE : followMessages(list, frame),
+});
+
+/** The highlight is cut from Markdown source, so only its marked words are taken, to be marked in the message. */
+function wordsMarkedIn(highlight: string): RegExp {
+  const words = [...highlight.matchAll(/<mark>(.*?)<\/mark>/gs)].map(([, word = '']) =>
+    word
+      .replace(/&#(\d+);/g, (_, code) => String.fromCharCode(Number(code)))
+      .replace(/[$()*+.?[\\\]^{|}]/g, '\\$&'),
   );
-  const patterns = useResource<List<PatternView>>(
-    ({ api }) => ({
-      load: (pages) => api.list('patterns', 'patterns', { q, match: 'meaning', page_size: 5 }, pages),
-      follow: (list, frame) => (frame.type === 'pattern' || deletesCard(frame, list) ? STALE : list),
-    }),
-    [q],
-  );
+  // Only in scripts that put spaces between words does a match have to be a whole word.
+  const letter = String.raw`[\p{sc=Latin}\p{sc=Cyrillic}\p{sc=Greek}]`;
+  const edge = `(?:(?<!${letter})|(?!${letter}))`;
+  return new RegExp(`${edge}(${words.join('|') || '(?!)'})${edge}`, 'iu');
+}
+
+const Result = ({ match }: { match: Match }) => (
+  <li>
+    <Found.Provider value={useMemo(() => wordsMarkedIn(match.highlight), [match.highlight])}>
+      <Message message={match} inChannel />
+    </Found.Provider>
+  </li>
+);
+
+function Results({ q, visit }: { q: string; visit: number }) {
+  const messages = useResource(messagesMatching(q));
+  const patterns = useResource(patternsMatching(q));
+  useLayoutEffect(() => {
+    // Searching again for the same words asks again.
+    for (const resource of [messages, patterns])
+      if (resource.data.peek() ?? resource.error.peek()) resource.reload();
+  }, [visit]);
   return (
-    <div class="split">
-      <Section title="Messages">
-        {messages.data.value?.notice && (
-          <p class="quiet" role="status">
-            {messages.data.value.notice}
-          </p>
-        )}
-        <Listing from={messages} layout="card divided" empty="No message matches. Try other words.">
-          {({ message_id, channel_id, sender_id, created_at, highlight }) => (
-            <li key={message_id} class="message">
-              <Avatar id={sender_id} />
-              <div>
-                <div class="row">
-                  <h3>
-                    <Name id={sender_id} />
-                  </h3>
-                  <span class="quiet">
-                    <a href={linkTo('replay', { channel: channel_id, at: created_at })}>
-                      {channelName(channel_id)}
-                    </a>{' '}
-                    · <When time={created_at} />
-                  </span>
-                </div>
-                <Highlight html={highlight} />
-              </div>
-            </li>
-          )}
+    <div class="split" key={visit}>
+      <Section title="Messages" note={messages.data.value?.notice ?? undefined}>
+        <Listing
+          from={messages}
+          idOf={({ message_id }) => message_id}
+          layout="card divided"
+          empty="No message matches. Try other words."
+        >
+          {(match) => <Result key={match.message_id} match={match} />}
         </Listing>
       </Section>
       <Section title="Patterns" note={patterns.data.value?.notice ?? undefined}>
-        <Listing from={patterns} layout="stack" empty="No pattern matches.">
-          {cardOf}
+        <Listing
+          from={patterns}
+          idOf={({ pattern_id }) => pattern_id}
+          layout="stack"
+          empty="No pattern matches."
+        >
+          {(pattern) => <PatternCard key={pattern.pattern_id} pattern={pattern} />}
         </Listing>
       </Section>
     </div>
@@ -71,7 +78,11 @@ function Results({ q }: { q: string }) {
 }
 
 export function Search() {
-  const q = param('q');
+  const [q, { visit }] = [param('q'), place.value];
+  const [typed, setTyped] = useState(q ?? '');
+  useLayoutEffect(() => {
+    setTyped(q ?? '');
+  }, [visit]);
   return (
     <>
       <form
@@ -79,13 +90,15 @@ export function Search() {
         role="search"
         onSubmit={(event) => {
           event.preventDefault();
-          goTo('search', { q: fieldOf(event.currentTarget, 'q') });
+          goTo('search', { q: typed.trim() || undefined });
         }}
       >
         <input
           type="search"
-          name="q"
-          defaultValue={q}
+          value={typed}
+          onInput={({ currentTarget }) => {
+            setTyped(currentTarget.value);
+          }}
           maxLength={500}
           aria-label="Search"
           placeholder="Search messages and patterns"
@@ -98,7 +111,7 @@ export function Search() {
           <code>"an exact phrase"</code>, or <code>-without</code>.
         </Empty>
       ) : (
-        <Results q={q} />
+        <Results q={q} visit={visit} />
       )}
     </>
   );

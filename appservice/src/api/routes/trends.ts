@@ -20,6 +20,8 @@ export const trendRoutes = [
       return {
         series: [...byInstance].map(([instance_id, points]) => ({
           instance_id,
+          reports: points[0]?.reports ?? 0,
+          is_cut: points[0]?.is_cut ?? false,
           points: points.map(({ recorded_at, phase, uncertainty }) => ({
             recorded_at: recorded_at.toISOString(),
             phase,

@@ -118,6 +118,7 @@ const textFrames = [
     channel_id,
     message_id,
     text: z.string(),
+    offset: z.int().describe('How much of the message comes before it, in UTF-16 code units.'),
   }),
   frame('broadcast', 'A message in a broadcast channel.', {
     channel_id,
@@ -146,6 +147,7 @@ export const signalFrame = z.discriminatedUnion('type', [
     phase: z.int().nullable(),
     timestamp: views.time,
   }),
+  frame('renamed', 'An instance has a new name.', { instance_id, instance_name: z.string() }),
   frame('typing', 'A member is typing.', aboutTyping),
   frame('typing_stopped', 'A member is no longer typing.', aboutTyping),
   frame('read', 'A member has read up to a message.', { channel_id, instance_id, message_id }),

@@ -70,6 +70,12 @@ export const metadata = z
   })
   .meta({ id: 'Metadata', description: 'All optional. Other keys are kept and returned as given.' });
 
+/** What an edit without metadata keeps of the original's. `plain_text` describes one version's text alone. */
+export function inherited(original: Metadata | null | undefined): Metadata {
+  const { plain_text, ...kept } = original ?? {};
+  return kept;
+}
+
 export const MIME_TYPE = /^[\w.+-]{1,100}\/[\w.+-]{1,100}$/;
 export const UNKNOWN_MIME_TYPE = 'application/octet-stream';
 

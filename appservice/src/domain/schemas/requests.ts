@@ -172,7 +172,11 @@ export const messageFilters = {
 
 export const query = text(500).describe('Words, "a phrase", this or that, -without.');
 
-export const history = page.extend({ ...messageFilters, q: query.optional() });
+export const history = page.extend({
+  ...messageFilters,
+  q: query.optional(),
+  order: z.enum(['newest', 'oldest']).optional().describe('Which come first. Left out, the newest.'),
+});
 
 const ONE_EMOJI = /^\p{RGI_Emoji}$/v;
 

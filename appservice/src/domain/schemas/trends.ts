@@ -19,7 +19,13 @@ export const stateSeries = z.object({
   instance_id: z.string(),
   points: z
     .array(z.object({ recorded_at: time, phase: z.int().nullable(), uncertainty: z.number().nullable() }))
-    .describe(`Oldest first, thinned evenly to ${TREND_LIMITS.points}. The newest is always kept.`),
+    .describe(
+      `Oldest first. More than ${TREND_LIMITS.points} are thinned to the first, the last, each change of phase, and the extremes of uncertainty in each stretch.`,
+    ),
+  reports: z.int().describe('How many reports the points were taken from.'),
+  is_cut: z
+    .boolean()
+    .describe(`Whether the period has more than the ${TREND_LIMITS.reports} newest, which were read.`),
 });
 
 export type Period = z.infer<typeof period>;

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { MessageEdited, MessagePosted, NamedFile } from '../../domain/facts.ts';
 import { type ChannelId, type InstanceId, isVirtual } from '../../domain/ids.ts';
+import { hasMarkup } from '../../domain/markdown.ts';
 import type { Names } from '../../domain/names.ts';
 import {
   type Attachment,
@@ -155,7 +156,11 @@ export function decodeMessage(
     ...(files.length > 0 && { files }),
     ...(foreign && ours?.nonce !== undefined && { scanned: true }),
   };
-  const stated = ours?.metadata && withInstanceIds(ours.metadata, who.by, names);
+  // Only a text that Markdown would change is marked, so most messages keep their empty metadata.
+  const isPlain = !ours && parsed.formatted_body === undefined && hasMarkup(text.content);
+  const stated = isPlain
+    ? { plain_text: true }
+    : ours?.metadata && withInstanceIds(ours.metadata, who.by, names);
   if (text.content.trim() === '' && !attachment) return null;
 
   if (isEdit) {

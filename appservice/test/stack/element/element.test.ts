@@ -5,6 +5,7 @@ import { type Connection, readConnection } from '../../../src/stack/connection.t
 import { launchBrowser } from '../../support/browser.ts';
 import { findRealElement } from '../../support/find-tools.ts';
 import { Api, commonsCommand, type Fields, ok, until } from '../../support/index.ts';
+import { open } from '../../web/scene.ts';
 import { localStack, logIn, READY } from '../local-stack.ts';
 import { ElementPage } from './element-page.ts';
 
@@ -255,7 +256,7 @@ const title =
     const widget = page.frameLocator('iframe[title="Commons dashboard"]');
     await widget.getByText('Scout').first().waitFor();
     await element.screenshot('widget');
-    await widget.getByRole('link', { name: 'Patterns' }).click();
+    await open(widget, 'Library');
     await widget.getByText('Slack water').first().waitFor();
     await element.closePanel();
   });

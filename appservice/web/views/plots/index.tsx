@@ -1,12 +1,13 @@
-import type { StateSeries } from '../../src/domain/schemas/trends.ts';
-import type { ResonancePair } from '../../src/features/patterns/schemas.ts';
-import { useCommons, useResource } from '../data/commons.ts';
-import * as sources from '../data/sources.ts';
-import { counted, percent } from '../ui/format.ts';
-import { Avatar, Choice, Empty, Loaded, Name, Reported, Section } from '../ui/parts.tsx';
-import { goTo, param } from '../ui/place.ts';
-import { Plot } from '../ui/plot.tsx';
+import { useState } from 'preact/hooks';
+import type { StateSeries } from '../../../src/domain/schemas/trends.ts';
+import type { ResonancePair } from '../../../src/features/patterns/schemas.ts';
+import { useCommons, useResource } from '../../data/commons.ts';
+import { counted, percent } from '../../ui/format.ts';
+import { Avatar, Choice, Empty, Loaded, Name, Reported, Section } from '../../ui/parts.tsx';
+import { goTo, param } from '../../ui/place.ts';
+import { Plot } from './plot.tsx';
 import { resonanceChart, stateChart } from './charts.ts';
+import * as sources from './sources.ts';
 
 const PERIODS: [string, string][] = [
   ['', 'All time'],
@@ -17,14 +18,25 @@ const PERIODS: [string, string][] = [
 
 /** More rows and columns than this cannot be read. The table has the rest. */
 const MOST_PLOTTED = 14;
+/** Plots and rows are drawn this many at a time. */
+const PLOTS_AT_ONCE = 12;
+const ROWS_AT_ONCE = 50;
 
-function inWords(name: string, { points }: StateSeries): string {
+function countOf({ points, reports, is_cut }: StateSeries): string {
+  const count = is_cut ? `The newest ${counted(reports, 'report')}` : counted(reports, 'report');
+  return points.length < reports
+    ? `${count}, thinned to ${points.length} with every change of phase and the extremes`
+    : count;
+}
+
+function inWords(name: string, series: StateSeries): string {
+  const { points } = series;
   const phases = points
     .flatMap(({ phase }) => phase ?? [])
     .filter((phase, index, all) => phase !== all[index - 1]);
   const levels = points.flatMap(({ uncertainty }) => uncertainty ?? []).map(percent);
   const parts = [
-    counted(points.length, 'report'),
+    countOf(series),
     ...(phases.length > 0 ? [`phase ${phases.join(', then ')}`] : []),
     ...(levels.length > 0 ? [`uncertainty from ${levels[0] ?? ''} to ${levels.at(-1) ?? ''}`] : []),
   ];
@@ -33,6 +45,7 @@ function inWords(name: string, { points }: StateSeries): string {
 
 function States({ all }: { all: StateSeries[] }) {
   const { labelOf } = useCommons();
+  const [drawn, setDrawn] = useState(PLOTS_AT_ONCE);
   if (all.length === 0) {
     return (
       <Empty>
@@ -43,33 +56,47 @@ function States({ all }: { all: StateSeries[] }) {
   }
   // All plots share one time axis, so that they can be compared. It ends now, or at the last report if that is later.
   const times = all.flatMap(({ points }) => points.map(({ recorded_at }) => Date.parse(recorded_at)));
-  const max = Math.max(Date.now(), ...times);
-  const span = { min: Math.min(max - 5_000, ...times), max };
+  const max = times.reduce((a, b) => Math.max(a, b), Date.now());
+  const span = { min: times.reduce((a, b) => Math.min(a, b), max - 5_000), max };
   const byName = all.toSorted((a, b) => labelOf(a.instance_id).localeCompare(labelOf(b.instance_id)));
   return (
-    <ul class="grid">
-      {byName.map((series) => (
-        <li key={series.instance_id} class="card stack tight">
-          <div class="row spread">
-            <h3 class="row">
-              <Avatar id={series.instance_id} /> <Name id={series.instance_id} />
-            </h3>
-            <Reported phase={series.points.at(-1)?.phase} />
-          </div>
-          <Plot
-            label={inWords(labelOf(series.instance_id), series)}
-            height={130}
-            draw={(colour) => stateChart(series, span, colour)}
-            keys={[all]}
-          />
-        </li>
-      ))}
-    </ul>
+    <>
+      <ul class="grid">
+        {byName.slice(0, drawn).map((series) => (
+          <li key={series.instance_id} class="card stack tight">
+            <div class="row spread">
+              <h3 class="row">
+                <Avatar id={series.instance_id} /> <Name id={series.instance_id} />
+              </h3>
+              <Reported phase={sources.lastPhaseOf(series)} />
+            </div>
+            <Plot
+              label={inWords(labelOf(series.instance_id), series)}
+              height={130}
+              draw={(colour) => stateChart(series, span, colour)}
+              keys={[all]}
+            />
+            <p class="quiet">{countOf(series)}</p>
+          </li>
+        ))}
+      </ul>
+      {all.length > drawn && (
+        <button
+          class="more"
+          onClick={() => {
+            setDrawn(drawn + PLOTS_AT_ONCE);
+          }}
+        >
+          Show more of the {all.length} who reported last
+        </button>
+      )}
+    </>
   );
 }
 
 function Resonance({ pairs }: { pairs: ResonancePair[] }) {
   const { labelOf } = useCommons();
+  const [listed, setListed] = useState(ROWS_AT_ONCE);
   if (pairs.length === 0)
     return <Empty>Nobody resonated in this period. A 🌀 on a message or a proposal shows up here.</Empty>;
   const involved = [...new Set(pairs.flatMap(({ from, to }) => [from, to]))];
@@ -97,7 +124,7 @@ function Resonance({ pairs }: { pairs: ResonancePair[] }) {
             </tr>
           </thead>
           <tbody>
-            {pairs.map(({ from, to, count }) => (
+            {pairs.slice(0, listed).map(({ from, to, count }) => (
               <tr key={`${from} ${to}`}>
                 <td>
                   <Name id={from} />
@@ -110,15 +137,25 @@ function Resonance({ pairs }: { pairs: ResonancePair[] }) {
             ))}
           </tbody>
         </table>
+        {pairs.length > listed && (
+          <button
+            class="more"
+            onClick={() => {
+              setListed(listed + ROWS_AT_ONCE);
+            }}
+          >
+            Show more
+          </button>
+        )}
       </div>
     </div>
   );
 }
 
 export function Plots() {
-  const hours = Number(param('hours')) || undefined;
-  const states = useResource(({ api }) => sources.states(api, hours), [hours]);
-  const resonance = useResource(({ api }) => sources.resonance(api, hours), [hours]);
+  const hours = Number(param('hours')) > 0 ? Number(param('hours')) : undefined;
+  const states = useResource(sources.states(hours));
+  const resonance = useResource(sources.resonance(hours));
   const choose = (chosen: string | undefined) => {
     goTo('plots', { hours: chosen });
   };

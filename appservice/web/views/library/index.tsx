@@ -1,11 +1,12 @@
 import { useState } from 'preact/hooks';
-import type { PatternView } from '../../src/features/patterns/schemas.ts';
-import { useResource } from '../data/commons.ts';
-import * as sources from '../data/sources.ts';
-import { Choice, Listing, Section } from '../ui/parts.tsx';
-import { goTo, param } from '../ui/place.ts';
+import type { PatternView } from '../../../src/features/patterns/schemas.ts';
+import { useResource } from '../../data/commons.ts';
+import { Listing } from '../../ui/listing.tsx';
+import { Choice, Section } from '../../ui/parts.tsx';
+import { goTo, param } from '../../ui/place.ts';
 import { PatternCard } from './pattern-card.tsx';
 import { Propose } from './propose.tsx';
+import * as sources from './sources.ts';
 
 const FILTERS = [
   ['promoted', 'Promoted', 'The library is empty. A proposal enters it once enough members resonate.'],
@@ -13,13 +14,15 @@ const FILTERS = [
   ['withdrawn', 'Withdrawn', 'No proposal has been withdrawn.'],
 ] as const;
 
-export const cardOf = (pattern: PatternView) => <PatternCard key={pattern.pattern_id} pattern={pattern} />;
+const idOf = ({ pattern_id }: PatternView) => pattern_id;
+const cardOf = (pattern: PatternView) => <PatternCard key={pattern.pattern_id} pattern={pattern} />;
 
 export function OpenProposals({ layout }: { layout: string }) {
-  const open = useResource(({ api, me }) => sources.patterns(api, me, 'proposed'), []);
+  const open = useResource(sources.patterns('proposed'));
   return (
     <Listing
       from={open}
+      idOf={idOf}
       layout={layout}
       empty="No proposal is open. When you notice something that keeps working, propose it as a pattern."
     >
@@ -30,19 +33,19 @@ export function OpenProposals({ layout }: { layout: string }) {
 
 /** It is apart from the library, which ranks these patterns last. */
 function UpForReview() {
-  const doubted = useResource(({ api, me }) => sources.upForReview(api, me), []);
+  const doubted = useResource(sources.upForReview);
   return !doubted.data.value?.items.length ? null : (
     <Section title="Up for review">
-      <Listing from={doubted} layout="grid" empty="">
+      <Listing from={doubted} idOf={idOf} layout="grid" empty="">
         {cardOf}
       </Listing>
     </Section>
   );
 }
 
-export function Patterns() {
+export function Library() {
   const [status, , empty] = FILTERS.find(([name]) => name === param('show')) ?? FILTERS[0];
-  const library = useResource(({ api, me }) => sources.patterns(api, me, status), [status]);
+  const library = useResource(sources.patterns(status));
   const [proposing, setProposing] = useState(false);
   return (
     <>
@@ -72,12 +75,12 @@ export function Patterns() {
             value={status}
             options={FILTERS.map(([name, label]) => [name, label])}
             choose={(show) => {
-              goTo('patterns', { show });
+              goTo('library', { show });
             }}
           />
         }
       >
-        <Listing from={library} layout="grid" empty={empty}>
+        <Listing from={library} idOf={idOf} layout="grid" empty={empty}>
           {cardOf}
         </Listing>
       </Section>

@@ -1,13 +1,13 @@
 import { useEffect, useState } from 'preact/hooks';
-import { BLACKBOARD } from '../../src/domain/ids.ts';
-import type { ChannelView, MessageView } from '../../src/domain/schemas/views.ts';
-import type { PatternView } from '../../src/features/patterns/schemas.ts';
-import { useCommons } from '../data/commons.ts';
-import { resonanceWith } from '../session/session.ts';
-import { useAttempt } from '../ui/attempt.ts';
-import { counted } from '../ui/format.ts';
-import { Name, Problem, When } from '../ui/parts.tsx';
-import { Markdown } from '../ui/text.tsx';
+import { BLACKBOARD } from '../../../src/domain/ids.ts';
+import type { ChannelView, MessageView } from '../../../src/domain/schemas/views.ts';
+import type { PatternView } from '../../../src/features/patterns/schemas.ts';
+import { useCommons } from '../../data/commons.ts';
+import { resonanceWith } from '../../session/session.ts';
+import { useAttempt } from '../../ui/attempt.ts';
+import { counted } from '../../ui/format.ts';
+import { Name, Problem, When } from '../../ui/parts.tsx';
+import { Markdown } from '../../ui/text.tsx';
 import { Evidence, Marks, Review } from './pattern-use.tsx';
 
 interface Props {
@@ -44,7 +44,7 @@ function Vote({ pattern }: Props) {
     ]);
     if (event_id === null || room_id === null)
       throw new Error('This proposal has not reached Matrix yet. Try again shortly.');
-    await session.react(room_id, resonanceWith(event_id));
+    await session.matrix.react(room_id, resonanceWith(event_id));
     setSent(true);
   }
   const isDone = isCounted || sent;

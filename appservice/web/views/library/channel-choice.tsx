@@ -1,8 +1,8 @@
 // The channel that a draft is meant for. Only the person changes it, whatever happens to the channel.
 import { useEffect, useState } from 'preact/hooks';
-import { BLACKBOARD } from '../../src/domain/ids.ts';
-import type { ChannelView } from '../../src/domain/schemas/views.ts';
-import { useCommons } from '../data/commons.ts';
+import { BLACKBOARD } from '../../../src/domain/ids.ts';
+import type { ChannelView } from '../../../src/domain/schemas/views.ts';
+import { useCommons } from '../../data/commons.ts';
 
 /** Why this person cannot propose in a channel, as the rest of a sentence that starts with its name. */
 function refusalOf({ archived_at, role, channel_type }: ChannelView): string | null {

@@ -1,8 +1,8 @@
 import type { ChartConfiguration, Scale } from 'chart.js';
-import type { StateSeries } from '../../src/domain/schemas/trends.ts';
-import type { ResonancePair } from '../../src/features/patterns/schemas.ts';
-import { moment, percent } from '../ui/format.ts';
-import type { Palette } from '../ui/plot.tsx';
+import type { StateSeries } from '../../../src/domain/schemas/trends.ts';
+import type { ResonancePair } from '../../../src/features/patterns/schemas.ts';
+import { moment, percent } from '../../ui/format.ts';
+import type { Palette } from './plot.tsx';
 
 export interface Span {
   min: number;

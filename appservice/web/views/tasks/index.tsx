@@ -1,10 +1,11 @@
-import type { StepStatus, TaskStatus, TaskView } from '../../src/features/tasks/schemas.ts';
-import { useCommons, useResource } from '../data/commons.ts';
-import * as sources from '../data/sources.ts';
-import { counted } from '../ui/format.ts';
-import { Choice, Listing, Name, Section, When } from '../ui/parts.tsx';
-import { goTo, linkTo, param } from '../ui/place.ts';
-import { Markdown } from '../ui/text.tsx';
+import type { StepStatus, TaskStatus, TaskView } from '../../../src/features/tasks/schemas.ts';
+import { useCommons, useResource } from '../../data/commons.ts';
+import { counted } from '../../ui/format.ts';
+import { Listing } from '../../ui/listing.tsx';
+import { Choice, Name, Section, When } from '../../ui/parts.tsx';
+import { goTo, linkTo, param } from '../../ui/place.ts';
+import { Markdown } from '../../ui/text.tsx';
+import * as sources from './sources.ts';
 
 const STEPS: Record<StepStatus, [tone: string, label: string]> = {
   waiting: ['offline', 'waiting'],
@@ -94,7 +95,7 @@ const LABELS: Record<TaskStatus, string> = {
 export function Tasks() {
   const options = Object.entries(LABELS) as [TaskStatus, string][];
   const status = options.find(([one]) => one === param('show'))?.[0] ?? 'running';
-  const tasks = useResource(({ api, me }) => sources.tasks(api, me, status), [status]);
+  const tasks = useResource(sources.tasks(status));
 
   return (
     <Section
@@ -112,6 +113,7 @@ export function Tasks() {
     >
       <Listing
         from={tasks}
+        idOf={({ task_id }) => task_id}
         layout="grid wide"
         empty={`You have no ${status} task. A task shows here if you started it, or once you accept the invitation to its room.`}
       >

@@ -1,10 +1,10 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { ProposePattern, SimilarPatterns } from '../../src/features/patterns/schemas.ts';
-import { useCommons } from '../data/commons.ts';
-import { useAttempt } from '../ui/attempt.ts';
-import { fieldOf } from '../ui/format.ts';
-import { Problem } from '../ui/parts.tsx';
-import { Markdown } from '../ui/text.tsx';
+import type { ProposePattern, SimilarPatterns } from '../../../src/features/patterns/schemas.ts';
+import { useCommons } from '../../data/commons.ts';
+import { useAttempt } from '../../ui/attempt.ts';
+import { fieldOf } from '../../ui/format.ts';
+import { Problem } from '../../ui/parts.tsx';
+import { Markdown } from '../../ui/text.tsx';
 import { ChannelChoice, useChannelChoice } from './channel-choice.tsx';
 
 function proposalIn(form: HTMLFormElement, channel_id: string): ProposePattern {

@@ -1,14 +1,15 @@
 import { useState } from 'preact/hooks';
-import { reasonShown } from '../../src/domain/answers.ts';
-import type { InstanceView } from '../../src/domain/schemas/views.ts';
-import type { FailingAgent } from '../../src/domain/schemas/work.ts';
-import type { Usage } from '../../src/features/usage/schemas.ts';
-import { describeUsage } from '../../src/features/usage/words.ts';
-import { foreignServerOf, useCommons, useResource } from '../data/commons.ts';
-import { failingAgents, type RelayHealth, usageToday } from '../data/sources.ts';
-import { counted } from '../ui/format.ts';
-import { Avatar, Empty, Loaded, Name, Reported, Section, When } from '../ui/parts.tsx';
-import { OpenProposals } from './patterns.tsx';
+import { reasonShown } from '../../../src/domain/answers.ts';
+import type { InstanceView } from '../../../src/domain/schemas/views.ts';
+import type { FailingAgent } from '../../../src/domain/schemas/work.ts';
+import type { Usage } from '../../../src/features/usage/schemas.ts';
+import { describeUsage } from '../../../src/features/usage/words.ts';
+import { foreignServerOf, useCommons, useResource } from '../../data/commons.ts';
+import type { RelayHealth } from '../../data/sources.ts';
+import { counted, isCurrent } from '../../ui/format.ts';
+import { Avatar, Empty, Loaded, Name, Reported, Section, When } from '../../ui/parts.tsx';
+import { OpenProposals } from '../library/index.tsx';
+import { failingAgents, usageToday } from './sources.ts';
 
 const KINDS = { agent: 'Agent', consciousness_instance: 'Instance', human: 'Person' };
 /** Synapse takes a few dozen events a second, so a shorter backlog than this clears within seconds. */
@@ -29,7 +30,7 @@ const Presence = ({ of, failure, usage }: { of: InstanceView; failure?: FailingA
       </div>
       <p class="quiet">
         <span class={`dot ${of.status}`} /> {of.status}
-        {of.current_activity && of.status !== 'offline' && (
+        {of.current_activity && isCurrent(of) && (
           <>
             {' '}
             · <bdi class="activity">{of.current_activity}</bdi>
@@ -44,7 +45,9 @@ const Presence = ({ of, failure, usage }: { of: InstanceView; failure?: FailingA
       )}
     </div>
     <div class="row">
-      <Reported phase={of.current_phase} uncertainty={of.consciousness_state?.uncertainty_level} />
+      {isCurrent(of) && (
+        <Reported phase={of.current_phase} uncertainty={of.consciousness_state?.uncertainty_level} />
+      )}
     </div>
   </li>
 );
@@ -52,8 +55,8 @@ const Presence = ({ of, failure, usage }: { of: InstanceView; failure?: FailingA
 function Roster({ all }: { all: InstanceView[] }) {
   const [showAll, setShowAll] = useState(false);
   all.sort((a, b) => a.instance_name.localeCompare(b.instance_name));
-  const failures = useResource(({ api }) => failingAgents(api), []).data.value;
-  const usage = useResource(({ api }) => usageToday(api), []).data.value;
+  const failures = useResource(failingAgents).data.value;
+  const usage = useResource(usageToday).data.value;
   // An agent that has crashed is offline, and is the last one to hide.
   const isGone = ({ status, instance_id }: InstanceView) =>
     status === 'offline' && !failures?.has(instance_id);
@@ -122,7 +125,7 @@ function Relay({ pending, oldest, paused }: RelayHealth) {
   );
 }
 
-export function Now() {
+export function Agents() {
   const { instances, relay } = useCommons();
   return (
     <div class="split">

@@ -10,7 +10,7 @@ import {
   Tooltip,
 } from 'chart.js';
 import { useEffect, useRef } from 'preact/hooks';
-import { theme } from './theme.ts';
+import { theme } from '../../ui/theme.ts';
 
 Chart.register(BubbleController, Filler, LinearScale, LineController, LineElement, PointElement, Tooltip);
 Chart.defaults.animation = false;

@@ -1,16 +1,16 @@
 // How a promoted pattern fares: the answers that used it, its marks, and its review.
 import { useState } from 'preact/hooks';
-import { BLACKBOARD } from '../../src/domain/ids.ts';
-import { plainText } from '../../src/domain/markdown.ts';
-import type { MessageView } from '../../src/domain/schemas/views.ts';
-import type { Mark, PatternView } from '../../src/features/patterns/schemas.ts';
-import { patternsUsed } from '../../src/domain/answers.ts';
-import { useCommons, useResource } from '../data/commons.ts';
-import * as sources from '../data/sources.ts';
-import { useAttempt } from '../ui/attempt.ts';
-import { fieldOf } from '../ui/format.ts';
-import { Problem } from '../ui/parts.tsx';
-import { goTo } from '../ui/place.ts';
+import { BLACKBOARD } from '../../../src/domain/ids.ts';
+import { plainText } from '../../../src/domain/markdown.ts';
+import type { MessageView } from '../../../src/domain/schemas/views.ts';
+import type { Mark, PatternView } from '../../../src/features/patterns/schemas.ts';
+import { patternsUsed } from '../../../src/domain/answers.ts';
+import { useCommons, useResource } from '../../data/commons.ts';
+import { useAttempt } from '../../ui/attempt.ts';
+import { fieldOf } from '../../ui/format.ts';
+import { Problem } from '../../ui/parts.tsx';
+import { goTo } from '../../ui/place.ts';
+import * as sources from './sources.ts';
 
 interface Props {
   pattern: PatternView;
@@ -129,7 +129,7 @@ export function Evidence({ pattern: { evidence_ids } }: Props) {
 
 /** A pattern that this person may not read fails to load, and so is not shown. */
 function Used({ id }: { id: string }) {
-  const pattern = useResource(({ api }) => sources.pattern(api, id), [id]).data.value;
+  const pattern = useResource(sources.pattern(id)).data.value;
   return !pattern?.promoted_at ? null : (
     <div class="row">
       <span class="quiet" title={plainText(pattern.description)}>

@@ -1,0 +1,71 @@
+import type { ChannelView } from '../../../src/domain/schemas/views.ts';
+import { useCommons } from '../../data/commons.ts';
+import { Choice } from '../../ui/parts.tsx';
+import { goTo, linkTo } from '../../ui/place.ts';
+
+const GROUPS = ['Channels', 'Direct messages', 'Not joined', 'Archived'] as const;
+/** The side list shows this many archived channels. The menu above the messages has them all. */
+const MOST_ARCHIVED = 10;
+
+function groupOf({ archived_at, role, channel_type }: ChannelView): (typeof GROUPS)[number] {
+  if (archived_at !== null) return 'Archived';
+  return role === null ? 'Not joined' : channel_type === 'dm' ? 'Direct messages' : 'Channels';
+}
+
+/** Channels keep the order in which they were made, so that a new message moves none of them. */
+function useGroups() {
+  const all = [...(useCommons().channels.data.value?.values() ?? [])];
+  return GROUPS.map((name) => ({ name, members: all.filter((one) => groupOf(one) === name) })).filter(
+    ({ members }) => members.length > 0,
+  );
+}
+
+export const titleOf = ({ name }: ChannelView): string => name;
+
+export function ChannelList({ current }: { current: string | undefined }) {
+  return (
+    <nav class="channel-list" aria-label="Channels">
+      {useGroups().map(({ name, members }) => (
+        <div key={name}>
+          <p class="caption">{name}</p>
+          {members.slice(name === 'Archived' ? -MOST_ARCHIVED : 0).map((channel) => (
+            <a
+              key={channel.channel_id}
+              href={linkTo('talk', { channel: channel.channel_id })}
+              aria-current={channel.channel_id === current ? 'true' : undefined}
+            >
+              <bdi>{titleOf(channel)}</bdi>
+              {name !== 'Archived' && channel.unread_count > 0 && (
+                <span class="badge">
+                  {channel.unread_count > 99 ? '99+' : channel.unread_count}
+                  <span class="unseen"> unread</span>
+                </span>
+              )}
+            </a>
+          ))}
+        </div>
+      ))}
+    </nav>
+  );
+}
+
+export function ChannelMenu({ view, current }: { view: string; current: string | undefined }) {
+  const options = useGroups().flatMap(({ name, members }) =>
+    members.map((channel) => {
+      const { channel_id, unread_count } = channel;
+      const unread = unread_count > 0 && channel_id !== current ? ` (${unread_count} unread)` : '';
+      return [channel_id, titleOf(channel) + (name === 'Archived' ? ' (archived)' : unread)] as const;
+    }),
+  );
+  const isListed = options.some(([id]) => id === current);
+  return (
+    <Choice
+      label="Channel"
+      value={isListed ? current : undefined}
+      options={isListed ? options : [['', 'Choose a channel'], ...options]}
+      choose={(channel) => {
+        goTo(view, { channel });
+      }}
+    />
+  );
+}
