@@ -213,6 +213,8 @@ export interface AnyFeature {
   describeAgents?: (db: Db) => Promise<Map<InstanceId, string>>;
   /** Read whenever Prometheus asks. */
   gauges?(db: Db): Promise<GaugeReading[]>;
+  /** What it can do together with another Commons. The bot's profile in each shared room lists these. */
+  abilities?: string[];
   /** The actions that a paused agent may still take. */
   neverPaused?: ActionName[];
   /** The actions that an audience token may not take, because what they reach belongs to no one channel. */

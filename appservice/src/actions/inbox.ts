@@ -15,6 +15,7 @@ import { awaitsAnswer, reasonFrom } from '../domain/answers.ts';
 import { isCommand } from '../domain/commands.ts';
 import { isVirtual } from '../domain/ids.ts';
 import { dropItem, isSpent, recordFailure, recordSilence, returnItem } from '../ledger/failures.ts';
+import { publishProfiles } from '../ledger/peers.ts';
 import { stopAnswers } from '../ledger/stops.ts';
 import { clearFailure, failuresFor } from '../store/failures.ts';
 import { endItem, passOn } from '../ledger/inbox.ts';
@@ -199,7 +200,10 @@ export async function setSenders(call: Call, id: string, senders: string[] | nul
   const { instance_id } = await actingFor(call, id);
   const inbox_senders =
     senders?.map((entry) => (entry.startsWith('*') ? entry : call.names.canonical(entry))) ?? null;
-  return performed(call, (tx) => updateInstance(tx.db, instance_id, { inbox_senders }));
+  return performed(call, async (tx) => {
+    await updateInstance(tx.db, instance_id, { inbox_senders });
+    await publishProfiles(tx, instance_id);
+  });
 }
 
 export const newLeaseId = (): string => randomBytes(6).toString('hex');

@@ -1,5 +1,5 @@
 // What a person is told when their message does not reach whom they meant.
-import { bold } from './announcements.ts';
+import { bold, list } from './announcements.ts';
 import { quoted } from './errors.ts';
 import { isVirtual } from './ids.ts';
 import { code, literal } from './markdown.ts';
@@ -61,3 +61,10 @@ export const COMMAND_NOT_RUN_AGAIN =
 
 export const EDIT_NOT_ANSWERED =
   'Only an edit of your latest message is answered. To have this one answered, send it again.';
+
+export const serverAway = (server: string, names: readonly string[]): string =>
+  `The server ${literal(server)} cannot be reached, so your message waits for ${list(names.map(bold))} until it is back.`;
+
+export const notTrusted = (agent: string, own: string, theirs: string): string =>
+  `${bold(agent)} will not see this: it takes messages only from servers that ${literal(own)} trusts. ` +
+  `Its operator can change that with ${code(`commons federation trust ${theirs}`)}.`;

@@ -1,7 +1,7 @@
 // What the bot says.
 import type { InstanceId } from './ids.ts';
 import { code, literal } from './markdown.ts';
-import type { InboxItem, Instance, Pause, Scope } from './model.ts';
+import type { InboxItem, Instance, NewPause, Pause, Scope } from './model.ts';
 import type { Metadata, Transition } from './schemas/metadata.ts';
 import type { MessageType } from './vocabulary.ts';
 
@@ -61,7 +61,10 @@ export const list = (names: readonly string[]): string => new Intl.ListFormat('e
 export const absence = (names: readonly string[]): string =>
   `${list(names.map(bold))} ${names.length > 1 ? 'are' : 'is'} offline. Your message waits in their inbox.`;
 
-export function heldUp(name: string, pauses: readonly Pause[]): string {
+/** `ownServer` is given for someone of another server, whose commands cannot end a pause that holds everywhere. */
+export function heldUp(name: string, pauses: readonly Pause[], ownServer: string | null = null): string {
+  if (ownServer !== null && pauses.some(({ channel_id }) => channel_id === null))
+    return `${bold(name)} is paused on ${literal(ownServer)}. Your message waits until it is resumed there.`;
   const commands = pauses.map(({ channel_id, instance_id }) => {
     const whom = instance_id === null ? (channel_id === null ? ' all' : '') : ` ${name}`;
     return code(`!commons resume${whom}`);
@@ -117,7 +120,7 @@ const whoAndWhere = ({ channel_id }: Scope, name: string | null): [string, strin
   channel_id === null ? 'everywhere' : 'in this channel',
 ];
 
-export function paused(pause: Omit<Pause, 'id'>, name: string | null, by: string): Announcement {
+export function paused(pause: NewPause, name: string | null, by: string): Announcement {
   const [who, where] = whoAndWhere(pause, name);
   return event(
     'paused',

@@ -2,6 +2,7 @@
 import type { Declared } from './feature-types.ts';
 import type { ChannelId, EventId, InstanceId, MessageId, RoomId } from './ids.ts';
 import type { Channel } from './model.ts';
+import type { PeerProfile } from './peers.ts';
 import type { Attachment, ConsciousnessState, JsonObject, Metadata } from './schemas/metadata.ts';
 import type { InstanceType, Membership, MessageType, Role } from './vocabulary.ts';
 
@@ -163,6 +164,20 @@ export interface StateReported extends InChannel {
   state: ConsciousnessState;
 }
 
+/** Another Commons describes itself in a room. */
+export interface PeerProfiled extends InChannel {
+  kind: 'peer_profiled';
+  stateKey: string;
+  profile: PeerProfile;
+}
+
+/** Another Commons says that a message did not reach the inboxes of these agents. */
+export interface MessageUnheard extends InChannel {
+  kind: 'message_unheard';
+  messageId: MessageId;
+  agents: InstanceId[];
+}
+
 /** Facts that say how something stands, so that a later one replaces an earlier one. */
 export type StateFact =
   MemberChanged | RoleChanged | ChannelChanged | ProfileChanged | StateReported | RoomMade;
@@ -179,7 +194,9 @@ export type ChatFact =
   | ChannelCreated
   | ChannelArchived
   | RoomUpgraded
-  | RoomEncrypted;
+  | RoomEncrypted
+  | PeerProfiled
+  | MessageUnheard;
 
 /** A feature's fact that sets a piece of state names that piece in a field `stateKey`. */
 export type Fact = ChatFact | Declared<'fact'>;

@@ -4,6 +4,7 @@ import { distance } from 'fastest-levenshtein';
 import { LRUCache } from 'lru-cache';
 import { type InstanceId, isVirtual, type MatrixId, serverOf } from './ids.ts';
 import { proseOf, withoutReasoning } from './markdown.ts';
+import { localpartOf } from './peers.ts';
 import { AT_SIGN, charactersFrom, foldName, wordGoesOn } from './spelling.ts';
 
 export interface Mentionable {
@@ -12,9 +13,15 @@ export interface Mentionable {
   name: string;
   /** Its name in this room, if that is another. */
   nickname?: string | null;
+  /** For an agent of another Commons, its id there. */
+  agentId?: string;
   /** It is not in the room. */
   absent?: boolean;
 }
+
+/** An agent of this Commons or of another. Every Commons in a room agrees on this. */
+export const isAgent = ({ instanceId, agentId }: Mentionable): boolean =>
+  isVirtual(instanceId) || agentId !== undefined;
 
 export interface Mention<Who = Mentionable> {
   start: number;
@@ -53,8 +60,9 @@ function formsOf(displayName: string): Forms {
   ];
 }
 
-function handlesOf({ instanceId, matrixId, name, nickname }: Mentionable, who: number): Handle<number>[] {
-  const id = isVirtual(instanceId) ? instanceId : matrixId.slice(1, matrixId.indexOf(':'));
+function handlesOf(one: Mentionable, who: number): Handle<number>[] {
+  const { instanceId, agentId, matrixId, name, nickname } = one;
+  const id = isVirtual(instanceId) ? instanceId : (agentId ?? localpartOf(matrixId));
   const forms: Forms = [
     ['matrix id', [matrixId.slice(1)]],
     ['id', [id, `${id}:${serverOf(matrixId)}`]],
@@ -85,7 +93,7 @@ const indexes = new LRUCache<string, Index>({
 });
 
 function indexOf(people: readonly Mentionable[]): Index {
-  const names = people.map((one) => [one.instanceId, one.matrixId, one.name, one.nickname]);
+  const names = people.map((one) => [one.instanceId, one.agentId, one.matrixId, one.name, one.nickname]);
   const key = hash('sha256', JSON.stringify(names));
   const known = indexes.get(key);
   if (known) return known;
@@ -113,7 +121,7 @@ function choose<Who extends Mentionable>(handles: Handle<Who>[], typed: string, 
     ({ kind }) => kind === 'first words',
     ({ text }) => text.toLowerCase() === written.toLowerCase(),
     // An agent's id is unique, so it tells the agent from its namesakes. A name with a capital is not that id.
-    ({ who, kind, text }) => kind === 'id' && isVirtual(who.instanceId) && text === written,
+    ({ who, kind, text }) => kind === 'id' && isAgent(who) && text === written,
     ({ kind, text }) => kind === 'name' && text === written,
   ]);
   return { who: [...new Set(left.map(({ who }) => who))], partial: !left.some(isWhole) };

@@ -198,4 +198,9 @@ export interface Pause extends Scope {
   created_at: Date;
   /** Set on the loop guard's holds, and on no other. */
   ends_at: Date | null;
+  /** For a pause that another Commons made: its bot, and its id for the pause. */
+  peer_id: InstanceId | null;
+  id_at_peer: string | null;
 }
+
+export type NewPause = Omit<Pause, 'id' | 'peer_id' | 'id_at_peer'> & Partial<Pause>;

@@ -32,7 +32,7 @@ export type ChatOperation =
   /** The last edit of a stream notifies, unless it is `silent`. */
   | { op: 'stream'; messageId: MessageId; last: boolean; silent?: true }
   /** The one operation with text: an aside is kept nowhere else, and here only until it is sent. */
-  | { op: 'aside'; messageId: MessageId | null; text: string; quotes?: MessageId[] }
+  | { op: 'aside'; messageId: MessageId | null; text: string; quotes?: MessageId[]; unheardBy?: InstanceId[] }
   | { op: 'transition'; messageId: MessageId }
   | { op: 'edit'; messageId: MessageId; revisionId: number }
   | { op: 'reaction'; messageId: MessageId; reactionType: string }
@@ -73,6 +73,9 @@ export interface Receipt {
 
 /** It stands where a channel's id would, so that no channel waits for files to be deleted. */
 export const FILES_LANE = ':files';
+
+/** The state key of the entries that write the bot's profile. */
+export const BOT_PROFILE = 'profile:system';
 
 const REMOTE_LANE = 'server:';
 

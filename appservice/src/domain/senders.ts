@@ -1,4 +1,4 @@
-import { type InstanceId, SYSTEM } from './ids.ts';
+import { type InstanceId, serverOf, SYSTEM } from './ids.ts';
 import type { Instance } from './model.ts';
 import type { Names } from './names.ts';
 import { trustIn, type ServerLists } from './trust.ts';
@@ -10,4 +10,11 @@ export function mayReach(recipient: Instance, sender: InstanceId, names: Names, 
   const listed = recipient.inbox_senders;
   if (listed === null) return trustIn(server, names.server, lists) === 'trusted';
   return [sender, `*:${server}`, '*'].some((entry) => listed.includes(entry));
+}
+
+/** Whether anyone on a server may reach an instance's inbox. */
+export function isOpenTo(recipient: Instance, server: string, names: Names, lists: ServerLists): boolean {
+  const listed = recipient.inbox_senders;
+  if (listed === null) return trustIn(server, names.server, lists) === 'trusted';
+  return listed.some((entry) => entry === '*' || serverOf(entry) === server);
 }

@@ -2,10 +2,11 @@
 import * as words from '../domain/addressing-notices.ts';
 import { isCommand } from '../domain/commands.ts';
 import type { InChannel, MessagePosted } from '../domain/facts.ts';
-import { type InstanceId, isVirtual, NOTICES, SYSTEM } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, NOTICES, SYSTEM } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
 import {
   Directory,
+  isAgent,
   mayOpenWithName,
   type Mentionable,
   namesIn,
@@ -23,6 +24,7 @@ import { fewMembers, getMember, type NamedMember, namesOfMembers } from '../stor
 import { getMessage } from '../store/messages.ts';
 import { type Addressees, sayAside } from './inbox.ts';
 import { channelOf } from './lookups.ts';
+import { peerNames, type Reading } from './peers.ts';
 import type { Tx } from './tx.ts';
 
 /** What the names and pills in a message come to. */
@@ -59,16 +61,39 @@ export const mentionable = (
   nickname: one.nickname,
 });
 
+/** A room's members by the names that every Commons in it knows them by. The bots of other Commons are set apart. */
+export async function mentionableMembers(reading: Reading, channelId: ChannelId, ids?: InstanceId[]) {
+  const { db, names } = reading;
+  const all = (await namesOfMembers(db, channelId, ids)).map((one) => mentionable(names, one));
+  if (!all.some(({ instanceId }) => names.isForeign(instanceId))) return { members: all, bots: [] };
+  const peers = await peerNames(reading);
+  const { members = [], bots = [] } = Object.groupBy(
+    all.map((one) =>
+      names.isForeign(one.instanceId) ? { ...one, agentId: peers.agentIdOf(one.instanceId) } : one,
+    ),
+    ({ instanceId }) => (peers.isBot(instanceId) ? 'bots' : 'members'),
+  );
+  return { members, bots };
+}
+
+/** Other Commons know nothing of our agents outside a shared room, so their names must not take a member's mentions. */
+function withoutRivals(outside: Mentionable[], members: readonly Mentionable[]): Mentionable[] {
+  const directory = new Directory(members);
+  const isShadowed = (name: string) => (directory.nameAt(name, 0)?.end ?? name.length) < name.length;
+  return outside.filter(({ instanceId, name }) => !isShadowed(instanceId) && !isShadowed(name));
+}
+
 /** The agents outside a room, and the bot. */
 async function othersThan({ db, names }: Tx, members: readonly Mentionable[]): Promise<Mentionable[]> {
   const present = new Set(members.map(({ instanceId }) => instanceId));
   const outside = (await everyInstance(db)).filter(
     ({ instance_id: id }) => isVirtual(id) && !present.has(id),
   );
-  return [...outside, ...(await getInstances(db, [SYSTEM]))].map((one) => ({
+  const others = [...outside, ...(await getInstances(db, [SYSTEM]))].map((one) => ({
     ...mentionable(names, one),
     absent: true,
   }));
+  return members.some(({ agentId }) => agentId !== undefined) ? withoutRivals(others, members) : others;
 }
 
 /**
@@ -87,7 +112,7 @@ function addressAtStart(
     return directory.allCalled(opening.typed).some((one) => stated.includes(one.instanceId)) ? [] : null;
   // With no `@`, one word of an agent's name is more often just a word, as in "Code: …".
   const isName = opening.who.every(
-    ({ instanceId: id, absent }) => (!absent || id === SYSTEM) && !(opening.partial && isVirtual(id)),
+    (one) => (!one.absent || one.instanceId === SYSTEM) && !(opening.partial && isAgent(one)),
   );
   return opening.marked && isName ? [opening] : null;
 }
@@ -96,7 +121,7 @@ type Said = MessageText & Partial<Pick<MessagePosted, 'messageType' | 'scanned' 
 
 /** Reads whom a message names, outright or in its prose. The bot's announcements quote others, so their prose names nobody. */
 export async function readNames(tx: Tx, { channelId, by }: InChannel, said: Said): Promise<Named> {
-  const { db, names } = tx;
+  const { names } = tx;
   const { inThread = false } = said;
   // The names typed in a command are its arguments, and call on nobody. Its pills are kept, to say who is meant.
   const content = !isVirtual(by) && isCommand(said.content) ? '' : said.content;
@@ -105,14 +130,12 @@ export async function readNames(tx: Tx, { channelId, by }: InChannel, said: Said
   const scans =
     (by !== SYSTEM || said.messageType === 'text') &&
     !said.scanned &&
-    (/[@＠]/.test(content) || (isTyped && (stated.length > 0 || mayOpenWithName(content)))) &&
-    // In another server's room, names that its users have typed are left for that server to resolve.
-    !(names.isForeign(by) && (await channelOf(tx, { channelId })).peer_owned);
+    (/[@＠]/.test(content) || (isTyped && (stated.length > 0 || mayOpenWithName(content))));
   if (!scans && stated.length === 0) return { ...NOBODY, inThread };
 
-  const members = (await namesOfMembers(db, channelId, scans ? undefined : stated)).map((one) =>
-    mentionable(names, one),
-  );
+  const inRoom = await mentionableMembers(tx, channelId, scans ? undefined : stated);
+  // To a person, the bots in a room are one. Which of them answers depends on the command.
+  const members = isTyped ? inRoom.members : [...inRoom.members, ...inRoom.bots];
   const read = (people: Mentionable[]) => {
     const directory = new Directory(people, names.matrixId(by));
     return { people, directory, found: scans ? namesIn(content, directory) : [] };
@@ -139,7 +162,7 @@ export async function readNames(tx: Tx, { channelId, by }: InChannel, said: Said
     else if (only && !who.some((one) => pills.includes(one)))
       missed.set(typed, { why: 'shared', typed, who });
     else if (!only && isTyped && ++guesses <= MOST_MISSED) {
-      const near = directory.nearly(typed).filter((one) => isVirtual(one.instanceId) && !one.absent);
+      const near = directory.nearly(typed).filter((one) => isAgent(one) && !one.absent);
       if (near.length > 0) missed.set(typed, { why: 'misspelt', typed, who: near });
     }
   }
@@ -148,7 +171,9 @@ export async function readNames(tx: Tx, { channelId, by }: InChannel, said: Said
   const namesAnyone = addressed.length + missed.size > 0;
   return {
     mentions: addressed.flatMap((one) => (one.absent ? [] : [one.instanceId])).slice(0, LIMITS.mentions),
-    namesBot: addressed.some(({ instanceId }) => instanceId === SYSTEM),
+    namesBot:
+      addressed.some(({ instanceId }) => instanceId === SYSTEM) ||
+      (isTyped && inRoom.bots.some(({ instanceId }) => stated.includes(instanceId))),
     missed: [
       ...missed.values(),
       ...outside.map((one) => ({ why: 'absent' as const, typed: one.name, who: [one] })),
@@ -169,7 +194,10 @@ async function partnersInThread(db: Db, message: Message, root: Message): Promis
     const { sender_id, sender_type, mentions } = earlier;
     if (sender_id === SYSTEM) continue;
     if (sender_id !== me && (sender_type !== 'human' || mentions.includes(me))) return [sender_id];
-    const agents = sender_id === me ? mentions.filter(isVirtual) : [];
+    const named = sender_id === me ? await getInstances(db, mentions) : [];
+    const agents = named
+      .filter((one) => isVirtual(one.instance_id) || one.instance_type !== 'human')
+      .map((one) => one.instance_id);
     if (agents.length > 0) return agents;
   }
   return [root.sender_id];

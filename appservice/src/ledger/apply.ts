@@ -9,11 +9,13 @@ import { describeInstance } from './instances.ts';
 import { aliasKinds } from './lookups.ts';
 import { changeMember, changeRole } from './members.ts';
 import { linkReply } from './messages.ts';
+import { takeProfile } from './peers.ts';
 import { post } from './posting.ts';
 import { addReaction, removeReaction } from './reactions.ts';
 import { deleteMessage, redactEvent } from './removals.ts';
 import { leaveEncryptedRoom, noteMaker } from './rooms.ts';
 import type { Tx } from './tx.ts';
+import { tellOfUnheard } from './unreached.ts';
 import { noteUpgrade } from './upgrades.ts';
 
 const CHAT_FACTS: { [Kind in ChatFact['kind']]: FactHandler<ChatFact & { kind: Kind }>['apply'] } = {
@@ -35,6 +37,8 @@ const CHAT_FACTS: { [Kind in ChatFact['kind']]: FactHandler<ChatFact & { kind: K
   profile_changed: describeInstance,
   state_reported: describeInstance,
   room_made: noteMaker,
+  peer_profiled: takeProfile,
+  message_unheard: tellOfUnheard,
 };
 
 /** The handler of a feature's fact. There is none for the chat's own. */

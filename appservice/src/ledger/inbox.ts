@@ -1,5 +1,5 @@
 import { CORE_AGENTS } from '../config/hosted.ts';
-import { hasLeft } from '../domain/addressing-notices.ts';
+import { hasLeft, notTrusted } from '../domain/addressing-notices.ts';
 import { absence, heldUp, mayNotPost, noModel, notListening } from '../domain/announcements.ts';
 import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { InboxItem, Instance, Message, Pause } from '../domain/model.ts';
@@ -62,10 +62,27 @@ async function holdUpOf(tx: Tx, message: Message, agent: Instance): Promise<Paus
   return pauses.length > 0 ? pauses : 'offline';
 }
 
-/** A person who writes to an agent that will not answer now is told why. */
-export async function fillInboxes(tx: Tx, message: Message, addressees: Addressees): Promise<void> {
+/** Why an agent takes no message from a sender, in words for that sender. */
+export function refusalOf(
+  { names, config }: Pick<Tx, 'names' | 'config'>,
+  agent: Instance,
+  sender: InstanceId,
+): string {
+  const isMatterOfTrust = agent.inbox_senders === null && !mayReach(agent, sender, names, config.federation);
+  return isMatterOfTrust
+    ? notTrusted(agent.instance_name, names.server, names.serverOf(sender))
+    : notListening(agent.instance_name);
+}
+
+/**
+ * Returns the agents that take no message from its sender. A person who writes to an agent that will not answer now is
+ * told why, and so is another server's agent that is refused.
+ */
+export async function fillInboxes(tx: Tx, message: Message, addressees: Addressees): Promise<InstanceId[]> {
   const { channel_id, message_id, sender_id } = message;
   const isByPerson = message.sender_type === 'human' && !isVirtual(sender_id);
+  const isByRemoteAgent = !isByPerson && tx.names.isForeign(sender_id) && message.message_type !== 'event';
+  const refusing: InstanceId[] = [];
   const absent: string[] = [];
   const modelless: Instance[] = [];
   const notices: string[] = [];
@@ -86,22 +103,31 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
       const list = recipient.inbox_senders === null ? 'trust' : 'senders';
       const reason = member?.notification_preference === 'none' ? 'muted' : list;
       await tx.callHooks('inboxSkipped', message, [instance_id], reason);
-      if (isCalledOn && !tx.names.isForeign(sender_id)) notices.push(notListening(name));
+      refusing.push(instance_id);
+      if (isCalledOn || isByRemoteAgent) notices.push(refusalOf(tx, recipient, sender_id));
       continue;
     }
     const channel = isCalledOn && (await getChannel(tx.db, channel_id));
     const holdUp = isByPerson ? await holdUpOf(tx, message, recipient) : null;
     if (channel && !channel.archived_at && !mayPost({ instanceId: instance_id, channel, member }))
       notices.push(mayNotPost(name));
-    else if (holdUp && holdUp !== 'offline') notices.push(heldUp(name, holdUp));
+    else if (holdUp && holdUp !== 'offline')
+      notices.push(heldUp(name, holdUp, tx.names.isForeign(sender_id) ? tx.names.server : null));
     else if (isByPerson && (await lacksModel(tx, recipient))) modelless.push(recipient);
     else if (holdUp) absent.push(name);
     await putInInbox(tx, { instance_id, kind, channel_id, message_id });
   }
   if (absent.length > 0) notices.push(absence(absent));
   if (modelless.length > 0) notices.push(noModel(modelless));
-  if (notices.length > 0) await sayAside(tx, message, notices.join('\n\n'));
+  if (notices.length === 0) return refusing;
+  const aside = { op: 'aside', messageId: message_id, text: notices.join('\n\n') } as const;
+  await tx.enqueue(
+    { channelId: channel_id, by: SYSTEM },
+    { ...aside, ...(isByRemoteAgent && { unheardBy: refusing }) },
+  );
+  return refusing;
 }
+
 /**
  * Answers a message for the people in its room. An aside is no message, so agents never pay to read it. It is redacted
  * when a message that it `quotes` is deleted.

@@ -12,6 +12,7 @@ import { cancelPending } from '../store/outbox.ts';
 import { insertState, lastRecordedAt } from '../store/states.ts';
 import { channelOf, ensureInstance } from './lookups.ts';
 import { announce } from './messages.ts';
+import { publishProfiles } from './peers.ts';
 import type { Tx } from './tx.ts';
 
 /** The relay sends what stands when it gets there, so one waiting entry serves for any number of changes. */
@@ -52,7 +53,9 @@ async function changeProfile(tx: Tx, fact: ProfileChanged, origin: Origin): Prom
   await updateInstance(tx.db, fact.by, profile);
   if (fact.name !== known.instance_name)
     tx.signals.push({ type: 'renamed', instance_id: fact.by, instance_name: fact.name });
-  if (!origin) await publishLatest(tx, fact.by, 'profile');
+  if (origin) return;
+  await publishLatest(tx, fact.by, 'profile');
+  await publishProfiles(tx, fact.by);
 }
 
 /** Returns the announcement of the phase transition, if it was one. */

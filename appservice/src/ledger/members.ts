@@ -20,6 +20,7 @@ import { getSetting, putSetting } from '../store/settings.ts';
 import { tellOfCompany } from './addressing.ts';
 import { channelOf, ensureInstance, noteType, operatorOf } from './lookups.ts';
 import { takeDisplayName } from './names.ts';
+import { followMemberAcrossServers } from './peers.ts';
 import type { Tx } from './tx.ts';
 
 interface Who {
@@ -102,6 +103,7 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
   publishMember(tx, member, by);
   await followMembership(tx, channel, member);
   await tellOfCompany(tx, member, isJoined(before));
+  await followMemberAcrossServers(tx, member);
   await tx.callHooks('memberChanged', member);
 }
 
@@ -181,6 +183,7 @@ export async function changeRole(tx: Tx, fact: RoleChanged, origin: Origin): Pro
   const member = await saveMember(tx.db, channelId, instanceId, { role });
   if (!origin) await tx.enqueue(fact, { op: 'role', instanceId, role }, { stateKey: stateKeyOf(fact) });
   if (member.membership !== 'leave') publishMember(tx, member, fact.by);
+  await followMemberAcrossServers(tx, member);
   await tx.callHooks('memberChanged', member);
 }
 

@@ -2,7 +2,7 @@
 import { loopStopped, naming } from '../domain/announcements.ts';
 import { BROADCAST, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import { takeTurn } from '../domain/loops.ts';
-import type { Channel, Message, Pause } from '../domain/model.ts';
+import type { Channel, Message, NewPause, Pause } from '../domain/model.ts';
 import { isJoined, LEVEL } from '../domain/permissions.ts';
 import { saveLoopState } from '../store/channels.ts';
 import { getInstances } from '../store/instances.ts';
@@ -11,9 +11,10 @@ import { deletePause, holdsIn, insertPause } from '../store/pauses.ts';
 import type { Addressees } from './inbox.ts';
 import { announce } from './messages.ts';
 import { addressedTo, hasBot, nameForOperator, tellOperator } from './operator.ts';
+import { publishProfile } from './peers.ts';
 import type { Tx } from './tx.ts';
 
-function tellOfPause(tx: Tx, pause: Omit<Pause, 'id'>, type: 'paused' | 'resumed'): void {
+function tellOfPause(tx: Tx, pause: NewPause, type: 'paused' | 'resumed'): void {
   const { channel_id, instance_id, reason } = pause;
   const news =
     type === 'paused'
@@ -23,15 +24,22 @@ function tellOfPause(tx: Tx, pause: Omit<Pause, 'id'>, type: 'paused' | 'resumed
   else tx.tellMembers(channel_id, news);
 }
 
-export async function impose(tx: Tx, pause: Omit<Pause, 'id'>): Promise<void> {
+/** Each Commons has its own loop guard, so holds are not shared. */
+async function tellPeers(tx: Tx, { channel_id, ends_at }: NewPause): Promise<void> {
+  if (channel_id !== null && ends_at === null) await publishProfile(tx, channel_id);
+}
+
+export async function impose(tx: Tx, pause: NewPause): Promise<void> {
   await insertPause(tx.db, pause);
   tellOfPause(tx, pause, 'paused');
+  if (!pause.peer_id) await tellPeers(tx, pause);
 }
 
 export async function lift(tx: Tx, pause: Pause): Promise<void> {
   await deletePause(tx.db, pause.id);
   if (pause.ends_at && pause.channel_id !== null) await saveLoopState(tx.db, pause.channel_id, null);
   tellOfPause(tx, pause, 'resumed');
+  if (!pause.peer_id) await tellPeers(tx, pause);
 }
 
 /** A person has spoken, or a step is done, so whatever went before was no loop. */

@@ -17,13 +17,14 @@ import { hasSpokenSince } from '../store/history.ts';
 import { hasWaitingItem } from '../store/inbox.ts';
 import { saveStream } from '../store/streams.ts';
 import { addresseesOf, isChatWithBot, type Named, NOBODY, partnerIn, readNames } from './addressing.ts';
+import { answersFor, readsCommands } from './answering.ts';
 import { fillInboxes, sayAside } from './inbox.ts';
 import { reportState } from './instances.ts';
 import { channelOf } from './lookups.ts';
 import { postMessage } from './messages.ts';
-import { hasBot } from './operator.ts';
 import { guardAgainstLoops } from './pauses.ts';
 import { Tx } from './tx.ts';
+import { absentAddressees, type Unreached, unreachedElsewhere } from './unreached.ts';
 
 /** Posts an instance's message, with all that follows from it. Returns it with what features add to its receipt. */
 export async function post(
@@ -42,7 +43,15 @@ export async function post(
   if (fact.streamed) await saveStream(tx.db, { message_id: message.message_id, heard_at: tx.now });
   else if (origin && !isVirtual(fact.by) && !fact.automated && isCommand(fact.content))
     await takeCommand(tx, channel, message, origin);
-  else await reachAddressees(tx, channel, message, { named, origin, concurrent: fact.concurrent });
+  else {
+    const unreached = await reachAddressees(tx, channel, message, {
+      named,
+      origin,
+      concurrent: fact.concurrent,
+    });
+    if (!origin) unreached.push(...(await absentAddressees(tx, message)));
+    if (unreached.length > 0) added.unreached = unreached;
+  }
 
   const state = fact.metadata.consciousness_state;
   // A state given in a private channel stays there.
@@ -56,18 +65,15 @@ export async function post(
   return { message, added };
 }
 
-/** One Commons answers in a room: that on the server where it was made, or else one that was asked in. */
-async function answersIn(tx: Tx, channel: Channel): Promise<boolean> {
-  if (channel.foreign_maker === null) return true;
-  return !channel.peer_owned && (channel.dm_pair !== null || (await hasBot(tx, channel.channel_id)));
-}
-
 /** What was written this shortly before a room became a channel still gets an answer. */
 const RECENT_MS = 60_000;
 
+const isLongBefore = (at: number, { linked_at, created_at }: Channel): boolean =>
+  at < (linked_at ?? created_at).getTime() - RECENT_MS;
+
 /** A command that was typed long before the room became a channel is not run. */
 async function takeCommand(tx: Tx, channel: Channel, message: Message, { at }: Source): Promise<void> {
-  if (at < channel.created_at.getTime() - RECENT_MS || !(await answersIn(tx, channel))) return;
+  if (isLongBefore(at, channel) || !(await readsCommands(tx, channel))) return;
   await insertCommand(tx.db, message.message_id);
   tx.hasCommand = true;
 }
@@ -86,8 +92,9 @@ async function isForBot(tx: Tx, channel: Channel, message: Message, named: Named
 async function tellOfMissed(tx: Tx, channel: Channel, message: Message, all: MissedName[]): Promise<void> {
   const isTrusted = tx.trustOf(message.sender_id) === 'trusted';
   const missed = all.filter(({ who }) => isTrusted || !who.some((one) => one.absent));
-  const isHistory = message.created_at.getTime() < channel.created_at.getTime() - RECENT_MS;
-  if (missed.length === 0 || !isByPerson(message) || isHistory || !(await answersIn(tx, channel))) return;
+  if (missed.length === 0 || !isByPerson(message) || isLongBefore(message.created_at.getTime(), channel))
+    return;
+  if (!(await answersFor(tx, channel, message.sender_id))) return;
   await sayAside(tx, message, missed.map((one) => missedName(one, channel.dm_pair !== null)).join('\n\n'));
 }
 
@@ -131,7 +138,7 @@ export async function takeCorrection(
   return false;
 }
 
-/** For a message whose text is whole. */
+/** For a message whose text is whole. Returns those whom it is known not to reach. */
 export async function reachAddressees(
   tx: Tx,
   channel: Channel,
@@ -141,12 +148,15 @@ export async function reachAddressees(
     origin = null,
     concurrent = false,
   }: { named?: Named; origin?: Origin; concurrent?: boolean } = {},
-): Promise<void> {
+): Promise<Unreached> {
   const sentAs = sentAsOf(message.metadata)?.type;
-  if (sentAs === 'call' && channel.dm_pair) return sayAside(tx, message, NO_CALLS);
+  if (sentAs === 'call' && channel.dm_pair) await sayAside(tx, message, NO_CALLS);
   // A vote asks nothing of anyone, unless its poll is in a direct conversation.
-  if (sentAs === 'call' || (sentAs === 'poll_vote' && !channel.dm_pair)) return;
+  if (sentAs === 'call' || (sentAs === 'poll_vote' && !channel.dm_pair)) return [];
+  // What was said in another server's room long before the link was not said to our agents.
+  if (channel.linked_at && isLongBefore(message.created_at.getTime(), channel)) return [];
   const addressees = await addresseesOf(tx, channel, message, named);
+  const unreached: Unreached = [];
   const agents = [...addressees.keys()].filter(isVirtual);
   if (await isTakenByFeature(tx, channel, message)) {
     await tx.callHooks('inboxSkipped', message, agents, 'handled');
@@ -154,7 +164,11 @@ export async function reachAddressees(
     if (origin && (await isForBot(tx, channel, message, named))) {
       await tx.callHooks('inboxSkipped', message, agents, 'command');
       await takeCommand(tx, channel, message, origin);
-    } else await fillInboxes(tx, message, addressees);
+    } else {
+      for (const instance_id of await fillInboxes(tx, message, addressees))
+        unreached.push({ instance_id, reason: 'not_listening' });
+      unreached.push(...(await unreachedElsewhere(tx, message, [...addressees.keys()])));
+    }
     for (const { why, who } of named.missed) {
       const ids = who.flatMap(({ absent, instanceId: id }) => (absent || addressees.has(id) ? [] : [id]));
       await tx.callHooks('inboxSkipped', message, ids, why === 'shared' ? 'ambiguous_name' : 'misspelt_name');
@@ -164,4 +178,5 @@ export async function reachAddressees(
   const isHistory = channel.linked_at !== null && message.created_at < channel.linked_at;
   if (!isHistory && !isPeerOwner(channel, message.sender_id))
     await guardAgainstLoops(tx, channel, message, addressees, concurrent);
+  return unreached;
 }

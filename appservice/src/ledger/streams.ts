@@ -63,7 +63,10 @@ export async function closeStream(tx: Tx, open: Message, stream: 'complete' | 'a
   const message = { ...open, mentions, stream };
   const channel = await channelOf(tx, { channelId });
   // An inbox hides the items of a failed message, and shows them once it is retried.
-  if (open.delivery === 'failed') return fillInboxes(tx, message, await addresseesOf(tx, channel, message));
+  if (open.delivery === 'failed') {
+    await fillInboxes(tx, message, await addresseesOf(tx, channel, message));
+    return;
+  }
   tx.tellMembers(channelId, { type: 'message_edited', message_id });
   notify(
     tx,

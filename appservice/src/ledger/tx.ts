@@ -21,6 +21,14 @@ type HookDetails<Name extends keyof Hooks> =
   Parameters<Hooks[Name]> extends [Tx, ...infer Rest] ? Rest : never;
 type HookResult<Name extends keyof Hooks> = Awaited<ReturnType<Hooks[Name]>>;
 
+interface EntryOptions {
+  stateKey?: string | null;
+  txnId?: string;
+  lane?: string;
+  /** A full outbox does not refuse it. */
+  isFree?: boolean;
+}
+
 interface Batch {
   db: Db;
   config: Config;
@@ -102,7 +110,7 @@ export class Tx {
   async enqueue(
     { channelId, by }: { channelId: ChannelId; by: InstanceId },
     operation: Operation,
-    options: { stateKey?: string | null; txnId?: string } = {},
+    options: EntryOptions = {},
   ): Promise<void> {
     if (!isVirtual(by) && IN_PERSON.includes(operation.op)) {
       throw new CommonsError(
@@ -110,9 +118,9 @@ export class Tx {
         'The Commons cannot speak as you in Matrix. Do this in your Matrix client.',
       );
     }
-    const lane = await this.#laneOf(channelId, operation);
+    const lane = options.lane ?? (await this.#laneOf(channelId, operation));
     // Only a request's first entry is checked, so that one with many entries is not refused for its own size.
-    if (this.requester && this.lanes.size === 0)
+    if (this.requester && this.lanes.size === 0 && !options.isFree)
       await this.#outboxLimits.assertRoom(this.db, lane, this.requester);
     const payer = by === SYSTEM ? (this.requester ?? by) : by;
     await insertEntry(this.db, {

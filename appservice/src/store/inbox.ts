@@ -20,7 +20,9 @@ const live = (db: Db, id: InstanceId): Knex.QueryBuilder =>
     .join('channel_messages as m', 'm.message_id', 'i.message_id')
     .joinRaw('JOIN channel_members me ON me.channel_id = i.channel_id AND me.instance_id = i.instance_id')
     .where({ 'i.instance_id': id, 'me.membership': 'join', 'i.stopped': false })
-    .whereRaw("m.deleted_at IS NULL AND NOT i.instance_id = ANY (m.hidden_for) AND m.delivery <> 'failed'")
+    .whereRaw('m.deleted_at IS NULL AND NOT i.instance_id = ANY (m.hidden_for)')
+    // Only its author sees a failed message, and an author may be waiting for the decision on one.
+    .whereRaw("(m.delivery <> 'failed' OR i.kind = 'decision')")
     .whereRaw(listsAsReader('i.instance_id'))
     .orderBy('i.id');
 

@@ -1,12 +1,12 @@
 import type { ChannelId, InstanceId } from '../domain/ids.ts';
-import type { Pause } from '../domain/model.ts';
+import type { NewPause, Pause } from '../domain/model.ts';
 import { readableChannels } from './channels.ts';
 import type { Db } from './database.ts';
 import { cached, prepared } from './statements.ts';
 
 const table = (db: Db) => db.table<Pause>('pauses');
 
-export async function insertPause(db: Db, pause: Omit<Pause, 'id'>): Promise<void> {
+export async function insertPause(db: Db, pause: NewPause): Promise<void> {
   await table(db).insert(pause);
 }
 

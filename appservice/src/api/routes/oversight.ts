@@ -14,7 +14,14 @@ export const oversightRoutes = [
       name: 'pause',
       summary: 'Pause an agent or a channel, as a moderator, or all agents, as the operator.',
       body: work.scope.extend({ reason: reason.nullish() }),
-      answer: scoped,
+      answer: scoped.extend({
+        not_stopped: z
+          .array(z.object({ instance_id: z.string(), reason: z.enum(['unsupported', 'no_say', 'away']) }))
+          .optional()
+          .describe(
+            "Other servers' agents that go on: their Commons takes no pauses, this one has no say in the room, or their server is away.",
+          ),
+      }),
     },
     (call, { body }) => pause(call, body, body.reason ?? null),
   ),

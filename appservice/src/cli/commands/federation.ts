@@ -39,9 +39,11 @@ export function registerFederation(program: Command): void {
         await moveServer(homeAt(options.home), server, to, console.log);
       });
   }
-  apiCommand(federation, 'list', 'show the lists of servers, and the linked channels').action(
-    (options: ShellOptions) => run(options, (links, client) => links.showFederation(client, options)),
-  );
+  apiCommand(
+    federation,
+    'list',
+    'show the lists of servers, the linked and shared channels, and which servers answer',
+  ).action((options: ShellOptions) => run(options, (links, client) => links.showFederation(client, options)));
 
   apiCommand(program, 'link', 'make a room of another server a channel here, with its history and patterns')
     .argument('<room>', "its alias, in quotes, such as '#commons_blackboard_global:example.org', or its id")

@@ -1,6 +1,7 @@
 // The commands that show the lists of servers, and that link and unlink rooms.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../../../client/index.ts';
+import { describePeer } from '../../features/links/words.ts';
 import type { ShellOptions } from './connect.ts';
 import { oneLine } from './terminal.ts';
 
@@ -20,6 +21,7 @@ const CUT = {
 
 export async function showFederation(client: Client, { json }: ShellOptions): Promise<void> {
   const federation = await client.request('GET /api/federation');
+  const { peers } = await client.request('GET /api/peers');
   const listed = (servers: string[]) => servers.join(', ') || 'none';
   const lines = [
     `This server  ${federation.server_name}`,
@@ -31,8 +33,12 @@ export async function showFederation(client: Client, { json }: ShellOptions): Pr
         `Linked       ${channel_id}: ${name}, on ${link?.server ?? ''}${link?.cut ? CUT[link.cut] : ''}`,
       ),
     ),
+    ...federation.shared.map(({ channel_id, name, servers }) =>
+      oneLine(`Shared       ${channel_id}: ${name ?? 'a private channel'}, with ${servers.join(', ')}`),
+    ),
+    ...peers.map((peer) => oneLine(`Peer         ${describePeer(peer)}`)),
   ];
-  console.log(json ? JSON.stringify(federation) : lines.join('\n'));
+  console.log(json ? JSON.stringify({ ...federation, peers }) : lines.join('\n'));
 }
 
 export async function linkRoom(

@@ -1,6 +1,7 @@
 // The commands that ask once and print the answer.
 import type { Client, InboxItem, Instance, Pattern } from '../../../client/index.ts';
 import { SYSTEM } from '../../domain/ids.ts';
+import { describePeer } from '../../features/links/words.ts';
 import { describeUsage } from '../../features/usage/words.ts';
 import type { ShellOptions } from './connect.ts';
 import { indented, listText, messageText, oneLine, show } from './terminal.ts';
@@ -135,11 +136,12 @@ export async function who(client: Client, options: ShellOptions): Promise<void> 
 }
 
 export async function status(client: Client, options: ShellOptions): Promise<void> {
-  const [me, relay, { pauses }, { agents: failing }, instances] = await Promise.all([
+  const [me, relay, { pauses }, { agents: failing }, { peers }, instances] = await Promise.all([
     client.request('GET /api/me'),
     client.request('GET /api/relay'),
     client.request('GET /api/pauses'),
     client.request('GET /api/failing-agents'),
+    client.request('GET /api/peers'),
     everyone(client),
   ]);
   const present = instances.filter((one) => one.status !== 'offline');
@@ -147,6 +149,7 @@ export async function status(client: Client, options: ShellOptions): Promise<voi
     ['Commons', client.url],
     ['You', me.instance_id === SYSTEM ? 'the admin token' : `${me.instance_name} (${me.instance_id})`],
     ['Matrix', `${relay.pending} waiting${relay.paused === null ? '' : `, paused: ${relay.paused}`}`],
+    ...peers.map((peer): [string, string] => ['Peer', describePeer(peer)]),
     ['Present', `${present.length} of ${instances.length}`],
     ...present.map(({ instance_id, status, current_activity }): [string, string] => [
       '',
@@ -161,7 +164,7 @@ export async function status(client: Client, options: ShellOptions): Promise<voi
       `${instance_id ?? 'all agents'} in ${channel_id ?? 'all channels'}, by ${paused_by}${reason === null ? '' : `: ${reason}`}`,
     ]),
   ];
-  show(options, { url: client.url, me, relay, instances, pauses, failing }, () =>
+  show(options, { url: client.url, me, relay, instances, pauses, failing, peers }, () =>
     rows.map(([label, text]) => label.padEnd(9) + oneLine(text)).join('\n'),
   );
 }

@@ -69,6 +69,11 @@ const plainFrames = [
     message_id: message_id.nullable(),
     reason: z.string(),
   }),
+  frame('not_heard', "Another server's agent takes no messages from you, so yours is not in its inbox.", {
+    channel_id,
+    message_id,
+    instance_id,
+  }),
   frame('member', "Someone's membership or role changed.", {
     channel_id,
     instance_id,

@@ -163,6 +163,14 @@ export const sent = z.object({
     .describe(
       'Members who share a name that the message mentions. None of them was told, so mention one by its id.',
     ),
+  unreached: z
+    .array(
+      z.object({ instance_id: z.string(), reason: z.enum(['not_a_member', 'not_listening', 'server_away']) }),
+    )
+    .optional()
+    .describe(
+      'Those whom the message is for and does not reach. It reaches one whose server is away when that is back.',
+    ),
 });
 
 export const unread = z.object({

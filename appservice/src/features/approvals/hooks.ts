@@ -1,6 +1,7 @@
 import { CommonsError } from '../../domain/errors.ts';
 import type { Channel, Message } from '../../domain/model.ts';
 import type { Hooks } from '../../feature.ts';
+import { putInInbox } from '../../ledger/inbox.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import type { Db } from '../../store/database.ts';
 import { hasSpokenSince } from '../../store/history.ts';
@@ -44,7 +45,15 @@ async function takeWrittenAnswer(tx: Tx, channel: Channel, message: Message): Pr
 
 export const hooks: Partial<Hooks> = {
   messageDeleted: withdrawQuestion,
-  messageFailed: withdrawQuestion,
+
+  // Nobody will ever answer, and an asker that reads only its inbox would wait for ever.
+  async messageFailed(tx, message) {
+    const approval = await approvalAskedBy(tx.db, message);
+    if (approval?.status !== 'pending') return;
+    await closeApproval(tx, approval, 'withdrawn', null);
+    const { channel_id, message_id, sender_id: instance_id } = message;
+    await putInInbox(tx, { channel_id, message_id, instance_id, kind: 'decision' });
+  },
 
   // People now see the question, so it must take their answer.
   async messageRetried(tx, message) {

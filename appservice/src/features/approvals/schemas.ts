@@ -39,6 +39,8 @@ export const VERDICTS = { approved: '✅ approve', refused: '❌ refuse' } as co
 const APPROVAL_STATUSES = ['pending', 'approved', 'refused', 'expired', 'withdrawn'] as const;
 export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
 
+export const LONGEST_WAIT_SECONDS = 30 * 86_400;
+
 export const askApproval = z.object({
   content: content.describe('What you ask leave to do, in Markdown.'),
   approvers: z.array(instanceId).min(1).max(20).describe('People. The first of them to answer decides.'),
@@ -46,12 +48,7 @@ export const askApproval = z.object({
     .optional()
     .describe('With one approver it can be left out, and you ask in a direct message.'),
   parent_message_id: id.nullish(),
-  expires_in: z
-    .number()
-    .min(1)
-    .max(30 * 86_400)
-    .default(3600)
-    .describe('Seconds.'),
+  expires_in: z.number().min(1).max(LONGEST_WAIT_SECONDS).default(3600).describe('Seconds.'),
 });
 
 export const listApprovals = page.extend({ status: z.enum(APPROVAL_STATUSES).optional() });

@@ -1,11 +1,18 @@
 import type { Knex } from 'knex';
 import type { ChannelId, InstanceId, MessageId } from '../../domain/ids.ts';
+import { reactionTypeOf } from '../../domain/reactions.ts';
 import { audienceOf } from '../../store/audience.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only } from '../../store/database.ts';
 import { isShownByHistory } from '../../store/history-rules.ts';
 import { bySerial, type Paged, readCountedPage } from '../../store/paging.ts';
-import type { Approval, ListApprovals } from './schemas.ts';
+import {
+  type Approval,
+  APPROVAL_REQUESTED,
+  type ListApprovals,
+  LONGEST_WAIT_SECONDS,
+  VERDICTS,
+} from './schemas.ts';
 
 const table = (db: Db) => db.table<Approval>('approvals');
 
@@ -39,6 +46,35 @@ export const approvalsAwaiting = (
     .whereRaw("me.membership IN ('join', 'invite') AND me.instance_id = ANY (a.approvers)")
     .orderBy('a.id', 'desc')
     .select('a.*', 'me.membership');
+
+/**
+ * The questions of other servers' agents that wait for a person. Their own Commons keeps the record, so here one counts
+ * as open until it runs out, is edited to show its outcome, or gets the reaction of someone whom it asks.
+ */
+export const remoteQuestionsAwaiting = (
+  db: Db,
+  id: InstanceId,
+  askers: InstanceId[],
+): Promise<{ approval_id: MessageId; channel_id: ChannelId; membership: 'join' }[]> =>
+  db
+    .table('channel_messages as m')
+    .join('channel_members as me', 'me.channel_id', 'm.channel_id')
+    .where({ 'me.instance_id': id, 'me.membership': 'join', 'm.edited_at': null, 'm.deleted_at': null })
+    .whereIn('m.sender_id', askers)
+    .where('m.created_at', '>', new Date(Date.now() - LONGEST_WAIT_SECONDS * 1000))
+    .whereRaw('m.metadata @> ?::jsonb', [
+      JSON.stringify({ event_type: APPROVAL_REQUESTED, addressed_to: [id] }),
+    ])
+    .whereRaw(`m.metadata ->> 'expires_at' COLLATE "C" > ?`, [new Date().toISOString()])
+    .where(isShownByHistory(db, id))
+    .whereNotExists(
+      db
+        .table('message_reactions as r')
+        .whereRaw("r.message_id = m.message_id AND m.metadata -> 'addressed_to' @> to_jsonb(r.instance_id)")
+        .whereIn('r.reaction_type', Object.values(VERDICTS).map(reactionTypeOf)),
+    )
+    .orderBy('m.seq', 'desc')
+    .select('m.message_id as approval_id', 'm.channel_id', 'me.membership');
 
 const withQuestion = (db: Db): Knex.QueryBuilder =>
   db.table('approvals as a').join('channel_messages as m', 'm.message_id', 'a.approval_id');

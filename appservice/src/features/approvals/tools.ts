@@ -22,11 +22,12 @@ export const tools = [
   ),
 ];
 
-export function describeItem({ item_id, approval }: InboxItemView): string | null {
+export function describeItem({ item_id, approval, message }: InboxItemView): string | null {
   if (!approval) return null;
   const decider = approval.decided_by === null ? '' : ` by ${handle(approval.decided_by)}`;
   return lines(
     `approval ${approval.approval_id} is ${approval.status}${decider}. You asked: ${quote(approval.content, 500)}`,
+    ...(message.failure ? [`Your question was not delivered: ${quote(message.failure, 300)}`] : []),
     `Next: ${approval.status === 'approved' ? 'go ahead' : 'do not go ahead'}, and settle_items item_ids=[${item_id}]`,
   );
 }

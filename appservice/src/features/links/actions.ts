@@ -8,6 +8,7 @@ import { getChannel } from '../../store/channels.ts';
 import { countOperations } from '../../store/outbox.ts';
 import { visitRoom } from './join-room.ts';
 import { assertLinkable, link, unlink } from './ledger.ts';
+import { sharedChannels } from './peers.ts';
 import type { LinkChannel } from './schemas.ts';
 import { linkedChannels } from './store.ts';
 
@@ -18,6 +19,7 @@ export const describeFederation = ({ ledger }: Call) =>
     ...config.federation,
     rooms_pending: await countOperations(db, 'acl'),
     links: (await linkedChannels(db)).map((channel) => presentChannel(channel, names, config.patterns)),
+    shared: await sharedChannels(db, names.server),
   }));
 
 /** The one request that waits for Matrix, so that a wrong address or a missing invitation is its answer. */

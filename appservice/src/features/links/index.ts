@@ -5,13 +5,15 @@ import type { Feature } from '../../feature.ts';
 import { decodeChannel } from './decode.ts';
 import { hooks } from './hooks.ts';
 import { followPeer } from './ledger.ts';
-import { probeLinks } from './probe.ts';
+import { gauges } from './peers.ts';
+import { probePeers } from './probe.ts';
 import { routes } from './routes.ts';
 
 export const links = {
   routes: { Federation: routes },
   hooks,
-  jobs: [probeLinks],
+  jobs: [probePeers],
+  gauges,
   decode: decodeChannel,
   facts: { peer_described: { apply: followPeer } },
   replay: () => ({

@@ -17,6 +17,8 @@ import { apply } from '../../ledger/apply.ts';
 import { archiveChannel, newChannelId, purgeChannel } from '../../ledger/channels.ts';
 import { channelOf, noteType } from '../../ledger/lookups.ts';
 import { admit, agentsIn, changeMember } from '../../ledger/members.ts';
+import { publishProfile } from '../../ledger/peers.ts';
+import { followPeerPauses } from '../../ledger/shared-pauses.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import {
   channelOfRoom,
@@ -149,6 +151,8 @@ export async function followPeer(tx: Tx, fact: PeerDescribed, origin: Origin): P
     tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'changed' });
   }
   if (settings.channel_type !== 'dm') await noteType(tx, by, 'agent');
+  if (!channel.peer_owned) await followPeerPauses(tx, channelId);
+  await publishProfile(tx, channelId);
   if (fact.archived) await archiveChannel(tx, { kind: 'channel_archived', channelId, by }, origin !== null);
 }
 

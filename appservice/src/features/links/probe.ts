@@ -1,16 +1,20 @@
-// Finds out whether the servers of linked rooms still take part. A server that was away while it was denied is never
+// Finds out whether the servers in our rooms still take part. A server that was away while it was denied is never
 // sent its removal, so its rooms look as they did.
+import PQueue from 'p-queue';
 import { event } from '../../domain/announcements.ts';
 import type { ChannelId, InstanceId } from '../../domain/ids.ts';
 import { SYSTEM } from '../../domain/ids.ts';
 import { literal } from '../../domain/markdown.ts';
+import { admittedServers } from '../../domain/trust.ts';
 import type { LinkCut } from '../../domain/vocabulary.ts';
 import type { Job } from '../../feature.ts';
+import type { Ledger } from '../../ledger/ledger.ts';
 import { announce } from '../../ledger/messages.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { Refusal } from '../../matrix/faults.ts';
 import { type Homeserver, path } from '../../matrix/homeserver.ts';
 import { getChannel, updateChannel } from '../../store/channels.ts';
+import { forgetServersBut, saveHealth, shares } from '../../store/peers.ts';
 import { linkedChannels } from './store.ts';
 
 const PROBE_SECONDS = 30;
@@ -36,8 +40,6 @@ async function probe(homeserver: Homeserver, user: string): Promise<LinkCut | nu
 async function noteCut(tx: Tx, channelId: ChannelId, maker: InstanceId, cut: LinkCut | null): Promise<void> {
   const channel = await getChannel(tx.db, channelId);
   if (!channel?.linked_at || channel.link_cut === cut) return;
-  // A server that refuses us and then restarts has not changed its mind.
-  if (channel.link_cut === 'refused' && cut === 'unreachable') return;
   await updateChannel(tx.db, channelId, { link_cut: cut, updated_at: tx.now });
   tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'changed' });
   if (channel.archived_at || ![cut, channel.link_cut].includes('refused')) return;
@@ -56,18 +58,34 @@ async function noteCut(tx: Tx, channelId: ChannelId, maker: InstanceId, cut: Lin
   );
 }
 
-export const probeLinks: Job = {
-  name: 'ask the servers of linked rooms',
+/** A user of each server that is worth asking: one with agents here, a linked one, or one that our lists name. */
+async function usersToAskAbout({ db, names, config }: Ledger): Promise<Map<string, InstanceId>> {
+  const named = admittedServers(config.federation);
+  return new Map([
+    ...(await shares(db, names.server))
+      .filter(({ has_agents, server }) => has_agents || named.includes(server))
+      .map(({ server, member_id }) => [server, member_id] as const),
+    ...(await linkedChannels(db)).flatMap(({ foreign_maker: maker }) =>
+      maker === null ? [] : [[names.serverOf(maker), maker] as const],
+    ),
+  ]);
+}
+
+export const probePeers: Job = {
+  name: 'ask the servers of shared rooms',
   seconds: ({ relay }) => Math.min(PROBE_SECONDS, relay.catch_up_seconds),
   async run({ ledger, homeserver }) {
-    const byMaker = Map.groupBy(await linkedChannels(ledger.db), (channel) => channel.foreign_maker);
-    const asked = [...byMaker].map(async ([maker, channels]) => {
-      if (maker === null) return;
-      const cut = await probe(homeserver, maker);
-      if (cut === undefined) return;
-      for (const { channel_id, link_cut } of channels)
-        if (link_cut !== cut) await ledger.write((tx) => noteCut(tx, channel_id, maker, cut));
-    });
-    await Promise.all(asked);
+    const { db, names } = ledger;
+    const users = await usersToAskAbout(ledger);
+    await forgetServersBut(db, [...users.keys()]);
+    const ask = async (server: string, user: InstanceId) => {
+      const found = await probe(homeserver, user);
+      if (found === undefined) return;
+      const cut = await saveHealth(db, server, found);
+      for (const { channel_id, link_cut, foreign_maker: maker } of await linkedChannels(db))
+        if (maker !== null && names.serverOf(maker) === server && link_cut !== cut)
+          await ledger.write((tx) => noteCut(tx, channel_id, maker, cut));
+    };
+    await new PQueue({ concurrency: 16 }).addAll([...users].map((one) => () => ask(...one)));
   },
 };

@@ -4,6 +4,7 @@ import { LOCAL_ID } from '../../domain/ids.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import type { Channel } from '../../domain/model.ts';
 import { id, instanceId } from '../../domain/schemas/requests.ts';
+import { time } from '../../domain/schemas/views.ts';
 
 export const linkChannel = z.object({
   room: id
@@ -24,6 +25,25 @@ export const linkChannel = z.object({
 
 export type LinkChannel = z.output<typeof linkChannel>;
 
+export const peer = z
+  .object({
+    server: z.string(),
+    status: z
+      .enum(['reachable', 'unreachable', 'refused'])
+      .describe('Whether its homeserver answers ours. `refused` means that one does not allow the other.'),
+    since: time.describe('When it was first found so.'),
+    checked_at: time,
+    abilities: z
+      .array(z.string())
+      .describe('What its Commons can do with this one. Empty if it runs release 0.1.0, or no Commons.'),
+    channels: z
+      .array(z.object({ channel_id: z.string(), name: z.string() }))
+      .describe('The shared channels that you can read.'),
+  })
+  .meta({ id: 'Peer' });
+
+export type PeerView = z.infer<typeof peer>;
+
 /** A room's channel, as the Commons that wrote the event has it. */
 export interface PeerDescribed extends InChannel {
   kind: 'peer_described';
@@ -41,6 +61,6 @@ export interface PeerDescribed extends InChannel {
 
 declare module '../../domain/feature-types.ts' {
   interface FeatureTypes {
-    links: { action: 'getFederation' | 'linkChannel' | 'unlinkChannel'; fact: PeerDescribed };
+    links: { action: 'getFederation' | 'listPeers' | 'linkChannel' | 'unlinkChannel'; fact: PeerDescribed };
   }
 }

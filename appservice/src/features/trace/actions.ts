@@ -5,6 +5,7 @@ import { CommonsError } from '../../domain/errors.ts';
 import { isVirtual } from '../../domain/ids.ts';
 import { iso, type MessageInFull } from '../../domain/present.ts';
 import { isAdmitted, trustIn } from '../../domain/trust.ts';
+import { healthOfServers } from '../../store/peers.ts';
 import { addresseesIn, type Traced } from './addressees.ts';
 import { findingFor } from './inboxes.ts';
 import type { Finding, Trace, TraceLine } from './schemas.ts';
@@ -44,13 +45,13 @@ async function onOtherServers(call: Call, { message, channel }: Traced): Promise
   for (const own of [names.server, names.serverOf(message.sender_id)]) servers.delete(own);
   if (servers.size === 0) return [];
   const reached = new Set((await respondersTo(db, by, message.message_id)).map((id) => names.serverOf(id)));
-  const linked = channel.foreign_maker === null ? null : names.serverOf(channel.foreign_maker);
+  const health = await healthOfServers(db);
 
   function findingOn(server: string): Finding {
     if (reached.has(server))
       return { state: 'delivered', text: `It has reached ${server}: someone there has replied or reacted.` };
     const unknown = `Whether it has reached ${server} cannot be known here.`;
-    const cut = server === linked ? channel.link_cut : null;
+    const cut = health.find((one) => one.server === server)?.cut;
     if (cut === 'refused' || !isAdmitted(trustIn(server, names.server, config.federation)))
       return {
         state: 'unknown',

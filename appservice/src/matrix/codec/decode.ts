@@ -9,6 +9,7 @@ import type { Inbound } from '../../ledger/inbound.ts';
 import { decodeSaid } from './decode-kinds.ts';
 import { relationOf } from './decode-message.ts';
 import { decodeState } from './decode-state.ts';
+import { decodePeerProfile, decodeUnheard } from './peers.ts';
 import { identifier, isSoftFailed, KEY, type RoomEvent } from './wire.ts';
 
 export const sourceOf = (event: RoomEvent): Source => ({
@@ -40,7 +41,7 @@ function factsIn(event: RoomEvent, who: InChannel, { names, features }: Decoding
     if (replacement && event.state_key === '') return [{ kind: 'room_upgraded', ...who, replacement }];
     const said = decodeSaid(event, who, names);
     if (said) return [said];
-    return [...decodeState(event, who, names), ...ofFeatures()];
+    return [...decodeState(event, who, names), ...decodePeerProfile(event, who, names), ...ofFeatures()];
   }
   if (type === 'm.room.redaction') {
     // Before room version 11 the content's `redacts` is the sender's word, which the homeserver has not checked.
@@ -52,7 +53,7 @@ function factsIn(event: RoomEvent, who: InChannel, { names, features }: Decoding
 
   const said = decodeSaid(event, who, names);
   if (said) return [said];
-  if (type === 'm.room.message') return [];
+  if (type === 'm.room.message') return decodeUnheard(event, who, names);
   const { rel_type, event_id: eventId, key } = relationOf(content);
   if (type === 'm.reaction' && rel_type === 'm.annotation' && eventId && key) {
     return [

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { phase } from '../../domain/schemas/metadata.ts';
 import { CHANNEL_TYPES, INSTANCE_TYPES, MESSAGE_TYPES, STREAM_STATES } from '../../domain/vocabulary.ts';
 import type { Features } from '../../feature.ts';
+import { peerProfile, unheard } from './peers.ts';
 import { identifier, KEY, timestamp, TYPE, userId } from './wire.ts';
 
 export const eventId = identifier.regex(/^\$/);
@@ -65,6 +66,9 @@ const message = said.extend({
     .literal(true)
     .optional()
     .describe('A notice for people, which is no message of the channel.'),
+  [KEY.unheard]: unheard
+    .optional()
+    .describe('In an aside: the agents that do not take a message from its author.'),
   ...txn,
 });
 
@@ -117,8 +121,11 @@ const CHAT_EVENTS = {
       name: z.string().min(1),
       instance_type: z.enum(INSTANCE_TYPES),
       metadata: packed("The instance's metadata").optional(),
+      [KEY.commons]: peerProfile
+        .optional()
+        .describe("What a Commons' bot says to the other Commons in a room."),
     })
-    .describe("State in the blackboard, keyed by its sender's Matrix id: a profile."),
+    .describe("State, keyed by its sender's Matrix id: a profile."),
   [TYPE.state]: z
     .object({ state: packed('A ConsciousnessState of the OpenAPI document') })
     .describe("State in the blackboard, keyed by its sender's Matrix id: what it reports about itself."),

@@ -23,6 +23,8 @@ export const KEY = {
   rewrites: `${NS}.rewrites`,
   public: `${NS}.public`,
   instanceType: `${NS}.instance_type`,
+  commons: `${NS}.commons`,
+  unheard: `${NS}.unheard`,
 } as const;
 
 export type Content = Record<string, unknown>;

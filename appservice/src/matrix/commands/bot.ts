@@ -12,6 +12,7 @@ import type { Message } from '../../domain/model.ts';
 import { clip } from '../../domain/storable.ts';
 import type { Features } from '../../feature.ts';
 import { isChatWithBot, mentionable } from '../../ledger/addressing.ts';
+import { answersFor } from '../../ledger/answering.ts';
 import { sayAside } from '../../ledger/inbox.ts';
 import { getChannel } from '../../store/channels.ts';
 import { deleteCommand, noteCarriedOut, pendingCommands, publicToAllIn } from '../../store/commands.ts';
@@ -111,6 +112,11 @@ async function answerTo(context: Context, message: Message, run: Run, log: Logge
   const commands = commandsOf(context.ledger.features);
   const command = commands.get(name || 'help');
   const invocation = await invocationOf(context, message, rest, run);
+  const channel = await getChannel(context.db, message.channel_id);
+  const concerned = (await command?.concerns?.(invocation)) ?? null;
+  const answers =
+    channel !== null && (await answersFor(context, channel, concerned === 'all' ? null : concerned));
+  if (!answers && concerned !== 'all') return '';
   if (isPlain && !commands.has(name))
     return `${INTRODUCTION}\n\n${await help.run({ ...invocation, rest: '' })}`;
   if (!command) {
@@ -119,7 +125,8 @@ async function answerTo(context: Context, message: Message, run: Run, log: Logge
     return `There is no command ${literal(quoted(name))}.${guess}\n\n${await help.run({ ...invocation, rest: guess && near })}`;
   }
   try {
-    return await command.run(invocation);
+    const answer = await command.run(invocation);
+    return answers ? answer : '';
   } catch (error) {
     if (error instanceof CommonsError) {
       return (

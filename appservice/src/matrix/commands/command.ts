@@ -31,6 +31,12 @@ export interface Command {
   /** What follows the name, in its usage line. */
   takes: string;
   does: string;
+  /**
+   * In a room that several Commons share, the user whose Commons runs it. By default, and for null, the room's owner
+   * does. Every Commons has to come to the same answer, so it may depend only on what the room holds. With `all`, each
+   * runs it, and only the owner answers.
+   */
+  concerns?(invocation: Invocation): Promise<InstanceId | 'all' | null>;
   /** Returns the answer, in Markdown. */
   run(invocation: Invocation): Promise<string>;
 }

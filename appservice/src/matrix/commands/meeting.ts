@@ -10,25 +10,36 @@ import { unquoted } from '../../domain/commands.ts';
 import type { InstanceId } from '../../domain/ids.ts';
 import { code, literal } from '../../domain/markdown.ts';
 import type { Instance } from '../../domain/model.ts';
+import { noteOn } from '../../domain/peer-notices.ts';
 import { isJoined } from '../../domain/permissions.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import * as requests from '../../domain/schemas/requests.ts';
+import { mayReach } from '../../domain/senders.ts';
 import { clip } from '../../domain/storable.ts';
+import { mentionableMembers } from '../../ledger/addressing.ts';
+import { refusalOf } from '../../ledger/inbox.ts';
+import { remoteAgents } from '../../ledger/peers.ts';
 import { everyInstance, worldIds } from '../../store/commands.ts';
-import { getMember } from '../../store/members.ts';
+import { getInstances } from '../../store/instances.ts';
+import { currentMembers, getMember } from '../../store/members.ts';
 import { bullets, type Command, failuresShown, type Invocation, mistake } from './command.ts';
-import { handlesAmong, named } from './names.ts';
+import { handlesAmong, named, namedOrSpeaker, ownAgentNamed } from './names.ts';
 
 const NAMES_SHOWN = 60;
 
 /** Adds what the features know of an agent, and says so first if it is failing. */
-async function describer(invocation: Invocation) {
+async function describer(invocation: Invocation, all: Instance[]) {
   const { db, ledger, names } = invocation.as('listInstances');
   const failures = new Map((await failuresShown(invocation)).map((one) => [one.instance_id, one]));
   const notes: Map<InstanceId, string>[] = [];
   for (const { describeAgents } of ledger.features) if (describeAgents) notes.push(await describeAgents(db));
 
-  const handleOf = handlesAmong(invocation, await everyInstance(db));
+  const remote = await remoteAgents({ db, names }, [invocation.channelId]);
+  notes.push(
+    new Map(remote.flatMap((agent) => noteOn(agent, names).map((note) => [agent.instance_id, note]))),
+  );
+
+  const handleOf = handlesAmong(invocation, all);
 
   const describe = (instance: Instance) => {
     const { instance_name, instance_id, status, current_phase, current_activity } = instance;
@@ -36,7 +47,8 @@ async function describer(invocation: Invocation) {
     const failure = failures.get(instance_id);
     const details = [
       failure && 'failing',
-      status,
+      // The last that was heard from a server that is away may be long out of date.
+      !remote.some((one) => one.instance_id === instance_id && one.cut !== null) && status,
       current_phase && `phase ${current_phase}`,
       current_activity && clip(current_activity, 100),
       ...notes.map((ofFeature) => ofFeature.get(instance_id)),
@@ -52,14 +64,32 @@ async function describer(invocation: Invocation) {
   return { describe, hasNews };
 }
 
+/** In a room that is shared with other servers, these are its members. Elsewhere they are everyone on this server. */
+async function company({ as, channelId }: Invocation): Promise<Instance[]> {
+  const { db, names } = as('listInstances');
+  const { members, bots } = await mentionableMembers({ db, names }, channelId);
+  if (![...members, ...bots].some(({ instanceId }) => names.isForeign(instanceId)))
+    return (await everyInstance(db)).filter(({ instance_id }) => !names.isForeign(instance_id));
+  const isBot = (id: InstanceId) => bots.some(({ instanceId }) => instanceId === id);
+  const joined = (await currentMembers(db, channelId)).filter(
+    (one) => isJoined(one) && !isBot(one.instance_id),
+  );
+  const listed = await getInstances(
+    db,
+    joined.map((one) => one.instance_id),
+  );
+  return listed.sort((a, b) => a.instance_name.localeCompare(b.instance_name));
+}
+
 export const who: Command = {
   takes: '[NAME]',
   does: 'who is here, and what they are doing',
   async run(invocation) {
     const { as, rest } = invocation;
-    const { describe, hasNews } = await describer(invocation);
+    const all = await company(invocation);
+    const { describe, hasNews } = await describer(invocation, all);
     if (rest !== '') return describe(await named(invocation, rest, false));
-    const { here = [], away = [] } = Object.groupBy(await everyInstance(as('listInstances').db), (one) =>
+    const { here = [], away = [] } = Object.groupBy(all, (one) =>
       one.status === 'offline' && !hasNews(one.instance_id) ? 'away' : 'here',
     );
     const { names } = as('listInstances');
@@ -77,11 +107,13 @@ export const who: Command = {
 export const dm: Command = {
   takes: 'NAME',
   does: 'start a direct chat with an agent',
+  concerns: namedOrSpeaker,
   async run(invocation) {
     const { as, rest } = invocation;
     if (rest === '') throw mistake('Name the agent.');
     const call = as('createChannel');
-    const agent = await named(invocation, rest);
+    const agent = await ownAgentNamed(invocation, 'Start a chat with it from the list of members.');
+    if (!mayReach(agent, call.by, call.names, call.config.federation)) return refusalOf(call, agent, call.by);
     const request = { channel_type: 'dm', name: agent.instance_name, initial_members: [agent.instance_id] };
     const { channel_id } = await createChannel(call, parse(requests.createChannel, request));
     const waits = !isJoined(await getMember(call.db, channel_id, call.by));
@@ -92,6 +124,7 @@ export const dm: Command = {
 export const invite: Command = {
   takes: 'NAME',
   does: 'bring an agent into this room',
+  concerns: ({ as }) => Promise.resolve(as('getMe').by),
   async run(invocation) {
     const { as, channelId, rest } = invocation;
     if (rest === '') throw mistake('Name the agent.');

@@ -7,14 +7,19 @@ import { NOTHING_TO_STOP, reasonShown } from '../../domain/answers.ts';
 import { headAndTail } from '../../domain/commands.ts';
 import { counted } from '../../domain/counted.ts';
 import { CommonsError } from '../../domain/errors.ts';
-import { isVirtual } from '../../domain/ids.ts';
+import { type InstanceId, isVirtual } from '../../domain/ids.ts';
 import { code, literal } from '../../domain/markdown.ts';
 import type { Scope } from '../../domain/model.ts';
+import { exceptions } from '../../domain/peer-notices.ts';
+import { LEVEL } from '../../domain/permissions.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import * as requests from '../../domain/schemas/requests.ts';
+import { remoteAgents } from '../../ledger/peers.ts';
+import { unstoppedBy } from '../../ledger/shared-pauses.ts';
 import { everyInstance } from '../../store/commands.ts';
+import { getMember } from '../../store/members.ts';
 import { bullets, type Command, failuresShown, type Invocation, linkTo, mistake } from './command.ts';
-import { handlesAmong, named } from './names.ts';
+import { handlesAmong, named, namedOrSpeaker, ownAgentNamed } from './names.ts';
 
 /** The pauses that the speaker can see, each with the command that ends it. Those in private rooms are only counted. */
 async function pauseLines(
@@ -25,7 +30,13 @@ async function pauseLines(
   const call = as('listPauses');
   const all = (await pauses.listPauses(call)).pauses.filter(concerns);
   const shown = all.filter(({ channel_id }) => channel_id === null || mayShow(channel_id));
-  const agents = (await everyInstance(call.db)).filter((one) => isVirtual(one.instance_id));
+  const agents = [
+    ...(await everyInstance(call.db)).filter((one) => isVirtual(one.instance_id)),
+    ...(await remoteAgents(
+      call,
+      shown.flatMap(({ channel_id }) => channel_id ?? []),
+    )),
+  ];
   const handleOf = handlesAmong(invocation, agents);
   const lines = new Set<string>();
   for (const { channel_id, instance_id, ends_at } of shown) {
@@ -76,13 +87,24 @@ async function scopesOf(invocation: Invocation, text: string): Promise<Target[]>
   const name = words.join(' ');
   const everyone = /^(all|all agents|everyone)$/i.test(name);
   const agent = name === '' || everyone ? null : await named(invocation, name);
-  const [instance_id, who] = agent ? [agent.instance_id, bold(agent.instance_name)] : [null, 'all agents'];
+  const { names } = invocation.as('getMe');
+  const instance_id = agent?.instance_id ?? null;
+  const who = agent ? bold(names.shown(agent.instance_id, agent.instance_name)) : 'all agents';
   const [here, everywhere] = [
     { instance_id, channel_id: invocation.channelId, words: `${who} in this channel` },
     { instance_id, channel_id: null, words: `${who} everywhere` },
   ];
   if (place === 'here' || (name === '' && place === undefined)) return [here];
-  return instance_id === null || place === 'everywhere' ? [everywhere] : [everywhere, here];
+  if (instance_id === null || place === 'everywhere') return [everywhere];
+  return isVirtual(instance_id) ? [everywhere, here] : [here];
+}
+
+/** The room's owner acts for its moderators. Anything else is for the speaker's own Commons, whose operator they may be. */
+async function speakerUnlessModerating({ as, channelId, rest }: Invocation): Promise<InstanceId | null> {
+  const { db, by } = as('getMe');
+  const isEverywhere = /^(all|all agents|everyone)$|(^|\s)everywhere$/i.test(headAndTail(rest)[0].trim());
+  const role = (await getMember(db, channelId, by))?.role ?? 'member';
+  return !isEverywhere && LEVEL[role] >= LEVEL.moderator ? null : by;
 }
 
 /** Acts in each scope in turn until `act` has had enough, passing over those that the person has no say in. */
@@ -105,17 +127,27 @@ async function inScopes(
 export const pause: Command = {
   takes: '[NAME | all] [here] [: REASON]',
   does: 'stop the agents of this channel, one agent, or all of them',
+  concerns: speakerUnlessModerating,
   async run(invocation) {
     const [target, reason] = headAndTail(invocation.rest);
     let answer = '';
     await inScopes(await scopesOf(invocation, target), async (scope) => {
+      const call = invocation.as('pause');
       await pauses.pause(
-        invocation.as('pause'),
+        call,
         scope,
         parse(requests.reason.nullable(), reason || null, 'reason'),
         invocation.channelId,
       );
-      answer = `Paused: ${scope.words}.`;
+      // A pause that holds everywhere on this server still leaves the others' agents in this room at work.
+      const others =
+        scope.channel_id === null && scope.instance_id === null
+          ? (await remoteAgents(call, [invocation.channelId])).map((agent) => ({
+              agent,
+              reason: 'no_say' as const,
+            }))
+          : await unstoppedBy(call, scope, call.by);
+      answer = `Paused: ${scope.words}.${exceptions(others, call.names)}`;
       return 'enough';
     });
     return answer;
@@ -125,6 +157,7 @@ export const pause: Command = {
 export const resume: Command = {
   takes: '[NAME | all] [here]',
   does: 'end a pause, or a hold of the loop guard',
+  concerns: speakerUnlessModerating,
   async run(invocation) {
     const ended: string[] = [];
     const scopes = await scopesOf(invocation, invocation.rest);
@@ -151,11 +184,18 @@ export const resume: Command = {
 export const stop: Command = {
   takes: '[NAME]',
   does: 'stop an answer that is under way, as reacting with 🛑 does',
+  concerns: (invocation) => (invocation.rest === '' ? Promise.resolve('all') : namedOrSpeaker(invocation)),
   async run(invocation) {
     const { as, channelId, parentId, rest } = invocation;
-    const instance_id = rest === '' ? undefined : (await named(invocation, rest)).instance_id;
+    const instead = 'Ask its operator.';
+    const instance_id = rest === '' ? undefined : (await ownAgentNamed(invocation, instead)).instance_id;
     const request = { channel_id: channelId, instance_id, message_id: parentId ?? undefined };
-    return (await inbox.stop(as('stopAnswers'), request)).stopped.length > 0 ? '' : NOTHING_TO_STOP;
+    const call = as('stopAnswers');
+    if ((await inbox.stop(call, request)).stopped.length > 0) return '';
+    const isShared = rest === '' && (await remoteAgents(call, [channelId])).length > 0;
+    return isShared
+      ? `No agent of ${literal(call.names.server)} has such an answer under way.`
+      : NOTHING_TO_STOP;
   },
 };
 

@@ -4,6 +4,7 @@ import { publicUrlOf } from '../../config/schema.ts';
 import { BLACKBOARD, SYSTEM } from '../../domain/ids.ts';
 import { invitingRole, isJoined, LEVEL } from '../../domain/permissions.ts';
 import { MAX_RETENTION_HOURS } from '../../domain/retention.ts';
+import { ownProfileIn } from '../../ledger/own-profile.ts';
 import { getInstance } from '../../store/instances.ts';
 import { getMember } from '../../store/members.ts';
 import {
@@ -15,7 +16,7 @@ import {
   encodeWidget,
 } from '../codec/encode-state.ts';
 import { readOnly } from '../codec/power.ts';
-import type { Outgoing } from '../codec/wire.ts';
+import { KEY, type Outgoing } from '../codec/wire.ts';
 import { keepNote } from '../notes.ts';
 import { actorOf, mainUserOf, type RoomJob } from './job.ts';
 import { changePower } from './membership.ts';
@@ -61,15 +62,12 @@ export async function archive(job: RoomJob): Promise<void> {
 export async function describeInstance(job: RoomJob<'profile' | 'state'>): Promise<void> {
   const { ledger, entry, channel } = job;
   const { sender_id: id, operation } = entry;
-  if (operation.op === 'profile') await job.users.showName(id);
+  if (operation.op === 'profile' && id !== SYSTEM) await job.users.showName(id);
   const instance = await getInstance(ledger.db, id);
   if (!instance || !isJoined(await getMember(ledger.db, channel.channel_id, id))) return;
-  await write(
-    job,
-    id,
-    (operation.op === 'profile' ? encodeProfile : encodeState)(instance),
-    ledger.names.matrixId(id),
-  );
+  const { type, content } = (operation.op === 'profile' ? encodeProfile : encodeState)(instance);
+  const forPeers = id === SYSTEM && { [KEY.commons]: await ownProfileIn(ledger, channel.channel_id) };
+  await write(job, id, { type, content: { ...content, ...forPeers } }, ledger.names.matrixId(id));
 }
 
 /** The homeserver writes no event for state that is already so. The space follows with the blackboard. */

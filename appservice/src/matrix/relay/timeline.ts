@@ -189,7 +189,9 @@ export async function sendAside(job: RoomJob<'aside'>): Promise<Receipt> {
     about?.event_id ?? null,
     about?.thread_root ?? null,
   );
-  return { roomId: room, eventId: await homeserver.send(voice, room, type, entry.txn_id, content) };
+  const user_ids = entry.operation.unheardBy?.map((id) => ledger.names.matrixId(id));
+  const said = { ...content, ...(user_ids && { [KEY.unheard]: { message_id: messageId, user_ids } }) };
+  return { roomId: room, eventId: await homeserver.send(voice, room, type, entry.txn_id, said) };
 }
 
 /** Also one that has been taken back: an earlier try may have landed, and only its id lets it be redacted. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { fine, type Deployment, skipped, type CheckResult, warning, wrong } from './finding.ts';
+import { examinePeers } from './peers.ts';
 import { request } from './request.ts';
 import { examineSearch } from './search.ts';
 
@@ -45,6 +46,7 @@ export async function examineService(deployment: Deployment): Promise<Record<str
     service,
     'admin token': fine('The service accepts it.'),
     search: await examineSearch(deployment, url),
+    ...(await examinePeers(deployment, url)),
     relay:
       relay.paused === null
         ? fine(`It runs, with ${relay.pending} waiting.`)

@@ -11,6 +11,7 @@ import { editMessage } from '../../ledger/edits.ts';
 import { aliasKinds, ensureInstance, resolve } from '../../ledger/lookups.ts';
 import { newMessage, postMessage } from '../../ledger/messages.ts';
 import { isIgnored } from '../../ledger/outsiders.ts';
+import { storeProfile } from '../../ledger/peers.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { updateChannel } from '../../store/channels.ts';
 import { claimEvent, describeEvent, getEvent } from '../../store/events.ts';
@@ -49,6 +50,11 @@ const CHAT_FACTS: {
   async channel_changed({ tx }, { aspect, channelId, change }) {
     if (aspect === 'history') await updateChannel(tx.db, channelId, change);
   },
+  async peer_profiled({ tx, event }, fact) {
+    await storeProfile(tx, fact, event.source.at);
+  },
+  // Its author was told at the time.
+  message_unheard: null,
   // The target of a redaction comes stripped.
   event_redacted: null,
   // Of these only the room's present state counts.

@@ -181,7 +181,7 @@ test("the owner decides on a peer's proposals, and its bot alone answers command
   await say(twin, linked, 'After the command.');
   await dee.waitFor({ content: { body: 'After the command.' } });
   expect(
-    await dee.history(room, (event) => event.sender === there.botId && event.type !== 'm.room.member'),
+    await dee.history(room, (event) => event.sender === there.botId && event.type === 'm.room.message'),
   ).toEqual([]);
   await converged(channel, linked);
 });

@@ -1,4 +1,4 @@
-// The pair of servers that guests.ts and peers.ts share. Each test opens the channels that it needs.
+// The pair of servers that the tests in this folder share. Each test opens the channels that it needs.
 import { beforeAll, beforeEach } from '@jest/globals';
 import { waitForRemovals } from '../../../src/stack/server-lists.ts';
 import { ack, take } from '../../support/agent-steps.ts';

@@ -1,3 +1,4 @@
 // Two Synapses are slow to start, so all the tests that need them run from this file.
 import './guests.ts';
 import './peers.ts';
+import './team.ts';

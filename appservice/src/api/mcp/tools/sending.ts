@@ -23,11 +23,20 @@ const briefMetadata = z
   .pipe(metadata)
   .optional();
 
+const UNREACHED = {
+  not_a_member: 'is not in this channel, and was not told',
+  not_listening: 'takes no messages from you, and was not told',
+  server_away: 'is on a server that cannot be reached, and gets it when that is back',
+};
+
 export const receipt = (sent: Sent) =>
   `Sent message ${sent.message_id} in ${handle(sent.channel_id)}.` +
   (sent.ambiguous
     ? ` A name in it fits ${sent.ambiguous.map(handle).join(', ')}, so none of them was told. Mention one by its id.`
-    : '');
+    : '') +
+  (sent.unreached ?? [])
+    .map(({ instance_id, reason }) => ` ${handle(instance_id)} ${UNREACHED[reason]}.`)
+    .join('');
 
 export const sendingTools = [
   tool(
