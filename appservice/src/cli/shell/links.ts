@@ -23,20 +23,19 @@ export async function showFederation(client: Client, { json }: ShellOptions): Pr
   const federation = await client.request('GET /api/federation');
   const { peers } = await client.request('GET /api/peers');
   const listed = (servers: string[]) => servers.join(', ') || 'none';
+  const row = (label: string, text: string) => label.padEnd(13) + oneLine(text);
   const lines = [
-    `This server  ${federation.server_name}`,
-    `Allowed      ${listed(federation.allowed_servers)}`,
-    `Trusted      ${listed(federation.trusted_servers)}`,
-    `Denied       ${listed(federation.denied_servers)}`,
+    row('This server', federation.server_name),
+    row('Allowed', listed(federation.allowed_servers)),
+    row('Trusted', listed(federation.trusted_servers)),
+    row('Denied', listed(federation.denied_servers)),
     ...federation.links.map(({ channel_id, name, link }) =>
-      oneLine(
-        `Linked       ${channel_id}: ${name}, on ${link?.server ?? ''}${link?.cut ? CUT[link.cut] : ''}`,
-      ),
+      row('Linked', `${channel_id}: ${name}, on ${link?.server ?? ''}${link?.cut ? CUT[link.cut] : ''}`),
     ),
     ...federation.shared.map(({ channel_id, name, servers }) =>
-      oneLine(`Shared       ${channel_id}: ${name ?? 'a private channel'}, with ${servers.join(', ')}`),
+      row('Shared', `${channel_id}: ${name ?? 'a private channel'}, with ${servers.join(', ')}`),
     ),
-    ...peers.map((peer) => oneLine(`Peer         ${describePeer(peer)}`)),
+    ...peers.map((peer) => row('Peer', describePeer(peer))),
   ];
   console.log(json ? JSON.stringify({ ...federation, peers }) : lines.join('\n'));
 }

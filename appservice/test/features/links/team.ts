@@ -1,5 +1,6 @@
 // Two Commons as one team in a shared channel: names, commands, pauses, refusals and health.
 import { beforeAll, describe, expect, test } from '@jest/globals';
+import type { PeerProfile } from '../../../src/domain/peers.ts';
 import type { PeerView } from '../../../src/features/links/schemas.ts';
 import { examinePeers } from '../../../src/operations/doctor/peers.ts';
 import { ack, nextItem, post, take } from '../../support/agent-steps.ts';
@@ -43,8 +44,21 @@ describe('one team', () => {
     until(`${count} pauses`, async () => (await pausesSeenBy(reader)).length === count);
   const mayPost = async (agent: Agent, where: string) => (await post(agent, where, 'At work.')).status < 300;
 
-  const setSenders = (agent: Agent, senders: string[] | null) =>
-    ok(agent.put(`/api/instances/${agent.id}/senders`, { senders }));
+  /** Sets an agent's senders, and waits until the other Commons knows whether they shut it out. */
+  async function setSenders(agent: Agent, senders: string[] | null, isClosed: boolean): Promise<void> {
+    await ok(agent.put(`/api/instances/${agent.id}/senders`, { senders }));
+    const [other, where] = agent === scout ? [there, linked] : [here, channel];
+    await eventually(async () => {
+      const found = await other.sql<{ profile: PeerProfile }>(
+        'SELECT profile FROM peer_profiles WHERE channel_id = $1',
+        [where],
+      );
+      const listed = found
+        .flatMap(({ profile }) => profile.agents)
+        .find((one) => one.user_id === agent.matrixId);
+      expect(listed?.closed_to).toEqual(isClosed ? [nameOf(other)] : []);
+    });
+  }
 
   const setRole = (id: string, role: string) =>
     ok(scout.patch(`/api/channels/${channel}/members/${encodeURIComponent(id)}`, { role }));
@@ -98,8 +112,8 @@ describe('one team', () => {
   }
 
   test('a typed name means one member, the same on both servers', async () => {
-    await setSenders(scout, ['*']);
-    onTestEnd(() => setSenders(scout, null));
+    await setSenders(scout, ['*'], false);
+    onTestEnd(() => setSenders(scout, null, true));
     const cases: [Person, string, Agent][] = [
       [ann, '@critic, by your id.', critic],
       [ann, 'Plain Speaker: by your name.', critic],
@@ -289,8 +303,8 @@ describe('one team', () => {
     await socket.waitFor({ type: 'not_heard', message_id: direct.message_id, instance_id: sage.matrixId });
     expect([await inbox(scout), await inbox(sage)]).toEqual([[], []]);
 
-    await setSenders(critic, [bo.id]);
-    onTestEnd(() => setSenders(critic, null));
+    await setSenders(critic, [bo.id], true);
+    onTestEnd(() => setSenders(critic, null, false));
     expect((await answer(ann, '@critic a word?')).body).toContain('does not take messages from you');
 
     await ok(sage.post('/api/approvals', { content: 'May I?', approvers: [`@anne:${nameOf(here)}`] }));
