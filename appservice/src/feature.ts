@@ -26,6 +26,7 @@ import type { Operation, OutboxEntry, Receipt } from './domain/outbox.ts';
 import type { FeedFrameBody, FrameSchema } from './domain/schemas/frames.ts';
 import type { Sent } from './domain/schemas/views.ts';
 import type { InboxItemView } from './domain/schemas/work.ts';
+import type { ItemEnd, SkipReason } from './domain/vocabulary.ts';
 import type { Ledger } from './ledger/ledger.ts';
 import type { Tx } from './ledger/tx.ts';
 import type { StoredEvent } from './matrix/codec/decode-stored.ts';
@@ -51,6 +52,10 @@ export interface Hooks {
   answerPassedOn(tx: Tx, message: Message): Promise<void>;
   /** A message that is no command is whole. It returns true if the feature has answered it, so that no inbox gets it. */
   takesMessage(tx: Tx, channel: Channel, message: Message): Promise<boolean>;
+  /** A rule keeps a message from those for whom it was meant, or may have been. */
+  inboxSkipped(tx: Tx, message: Message, ids: InstanceId[], reason: SkipReason): Promise<void>;
+  /** An item has left its inbox. */
+  itemEnded(tx: Tx, item: InboxItem, how: ItemEnd): Promise<void>;
   /** Runs before an edit is applied. It returns false to drop one from Matrix, and throws to refuse a request. */
   allowsEdit(tx: Tx, message: Message, revision: Revision, origin: Origin): Promise<boolean>;
   /** Its text has changed, by an edit or because one was taken back. `message` is as it stood before. */
@@ -68,6 +73,8 @@ export interface Hooks {
   memberChanged(tx: Tx, member: Member): Promise<void>;
   /** An agent has been removed. It leaves its channels next. */
   instanceRemoved(tx: Tx, id: InstanceId): Promise<void>;
+  /** Runs before a channel is archived, while its room still takes events. */
+  channelArchiving(tx: Tx, channel: Channel): Promise<void>;
   /** Runs before the channel's rows are deleted. `readers` are its members, or null if it was public. */
   channelPurged(tx: Tx, channelId: ChannelId, readers: InstanceId[] | null): Promise<void>;
   /** A member wants work stopped in a channel where no answer is under way. It returns what it has stopped. */
@@ -209,6 +216,8 @@ export interface AnyFeature {
   describeAgents?: (db: Db) => Promise<Map<InstanceId, string>>;
   /** Read whenever Prometheus asks. */
   gauges?(db: Db): Promise<GaugeReading[]>;
+  /** What it can do together with another Commons. The bot's profile in each shared room lists these. */
+  abilities?: string[];
   /** The actions that a paused agent may still take. */
   neverPaused?: ActionName[];
   /** The actions that an audience token may not take, because what they reach belongs to no one channel. */
@@ -225,7 +234,11 @@ export interface AnyFeature {
 
   frames?: readonly FrameSchema[];
   /** Makes frames of those feed entries that hold its references, by their `seq`. Null is for a row that is gone. */
-  render?(db: Db, entries: readonly FeedEntry[]): Promise<Map<number, FeedFrameBody | null>>;
+  render?(
+    db: Db,
+    entries: readonly FeedEntry[],
+    trustOf: Tx['trustOf'],
+  ): Promise<Map<number, FeedFrameBody | null>>;
   /** Fields of a message that come from its tables, as SQL over the message `m`. */
   messageFields?: Record<string, string>;
   /** Those of its tables that hold text of encrypted channels, so that a new key reaches them. */

@@ -15,9 +15,10 @@ import { awaitsAnswer, reasonFrom } from '../domain/answers.ts';
 import { isCommand } from '../domain/commands.ts';
 import { isVirtual } from '../domain/ids.ts';
 import { dropItem, isSpent, recordFailure, recordSilence, returnItem } from '../ledger/failures.ts';
+import { publishProfiles } from '../ledger/peers.ts';
 import { stopAnswers } from '../ledger/stops.ts';
 import { clearFailure, failuresFor } from '../store/failures.ts';
-import { passOn } from '../ledger/inbox.ts';
+import { endItem, passOn } from '../ledger/inbox.ts';
 import { leadUpTo, messagesInFull } from '../store/history.ts';
 import * as store from '../store/inbox.ts';
 import { updateInstance } from '../store/instances.ts';
@@ -132,7 +133,7 @@ export async function listFailingAgents({ db, by }: Call): Promise<{ agents: Fai
 export async function acknowledge(call: Call, ids: string[]) {
   await call.ledger.write(async (tx) => {
     const items = await store.deleteItems(tx.db, call.by, ids);
-    for (const item of items) await passOn(tx, item);
+    for (const item of items) await endItem(tx, item, 'acknowledged');
     // An item that is cleared away without having been taken shows nothing about the agent.
     if (items.every((item) => item.lease_id !== null && !item.stopped)) await clearFailure(tx.db, call.by);
   });
@@ -179,7 +180,7 @@ export const release = (call: Call, { item_ids, lease_id, delay, attempted, erro
       else if (isLast && !final) await recordSilence(tx, item);
 
       if (final) {
-        await dropItem(tx, item);
+        await dropItem(tx, item, 'gave_up');
       } else if (delay === 0 || isLast || item.stopped) {
         await returnItem(tx, item);
       } else {
@@ -199,7 +200,10 @@ export async function setSenders(call: Call, id: string, senders: string[] | nul
   const { instance_id } = await actingFor(call, id);
   const inbox_senders =
     senders?.map((entry) => (entry.startsWith('*') ? entry : call.names.canonical(entry))) ?? null;
-  return performed(call, (tx) => updateInstance(tx.db, instance_id, { inbox_senders }));
+  return performed(call, async (tx) => {
+    await updateInstance(tx.db, instance_id, { inbox_senders });
+    await publishProfiles(tx, instance_id);
+  });
 }
 
 export const newLeaseId = (): string => randomBytes(6).toString('hex');

@@ -124,3 +124,6 @@ export function privacyOf({ channel_type, encrypted, metadata }: Channel): Priva
   if (channel_type === 'dm' || metadata.encrypted_at_rest === true) return 'direct';
   return encrypted ? 'encrypted' : 'plain';
 }
+
+/** Whether a channel's messages are encrypted at rest. */
+export const isSealed = (channel: Channel): boolean => privacyOf(channel) !== 'plain';

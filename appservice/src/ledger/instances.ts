@@ -12,6 +12,7 @@ import { cancelPending } from '../store/outbox.ts';
 import { insertState, lastRecordedAt } from '../store/states.ts';
 import { channelOf, ensureInstance } from './lookups.ts';
 import { announce } from './messages.ts';
+import { publishProfiles } from './peers.ts';
 import type { Tx } from './tx.ts';
 
 /** The relay sends what stands when it gets there, so one waiting entry serves for any number of changes. */
@@ -50,7 +51,11 @@ async function changeProfile(tx: Tx, fact: ProfileChanged, origin: Origin): Prom
   const profile = { instance_name: fact.name, instance_type, metadata: fact.metadata };
   if (isDeepStrictEqual(known, { ...known, ...profile })) return;
   await updateInstance(tx.db, fact.by, profile);
-  if (!origin) await publishLatest(tx, fact.by, 'profile');
+  if (fact.name !== known.instance_name)
+    tx.signals.push({ type: 'renamed', instance_id: fact.by, instance_name: fact.name });
+  if (origin) return;
+  await publishLatest(tx, fact.by, 'profile');
+  await publishProfiles(tx, fact.by);
 }
 
 /** Returns the announcement of the phase transition, if it was one. */
@@ -71,7 +76,7 @@ export async function reportState(
   const recorded_at = isRemote ? new Date(Math.min(origin.at, tx.now.getTime())) : tx.now;
   if (isRemote && recorded_at < ((await lastRecordedAt(tx.db, fact.by)) ?? recorded_at)) return null;
   const instance = await updateInstance(tx.db, fact.by, { consciousness_state: state, current_phase: phase });
-  await insertState(tx.db, { instance_id: fact.by, state, recorded_at });
+  await insertState(tx.db, { instance_id: fact.by, state, recorded_at, in_message: fact.inMessage ?? false });
   if (!origin && isVirtual(fact.by)) await publishLatest(tx, fact.by, 'state');
   if (phase !== before.current_phase) tx.signals.push(presenceFrame(instance));
 

@@ -7,7 +7,7 @@ import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/id
 import type { Names } from '../domain/names.ts';
 import { laneTo, type Operation, type Relayed } from '../domain/outbox.ts';
 import type { SignalFrame } from '../domain/schemas/frames.ts';
-import { type Trust, trustIn } from '../domain/trust.ts';
+import type { Trust } from '../domain/trust.ts';
 import type { Features, Hooks } from '../feature.ts';
 import type { AuditEntry } from '../store/audit.ts';
 import type { Db } from '../store/database.ts';
@@ -21,11 +21,20 @@ type HookDetails<Name extends keyof Hooks> =
   Parameters<Hooks[Name]> extends [Tx, ...infer Rest] ? Rest : never;
 type HookResult<Name extends keyof Hooks> = Awaited<ReturnType<Hooks[Name]>>;
 
+interface EntryOptions {
+  stateKey?: string | null;
+  txnId?: string;
+  lane?: string;
+  /** A full outbox does not refuse it. */
+  isFree?: boolean;
+}
+
 interface Batch {
   db: Db;
   config: Config;
   names: Names;
   features: Features;
+  trustOf: (id: InstanceId) => Trust;
   outboxLimits: OutboxLimits;
 }
 
@@ -36,6 +45,7 @@ export class Tx {
   readonly config: Config;
   readonly names: Names;
   readonly features: Features;
+  readonly trustOf: Batch['trustOf'];
   readonly now = new Date();
   readonly entries: FeedEntry[] = [];
   readonly audit: AuditEntry[] = [];
@@ -56,6 +66,7 @@ export class Tx {
     this.config = batch.config;
     this.names = batch.names;
     this.features = batch.features;
+    this.trustOf = batch.trustOf;
     this.#outboxLimits = batch.outboxLimits;
     this.#seqAtStart = seq;
   }
@@ -64,10 +75,6 @@ export class Tx {
   get seq(): number {
     return this.#seqAtStart + this.entries.length;
   }
-
-  /** How far an instance's server is trusted. */
-  readonly trustOf = (id: InstanceId): Trust =>
-    trustIn(this.names.serverOf(id), this.names.server, this.config.federation);
 
   /** Calls a hook of every feature that has it, one after another, and returns what they gave. */
   async callHooks<Name extends keyof Hooks>(
@@ -103,7 +110,7 @@ export class Tx {
   async enqueue(
     { channelId, by }: { channelId: ChannelId; by: InstanceId },
     operation: Operation,
-    options: { stateKey?: string | null; txnId?: string } = {},
+    options: EntryOptions = {},
   ): Promise<void> {
     if (!isVirtual(by) && IN_PERSON.includes(operation.op)) {
       throw new CommonsError(
@@ -111,9 +118,9 @@ export class Tx {
         'The Commons cannot speak as you in Matrix. Do this in your Matrix client.',
       );
     }
-    const lane = await this.#laneOf(channelId, operation);
+    const lane = options.lane ?? (await this.#laneOf(channelId, operation));
     // Only a request's first entry is checked, so that one with many entries is not refused for its own size.
-    if (this.requester && this.lanes.size === 0)
+    if (this.requester && this.lanes.size === 0 && !options.isFree)
       await this.#outboxLimits.assertRoom(this.db, lane, this.requester);
     const payer = by === SYSTEM ? (this.requester ?? by) : by;
     await insertEntry(this.db, {

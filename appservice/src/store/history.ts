@@ -7,6 +7,7 @@ import type { Message } from '../domain/model.ts';
 import type { MessageInFull } from '../domain/present.ts';
 import type { History, Page } from '../domain/schemas/requests.ts';
 import { candidateQuery, parseQuery, satisfies, searchedText } from '../domain/words.ts';
+import { readableChannels } from './channels.ts';
 import type { Db } from './database.ts';
 import { isShownByHistory, listsAsReader } from './history-rules.ts';
 import { IS_DIRECT, MESSAGE_COLUMNS } from './messages.ts';
@@ -39,7 +40,7 @@ export const inFull = (db: Db): Knex.QueryBuilder =>
     .whereNull('m.deleted_at');
 
 /** A failed message is shown to its author alone. The caller checks the channel. */
-const shownTo = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
+export const shownTo = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
   inFull(db)
     .whereRaw("(m.delivery <> 'failed' OR m.sender_id = ?) AND NOT ? = ANY (m.hidden_for)", [reader, reader])
     .where(isShownByHistory(db, reader));
@@ -106,12 +107,13 @@ export async function readHistory(
   request: History,
 ): Promise<Paged<MessageInFull>> {
   const query = shownTo(db, reader).where('m.channel_id', channelId);
+  const order = byTime(request.order === 'oldest' ? 'asc' : 'desc');
   const { tag, context, phase, addressed_to: addressee, q, ...onColumns } = request;
   const asksOfMetadata = [tag, context, phase, addressee].some(Boolean);
   // The database cannot look into what is encrypted.
   const isSealed = (asksOfMetadata || q !== undefined) && (await hasSealedMessages(db, channelId));
   filtered(query, isSealed ? onColumns : request);
-  if (!isSealed && q === undefined) return readPage<MessageInFull>(query, request, byTime('desc'));
+  if (!isSealed && q === undefined) return readPage<MessageInFull>(query, request, order);
 
   const words = q === undefined ? null : parseQuery(q);
   const candidates = words && candidateQuery(words);
@@ -125,11 +127,23 @@ export async function readHistory(
     (!context || metadata.context === context) &&
     (!phase || metadata.consciousness_state?.phase === phase) &&
     (!addressee || [...mentions, ...(metadata.addressed_to ?? [])].includes(addressee));
-  return siftPage<MessageInFull>(query, request, byTime('desc'), async (message) => {
+  return siftPage<MessageInFull>(query, request, order, async (message) => {
     // A long text takes a millisecond or two, and writes must not wait for a page of them.
     if (words && message.content.length > 1_000) await setImmediate();
     return fitsFilters(message) && (!words || satisfies(searchedText(message), words));
   });
+}
+
+/** The messages `m` that meet a condition, in all the channels that someone may read. The newest comes first. */
+export function readAcrossChannels(
+  db: Db,
+  reader: InstanceId,
+  condition: Knex.Raw,
+  page: Page,
+): Promise<Paged<MessageInFull>> {
+  const channels = readableChannels(db, reader).select('c.channel_id');
+  const query = shownTo(db, reader).whereIn('m.channel_id', channels).where(condition);
+  return readPage<MessageInFull>(query, page, byTime('desc'));
 }
 
 /** Replies to any depth, oldest first. They are found through deleted messages too. */

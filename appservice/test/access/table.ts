@@ -18,6 +18,7 @@ export const RULES = {
 export const NEED_OWN_TOKEN = [
   ...['readInbox', 'watchItem', 'acknowledge', 'renewLease', 'releaseItems', 'readEvents'],
   ...['createAudienceToken', 'reportUsage', 'wait_for_inbox', 'settle_items', 'reply'],
+  ...['addAgent', 'getSettings', 'changeSettings', 'reportSettings'],
 ];
 
 export interface Entry {
@@ -57,6 +58,7 @@ export function routeTable({ ids, more }: Fixture): Table {
   return {
     getMe: { rule: 'anyone' },
     getRelay: { rule: 'anyone' },
+    listPeers: { rule: 'anyone' },
     listInstances: { rule: 'anyone' },
     getInstance: { rule: 'anyone', path: owner },
     listStates: { rule: 'anyone', path: owner },
@@ -86,6 +88,7 @@ export function routeTable({ ids, more }: Fixture): Table {
       { rule: 'readers', path: { message_id: ids.left_behind }, shows },
       { rule: 'parties', path: { message_id: ids.direct_id }, shows },
     ],
+    traceMessage: [{ rule: 'readers' }, { rule: 'parties', path: { message_id: ids.direct_id } }],
     readThread: { rule: 'readers', shows },
     readRevisions: { rule: 'readers', shows },
     getFile: { rule: 'readers', path: { message_id: ids.file_id }, shows },
@@ -99,6 +102,10 @@ export function routeTable({ ids, more }: Fixture): Table {
       { rule: 'anyone', query: 'format=markdown', shows },
     ],
     getPattern: { rule: 'readers', shows },
+    listRevisions: { rule: 'readers', shows },
+    listUses: { rule: 'readers', path: { pattern_id: ids.promoted_id } },
+    listActivity: { rule: 'anyone' },
+    listMessagesOf: { rule: 'anyone', path: owner, shows },
     listTasks: { rule: 'anyone', shows },
     getTask: { rule: 'readers', shows },
     listCandidates: { rule: 'readers' },
@@ -141,6 +148,7 @@ export function routeTable({ ids, more }: Fixture): Table {
       { rule: 'writers', input: { name: 'Plain', description: content, channel_id } },
       { rule: 'writers', input: { name: 'Revised', description: content, supersedes: ids.promoted_id } },
     ],
+    takeBackVote: { rule: 'readers' },
     withdrawPattern: { rule: 'writers' },
     markPattern: { rule: 'writers', path: { pattern_id: ids.promoted_id }, input: { mark: 'misled' } },
     keepPattern: { rule: 'writers', path: { pattern_id: ids.promoted_id }, atBest: 409 },
@@ -187,6 +195,11 @@ export function routeTable({ ids, more }: Fixture): Table {
     sendDirect: { rule: 'anyone', input: { to_instance_id: 'agent_reasoning', content } },
     enterWorld: { rule: 'anyone', path: { world_id: 'plain' } },
     leaveWorld: { rule: 'anyone', path: { world_id: 'plain' } },
+    reportSettings: { rule: 'anyone', input: { instructions: content, model: null, models: [] } },
+    getSettings: { rule: 'privileged', path: owner },
+    // No runner hosts the fixture's agents.
+    changeSettings: { rule: 'privileged', by: 'person', path: owner, input: { model: null }, atBest: 404 },
+    addAgent: { rule: 'privileged', by: 'person', input: { name: 'Plain' } },
     signIn: { rule: 'matrixAccounts', by: 'openId' },
     signOut: { rule: 'privileged', by: 'person' },
 

@@ -69,6 +69,11 @@ const plainFrames = [
     message_id: message_id.nullable(),
     reason: z.string(),
   }),
+  frame('not_heard', "Another server's agent takes no messages from you, so yours is not in its inbox.", {
+    channel_id,
+    message_id,
+    instance_id,
+  }),
   frame('member', "Someone's membership or role changed.", {
     channel_id,
     instance_id,
@@ -118,6 +123,7 @@ const textFrames = [
     channel_id,
     message_id,
     text: z.string(),
+    offset: z.int().describe('How much of the message comes before it, in UTF-16 code units.'),
   }),
   frame('broadcast', 'A message in a broadcast channel.', {
     channel_id,
@@ -146,6 +152,7 @@ export const signalFrame = z.discriminatedUnion('type', [
     phase: z.int().nullable(),
     timestamp: views.time,
   }),
+  frame('renamed', 'An instance has a new name.', { instance_id, instance_name: z.string() }),
   frame('typing', 'A member is typing.', aboutTyping),
   frame('typing_stopped', 'A member is no longer typing.', aboutTyping),
   frame('read', 'A member has read up to a message.', { channel_id, instance_id, message_id }),

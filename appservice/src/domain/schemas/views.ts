@@ -13,6 +13,7 @@ export const success = z.object({ success: z.literal(true) });
 export const problem = z.object({
   code: z.enum(Object.keys(ERROR_STATUS) as ErrorCode[]),
   message: z.string(),
+  for_people: z.string().optional().describe('The same without ids and field names, if `message` has any.'),
   retry_after: z.number().optional().describe('Seconds to wait before trying again.'),
 });
 
@@ -162,6 +163,14 @@ export const sent = z.object({
     .optional()
     .describe(
       'Members who share a name that the message mentions. None of them was told, so mention one by its id.',
+    ),
+  unreached: z
+    .array(
+      z.object({ instance_id: z.string(), reason: z.enum(['not_a_member', 'not_listening', 'server_away']) }),
+    )
+    .optional()
+    .describe(
+      'Those whom the message is for and does not reach. It reaches one whose server is away when that is back.',
     ),
 });
 

@@ -1,10 +1,18 @@
 import type { Knex } from 'knex';
 import type { ChannelId, InstanceId, MessageId } from '../../domain/ids.ts';
+import { reactionTypeOf } from '../../domain/reactions.ts';
+import { audienceOf } from '../../store/audience.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only } from '../../store/database.ts';
 import { isShownByHistory } from '../../store/history-rules.ts';
 import { bySerial, type Paged, readCountedPage } from '../../store/paging.ts';
-import type { Approval, ListApprovals } from './schemas.ts';
+import {
+  type Approval,
+  APPROVAL_REQUESTED,
+  type ListApprovals,
+  LONGEST_WAIT_SECONDS,
+  VERDICTS,
+} from './schemas.ts';
 
 const table = (db: Db) => db.table<Approval>('approvals');
 
@@ -39,6 +47,35 @@ export const approvalsAwaiting = (
     .orderBy('a.id', 'desc')
     .select('a.*', 'me.membership');
 
+/**
+ * The questions of other servers' agents that wait for a person. Their own Commons keeps the record, so here one counts
+ * as open until it runs out, is edited to show its outcome, or gets the reaction of someone whom it asks.
+ */
+export const remoteQuestionsAwaiting = (
+  db: Db,
+  id: InstanceId,
+  askers: InstanceId[],
+): Promise<{ approval_id: MessageId; channel_id: ChannelId; membership: 'join' }[]> =>
+  db
+    .table('channel_messages as m')
+    .join('channel_members as me', 'me.channel_id', 'm.channel_id')
+    .where({ 'me.instance_id': id, 'me.membership': 'join', 'm.edited_at': null, 'm.deleted_at': null })
+    .whereIn('m.sender_id', askers)
+    .where('m.created_at', '>', new Date(Date.now() - LONGEST_WAIT_SECONDS * 1000))
+    .whereRaw('m.metadata @> ?::jsonb', [
+      JSON.stringify({ event_type: APPROVAL_REQUESTED, addressed_to: [id] }),
+    ])
+    .whereRaw(`m.metadata ->> 'expires_at' COLLATE "C" > ?`, [new Date().toISOString()])
+    .where(isShownByHistory(db, id))
+    .whereNotExists(
+      db
+        .table('message_reactions as r')
+        .whereRaw("r.message_id = m.message_id AND m.metadata -> 'addressed_to' @> to_jsonb(r.instance_id)")
+        .whereIn('r.reaction_type', Object.values(VERDICTS).map(reactionTypeOf)),
+    )
+    .orderBy('m.seq', 'desc')
+    .select('m.message_id as approval_id', 'm.channel_id', 'me.membership');
+
 const withQuestion = (db: Db): Knex.QueryBuilder =>
   db.table('approvals as a').join('channel_messages as m', 'm.message_id', 'a.approval_id');
 
@@ -68,11 +105,21 @@ export const overdueApprovals = (db: Db, now: Date, one?: Approval): Promise<App
 
 export type Asked = Approval & { content: string };
 
-const visible = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
-  withQuestion(db)
-    .whereIn('a.channel_id', readableChannels(db, reader).select('c.channel_id'))
+/** A person who is asked need not first accept the invitation to the room, which is often a new direct chat. */
+const ASKED_WHILE_INVITED = `:reader = ANY (a.approvers) AND EXISTS (
+  SELECT FROM channel_members WHERE channel_id = a.channel_id AND instance_id = :reader AND membership = 'invite')`;
+
+function visible(db: Db, reader: InstanceId): Knex.QueryBuilder {
+  const channels = readableChannels(db, reader).select('c.channel_id');
+  const isInvited = audienceOf(db, reader) === null ? ASKED_WHILE_INVITED : 'false';
+  return withQuestion(db)
+    .whereRaw(`(a.channel_id IN :channels OR ${isInvited})`, { channels, reader })
     .where(isShownByHistory(db, reader))
     .select('a.*', 'm.content', 'm.sealed');
+}
+
+export const pendingApprovalsShownTo = (db: Db, reader: InstanceId): Promise<Approval[]> =>
+  visible(db, reader).where('a.status', 'pending').orderBy('a.id').clearSelect().select<Approval[]>('a.*');
 
 export async function visibleApproval(db: Db, reader: InstanceId, id: MessageId): Promise<Asked | null> {
   return ((await visible(db, reader).where('a.approval_id', id)) as Asked[])[0] ?? null;

@@ -189,8 +189,14 @@ export async function sendAside(job: RoomJob<'aside'>): Promise<Receipt> {
   const { messageId } = entry.operation;
   const about = messageId === null ? null : await eventOfMessage(ledger.db, room, messageId);
   const voice = isJoined(await getMember(ledger.db, entry.channel_id, SYSTEM)) ? SYSTEM : mainUserOf(job);
-  const aside = codec.encodeAside(entry.operation.text, about?.event_id ?? null, about?.thread_root ?? null);
-  return sendAs(job, voice, aside);
+  const { type, content } = codec.encodeAside(
+    entry.operation.text,
+    about?.event_id ?? null,
+    about?.thread_root ?? null,
+  );
+  const user_ids = entry.operation.unheardBy?.map((id) => ledger.names.matrixId(id));
+  const said = { ...content, ...(user_ids && { [KEY.unheard]: { message_id: messageId, user_ids } }) };
+  return sendAs(job, voice, { type, content: said });
 }
 
 /** Also one that has been taken back: an earlier try may have landed, and only its id lets it be redacted. */

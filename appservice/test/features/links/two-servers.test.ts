@@ -2,3 +2,4 @@
 import './encrypted.ts';
 import './guests.ts';
 import './peers.ts';
+import './team.ts';
