@@ -18,6 +18,7 @@ import {
   updateChannel,
 } from '../store/channels.ts';
 import { forgetRoom } from '../store/events.ts';
+import { deleteRoomKeys } from '../store/room-keys.ts';
 import { applyRuleSince } from '../store/history-rules.ts';
 import { isRemoved } from '../store/instances.ts';
 import { allMembers, saveMember } from '../store/members.ts';
@@ -159,6 +160,7 @@ export async function purgeChannel(tx: Tx, channel_id: ChannelId): Promise<void>
   await queueFileDeletion(tx);
   if (channel.room_id === null) return;
   await forgetRoom(tx.db, channel.room_id);
+  await deleteRoomKeys(tx.db, channel.room_id);
   await tx.enqueue(
     { channelId: channel_id, by: SYSTEM },
     {

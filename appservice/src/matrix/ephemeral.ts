@@ -34,7 +34,7 @@ const ephemeral = z.discriminatedUnion('type', [
 
 /** What virtual users do here is only the echo of what we know better. */
 const peopleAmong = ({ names }: Context, users: MatrixId[]): InstanceId[] =>
-  users.map((user) => names.instanceId(user)).filter((id) => !isVirtual(id));
+  users.map((user) => names.instanceId(user)).filter((id) => !isVirtual(id) && id !== names.serviceUser);
 
 export async function takeEphemeral(context: Context, raw: unknown): Promise<void> {
   const event = ephemeral.safeParse(repairJson(raw)).data;

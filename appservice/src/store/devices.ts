@@ -51,8 +51,8 @@ const IN_ENCRYPTED_CHANNEL = `EXISTS (
 export async function usersWithoutDevice(db: Db): Promise<InstanceId[]> {
   const found = await rows<{ instance_id: InstanceId }>(
     db,
-    `SELECT instance_id FROM instance_presence i JOIN virtual_users USING (instance_id)
-     WHERE EXISTS (SELECT FROM channels WHERE encrypted) AND removed_at IS NULL
+    `SELECT instance_id FROM instance_presence i
+     WHERE EXISTS (SELECT FROM channels WHERE encrypted) AND instance_id NOT LIKE '@%' AND removed_at IS NULL
        AND NOT EXISTS (SELECT FROM devices d WHERE d.instance_id = i.instance_id AND usable)
        AND (instance_id <> ? OR ${IN_ENCRYPTED_CHANNEL})
      ORDER BY ${IN_ENCRYPTED_CHANNEL} DESC`,

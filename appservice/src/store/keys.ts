@@ -43,6 +43,11 @@ export async function assertReadable(db: Db): Promise<void> {
   }
 }
 
+/** Deletes the rows that are under a key which this process lacks. */
+export async function discardUnreadable(db: Db, table: string): Promise<void> {
+  await rows(db, `DELETE FROM ${table} WHERE ${KEY_ID} <> ALL (?)`, [[PLAIN, ...db.keyring.ids]]);
+}
+
 /** If this process can read what is there, its key becomes the one to re-encrypt with. */
 export async function adoptKey(db: Db, log: Pick<Logger, 'warn'>): Promise<void> {
   await assertReadable(db);

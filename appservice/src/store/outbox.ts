@@ -142,3 +142,16 @@ export function failedMessages(
     .select(COLUMNS);
   return readCountedPage<Failure>(query, page, bySerial('channel_messages', 'asc'));
 }
+
+/** The invitations to a channel that wait for another server, and have not been taken back. */
+export const queuedInvitations = (
+  db: Db,
+  channelId: ChannelId,
+): Promise<{ instance_id: InstanceId; created_at: Date }[]> =>
+  rows(
+    db,
+    `SELECT m.instance_id, o.created_at FROM channel_members m
+     JOIN outbox o ON o.channel_id = m.channel_id AND o.state_key = 'member:' || m.instance_id
+     WHERE m.channel_id = ? AND m.membership = 'invite' AND o.lane <> o.channel_id AND o.errand ->> 'membership' = 'invite'`,
+    [channelId],
+  );

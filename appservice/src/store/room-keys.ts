@@ -56,3 +56,7 @@ export async function markBackedUp(db: Db, key: RoomKey, backup_key_id: string):
   const { room_id, session_id, sender, first_index } = key;
   await table(db).where({ room_id, session_id, sender, first_index }).update({ backup_key_id });
 }
+
+export async function deleteRoomKeys(db: Db, room_id: RoomId): Promise<void> {
+  await table(db).where({ room_id }).delete();
+}

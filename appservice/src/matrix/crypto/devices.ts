@@ -1,7 +1,6 @@
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import { type InstanceId, isVirtual, type RoomId, SYSTEM } from '../../domain/ids.ts';
-import type { Channel } from '../../domain/model.ts';
 import { deviceOwnersIn, deviceVersions, roomsOfBotAlone, usersWithoutDevice } from '../../store/devices.ts';
 import { isRemoved } from '../../store/instances.ts';
 import type { Outgoing } from '../codec/wire.ts';
@@ -11,7 +10,7 @@ import type { VirtualUsers } from '../users.ts';
 import { type CryptoParts, isCurrent, readDeviceNote } from './copies.ts';
 import type { Device } from './device.ts';
 import { ENCRYPTED } from './events.ts';
-import { queryKeys, readersOf, type Rotation, rotationIn } from './recipients.ts';
+import { type Destination, recipientsOf, type Rotation, rotationIn } from './recipients.ts';
 
 /** How long a user whose device could not be made is left alone, unless they have something to send. */
 const RETRY_MS = 60_000;
@@ -24,6 +23,8 @@ export class Devices {
   readonly #turns = new Map<InstanceId, PQueue>();
   readonly #open = new Map<InstanceId, Device>();
   readonly #rotations = new Map<RoomId, Rotation | undefined>();
+  /** For each user and room, the session that was last sent with. */
+  readonly #sessions = new Map<string, unknown>();
   readonly #retryAt = new Map<InstanceId, number>();
   /** The rooms in which the service's user has been seen to. */
   readonly #standsIn = new Set<RoomId>();
@@ -41,32 +42,31 @@ export class Devices {
   }
 
   /** The event as it is sent to an encrypted room. Its recipients have been sent the key by then. */
-  async encrypt(
-    as: InstanceId,
-    room: RoomId,
-    visibility: Channel['history_visibility'],
-    event: Outgoing,
-  ): Promise<Outgoing> {
-    const parts = this.#parts;
-    const rotation = this.#rotations.get(room) ?? (await rotationIn(parts, as, room));
+  async encrypt(to: Destination, event: Outgoing): Promise<Outgoing> {
+    const { as, room, channel } = to;
+    const rotation = this.#rotations.get(room) ?? (await rotationIn(this.#parts, to));
     this.#rotations.set(room, rotation);
-    const users = await readersOf(parts, as, room, visibility);
-    const keys = await queryKeys(parts, as, users);
-    const recipients = { users, keys, visibility, rotation };
-    return {
-      type: ENCRYPTED,
-      content: await this.#with(as, (device) => device.encrypt(room, recipients, event)),
+    const recipients = {
+      ...(await recipientsOf(this.#parts, to)),
+      visibility: channel.history_visibility,
+      rotation,
     };
+    const content = await this.#with(as, (device) => device.encrypt(room, recipients, event));
+    // A device that only ever sent would not hear from a client that could not read its keys.
+    if (recipients.users.length > 0 && content.session_id !== this.#sessions.get(`${as} ${room}`)) {
+      this.#sessions.set(`${as} ${room}`, content.session_id);
+      this.#canReceive(as)
+        .then((can) => (can ? this.#receive(as) : null))
+        .catch(this.#warn(as));
+    }
+    return { type: ENCRYPTED, content };
   }
 
   /** Asks the devices in a room, one after another, until one has been sent a new key for it. */
   async fetchKeys(room: RoomId): Promise<void> {
     for (const member of await deviceOwnersIn(this.#parts.db, room)) {
       const id = (await this.#canReceive(member)) ? member : await this.#standIn();
-      if (id === null) continue;
-      const rooms = await this.#with(id, (device) => device.receive()).catch(nullIfFinal);
-      this.#with(id, (device) => device.maintain()).catch(this.#warn(id));
-      if (rooms?.includes(room)) return;
+      if (id !== null && (await this.#receive(id).catch(nullIfFinal))?.includes(room)) return;
     }
   }
 
@@ -90,6 +90,13 @@ export class Devices {
         this.#close(id);
       });
     }
+  }
+
+  /** Returns the rooms that have a new key. Whoever waits for those need not wait for the device's upkeep. */
+  async #receive(id: InstanceId): Promise<RoomId[]> {
+    const rooms = await this.#with(id, (device) => device.receive());
+    this.#with(id, (device) => device.maintain()).catch(this.#warn(id));
+    return rooms;
   }
 
   /** A device that nobody is using yet does not stay in memory. */
@@ -169,7 +176,7 @@ export class Devices {
 
   #warn(id: InstanceId): (error: unknown) => void {
     return (error) => {
-      this.#log.warn({ err: error, instance_id: id }, 'the keys of a device could not be published');
+      this.#log.warn({ err: error, instance_id: id }, 'a device could not be kept up to date');
     };
   }
 }

@@ -13,7 +13,6 @@ import { getInstance } from '../../store/instances.ts';
 import { allMembers } from '../../store/members.ts';
 import { dueEvents, markTold, parkEvent, putOff, unpark } from '../../store/parked-events.ts';
 import type { RoomEvent } from '../codec/wire.ts';
-import type { Intake } from '../intake.ts';
 import { readEvents } from '../reader.ts';
 import type { Decryptor } from './decryptor.ts';
 import type { Devices } from './devices.ts';
@@ -36,7 +35,7 @@ export async function park(tx: Tx, { channel_id }: Channel, event: RoomEvent): P
 
 interface Parts {
   ledger: Ledger;
-  intake: Intake;
+  intake: { take(events: RoomEvent[]): Promise<void> };
   decryptor: Decryptor;
   devices: Devices;
 }

@@ -1,12 +1,23 @@
 // Whom an event is encrypted for. The homeserver is asked each time, since the mirror may not know of a removal yet.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { type InstanceId, isVirtual, type MatrixId, type RoomId } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
+import { queuedInvitations } from '../../store/outbox.ts';
 import { content, lenient, parseEvent } from '../codec/wire.ts';
 import { path } from '../homeserver.ts';
 import type { CryptoParts } from './copies.ts';
 
-const members = z.object({ chunk: z.array(z.object({ state_key: z.string(), content })) });
+const NEWCOMER_MS = 15_000;
+
+export interface Destination {
+  as: InstanceId;
+  room: RoomId;
+  channel: Pick<Channel, 'channel_id' | 'history_visibility'>;
+}
+
+const member = z.object({ state_key: z.string(), content, origin_server_ts: z.number().catch(0) });
+const members = z.object({ chunk: z.array(member) });
 
 const byUser = z.record(z.string(), z.unknown()).default({});
 const publicKeys = z.looseObject({ device_keys: byUser, master_keys: byUser, self_signing_keys: byUser });
@@ -38,29 +49,50 @@ export async function queryKeys(
   );
 }
 
-/** Those who may read what is sent now. Our own users are left out, because they share every room key anyway. */
-export async function readersOf(
-  { homeserver, names }: CryptoParts,
-  as: InstanceId,
-  room: RoomId,
-  visibility: Channel['history_visibility'],
-): Promise<MatrixId[]> {
-  const reads: unknown[] = visibility === 'joined' ? ['join'] : ['join', 'invite'];
+/** Those who may read what is sent now, each with the time of their invitation or join. */
+async function readersOf(
+  { db, homeserver, names }: CryptoParts,
+  { as, room, channel }: Destination,
+): Promise<Map<MatrixId, number>> {
+  const invitedRead = channel.history_visibility !== 'joined';
+  // An invitation to another server has a lane of its own, so a message that was written after it can overtake it.
+  const queued = invitedRead ? await queuedInvitations(db, channel.channel_id) : [];
+  const readers = new Map(queued.map((one) => [names.matrixId(one.instance_id), one.created_at.getTime()]));
   const answer = await homeserver.call(as, 'GET', path`/v3/rooms/${room}/members`, null, {
     not_membership: 'leave',
   });
-  return members
-    .parse(answer)
-    .chunk.filter((member) => reads.includes(member.content.membership))
-    .map((member) => member.state_key)
-    .filter((user) => !isVirtual(names.instanceId(user)) && user !== names.serviceUser);
+  for (const { state_key: user, content, origin_server_ts } of members.parse(answer).chunk) {
+    const reads = content.membership === 'join' || (content.membership === 'invite' && invitedRead);
+    // Our own users share every room key anyway.
+    if (reads && !isVirtual(names.instanceId(user)) && user !== names.serviceUser)
+      readers.set(user, origin_server_ts);
+    else readers.delete(user);
+  }
+  return readers;
+}
+
+/** Another Commons makes an agent's device only when it is invited. So a newcomer without a device is waited for. */
+export async function recipientsOf(
+  parts: CryptoParts,
+  to: Destination,
+): Promise<Pick<Recipients, 'users' | 'keys'>> {
+  const { names } = parts;
+  for (const deadline = Date.now() + NEWCOMER_MS; ; await sleep(500)) {
+    const readers = await readersOf(parts, to);
+    const users = [...readers.keys()];
+    const keys = await queryKeys(parts, to.as, users);
+    const isAwaited = ([user, since]: [MatrixId, number]) =>
+      Math.abs(Date.now() - since) < NEWCOMER_MS &&
+      names.isForeign(names.instanceId(user)) &&
+      Object.keys(keys.device_keys[user] ?? {}).length === 0;
+    if (Date.now() > deadline || ![...readers].some(isAwaited)) return { users, keys };
+  }
 }
 
 /** Undefined while the event that turns encryption on is still in the outbox. */
 export async function rotationIn(
   { homeserver }: CryptoParts,
-  as: InstanceId,
-  room: RoomId,
+  { as, room }: Destination,
 ): Promise<Rotation | undefined> {
   return rotation.safeParse(parseEvent(await homeserver.getState(as, room, 'm.room.encryption'))?.content)
     .data;

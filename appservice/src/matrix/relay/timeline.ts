@@ -34,7 +34,7 @@ async function sendAs(job: RoomJob, as: InstanceId, event: Outgoing, at?: Date):
   const { homeserver, devices, channel, room, entry } = job;
   const { type, content } =
     channel.encrypted && event.type !== 'm.reaction'
-      ? await devices.encrypt(as, room, channel.history_visibility, event)
+      ? await devices.encrypt({ as, room, channel }, event)
       : event;
   return { roomId: room, eventId: await homeserver.send(as, room, type, entry.txn_id, content, at) };
 }

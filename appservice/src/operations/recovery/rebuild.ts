@@ -18,6 +18,7 @@ import { differences } from '../../matrix/room-state.ts';
 import { channelOfPair, getChannel, insertChannel, updateChannel } from '../../store/channels.ts';
 import { latestPosition } from '../../store/events.ts';
 import { getInstance, getInstances, insertInstance, updateInstance } from '../../store/instances.ts';
+import { discardUnreadable } from '../../store/keys.ts';
 import { allMembers, allPeople } from '../../store/members.ts';
 import { backlog } from '../../store/outbox.ts';
 import { parkEvent } from '../../store/parked-events.ts';
@@ -142,8 +143,7 @@ export class Rebuild {
   }
 
   #stayIn(channel: Stay['channel']): Stay {
-    const decrypt = (events: RoomEvent[]) => this.#decryptor.recover(events);
-    return { channel, timeline: new Timeline(this.#homeserver, this.#ledger, channel, decrypt) };
+    return { channel, timeline: new Timeline(this.#homeserver, this.#ledger, channel) };
   }
 
   async #earlierStays(channel: Stay['channel']): Promise<Stay[]> {
@@ -159,6 +159,7 @@ export class Rebuild {
   async #reset(tx: Tx, survey: Survey): Promise<Set<RoomId>> {
     await markHalfBuilt(tx.db, true);
     await clearMirror(tx.db);
+    for (const table of ['devices', 'room_keys'] as const) await discardUnreadable(tx.db, table);
     for (const feature of this.#features) await feature.clear?.(tx);
     for (const profile of survey.profiles.values()) {
       const { instance_id: id } = profile;
@@ -205,7 +206,7 @@ export class Rebuild {
     const channel = await this.#adopt(channelId, described);
     await this.#admitEarlier(channel, state);
     let unreadable = 0;
-    for await (const page of room.timeline.oldestFirst()) {
+    for await (const page of room.timeline.oldestFirst(this.#decryptor)) {
       await Promise.all(
         page.map((event) =>
           this.#attempt(`The event ${event.source.eventId} of ${channelId}`, (tx) =>

@@ -6,6 +6,8 @@ import { nonce, relationOf } from '../../matrix/codec/decode-message.ts';
 import { decodeStored, type StoredEvent } from '../../matrix/codec/decode-stored.ts';
 import type { Decoding } from '../../matrix/codec/decode.ts';
 import { parseEvent, type RoomEvent } from '../../matrix/codec/wire.ts';
+import type { Decryptor } from '../../matrix/crypto/decryptor.ts';
+import { ENCRYPTED } from '../../matrix/crypto/events.ts';
 import { nullOn } from '../../matrix/faults.ts';
 import { DEVICE, type Homeserver, path } from '../../matrix/homeserver.ts';
 import { readState, readTimeline } from '../../matrix/reader.ts';
@@ -14,8 +16,6 @@ const PAGE = 200;
 
 type Room = Pick<Channel, 'channel_id' | 'room_is_ours'> &
   Partial<Pick<Channel, 'linked_at'>> & { room_id: RoomId; steward_id: InstanceId };
-
-type Decrypt = (events: RoomEvent[]) => Promise<RoomEvent[]>;
 
 interface Page {
   from: string;
@@ -30,19 +30,17 @@ export class Timeline {
   readonly #homeserver: Homeserver;
   readonly #decoding: Decoding;
   readonly #room: Room;
-  readonly #decrypt: Decrypt;
   readonly #stretches: { from: string; oldest: EventId }[] = [];
   /** The deleted messages that have replies, each with the root of its thread. */
   readonly #tombstones = new Map<EventId, EventId | null>();
 
-  constructor(homeserver: Homeserver, decoding: Decoding, room: Room, decrypt: Decrypt) {
-    this.#decrypt = decrypt;
+  constructor(homeserver: Homeserver, decoding: Decoding, room: Room) {
     this.#homeserver = homeserver;
     this.#decoding = decoding;
     this.#room = room;
   }
 
-  /** Of someone else's room, as much from before our users came as catch-up takes in. */
+  /** Of someone else's room, as much from before our users came as catch-up takes in. Nothing is decrypted. */
   async *newestFirst(): AsyncGenerator<Page> {
     const { room_id, steward_id, room_is_ours, linked_at } = this.#room;
     const isOurMember = ({ type, state_key = '' }: RoomEvent) =>
@@ -66,7 +64,7 @@ export class Timeline {
       if (oldest !== undefined) this.#stretches.push({ from, oldest });
       this.length += events.length;
       for (const event of events) {
-        if (event.type === 'm.room.message') this.lastMessageAt ||= event.origin_server_ts;
+        if (['m.room.message', ENCRYPTED].includes(event.type)) this.lastMessageAt ||= event.origin_server_ts;
         const { rel_type, event_id, 'm.in_reply_to': reply } = relationOf(event.content);
         const root = rel_type === 'm.thread' ? (event_id ?? null) : null;
         if (reply) answered.set(reply.event_id, root);
@@ -81,7 +79,7 @@ export class Timeline {
   }
 
   /** What was measured, a page at a time. */
-  async *oldestFirst(): AsyncGenerator<StoredEvent[]> {
+  async *oldestFirst(decryptor: Decryptor): AsyncGenerator<StoredEvent[]> {
     for (const { from, oldest } of this.#stretches.toReversed()) {
       const events: RoomEvent[] = [];
       // Not with `to`: Synapse answers that with nothing where the events were fetched from another server.
@@ -90,7 +88,7 @@ export class Timeline {
         if (read.events.some((event) => event.event_id === oldest)) break;
       }
       const decoded: StoredEvent[] = [];
-      for (const event of events.reverse()) {
+      for (const event of await decryptor.recover(events.reverse())) {
         const one = decodeStored(event, this.#room.channel_id, this.#decoding);
         const threadRoot = this.#tombstones.get(event.event_id);
         if (threadRoot !== undefined) one.tombstone = { threadRoot, nonce: await this.#nonceOf(one) };
@@ -114,7 +112,7 @@ export class Timeline {
     do {
       const query = { dir: 'b', limit: PAGE, from } as const;
       const { events, start, end } = await readTimeline(this.#homeserver, steward_id, room_id, query);
-      yield { events: await this.#decrypt(events), from: start };
+      yield { events, from: start };
       from = end;
     } while (from !== undefined);
   }

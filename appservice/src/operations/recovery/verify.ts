@@ -126,9 +126,9 @@ export class Verification {
     for (const feature of ledger.features)
       if (feature.verify) features.push(await feature.verify(ledger, channel, note));
     const messages = new MessageComparison(ledger, joined, features, note);
-    const timeline = new Timeline(this.#homeserver, ledger, joined, (events) => this.#decryptor.open(events));
     const unreadable: EventId[] = [];
-    for await (const { events } of timeline.newestFirst()) {
+    for await (const page of new Timeline(this.#homeserver, ledger, joined).newestFirst()) {
+      const events = await this.#decryptor.open(page.events);
       unreadable.push(...events.filter(isEncrypted).map((event) => event.event_id));
       await messages.take(events.map((event) => decodeStored(event, id, ledger)));
       this.#progress(doing, (this.#events += events.length));

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { expect, test } from '@jest/globals';
 import { homeAt } from '../../../src/stack/home.ts';
 import { keyIdOf } from '../../../src/store/keyring.ts';
@@ -37,7 +38,7 @@ test('an encrypted conversation outlasts a restore, a rollback, a new data key a
     await commons.service.stop();
   };
   let published = await publishedKeys(ada, scout.matrixId);
-  /** The agent gets a new device, and people's clients see no change of identity. */
+  /** Element warns people if the agent's identity changes along with its device. */
   const startWithNewDevice = async (url: string) => {
     commons.configure({ database: { url } });
     await commons.service.start();
@@ -47,8 +48,9 @@ test('an encrypted conversation outlasts a restore, a rollback, a new data key a
     );
     await knowsDevice(ada, scout.matrixId);
     const now = await publishedKeys(ada, scout.matrixId);
-    expect(now.identity).toEqual(published.identity);
+    const keptIdentity = isDeepStrictEqual(now.identity, published.identity);
     published = now;
+    return { keptIdentity };
   };
   await talk('Before the backup');
 
@@ -61,8 +63,8 @@ test('an encrypted conversation outlasts a restore, a rollback, a new data key a
   said.push('While it was down');
   const restored = await emptyDatabase();
   expect(await run(['restore', backup], { COMMONS_DATABASE_URL: restored })).toMatchObject({ code: 0 });
-  expect(await query(restored, 'SELECT usable FROM devices')).toEqual([{ usable: false }]);
-  await startWithNewDevice(restored);
+  expect(await query(restored, 'SELECT DISTINCT usable FROM devices')).toEqual([{ usable: false }]);
+  expect((await startWithNewDevice(restored)).keptIdentity).toBe(true);
   await talk('After the restore');
 
   // A database that goes back in time by other means carries no mark of it.
@@ -70,7 +72,7 @@ test('an encrypted conversation outlasts a restore, a rollback, a new data key a
   await talk('Before the rollback');
   await stopOnceKeysAreCopied();
   await sql('TRUNCATE devices; INSERT INTO devices TABLE earlier; DROP TABLE earlier');
-  await startWithNewDevice(restored);
+  expect((await startWithNewDevice(restored)).keptIdentity).toBe(true);
   await talk('After the rollback');
 
   const oldKey = commons.config.encryption.key ?? '';
@@ -83,7 +85,7 @@ test('an encrypted conversation outlasts a restore, a rollback, a new data key a
   });
   await until('the device to be noted under the new key', async () => {
     const [note] = await commons.synapseSql(
-      "SELECT content FROM account_data WHERE account_data_type LIKE '%.device'",
+      "SELECT content FROM account_data WHERE user_id LIKE '%scout%' AND account_data_type LIKE '%.device'",
     );
     const { sealed } = JSON.parse(String(note?.content)) as { sealed: string };
     return Buffer.from(sealed, 'base64').toString('hex').startsWith(keyIdOf(NEW_KEY));
@@ -98,25 +100,30 @@ test('an encrypted conversation outlasts a restore, a rollback, a new data key a
   ).toEqual([]);
   await stopOnceKeysAreCopied();
 
-  // Without the data key, Matrix alone gives back nothing of the conversation, and both commands say so.
-  const keyless = { COMMONS_DATABASE_URL: await emptyDatabase(), COMMONS_ENCRYPTION_KEY: oldKey };
-  expect((await run(['rebuild'], keyless)).stdout).toContain(
-    `${place.id} lacks ${said.length} encrypted events`,
-  );
-  expect(await run(['verify'], keyless)).toMatchObject({
-    code: 0,
-    stdout: expect.stringContaining(`${place.id} has ${said.length} encrypted events without a key`),
-  });
-
   const rebuilt = { COMMONS_DATABASE_URL: await emptyDatabase(), COMMONS_ENCRYPTION_KEY: NEW_KEY };
   expect(await run(['rebuild'], rebuilt)).toMatchObject({
     code: 0,
     stdout: expect.not.stringContaining('lacks'),
   });
   expect((await run(['verify'], rebuilt)).stdout).toMatch(/^Compared .* Differences: none\.\n$/);
-  await startWithNewDevice(rebuilt.COMMONS_DATABASE_URL);
+  expect((await startWithNewDevice(rebuilt.COMMONS_DATABASE_URL)).keptIdentity).toBe(true);
   expect(await sql("SELECT FROM channel_messages WHERE content LIKE '%the backup%'")).toEqual([]);
   scout = await commons.agent('scout');
   await talk('After the rebuild');
   expect(await ada.history(place.room, { type: 'm.room.encrypted' })).toEqual([]);
+
+  // Without the data key nothing of the conversation comes back. Both commands say so, and it can go on.
+  await commons.service.stop();
+  const keyless = { ...rebuilt, COMMONS_ENCRYPTION_KEY: oldKey };
+  expect((await run(['rebuild', '--replace'], keyless)).stdout).toContain(
+    `${place.id} lacks ${said.length} encrypted events`,
+  );
+  expect(await run(['verify'], keyless)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining(`${place.id} has ${said.length} encrypted events without a key`),
+  });
+  said.length = 0;
+  commons.configure({ encryption: { key: oldKey } });
+  expect((await startWithNewDevice(rebuilt.COMMONS_DATABASE_URL)).keptIdentity).toBe(false);
+  await talk('After the loss of the key');
 });
