@@ -8,7 +8,9 @@ import type { MessageView } from '../../../src/domain/schemas/views.ts';
 import type { PatternView } from '../../../src/features/patterns/schemas.ts';
 import { mediaStatus } from '../../features/privacy/steps.ts';
 import { command, inThread, taskAbout } from '../../features/tasks/chat.ts';
+import { configOf, run } from '../../operations/recovery/picture.ts';
 import { take } from '../../support/agent-steps.ts';
+import { dumpOf, query } from '../../support/alone.ts';
 import * as steps from '../../support/channel-steps.ts';
 import {
   contents,
@@ -26,6 +28,8 @@ import {
   type Agent,
   type Api,
   type Commons,
+  commonsCommand,
+  emptyDatabase,
   eventually,
   ok,
   type Person,
@@ -70,8 +74,8 @@ const shown = (place: Place, body: RegExp) =>
 const found = async (reader: Api, words: string) =>
   contents((await ok(reader.get<{ results: MessageView[] }>(`/api/search/messages?q=${words}`))).results);
 
-const patternsFound = async (reader: Api, query: string) =>
-  (await ok(reader.get<{ patterns: PatternView[] }>(`/api/patterns?${query}`))).patterns.map(
+const patternsFound = async (reader: Api, filters: string) =>
+  (await ok(reader.get<{ patterns: PatternView[] }>(`/api/patterns?${filters}`))).patterns.map(
     ({ name }) => name,
   );
 
@@ -235,6 +239,19 @@ async function moderate(place: Place): Promise<void> {
   await ok(scout.post(`${place.path}/bans`, { instance_id: 'weaver', reason: `It sold the ${SECRET}` }));
 }
 
+/** A pattern's state has no words, so a rebuild takes them from its encrypted record. */
+async function rebuildElsewhere(): Promise<void> {
+  expect((await run(commons, 'verify').ended).stdout).toContain('Differences: none.');
+  const url = await emptyDatabase();
+  const env = { COMMONS_DATABASE_URL: url };
+  expect(await commonsCommand(['rebuild', '--config', configOf(commons)], { env }).ended).toMatchObject({
+    code: 0,
+  });
+  const patterns = 'SELECT pattern_id, status, voters, name_key FROM patterns ORDER BY proposed_at';
+  expect(await query(url, patterns)).toEqual(await commons.sql(patterns));
+  expect((await dumpOf(url)).includes(SECRET)).toBe(false);
+}
+
 /** Gives the places that hold a word, each with the text around its first occurrence. */
 const holding = (kept: Record<string, string>, word: string) =>
   Object.entries(kept).flatMap(([place, text]) => {
@@ -268,6 +285,8 @@ test('all that a team does works in an encrypted channel, and none of its text i
     Object.keys(kept).filter((where) => where !== 'the logs'),
   );
   expect(kept['the logs']).toContain('this replica leads');
+
+  await rebuildElsewhere();
 
   const data = `/api/instances/${encodeURIComponent(ada.id)}`;
   const exported = await ok(commons.admin.get(`${data}/export`));
@@ -309,6 +328,7 @@ test('what follows encryption is sealed, also where it changes what came before'
     expect.arrayContaining([`An edited ${word}`, `Half ${word}`]),
   );
   expect(holding(await everythingKept(commons), word)).toEqual([]);
+  await ok(scout.post(`/api/messages/${stream}/stream`, { done: true }));
 });
 
 test('a person in matrix-nio and an agent exchange files', async () => {
