@@ -25,6 +25,9 @@ export class ElementPage {
       },
     );
     const page = await context.newPage();
+    // Once there is an encrypted room, Element offers to back up its keys, on top of the room list.
+    const later = page.locator('.mx_Toast_icon_secure_backup').getByRole('button', { name: 'Later' });
+    await page.addLocatorHandler(later, () => later.dispatchEvent('click'));
     await page.goto(url);
     return new ElementPage(page, strays);
   }

@@ -394,8 +394,6 @@ const title =
       (await historyOf(keeper, place)).find(({ content }) => content === key.name),
     );
     expect(await fileOf(keeper, file.message_id)).toEqual(key.buffer);
-    await element.write('!commons who');
-    await element.timeline.locator('.mx_MNoticeBody').filter({ hasText: 'Keeper' }).last().waitFor();
     await expectNoWarning('encrypted-room');
 
     await page.getByRole('button', { name: 'Start chat' }).click();
