@@ -11,6 +11,7 @@ import { IS_OPEN, listsReader, staysEncrypted } from '../../store/audience.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only, rows } from '../../store/database.ts';
 import { isShownByHistory } from '../../store/history-rules.ts';
+import { discardUnreadable } from '../../store/keys.ts';
 import { IS_DIRECT, noticesIn } from '../../store/messages.ts';
 import { bySerial, type Order, type Paged, readCountedPage } from '../../store/paging.ts';
 import { planned } from '../../store/statements.ts';
@@ -375,9 +376,10 @@ export async function letRead(db: Db, pattern_id: string, readers: string[]): Pr
   await db.table('patterns').where({ pattern_id }).update({ readers });
 }
 
-/** Leaves only the library of purged channels, which Matrix no longer has. */
+/** Leaves only the library of purged channels, which Matrix no longer has, as far as its key is still there. */
 export async function deleteAttachedPatterns(db: Db): Promise<void> {
   await table(db).whereNull('readers').delete();
+  await discardUnreadable(db, 'patterns');
 }
 
 /** The bot's announcements that a pattern is retired, which quote the reason. */
