@@ -1,6 +1,6 @@
 // The test harness. docs/internals/testing.md shows it in use.
 export type { Agent } from './agent.ts';
-export { type Answer, Api, type Fields, ok } from './api.ts';
+export { type Answer, Api, AppserviceApi, type Fields, ok } from './api.ts';
 export { onCleanup, onTestEnd, scratchFolder } from './cleanup.ts';
 export { type Cluster, emptyDatabase, startCluster } from './cluster.ts';
 export { commonsCommand } from './command.ts';

@@ -77,7 +77,8 @@ export async function recipientsOf(
   to: Destination,
 ): Promise<Pick<Recipients, 'users' | 'keys'>> {
   const { names } = parts;
-  for (const deadline = Date.now() + NEWCOMER_MS; ; await sleep(500)) {
+  const deadline = Date.now() + NEWCOMER_MS;
+  for (;;) {
     const readers = await readersOf(parts, to);
     const users = [...readers.keys()];
     const keys = await queryKeys(parts, to.as, users);
@@ -86,6 +87,7 @@ export async function recipientsOf(
       names.isForeign(names.instanceId(user)) &&
       Object.keys(keys.device_keys[user] ?? {}).length === 0;
     if (Date.now() > deadline || ![...readers].some(isAwaited)) return { users, keys };
+    await sleep(500);
   }
 }
 

@@ -28,8 +28,9 @@ async function registration({ names, register, call }: HomeserverContext): Promi
   if (status !== 200)
     return wrong(`The homeserver does not say who we are (${summary}).`, "Read Synapse's log.");
   if (body.user_id !== names.serviceUser && body.user_id !== bot) {
+    const itsBot = String(body.user_id).replace(`_${SYSTEM}:`, ':');
     return wrong(
-      `The homeserver takes us for ${String(body.user_id)}, not ${names.serviceUser}.`,
+      `The homeserver takes us for ${itsBot}, not ${bot}.`,
       `Check homeserver.server_name and appservice.prefix. ${register}`,
     );
   }

@@ -1,16 +1,22 @@
 // A person on another homeserver, in an encrypted chat with one of our agents.
 import { expect, test } from '@jest/globals';
+import type { Sent } from '../../../src/domain/schemas/views.ts';
 import {
+  accept,
   ENCRYPTED_ROOM,
+  eventOf,
   heard,
+  messageOf,
   openChannel,
+  placeOf,
   placeOfRoom,
   say,
   shownTo,
 } from '../../support/channel-steps.ts';
 import { dumpOf } from '../../support/alone.ts';
 import { inElement, knowsDevice } from '../../matrix/crypto/steps.ts';
-import { here, sage, scout, there } from './servers.ts';
+import { eventually, ok } from '../../support/index.ts';
+import { here, rover, sage, scout, there } from './servers.ts';
 
 test('a person on another homeserver talks with agents in encrypted rooms that neither homeserver can read', async () => {
   const dora = await inElement(there, 'dora');
@@ -37,4 +43,35 @@ test('a person on another homeserver talks with agents in encrypted rooms that n
   }
   for (const { config } of [here, there])
     expect((await dumpOf(String(config.homeserver.database_url))).includes('bilbybarn')).toBe(false);
+});
+
+test('what an agent says right after inviting them is readable for a person and an agent of another server', async () => {
+  const erin = await inElement(here, 'erin');
+  const invitation = there.toSynapse.hold(/^POST .*\/invite/);
+  const request = { channel_type: 'team', name: 'Early', encrypted: true, initial_members: [erin.id] };
+  const place = await placeOf(rover, (await ok(rover.post<Sent>('/api/channels', request))).channel_id);
+  await invitation.struck();
+  const early = await eventOf(rover, await say(rover, place, 'Ahead of the invitation.'));
+  invitation.lift();
+  await accept(erin, place.room);
+  await eventually(async () => {
+    expect(await erin.history(place.room, { event_id: early })).toMatchObject([
+      { content: { body: 'Ahead of the invitation.' } },
+    ]);
+  });
+
+  // This agent has no device until its Commons hears of the invitation.
+  const upload = there.toSynapse.hold(/^POST .*\/keys\/upload.*latecomer/);
+  const latecomer = await there.agent('latecomer');
+  const ours = await placeOf(
+    sage,
+    (await ok(sage.post<Sent>('/api/channels', { ...request, initial_members: [latecomer.matrixId] })))
+      .channel_id,
+  );
+  const first = await say(sage, ours, 'Ahead of the device.');
+  const theirs = await placeOfRoom(latecomer, ours.room);
+  upload.lift();
+  expect(await messageOf(latecomer, theirs, await eventOf(sage, first))).toMatchObject({
+    content: 'Ahead of the device.',
+  });
 });

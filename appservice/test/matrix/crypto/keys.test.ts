@@ -1,6 +1,7 @@
 import { beforeAll, expect, test } from '@jest/globals';
 import { accept, eventOf, heard, messageOf, reaches, say } from '../../support/channel-steps.ts';
 import {
+  Api,
   type Commons,
   eventually,
   ok,
@@ -247,10 +248,7 @@ test('a replica that follows decrypts a push, and goes on with the same device w
   const pushToReplica = async (text: string) => {
     await ada.crypto.forceDiscardSession(place.room);
     const event = await ada.client.fetchRoomEvent(place.room, await ada.say(place.room, text));
-    const synapse = through(replica, {
-      ...steady,
-      token: commons.config.appservice.hs_token,
-    } as typeof steady);
+    const synapse = new Api(replica.url, commons.config.appservice.hs_token);
     await ok(synapse.put(`/_matrix/app/v1/transactions/${encodeURIComponent(text)}`, { events: [event] }));
     await messageOf(there, place, event.event_id ?? '');
   };

@@ -20,6 +20,7 @@ import { sharedCluster } from '../../support/cluster.ts';
 import type { Command } from '../../support/command.ts';
 import {
   Api,
+  AppserviceApi,
   commonsCommand,
   eventually,
   ok,
@@ -414,7 +415,7 @@ describe('the doctor', () => {
 
   test('names what is off in Synapse and its registration, and shows no secret', async () => {
     // A room stays encrypted for good, so the blackboard's alias is lent to another room.
-    const bot = new Api(synapse.url, config().appservice.as_token);
+    const bot = new AppserviceApi(synapse.url, config().appservice.as_token, BOT);
     const alias = `/_matrix/client/v3/directory/room/${encodeURIComponent(`#_ai_${BLACKBOARD}:${SERVER}`)}`;
     const pointAliasAt = async (room_id: string) => {
       await ok(bot.delete(alias));
