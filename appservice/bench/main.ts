@@ -10,6 +10,7 @@ import { type Cluster, type Commons, ok, startCluster, startCommons } from '../t
 import { archive } from './archive.ts';
 import { burst } from './burst.ts';
 import { crowd } from './crowd.ts';
+import { dashboard } from './dashboard.ts';
 import { failover } from './failover.ts';
 import { federation } from './federation.ts';
 import { hosted } from './hosted.ts';
@@ -34,6 +35,7 @@ const SCENARIOS = new Map<string, Scenario>(
     recall,
     inbox,
     hosted,
+    dashboard,
     failover,
     federation,
   }),

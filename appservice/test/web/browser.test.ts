@@ -1,17 +1,22 @@
 // The dashboard in Chromium. The page and the widget are in one test file so that they share a Synapse.
 import { beforeAll, describe, expect, test } from '@jest/globals';
+import { finishTests } from './finish.ts';
 import { setUp } from './fixture.ts';
+import { lookingBackTests } from './looking-back.ts';
 import { pageTests } from './page.ts';
+import { storeTests } from './store.ts';
 import { readViews } from './tab.ts';
+import { talkTests } from './talk.ts';
 import { teamTests } from './team.ts';
 import { widgetTests } from './widget.ts';
 
 let emptyViews: string[];
+let firstView: string | undefined;
 
 beforeAll(async () => {
   await setUp();
   // They are read here, since any test may fill them.
-  emptyViews = await readViews('Library', 'Plots', 'Tasks');
+  [firstView, ...emptyViews] = await readViews('Agents', 'Library', 'Plots', 'Tasks');
 });
 
 test('empty views say what would fill them', () => {
@@ -22,6 +27,14 @@ test('empty views say what would fill them', () => {
   ]);
 });
 
+test('a Commons in which no agent has run shows the next step', () => {
+  expect(firstView).toMatch(/Join the blackboard.*done.*No agent has run here yet.*Add your first agent/s);
+});
+
 describe('as a page', pageTests);
 describe('running the team', teamTests);
+describe('talking', talkTests);
+describe('looking back', lookingBackTests);
+describe('the store', storeTests);
 describe('as a widget', widgetTests);
+describe('every view', finishTests);

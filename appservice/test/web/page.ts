@@ -1,6 +1,7 @@
 // The dashboard as a page of its own.
 import { expect, test } from '@jest/globals';
 import { eventually, ok } from '../support/index.ts';
+import { processOf, whileSuspended } from '../support/replica.ts';
 import { ada, blackboard, commons, sage, scout } from './fixture.ts';
 import {
   button,
@@ -226,6 +227,53 @@ export function pageTests(): void {
     await Promise.all([commons.service.start(), commons.synapse.start()]);
     await shows(page.getByRole('main'), 'Said in the dark');
     await shows(pulse(page), 'Live');
+  });
+
+  test('it does not say that it is live while the service is frozen or the browser is offline', async () => {
+    await enter('agents');
+    await shows(region(page, 'Relay to Matrix'), 'Healthy');
+    await whileSuspended([processOf(commons, 'service')], async () => {
+      await shows(page.getByRole('banner'), 'Not connected', 'may be out of date');
+      expect(await page.getByRole('main').innerText()).not.toContain('Healthy');
+    });
+    await shows(pulse(page), 'Live');
+    await page.context().setOffline(true);
+    await shows(pulse(page), 'Not connected');
+    await page.context().setOffline(false);
+    await shows(pulse(page), 'Live');
+  });
+
+  test('a person with no Matrix client is online for as long as the page is open', async () => {
+    const { client, id } = await commons.person('noor', PASSWORD);
+    client.stopClient();
+    await client.setPresence({ presence: 'offline' });
+    const is = (status: string) =>
+      eventually(async () => {
+        expect(await ok(scout.get(`/api/instances/${id}`))).toMatchObject({ status });
+      });
+    await page.goto(commons.url);
+    await submitLogin(page, 'noor');
+    await page.getByRole('button', { name: /^Join / }).click();
+    await is('online');
+    await shows(page.getByRole('main'), 'noor');
+    await page.goto('about:blank');
+    await is('offline');
+  });
+
+  test('a stored session that is damaged leads to the sign-in', async () => {
+    await page.goto(commons.url);
+    for (const damaged of ['{"login', '{"login":null}', '7']) {
+      await page.evaluate(`localStorage.setItem('commons.session', ${JSON.stringify(damaged)})`);
+      await page.reload();
+      await button(page, 'Sign in').waitFor();
+    }
+  });
+
+  test('the addresses of an earlier release lead to their views', async () => {
+    await enter('now');
+    await loaded('agents');
+    await page.goto(`${commons.url}/dashboard#/patterns?show=retired`);
+    await loaded('library');
   });
 
   test('signing out ends the API token and the login, and a revoked token leads back to the form', async () => {

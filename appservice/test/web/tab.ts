@@ -1,9 +1,9 @@
 // The tab in which a test uses the page.
 import { afterEach, beforeEach, expect } from '@jest/globals';
-import type { Page } from 'playwright-core';
-import { eventually, ok } from '../support/index.ts';
-import { ada, browser, commons } from './fixture.ts';
-import { newVisit, open, pulse, shows, type Visit } from './scene.ts';
+import type { Locator, Page } from 'playwright-core';
+import { eventually, type Fields, ok } from '../support/index.ts';
+import { ada, browser, commons, sage, scout } from './fixture.ts';
+import { join, makeChannel, newVisit, open, pulse, shows, type Visit } from './scene.ts';
 
 export let visit: Visit;
 export let page: Page;
@@ -31,7 +31,7 @@ export async function enter(view: string): Promise<void> {
 }
 
 export async function loaded(view: string): Promise<void> {
-  await page.locator(`[aria-current][href="#/${view.replace(/\?.*/, '')}"]`).waitFor();
+  await page.locator(`[aria-current][href="#/${view.replace(/\?.*/, '')}"]`).waitFor({ state: 'attached' });
   await eventually(async () => {
     expect(await page.getByText('Loading…').count()).toBe(0);
   });
@@ -62,4 +62,12 @@ export async function tabTo(name: string): Promise<void> {
 export function useTab(): void {
   beforeEach(openTab);
   afterEach(closeTab);
+}
+
+export const transcript = (): Locator => page.getByRole('group', { name: 'Messages' });
+
+/** A new channel of Scout's, which Ada has joined. Unless `more` says otherwise, it is private and has Sage too. */
+export async function sharedChannel(name: string, more: Fields = {}) {
+  const channelId = await makeChannel(scout, name, { initial_members: [sage.id, ada.id], ...more });
+  return { channelId, path: `/api/channels/${channelId}`, roomId: await join(commons, ada, channelId) };
 }

@@ -117,6 +117,15 @@ export function widgetTests(): void {
     await ada.waitFor({ type: 'm.reaction', sender: ada.id, room_id: annex });
   });
 
+  test('it writes in its room as the person, once the client allows that', async () => {
+    const widget = await enter();
+    await open(widget, 'Talk');
+    await widget.getByLabel('Your message').fill('From the side panel');
+    await button(widget, 'Send').click();
+    await answer('m.room.message', 'Allow');
+    await ada.waitFor({ sender: ada.id, room_id: blackboard, content: { body: 'From the side panel' } });
+  });
+
   test("a proposal and a replay start in the widget's own room", async () => {
     const channel_id = await makeChannel(scout, 'Back room', { initial_members: [ada.id] });
     const widget = await enter('light', await join(commons, ada, channel_id));
