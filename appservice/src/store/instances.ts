@@ -47,12 +47,15 @@ const byId: Order<Instance> = {
   key: z.tuple([z.string().transform(repairText)]),
 };
 
-/** Every agent, but only the people whom the reader can meet in a channel. */
+/** Every agent, but of people only the reader and those whom the reader can meet in a channel. */
 export const listedFor = (db: Db, reader: InstanceId) =>
   table(db)
     .whereNot('instance_id', SYSTEM)
     .whereNull('removed_at')
-    .whereRaw("(instance_id NOT LIKE '@%' OR instance_id IN ?)", [knownTo(db, reader)]);
+    .whereRaw("(instance_id NOT LIKE '@%' OR instance_id = ? OR instance_id IN ?)", [
+      reader,
+      knownTo(db, reader),
+    ]);
 
 export function listInstances(db: Db, reader: InstanceId, request: ListInstances): Promise<Paged<Instance>> {
   const { type, status } = request;

@@ -253,9 +253,10 @@ export function pageTests(): void {
       });
     await page.goto(commons.url);
     await submitLogin(page, 'noor');
-    await page.getByRole('button', { name: /^Join / }).click();
     await is('online');
     await shows(page.getByRole('main'), 'noor');
+    await page.getByRole('button', { name: /^Join / }).click();
+    await region(page, 'Get started').waitFor({ state: 'detached' });
     await page.goto('about:blank');
     await is('offline');
   });

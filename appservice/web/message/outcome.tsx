@@ -18,12 +18,12 @@ const approval = (id: string): Source<ApprovalView> => ({
 });
 
 function Verdict({ status, decided_by, expires_at, approvers }: ApprovalView) {
-  const { labelOf } = useCommons();
+  const { labelOf, me } = useCommons();
   if (status === 'expired') return <>Expired. Nobody decided in time.</>;
   if (status === 'withdrawn') return <>Withdrawn. It needs no answer any more.</>;
   if (status === 'pending') {
     const names = new Intl.ListFormat('en', { type: 'disjunction' }).format(
-      approvers.map((id) => labelOf(id)),
+      approvers.map((id) => (id === me ? 'you' : labelOf(id))),
     );
     return (
       <>
