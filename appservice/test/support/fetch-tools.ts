@@ -4,10 +4,12 @@ import { findLocalModel } from '../../src/features/search/local-model.ts';
 import { findPostgres } from '../../src/stack/find-postgres.ts';
 import { findSynapse } from '../../src/stack/find-synapse.ts';
 import { findLlamaServer } from '../../src/stack/local-model.ts';
+import { whyNoNamespaces } from '../stack/hosts/network.ts';
 import { findCaddy } from './find-caddy.ts';
 import { findChromium } from './find-chromium.ts';
 import {
   findCompose,
+  findNetworkTools,
   findNginx,
   findOldestNode,
   findOldestSynapse,
@@ -48,7 +50,12 @@ await findPostgres(undefined)
         findOldestSynapse,
       ]),
       inTurn([findCaddy, findNginx, findRedis, findOldestNode, findQwenCode, findLlamaServer, findCompose]),
-      inTurn([findChromium, findPgBouncer, ...(process.platform === 'linux' ? [findSystemdAnalyze] : [])]),
+      inTurn([
+        findChromium,
+        findPgBouncer,
+        ...(process.platform === 'linux' ? [findSystemdAnalyze] : []),
+        ...(whyNoNamespaces() === null ? [findNetworkTools] : []),
+      ]),
       inTurn(RELEASES.map((commit) => () => findRelease(commit))),
       fetchElement(),
       findLocalModel(),

@@ -120,3 +120,14 @@ export async function findPgBouncer(): Promise<string> {
   if (found) return found;
   throw new ToolError('a test needs PgBouncer; run: sudo apt install pgbouncer, or brew install pgbouncer');
 }
+
+/** The programs with which a test makes hosts of its own, and calls them. */
+export async function findNetworkTools(): Promise<void> {
+  const packages = { ip: 'iproute2', dnsmasq: 'dnsmasq-base', curl: 'curl', openssl: 'openssl' };
+  for (const [program, name] of Object.entries(packages)) {
+    if (!(await findOrInstall({ title: program, packages: [name], find: () => onPath(program)[0] })))
+      throw new ToolError(
+        `a test of federation between hosts needs ${program}; run: sudo apt install ${name}`,
+      );
+  }
+}

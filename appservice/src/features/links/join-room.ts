@@ -26,7 +26,7 @@ function explain(error: unknown, via: string): unknown {
     );
   return new CommonsError(
     'unavailable',
-    `room: ${via} did not let the bot in (${error.message}). Check that it is running, and that it ${open}.`,
+    `room: ${via} did not let the bot in (${error.message}). Check that it is running, and that it ${open}. On a private network, Synapse must also be given its address and its certificate's authority, as the federation guide says.`,
     5,
   );
 }

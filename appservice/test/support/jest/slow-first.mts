@@ -10,7 +10,7 @@ type Tests = Parameters<InstanceType<typeof Sequencer>['sort']>[0];
 const SLOW = [
   /\/access\/schemathesis/,
   /\/(cli\/package|web\/browser|recovery\/rebuild)\.test/,
-  /\/features\/links\//,
+  /\/(features\/links|stack\/hosts)\//,
   /\/chaos\//,
   /\/access\//,
   /\/test\/(stack|operations|release|web|cli)\//,
