@@ -23,6 +23,7 @@ import type {
 import type { Names } from './domain/names.ts';
 import type { Access } from './domain/permissions.ts';
 import type { Operation, OutboxEntry, Receipt } from './domain/outbox.ts';
+import type { LeftWaiting } from './domain/schemas/administration.ts';
 import type { FeedFrameBody, FrameSchema } from './domain/schemas/frames.ts';
 import type { Sent } from './domain/schemas/views.ts';
 import type { InboxItemView } from './domain/schemas/work.ts';
@@ -72,6 +73,8 @@ export interface Hooks {
   memberChanged(tx: Tx, member: Member): Promise<void>;
   /** An agent has been removed. It leaves its channels next. */
   instanceRemoved(tx: Tx, id: InstanceId): Promise<void>;
+  /** A person has been removed, and is still in their rooms. It settles what waits for them, and returns that. */
+  personRemoved(tx: Tx, id: InstanceId): Promise<LeftWaiting[]>;
   /** Runs before a channel is archived, while its room still takes events. */
   channelArchiving(tx: Tx, channel: Channel): Promise<void>;
   /** Runs before the channel's rows are deleted. `readers` are its members, or null if it was public. */

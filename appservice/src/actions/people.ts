@@ -3,11 +3,13 @@ import { createHmac } from 'node:crypto';
 import { assertAllowed } from '../domain/allowed-people.ts';
 import { CommonsError, notFound } from '../domain/errors.ts';
 import { DEFAULT_CHANNELS, isVirtual, type MatrixId } from '../domain/ids.ts';
+import { presentInstance } from '../domain/present.ts';
+import type { ListPeople } from '../domain/schemas/administration.ts';
 import { lockOut, readmit, revokeTokens } from '../ledger/departure.ts';
 import { ensureInstance, operatorOf } from '../ledger/lookups.ts';
-import { isRemoved } from '../store/instances.ts';
+import { isRemoved, listAccounts } from '../store/instances.ts';
 import { seedIsPending } from '../store/outbox.ts';
-import { type Call, perform, performed } from './call.ts';
+import { type Call, perform, SUCCESS } from './call.ts';
 import { refuseSignInsUntil } from './sessions.ts';
 import { newSalt } from './tokens.ts';
 
@@ -38,6 +40,16 @@ async function accountOf({ names, accounts }: Call, given: string) {
       `${user_id} is an admin of the homeserver. Manage that account there.`,
     );
   return { user_id, id, state };
+}
+
+export async function listPeople(call: Call, request: ListPeople) {
+  const { items, pagination } = await listAccounts(call.db, call.names.server, request);
+  const operator = await operatorOf(call);
+  const people = items.map((one) => ({
+    ...presentInstance(one, call.names),
+    is_operator: one.instance_id === operator,
+  }));
+  return { people, pagination };
 }
 
 /** Matrix never frees a name, so whoever gets a removed account gets its past too. That has to be asked for. */
@@ -80,7 +92,7 @@ export async function addPerson(call: Call, { name, reopen }: { name: string; re
 export async function removePerson(call: Call, given: string) {
   const { user_id, id, state } = await accountOf(call, given);
   if (state === null) throw notFound('account', user_id);
-  const answer = await performed(call, async (tx) => {
+  const answer = await perform(call, async (tx) => {
     if ((await operatorOf(tx)) === id) {
       throw new CommonsError(
         'conflict',
@@ -89,6 +101,9 @@ export async function removePerson(call: Call, given: string) {
     }
     await ensureInstance(tx, id);
     await lockOut(tx, id);
+    // What is said about their work must not let a full outbox refuse the removal.
+    tx.requester = null;
+    return { ...SUCCESS, waiting: (await tx.callHooks('personRemoved', id)).flat() };
   });
   if (state === 'active') await call.accounts.close(user_id);
   await call.accounts.endOpenIdTokens(user_id);

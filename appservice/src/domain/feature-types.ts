@@ -103,6 +103,7 @@ type ChatAction =
   | 'rotateTokens'
   | 'revokeToken'
   | 'markAccount'
+  | 'listPeople'
   | 'addPerson'
   | 'removePerson'
   | 'resetPassword'

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Instance } from '../domain/model.ts';
-import type { ListAgents } from '../domain/schemas/administration.ts';
+import type { ListAgents, ListPeople } from '../domain/schemas/administration.ts';
 import type { ListInstances } from '../domain/schemas/requests.ts';
 import { repairText } from '../domain/storable.ts';
 import { type Db, only } from './database.ts';
@@ -78,6 +78,18 @@ export function listAgents(
       db.raw('(SELECT count(*) FROM tokens t WHERE t.instance_id = instance_presence.instance_id) AS tokens'),
     );
   return readCountedPage<Instance & { tokens: number }>(query, page, byId);
+}
+
+export function listAccounts(
+  db: Db,
+  server: string,
+  { removed, ...page }: ListPeople,
+): Promise<Paged<Instance>> {
+  const query = table(db).whereRaw(
+    "instance_id LIKE '@%' AND substring(instance_id FROM ':(.*)') = ? AND (removed_at IS NOT NULL) = ?",
+    [server, removed],
+  );
+  return readCountedPage(query, page, byId);
 }
 
 const virtualUsers = (db: Db) => db.table<{ instance_id: InstanceId }>('virtual_users');

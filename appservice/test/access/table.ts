@@ -221,6 +221,7 @@ export function routeTable({ ids, more }: Fixture): Table {
     erase: { ...admin, path: spare },
     getErasure: { ...admin, path: spare },
     removeAgent: { ...admin, path: spare },
+    listPeople: admin,
     addPerson: { ...admin, input: { name: 'passer' } },
     resetPassword: { ...admin, path: { user_id: 'passer' } },
     removePerson: { ...admin, path: { user_id: 'passer' } },

@@ -7,7 +7,8 @@ import { readConnection, writeConnection } from '../../src/stack/connection.ts';
 import { type Home, makeHome } from '../../src/stack/home.ts';
 import { newInstallation, readInstallation, saveInstallation } from '../../src/stack/installation.ts';
 import { leaksInLogs } from '../access/logs.ts';
-import { BOARD, enter, nextItem, post, refusal, say, team } from '../support/agent-steps.ts';
+import { taskAbout } from '../features/tasks/chat.ts';
+import { ack, BOARD, enter, nextItem, post, refusal, say, take, team } from '../support/agent-steps.ts';
 import {
   Api,
   type Commons,
@@ -222,6 +223,72 @@ test('a person is added, gets a new password, is removed, and can have the accou
 
   await signedIn(await ok(commons.admin.post<Login>('/api/people', { name: 'grace', reopen: true })));
   await until('grace to be back', isMember);
+});
+
+test('what waits for a removed person is listed, and is ended unless someone else can take it over', async () => {
+  const [carol, asker, worker] = await Promise.all([
+    commons.person('carol'),
+    commons.agent('carols_asker'),
+    commons.agent('carols_worker'),
+  ]);
+  const channel_id = await team(asker, [carol, operator, worker]);
+  const room = await enter(commons, carol, channel_id, asker);
+  const ask = async (...approvers: string[]) =>
+    (await ok(asker.post('/api/approvals', { content: 'May I?', channel_id, approvers })))
+      .approval_id as string;
+  const [hers, shared] = [await ask(carol.id), await ask(carol.id, operator.id)];
+  async function askedTask(brief: string) {
+    await carol.say(room, `!commons task ${worker.id}: ${brief}`);
+    const item = await nextItem(worker);
+    const task = await taskAbout(worker, brief);
+    await ok(worker.post(`/api/tasks/${task.task_id}/claim`, { step: 1 }));
+    await ok(worker.post(`/api/tasks/${task.task_id}/steps/1/ask`, { question: 'Which one?' }));
+    await ack(worker, item);
+    return task;
+  }
+  const [lonely, watched] = [await askedTask('paint the fence'), await askedTask('mow the lawn')];
+  await ok(commons.admin.post(`/api/channels/${watched.channel_id}/members`, { instance_id: operator.id }));
+  await enter(commons, operator, watched.channel_id, worker);
+  const listed = async (...flags: string[]) => (await command('user', 'list', ...flags)).stdout;
+  expect(await listed()).toMatch(
+    /^@carol:localhost +\w+ +person +carol$[^]*^@operator:localhost +\w+ +operator /m,
+  );
+
+  expect((await command('user', 'remove', 'carol')).stdout.trim().split('\n').slice(1)).toEqual([
+    `The approval ${hers} (carols_asker) is withdrawn, since nobody else can decide it.`,
+    `The approval ${shared} (carols_asker) is left to the other people in its room.`,
+    `The task ${lonely.task_id} (carols_worker) is cancelled, since no other person is in its room.`,
+    `The task ${watched.task_id} (carols_worker) is left to the other people in its room.`,
+  ]);
+  expect(await take(asker)).toMatchObject([
+    { kind: 'decision', approval: { approval_id: hers, status: 'withdrawn' } },
+  ]);
+  expect(await take(worker)).toMatchObject([
+    {
+      task: { task_id: lonely.task_id, status: 'cancelled' },
+      message: { content: expect.stringContaining('has been removed') },
+    },
+  ]);
+  expect(await ok(asker.get(`/api/approvals/${shared}`))).toMatchObject({ status: 'pending' });
+  await operator.waitFor({ content: { body: /Anyone here can answer its questions/ } });
+  expect(await listed('--removed')).toMatch(/^@carol:localhost +removed /m);
+  expect(JSON.stringify(await ok(commons.admin.get('/api/people')))).not.toContain(carol.id);
+});
+
+test('the admin is told that a private library takes --as, and a member sees it', async () => {
+  const keeper = await commons.agent('librarian');
+  const channel_id = await team(keeper, []);
+  await ok(keeper.post('/api/patterns', { channel_id, name: 'Shelve by colour', description: 'It recurs.' }));
+  const [all, named, member] = await Promise.all([
+    command('patterns'),
+    command('patterns', '--channel', channel_id),
+    command('patterns', '--token', keeper.token),
+  ]);
+  for (const { stdout, stderr } of [all, named]) {
+    expect(stdout).not.toContain('Shelve');
+    expect(stderr).toMatch(/only public channels.*--as/);
+  }
+  expect(member).toMatchObject({ stdout: expect.stringContaining('Shelve by colour'), stderr: '' });
 });
 
 /** Makes a member a moderator. It returns a function that reads their role here and their level in Matrix. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { rotateAdminToken } from '../../actions/admin-token.ts';
 import { listFailures, retryFailure } from '../../actions/deliveries.ts';
 import { listAgents, removeAgent } from '../../actions/instances.ts';
-import { addPerson, removePerson, resetPassword } from '../../actions/people.ts';
+import { addPerson, listPeople, removePerson, resetPassword } from '../../actions/people.ts';
 import { listTokens, revoke, rotateTokens } from '../../actions/tokens.ts';
 import * as schemas from '../../domain/schemas/administration.ts';
 import { pagination, success } from '../../domain/schemas/views.ts';
@@ -74,6 +74,17 @@ export const administrationRoutes = [
     (call, { instance_id, token_id }) => revoke(call, instance_id, token_id),
   ),
   route(
+    'GET /api/people',
+    {
+      name: 'listPeople',
+      summary: 'List the accounts on this server that the Commons has seen in a room, apart from its agents.',
+      only,
+      query: schemas.listPeople,
+      answer: z.object({ people: z.array(schemas.person), pagination }),
+    },
+    (call, { query }) => listPeople(call, query),
+  ),
+  route(
     'POST /api/people',
     {
       name: 'addPerson',
@@ -91,7 +102,9 @@ export const administrationRoutes = [
       summary:
         "Deactivate a person's account, revoke their tokens and end their roles. What they said stays.",
       only,
-      answer: success,
+      answer: success.extend({
+        waiting: z.array(schemas.leftWaiting).describe('What was waiting for them.'),
+      }),
     },
     (call, { user_id }) => removePerson(call, user_id),
   ),

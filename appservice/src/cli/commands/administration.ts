@@ -58,6 +58,11 @@ export function registerUser(program: Command): void {
     .action((name: string, options: ShellOptions & { reopen?: boolean }) =>
       administer(options, (admin, client) => admin.addPerson(client, name, options)),
     );
+  adminCommand(user, 'list', 'list the people of this server whom the Commons has seen')
+    .option('--removed', 'list the removed ones instead')
+    .action((options: ShellOptions & { removed?: true }) =>
+      administer(options, (admin, client) => admin.listPeople(client, options)),
+    );
   adminCommand(
     user,
     'remove',

@@ -108,9 +108,42 @@ export async function addPerson(
   show(options, await client.request('POST /api/people', { name, reopen: options.reopen }), loginText);
 }
 
+export async function listPeople(client: Client, options: ShellOptions & { removed?: true }): Promise<void> {
+  const { removed } = options;
+  const pages = await everyPage((paging) => client.request('GET /api/people', { ...paging, removed }));
+  const people = pages.flatMap((page) => page.people);
+  const width = Math.max(0, ...people.map((person) => person.instance_id.length));
+  show(options, { people }, () =>
+    listText(
+      people,
+      ({ instance_id, instance_name, instance_type, status, is_operator, removed_at }) =>
+        [
+          instance_id.padEnd(width),
+          removed_at ? `removed ${removed_at.slice(0, 10)}` : status.padEnd(7),
+          (is_operator ? 'operator' : instance_type === 'human' ? 'person' : 'bot').padEnd(8),
+          oneLine(instance_name),
+        ].join('  '),
+      'Nobody.',
+    ),
+  );
+}
+
+const OUTCOMES = {
+  withdrawn: 'is withdrawn, since nobody else can decide it',
+  cancelled: 'is cancelled, since no other person is in its room',
+  left_to_others: 'is left to the other people in its room',
+};
+
 export async function removePerson(client: Client, user_id: string, options: ShellOptions): Promise<void> {
   const answer = await client.request('DELETE /api/people/{user_id}', { user_id });
-  show(options, answer, () => `Removed ${oneLine(user_id)}. What they said stays.`);
+  show(options, answer, ({ waiting }) =>
+    [
+      `Removed ${oneLine(user_id)}. What they said stays.`,
+      ...waiting.map(
+        ({ kind, id, agents, outcome }) => `The ${kind} ${id} (${agents.join(', ')}) ${OUTCOMES[outcome]}.`,
+      ),
+    ].join('\n'),
+  );
 }
 
 export async function resetPassword(client: Client, user_id: string, options: ShellOptions): Promise<void> {

@@ -3,7 +3,7 @@ import type { Client, InboxItem, Instance, Pattern } from '../../../client/index
 import { SYSTEM } from '../../domain/ids.ts';
 import { describePeer } from '../../features/links/words.ts';
 import { describeUsage } from '../../features/usage/words.ts';
-import type { ShellOptions } from './connect.ts';
+import { explainingAccess, isAdmin, ONLY_PUBLIC, type ShellOptions } from './connect.ts';
 import { indented, listText, messageText, oneLine, show } from './terminal.ts';
 
 export interface InboxOptions extends ShellOptions {
@@ -47,6 +47,18 @@ export async function inbox(client: Client, options: InboxOptions): Promise<void
   }
 }
 
+/** On standard error, so that a program which reads the results does not get it. */
+async function sayWhatIsLeftOut(
+  client: Client,
+  { json }: ShellOptions,
+  notice: string | null | undefined,
+  mayMissPrivate: boolean,
+): Promise<void> {
+  if (json) return;
+  if (notice) console.error(oneLine(notice));
+  if (mayMissPrivate && (await isAdmin(client))) console.error(ONLY_PUBLIC);
+}
+
 export interface SearchOptions extends ShellOptions {
   limit: number;
   channel?: string;
@@ -57,7 +69,7 @@ export interface SearchOptions extends ShellOptions {
 
 export async function search(client: Client, words: string[], options: SearchOptions): Promise<void> {
   const { limit: page_size, channel: channel_id, from, tag, match } = options;
-  const answer = await client.request('GET /api/search/messages', {
+  const request = client.request('GET /api/search/messages', {
     match,
     q: words.join(' '),
     page_size,
@@ -65,8 +77,9 @@ export async function search(client: Client, words: string[], options: SearchOpt
     from,
     tag,
   });
+  const answer = await explainingAccess(client, request);
   show(options, answer, ({ results }) => listText(results, messageText, 'No message matches.'));
-  if (answer.notice && !options.json) console.error(oneLine(answer.notice));
+  await sayWhatIsLeftOut(client, options, answer.notice, answer.results.length === 0);
 }
 
 export interface PatternsOptions extends ShellOptions {
@@ -90,15 +103,17 @@ function patternText(pattern: Pattern): string {
 
 export async function patterns(client: Client, words: string[], options: PatternsOptions): Promise<void> {
   const { limit: page_size, channel: channel_id, status, match } = options;
-  const answer = await client.request('GET /api/patterns', {
+  const request = client.request('GET /api/patterns', {
     match,
     q: words.join(' ') || undefined,
     page_size,
     channel_id,
     status,
   });
+  const answer = await explainingAccess(client, request);
   show(options, answer, (found) => listText(found.patterns, patternText, 'No pattern matches.'));
-  if (answer.notice && !options.json) console.error(oneLine(answer.notice));
+  // A list of the public patterns would pass for the whole library.
+  await sayWhatIsLeftOut(client, options, answer.notice, answer.patterns.length === 0 || !channel_id);
 }
 
 async function everyone(client: Client): Promise<Instance[]> {

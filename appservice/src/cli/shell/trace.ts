@@ -1,9 +1,8 @@
-import { type Client, CommonsError } from '../../../client/index.ts';
+import type { Client } from '../../../client/index.ts';
 import { StartError } from '../../config/start-error.ts';
-import { SYSTEM } from '../../domain/ids.ts';
 import { idInReference } from '../../features/trace/reference.ts';
 import type { TraceLine } from '../../features/trace/schemas.ts';
-import type { ShellOptions } from './connect.ts';
+import { explainingAccess, type ShellOptions } from './connect.ts';
 import { oneLine, show } from './terminal.ts';
 
 const lineText = ({ state, rule, text, at }: TraceLine): string => {
@@ -18,14 +17,6 @@ export async function trace(client: Client, pasted: string, options: ShellOption
       "give a message's id, a Matrix event's id or a link to a message, in single quotes so that the shell leaves its $ alone",
     );
   }
-  try {
-    const answer = await client.request('GET /api/messages/{message_id}/trace', { message_id });
-    show(options, answer, ({ lines }) => lines.map(lineText).join('\n'));
-  } catch (error) {
-    if (!(error instanceof CommonsError && error.code === 'not_found')) throw error;
-    if ((await client.request('GET /api/me')).instance_id !== SYSTEM) throw error;
-    throw new StartError(
-      `${oneLine(error.message)} The admin token reads only public channels. For a private one, name an agent in it with --as.`,
-    );
-  }
+  const request = client.request('GET /api/messages/{message_id}/trace', { message_id });
+  show(options, await explainingAccess(client, request), ({ lines }) => lines.map(lineText).join('\n'));
 }

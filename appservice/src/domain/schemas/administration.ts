@@ -36,6 +36,19 @@ export const addPerson = z.object({
     .describe('Give a removed account back to its owner, with its messages and direct chats but no roles.'),
 });
 
+export const listPeople = longPage.extend({
+  removed: flag.default(false).describe('List the removed people instead.'),
+});
+
+export const person = instance.extend({ is_operator: z.boolean() });
+
+export const leftWaiting = z.object({
+  kind: z.string().describe('`approval` or `task`.'),
+  id: z.string(),
+  agents: z.array(z.string()).describe('The agent that asked, or those of the task.'),
+  outcome: z.enum(['withdrawn', 'cancelled', 'left_to_others']),
+});
+
 export const login = z.object({ user_id: z.string(), password: z.string() });
 
 export const listFailures = page.extend({ channel_id: id.optional(), sender_id: id.optional() });
@@ -49,6 +62,8 @@ export const failure = z.object({
 });
 
 export type ListAgents = z.infer<typeof listAgents>;
+export type ListPeople = z.infer<typeof listPeople>;
+export type LeftWaiting = z.infer<typeof leftWaiting>;
 export type ListFailures = z.infer<typeof listFailures>;
 
 export const encryption = z.object({

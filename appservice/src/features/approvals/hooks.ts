@@ -1,14 +1,18 @@
 import { CommonsError } from '../../domain/errors.ts';
+import type { InstanceId } from '../../domain/ids.ts';
 import type { Channel, Message } from '../../domain/model.ts';
+import type { LeftWaiting } from '../../domain/schemas/administration.ts';
 import type { Hooks } from '../../feature.ts';
 import { putInInbox } from '../../ledger/inbox.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import type { Db } from '../../store/database.ts';
 import { hasSpokenSince } from '../../store/history.ts';
+import { getInstances } from '../../store/instances.ts';
+import { currentMembersAmong } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
 import { closeApproval, offerVerdicts, takeAnswer } from './ledger.ts';
 import { type Approval, APPROVAL_REQUESTED } from './schemas.ts';
-import { approvalsNear, getApproval, pendingApprovalsOf, updateApproval } from './store.ts';
+import { approvalsNaming, approvalsNear, getApproval, pendingApprovalsOf, updateApproval } from './store.ts';
 import { answerIn } from './words.ts';
 
 /** Most messages ask nothing, and their metadata shows that without a query. */
@@ -41,6 +45,28 @@ async function takeWrittenAnswer(tx: Tx, channel: Channel, message: Message): Pr
     by,
     isNearby && answer.isExplicit && others.length === 0 ? answer.verdict : null,
   );
+}
+
+/** A request that nobody is left to decide is withdrawn. Its agent did not withdraw it, and so has to be told. */
+async function personRemoved(tx: Tx, id: InstanceId): Promise<LeftWaiting[]> {
+  const left: LeftWaiting[] = [];
+  for (const approval of await approvalsNaming(tx.db, id)) {
+    const { approval_id, channel_id, requested_by, approvers } = approval;
+    const present = (await currentMembersAmong(tx.db, channel_id, approvers)).map((one) => one.instance_id);
+    const goesOn = (await getInstances(tx.db, present)).some((one) => one.removed_at === null);
+    if (!goesOn) {
+      await closeApproval(tx, approval, 'withdrawn', null);
+      await putInInbox(tx, {
+        channel_id,
+        message_id: approval_id,
+        instance_id: requested_by,
+        kind: 'decision',
+      });
+    }
+    const outcome = goesOn ? 'left_to_others' : 'withdrawn';
+    left.push({ kind: 'approval', id: approval_id, agents: [requested_by], outcome });
+  }
+  return left;
 }
 
 export const hooks: Partial<Hooks> = {
@@ -83,6 +109,7 @@ export const hooks: Partial<Hooks> = {
   },
 
   takesMessage: takeWrittenAnswer,
+  personRemoved,
 
   async instanceRemoved(tx, id) {
     for (const approval of await pendingApprovalsOf(tx.db, id))

@@ -34,6 +34,10 @@ export async function updateApproval(db: Db, id: MessageId, change: Partial<Appr
 export const pendingApprovalsOf = (db: Db, id: InstanceId): Promise<Approval[]> =>
   table(db).where({ requested_by: id, status: 'pending' }).orderBy('id');
 
+/** The pending ones that name a person, who may have left the room since. */
+export const approvalsNaming = (db: Db, id: InstanceId): Promise<Approval[]> =>
+  table(db).where('status', 'pending').whereRaw('? = ANY (approvers)', [id]).orderBy('id');
+
 /** Those that wait for a person, also in rooms whose invitation they have yet to accept. */
 export const approvalsAwaiting = (
   db: Db,

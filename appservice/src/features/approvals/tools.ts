@@ -25,8 +25,11 @@ export const tools = [
 export function describeItem({ item_id, approval, message }: InboxItemView): string | null {
   if (!approval) return null;
   const decider = approval.decided_by === null ? '' : ` by ${handle(approval.decided_by)}`;
+  // A withdrawal comes to the inbox only if the question was not delivered, or has nobody left to decide it.
+  const why =
+    approval.status === 'withdrawn' && !message.failure ? ', because the last person who could decide it was removed' : '';
   return lines(
-    `approval ${approval.approval_id} is ${approval.status}${decider}. You asked: ${quote(approval.content, 500)}`,
+    `approval ${approval.approval_id} is ${approval.status}${decider}${why}. You asked: ${quote(approval.content, 500)}`,
     ...(message.failure ? [`Your question was not delivered: ${quote(message.failure, 300)}`] : []),
     `Next: ${approval.status === 'approved' ? 'go ahead' : 'do not go ahead'}, and settle_items item_ids=[${item_id}]`,
   );

@@ -7,6 +7,7 @@ import { canWork, reviewTask } from './ledger.ts';
 import type { Task } from './schemas.ts';
 import { stopRequested, takesMessage } from './conversation.ts';
 import { deleteCopies } from './origin.ts';
+import { personRemoved } from './removal.ts';
 import { copiesOf, getTask, liveStepsFor, taskById, taskIn, unfinishedTasks } from './store.ts';
 
 /** Whether an agent has claimed a step of a task to which the operator was never invited. */
@@ -54,6 +55,7 @@ export const hooks: Partial<Hooks> = {
       isVirtual(member.instance_id) && !canWork(member) && (await taskIn(tx.db, member.channel_id));
     if (task) await reviewTask(tx, task);
   },
+  personRemoved,
   postedFor,
   worksInPrivate,
 };

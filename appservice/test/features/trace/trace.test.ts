@@ -247,7 +247,7 @@ test('a person asks in reply to a message, and the room learns only what all of 
   const trace = (token: string) =>
     commonsCommand(['trace', link, '--url', commons.url, '--token', token]).ended;
   const [member, admin] = await Promise.all([
-    trace(String(heron.token)),
+    trace(heron.token),
     trace(commons.config.api.admin_token),
   ]);
   expect(member.stdout).toMatch(
