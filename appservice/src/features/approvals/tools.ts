@@ -27,7 +27,9 @@ export function describeItem({ item_id, approval, message }: InboxItemView): str
   const decider = approval.decided_by === null ? '' : ` by ${handle(approval.decided_by)}`;
   // A withdrawal comes to the inbox only if the question was not delivered, or has nobody left to decide it.
   const why =
-    approval.status === 'withdrawn' && !message.failure ? ', because the last person who could decide it was removed' : '';
+    approval.status === 'withdrawn' && !message.failure
+      ? ', because the last person who could decide it was removed'
+      : '';
   return lines(
     `approval ${approval.approval_id} is ${approval.status}${decider}${why}. You asked: ${quote(approval.content, 500)}`,
     ...(message.failure ? [`Your question was not delivered: ${quote(message.failure, 300)}`] : []),

@@ -2,6 +2,7 @@ import { CommonsError } from '../../domain/errors.ts';
 import { literal } from '../../domain/markdown.ts';
 import { bullets, type Command, forRoom, linkTo, mistake } from '../../matrix/commands/command.ts';
 import { currentMembers } from '../../store/members.ts';
+import { getMessage } from '../../store/messages.ts';
 import { findTraced, traceOf } from './actions.ts';
 import { idInReference } from './reference.ts';
 
@@ -10,6 +11,14 @@ const NOT_FOR_THIS_ROOM = 'That message is gone, or not everyone in this room ma
 export const trace: Command = {
   takes: '[LINK]',
   does: 'what became of the message that you reply to: who has it, who has answered, and what holds it back',
+  // Only an agent's own Commons knows its inbox, so that one answers if the message names nobody elsewhere.
+  async concerns({ as, rest, parentId }) {
+    const { db, names } = as('traceMessage');
+    const parent = parentId === null || idInReference(rest) !== null ? null : await getMessage(db, parentId);
+    const [first, ...others] = parent?.mentions ?? [];
+    if (first === undefined) return null;
+    return others.every((id) => names.serverOf(id) === names.serverOf(first)) ? first : null;
+  },
   async run(invocation) {
     const { rest, parentId, channelId, quotes } = invocation;
     const id = idInReference(rest) ?? parentId;

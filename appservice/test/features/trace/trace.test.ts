@@ -246,10 +246,7 @@ test('a person asks in reply to a message, and the room learns only what all of 
 
   const trace = (token: string) =>
     commonsCommand(['trace', link, '--url', commons.url, '--token', token]).ended;
-  const [member, admin] = await Promise.all([
-    trace(heron.token),
-    trace(commons.config.api.admin_token),
-  ]);
+  const [member, admin] = await Promise.all([trace(heron.token), trace(commons.config.api.admin_token)]);
   expect(member.stdout).toMatch(
     /^stored +The message from ada is stored\. .*\ndelivered +It came from Matrix\.\nwaiting +It is in the inbox of Cormorant/,
   );

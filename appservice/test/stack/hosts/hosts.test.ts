@@ -9,12 +9,13 @@ import type { MessageView, Sent } from '../../../src/domain/schemas/views.ts';
 import type { InboxItemView } from '../../../src/domain/schemas/work.ts';
 import type { Trace } from '../../../src/features/trace/schemas.ts';
 import { readToken } from '../../../src/stack/agent-tokens.ts';
+import { readConnection } from '../../../src/stack/connection.ts';
 import { findSynapse } from '../../../src/stack/find-synapse.ts';
 import { homeAt } from '../../../src/stack/home.ts';
 import { caddyfileOf } from '../../../src/stack/proxy.ts';
 import { Command, launcher } from '../../support/command.ts';
 import { findCaddy } from '../../support/find-caddy.ts';
-import { eventually, scratchFolder, until } from '../../support/index.ts';
+import { eventually, type RoomEvent, scratchFolder, until } from '../../support/index.ts';
 import { READY } from '../local-stack.ts';
 import { type Host, type Machine, startNetwork, SUBNET, whyNoNamespaces } from './network.ts';
 
@@ -82,8 +83,26 @@ async function addAgent(
     /** Waits until its Commons has the message. */
     gets: ({ message_id }: Sent) =>
       until('the message', () => call<MessageView>(`/api/messages/${message_id}`)),
-    inbox: async () => (await call<{ items: InboxItemView[] }>('/api/inbox')).items,
+    inbox: async () => (await call<{ items: InboxItemView[] }>('/api/inbox?lease=3600')).items,
     trace: async ({ message_id }: Sent) => (await call<Trace>(`/api/messages/${message_id}/trace`)).lines,
+  };
+}
+
+/** Logs the operator in from a third machine, as a Matrix client would, and gives their way to the blackboard. */
+async function operatorOf(outside: Machine, curl: string[], { url, home }: Installation) {
+  const call = async <Answer>(path: string, ...more: string[]) =>
+    JSON.parse(await outside.run(...curl, `${url}/_matrix/client/v3/${path}`, ...more)) as Answer;
+  const json = (body: object) => ['--data-binary', JSON.stringify(body)];
+  const { human, server_name } = readConnection(home.root);
+  const identifier = { type: 'm.id.user', user: human.user_id };
+  const login = json({ type: 'm.login.password', identifier, password: human.password });
+  const { access_token } = await call<{ access_token: string }>('login', ...login);
+  const bearer = ['--header', `Authorization: Bearer ${access_token}`];
+  const alias = encodeURIComponent(`#commons_blackboard_global:${server_name}`);
+  const room = `rooms/${(await call<{ room_id: string }>(`directory/room/${alias}`)).room_id}`;
+  return {
+    send: (content: object) => call(`${room}/send/m.room.message`, ...bearer, ...json(content)),
+    latest: async () => (await call<{ chunk: RoomEvent[] }>(`${room}/messages?dir=b`, ...bearer)).chunk,
   };
 }
 
@@ -151,6 +170,22 @@ withNamespaces(
     expect(await a.commons('trace', answer.message_id)).toMatch(
       /^held back +scout did not get it.* trust b\.test/m,
     );
+
+    // A person on the first asks, and the Commons that has the agent's inbox answers.
+    const operator = await operatorOf(outside, curl, a);
+    const { event_id } = await scout.gets(question);
+    await operator.send({
+      msgtype: 'm.text',
+      body: '!commons trace',
+      'm.relates_to': { 'm.in_reply_to': { event_id } },
+    });
+    const told = await until('the trace', async () =>
+      (await operator.latest()).find(({ content }) => String(content.body).includes('What became of')),
+    );
+    expect(told).toMatchObject({
+      sender: '@commons:b.test',
+      content: { body: expect.stringContaining('critic has taken it') },
+    });
 
     const upload = ['--header', 'Content-Type: text/plain', '--data-binary', 'Step one: look.'];
     const file = JSON.parse(await scout.text(`/api/channels/${here}/files?name=plan.txt`, ...upload)) as Sent;
