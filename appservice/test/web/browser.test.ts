@@ -1,13 +1,16 @@
 // The dashboard in Chromium. The page and the widget are in one test file so that they share a Synapse.
 import { beforeAll, describe, expect, test } from '@jest/globals';
+import { agentTests } from './agents.ts';
 import { finishTests } from './finish.ts';
 import { setUp } from './fixture.ts';
+import { libraryTests } from './library.ts';
 import { lookingBackTests } from './looking-back.ts';
 import { pageTests } from './page.ts';
 import { storeTests } from './store.ts';
 import { readViews } from './tab.ts';
 import { talkTests } from './talk.ts';
-import { teamTests } from './team.ts';
+import { taskTests } from './tasks.ts';
+import { waitingTests } from './waiting.ts';
 import { widgetTests } from './widget.ts';
 
 let emptyViews: string[];
@@ -23,7 +26,7 @@ test('empty views say what would fill them', () => {
   expect(emptyViews).toEqual([
     expect.stringMatching(/No proposal is open.*The library is empty/s),
     expect.stringMatching(/Nothing was reported.*Nobody resonated/s),
-    expect.stringContaining('You have no running task'),
+    expect.stringContaining('You have no task yet'),
   ]);
 });
 
@@ -32,9 +35,12 @@ test('a Commons in which no agent has run shows the next step', () => {
 });
 
 describe('as a page', pageTests);
-describe('running the team', teamTests);
 describe('talking', talkTests);
 describe('looking back', lookingBackTests);
 describe('the store', storeTests);
+describe('Agents', agentTests);
+describe('Tasks', taskTests);
+describe('Library', libraryTests);
+describe('Waiting for you', waitingTests);
 describe('as a widget', widgetTests);
 describe('every view', finishTests);

@@ -83,7 +83,7 @@ export function widgetTests(): void {
     await sage.connect();
     const widget = await enter('dark');
     expect(await widget.locator('html').getAttribute('data-theme')).toBe('dark');
-    await shows(item(region(widget, 'Who is here'), 'Sage'), 'online');
+    await shows(item(region(widget, 'Agents'), 'Sage'), 'Online');
 
     const { pattern_id, message_id } = await propose(commons, scout, 'Slow is smooth');
     await resonate(sage, message_id);
@@ -106,6 +106,7 @@ export function widgetTests(): void {
     const annex = await join(commons, ada, channel_id);
     await propose(commons, scout, 'Elsewhere', { channel_id });
     const widget = await enter();
+    await open(widget, 'Library');
     const card = item(region(widget, 'Open proposals'), 'Elsewhere');
 
     await button(card, 'Resonate').click();

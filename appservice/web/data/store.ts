@@ -74,6 +74,11 @@ export class Store {
     };
   }
 
+  /** Reads again what is in use and has this in its key, after a write that no frame may announce. */
+  reload(partOfKey: string): void {
+    for (const resource of this.#held.keys()) if (resource.source.key.includes(partOfKey)) resource.reload();
+  }
+
   #reloadAll(): void {
     this.#isReading = true;
     for (const resource of this.#held.keys()) resource.reload();

@@ -8,7 +8,7 @@ import { Text } from '../ui/text.tsx';
 
 interface Props {
   messageId: string;
-  file: File;
+  file: Omit<File, 'mxc'> & Partial<File>;
 }
 
 /** A blob has the page's origin, so only types that can hold no script keep their type. */

@@ -11,7 +11,7 @@ import { pattern } from '../views/library/sources.ts';
 export const asksApproval = ({ metadata }: MessageView): boolean =>
   metadata.event_type === ('approval_requested' satisfies typeof APPROVAL_REQUESTED);
 
-const approval = (id: string): Source<ApprovalView> => ({
+export const approval = (id: string): Source<ApprovalView> => ({
   key: `approval ${id}`,
   load: (api) => api.get(`approvals/${encodeURIComponent(id)}`),
   follow: (known, frame) => (frame.type === 'approval' && frame.approval_id === id ? STALE : known),
@@ -46,11 +46,14 @@ function Verdict({ status, decided_by, expires_at, approvers }: ApprovalView) {
 }
 
 export function Approval({ id }: { id: string }) {
-  const { api, me } = useCommons();
+  const { api, me, store } = useCommons();
   const request = useResource(approval(id)).data.value;
   if (!request) return null;
-  const decide = (approve: boolean) => () =>
-    api.send('POST', `approvals/${encodeURIComponent(id)}/decision`, { approve });
+  const decide = (approve: boolean) => async () => {
+    await api.send('POST', `approvals/${encodeURIComponent(id)}/decision`, { approve });
+    // No frame comes from a room that the person is only invited to.
+    store.reload('approval');
+  };
   return (
     <div class={`verdict row ${request.status}`}>
       <p role="status">

@@ -30,7 +30,7 @@ import { type Db, only } from '../../store/database.ts';
 import { repeatedBy, searchPatterns } from './finding.ts';
 import { proposeFromMessage } from './from-message.ts';
 import { keep, objectionToMark, setMark } from './marks.ts';
-import { COUNTED_ELSEWHERE, markReaction, patternParagraphs, proposalHeading } from './notices.ts';
+import { COUNTED_ELSEWHERE, patternParagraphs, proposalHeading } from './notices.ts';
 import { retire } from './promotion.ts';
 import { proposePattern as openProposal, withdraw } from './proposals.ts';
 import {
@@ -44,6 +44,7 @@ import {
 } from './schemas.ts';
 import * as store from './store.ts';
 import { presentPatterns } from './views.ts';
+import { markReaction } from './words.ts';
 
 async function findPattern(db: Db, by: InstanceId, id: PatternId): Promise<Pattern> {
   const pattern = await store.readablePattern(db, by, id);

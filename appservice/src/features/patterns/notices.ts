@@ -4,7 +4,7 @@ import { literal, plainText } from '../../domain/markdown.ts';
 import { reactionLabel, RESONANCE } from '../../domain/reactions.ts';
 import { clip } from '../../domain/storable.ts';
 import type { Decoration } from '../../feature.ts';
-import { type Mark, needsReview, type Pattern } from './schemas.ts';
+import { needsReview, type Pattern } from './schemas.ts';
 import {
   changesBetween,
   type Count,
@@ -137,10 +137,6 @@ export const retirement = ({ pattern_id, name, closed_reason }: Pattern): Announ
 
 export const marksText = ({ helped_by, misled_by }: Pick<Pattern, 'helped_by' | 'misled_by'>): string =>
   `helped ${helped_by.length}, misled ${misled_by.length}`;
-
-/** The reaction that gives a mark. `place` says which of an answer's patterns is meant, if it used several. */
-export const markReaction = (mark: Mark, place?: number): string =>
-  `${mark === 'helped' ? '👍' : '👎'} ${place === undefined ? '' : `#${place} `}${mark}`;
 
 export const COUNTED_ELSEWHERE =
   "Another Commons counts this pattern's marks. React to its card with “helped” or “misled”.";

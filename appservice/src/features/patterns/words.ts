@@ -1,7 +1,7 @@
 // The same words in Matrix and on the dashboard, which imports this file.
 import { diffWords } from 'diff';
 import { counted } from '../../domain/counted.ts';
-import type { PatternView } from './schemas.ts';
+import type { Mark, PatternView } from './schemas.ts';
 
 export type Count = Pick<
   PatternView,
@@ -35,6 +35,10 @@ export function describePeopleMissing(count: Count): string | null {
 /** For a list, where the tally follows a name. */
 export const describeTally = (count: Count): string =>
   [describeVotes(count), describePeopleMissing(count)].filter(Boolean).join('. ');
+
+/** The reaction that gives a mark. `place` says which of an answer's patterns is meant, if it used several. */
+export const markReaction = (mark: Mark, place?: number): string =>
+  `${mark === 'helped' ? '👍' : '👎'} ${place === undefined ? '' : `#${place} `}${mark}`;
 
 type Wording = Pick<
   PatternView,

@@ -17,9 +17,10 @@ import { getMember } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
 import { getReaction, type ReactionKey } from '../../store/reactions.ts';
 import { markOf, objectionToMark, setMark } from '../patterns/marks.ts';
-import { COUNTED_ELSEWHERE, markReaction } from '../patterns/notices.ts';
+import { COUNTED_ELSEWHERE } from '../patterns/notices.ts';
 import { type Mark, MARKS, type Pattern } from '../patterns/schemas.ts';
 import { citable, findPattern, readablePattern } from '../patterns/store.ts';
+import { markReaction } from '../patterns/words.ts';
 import { MARK_REACTION } from './used.ts';
 
 export interface Cited {

@@ -1,33 +1,49 @@
 // The channel that a draft is meant for. Only the person changes it, whatever happens to the channel.
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo } from 'preact/hooks';
 import { BLACKBOARD } from '../../../src/domain/ids.ts';
 import type { ChannelView } from '../../../src/domain/schemas/views.ts';
 import { useCommons } from '../../data/commons.ts';
+import type { Draft } from '../../ui/draft.ts';
+
+type Chosen = Pick<ChannelView, 'channel_id' | 'name' | 'is_public'>;
 
 /** Why this person cannot propose in a channel, as the rest of a sentence that starts with its name. */
-function refusalOf({ archived_at, role, channel_type }: ChannelView): string | null {
+export function refusalOf({ archived_at, role, channel_type }: ChannelView): string | null {
   if (archived_at !== null) return 'has ended: it was archived';
   if (role === null) return 'no longer has you as a member';
   if (role === 'observer') return 'now has you as an observer, who cannot propose';
   return channel_type === 'dm' || channel_type === 'broadcast' ? 'takes no proposals' : null;
 }
 
-export function useChannelChoice() {
+/** The fields of a draft that hold its channel, as that was when it was chosen. */
+export const NO_CHANNEL = { channelId: '', channelName: '', wasPublic: '' };
+
+export function useChannelChoice(draft: Pick<Draft<typeof NO_CHANNEL>, 'value' | 'set' | 'isEmpty'>) {
   const { channels, session } = useCommons();
   const all = channels.data.value;
   const options = [...(all?.values() ?? [])].filter((channel) => refusalOf(channel) === null);
-  // This is the channel as it was when chosen. It is undefined until the channels have loaded, and null if none is chosen.
-  const [chosen, choose] = useState<ChannelView | null>();
-  useEffect(() => {
-    if (chosen !== undefined || !all) return;
-    // A widget starts with its own room or with nothing, since that room may be private.
-    const isStart = ({ room_id, channel_id }: ChannelView) =>
-      session.roomId ? room_id === session.roomId : channel_id === BLACKBOARD;
-    choose(options.find(isStart) ?? null);
-  }, [all]);
+  const choose = (channel: Chosen | null | undefined) => {
+    if (channel)
+      draft.set({
+        channelId: channel.channel_id,
+        channelName: channel.name,
+        wasPublic: String(channel.is_public),
+      });
+  };
+  // A widget starts with its own room or with nothing, since that room may be private.
+  const isStart = ({ room_id, channel_id }: ChannelView) =>
+    session.roomId ? room_id === session.roomId : channel_id === BLACKBOARD;
+  const start = useMemo(() => options.find(isStart) ?? null, [all === undefined]);
+  const { channelId, channelName, wasPublic } = draft.value;
+  const chosen: Chosen | null =
+    channelId === '' ? start : { channel_id: channelId, name: channelName, is_public: wasPublic === 'true' };
+  // Once something is written, it is meant for the channel that was shown then.
+  useLayoutEffect(() => {
+    if (!draft.isEmpty && channelId === '') choose(start);
+  });
 
   const current = chosen ? all?.get(chosen.channel_id) : undefined;
-  const refusal = chosen && (current ? refusalOf(current) : 'has ended, or you are no longer in it');
+  const refusal = all && chosen && (current ? refusalOf(current) : 'has ended, or you are no longer in it');
   const turnedPublic = current?.is_public === true && chosen?.is_public === false;
   return {
     options,
@@ -37,7 +53,7 @@ export function useChannelChoice() {
     refusal,
     turnedPublic,
     /** Undefined while the draft must not be sent. */
-    channelId: refusal || turnedPublic ? undefined : chosen?.channel_id,
+    channelId: !all || refusal || turnedPublic ? undefined : chosen?.channel_id,
   };
 }
 
@@ -51,7 +67,7 @@ export function ChannelChoice({ choice }: { choice: ReturnType<typeof useChannel
           required
           value={chosen?.channel_id ?? ''}
           onChange={({ currentTarget }) => {
-            choose(options.find(({ channel_id }) => channel_id === currentTarget.value) ?? chosen);
+            choose(options.find(({ channel_id }) => channel_id === currentTarget.value));
           }}
         >
           {!chosen && <option value="">Choose a channel</option>}
@@ -65,7 +81,7 @@ export function ChannelChoice({ choice }: { choice: ReturnType<typeof useChannel
       </label>
       {chosen && refusal && (
         <p class="problem" role="alert">
-          <bdi>{chosen.name}</bdi> {refusal}. Nothing has been posted. Choose another channel, or cancel.
+          <bdi>{chosen.name}</bdi> {refusal}. Nothing has been posted. Choose another channel, or close this.
         </p>
       )}
       {turnedPublic && !refusal && (
@@ -85,7 +101,7 @@ export function ChannelChoice({ choice }: { choice: ReturnType<typeof useChannel
         </div>
       )}
       {chosen === null && options.length === 0 && (
-        <p class="quiet">You are in no channel that takes proposals. Join one in your Matrix client.</p>
+        <p class="quiet">You are in no channel that takes proposals. Join one in Talk.</p>
       )}
     </>
   );

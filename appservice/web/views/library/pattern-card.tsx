@@ -1,193 +1,165 @@
-import { useEffect, useState } from 'preact/hooks';
-import { BLACKBOARD } from '../../../src/domain/ids.ts';
-import type { ChannelView, MessageView } from '../../../src/domain/schemas/views.ts';
-import type { PatternView } from '../../../src/features/patterns/schemas.ts';
-import { useCommons } from '../../data/commons.ts';
-import { resonanceWith } from '../../session/session.ts';
-import { useAttempt } from '../../ui/attempt.ts';
-import { counted } from '../../ui/format.ts';
-import { Name, Problem, When } from '../../ui/parts.tsx';
+import { useRef } from 'preact/hooks';
+import { BLACKBOARD, SYSTEM } from '../../../src/domain/ids.ts';
+import type { PatternStatus, PatternView } from '../../../src/features/patterns/schemas.ts';
+import { useResource } from '../../data/commons.ts';
+import { Card } from '../../ui/card.tsx';
+import { Names } from '../../ui/names.tsx';
+import { Name, When } from '../../ui/parts.tsx';
+import { linkTo } from '../../ui/place.ts';
 import { Markdown } from '../../ui/text.tsx';
-import { Evidence, Marks, Review } from './pattern-use.tsx';
+import { InChannel } from '../agents/conditions.tsx';
+import { Replaces } from './changes.tsx';
+import { Manage } from './manage.tsx';
+import { Marks } from './pattern-use.tsx';
+import * as sources from './sources.ts';
+import { Tally, Vote } from './vote.tsx';
 
-interface Props {
-  pattern: PatternView;
-}
+const LOOKS: Record<PatternStatus, [label: string, tone: string]> = {
+  proposed: ['Proposal', 'accent'],
+  promoted: ['Promoted', 'good'],
+  withdrawn: ['Withdrawn', ''],
+  retired: ['Retired', ''],
+};
 
-/** Why this person's vote would not count, or null if it would. */
-function whyNoVote(pattern: PatternView, me: string, channel: ChannelView | undefined): string | null {
-  if (pattern.proposed_by === me) return 'Your proposal. Others vote on it.';
-  if (!channel) return null;
-  if (channel.archived_at) return 'Its channel is archived.';
-  if (channel.role === null)
-    return `To vote, join ${channel.room_alias ?? channel.name} in your Matrix client.`;
-  return channel.role === 'observer' ? 'Observers do not vote.' : null;
-}
+export const StatusChip = ({ pattern: { status } }: { pattern: PatternView }) => (
+  <span class={`chip ${LOOKS[status][1]}`}>{LOOKS[status][0]}</span>
+);
 
-function Vote({ pattern }: Props) {
-  const { api, channels, me, session } = useCommons();
-  const { busy, failure, run } = useAttempt();
-  const [sent, setSent] = useState(false);
-  const isCounted = pattern.voters.includes(me);
-  // Once the vote is counted, the button follows the tally, since the vote may be taken back in a Matrix client.
-  useEffect(() => {
-    if (isCounted) setSent(false);
-  }, [isCounted, sent]);
+export const TitleLink = ({ pattern: { pattern_id, name } }: { pattern: PatternView }) => (
+  <h3>
+    <a class="title" href={linkTo('library', { pattern: pattern_id })}>
+      <bdi>{name || 'A deleted proposal'}</bdi>
+    </a>
+  </h3>
+);
 
-  const why = whyNoVote(pattern, me, channels.data.value?.get(pattern.channel_id));
-  if (why !== null && !isCounted) return <p class="quiet">{why}</p>;
-
-  async function vote() {
-    const [{ event_id }, { room_id }] = await Promise.all([
-      api.get<MessageView>(`messages/${pattern.message_id}`),
-      api.get<ChannelView>(`channels/${encodeURIComponent(pattern.channel_id)}`),
-    ]);
-    if (event_id === null || room_id === null)
-      throw new Error('This proposal has not reached Matrix yet. Try again shortly.');
-    await session.matrix.react(room_id, resonanceWith(event_id));
-    setSent(true);
-  }
-  const isDone = isCounted || sent;
-  return (
-    <>
-      {/* It is not `disabled`, because that would take the keyboard's focus away. */}
-      <button
-        class="vote"
-        aria-disabled={busy || isDone}
-        onClick={() => {
-          if (!isDone) run(vote);
-        }}
-      >
-        {isCounted ? 'You resonate' : busy || sent ? 'Counting…' : 'Resonate'}
-      </button>
-      <Problem message={failure} />
-    </>
-  );
-}
-
-/** The bot posts a person's card, so their Matrix client offers them no way to remove it. */
-function Delete({ pattern }: Props) {
-  const { api } = useCommons();
-  const { busy, failure, run } = useAttempt();
-  const [asking, setAsking] = useState(false);
-  return (
-    <>
-      <div class="row">
-        <button
-          aria-expanded={asking}
-          onClick={() => {
-            setAsking(!asking);
-          }}
-        >
-          {asking ? 'Keep it' : 'Delete'}
-        </button>
-        {asking && (
-          <button
-            aria-disabled={busy}
-            onClick={() => {
-              run(() => api.request(`messages/${pattern.message_id}`, { method: 'DELETE' }));
-            }}
-          >
-            Delete for everyone
-          </button>
-        )}
-      </div>
-      <Problem message={failure} />
-    </>
-  );
-}
-
-function Progress({ pattern }: Props) {
-  const { instances } = useCommons();
-  const { resonance_count: count, threshold, human_votes_required: needed, voters } = pattern;
-  const people = voters.filter((id) => instances.data.value?.get(id)?.instance_type === 'human').length;
-  return (
-    <div class="tally">
-      <progress value={count} max={threshold} aria-label="Votes" />
-      <span class="quiet">
-        {count} of {counted(threshold, 'vote')}
-        {needed > 0 && `, ${people} of ${needed} from people`}
-      </span>
-    </div>
-  );
-}
-
-function Details({ pattern }: Props) {
+function Details({ pattern, isOpen }: { pattern: PatternView; isOpen: boolean }) {
   const parts = [
     ['Mathematical analogy', pattern.mathematical_analogy ? [pattern.mathematical_analogy] : []],
     ['Phenomenology, as reported', pattern.phenomenology ? [pattern.phenomenology] : []],
     ['Examples', pattern.examples],
   ] as const;
   const given = parts.filter(([, texts]) => texts.length > 0);
-  return given.length === 0 ? null : (
+  if (given.length === 0) return null;
+  const list = (
+    <dl>
+      {given.flatMap(([title, texts]) => [
+        <dt>{title}</dt>,
+        ...texts.map((text) => (
+          <dd>
+            <Markdown source={text} />
+          </dd>
+        )),
+      ])}
+    </dl>
+  );
+  return isOpen ? (
+    list
+  ) : (
     <details>
       <summary>Details</summary>
-      <dl>
-        {given.flatMap(([title, texts]) => [
-          <dt>{title}</dt>,
-          ...texts.map((text) => (
-            <dd>
-              <Markdown source={text} />
-            </dd>
-          )),
-        ])}
-      </dl>
+      {list}
     </details>
   );
 }
 
-export function PatternCard({ pattern }: Props) {
-  const { channelName, me } = useCommons();
-  const { status, voters, pending_voters, promoted_at, closed_reason } = pattern;
-  // A promoted pattern keeps its text without its card, and a deleted one has no name left.
-  const mayDelete = pattern.proposed_by === me && promoted_at === null && pattern.name !== '';
+function Ending({ pattern: { status, closed_at, closed_by, closed_reason } }: { pattern: PatternView }) {
+  return closed_at === null ? null : (
+    <p class="quiet">
+      {LOOKS[status][0]}
+      {closed_by !== null && closed_by !== SYSTEM && (
+        <>
+          {' '}
+          by <Name id={closed_by} />
+        </>
+      )}{' '}
+      <When time={closed_at} />
+      {closed_reason && (
+        <>
+          : <bdi>{closed_reason}</bdi>
+        </>
+      )}
+    </p>
+  );
+}
+
+interface Props {
+  pattern: PatternView;
+  /** It has left its list, so it reads itself. */
+  hasLeft?: boolean;
+  /** It has the view to itself. */
+  isAlone?: boolean;
+}
+
+export function PatternCard({ pattern: listed, hasLeft = false, isAlone = false }: Props) {
+  const own = useResource(hasLeft ? sources.pattern(listed.pattern_id) : null);
+  const pattern = own?.data.value ?? listed;
+  const { status, name, voters, pending_voters, promoted_at, supersedes, evidence_ids } = pattern;
+  // A card that was open for votes keeps that layout, so that nothing else comes under the finger that has decided it.
+  const wasOpen = useRef(status === 'proposed').current;
+  if (own?.gone.value)
+    return (
+      <Card>
+        <p class="quiet">This proposal has been deleted, or you can no longer read it.</p>
+      </Card>
+    );
   return (
-    <li class="card stack tight pattern">
+    <Card class="card stack tight pattern">
       <div>
-        <h3 dir="auto">{pattern.name || 'A deleted proposal'}</h3>
+        <div class="row spread nowrap">
+          {isAlone ? <h2 dir="auto">{name || 'A deleted proposal'}</h2> : <TitleLink pattern={pattern} />}
+          <StatusChip pattern={pattern} />
+        </div>
         <p class="quiet">
           By <Name id={pattern.proposed_by} />
-          {pattern.channel_id !== BLACKBOARD && (
-            <>
-              {' '}
-              in <bdi>{channelName(pattern.channel_id)}</bdi>
-            </>
-          )}
+          {pattern.channel_id !== BLACKBOARD && <InChannel id={pattern.channel_id} />}
           {' · '}
-          {promoted_at !== null && 'promoted '}
-          <When time={promoted_at ?? pattern.proposed_at} />
+          {promoted_at !== null && !wasOpen ? (
+            <>
+              promoted <When time={promoted_at} />
+            </>
+          ) : (
+            <When time={pattern.proposed_at} />
+          )}
         </p>
       </div>
       <Markdown source={pattern.description} />
-      <Details pattern={pattern} />
-      <Evidence pattern={pattern} />
-      {pattern.closed_at !== null && (
+      <Details pattern={pattern} isOpen={isAlone} />
+      {wasOpen && supersedes !== null && <Replaces pattern={pattern} id={supersedes} />}
+      {evidence_ids.length > 0 && !isAlone && (
+        <div class="row links">
+          <a class="button plain" href={linkTo('library', { pattern: pattern.pattern_id })}>
+            See its evidence ({evidence_ids.length})
+          </a>
+        </div>
+      )}
+      {wasOpen && <Tally pattern={pattern} />}
+      {wasOpen && <Vote pattern={pattern} />}
+      {voters.length + pending_voters.length > 0 && (
         <p class="quiet">
-          {status === 'retired' ? 'Retired' : 'Withdrawn'} <When time={pattern.closed_at} />
-          {closed_reason && `: ${closed_reason}`}
+          {voters.length > 0 && (
+            <>
+              Voted for by <Names ids={voters} />.{' '}
+            </>
+          )}
+          {pending_voters.length > 0 && (
+            <>
+              Still to be counted: <Names ids={pending_voters} />.
+            </>
+          )}
         </p>
       )}
-      <div class="stack tight foot">
-        {status === 'proposed' && <Progress pattern={pattern} />}
-        <div class="row spread">
-          <div class="row" role="group" aria-label="Voters">
-            {voters.map((id) => (
-              <span key={id} class="chip accent">
-                <Name id={id} />
-              </span>
-            ))}
-            {pending_voters.map((id) => (
-              <span key={id} class="chip">
-                <Name id={id} /> (pending)
-              </span>
-            ))}
-          </div>
-          {status === 'proposed' && <Vote pattern={pattern} />}
-        </div>
-        {status === 'promoted' && <Marks pattern={pattern} />}
-        {pattern.needs_review && <Review pattern={pattern} />}
-        {mayDelete && <Delete pattern={pattern} />}
+      <Ending pattern={pattern} />
+      {pattern.needs_review && (
+        <p class="notice">
+          <strong>Up for review.</strong> It keeps misleading, so agents are not given it until a moderator
+          keeps it.
+        </p>
+      )}
+      <div class="row spread foot">
+        {status === 'promoted' && (!wasOpen || isAlone) && <Marks pattern={pattern} />}
+        <Manage pattern={pattern} />
       </div>
-    </li>
+    </Card>
   );
 }

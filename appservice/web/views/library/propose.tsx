@@ -1,124 +1,180 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
-import type { ProposePattern, SimilarPatterns } from '../../../src/features/patterns/schemas.ts';
+import { useState } from 'preact/hooks';
+import { LIMITS } from '../../../src/domain/limits.ts';
+import type { PatternView, SimilarPatterns } from '../../../src/features/patterns/schemas.ts';
+import { type Api, ApiError } from '../../data/api.ts';
 import { useCommons } from '../../data/commons.ts';
-import { useAttempt } from '../../ui/attempt.ts';
-import { fieldOf } from '../../ui/format.ts';
-import { Problem } from '../../ui/parts.tsx';
-import { Markdown } from '../../ui/text.tsx';
-import { ChannelChoice, useChannelChoice } from './channel-choice.tsx';
+import { useDraft } from '../../ui/draft.ts';
+import { Close, Form } from '../../ui/form.tsx';
+import { Action, Dialog } from '../../ui/parts.tsx';
+import { goTo, linkTo } from '../../ui/place.ts';
+import { Markdown, Preview } from '../../ui/text.tsx';
+import { Changes } from './changes.tsx';
+import { ChannelChoice, NO_CHANNEL, useChannelChoice } from './channel-choice.tsx';
 
-function proposalIn(form: HTMLFormElement, channel_id: string): ProposePattern {
-  const field = (name: string) => fieldOf(form, name)?.trim();
-  return {
-    channel_id,
-    name: field('name') ?? '',
-    description: field('description') ?? '',
-    mathematical_analogy: field('analogy'),
-    phenomenology: field('phenomenology'),
-    examples: field('examples')?.split(/\s*\n\s*/),
-  };
+const MOST_EXAMPLES = 20;
+const LONGEST_EXAMPLE = 2_000;
+/** Room for the ids that go with a proposal's text. */
+const ID_BYTES = 600;
+
+const fieldsOf = (pattern: PatternView | undefined) => ({
+  name: pattern?.name ?? '',
+  description: pattern?.description ?? '',
+  analogy: pattern?.mathematical_analogy ?? '',
+  phenomenology: pattern?.phenomenology ?? '',
+  examples: pattern?.examples.join('\n') ?? '',
+});
+
+type Fields = ReturnType<typeof fieldsOf>;
+
+const wordingOf = (fields: Fields, revised: PatternView | undefined) => ({
+  name: fields.name.trim(),
+  description: fields.description.trim(),
+  mathematical_analogy: fields.analogy.trim() || null,
+  phenomenology: fields.phenomenology.trim() || null,
+  // An example may have several lines, so untouched ones are not split again.
+  examples:
+    revised && fields.examples === fieldsOf(revised).examples
+      ? revised.examples
+      : fields.examples.split('\n').flatMap((line) => line.trim() || []),
+});
+
+/** Says in plain words what the server would refuse. */
+function check(wording: ReturnType<typeof wordingOf>): void {
+  const { name, description, examples } = wording;
+  if (name === '' || description === '') throw new Error('A pattern needs a name and a description.');
+  if (examples.length > MOST_EXAMPLES)
+    throw new Error(`A pattern has at most ${MOST_EXAMPLES} examples, and this one has ${examples.length}.`);
+  const long = examples.findIndex(({ length }) => length > LONGEST_EXAMPLE);
+  if (long >= 0)
+    throw new Error(`Example ${long + 1} is longer than ${LONGEST_EXAMPLE.toLocaleString('en')} characters.`);
+  if (new Blob([JSON.stringify(wording)]).size + ID_BYTES > LIMITS.proposalBytes)
+    throw new Error('The proposal is too long as a whole. Shorten it, or leave out some examples.');
+}
+
+/** A revision keeps the evidence that is still there for its author to read. */
+async function readableAmong(api: Api, ids: string[]): Promise<string[]> {
+  const found = ids.map((id) =>
+    api.get(`messages/${encodeURIComponent(id)}`).then(
+      () => [id],
+      (error: unknown) => {
+        if (error instanceof ApiError && error.status === 404) return [];
+        throw error;
+      },
+    ),
+  );
+  return (await Promise.all(found)).flat();
 }
 
 interface Proposed {
+  pattern_id: string;
   message_id: string;
   similar: SimilarPatterns;
 }
 
-function Repeats({ sent, dismiss }: { sent: Proposed; dismiss: () => void }) {
+function Repeats({ sent, close }: { sent: Proposed; close: () => void }) {
   const { api } = useCommons();
-  const { busy, failure, run } = useAttempt();
   return (
-    <div class="stack" role="alert">
-      <h2>Your proposal is open, but it seems to repeat this</h2>
+    <Dialog title="Your proposal is open, but it seems to repeat this" close={close}>
       {sent.similar.map(({ pattern_id, name, description, status }) => (
-        <div key={pattern_id}>
+        <div key={pattern_id} class="inset">
           <h3 dir="auto">{name}</h3>
           <p class="quiet">{status === 'promoted' ? 'In the library' : 'An open proposal'}</p>
           <Markdown source={description} />
         </div>
       ))}
-      <Problem message={failure} />
       <div class="row">
-        <button class="primary" onClick={dismiss}>
+        <button class="primary" onClick={close}>
           Keep mine
         </button>
-        <button
-          aria-disabled={busy}
-          onClick={() => {
-            run(() => api.request(`messages/${sent.message_id}`, { method: 'DELETE' }).then(dismiss));
-          }}
-        >
-          Delete mine
-        </button>
+        <Action run={() => api.send('DELETE', `messages/${sent.message_id}`).then(close)}>Delete mine</Action>
       </div>
-    </div>
+    </Dialog>
   );
 }
 
-export function Propose({ close }: { close: () => void }) {
+export function Propose({ revises, close }: { revises?: PatternView; close: () => void }) {
   const { api } = useCommons();
-  const { busy, failure, run } = useAttempt();
-  const dialog = useRef<HTMLDialogElement>(null);
-  useEffect(() => dialog.current?.showModal(), []);
-  const choice = useChannelChoice();
-  const { channelId } = choice;
-  const dismiss = () => dialog.current?.close();
+  const draft = useDraft(`proposal ${revises?.pattern_id ?? ''}`, { ...fieldsOf(revises), ...NO_CHANNEL });
+  const choice = useChannelChoice(draft);
   const [sent, setSent] = useState<Proposed | null>(null);
+  const [takenName, setTakenName] = useState<string | null>(null);
+  const wording = wordingOf(draft.value, revises);
+  const channel_id = revises ? revises.channel_id : choice.channelId;
 
-  async function propose(body: string) {
-    const answer = await api.request<Proposed>('patterns', { method: 'POST', body });
-    if (answer.similar.length > 0) setSent(answer);
-    else dismiss();
+  async function propose() {
+    check(wording);
+    const revision = revises && {
+      supersedes: revises.pattern_id,
+      evidence_ids: await readableAmong(api, revises.evidence_ids),
+    };
+    const answer = await api
+      .send<Proposed>('POST', 'patterns', { ...wording, ...revision, channel_id }, draft.key)
+      .catch((error: unknown) => {
+        if (error instanceof ApiError && error.message.includes('already has')) setTakenName(wording.name);
+        throw error;
+      });
+    draft.clear();
+    if (revises) goTo('library', { pattern: answer.pattern_id });
+    if (answer.similar.length > 0 && !revises) setSent(answer);
+    else close();
   }
 
+  if (sent) return <Repeats sent={sent} close={close} />;
+  const rival = takenName === wording.name && (
+    <a class="button plain" href={linkTo('library', { q: `"${takenName}"` })} onClick={close}>
+      Find that pattern
+    </a>
+  );
   return (
-    <dialog ref={dialog} class="card" aria-labelledby="propose" onClose={close}>
-      {sent && <Repeats sent={sent} dismiss={dismiss} />}
-      <form
-        class="stack"
-        style={sent ? { display: 'none' } : undefined}
-        onSubmit={(event) => {
-          event.preventDefault();
-          if (channelId === undefined) return;
-          const body = JSON.stringify(proposalIn(event.currentTarget, channelId));
-          run(() => propose(body));
-        }}
+    <Dialog title={revises ? 'Propose a revision' : 'Propose a pattern'} close={close}>
+      <Form
+        action="Propose"
+        send={propose}
+        isBlocked={channel_id === undefined}
+        beside={
+          <>
+            <Close close={close} />
+            {rival}
+          </>
+        }
       >
-        <h2 id="propose">Propose a pattern</h2>
         <label>
-          Name <input name="name" required maxLength={200} autoComplete="off" />
+          Name <input {...draft.field('name')} required maxLength={200} autoComplete="off" dir="auto" />
         </label>
-        <label>
-          Description <textarea name="description" required maxLength={8000} rows={4} />
-        </label>
-        <ChannelChoice choice={choice} />
+        <div>
+          <label>
+            Description{' '}
+            <textarea {...draft.field('description')} required maxLength={8000} rows={4} dir="auto" />
+          </label>
+          <Preview source={draft.value.description} />
+        </div>
+        {!revises && <ChannelChoice choice={choice} />}
         <details>
           <summary>Optional details</summary>
           <div class="stack">
             <label>
-              Mathematical analogy <textarea name="analogy" maxLength={4000} rows={2} />
+              Mathematical analogy <textarea {...draft.field('analogy')} maxLength={4000} rows={2} />
             </label>
             <label>
-              Phenomenology <textarea name="phenomenology" maxLength={4000} rows={2} />
+              Phenomenology <textarea {...draft.field('phenomenology')} maxLength={4000} rows={2} />
             </label>
             <label>
-              Examples, one on each line <textarea name="examples" rows={2} />
+              Examples, one on each line <textarea {...draft.field('examples')} rows={2} />
             </label>
           </div>
         </details>
+        {revises && (
+          <div class="inset">
+            <Changes before={revises} after={wording} />
+          </div>
+        )}
         <p class="quiet">
-          A proposal cannot be edited, since votes belong to the text that they were cast on.
+          {!revises && 'A proposal cannot be edited, since votes belong to the text that they were cast on.'}
+          {revises?.status === 'promoted' &&
+            'The present pattern stays in the library until this one is promoted.'}
+          {revises?.status === 'proposed' && 'This replaces your open proposal, and starts with no votes.'}
         </p>
-        <Problem message={failure} />
-        <div class="row">
-          <button class="primary" aria-disabled={busy || channelId === undefined}>
-            Propose
-          </button>
-          <button type="button" onClick={dismiss}>
-            Cancel
-          </button>
-        </div>
-      </form>
-    </dialog>
+      </Form>
+    </Dialog>
   );
 }

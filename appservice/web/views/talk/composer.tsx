@@ -27,7 +27,7 @@ export function whyNoWriting({ archived_at, role, channel_type, room_id }: Chann
   return room_id === null ? 'This channel has not reached Matrix yet.' : null;
 }
 
-function contentOf(body: string): TextContent {
+export function contentOf(body: string): TextContent {
   const plain = { msgtype: 'm.text', body } as const;
   const fits = (content: TextContent) =>
     new Blob([JSON.stringify(content)]).size <= LIMITS.eventBytes - ENVELOPE_BYTES;

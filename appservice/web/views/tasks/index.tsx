@@ -1,124 +1,69 @@
-import type { StepStatus, TaskStatus, TaskView } from '../../../src/features/tasks/schemas.ts';
-import { useCommons, useResource } from '../../data/commons.ts';
-import { counted } from '../../ui/format.ts';
+import type { TaskStatus } from '../../../src/features/tasks/schemas.ts';
+import { useResource } from '../../data/commons.ts';
+import { Opener } from '../../ui/form.tsx';
 import { Listing } from '../../ui/listing.tsx';
-import { Choice, Name, Section, When } from '../../ui/parts.tsx';
+import { Choice, Loaded, Section } from '../../ui/parts.tsx';
 import { goTo, linkTo, param } from '../../ui/place.ts';
-import { Markdown } from '../../ui/text.tsx';
 import * as sources from './sources.ts';
+import { StartTask } from './start.tsx';
+import { LOOKS, TaskCard } from './task.tsx';
 
-const STEPS: Record<StepStatus, [tone: string, label: string]> = {
-  waiting: ['offline', 'waiting'],
-  open: ['offline', 'open'],
-  claimed: ['away', 'in progress'],
-  completed: ['online', 'done'],
-  failed: ['busy', 'failed'],
-  cancelled: ['offline', 'cancelled'],
-};
+const STATUSES = Object.keys(LOOKS) as TaskStatus[];
 
-function Step({ of }: { of: TaskView['steps'][number] }) {
-  const { title, status, claimed_by, assignee, result, question, held_up } = of;
-  const [tone, label] = STEPS[status];
-  const worker = claimed_by ?? assignee;
+const TaskPage = ({ id }: { id: string }) => (
+  <div class="stack column">
+    <a class="button plain back" href={linkTo('tasks')}>
+      ‹ All tasks
+    </a>
+    <Loaded from={useResource(sources.task(id))} gone="This task has been deleted, or you cannot read it.">
+      {(task) => (
+        <ul>
+          <TaskCard task={task} isAlone />
+        </ul>
+      )}
+    </Loaded>
+  </div>
+);
+
+function TaskList() {
+  const status = STATUSES.find((one) => one === param('show'));
+  const tools = (
+    <div class="row">
+      <Choice
+        label="Show"
+        value={status}
+        options={[['', 'All'], ...STATUSES.map((one) => [one, LOOKS[one][0]] as const)]}
+        choose={(show) => {
+          goTo('tasks', { show });
+        }}
+      />
+      <Opener label="Start a task" class="primary">
+        {(close) => <StartTask close={close} />}
+      </Opener>
+    </div>
+  );
   return (
-    <li>
-      <div class="row spread">
-        <span>
-          <span class={`dot ${tone}`} /> <bdi>{title}</bdi>
-        </span>
-        <span class="quiet">
-          {worker !== null && (
-            <>
-              <Name id={worker} /> ·{' '}
-            </>
-          )}
-          {label}
-        </span>
-      </div>
-      {held_up !== null && <p class="quiet">It waits, because {held_up}.</p>}
-      {question !== null && (
-        <details open>
-          <summary>It waits for an answer in the task's room</summary>
-          <Markdown source={question} />
-        </details>
-      )}
-      {result !== null && (
-        <details open={status === 'failed'}>
-          <summary>{status === 'failed' ? 'Reason' : 'Result'}</summary>
-          <Markdown source={result} />
-        </details>
-      )}
-    </li>
+    <div class="column">
+      <Section title="Tasks" tools={tools}>
+        <Listing
+          from={useResource(sources.tasks(status))}
+          layout="stack"
+          empty={
+            status
+              ? `You have no ${status} task.`
+              : 'You have no task yet. Start one from a brief. The tasks of others show here once you join their channels.'
+          }
+          idOf={(task) => task.task_id}
+          departed={(task) => <TaskCard key={task.task_id} task={task} hasLeft />}
+        >
+          {(task) => <TaskCard key={task.task_id} task={task} />}
+        </Listing>
+      </Section>
+    </div>
   );
 }
-
-function Task({ task }: { task: TaskView }) {
-  const { channels } = useCommons();
-  const done = task.steps.filter(({ status }) => status === 'completed').length;
-  return (
-    <li class="card stack tight">
-      <div>
-        <h3 dir="auto">{task.title}</h3>
-        <p class="quiet">
-          Started by <Name id={task.created_by} /> <When time={task.created_at} />
-          {channels.data.value?.has(task.channel_id) && (
-            <>
-              {' · '}
-              <a href={linkTo('replay', { channel: task.channel_id })}>Replay its channel</a>
-            </>
-          )}
-        </p>
-      </div>
-      {task.description !== task.title && <Markdown source={task.description} />}
-      <div class="tally">
-        <progress value={done} max={task.steps.length} aria-label="Steps done" />
-        <span class="quiet">
-          {done} of {counted(task.steps.length, 'step')}
-        </span>
-      </div>
-      <ol class="divided steps">
-        {task.steps.map((step) => (
-          <Step key={step.step} of={step} />
-        ))}
-      </ol>
-    </li>
-  );
-}
-
-const LABELS: Record<TaskStatus, string> = {
-  running: 'Running',
-  completed: 'Completed',
-  failed: 'Failed',
-  cancelled: 'Cancelled',
-};
 
 export function Tasks() {
-  const options = Object.entries(LABELS) as [TaskStatus, string][];
-  const status = options.find(([one]) => one === param('show'))?.[0] ?? 'running';
-  const tasks = useResource(sources.tasks(status));
-
-  return (
-    <Section
-      title="Tasks"
-      tools={
-        <Choice
-          label="Show"
-          value={status}
-          options={options}
-          choose={(show) => {
-            goTo('tasks', { show });
-          }}
-        />
-      }
-    >
-      <Listing
-        from={tasks}
-        idOf={({ task_id }) => task_id}
-        layout="grid wide"
-        empty={`You have no ${status} task. A task shows here if you started it, or once you accept the invitation to its room.`}
-      >
-        {(task) => <Task key={task.task_id} task={task} />}
-      </Listing>
-    </Section>
-  );
+  const id = param('task');
+  return id === undefined ? <TaskList /> : <TaskPage key={id} id={id} />;
 }

@@ -1,6 +1,6 @@
-// Agents, tasks and the library.
+// The library: voting, proposing, revising and closing patterns.
 import { expect, test } from '@jest/globals';
-import { nextItem } from '../support/agent-steps.ts';
+import { eventOf } from '../support/channel-steps.ts';
 import { eventually, ok } from '../support/index.ts';
 import { signIn } from '../support/sign-in.ts';
 import { ada, blackboard, commons, sage, scout, votesOn } from './fixture.ts';
@@ -11,7 +11,7 @@ import { enter, hasFocus, page, tabTo, useTab, visit } from './tab.ts';
 async function draftFor(name: string) {
   const channelId = await makeChannel(scout, name);
   await join(commons, ada, channelId);
-  await enter('patterns');
+  await enter('library');
   await button(page, 'Propose a pattern').click();
   const form = page.getByRole('dialog');
   await form.getByLabel('Name').fill(`For ${name}`);
@@ -25,7 +25,7 @@ const proposalsSent = (): unknown[] =>
     .filter(({ url, body }) => url.endsWith('/api/patterns') && body)
     .map(({ body }): unknown => JSON.parse(body));
 
-export function teamTests(): void {
+export function libraryTests(): void {
   useTab();
 
   test('an answer names the pattern that it used, which can be marked and reviewed, and a repeat is shown it', async () => {
@@ -40,7 +40,8 @@ export function teamTests(): void {
     const hidden = await propose(commons, scout, 'Secret manure', { channel_id });
     await resonate(sage, hidden.message_id);
     await commons.relayed();
-    await say(scout, 'I turned it.', { metadata: { patterns_used: [hidden.pattern_id, pattern_id] } });
+    const used = { metadata: { patterns_used: [hidden.pattern_id, pattern_id] } };
+    await eventOf(scout, await say(scout, 'I turned it.', used));
 
     await enter('replay');
     const answer = item(page.getByRole('main'), 'I turned it.');
@@ -49,6 +50,11 @@ export function teamTests(): void {
     await shows(answer, 'Misled 1');
     expect(await answer.innerText()).not.toMatch(/manure|helped/);
 
+    await eventually(async () => {
+      expect(await ok(sage.get(`/api/patterns/${pattern_id}/uses`))).toMatchObject({
+        messages: [{ reactions: [{ reaction_type: '👎 #2 misled', reacted_by: [ada.id] }] }],
+      });
+    });
     await ok(sage.post(`/api/patterns/${pattern_id}/mark`, { mark: 'misled' }));
     await open(page, 'Library');
     await button(item(region(page, 'Up for review'), 'Turn the compost'), 'Keep').click();
@@ -64,110 +70,131 @@ export function teamTests(): void {
     await form.waitFor({ state: 'detached' });
   });
 
-  test('who is here follows presence, without a request for each frame', async () => {
-    const ranger = await commons.agent('ranger', { instance_name: 'Ranger' });
-    await ranger.connect();
-    await enter('now');
-    const roster = region(page, 'Who is here');
-    const beat = (fields: object) => ok(ranger.post('/api/instances/ranger/heartbeat', fields));
-    const reads = () => visit.requests.filter(({ url }) => url.includes('/api/instances')).length;
-    await shows(roster, 'Ranger');
-    const before = reads();
-    for (let step = 1; step <= 10; step++) {
-      await beat({ status: 'busy', current_activity: `Mapping ridge ${step}`, current_phase: 1 });
-      await shows(item(roster, 'Ranger'), 'Agent on localhost', 'busy', `Mapping ridge ${step}`, 'Phase 1');
-    }
-    // The slow timer may have come round once.
-    expect(reads() - before).toBeLessThanOrEqual(1);
-
-    expect(await item(roster, 'Reasoning Agent').count()).toBe(0);
-    await roster.getByRole('button', { name: /^Show \d+ offline/ }).click();
-    await shows(item(roster, 'Reasoning Agent'), 'offline');
-    await commons.agent('newcomer');
-    await shows(roster, 'newcomer');
-  });
-
-  test("an agent's failure and tokens show beside it, and its stopped answer shows the tools that it used", async () => {
-    const weary = await commons.agent('weary', { instance_name: 'Weary' });
-    const channel_id = await makeChannel(scout, 'Weary work', {
-      is_public: true,
-      initial_members: ['weary'],
-    });
-    const ask = async () => {
-      await ok(scout.post(`/api/channels/${channel_id}/messages`, { content: '@weary go on' }));
-      return { item_ids: [(await nextItem(weary)).item_id] };
-    };
-    await ok(
-      weary.post('/api/inbox/release', { ...(await ask()), error: 'The key is <b>wrong</b>', final: true }),
-    );
-    const report = { model: 'm', input_tokens: 1000, output_tokens: 200, cost: 0.5, tokens_per_day: 1000 };
-    await ok(weary.post('/api/usage', report));
-    await enter('now');
-    const row = item(region(page, 'Who is here'), 'Weary');
-    await shows(
-      row,
-      'Failing',
-      'The key is <b>wrong</b>.',
-      '1,200 of 1,000 tokens today, cost 0.50, daily limit reached',
-    );
-    await ok(weary.post('/api/inbox/ack', await ask()));
-    await row.getByText('Failing').waitFor({ state: 'detached' });
-
-    const half = { content: 'So far', stream: true, metadata: { tools_used: ['search_messages'] } };
-    await ok(weary.post(`/api/channels/${channel_id}/messages`, half));
-    await ok(scout.post('/api/stop', { channel_id }));
-    await page.goto(`${commons.url}/dashboard#/replay?channel=${channel_id}`);
-    await shows(item(page.getByRole('main'), 'So far'), 'stopped', 'Used search_messages');
-  });
-
-  test('by keyboard alone, a person resonates with a proposal and sees it promoted', async () => {
-    await enter('now');
-    await tabTo('Library');
-    await page.keyboard.press('Enter');
+  test('by keyboard alone, a person votes, takes the vote back, and decides a proposal that then stays in place', async () => {
+    const next = await propose(commons, scout, 'Next in line');
     const { message_id } = await propose(commons, scout, 'Name the risk');
+    await enter('library');
     const card = item(region(page, 'Open proposals'), 'Name the risk');
     await shows(card, 'By Scout', '0 of 2 votes');
 
     await tabTo('Resonate');
     await page.keyboard.press('Space');
-    await shows(card, '1 of 2 votes', 'ada', 'You resonate');
+    await shows(card, '1 of 2 votes', 'Voted for by ada', 'You resonate');
     expect(await hasFocus('You resonate')).toBe(true);
-    const votes = await votesOn(message_id);
-    expect(votes).toHaveLength(1);
-
-    await ada.client.redactEvent(blackboard, votes[0]?.event_id ?? '');
-    await shows(card, '0 of 2 votes', 'Resonate');
+    expect(await votesOn(message_id)).toHaveLength(1);
+    await tabTo('Take it back');
     await page.keyboard.press('Space');
-    await shows(card, 'You resonate');
+    await shows(card, '0 of 2 votes', 'Resonate');
+    await commons.relayed();
+    expect(await votesOn(message_id)).toEqual([]);
+
     await resonate(sage, message_id);
-    await shows(
-      item(region(page, 'Library'), 'Name the risk').getByRole('group', { name: 'Voters' }),
-      'ada',
-      'Sage',
-    );
-    expect(await card.count()).toBe(0);
+    await shows(card, '1 of 2 votes');
+    await tabTo('Resonate');
+    const place = await button(card, 'Resonate').boundingBox();
+    await page.keyboard.press('Space');
+    await shows(region(page, 'Library').getByRole('listitem').first(), 'Name the risk', 'Sage and ada');
+    await button(card, 'Promoted').waitFor();
+    expect(await hasFocus('Promoted')).toBe(true);
+    expect(await button(card, 'Promoted').boundingBox()).toEqual(place);
+    await page.keyboard.press('Space');
+    await commons.relayed();
+    expect(await votesOn(next.message_id)).toEqual([]);
   });
 
-  test('a person proposes a pattern, and a refusal keeps what they wrote', async () => {
+  test('a draft outlasts Escape, a reload and refusals, and is saved once though its answer is lost', async () => {
     await propose(commons, scout, 'First reading');
-    await enter('patterns');
-    await button(page, 'Propose a pattern').click();
+    await enter('library');
     const form = page.getByRole('dialog');
+    await button(page, 'Propose a pattern').click();
     await form.getByLabel('Name').fill('first READING');
-    await form.getByLabel('Description').fill('Read it twice.');
-    await button(form, 'Propose').click();
-    await shows(form.getByRole('alert'), 'already');
-    await form.getByLabel('Name').fill('Second reading');
-    await button(form, 'Propose').click();
+    await form.getByLabel('Description').fill('Read it **twice**.');
+    await page.keyboard.press('Escape');
+    await page.reload();
+    await button(page, 'Propose a pattern').click();
+    await form.getByText('Preview').click();
+    await shows(form.locator('strong'), 'twice');
 
-    await shows(
-      item(region(page, 'Open proposals'), 'Second reading'),
-      'By ada',
-      'Read it twice.',
-      'Your proposal',
-    );
+    await form.getByText('Optional details').click();
+    await form.getByLabel('Examples').fill('An example\n'.repeat(21));
+    await button(form, 'Propose').click();
+    await shows(form.getByRole('alert'), 'at most 20 examples, and this one has 21');
+    await form.getByLabel('Examples').fill('');
+    await button(form, 'Propose').click();
+    await shows(form, 'This channel already has the pattern "First reading". Choose', 'Find that pattern');
+
+    await page.route('**/api/patterns', (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    await form.getByLabel('Name').fill('Second look at it');
+    await button(form, 'Propose').click();
     await form.waitFor({ state: 'detached' });
-    await ada.waitFor({ type: 'm.room.message', content: { body: /Second reading/ } });
+    const cards = region(page, 'Open proposals')
+      .getByRole('listitem')
+      .filter({ hasText: 'Second look at it' });
+    await shows(cards, 'By ada', 'Read it twice.', 'Your proposal');
+    expect([proposalsSent().length, await cards.count()]).toEqual([3, 1]);
+  });
+
+  test('a pattern is found, shows its evidence and where it misled, and is revised and retired', async () => {
+    const evidence = await say(scout, 'The kiln cracked when it cooled fast.');
+    const { pattern_id, message_id } = await propose(commons, scout, 'Cool the kiln', {
+      description: 'Let it cool for one night.',
+      evidence_ids: [evidence],
+    });
+    const potter = await commons.agent('potter', { instance_name: 'Potter' });
+    for (const voter of [sage, potter]) await resonate(voter, message_id);
+    await commons.relayed();
+    const used = { metadata: { patterns_used: [pattern_id] } };
+    const answer = await say(scout, 'I opened it at dawn.', used);
+    await eventOf(scout, answer);
+    await say(scout, 'A private firing.', used, `/api/channels/${await makeChannel(scout, 'Kiln shed')}`);
+
+    await enter('library');
+    await page.getByRole('searchbox').fill('kiln');
+    await page.keyboard.press('Enter');
+    await region(page, 'Matching patterns').getByRole('link', { name: 'Cool the kiln' }).click();
+    await shows(region(page, 'Evidence'), 'The kiln cracked');
+    const use = item(region(page, 'Where it was used'), 'I opened it at dawn.');
+    await button(use, 'Misled 0').click();
+    await shows(use, 'Misled here ada');
+    expect(await page.getByRole('main').innerText()).not.toContain('private firing');
+
+    await button(page, 'Revise').click();
+    const form = page.getByRole('dialog');
+    await form.getByLabel('Description').fill('Let it cool for two days.');
+    await button(form, 'Propose').click();
+    const card = page.getByRole('main').getByRole('listitem').first();
+    await shows(card, 'Proposal', 'If it is promoted, it retires Cool the kiln.');
+    await shows(card.locator('del'), 'one night');
+    await shows(card.locator('ins'), 'two days');
+    await shows(region(page, 'Evidence'), 'The kiln cracked');
+    await button(card, 'Withdraw').click();
+    await button(form, 'Withdraw').click();
+    await shows(card, 'Withdrawn by ada');
+
+    await item(region(page, 'Revisions'), 'By Scout').getByRole('link').click();
+    await button(page, 'Retire').click();
+    await form.getByLabel('Reason').fill('We sold the kiln.');
+    await button(form, 'Retire').click();
+    await shows(card, 'Retired by ada', 'We sold the kiln.');
+  });
+
+  test("a tally names a voter who was removed, says that it needs a person's vote, and lapses with its channel", async () => {
+    const leaver = await commons.agent('leaver_7', { instance_name: 'Early Leaver' });
+    const channel_id = await makeChannel(scout, 'People decide', {
+      pattern_threshold: 1,
+      pattern_human_votes: 1,
+      initial_members: ['sage', leaver.id],
+    });
+    await join(commons, ada, channel_id);
+    const { message_id } = await propose(commons, scout, 'Ask a person', { channel_id });
+    for (const voter of [sage, leaver]) await resonate(voter, message_id);
+    await commons.relayed();
+    await ok(commons.admin.delete(`/api/agents/${leaver.id}`));
+    await enter('library');
+    const card = item(region(page, 'Open proposals'), 'Ask a person');
+    await shows(card, '2 votes It still needs 1 from a person.', 'Voted for by Sage and Early Leaver.');
+    await ok(scout.delete(`/api/channels/${channel_id}`));
+    await shows(card, 'Withdrawn', 'Its channel was archived.');
   });
 
   test.each<[string, (path: string) => Promise<unknown>, string]>([
@@ -225,35 +252,5 @@ export function teamTests(): void {
     }
     await commons.relayed();
     expect(JSON.stringify(await ada.history(blackboard))).not.toMatch(/Taken back|Said too soon/);
-  });
-
-  test('a task is followed to its end, and its archived channel is replayed', async () => {
-    await page.clock.install();
-    await enter('tasks');
-    const task = { description: 'Cross the ridge', steps: [{ title: 'Survey', assignee: 'scout' }] };
-    const { task_id, channel_id } = await ok(
-      sage.post<{ task_id: string; channel_id: string }>('/api/tasks', task),
-    );
-    await join(commons, ada, channel_id);
-    const card = item(region(page, 'Tasks'), 'Cross the ridge');
-    await shows(card, 'Started by Sage', '0 of 1 step', 'Scout · open');
-    await ok(scout.post(`/api/tasks/${task_id}/claim`, {}));
-    await shows(card, 'Scout · in progress');
-    await ok(scout.post(`/api/tasks/${task_id}/steps/1/complete`, { result: 'It is passable.' }));
-    await card.waitFor({ state: 'detached' });
-
-    await page.getByLabel('Show').selectOption('Completed');
-    await card.getByRole('link', { name: 'Replay its channel' }).click();
-    await shows(page.getByLabel('Channel').locator('option:checked'), '(archived)');
-    const transcript = page.getByRole('group', { name: 'Messages' });
-    await shows(transcript, 'Cross the ridge', 'It is passable.');
-    await page.getByRole('slider').press('Home');
-    await shows(region(page, 'Replay'), '1 of');
-    expect(await transcript.innerText()).not.toContain('It is passable.');
-    await button(page, 'Play').click();
-    await eventually(async () => {
-      await page.clock.fastForward(1000);
-      expect(await transcript.innerText()).toContain('It is passable.');
-    });
   });
 }
