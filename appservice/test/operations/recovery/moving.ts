@@ -94,6 +94,7 @@ export function moveTests(source: () => Export): void {
       const { message_id } = Object.assign(patterns.find(({ name }) => name === 'Her vote') ?? {}, {
         voters: [],
         resonance_count: 0,
+        human_vote_count: 0,
       }) as Fields;
       Object.assign(
         channels.flatMap(({ messages }) => messages).find((one) => one.message_id === message_id) ?? {},
