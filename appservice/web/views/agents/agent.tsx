@@ -26,7 +26,7 @@ function WorkLink({ work: { task_id, channel_id, message_id } }: { work: Work })
         ? [linkToMessage(message_id, channel_id), 'Open in Talk']
         : [linkTo('waiting'), 'Answer it'];
   return (
-    <a class="button plain" href={href}>
+    <a class="button plain links" href={href}>
       {label}
     </a>
   );

@@ -93,7 +93,11 @@ export function Why({ condition }: { condition: Condition }) {
     case 'pause':
       return (
         <>
-          {condition.pause.instance_id === null ? 'All agents were ' : 'It was '}
+          {condition.pause.instance_id === null
+            ? 'All agents were '
+            : condition.pause.ends_at
+              ? 'It is '
+              : 'It was '}
           <PauseText pause={condition.pause} />
         </>
       );

@@ -1,6 +1,6 @@
 import { useId, useState } from 'preact/hooks';
 import { useCommons } from '../../data/commons.ts';
-import { counted, isCurrent } from '../../ui/format.ts';
+import { isCurrent } from '../../ui/format.ts';
 import { Name } from '../../ui/parts.tsx';
 import { useSteady } from '../../ui/steady.ts';
 import { byName } from '../agents/roster.tsx';
@@ -46,7 +46,9 @@ function Offers({ words, chosen, toggle }: Omit<Props, 'label'> & { words: strin
         ))}
       </div>
       {rows.length === 0 && <p class="quiet">No agent matches that.</p>}
-      {others > 0 && <p class="quiet">Type a name to find one of {counted(others, 'other')}.</p>}
+      {others > 0 && (
+        <p class="quiet">Type a name to find the {others > 1 ? `other ${others}` : 'last one'}.</p>
+      )}
     </>
   );
 }

@@ -95,7 +95,9 @@ export function TaskCard({ task: listed, hasLeft = false, isAlone = false }: Pro
   const { channels, me } = useCommons();
   const own = useResource(hasLeft ? sources.task(listed.task_id) : null);
   const task = own?.data.value ?? listed;
-  const { task_id, title, description, status, steps, notes, cancellation, ended_at } = task;
+  const { task_id, title, description, status, steps, cancellation, ended_at } = task;
+  // An open question is shown at its step.
+  const notes = task.notes.filter(({ content }) => !steps.some(({ question }) => question === content));
   if (own?.gone.value)
     return (
       <Card>
@@ -111,7 +113,7 @@ export function TaskCard({ task: listed, hasLeft = false, isAlone = false }: Pro
       moderates(channels.data.value?.get(task.channel_id)));
   const brief = description !== '' && description !== title && <Markdown source={description} />;
   return (
-    <Card>
+    <Card class="card stack tight task">
       <div>
         <div class="row spread nowrap">
           {isAlone ? (
