@@ -29,7 +29,7 @@ export function talkTests(): void {
     const asked = await ada.waitFor({ sender: ada.id, content: { body: /is the \*\*gate/ } });
     expect(asked.content.formatted_body).toContain('<strong>gate</strong>');
     const { item_id, message } = await nextItem(helper);
-    const answer = { parent_message_id: message?.message_id, metadata: { inbox_item_id: item_id } };
+    const answer = { parent_message_id: message.message_id, metadata: { inbox_item_id: item_id } };
     await say(helper, 'It is open.', answer, `/api/channels/${channelId}`);
     await commons.relayed();
     await button(item(transcript(), 'It is open.'), 'Trace and options').click();
@@ -146,7 +146,7 @@ export function talkTests(): void {
     const upload = (name: string, type: string, body: Buffer | string) =>
       fetch(`${commons.url}${path}/files?name=${name}`, {
         method: 'POST',
-        headers: { authorization: `Bearer ${String(scout.token)}`, 'content-type': type },
+        headers: { authorization: `Bearer ${scout.token}`, 'content-type': type },
         body,
       });
     await upload('map.png', 'image/png', PNG.sync.write(new PNG({ width: 30, height: 20 })));

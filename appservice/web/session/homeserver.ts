@@ -6,8 +6,8 @@ import {
   HTTPError,
   type MatrixClient,
   MatrixError,
+  MsgType,
   RelationType,
-  type TimelineEvents,
 } from 'matrix-js-sdk';
 import { HOMESERVER, type Matrix, type OpenIdToken, SERVER } from './session.ts';
 
@@ -81,7 +81,7 @@ export const matrixAs = (login: Login): Required<Matrix> => ({
   redact: (roomId, eventId) => clientFor(login).redactEvent(roomId, eventId).catch(explain),
   say: (roomId, content, txnId) =>
     clientFor(login)
-      .sendEvent(roomId, EventType.RoomMessage, content as TimelineEvents[EventType.RoomMessage], txnId)
+      .sendEvent(roomId, EventType.RoomMessage, { ...content, msgtype: MsgType.Text }, txnId)
       .catch(explain),
   join: (roomId) => clientFor(login).joinRoom(roomId).catch(explain),
 });
