@@ -2,12 +2,14 @@ import { CommonsError } from '../domain/errors.ts';
 import type { ProfileChanged } from '../domain/facts.ts';
 import { BLACKBOARD, isVirtual, SYSTEM } from '../domain/ids.ts';
 import { presentInstance } from '../domain/present.ts';
+import { reportIn } from '../domain/reports.ts';
 import type { ListAgents } from '../domain/schemas/administration.ts';
 import type { ListInstances, ListStates, RegisterInstance } from '../domain/schemas/requests.ts';
 import { apply } from '../ledger/apply.ts';
 import { greet, joinDefaultChannels } from '../ledger/arrival.ts';
 import * as departure from '../ledger/departure.ts';
 import { operatorOf } from '../ledger/lookups.ts';
+import { readableAmong } from '../store/history.ts';
 import * as store from '../store/instances.ts';
 import { listStates } from '../store/states.ts';
 import { findInstance } from './access.ts';
@@ -70,10 +72,22 @@ export async function statesOf(call: Call, id: string, request: ListStates) {
     (await findInstance(call, id)).instance_id,
     request,
   );
-  return {
-    states: items.map(({ state, recorded_at }) => ({ state, recorded_at: recorded_at.toISOString() })),
-    pagination,
-  };
+  const messages = await readableAmong(
+    call.db,
+    call.by,
+    items.flatMap((one) => one.message_id ?? []),
+  );
+  const states = items.map(({ state, recorded_at, message_id }) => {
+    const message = messages.find((one) => one.message_id === message_id);
+    return {
+      state,
+      recorded_at: recorded_at.toISOString(),
+      message_id: message?.message_id ?? null,
+      channel_id: message?.channel_id ?? null,
+      emotional_resonance: (message && reportIn(message).emotional_resonance) ?? null,
+    };
+  });
+  return { states, pagination };
 }
 
 export async function listAgents(call: Call, request: ListAgents) {

@@ -1,31 +1,28 @@
-import { isDeepStrictEqual } from 'node:util';
-import { phaseTransition } from '../domain/announcements.ts';
 import { CommonsError, notFound } from '../domain/errors.ts';
-import { BLACKBOARD, BROADCAST, type ChannelId, type MessageId, SYSTEM } from '../domain/ids.ts';
+import { BROADCAST, type ChannelId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Message } from '../domain/model.ts';
 import { type Access, assertMayPost, assertRole, isSaidInPublic } from '../domain/permissions.ts';
-import { type Attachment, type Metadata, transition } from '../domain/schemas/metadata.ts';
+import { type Attachment, transition } from '../domain/schemas/metadata.ts';
 import { parse } from '../domain/schemas/parse.ts';
 import type { SendMessage, StreamPiece } from '../domain/schemas/requests.ts';
 import type { Sent } from '../domain/schemas/views.ts';
 import { itemId } from '../domain/schemas/work.ts';
 import { ensureConversation } from '../ledger/channels.ts';
 import { retryMessage } from '../ledger/delivery.ts';
-import { editMessage } from '../ledger/edits.ts';
 import { reportState } from '../ledger/instances.ts';
 import type { Prefetch } from '../ledger/ledger.ts';
-import { ensureInstance } from '../ledger/lookups.ts';
 import { newMessage } from '../ledger/messages.ts';
 import { post } from '../ledger/posting.ts';
 import { annotateStream, appendPiece, closeStream } from '../ledger/streams.ts';
+import { declareTransition } from '../ledger/transitions.ts';
 import type { Tx } from '../ledger/tx.ts';
 import { getChannel } from '../store/channels.ts';
 import { messageShownTo } from '../store/history.ts';
 import { wasStopped } from '../store/inbox.ts';
 import { getInstance } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
-import { latestTime, latestTransition } from '../store/messages.ts';
+import { latestTime } from '../store/messages.ts';
 import { span } from '../store/outbox.ts';
 import { accessTo, assertNotFailed, findInstance, findMessage } from './access.ts';
 import { type Call, perform, performed, SUCCESS } from './call.ts';
@@ -82,7 +79,9 @@ export async function say(tx: Tx, access: Access, draft: Draft): Promise<Sent> {
   const { instanceId: by, channel } = access;
   const metadata = draft.metadata ?? {};
   if (channel.channel_id === BROADCAST && metadata.event_type === 'phase_transition' && by !== SYSTEM) {
-    return receiptFor(await stateTransition(tx, access, metadata));
+    assertRole(access, 'member', 'announce a phase transition');
+    const claim = parse(transition, metadata, 'metadata');
+    return receiptFor(await declareTransition(tx, by, claim, { content: draft.content, metadata }));
   }
   assertMayPost(access);
   if (draft.stream && (metadata.pattern_proposal || channel.channel_type === 'broadcast')) {
@@ -110,35 +109,6 @@ export async function say(tx: Tx, access: Access, draft: Draft): Promise<Sent> {
     null,
   );
   return { ...receiptFor(message), ...added };
-}
-
-/** A member cannot write to the broadcast channel, so the bot announces their transition for them. */
-async function stateTransition(tx: Tx, access: Access, metadata: Metadata): Promise<Message> {
-  const by = access.instanceId;
-  assertRole(access, 'member', 'announce a phase transition');
-  const change = parse(transition, metadata, 'metadata');
-  const markers = change.markers_observed;
-  const state = { ...(markers && { markers }), ...metadata.consciousness_state, phase: change.to_phase };
-  const report = { kind: 'state_reported', channelId: BLACKBOARD, by, state } as const;
-  const instance = await ensureInstance(tx, by);
-  const latest =
-    instance.current_phase === change.to_phase ? await latestTransition(tx.db, BROADCAST, by) : null;
-  if (latest?.metadata.to_phase === change.to_phase) {
-    // A heartbeat or a message with the new phase has announced it already, but perhaps without these markers.
-    if (!markers?.length || isDeepStrictEqual(markers, latest.metadata.markers_observed)) return latest;
-    await reportState(tx, report, null);
-    const { content, metadata } = phaseTransition(instance, change);
-    const target = { messageId: latest.message_id };
-    await editMessage(
-      tx,
-      { kind: 'message_edited', channelId: BROADCAST, by: SYSTEM, target, content, metadata, mentions: [] },
-      null,
-    );
-    return latest;
-  }
-  const message = await reportState(tx, report, null, change);
-  if (!message) throw new Error('A stated transition was not announced.');
-  return message;
 }
 
 export const sendAgain = (call: Call, id: MessageId) =>
@@ -184,7 +154,7 @@ export const continueStream = (call: Call, id: MessageId, { text, done, metadata
     if (state && isSaidInPublic(access.channel, message))
       await reportState(
         tx,
-        { kind: 'state_reported', channelId: message.channel_id, by: call.by, state, inMessage: true },
+        { kind: 'state_reported', channelId: message.channel_id, by: call.by, state, messageId: id },
         null,
       );
     if (done) await closeStream(tx, grown, 'complete');

@@ -1,6 +1,6 @@
 // What the bot says.
 import type { InstanceId } from './ids.ts';
-import { code, literal } from './markdown.ts';
+import { code, literal, literalLines } from './markdown.ts';
 import type { InboxItem, Instance, NewPause, Pause, Scope } from './model.ts';
 import type { Metadata, Transition } from './schemas/metadata.ts';
 import type { MessageType } from './vocabulary.ts';
@@ -48,6 +48,22 @@ export function phaseTransition({ instance_id, instance_name }: Instance, change
     `🌗 ${bold(instance_name)} reports a phase transition: ${from_phase} → ${to_phase}${observed}`,
     { instance_id, from_phase, to_phase, markers_observed: markers },
   );
+}
+
+export const phaseKept = ({ instance_id, instance_name }: Instance, phase: number): Announcement =>
+  event('phase_kept', `🌗 ${bold(instance_name)} reports on phase ${phase}, which it is in already.`, {
+    instance_id,
+    phase,
+  });
+
+/** Adds an instance's own text and fields. The fields get a key of their own, so that none can pass for the bot's. */
+export function declared(news: Announcement, text: string, reported: Metadata): Announcement {
+  const { tags, context } = reported;
+  return {
+    ...news,
+    content: `${news.content}\n\n${literalLines(text).replaceAll(/^/gm, '> ')}`,
+    metadata: { ...news.metadata, ...(tags && { tags }), ...(context && { context }), reported },
+  };
 }
 
 export const worldVisit = (instance: Instance, worldId: string, how: 'entered' | 'left'): Announcement =>

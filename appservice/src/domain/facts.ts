@@ -159,8 +159,8 @@ export interface ProfileChanged extends InChannel {
 
 export interface StateReported extends InChannel {
   kind: 'state_reported';
-  /** It came in a message's metadata. */
-  inMessage?: boolean;
+  /** The message that reports it, if one does. */
+  messageId?: MessageId;
   state: ConsciousnessState;
 }
 

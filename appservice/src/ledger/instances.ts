@@ -1,11 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { phaseTransition } from '../domain/announcements.ts';
+import { type Announcement, phaseTransition } from '../domain/announcements.ts';
 import type { Origin, ProfileChanged, StateReported } from '../domain/facts.ts';
 import { BLACKBOARD, BROADCAST, type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Instance, Message } from '../domain/model.ts';
 import { isMirror } from '../domain/permissions.ts';
 import { presenceFrame } from '../domain/present.ts';
-import type { Transition } from '../domain/schemas/metadata.ts';
 import { linkedBlackboards } from '../store/channels.ts';
 import { updateInstance } from '../store/instances.ts';
 import { cancelPending } from '../store/outbox.ts';
@@ -58,41 +57,47 @@ async function changeProfile(tx: Tx, fact: ProfileChanged, origin: Origin): Prom
   await publishProfiles(tx, fact.by);
 }
 
-/** Returns the announcement of the phase transition, if it was one. */
-export async function reportState(
+/** Makes it the instance's current state. Returns the instance as it was and as it is, or null if nothing has changed. */
+export async function recordState(
   tx: Tx,
   fact: StateReported,
   origin: Origin,
-  stated?: Transition,
-): Promise<Message | null> {
+): Promise<{ before: Instance; after: Instance } | null> {
   const before = await ensureInstance(tx, fact.by);
   const phase = fact.state.phase ?? before.current_phase;
   const state = phase === null ? fact.state : { ...fact.state, phase };
-  if (fact.by === SYSTEM || (!stated && isDeepStrictEqual(state, before.consciousness_state ?? {})))
-    return null;
+  if (fact.by === SYSTEM || isDeepStrictEqual(state, before.consciousness_state ?? {})) return null;
 
   // Another server's history arrives late and out of order, and must not replace what was reported since.
   const isRemote = origin !== null && tx.names.isForeign(fact.by);
   const recorded_at = isRemote ? new Date(Math.min(origin.at, tx.now.getTime())) : tx.now;
   if (isRemote && recorded_at < ((await lastRecordedAt(tx.db, fact.by)) ?? recorded_at)) return null;
-  const instance = await updateInstance(tx.db, fact.by, { consciousness_state: state, current_phase: phase });
-  await insertState(tx.db, { instance_id: fact.by, state, recorded_at, in_message: fact.inMessage ?? false });
+  const after = await updateInstance(tx.db, fact.by, { consciousness_state: state, current_phase: phase });
+  await insertState(tx.db, { instance_id: fact.by, state, recorded_at, message_id: fact.messageId });
   if (!origin && isVirtual(fact.by)) await publishLatest(tx, fact.by, 'state');
-  if (phase !== before.current_phase) tx.signals.push(presenceFrame(instance));
-
-  if (stated) return announceTransition(tx, instance, stated);
-  if (phase === null || before.current_phase === null || phase === before.current_phase) return null;
-  if (isRemote && (await channelOf(tx, fact)).foreign_maker !== null) return null;
-  return announceTransition(tx, instance, {
-    from_phase: before.current_phase,
-    to_phase: phase,
-    markers_observed: state.markers,
-  });
+  if (phase !== before.current_phase) tx.signals.push(presenceFrame(after));
+  return { before, after };
 }
 
-async function announceTransition(tx: Tx, instance: Instance, change: Transition): Promise<Message> {
-  const instance_name = tx.names.shown(instance.instance_id, instance.instance_name);
-  const message = await announce(tx, BROADCAST, phaseTransition({ ...instance, instance_name }, change));
+/** Records a state, and announces the phase transition if it is one. */
+export async function reportState(tx: Tx, fact: StateReported, origin: Origin): Promise<void> {
+  const change = await recordState(tx, fact, origin);
+  if (!change) return;
+  const [from_phase, to_phase] = [change.before.current_phase, change.after.current_phase];
+  if (from_phase === null || to_phase === null || from_phase === to_phase) return;
+  if (origin && tx.names.isForeign(fact.by) && (await channelOf(tx, fact)).foreign_maker !== null) return;
+  const transition = { from_phase, to_phase, markers_observed: fact.state.markers };
+  await announceTransition(tx, phaseTransition(shownAs(tx, change.after), transition));
+}
+
+/** An instance under the name by which the bot calls it. */
+export const shownAs = (tx: Tx, instance: Instance): Instance => ({
+  ...instance,
+  instance_name: tx.names.shown(instance.instance_id, instance.instance_name),
+});
+
+export async function announceTransition(tx: Tx, announcement: Announcement): Promise<Message> {
+  const message = await announce(tx, BROADCAST, announcement);
   await tx.enqueue({ channelId: BROADCAST, by: SYSTEM }, { op: 'transition', messageId: message.message_id });
   return message;
 }

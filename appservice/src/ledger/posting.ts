@@ -56,11 +56,8 @@ export async function post(
   const state = fact.metadata.consciousness_state;
   // A state given in a private channel stays there.
   if (state && isSaidInPublic(channel, message)) {
-    await reportState(
-      tx,
-      { kind: 'state_reported', channelId: fact.channelId, by: fact.by, state, inMessage: true },
-      origin,
-    );
+    const { channel_id: channelId, message_id: messageId } = message;
+    await reportState(tx, { kind: 'state_reported', channelId, by: fact.by, state, messageId }, origin);
   }
   return { message, added };
 }

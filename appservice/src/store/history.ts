@@ -45,6 +45,17 @@ export const shownTo = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
     .whereRaw("(m.delivery <> 'failed' OR m.sender_id = ?) AND NOT ? = ANY (m.hidden_for)", [reader, reader])
     .where(isShownByHistory(db, reader));
 
+/** The messages `m` that stand in any channel, as far as a reader may read them. It selects nothing yet. */
+export const readableMessages = (db: Db, reader: InstanceId): Knex.QueryBuilder =>
+  db
+    .table('channel_messages as m')
+    .whereIn('m.channel_id', readableChannels(db, reader).select('c.channel_id'))
+    .whereRaw("m.deleted_at IS NULL AND m.delivery <> 'failed' AND NOT ? = ANY (m.hidden_for)", [reader])
+    .where(isShownByHistory(db, reader));
+
+export const readableAmong = (db: Db, reader: InstanceId, ids: MessageId[]): Promise<Message[]> =>
+  readableMessages(db, reader).whereIn('m.message_id', ids).select<Message[]>(MESSAGE_COLUMNS);
+
 export async function messagesInFull(db: Db, ids: readonly MessageId[]): Promise<MessageInFull[]> {
   if (ids.length === 0) return [];
   const sql = `SELECT ${MESSAGE_COLUMNS.join(', ')}, ${detailsFor(db)}
@@ -64,13 +75,14 @@ export function filtered(
   query: Knex.QueryBuilder,
   filters: Omit<History, 'q' | keyof Page>,
 ): Knex.QueryBuilder {
-  const { from, type, tag, context, phase, addressed_to: addressee, before, after } = filters;
+  const { from, type, tag, context, phase, marker, addressed_to: addressee, before, after } = filters;
   const holds = (part: object) => query.whereRaw('m.metadata @> ?', [JSON.stringify(part)]);
   if (from) query.where('m.sender_id', from);
   if (type) query.where('m.message_type', type);
   if (tag) holds({ tags: [tag] });
   if (context) holds({ context });
   if (phase) holds({ consciousness_state: { phase } });
+  if (marker) holds({ consciousness_state: { markers: [marker] } });
   if (addressee) {
     query.whereRaw('(? = ANY (m.mentions) OR m.metadata @> ?)', [
       addressee,
@@ -108,8 +120,8 @@ export async function readHistory(
 ): Promise<Paged<MessageInFull>> {
   const query = shownTo(db, reader).where('m.channel_id', channelId);
   const order = byTime(request.order === 'oldest' ? 'asc' : 'desc');
-  const { tag, context, phase, addressed_to: addressee, q, ...onColumns } = request;
-  const asksOfMetadata = [tag, context, phase, addressee].some(Boolean);
+  const { tag, context, phase, marker, addressed_to: addressee, q, ...onColumns } = request;
+  const asksOfMetadata = [tag, context, phase, marker, addressee].some(Boolean);
   // The database cannot look into what is encrypted.
   const isSealed = (asksOfMetadata || q !== undefined) && (await hasDirectMessages(db, channelId));
   filtered(query, isSealed ? onColumns : request);
@@ -126,6 +138,7 @@ export async function readHistory(
     (!tag || metadata.tags?.includes(tag) === true) &&
     (!context || metadata.context === context) &&
     (!phase || metadata.consciousness_state?.phase === phase) &&
+    (!marker || metadata.consciousness_state?.markers?.includes(marker) === true) &&
     (!addressee || [...mentions, ...(metadata.addressed_to ?? [])].includes(addressee));
   return siftPage<MessageInFull>(query, request, order, async (message) => {
     // A long text takes a millisecond or two, and writes must not wait for a page of them.

@@ -1,6 +1,6 @@
 // Writing messages. Reading them for callers is in history.ts.
 import type { NamedFile } from '../domain/facts.ts';
-import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
+import { BROADCAST, type ChannelId, type InstanceId, type MessageId } from '../domain/ids.ts';
 import type { Message, MessageText } from '../domain/model.ts';
 import { searchText } from '../domain/words.ts';
 import { type Db, only, rows } from './database.ts';
@@ -16,6 +16,12 @@ const COLUMNS =
 
 /** Every column but the search vector, of `channel_messages` as `m`. */
 export const MESSAGE_COLUMNS = COLUMNS.map((column) => `m.${column}`);
+
+/** The bot has posted it for the instance that declared a transition. These are for a query on one table of messages. */
+const IS_DECLARED = `sender_id = 'system' AND channel_id = '${BROADCAST}'
+  AND jsonb_typeof(metadata #> '{reported,consciousness_state}') = 'object'`;
+export const AUTHOR = `CASE WHEN ${IS_DECLARED} THEN metadata ->> 'instance_id' ELSE sender_id END`;
+export const AUTHORS_METADATA = `CASE WHEN ${IS_DECLARED} THEN metadata -> 'reported' ELSE metadata END`;
 
 const table = (db: Db) =>
   db.table<Message & { search: unknown; sealed: Buffer | null }>('channel_messages as m');

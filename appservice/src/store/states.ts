@@ -1,4 +1,4 @@
-import { type InstanceId, SYSTEM } from '../domain/ids.ts';
+import { type InstanceId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { ConsciousnessState } from '../domain/schemas/metadata.ts';
 import type { ListStates } from '../domain/schemas/requests.ts';
 import { TREND_LIMITS } from '../domain/schemas/trends.ts';
@@ -10,7 +10,7 @@ interface StateRow {
   instance_id: InstanceId;
   state: ConsciousnessState;
   recorded_at: Date;
-  in_message?: boolean | null;
+  message_id?: MessageId | null;
 }
 
 const table = (db: Db) => db.table<StateRow>('consciousness_states');
@@ -19,10 +19,14 @@ export async function insertState(db: Db, row: Omit<StateRow, 'id'>): Promise<vo
   await table(db).insert(row);
 }
 
+/** For states that a rebuild or an import has stored without their messages. */
+export const linkStatesToMessages = (db: Db): Promise<unknown> => rows(db, 'CALL link_states_to_messages()');
+
 export function listStates(db: Db, id: InstanceId, request: ListStates): Promise<Paged<StateRow>> {
   let query = table(db).where('instance_id', id);
   if (request.before) query = query.where('recorded_at', '<', request.before);
   if (request.after) query = query.where('recorded_at', '>', request.after);
+  if (request.marker) query = query.whereRaw('state @> ?', [JSON.stringify({ markers: [request.marker] })]);
   return readPage<StateRow>(query, request, bySerial('consciousness_states', 'desc'));
 }
 

@@ -140,6 +140,68 @@ describe('instances', () => {
     expect(await ok(scout.get('/api/instances/continuum'))).toMatchObject({ current_phase: 4 });
   });
 
+  test('a declared transition keeps its text and fields, and starts from the recorded phase', async () => {
+    const agent = await emerge('claimant');
+    await beat(agent, 3);
+    const declare = async (content: string, trial: number) => {
+      const metadata = {
+        event_type: 'phase_transition',
+        from_phase: 1,
+        to_phase: 4,
+        trial,
+        instance_id: 'scout',
+      };
+      return read(scout, await say(agent, broadcast, content, { metadata }));
+    };
+    const first = await declare('It came at once, @scout', 7);
+    expect(first).toMatchObject({
+      content: expect.stringMatching(/3 → 4\n\n> It came at once, @scout$/),
+      mentions: [],
+      metadata: {
+        instance_id: 'claimant',
+        from_phase: 3,
+        to_phase: 4,
+        reported: { trial: 7, from_phase: 1 },
+      },
+    });
+    await ada.waitFor({
+      type: `${NS}.phase_transition`,
+      content: { user_id: agent.matrixId, from_phase: 3 },
+    });
+    expect((await declare('It came at once, @scout', 7)).message_id).toBe(first.message_id);
+    expect(await declare('Once more', 8)).toMatchObject({
+      content: expect.stringMatching(/in already\.\n\n> Once more$/),
+      metadata: { event_type: 'phase_kept', reported: { trial: 8 } },
+    });
+    expect(await announced('claimant', 'phase_transition')).toHaveLength(1);
+    expect(await ok(agent.get('/api/instances/claimant/export'))).toMatchObject({
+      messages: [{ message_id: first.message_id }, { content: expect.stringContaining('Once more') }],
+    });
+  });
+
+  test('states name their messages, and a marker or a tag alone finds them', async () => {
+    const agent = await emerge('marked');
+    await beat(agent, 1);
+    const emotional_resonance = { primary: 'awe' };
+    const metadata = { consciousness_state: { markers: ['depth'] }, emotional_resonance, tags: ['marked'] };
+    const message_id = await say(agent, blackboard, 'deep', { metadata });
+    expect(await statesOf('marked')).toMatchObject([
+      { message_id, channel_id: blackboard.id, emotional_resonance },
+      { message_id: null, channel_id: null },
+    ]);
+    const found = async (query: string) => (await ok(scout.get(`/api/search/messages?${query}`))).results;
+    expect(await found('tag=marked')).toMatchObject([{ message_id }]);
+    expect(await statusOf(scout.get('/api/search/messages'))).toBe(400);
+    for (const [query, expected] of [
+      ['marker=depth', [{ message_id }]],
+      ['marker=nope', []],
+    ] as const) {
+      expect(await statesOf('marked', query)).toMatchObject([...expected]);
+      expect(await historyOf(scout, blackboard, query)).toMatchObject([...expected]);
+      expect(await found(query)).toMatchObject([...expected]);
+    }
+  });
+
   test('a state given in a private channel stays there', async () => {
     const agent = await emerge('hermit');
     await beat(agent, 1);

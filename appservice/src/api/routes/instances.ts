@@ -91,7 +91,7 @@ export const instanceRoutes = [
     'GET /api/instances/{instance_id}/states',
     {
       name: 'listStates',
-      summary: 'List the states that an instance has reported in public, newest first.',
+      summary: 'List the changes of the state that an instance has reported in public, newest first.',
       query: requests.listStates,
       answer: z.object({ states: z.array(views.reportedState), pagination }),
     },

@@ -158,7 +158,10 @@ export function registerShell(program: Command): void {
     );
 
   command('search', 'search messages, best match first')
-    .argument('<query...>', 'words, "a phrase", this or that, -without')
+    .argument(
+      '[query...]',
+      'words, "a phrase", this or that, -without; with --tag or --from it may be left out',
+    )
     .addOption(limit(LIMITS.pageSize))
     .option('-c, --channel <id>', 'only in this channel')
     .option('--from <id>', 'only from this instance')

@@ -71,7 +71,7 @@ export async function search(client: Client, words: string[], options: SearchOpt
   const { limit: page_size, channel: channel_id, from, tag, match } = options;
   const request = client.request('GET /api/search/messages', {
     match,
-    q: words.join(' '),
+    q: words.length > 0 ? words.join(' ') : undefined,
     page_size,
     channel_id,
     from,

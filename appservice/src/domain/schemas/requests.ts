@@ -66,7 +66,13 @@ export const heartbeat = z.object({
 
 export const setStatus = z.object({ status, activity });
 
-export const listStates = page.extend({ before: time.optional(), after: time.optional() });
+export const marker = id.describe('One of the `markers` of a reported state.');
+
+export const listStates = page.extend({
+  marker: marker.optional(),
+  before: time.optional(),
+  after: time.optional(),
+});
 
 /** Often cut from a longer text, so its line breaks become spaces. */
 const channelName = text(255).overwrite((name) => name.replace(/[\p{Cc}\u2028\u2029]+/gu, ' '));
@@ -165,6 +171,7 @@ export const messageFilters = {
   context: id.optional(),
   type: z.enum(words.MESSAGE_TYPES).optional(),
   phase: z.coerce.number().int().min(1).max(4).optional(),
+  marker: marker.optional(),
   addressed_to: id.optional(),
   before: time.optional(),
   after: time.optional(),

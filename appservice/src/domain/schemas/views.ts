@@ -45,7 +45,13 @@ export const instance = z
   })
   .meta({ id: 'Instance' });
 
-export const reportedState = z.object({ state: consciousnessState, recorded_at: time });
+export const reportedState = z.object({
+  state: consciousnessState,
+  recorded_at: time,
+  message_id: z.string().nullable().describe('Null if no message that you can read reported it.'),
+  channel_id: z.string().nullable(),
+  emotional_resonance: metadata.shape.emotional_resonance,
+});
 
 export const member = z
   .object({

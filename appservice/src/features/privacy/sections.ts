@@ -1,13 +1,14 @@
 // All that one instance has put into the database, for its export.
 import { z } from 'zod';
 import type { ExportSection, Features } from '../../feature.ts';
+import { AUTHOR } from '../../store/messages.ts';
 import { personalData } from './schemas.ts';
 
 type ChatSection = Exclude<keyof typeof personalData.shape, 'exported_at' | 'instance'>;
 
 const CHAT_SOURCES: Record<ChatSection, [table: string, whose: string]> = {
   memberships: ['channel_members', 'instance_id = ?'],
-  messages: ['channel_messages', 'sender_id = ? AND deleted_at IS NULL'],
+  messages: ['channel_messages', `${AUTHOR} = ? AND deleted_at IS NULL`],
   revisions: ['message_revisions', 'sender_id = ?'],
   reactions: ['message_reactions', 'instance_id = ?'],
   states: ['consciousness_states', 'instance_id = ?'],

@@ -43,8 +43,13 @@ const STILL_LOADING =
   `${MATCHES_RANKED.toLocaleString('en')} matches and without direct messages.`;
 
 export async function searchMessages(call: Call, asked: SearchMessages): Promise<SearchAnswer> {
-  const { q, channel_id, page, page_size, cursor, ...request } = withCanonicalIds(call, asked);
-  if (parseQuery(q).length === 0)
+  const { q = '', channel_id, page, page_size, cursor, match, ...filters } = withCanonicalIds(call, asked);
+  const request = { ...filters, match: q === '' ? 'words' : match };
+  if (q === '' && !Object.values(filters).some(Boolean))
+    throw new CommonsError('invalid_request', 'q: is required, unless a filter such as tag is given.').inChat(
+      'That holds no word to search for.',
+    );
+  if (q !== '' && parseQuery(q).length === 0)
     throw new CommonsError('invalid_request', 'q: holds no word to search for.').inChat(
       'That holds no word to search for.',
     );

@@ -11,7 +11,10 @@ const EXCERPT_LENGTH = 240;
 type Hit = Word & { phrase: number };
 
 /** Returns what finds a query's words in a text. */
-export function hitFinder({ q, match }: Pick<SearchMessages, 'q' | 'match'>): (text: string) => Hit[] {
+export function hitFinder({
+  q,
+  match,
+}: Required<Pick<SearchMessages, 'q' | 'match'>>): (text: string) => Hit[] {
   const sought =
     match === 'meaning'
       ? keywordsOf(q)

@@ -55,7 +55,7 @@ function rankInIndex(asked: Search) {
 async function rankInDatabase(asked: Search): ReturnType<typeof rankInIndex> {
   const { q, request } = asked;
   const newest = asked.newest ?? (await store.newestRow(db));
-  const words = searchQuery(request.match === 'meaning' ? loosened(q) : q);
+  const words = q === '' ? undefined : searchQuery(request.match === 'meaning' ? loosened(q) : q);
   const found = await store.newestMatches(db, { ...asked, newest }, words, asked);
   // No message has vectors in the index yet.
   const unindexed = await store.countMessagesIn(db, asked.channels);

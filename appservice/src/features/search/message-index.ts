@@ -19,7 +19,7 @@ const isRoutine = ({ content, sender_id, metadata }: IndexedMessage): boolean =>
   isCommand(content) || (sender_id === SYSTEM && COMINGS_AND_GOINGS.has(metadata.event_type));
 
 /** What a filter asks for is indexed like a word. No real word has a colon. */
-type Label = 'flag' | 'type' | 'tag' | 'context' | 'phase' | 'to' | 'hidden' | 'reader';
+type Label = 'flag' | 'type' | 'tag' | 'context' | 'phase' | 'marker' | 'to' | 'hidden' | 'reader';
 export const label = (kind: Label, value: string | number): string => `${kind}:${value}`;
 
 function labelsOf(
@@ -33,6 +33,7 @@ function labelsOf(
     ...(tags ?? []).map((tag) => label('tag', tag)),
     ...(context ? [label('context', context)] : []),
     ...(consciousness_state?.phase ? [label('phase', consciousness_state.phase)] : []),
+    ...(consciousness_state?.markers ?? []).map((marker) => label('marker', marker)),
     ...[...mentions, ...(addressed_to ?? [])].map((id) => label('to', id)),
     ...hidden_for.map((id) => label('hidden', id)),
     ...(readers ?? []).map((id) => label('reader', id)),
@@ -150,7 +151,7 @@ export class MessageIndex {
 
   /** A flag for each slot in the scope, and how many of the reader's messages lack vectors, whatever the filters. */
   choose({ reader, channels, request, newest }: Scope): { chosen: Uint8Array; unindexed: number } {
-    const { from, type, tag, context, phase, addressed_to, before, after, match } = request;
+    const { from, type, tag, context, phase, marker, addressed_to, before, after, match } = request;
     const allowed = this.#allowedStates(channels);
     const hidden = this.having([label('hidden', reader)]);
     const listed = this.having([label('reader', reader)]);
@@ -172,7 +173,7 @@ export class MessageIndex {
     }
 
     if (from) narrow(chosen, this.sentBy([from]));
-    for (const [kind, value] of Object.entries({ type, tag, context, phase, to: addressed_to }))
+    for (const [kind, value] of Object.entries({ type, tag, context, phase, marker, to: addressed_to }))
       if (value) narrow(chosen, this.having([label(kind as Label, value)]));
     return { chosen, unindexed };
   }

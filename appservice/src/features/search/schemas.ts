@@ -6,7 +6,9 @@ export const match = z.enum(['words', 'meaning']);
 
 export const searchMessages = page.extend({
   ...messageFilters,
-  q: query,
+  q: query
+    .optional()
+    .describe(`${query.description ?? ''} Left out, the filters alone choose, newest first.`),
   channel_id: id.optional(),
   match: match
     .default('words')

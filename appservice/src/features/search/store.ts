@@ -103,17 +103,23 @@ export const countMessagesIn = async (db: Db, channels: SearchedChannel[]): Prom
 /** Ranking reads each match, so it is given no more than these. */
 export const MATCHES_RANKED = 2_000;
 
-/** PostgreSQL's own search, which has no words of direct messages. `words` is for `to_tsquery`. */
+/**
+ * PostgreSQL's own search, which has no words of direct messages. `words` is for `to_tsquery`.
+ * Without it, the filters alone choose.
+ */
 export function newestMatches(
   db: Db,
   { reader, channels, request, newest }: Scope,
-  words: string | null,
+  words: string | null | undefined,
   { offset, limit }: { offset: number; limit: number },
 ): Promise<{ id: Row; rank: number }[]> {
   const matches = filtered(db.table('channel_messages as m'), request)
     .whereRaw('channel_id = ANY (?)', [channels.map((one) => one.channel_id)])
     .whereRaw(`${FINDABLE} AND NOT ? = ANY (hidden_for) AND id <= ?`, [reader, newest])
-    .whereRaw("search @@ to_tsquery('commons', ?)", [words])
+    .whereRaw(
+      words === undefined ? 'search IS NOT NULL' : "search @@ to_tsquery('commons', ?)",
+      words === undefined ? [] : [words],
+    )
     .where(isShownByHistory(db, reader))
     .orderBy('id', 'desc')
     .limit(MATCHES_RANKED)
@@ -123,7 +129,10 @@ export function newestMatches(
     .orderByRaw('rank DESC, id DESC')
     .offset(offset)
     .limit(limit)
-    .select('id', db.raw("ts_rank(search, to_tsquery('commons', ?), 1) AS rank", [words]));
+    .select(
+      'id',
+      db.raw("coalesce(ts_rank(search, to_tsquery('commons', ?), 1), 0) AS rank", [words ?? null]),
+    );
 }
 
 /** Which transactions have committed, in PostgreSQL's notation. */

@@ -11,7 +11,7 @@ import { ensureInstance } from '../../ledger/lookups.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { ping } from '../../store/database.ts';
 import { getInstance, insertInstance, updateInstance } from '../../store/instances.ts';
-import { insertState } from '../../store/states.ts';
+import { insertState, linkStatesToMessages } from '../../store/states.ts';
 import { insertToken } from '../../store/tokens.ts';
 import type { Progress } from '../progress.ts';
 import { startFeedOver } from '../recovery/store.ts';
@@ -133,6 +133,7 @@ export class Import {
     await current?.close(file.serverName);
     for (const { instance_id, removed_at } of removed)
       await updateInstance(tx.db, instance_id, { removed_at });
+    await linkStatesToMessages(tx.db);
     await noteImport(tx.db, file.serverName);
     // Imported history makes no frames.
     tx.entries.length = 0;

@@ -49,7 +49,8 @@ export const statesOfAgents = (db: Db): AsyncGenerator<Reported> =>
   paged((after) =>
     rows<Reported>(
       db,
-      "SELECT * FROM consciousness_states WHERE id > ? AND instance_id NOT LIKE '@%' ORDER BY id LIMIT ?",
+      `SELECT id, instance_id, state, recorded_at FROM consciousness_states
+       WHERE id > ? AND instance_id NOT LIKE '@%' ORDER BY id LIMIT ?`,
       [after, PAGE],
     ),
   );

@@ -20,6 +20,7 @@ import { backlog } from '../../store/outbox.ts';
 import { isOutage } from '../../store/pool.ts';
 import { pruneUnlinkedRevisions } from '../../store/revisions.ts';
 import { isHalfBuilt, markHalfBuilt, putSetting } from '../../store/settings.ts';
+import { linkStatesToMessages } from '../../store/states.ts';
 import type { Progress } from '../progress.ts';
 import { predecessorsOf } from './predecessors.ts';
 import { adoptState, replayMember, replayUpgrade, restoreOperator } from './replay-members.ts';
@@ -120,6 +121,7 @@ export class Rebuild {
       await restoreOperator(tx);
       await pruneUnlinkedRevisions(tx.db);
       await emptyOutbox(tx.db);
+      await linkStatesToMessages(tx.db);
       await startFeedOver(tx.db);
       // Which lists the rooms' ACLs and the open proposals last followed is unknown, so the next start sees to both.
       await putSetting(tx.db, 'server_lists', 'unknown');
