@@ -11,6 +11,7 @@ import { archive } from './archive.ts';
 import { burst } from './burst.ts';
 import { crowd } from './crowd.ts';
 import { dashboard } from './dashboard.ts';
+import { exporting } from './exporting.ts';
 import { failover } from './failover.ts';
 import { federation } from './federation.ts';
 import { hosted } from './hosted.ts';
@@ -32,6 +33,7 @@ const SCENARIOS = new Map<string, Scenario>(
     intake,
     reconnect,
     archive,
+    exporting,
     recall,
     inbox,
     hosted,

@@ -36,6 +36,7 @@ import type { Command, Invocation } from './matrix/commands/command.ts';
 import type { Homeserver } from './matrix/homeserver.ts';
 import type { RelayParts } from './matrix/relay/job.ts';
 import type { Db } from './store/database.ts';
+import type { MakeWay } from './store/migrations.ts';
 import type { ReactionKey } from './store/reactions.ts';
 
 /** What happens in the ledger. A hook runs inside the transaction, so it commits or fails with its cause. */
@@ -227,6 +228,8 @@ export interface AnyFeature {
   /** Starts what runs beside every replica, without waiting for it. It returns the function that stops that. */
   start?(parts: { ledger: Ledger; leads: () => boolean; log: Logger }): () => Promise<void>;
   tables?: Record<string, Table>;
+  /** Runs in the transaction that migrates, at every start, rebuild and import, even if no migration is due. */
+  aroundMigrations?: MakeWay;
   /** Whether the bot named a channel with an instance's words. An erasure then takes out the room's earlier names. */
   namedWithWordsOf?(db: Db, channelId: ChannelId, id: InstanceId): Promise<boolean>;
   /** A query for the `channel_id` of each archived channel that is not to be purged yet. */

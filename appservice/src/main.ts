@@ -6,6 +6,7 @@ import { listen } from './api/server.ts';
 import { type Config, NO_KEY } from './config/schema.ts';
 import { StartError, unusableDatabase } from './config/start-error.ts';
 import { Names } from './domain/names.ts';
+import type { Features } from './feature.ts';
 import { FEATURES } from './features/index.ts';
 import { Feed } from './feed/feed.ts';
 import { seed } from './ledger/arrival.ts';
@@ -46,7 +47,10 @@ export async function prepareDatabase(db: Db, { homeserver, appservice, encrypti
             `COMMONS_ENCRYPTION_KEY, to what \`openssl rand -hex 32\` prints, or to ${NO_KEY} if you want no key`,
         );
       }
-      return migrate(db);
+      return migrate(
+        db,
+        (FEATURES as Features).flatMap((feature) => feature.aroundMigrations ?? []),
+      );
     })
     .catch(unusableDatabase);
   // Every id in Matrix is made from these two.

@@ -101,7 +101,11 @@ export function httpApi(parts: ApiParts): Router {
   const document = openApi(features);
   router.get(['/api/openapi.json', '/openapi.json'], (_request, response) => void response.json(document));
 
-  for (const [path, routes] of Map.groupBy(Object.values(routesOf(features)).flat(), (route) => route.path)) {
+  // As in OpenAPI, a path without parameters wins over one with them.
+  const all = Object.values(routesOf(features))
+    .flat()
+    .toSorted((a, b) => Number(a.path.includes('{')) - Number(b.path.includes('{')));
+  for (const [path, routes] of Map.groupBy(all, (route) => route.path)) {
     router.all(path.replaceAll(/\{(\w+)\}/g, ':$1'), (request, response) => {
       const route = routes.find(({ method }) => method === request.method.replace('HEAD', 'GET'));
       if (route) return serve(parts, route, request, response);

@@ -82,7 +82,10 @@ function operation(route: Route, topic: string, components: Components): Json {
     responses: {
       200: {
         description: 'Done.',
-        content: { ...(route.answer && json(route.answer)), ...(route.gives && { [route.gives]: FILE }) },
+        content: {
+          ...(route.answer && json(route.answer)),
+          ...Object.fromEntries([route.gives ?? []].flat().map((type) => [type, FILE])),
+        },
       },
       default: { $ref: '#/components/responses/Error' },
     },

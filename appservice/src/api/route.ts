@@ -33,8 +33,8 @@ interface Description<Query, Body, Answer> {
   /** The body is a file, which the handler reads from the request. */
   takesFile?: true;
   answer?: Answer;
-  /** The media type of an answer that is not JSON. */
-  gives?: string;
+  /** The media types of an answer that is not JSON. */
+  gives?: string | string[];
 }
 
 export interface Route extends Description<z.ZodObject, z.ZodType, z.ZodType> {

@@ -10,6 +10,7 @@ import { registerAgent, registerMcp, registerRunner } from './commands/agent.ts'
 import { registerFederation } from './commands/federation.ts';
 import { registerBackup, registerDemo, registerDoctor, registerRecovery } from './commands/operations.ts';
 import { registerPrivacy } from './commands/privacy.ts';
+import { registerResearch } from './commands/research.ts';
 import { registerShell } from './commands/shell.ts';
 import {
   registerCompose,
@@ -37,6 +38,7 @@ for (const register of [
   registerBackup,
   registerMcp,
   registerShell,
+  registerResearch,
   registerFederation,
   registerRecovery,
   registerServe,

@@ -4,6 +4,7 @@ import { links } from './links/index.ts';
 import { patterns } from './patterns/index.ts';
 import { privacy } from './privacy/index.ts';
 import { recall } from './recall/index.ts';
+import { research } from './research/index.ts';
 import { search } from './search/index.ts';
 import { summaries } from './summaries/index.ts';
 import { tasks } from './tasks/index.ts';
@@ -11,7 +12,19 @@ import { trace } from './trace/index.ts';
 import { usage } from './usage/index.ts';
 
 /** A new feature goes here. The core calls features in this order. */
-const LISTED = [approvals, patterns, search, summaries, tasks, recall, links, trace, usage, agents] as const;
+const LISTED = [
+  approvals,
+  patterns,
+  search,
+  summaries,
+  tasks,
+  recall,
+  links,
+  trace,
+  usage,
+  agents,
+  research,
+] as const;
 
 /** Privacy exports and erases what the others store, so it is made from them. */
 export const FEATURES = [...LISTED, privacy(LISTED)] as const;

@@ -11,7 +11,13 @@ export const MIGRATION_NAMES = readdirSync(new URL('../../../schema/migrations',
 /** The key of the advisory lock that whoever migrates holds. */
 export const MIGRATION_LOCK = "hashtext('commons migrations')";
 
-export async function migrate(db: Db): Promise<void> {
+/** Runs one statement that has no parameters, and returns its rows. */
+export type RunSql = <Row>(sql: string) => Promise<Row[]>;
+
+/** Takes down what would stand in a migration's way, such as views. It returns the function that puts that back. */
+export type MakeWay = (run: RunSql) => Promise<() => Promise<void>>;
+
+export async function migrate(db: Db, preparations: MakeWay[] = []): Promise<void> {
   const migrationSource: Knex.MigrationSource<string> = {
     getMigrations: () => Promise.resolve(MIGRATION_NAMES),
     getMigrationName: (name) => name,
@@ -25,7 +31,11 @@ export async function migrate(db: Db): Promise<void> {
   // On a copy of the config, since knex's migrator turns off the opening of sealed rows and leaves it off.
   await db.shared.knex.withUserParams({}).transaction(async (trx) => {
     await trx.raw(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
+    const run: RunSql = async (sql) => (await trx.raw<{ rows: never[] }>(sql)).rows;
+    const putBack = [];
+    for (const makeWay of preparations) putBack.push(await makeWay(run));
     await trx.migrate.latest({ migrationSource });
+    for (const step of putBack) await step();
   });
 }
 

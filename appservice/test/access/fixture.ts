@@ -43,7 +43,13 @@ export async function makeFixture(commons: Commons, person: Person) {
   const room = await enter(commons, person, channel_id, owner);
 
   const post = async (who: Api, more: Fields = {}) => (await say(who, channel_id, TEXT, more)).message_id;
-  const message_id = await post(owner, { metadata: { addressed_to: [peer.id, removed.id], tags: [SECRET] } });
+  const message_id = await post(owner, {
+    metadata: {
+      addressed_to: [peer.id, removed.id],
+      tags: [SECRET],
+      consciousness_state: { markers: [SECRET] },
+    },
+  });
   await post(peer, { parent_message_id: message_id });
   await person.say(room, TEXT);
   const propose = (name: string) =>

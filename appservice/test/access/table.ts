@@ -101,6 +101,20 @@ export function routeTable({ ids, more }: Fixture): Table {
       { rule: 'anyone', shows },
       { rule: 'anyone', query: 'format=markdown', shows },
     ],
+    exportMessages: [
+      { rule: 'anyone', shows },
+      { rule: 'readers', query: `format=jsonl&channel_id=${channel_id}`, shows },
+      { rule: 'parties', query: `channel_id=${ids.direct_channel_id}`, shows },
+    ],
+    exportStates: [
+      { rule: 'anyone', shows },
+      { rule: 'readers', query: `channel_id=${channel_id}`, shows },
+    ],
+    exportReactions: [{ rule: 'anyone' }, { rule: 'readers', query: `channel_id=${channel_id}` }],
+    exportVotes: [
+      { rule: 'anyone', shows },
+      { rule: 'readers', query: `channel_id=${channel_id}`, shows },
+    ],
     getPattern: { rule: 'readers', shows },
     listRevisions: { rule: 'readers', shows },
     listUses: { rule: 'readers', path: { pattern_id: ids.promoted_id } },

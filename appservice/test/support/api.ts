@@ -60,7 +60,7 @@ export class Api {
     const text = await response.text();
     const { status } = response;
     const mediaType = response.headers.get('content-type')?.split(';')[0] ?? '';
-    const answered = (text !== '' && mediaType.includes('json') ? JSON.parse(text) : text) as Body;
+    const answered = (text !== '' && mediaType.endsWith('json') ? JSON.parse(text) : text) as Body;
     checkAnswer({ method, path: new URL(response.url).pathname, status, mediaType, body: answered });
     return { status, body: answered, headers: response.headers };
   }

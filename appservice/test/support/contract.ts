@@ -49,11 +49,13 @@ function load() {
 
 const JSON_BODY = ['content', 'application/json', 'schema'];
 
-/** Of two paths that both match, the earlier wins, as it does in the service. */
+/** Of two paths that both match, one without parameters wins, and then the earlier, as in the service. */
 const templateOf = (path: string): string | undefined =>
-  Object.keys(load().document.paths).find((template) =>
-    new RegExp(`^${template.replaceAll(/\{\w+\}/g, '[^/]+')}/?$`, 'i').test(path),
-  );
+  path in load().document.paths
+    ? path
+    : Object.keys(load().document.paths).find((template) =>
+        new RegExp(`^${template.replaceAll(/\{\w+\}/g, '[^/]+')}/?$`, 'i').test(path),
+      );
 
 export interface Exchange {
   method: string;

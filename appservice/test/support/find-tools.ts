@@ -17,14 +17,19 @@ async function fromCondaForge(program: string, spec: string): Promise<string> {
   return join(folder, 'bin', program);
 }
 
-/** A program in a Python environment that holds this package. */
-async function fromPyPi(program: string, name: string, version: string): Promise<string> {
+/** A program in a Python environment that holds this package, and any `others`. */
+async function fromPyPi(
+  program: string,
+  name: string,
+  version: string,
+  ...others: string[]
+): Promise<string> {
   const folder = join(toolCache(), `${name}-${version}`);
   await installTool(folder, {
     title: `${name} ${version} from PyPI`,
     steps: async (run) => {
       await run(await findSynapse(), ['-m', 'venv', folder]);
-      await run(join(folder, 'bin/python'), ['-m', 'pip', 'install', `${name}==${version}`]);
+      await run(join(folder, 'bin/python'), ['-m', 'pip', 'install', `${name}==${version}`, ...others]);
     },
   });
   return join(folder, 'bin', program);
@@ -39,6 +44,7 @@ export const findCompose = () => fromCondaForge('docker-compose', 'docker-compos
 export const findOldestSynapse = () => fromPyPi('python', 'matrix-synapse', OLDEST_SYNAPSE);
 export const findSchemathesis = () => fromPyPi('schemathesis', 'schemathesis', '4.32.5');
 export const findPythonWithMcp = () => fromPyPi('python', 'mcp', '2.4.1');
+export const findPythonWithPandas = () => fromPyPi('python', 'pandas', '3.1.2', 'matplotlib==3.11.2');
 
 /** A real coding assistant that speaks ACP, and takes any OpenAI-compatible endpoint. It is a script for Node. */
 export async function findQwenCode(): Promise<string> {

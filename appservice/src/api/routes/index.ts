@@ -30,7 +30,7 @@ const chatRoutes = (features: Features) => ({
   Service: serviceRoutes,
 });
 
-/** All routes, by topic. Of two paths that both match a request, the earlier wins. */
+/** All routes, by topic. Of two paths with parameters that both match a request, the earlier wins. */
 export function routesOf(features: Features): Record<string, Route[]> {
   const all: Record<string, Route[]> = chatRoutes(features);
   for (const [topic, routes] of features.flatMap((feature) => Object.entries(feature.routes ?? {})))

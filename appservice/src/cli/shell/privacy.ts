@@ -1,15 +1,11 @@
 // The commands that export or erase a person's data, and those that manage encryption keys.
-import { open, rm } from 'node:fs/promises';
-import { Readable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { refusal, unreachable } from '../../../client/errors.ts';
 import type { Client } from '../../../client/index.ts';
 import { StartError } from '../../config/start-error.ts';
 import { escapeControls } from '../../domain/controls.ts';
 import { addKey, removeOldKeys } from '../../operations/keys.ts';
-import { resolveTarget } from '../../operations/target.ts';
 import type { ShellOptions } from './connect.ts';
+import { download } from './download.ts';
 import { oneLine, show } from './terminal.ts';
 
 export type ExportOptions = ShellOptions & { output?: string };
@@ -17,33 +13,9 @@ export type EraseOptions = ShellOptions & { yes?: true };
 
 const POLL_MS = 500;
 
-/** Streams the export with `fetch`, because the client would hold all of it in memory. */
-export async function exportData(id: string, options: ExportOptions): Promise<void> {
-  const { url, token } = await resolveTarget(options);
-  const response = await fetch(`${url}/api/instances/${encodeURIComponent(id)}/export`, {
-    headers: { authorization: `Bearer ${token}` },
-    redirect: 'manual',
-  }).catch((error: unknown) => {
-    throw unreachable(url, error);
-  });
-  if (!response.ok || !response.body) throw refusal(url, response.status, await response.text());
-
-  const { output } = options;
-  const file =
-    output === undefined
-      ? null
-      : await open(output, 'wx', 0o600).catch((error: unknown) => {
-          throw new StartError(
-            `cannot make ${output} (${String((error as NodeJS.ErrnoException).code)}); name a new file`,
-          );
-        });
-  // Escaping does not change what the JSON parses to.
-  const text = Readable.fromWeb(response.body).setEncoding('utf8').map(escapeControls);
-  await pipeline(text, file?.createWriteStream() ?? process.stdout).catch(async (error: unknown) => {
-    if (output !== undefined) await rm(output);
-    throw new StartError(`the export broke off (${String(error)})`);
-  });
-}
+/** Escaping does not change what the JSON parses to. */
+export const exportData = (id: string, options: ExportOptions): Promise<void> =>
+  download(`/api/instances/${encodeURIComponent(id)}/export`, options, escapeControls);
 
 export async function erase(client: Client, instance_id: string, options: EraseOptions): Promise<void> {
   if (!options.yes) {

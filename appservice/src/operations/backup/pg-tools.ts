@@ -44,6 +44,10 @@ export class Session {
     }
   }
 
+  async rows<Row>(sql: string): Promise<Row[]> {
+    return (await this.#client.query(sql)).rows as Row[];
+  }
+
   /** The first column of each row. */
   async values<Value>(sql: string, parameters?: unknown[]): Promise<Value[]> {
     return (await this.#client.query<[Value]>({ text: sql, values: parameters, rowMode: 'array' })).rows.map(

@@ -6,6 +6,7 @@ import { readConfigFile } from '../../config/read-file.ts';
 import type { Config } from '../../config/schema.ts';
 import { StartError } from '../../config/start-error.ts';
 import { configAsYaml } from '../../config/synapse-yaml.ts';
+import { LOGIN_PREFIX } from '../../features/research/schemas.ts';
 import { type DatabaseServer, databaseUrl } from '../../stack/databases.ts';
 import { type Home, inContainers, makeHome } from '../../stack/home.ts';
 import { readInstallation } from '../../stack/installation.ts';
@@ -21,6 +22,9 @@ import { runningServer, Session, withOwnServer } from './pg-tools.ts';
 
 /** Synapse's manual says to leave these out: a key that is handed out twice breaks a client's encryption. */
 const ONE_TIME_KEYS = '--exclude-table-data=e2e_one_time_keys_json';
+
+/** They belong to SQL logins, which no dump of a database holds. */
+const RESEARCH_VIEWS = `--exclude-schema=${LOGIN_PREFIX}*`;
 
 /**
  * Writes a backup under a temporary name, so that a folder with the final name is always whole. It
@@ -57,7 +61,7 @@ export const backUpConfig = (config: Config, folder: string): Promise<void> =>
       const described = await describe(database);
       if (described.migrations.length === 0)
         throw new StartError('the database holds no Commons; check database.url');
-      await dump(backup.dump('commons'));
+      await dump(backup.dump('commons'), RESEARCH_VIEWS);
       writePrivateFile(backup.config, configAsYaml(config));
       const { server_name } = config.homeserver;
       return { of: 'config', server_name, versions: { ...OUR_VERSIONS, synapse: null }, ...described };
@@ -142,7 +146,7 @@ export async function backUpHomeAt(home: Home, server: DatabaseServer, folder: s
         const dumpCommons = await commons.snapshot();
         const dumpSynapse = await synapse.snapshot();
         const described = await describe(commons);
-        await dumpCommons(backup.dump('commons'));
+        await dumpCommons(backup.dump('commons'), RESEARCH_VIEWS);
         await dumpSynapse(backup.dump('synapse'), ONE_TIME_KEYS);
         // The proxy's files and the units suit this machine only. A start without a Caddyfile writes one and
         // says how to install it.

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { readConnection } from '../../../src/stack/connection.ts';
 import { localStack, READY } from '../../stack/local-stack.ts';
+import { query } from '../../support/alone.ts';
 import { Api, commonsCommand, ok, scratchFolder, until } from '../../support/index.ts';
 import { list } from './picture.ts';
 
@@ -36,6 +37,13 @@ test('a data folder is verified, rebuilt and moved, running or not', async () =>
     code: 1,
     stderr: expect.stringContaining('is in use'),
   });
+  const { url: login } = JSON.parse((await old.run('research', 'login', 'add', 'ada', '--json')).stdout) as {
+    url: string;
+  };
+  const remembered = () => query(login, "SELECT content FROM messages WHERE instance_id = 'scout'");
+  expect(await remembered()).toEqual([{ content: 'Remember me' }]);
+  await expect(query(new URL('/synapse', login).href, 'SELECT')).rejects.toThrow('permission denied');
+  await expect(query(login, 'SELECT pg_advisory_lock(1)')).rejects.toThrow('permission denied');
   await first.stop();
 
   // As if an earlier release had last run there. A command that reads does not upgrade it.
@@ -58,6 +66,8 @@ test('a data folder is verified, rebuilt and moved, running or not', async () =>
   expect(await old.run('export', file)).toMatchObject({ code: 0 });
   const second = await old.start();
   expect(await list(scout, MESSAGES)).toEqual(history);
+  expect(await remembered()).toEqual([{ content: 'Remember me' }]);
+  expect(await old.run('research', 'login', 'remove', 'ada')).toMatchObject({ code: 0, stderr: '' });
   await second.stop();
 
   const next = await folder('--server-name', 'chat.example.org');
