@@ -9,9 +9,6 @@ export async function up(db: Knex): Promise<void> {
       ADD connected_at timestamptz(3);
     UPDATE instance_presence SET matrix_status = status WHERE instance_id LIKE '@%';
 
-    -- Whether a message carried the state. It is null where that is unknown, as after an import or a rebuild.
-    ALTER TABLE consciousness_states ADD in_message boolean;
-
     CREATE INDEX idx_channel_messages_reports ON channel_messages (sender_id, created_at)
       WHERE jsonb_typeof(metadata -> 'consciousness_state') = 'object';
   `);

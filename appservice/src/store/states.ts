@@ -54,17 +54,16 @@ const REPORTING = `channel_messages m JOIN channels c USING (channel_id)
 
 /**
  * The newest reports of the instance `i`, and one more. Messages are read as they stand, so a repeat counts, and a
- * correction or a deletion shows. The table of states adds what came in no message, such as a heartbeat's phase.
- * A state of unknown source is left out if a message of about its time says the same.
+ * correction or a deletion shows. The table of states adds what came in no message of its own: a heartbeat's phase,
+ * or a transition that the bot has announced for it.
  */
 const REPORTS = `
   (SELECT m.created_at AS recorded_at, m.id, m.metadata -> 'consciousness_state' AS state
    FROM ${REPORTING} AND m.created_at > :since ORDER BY m.created_at DESC LIMIT :reports + 1)
   UNION ALL
   (SELECT recorded_at, 0, state FROM consciousness_states s
-   WHERE s.instance_id = i.instance_id AND recorded_at > :since AND NOT coalesce(in_message, EXISTS (
-     SELECT FROM ${REPORTING} AND s.state @> (m.metadata -> 'consciousness_state')
-       AND m.created_at BETWEEN s.recorded_at - interval '1 minute' AND s.recorded_at + interval '1 second'))
+   WHERE s.instance_id = i.instance_id AND recorded_at > :since AND (s.message_id IS NULL OR (
+     SELECT m.sender_id = :bot AND m.deleted_at IS NULL FROM channel_messages m WHERE m.message_id = s.message_id))
    ORDER BY s.id DESC LIMIT :reports + 1)`;
 
 /** Of the instances that reported last. Only what was reported in public is read, so anyone may have it. */

@@ -174,7 +174,8 @@ describe('trends', () => {
     expect(await levels()).toEqual([null, 0.5, 0.5, 0.5]);
 
     // A rebuilt or imported state does not say whether a message carried it, and still counts once.
-    await commons.sql("UPDATE consciousness_states SET in_message = NULL WHERE instance_id = 'steady'");
+    await commons.sql("UPDATE consciousness_states SET message_id = NULL WHERE instance_id = 'steady'");
+    await commons.sql('CALL link_states_to_messages()');
     expect(await levels()).toEqual([null, 0.5, 0.5, 0.5]);
 
     const wrong = await say(steady, 'Quite lost.', report(0.9));

@@ -33,7 +33,8 @@ export async function up(db: Knex): Promise<void> {
         FROM consciousness_states s WHERE s.message_id IS NULL)
       UPDATE consciousness_states s SET message_id = earliest.message_id
       FROM (SELECT message_id, min(id) AS id FROM candidates WHERE message_id IS NOT NULL GROUP BY 1) earliest
-      WHERE s.id = earliest.id;
+      WHERE s.id = earliest.id
+        AND NOT EXISTS (SELECT FROM consciousness_states linked WHERE linked.message_id = earliest.message_id);
     END $$;
 
     CALL link_states_to_messages();
