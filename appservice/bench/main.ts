@@ -22,6 +22,7 @@ import { people } from './people.ts';
 import { drawLatencies } from './plot.ts';
 import { recall } from './recall.ts';
 import { reconnect } from './reconnect.ts';
+import { remoteStep } from './remote-step.ts';
 import type { Bench, Scenario } from './scenario.ts';
 
 const SCENARIOS = new Map<string, Scenario>(
@@ -40,6 +41,7 @@ const SCENARIOS = new Map<string, Scenario>(
     dashboard,
     failover,
     federation,
+    'remote-step': remoteStep,
   }),
 );
 const DEADLINE_MINUTES = 30;

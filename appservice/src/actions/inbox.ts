@@ -208,5 +208,5 @@ export async function setSenders(call: Call, id: string, senders: string[] | nul
 
 export const newLeaseId = (): string => randomBytes(6).toString('hex');
 
-export const leaseEnd = ({ config }: Context, seconds = config.agents.lease_seconds): Date =>
+export const leaseEnd = ({ config }: Pick<Context, 'config'>, seconds = config.agents.lease_seconds): Date =>
   new Date(Date.now() + seconds * 1000);

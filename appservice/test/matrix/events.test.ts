@@ -2,6 +2,7 @@
 import { beforeAll, expect, test } from '@jest/globals';
 import { v5 as uuidV5 } from 'uuid';
 import { EVENT } from '../../src/features/patterns/events.ts';
+import { EVENT as TASK_EVENT } from '../../src/features/tasks/remote/events.ts';
 import { NS, TYPE } from '../../src/matrix/codec/wire.ts';
 import { committed } from '../support/committed.ts';
 import { validatorOf } from '../support/contract.ts';
@@ -60,7 +61,7 @@ beforeAll(async () => {
 
 test('each of our types has a schema and an example, and the examples satisfy the schemas', () => {
   expect([...TYPES].filter((type) => type.startsWith(NS)).sort()).toEqual(
-    [...Object.values(TYPE), ...Object.values(EVENT)].sort(),
+    [...Object.values(TYPE), ...Object.values(EVENT), ...Object.values(TASK_EVENT)].sort(),
   );
   expect(new Set(examples.map(({ type }) => type))).toEqual(TYPES);
   expect(faultsIn(examples)).toEqual([]);
@@ -75,7 +76,14 @@ test('the worked ids follow from the recipe', () => {
 });
 
 test('a bot that sends the examples is understood as the page says', async () => {
-  const onlyOurs: string[] = [EVENT.pattern, EVENT.tally, TYPE.transition, TYPE.channel, TYPE.nudge];
+  const onlyOurs: string[] = [
+    EVENT.pattern,
+    EVENT.tally,
+    TYPE.transition,
+    TYPE.channel,
+    TYPE.nudge,
+    TASK_EVENT.task,
+  ];
   const sent: string[] = [];
   for (const { type, state_key, content } of examples.filter((one) => !onlyOurs.includes(one.type))) {
     // The message is the first example, and a card comes just before its record.
@@ -152,7 +160,9 @@ test('all that the Commons writes satisfies the schemas', async () => {
   const isOurs = ({ sender, type }: RoomEvent) =>
     sender !== ada.id && (TYPES.has(type) || type.startsWith(NS));
   const written = [...(await ada.history(blackboard, isOurs)), ...(await ada.history(broadcast, isOurs))];
-  // A nudge takes a second server, so the tests of links show it.
-  expect(new Set([...written.map(({ type }) => type), TYPE.nudge])).toEqual(TYPES);
+  // A nudge and a task's events take a second server, so the tests of links show them.
+  expect(new Set([...written.map(({ type }) => type), TYPE.nudge, ...Object.values(TASK_EVENT)])).toEqual(
+    TYPES,
+  );
   expect(faultsIn(written)).toEqual([]);
 });

@@ -13,19 +13,25 @@ const IMPATIENT = {
 };
 
 export async function startPair() {
-  const [near, far] = await Promise.all([reserveSite('localhost'), reserveSite('127.0.0.1')]);
+  const [near, far, third] = await Promise.all([
+    reserveSite('localhost'),
+    reserveSite('127.0.0.1'),
+    reserveSite('localhost'),
+  ]);
+  // Synapse reads its list only at start, so it is told now of a server that a test may add.
+  const synapse = { ...IMPATIENT, federation_domain_whitelist: [near.name, far.name, third.name] };
   const gates = await Promise.all([gateOf(near), gateOf(far)]);
   const announcements = { emergence: false, welcome: false };
   const [here, there] = await Promise.all([
     startCommons({
       site: near,
-      synapse: IMPATIENT,
+      synapse,
       config: { announcements, federation: { allowed_servers: [far.name] } },
     }),
     startCommons({
       site: far,
       faults: true,
-      synapse: IMPATIENT,
+      synapse,
       config: { announcements, federation: { trusted_servers: [near.name] } },
     }),
   ]);
@@ -35,6 +41,7 @@ export async function startPair() {
   return {
     here,
     there,
+    third,
     cut() {
       for (const gate of gates) gate.close();
     },

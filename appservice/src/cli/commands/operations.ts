@@ -118,7 +118,7 @@ export function registerDemo(program: Command): void {
     .command('demo')
     .description('play a short scene on the running stack: instances talk, and a pattern is promoted')
     .addOption(homeOption())
-    .option('--federated', 'instead, start two servers of its own, promote a pattern across them, and stop')
+    .option('--federated', 'instead, start two servers of its own that share a task and its lesson, and stop')
     .option('--base-port <n>', 'with --federated, use ports N to N+19', wholeNumber(1024, 65516), 8100)
     .action(async (options: { home: string; federated?: true; basePort: number }) => {
       if (options.federated) {

@@ -1,5 +1,6 @@
 // Finds out whether the servers in our rooms still take part. A server that was away while it was denied is never
 // sent its removal, so its rooms look as they did.
+import { randomUUID } from 'node:crypto';
 import PQueue from 'p-queue';
 import { event } from '../../domain/announcements.ts';
 import type { ChannelId, InstanceId } from '../../domain/ids.ts';
@@ -11,10 +12,11 @@ import type { Job } from '../../feature.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { announce } from '../../ledger/messages.ts';
 import type { Tx } from '../../ledger/tx.ts';
-import { Refusal } from '../../matrix/faults.ts';
+import { TYPE } from '../../matrix/codec/wire.ts';
+import { nullOn, Refusal } from '../../matrix/faults.ts';
 import { type Homeserver, path } from '../../matrix/homeserver.ts';
 import { getChannel, updateChannel } from '../../store/channels.ts';
-import { forgetServersBut, saveHealth, shares } from '../../store/peers.ts';
+import { forgetServersBut, healthOfServers, saveHealth, shares } from '../../store/peers.ts';
 import { linkedChannels } from './store.ts';
 
 const PROBE_SECONDS = 30;
@@ -71,6 +73,17 @@ async function usersToAskAbout({ db, names, config }: Ledger): Promise<Map<strin
   ]);
 }
 
+/** After a long back-off, Synapse may leave a room's latest events unsent until that room has a new one. */
+async function nudgeRooms({ db, names }: Ledger, homeserver: Homeserver, server: string): Promise<void> {
+  for (const share of await shares(db, names.server)) {
+    const channel = share.server === server && share.has_agents && (await getChannel(db, share.channel_id));
+    if (channel && channel.room_id !== null && channel.steward_id !== null)
+      await homeserver
+        .send(channel.steward_id, channel.room_id, TYPE.nudge, randomUUID(), {})
+        .catch(nullOn('M_FORBIDDEN'));
+  }
+}
+
 export const probePeers: Job = {
   name: 'ask the servers of shared rooms',
   seconds: ({ relay }) => Math.min(PROBE_SECONDS, relay.catch_up_seconds),
@@ -78,9 +91,12 @@ export const probePeers: Job = {
     const { db, names } = ledger;
     const users = await usersToAskAbout(ledger);
     await forgetServersBut(db, [...users.keys()]);
+    const wereAway = (await healthOfServers(db)).filter(({ cut }) => cut === 'unreachable');
     const ask = async (server: string, user: InstanceId) => {
       const found = await probe(homeserver, user);
       if (found === undefined) return;
+      if (found === null && wereAway.some((one) => one.server === server))
+        await nudgeRooms(ledger, homeserver, server);
       const cut = await saveHealth(db, server, found);
       for (const { channel_id, link_cut, foreign_maker: maker } of await linkedChannels(db))
         if (maker !== null && names.serverOf(maker) === server && link_cut !== cut)

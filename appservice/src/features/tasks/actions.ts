@@ -4,7 +4,7 @@ import { accessTo, assertNotFailed, findMessage, reachable } from '../../actions
 import { type Call, perform, performed } from '../../actions/call.ts';
 import { naming } from '../../domain/announcements.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
-import { type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
+import { type InstanceId, isVirtual, serverOf, SYSTEM } from '../../domain/ids.ts';
 import { assertFitsInEvent } from '../../domain/limits.ts';
 import {
   assertMayPost,
@@ -65,7 +65,7 @@ export function createTask(call: Call, request: CreateTask) {
     const plan = await firstPlan(call, tx, request, from_direct_chat ? null : title);
     const agents = new Set<InstanceId>();
     for (const id of [...request.agents, ...plan.flatMap((step) => step.assignee ?? [])])
-      agents.add(await worker(call, tx, id, requested_by));
+      agents.add(await worker(call, tx, id, { requested_by, from_direct_chat }));
     if (agents.size === 0)
       throw new CommonsError(
         'invalid_request',
@@ -123,6 +123,15 @@ export function assertUnfinished({ status }: Task): void {
     throw new CommonsError('conflict', `The task is ${status}.`);
 }
 
+/** Of another Commons' task, our agents can only do the steps. */
+export function assertOurs({ owner_id }: Task): void {
+  if (owner_id !== null)
+    throw new CommonsError(
+      'forbidden',
+      `The task belongs to the Commons on ${serverOf(owner_id)}, and only that one can change it.`,
+    );
+}
+
 export function stepAmong(steps: Step[], number: string | number): Step {
   const step = steps.find((one) => String(one.step) === String(number));
   if (!step) throw notFound('step', String(number));
@@ -140,6 +149,7 @@ export async function isInCharge(tx: Tx, task: Task, by: InstanceId): Promise<bo
 async function managed({ by }: Call, tx: Tx, id: string, action: string): Promise<Task> {
   const task = by === SYSTEM ? await store.taskById(tx.db, id) : await findTask(tx.db, by, id);
   if (!task) throw notFound('task', id);
+  assertOurs(task);
   if (!owns(task, by)) assertRole(await accessTo(tx.db, by, task.channel_id), 'moderator', action);
   return task;
 }
@@ -170,12 +180,13 @@ export const reassignStep = (call: Call, id: string, number: string, given: stri
     const old = stepAmong(await store.stepsOf(tx.db, id), number);
     if (old.status === 'completed') throw new CommonsError('conflict', `Step ${number} is completed.`);
     const task = await enlist(call, tx, before, given);
-    const { instance_id: assignee, instance_name } = await ensureInstance(tx, call.names.canonical(given));
-    const step = await store.updateStep(tx.db, old, { assignee });
+    const assignee = call.names.canonical(given);
+    const nameOf = await namesOf(tx.db, [assignee]);
+    const step = await store.updateStep(tx.db, old, { assignee, given_by: call.by });
     await announce(
       tx,
       task.channel_id,
-      naming([assignee], notices.stepReassigned(task, step, instance_name)),
+      naming([assignee], notices.stepReassigned(task, step, nameOf(assignee))),
     );
     await restartStep(tx, task, step);
   });

@@ -1,10 +1,10 @@
 import { distance } from 'fastest-levenshtein';
 import { findInstance } from '../../actions/access.ts';
-import { bold, noModel } from '../../domain/announcements.ts';
+import { bold, list, noModel } from '../../domain/announcements.ts';
 import { headAndTail } from '../../domain/commands.ts';
 import { counted } from '../../domain/counted.ts';
 import { CommonsError } from '../../domain/errors.ts';
-import type { InstanceId } from '../../domain/ids.ts';
+import { type InstanceId, isVirtual } from '../../domain/ids.ts';
 import { literal } from '../../domain/markdown.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import { reason } from '../../domain/schemas/requests.ts';
@@ -131,9 +131,10 @@ const SUBCOMMANDS: Subcommand[] = [
     async (invocation, number, name = '') => {
       const task = await theTask(invocation);
       const { instance_id, instance_name } = await named(invocation, name);
+      const shown = invocation.as('getTask').names.shown(instance_id, instance_name);
       for (const step of stepsMeant(task, number))
         await reassignStep(invocation.as('reassignStep'), task.task_id, step, instance_id);
-      return confirmed(invocation, task, `${bold(instance_name)} is now to do the step.`);
+      return confirmed(invocation, task, `${bold(shown)} is now to do the step.`);
     },
   ],
   [
@@ -203,7 +204,12 @@ async function start(invocation: Invocation): Promise<string> {
   const where =
     'You have an invitation to its room, where you can follow it and step in. Its result will come here.';
   if (await lacksModel(call, agent)) return `${noModel([agent])}\n\n${where}`;
-  return why ? `${waitsBecause(why)}\n\n${where}` : `The task has started. ${where}`;
+  if (why) return `${waitsBecause(why)}\n\n${where}`;
+  // A name may fit agents on several servers, so the answer says which was taken.
+  const isShared = [call.by, ...agents].some((id) => call.names.isForeign(id)) && agents.length > 0;
+  const nameOf = await namesOf(call.db, agents);
+  const full = (id: InstanceId) => bold(isVirtual(id) ? `${nameOf(id)} (${call.names.server})` : nameOf(id));
+  return `The task has started${isShared ? `, with ${list(agents.map(full))}` : ''}. ${where}`;
 }
 
 export const task: Command = {

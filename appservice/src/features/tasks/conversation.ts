@@ -1,21 +1,19 @@
 // A task's questions, and what people say to it while it runs.
 import { findMessage } from '../../actions/access.ts';
 import { type Call, performed } from '../../actions/call.ts';
-import { naming } from '../../domain/announcements.ts';
 import { CommonsError } from '../../domain/errors.ts';
 import { isVirtual, SYSTEM } from '../../domain/ids.ts';
 import type { Channel, Message } from '../../domain/model.ts';
 import type { Hooks } from '../../feature.ts';
 import { sayAside } from '../../ledger/inbox.ts';
-import { ensureInstance } from '../../ledger/lookups.ts';
-import { announce } from '../../ledger/messages.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { eventOfMessage } from '../../store/events.ts';
 import { getMessage } from '../../store/messages.ts';
-import { isInCharge } from './actions.ts';
-import { addNote, advance, cancel, resetSteps, stopSteps } from './ledger.ts';
-import * as notices from './notices.ts';
-import { originOf, speakerIn, tellOrigin } from './origin.ts';
+import { assertOurs, isInCharge } from './actions.ts';
+import { addNote, advance, cancel, stopSteps } from './ledger.ts';
+import { originOf, speakerIn } from './origin.ts';
+import { takeQuestion } from './outcomes.ts';
+import * as mirrored from './remote/claims.ts';
 import type { Step, Task } from './schemas.ts';
 import { atWork, sayOfStep, stepToEnd } from './step-actions.ts';
 import { stepsOf, tasksAround, updateStep } from './store.ts';
@@ -29,14 +27,6 @@ const rootOf = ({ thread_id, message_id }: Message) => thread_id ?? message_id;
 
 const asks = (step: Step): boolean => step.question_id !== null;
 
-async function howToAnswer(tx: Tx, task: Task): Promise<string> {
-  const origin = await originOf(tx, task);
-  if (!origin || (await speakerIn(tx, origin.channel, task)) === null) return "Answer in the task's room.";
-  return origin.channel.dm_pair
-    ? 'Your next message is the answer.'
-    : "Answer in this thread, or in the task's room.";
-}
-
 /** The claim ends here. The step is offered again when the question has its answer, however long that takes. */
 export const askQuestion = (
   call: Call,
@@ -46,17 +36,12 @@ export const askQuestion = (
   claimId: string | undefined,
 ) =>
   performed(call, async (tx) => {
-    const { task: before, step, access } = await stepToEnd(call, tx, id, number, claimId);
-    const task = await resetSteps(tx, before, [step]);
-    const question_id = await sayOfStep(tx, access, step, 'asked', question, {
-      addressed_to: [task.requested_by],
-    });
-    await updateStep(tx.db, step, { question_id });
-    await addNote(tx, task, 'question', question_id, null);
-    await announce(tx, task.channel_id, notices.awaitsAnswer(task));
-    const { instance_name } = await ensureInstance(tx, call.by);
-    const asked = notices.question(task, instance_name, question, await howToAnswer(tx, task));
-    await tellOrigin(tx, task, naming([call.by], asked), [question_id]);
+    const { task, step, access } = await stepToEnd(call, tx, id, number, claimId);
+    const report = mirrored.reportOn(tx, task, step);
+    const metadata = { addressed_to: [task.requested_by], ...report };
+    const question_id = await sayOfStep(tx, access, step, 'asked', question, metadata);
+    if (report) await mirrored.end(tx, task, step, { status: 'waiting', question_id });
+    else await takeQuestion(call, tx, task, step, { question_id, question });
   });
 
 /** What becomes of a remark, if its writer could not tell. */
@@ -165,6 +150,7 @@ export const stopRequested: Hooks['stopRequested'] = async (
 export const passOn = (call: Call, id: string, messageId: string) =>
   performed(call, async (tx) => {
     const { task } = await atWork(call, tx, id);
+    assertOurs(task);
     const { message } = await findMessage(tx.db, call.by, messageId);
     if (
       message.sender_id !== task.requested_by ||

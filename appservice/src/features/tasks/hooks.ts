@@ -1,6 +1,8 @@
-import { type InstanceId, isVirtual } from '../../domain/ids.ts';
+import { type InstanceId, isVirtual, type MessageId } from '../../domain/ids.ts';
 import type { Message } from '../../domain/model.ts';
+import { isJoined } from '../../domain/permissions.ts';
 import type { Hooks } from '../../feature.ts';
+import { channelOf } from '../../ledger/lookups.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { getMember } from '../../store/members.ts';
 import { canWork, reviewTask } from './ledger.ts';
@@ -8,6 +10,10 @@ import type { Task } from './schemas.ts';
 import { stopRequested, takesMessage } from './conversation.ts';
 import { deleteCopies } from './origin.ts';
 import { personRemoved } from './removal.ts';
+import { reportLost } from './remote/claims.ts';
+import { offerSteps } from './remote/mirror.ts';
+import { isPublished, publish, welcome } from './remote/publishing.ts';
+import { takeReport } from './remote/reports.ts';
 import { copiesOf, getTask, liveStepsFor, taskById, taskIn, unfinishedTasks } from './store.ts';
 
 /** Whether an agent has claimed a step of a task to which the operator was never invited. */
@@ -20,9 +26,13 @@ async function worksInPrivate(tx: Tx, agent: InstanceId, operator: InstanceId): 
   return false;
 }
 
-async function taskBriefedBy(tx: Tx, { channel_id, message_id }: Message): Promise<Task | null> {
-  const task = await taskIn(tx.db, channel_id);
-  return task?.brief_id === message_id ? task : null;
+/** A message in a task's room was deleted, or Matrix has refused it. */
+async function messageLost(tx: Tx, task: Task, id: MessageId): Promise<void> {
+  if (task.owner_id !== null) return reportLost(tx, task, id);
+  if (task.brief_id === id) await reviewTask(tx, task);
+  // Another server must neither go on waiting for it, nor keep the titles of a brief that is gone.
+  const hasEnded = task.status === 'completed' || task.status === 'cancelled';
+  if (isPublished(task) && (task.brief_id === id || !hasEnded)) await publish(tx, task);
 }
 
 /** The bot posts a person's brief for them, and the answers to their request. */
@@ -40,20 +50,34 @@ export const hooks: Partial<Hooks> = {
   },
   takesMessage,
   stopRequested,
-  async messageDeleted(tx, { channel_id, message_id }) {
-    const task = await taskIn(tx.db, channel_id);
-    if (!task) return;
-    await deleteCopies(tx, task, message_id);
-    if (task.brief_id === message_id) await reviewTask(tx, task);
+  async messagePosted(tx, message, origin) {
+    if (!origin || !tx.names.isForeign(message.sender_id)) return undefined;
+    const { foreign_maker, linked_at } = await channelOf(tx, { channelId: message.channel_id });
+    if (foreign_maker === null) await takeReport(tx, message);
+    else if (linked_at === null) {
+      // An offer may have been waiting for this message.
+      const task = await taskIn(tx.db, message.channel_id);
+      if (task) await offerSteps(tx, task);
+    }
+    return undefined;
   },
-  async messageFailed(tx, message) {
-    const task = await taskBriefedBy(tx, message);
-    if (task) await reviewTask(tx, task);
+  async messageDeleted(tx, message) {
+    const { channel_id, message_id } = message;
+    await deleteCopies(tx, { source_id: message_id });
+    const task = await taskIn(tx.db, channel_id);
+    if (task) await messageLost(tx, task, message_id);
+  },
+  async messageFailed(tx, { channel_id, message_id }) {
+    const task = await taskIn(tx.db, channel_id);
+    if (task) await messageLost(tx, task, message_id);
   },
   async memberChanged(tx, member) {
-    const task =
-      isVirtual(member.instance_id) && !canWork(member) && (await taskIn(tx.db, member.channel_id));
-    if (task) await reviewTask(tx, task);
+    const { instance_id: id } = member;
+    const task = (isVirtual(id) || tx.names.isForeign(id)) && (await taskIn(tx.db, member.channel_id));
+    if (!task) return;
+    if (task.owner_id !== null) await offerSteps(tx, task);
+    else if (!canWork(member)) await reviewTask(tx, task);
+    else if (!isVirtual(id) && isJoined(member) && task.agents.includes(id)) await welcome(tx, task);
   },
   personRemoved,
   postedFor,

@@ -9,9 +9,15 @@ import { hooks } from './hooks.ts';
 import { cancel, lapseStep, tellOfHoldUps } from './ledger.ts';
 import { stepLabel } from './notices.ts';
 import { tables } from './personal-data.ts';
+import { ABILITY } from './remote/agents.ts';
+import * as mirrored from './remote/claims.ts';
+import { decode, events } from './remote/events.ts';
+import { followTask } from './remote/mirror.ts';
+import { operations } from './remote/relay.ts';
+import { takeClaim } from './remote/reports.ts';
 import { routes } from './routes.ts';
 import { inboxFields, taskFrame } from './schemas.ts';
-import { channelsWithResults, getTask, lapsedSteps, taskIn, tasksInArchives } from './store.ts';
+import { channelsWithResults, getTask, lapsedSteps, taskIn, tasksInArchives, untoldClaims } from './store.ts';
 import { tools } from './tools.ts';
 import { fillInboxItem } from './views.ts';
 
@@ -26,7 +32,19 @@ export const tasks = {
     {
       name: 'end lapsed claims',
       seconds: everySecond,
-      run: ({ ledger }) => forEachDue(ledger, lapsedSteps, lapseStep),
+      run: ({ ledger }) =>
+        forEachDue(ledger, lapsedSteps, async (tx, step) => {
+          const one = await getTask(tx.db, step.task_id);
+          await (one.owner_id === null ? lapseStep : mirrored.lapse)(tx, one, step);
+        }),
+    },
+    {
+      name: "tell other servers of our agents' claims",
+      seconds: everySecond,
+      run: ({ ledger }) =>
+        forEachDue(ledger, untoldClaims, async (tx, step) =>
+          mirrored.tellClaim(tx, await getTask(tx.db, step.task_id), step),
+        ),
     },
     {
       name: 'say which tasks are held up',
@@ -52,7 +70,14 @@ export const tasks = {
   },
   keptChannels: (db, { retention: { task_hours } }) =>
     channelsWithResults(db, task_hours === null ? null : hoursAgo(task_hours)),
+  abilities: [ABILITY],
+  events,
+  decode,
+  facts: { task_published: { apply: followTask }, step_claimed: { apply: takeClaim } },
+  operations,
+  // A rebuild brings back no tasks.
+  replay: () => ({ facts: { task_published: null, step_claimed: null } }),
   frames: [taskFrame],
   inbox: { fields: inboxFields, fill: fillInboxItem, describe: describeItem },
   decorate: (_ledger, _message, { metadata }) => Promise.resolve(stepLabel(metadata)),
-} satisfies Feature<'tasks'>;
+} satisfies Feature<'tasks' | 'remoteSteps'>;

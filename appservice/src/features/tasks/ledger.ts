@@ -1,22 +1,23 @@
 // How a task moves on. Its steps wait, open, are claimed and end.
+import { newLeaseId } from '../../actions/inbox.ts';
 import { patternsUsed } from '../../domain/answers.ts';
 import { type Announcement, naming } from '../../domain/announcements.ts';
 import { type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import type { Member } from '../../domain/model.ts';
-import { isJoined } from '../../domain/permissions.ts';
 import { archiveChannel } from '../../ledger/channels.ts';
 import { putInInbox } from '../../ledger/inbox.ts';
 import { ensureInstance } from '../../ledger/lookups.ts';
-import { withdrawInvitations } from '../../ledger/members.ts';
+import { isCurrent, withdrawInvitations } from '../../ledger/members.ts';
 import { announce } from '../../ledger/messages.ts';
 import { addressedTo } from '../../ledger/operator.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { messagesInFull } from '../../store/history.ts';
 import { currentMembersAmong } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
-import { heldUpSteps } from './availability.ts';
+import { heldUpSteps, namesOf } from './availability.ts';
 import * as notices from './notices.ts';
 import { asideToOrigin, originOf, tellOrigin } from './origin.ts';
+import { isPublished, publish, repeatRemarks } from './remote/publishing.ts';
 import { resultStep } from './results.ts';
 import type { Note, Step, Task, TaskStatus } from './schemas.ts';
 import {
@@ -31,11 +32,8 @@ import {
 
 export const UNCLAIMED = { claimed_by: null, claim_id: null, leased_until: null } as const;
 
-export function tellOfTask(
-  tx: Tx,
-  { channel_id, task_id, status, created_by }: Task,
-  step: Step | null,
-): void {
+export async function tellOfTask(tx: Tx, task: Task, step: Step | null): Promise<void> {
+  const { channel_id, task_id, status, created_by } = task;
   const news = {
     type: 'task',
     channel_id,
@@ -45,25 +43,40 @@ export function tellOfTask(
     step_status: step?.status ?? null,
   } as const;
   tx.tellMembers(channel_id, news, created_by);
+  if (isPublished(task)) await publish(tx, task);
 }
 
 /** Returns false if the message is a note already. */
-export const addNote = (
+export async function addNote(
   tx: Tx,
-  { task_id }: Task,
+  task: Task,
   kind: Note['kind'],
   message_id: MessageId,
   step: number | null,
-) => insertNote(tx.db, { task_id, kind, message_id, step, created_at: tx.now });
+): Promise<boolean> {
+  const isNew = await insertNote(tx.db, {
+    task_id: task.task_id,
+    kind,
+    message_id,
+    step,
+    created_at: tx.now,
+  });
+  if (isNew && isPublished(task)) {
+    await repeatRemarks(tx, task);
+    await publish(tx, task);
+  }
+  return isNew;
+}
 
 /** Those of a step's agents who can still post in the task's channel. */
-async function candidatesFor(tx: Tx, task: Task, { assignee }: Step): Promise<InstanceId[]> {
+export async function candidatesFor(tx: Tx, task: Task, { assignee }: Step): Promise<InstanceId[]> {
   const named = assignee === null ? task.agents : [assignee];
   const members = await currentMembersAmong(tx.db, task.channel_id, named);
   return named.filter((id) => members.some((member) => member.instance_id === id && canWork(member)));
 }
 
-export const canWork = (member: Member): boolean => isJoined(member) && member.role !== 'observer';
+/** An agent of another server is only invited until its own Commons has brought it in. */
+export const canWork = (member: Member): boolean => isCurrent(member) && member.role !== 'observer';
 
 /** Why nobody can read the brief, or null if it is there. */
 export async function missingBrief(tx: Tx, { brief_id }: Task): Promise<string | null> {
@@ -93,7 +106,7 @@ export async function offerStep(
   step: Step,
   notBefore: Date | null = null,
 ): Promise<void> {
-  const { task_id, channel_id, brief_id: message_id } = task;
+  const { task_id, channel_id } = task;
   const noBrief = await missingBrief(tx, task);
   if (noBrief !== null) return failWithoutBrief(tx, task, [step], noBrief);
   const agents = await candidatesFor(tx, task, step);
@@ -101,12 +114,29 @@ export async function offerStep(
     const why = await announce(tx, channel_id, notices.stepOrphaned(task, step));
     return endStep(tx, task, step, { status: 'failed', claimed_by: null, result_id: why.message_id });
   }
-  tellOfTask(
+  await tellOfTask(
     tx,
     task,
-    await updateStep(tx.db, step, { status: 'open', result_id: null, hold_up_told: false, ...UNCLAIMED }),
+    await updateStep(tx.db, step, {
+      status: 'open',
+      offer_id: step.offer_id ?? newLeaseId(),
+      result_id: null,
+      hold_up_told: false,
+      ...UNCLAIMED,
+    }),
   );
   await deleteOffers(tx.db, task_id, step.step);
+  await putInInboxes(tx, task, step, agents, notBefore);
+}
+
+/** An agent of another server gets its item there, from what the owner publishes. */
+export async function putInInboxes(
+  tx: Tx,
+  { task_id, channel_id, brief_id: message_id }: Task,
+  step: Step,
+  agents: InstanceId[],
+  notBefore: Date | null,
+): Promise<void> {
   const offer = {
     kind: 'task',
     channel_id,
@@ -117,6 +147,24 @@ export async function offerStep(
     leased_until: notBefore,
   } as const;
   await putInInbox(tx, ...agents.map((instance_id) => ({ ...offer, instance_id })));
+}
+
+export type Claim = Pick<Step, 'started_at'> & {
+  claimed_by: InstanceId;
+  claim_id: string;
+  leased_until: Date;
+};
+
+/** In a mirror nothing is announced, since the owner does that. */
+export async function takeStep(tx: Tx, task: Task, open: Step, claim: Claim): Promise<Step> {
+  const { claimed_by: by } = claim;
+  const step = await updateStep(tx.db, open, { status: 'claimed', attempts: open.attempts + 1, ...claim });
+  await deleteOffers(tx.db, task.task_id, step.step, by);
+  await tellOfTask(tx, task, step);
+  if (task.owner_id !== null) return step;
+  const nameOf = await namesOf(tx.db, [by]);
+  await announce(tx, task.channel_id, naming([by], notices.stepClaimed(task, step, nameOf(by))));
+  return step;
 }
 
 /** Takes a claim back and offers the step anew. The claim does not count as an attempt that failed. */
@@ -132,6 +180,7 @@ export async function resetSteps(tx: Tx, { task_id }: Task, steps: Step[]): Prom
     file_id: null,
     question_id: null,
     progress_id: null,
+    offer_id: null,
     attempts: 0,
   } as const;
   const before = await getTask(tx.db, task_id);
@@ -146,7 +195,7 @@ export async function resetSteps(tx: Tx, { task_id }: Task, steps: Step[]): Prom
     void_claims: [...before.void_claims, ...steps.flatMap((step) => step.claim_id ?? [])],
     ...(recovered && { status: 'running', ended_at: null }),
   });
-  for (const step of reset) tellOfTask(tx, task, step);
+  for (const step of reset) await tellOfTask(tx, task, step);
   return task;
 }
 
@@ -169,7 +218,7 @@ async function failWithoutBrief(tx: Tx, task: Task, steps: Step[], why: string):
   const result_id = await end(tx, task, 'failed', news);
   await asideToOrigin(tx, task, news.content);
   for (const step of steps) {
-    tellOfTask(
+    await tellOfTask(
       tx,
       { ...task, status: 'failed' },
       await updateStep(tx.db, step, { status: 'failed', result_id, question_id: null, ...UNCLAIMED }),
@@ -213,7 +262,9 @@ async function complete(tx: Tx, task: Task, steps: Step[]): Promise<void> {
   const ids = [judged?.result_id, last !== judged && last?.result_id, judged?.file_id];
   const sources = ids.filter((id) => typeof id === 'string');
   const found = await messagesInFull(tx.db, [...sources, ...steps.flatMap((step) => step.result_id ?? [])]);
-  const [work, review, file] = ids.map((id) => found.find(({ message_id }) => message_id === id));
+  // Another server may name any message as its file.
+  const inRoom = found.filter(({ channel_id }) => channel_id === task.channel_id);
+  const [work, review, file] = ids.map((id) => inRoom.find(({ message_id }) => message_id === id));
   const news = notices.result(task, work, review);
   // The task's own room is archived by now, so this is where the asker can mark the patterns that its steps used.
   const patterns_used = [
@@ -233,7 +284,7 @@ export async function endStep(
     file_id?: MessageId;
   },
 ): Promise<void> {
-  tellOfTask(tx, task, await updateStep(tx.db, step, { ...UNCLAIMED, question_id: null, ...outcome }));
+  await tellOfTask(tx, task, await updateStep(tx.db, step, { ...UNCLAIMED, question_id: null, ...outcome }));
   await deleteOffers(tx.db, task.task_id, step.step);
   if (outcome.status === 'completed') return advance(tx, task);
   await end(tx, task, 'failed', notices.taskFailed(task, step));
@@ -242,8 +293,7 @@ export async function endStep(
 }
 
 /** An agent that keeps dying on a step must not keep the task waiting for ever. */
-export async function lapseStep(tx: Tx, step: Step): Promise<void> {
-  const task = await getTask(tx.db, step.task_id);
+export async function lapseStep(tx: Tx, task: Task, step: Step): Promise<void> {
   const { message_id } = await announce(tx, task.channel_id, notices.stepLapsed(task, step));
   if (step.attempts < tx.config.agents.attempts) await openSteps(tx, task, [step]);
   else
@@ -300,7 +350,7 @@ async function end(
   // A person is woken by the first of several steps that fail.
   const wakes = isNews && task.status !== status;
   const { message_id } = await announce(tx, channel_id, wakes ? addressedTo([requested_by], news) : news);
-  tellOfTask(tx, await updateTask(tx.db, task_id, { status, ended_at: tx.now }), null);
+  await tellOfTask(tx, await updateTask(tx.db, task_id, { status, ended_at: tx.now }), null);
   await deleteOutcomes(tx.db, task_id);
   if (isNews)
     await putInInbox(tx, { instance_id: created_by, kind: 'task', channel_id, message_id, task_id });

@@ -125,6 +125,34 @@ export const stepLapsed = (task: Task, step: Step): Announcement =>
 export const stepOrphaned = (task: Task, step: Step): Announcement =>
   aboutTask(task, 'orphaned', `No agent is left to do ${stepName(step)}.`);
 
+export const stepRefused = (task: Task, step: Step, name: string): Announcement =>
+  aboutTask(
+    task,
+    'refused',
+    `${bold(name)} has refused ${stepName(step)}: its own server does not let it take work from whoever asked.`,
+  );
+
+export const reportTooLate = (task: Task, number: number, name: string): Announcement =>
+  aboutTask(
+    task,
+    'late',
+    `What ${bold(name)} has sent for step ${number} does not count, since that step had moved on before it arrived.`,
+  );
+
+export const reportRefused = (task: Task, step: Step, name: string, why: string): Announcement =>
+  aboutTask(
+    task,
+    'refused',
+    `What ${bold(name)} has sent for ${stepName(step)} cannot be used. ${literal(why)}`,
+  );
+
+export const remarkRepeated = (task: Task, name: string, text: string): Announcement =>
+  aboutTask(
+    task,
+    'remark',
+    `${bold(name)} has said, where the task was asked for:\n\n${clip(text, 8000).replaceAll(/^/gm, '> ')}`,
+  );
+
 export const stepReassigned = (task: Task, step: Step, name: string): Announcement =>
   aboutTask(task, 'reassigned', `${bold(name)} is now to do ${stepName(step)}.`);
 

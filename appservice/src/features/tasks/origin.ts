@@ -62,9 +62,9 @@ export async function tellOrigin(
   await tx.callHooks('answerPassedOn', told);
 }
 
-/** Deletes what repeats one message of a task, or with none named, all that was told of the task. */
-export async function deleteCopies(tx: Tx, { task_id }: Task, source_id?: MessageId): Promise<void> {
-  for (const messageId of await copiesOf(tx.db, { task_id, ...(source_id && { source_id }) })) {
+/** Deletes what repeats one message, or all that was repeated for one task. */
+export async function deleteCopies(tx: Tx, which: Parameters<typeof copiesOf>[1]): Promise<void> {
+  for (const messageId of await copiesOf(tx.db, which)) {
     const copy = await getMessage(tx.db, messageId);
     if (copy)
       await deleteMessage(tx, {

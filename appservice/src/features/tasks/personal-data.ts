@@ -15,8 +15,10 @@ const ERASED = 'Erased';
 async function eraseTask(tx: Tx, task: Task): Promise<void> {
   const { task_id, channel_id: channelId } = task;
   if (!(await taskById(tx.db, task_id))) return;
+  // In a mirror, the rest is the owner's to erase.
+  if (task.owner_id !== null) return retitle(tx.db, task_id, ERASED);
   const quoting = new Set([task.brief_id, ...(await noticesAbout(tx.db, task))]);
-  await deleteCopies(tx, task);
+  await deleteCopies(tx, { task_id });
   await retitle(tx.db, task_id, ERASED);
   for (const messageId of quoting)
     await deleteMessage(tx, { kind: 'message_deleted', channelId, by: SYSTEM, messageId });

@@ -5,6 +5,7 @@ import { CommonsError } from '../../domain/errors.ts';
 import { type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import type { Instance } from '../../domain/model.ts';
+import { isJoined } from '../../domain/permissions.ts';
 import { mayReach } from '../../domain/senders.ts';
 import { clip } from '../../domain/storable.ts';
 import { ensureInstance } from '../../ledger/lookups.ts';
@@ -15,8 +16,10 @@ import { getMember } from '../../store/members.ts';
 import { namesOf } from './availability.ts';
 import { tellOfTask } from './ledger.ts';
 import { type NameOf, stepsAdded } from './notices.ts';
-import type { CreateTask, NewStep, NewSteps, Task } from './schemas.ts';
-import { insertSteps, updateTask } from './store.ts';
+import { assertTakesTasks } from './remote/agents.ts';
+import { welcome } from './remote/publishing.ts';
+import type { CreateTask, NewStep, NewSteps, Step, Task } from './schemas.ts';
+import { deleteStepsAfter, insertSteps, stepsOf, updateTask } from './store.ts';
 
 /** It is a whole plan, so that it also comes to a result when the program behind Orchestration replaces nothing. */
 const CORE_STEPS: NewSteps = [
@@ -26,13 +29,29 @@ const CORE_STEPS: NewSteps = [
   { kind: 'review', assignee: 'agent_evaluation', title: 'Check the result', after: [3] },
 ];
 
+/** Who gives work: a caller, or an agent of another server. */
+export type Giver = Pick<Call, 'by' | 'names' | 'config'>;
+
 /** An agent's `senders` must admit both the caller and the member for whom the work is done. */
-export const takesWorkFrom = ({ names, config }: Call, agent: Instance, senders: InstanceId[]): boolean =>
+export const takesWorkFrom = (
+  { names, config }: Omit<Giver, 'by'>,
+  agent: Instance,
+  senders: InstanceId[],
+): boolean =>
   senders.every((id) => id === agent.instance_id || mayReach(agent, id, names, config.federation));
 
-/** An agent here that takes work from the caller. */
-export async function worker(call: Call, tx: Tx, given: string, requester: InstanceId): Promise<InstanceId> {
+/** An agent that takes work from the caller, as far as can be known here. */
+export async function worker(
+  call: Giver,
+  tx: Tx,
+  given: string,
+  { requested_by: requester, from_direct_chat }: Pick<Task, 'requested_by' | 'from_direct_chat'>,
+): Promise<InstanceId> {
   const id = await reachable(tx, given);
+  if (tx.names.isForeign(id)) {
+    await assertTakesTasks(tx, id, from_direct_chat);
+    return id;
+  }
   if (!isVirtual(id))
     throw new CommonsError(
       'invalid_request',
@@ -53,19 +72,22 @@ export async function worker(call: Call, tx: Tx, given: string, requester: Insta
 }
 
 /** Makes an agent one of a task's, and returns the task as it then is. */
-export async function enlist(call: Call, tx: Tx, task: Task, given: string): Promise<Task> {
-  const id = await worker(call, tx, given, task.requested_by);
-  if ((await getMember(tx.db, task.channel_id, id))?.membership === 'ban')
+export async function enlist(call: Giver, tx: Tx, task: Task, given: string): Promise<Task> {
+  const id = await worker(call, tx, given, task);
+  const member = await getMember(tx.db, task.channel_id, id);
+  if (member?.membership === 'ban')
     throw new CommonsError('conflict', `${id} is banned from the task's channel.`).inChat(
       "That agent is banned from the task's room.",
     );
   await admit(tx, { channelId: task.channel_id, by: SYSTEM }, id);
-  return task.agents.includes(id) ? task : updateTask(tx.db, task.task_id, { agents: [...task.agents, id] });
+  if (task.agents.includes(id)) return task;
+  if (!isVirtual(id) && isJoined(member)) await welcome(tx, task);
+  return updateTask(tx.db, task.task_id, { agents: [...task.agents, id] });
 }
 
 /** Numbers steps that follow `earlier` others. Each also waits for the steps that `alsoAfter` gives. */
 export function numbered(
-  { names }: Call,
+  { names }: Giver,
   steps: NewSteps,
   earlier: number,
   alsoAfter: (step: number) => number[] = () => [],
@@ -118,19 +140,42 @@ export async function firstPlan(
   return numbered(call, given, 0, (step) => (sequential && step > 1 ? [step - 1] : []));
 }
 
-/** Stores further steps and brings their agents in. It opens none of them. */
+/** Stores further steps and brings their agents in. It opens none of them. They replace any after `replacing`. */
 export async function extendPlan(
-  call: Call,
+  call: Giver,
   tx: Tx,
   before: Task,
   plan: NewStep[],
-  replace: boolean,
+  replacing: Step | null,
 ): Promise<Task> {
   const assignees = [...new Set(plan.flatMap((step) => step.assignee ?? []))];
   let task = before;
   for (const id of assignees) task = await enlist(call, tx, task, id);
-  const steps = await insertSteps(tx.db, task.task_id, plan);
-  for (const step of steps) tellOfTask(tx, task, step);
-  await announce(tx, task.channel_id, stepsAdded(task, steps, await namesOf(tx.db, assignees), replace));
+  if (replacing) await deleteStepsAfter(tx.db, replacing);
+  const steps = await insertSteps(
+    tx.db,
+    task.task_id,
+    plan.map((step) => ({ ...step, given_by: call.by })),
+  );
+  for (const step of steps) await tellOfTask(tx, task, step);
+  const nameOf = await namesOf(tx.db, assignees);
+  await announce(tx, task.channel_id, stepsAdded(task, steps, nameOf, replacing !== null));
   return task;
+}
+
+/** The steps that a `plan` step puts in the place of those after it. */
+export async function laterSteps(call: Giver, tx: Tx, step: Step, next: NewSteps): Promise<NewStep[]> {
+  if (step.kind !== 'plan')
+    throw new CommonsError(
+      'invalid_request',
+      'next_steps: only a `plan` step can replace the steps after it.',
+    ).inChat('Only a plan can replace the steps after it.');
+  const begun = (await stepsOf(tx.db, step.task_id)).find(
+    (one) => one.step > step.step && one.status !== 'waiting',
+  );
+  if (begun) throw new CommonsError('conflict', `Step ${begun.step} has begun, so it cannot be replaced.`);
+  // A step that waits for another of the new ones waits for the plan through that one.
+  return numbered(call, next, step.step, (number) =>
+    next[number - step.step - 1]?.after.some((earlier) => earlier > step.step) ? [] : [step.step],
+  );
 }

@@ -4,18 +4,21 @@ import { type Call, perform, performed } from '../../actions/call.ts';
 import { CommonsError } from '../../domain/errors.ts';
 import { isVirtual } from '../../domain/ids.ts';
 import { assertMayPost } from '../../domain/permissions.ts';
-import { assertCanGoOn, isInCharge, stepAmong } from './actions.ts';
-import { advance, restartStep } from './ledger.ts';
+import { assertCanGoOn, assertOurs, isInCharge, stepAmong } from './actions.ts';
+import { advance } from './ledger.ts';
+import { assertReturnable, takeReturn } from './outcomes.ts';
 import { extendPlan, numbered } from './plans.ts';
-import { MOST_RETURNS, type NewSteps } from './schemas.ts';
+import * as mirrored from './remote/claims.ts';
+import type { NewSteps } from './schemas.ts';
 import { atWork, holds, sayOfStep } from './step-actions.ts';
-import { stepsOf, updateStep } from './store.ts';
+import { stepsOf } from './store.ts';
 import { findTask, stepsBehind } from './views.ts';
 
 /** The agent of a step may add work for the task's own agents. Only a planner, or one in charge, can bring in others. */
 export const addSteps = (call: Call, id: string, more: NewSteps) =>
   perform(call, async (tx) => {
     const task = await findTask(tx.db, call.by, id);
+    assertOurs(task);
     await assertCanGoOn(tx, task);
     const steps = await stepsOf(tx.db, id);
     const plan = numbered(call, more, steps.length);
@@ -36,7 +39,7 @@ export const addSteps = (call: Call, id: string, more: NewSteps) =>
           'Only the agent of a `plan` step can bring in another agent, or add a plan.',
         );
     }
-    await advance(tx, await extendPlan(call, tx, task, plan, false));
+    await advance(tx, await extendPlan(call, tx, task, plan, null));
     return { steps: plan.map(({ step }) => step) };
   });
 
@@ -55,18 +58,12 @@ export const sendBack = (
     const mine = steps.find(
       (one) => one !== step && holds(one, by, claimId) && stepsBehind(one.step, steps).has(step.step),
     );
-    if (mine) {
-      if (step.kind !== 'work') throw new CommonsError('conflict', 'Only a `work` step can be sent back.');
-      if (mine.returns >= MOST_RETURNS)
-        throw new CommonsError(
-          'conflict',
-          `You have sent work back ${MOST_RETURNS} times. Complete or fail your step.`,
-        );
-      await updateStep(tx.db, mine, { returns: mine.returns + 1 });
-    } else if (claimId !== undefined || !isVirtual(by) || !(await isInCharge(tx, task, by))) {
+    if (!mine && (claimId !== undefined || !isVirtual(by) || !(await isInCharge(tx, task, by))))
       throw new CommonsError('conflict', `You have no claim on a step that waited for step ${step.step}.`);
-    }
-    if (step.status !== 'completed')
-      throw new CommonsError('conflict', `Step ${step.step} is not completed.`);
-    await restartStep(tx, task, step, await sayOfStep(tx, access, step, 'sent_back', reason));
+    if (!mine) assertOurs(task);
+    assertReturnable(step, mine);
+    const report = mine && mirrored.reportOn(tx, task, mine);
+    const feedback = await sayOfStep(tx, access, step, 'sent_back', reason, report);
+    if (report) await mirrored.end(tx, task, mine, { status: 'waiting' });
+    else await takeReturn(tx, task, step, mine, feedback);
   });

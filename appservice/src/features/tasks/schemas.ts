@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { ChannelId, InstanceId, MessageId } from '../../domain/ids.ts';
+import type { ChannelId, InstanceId, MatrixId, MessageId } from '../../domain/ids.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { frame } from '../../domain/schemas/frames.ts';
 import { line, metadata } from '../../domain/schemas/metadata.ts';
@@ -56,6 +56,10 @@ export interface Task {
   void_claims: string[];
   /** The notice that says who cancelled it, and why. */
   cancellation_id: MessageId | null;
+  /** The bot of the Commons that started it, if that is another. The rows here are then a mirror of that one's. */
+  owner_id: MatrixId | null;
+  /** Rises with each change that other servers are told of. It is 0 until an agent of one has joined. */
+  version: number;
   created_at: Date;
   ended_at: Date | null;
 }
@@ -87,6 +91,19 @@ export interface Step {
   hold_up_told: boolean;
   /** How often its agent has sent an earlier step back. */
   returns: number;
+  /** Who gave it to its agent. Null for the task's creator. */
+  given_by: InstanceId | null;
+  /** Set when it opens, and new each time it starts afresh. What another server reports under an earlier one is late. */
+  offer_id: string | null;
+  /** In a mirror: our agents that have been offered it, and those for which it was refused. */
+  offered_to: InstanceId[];
+  refused_by: InstanceId[];
+  /** In a mirror: false while one of our agents has done something to it that the owner has yet to confirm. */
+  confirmed: boolean;
+  /** In a mirror: the end of the lease as the owner was last told it. */
+  told_until: Date | null;
+  /** In a mirror: until when its agent asked not to be offered it again. */
+  not_before: Date | null;
 }
 
 export type NewStep = Pick<Step, 'step' | 'title' | 'kind' | 'assignee' | 'after'>;
@@ -105,8 +122,8 @@ export interface Note {
 /** How often the agent of one step may send work back. People may do so any number of times. */
 export const MOST_RETURNS = 2;
 
-const STEP_KINDS = ['work', 'clarify', 'plan', 'review'] as const;
-const NOTE_KINDS = ['remark', 'question', 'draft', 'feedback', 'failure'] as const;
+export const STEP_KINDS = ['work', 'clarify', 'plan', 'review'] as const;
+export const NOTE_KINDS = ['remark', 'question', 'draft', 'feedback', 'failure'] as const;
 export type StepKind = (typeof STEP_KINDS)[number];
 
 export const TASK_STATUSES = ['running', 'completed', 'failed', 'cancelled'] as const;
@@ -114,7 +131,7 @@ export const STEP_STATUSES = ['waiting', 'open', 'claimed', 'completed', 'failed
 export type TaskStatus = (typeof TASK_STATUSES)[number];
 export type StepStatus = (typeof STEP_STATUSES)[number];
 
-const stepNumber = z.int().min(1).max(LIMITS.steps);
+export const stepNumber = z.int().min(1).max(LIMITS.steps);
 
 export const newSteps = z
   .array(
@@ -144,7 +161,7 @@ export const createTask = z.object({
     .array(instanceId)
     .max(LIMITS.steps)
     .default([])
-    .describe("Who works on it, besides the steps' assignees."),
+    .describe("Who works on it, besides the steps' assignees. Another server's agent goes by its Matrix id."),
   steps: newSteps.optional().describe('By default, one for each agent.'),
   core: z.boolean().optional().describe('Give it to the CORE agents, in place of `agents` and `steps`.'),
   origin_message_id: id
@@ -273,6 +290,10 @@ export const task = z
       .nullable()
       .describe('Where it was asked for, and where its result goes.'),
     from_direct_chat: z.boolean().describe("If so, its messages are encrypted at rest, as that chat's are."),
+    owner_id: z
+      .string()
+      .nullable()
+      .describe('The bot of the Commons that started it, if that is another. Only that one can change it.'),
     created_by: z.string(),
     requested_by: z.string().describe('Its creator, or the member who asked its creator for it.'),
     created_at: time,

@@ -4,32 +4,27 @@ import { type Call, perform, performed, SUCCESS } from '../../actions/call.ts';
 import { leaseEnd, newLeaseId } from '../../actions/inbox.ts';
 import { assertNotPaused } from '../../actions/paused.ts';
 import { say } from '../../actions/sending.ts';
-import { naming } from '../../domain/announcements.ts';
-import { reasonFrom } from '../../domain/answers.ts';
+import type { ApiCall } from '../../api/calls.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
 import type { InstanceId, MessageId } from '../../domain/ids.ts';
 import { assertFitsInEvent } from '../../domain/limits.ts';
 import { type Access, assertMayPost } from '../../domain/permissions.ts';
 import type { Metadata } from '../../domain/schemas/metadata.ts';
 import { maskSecrets } from '../../domain/secrets.ts';
-import { channelOf, ensureInstance } from '../../ledger/lookups.ts';
-import { announce } from '../../ledger/messages.ts';
+import { channelOf } from '../../ledger/lookups.ts';
 import { resetLoopGuard } from '../../ledger/pauses.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { messageShownTo } from '../../store/history.ts';
 import { pausesOn } from '../../store/pauses.ts';
 import { assertUnfinished, stepAmong } from './actions.ts';
-import { endStep, offerStep, reopenStep, tellOfTask } from './ledger.ts';
-import { stepClaimed, stepRetried, triesAgain } from './notices.ts';
-import { asideToOrigin } from './origin.ts';
-import { extendPlan, numbered } from './plans.ts';
+import { reopenStep, takeStep } from './ledger.ts';
+import { takeFailure, takeResult } from './outcomes.ts';
+import { laterSteps } from './plans.ts';
+import * as mirrored from './remote/claims.ts';
 import { postAsFile, previewOf } from './results.ts';
-import type { ClaimStep, CompleteStep, FailStep, NewSteps, ReportProgress, Step, Task } from './schemas.ts';
-import { deleteOffers, deleteStepsAfter, stepsOf, updateStep } from './store.ts';
+import type { ClaimStep, CompleteStep, FailStep, ReportProgress, Step, Task } from './schemas.ts';
+import { stepsOf, updateStep } from './store.ts';
 import { findTask } from './views.ts';
-
-/** A step fails on this try even if its error may pass. Someone is waiting, and can have it tried again later. */
-const MOST_TRIES = 3;
 
 export async function atWork({ by }: Call, tx: Tx, id: string) {
   const task = await findTask(tx.db, by, id);
@@ -52,6 +47,7 @@ function assertOpenTo(task: Task, step: Step, by: InstanceId): void {
   if (step.status === 'waiting') refuse(`waits for step ${step.after.join(' and ')}`);
   if (step.status !== 'open') refuse(`is ${step.status}`);
   if (!isFor(task, step, by)) refuse(`is for ${step.assignee ?? "the task's agents"}`);
+  if (task.owner_id !== null && !step.offered_to.includes(by)) refuse('has not been offered to you');
 }
 
 function assertNotVoid({ void_claims }: Task, claimId: string | undefined): void {
@@ -59,7 +55,7 @@ function assertNotVoid({ void_claims }: Task, claimId: string | undefined): void
     throw new CommonsError('conflict', 'The step has been started afresh since you claimed it.');
 }
 
-export const claimStep = (call: Call, id: string, request: ClaimStep) =>
+const storeClaim = (call: Call, id: string, request: ClaimStep) =>
   perform(call, async (tx) => {
     const { by } = call;
     const { task, steps } = await atWork(call, tx, id);
@@ -71,21 +67,9 @@ export const claimStep = (call: Call, id: string, request: ClaimStep) =>
     assertNotVoid(task, request.resumes);
 
     const [claim_id, leased_until] = [newLeaseId(), leaseEnd(call, request.lease)];
-    const step = await updateStep(tx.db, open, {
-      status: 'claimed',
-      claimed_by: by,
-      claim_id,
-      leased_until,
-      attempts: open.attempts + 1,
-      started_at: request.resumes === undefined ? tx.now : open.started_at,
-    });
-    await deleteOffers(tx.db, id, step.step, by);
-    tellOfTask(tx, task, step);
-    await announce(
-      tx,
-      task.channel_id,
-      naming([by], stepClaimed(task, step, (await ensureInstance(tx, by)).instance_name)),
-    );
+    const started_at = request.resumes === undefined ? tx.now : open.started_at;
+    const step = await takeStep(tx, task, open, { claimed_by: by, claim_id, leased_until, started_at });
+    if (task.owner_id !== null) await mirrored.noteClaim(tx, task, step);
     return {
       task_id: id,
       step: step.step,
@@ -94,6 +78,12 @@ export const claimStep = (call: Call, id: string, request: ClaimStep) =>
       attempts: step.attempts,
     };
   });
+
+export async function claimStep(call: ApiCall, id: string, request: ClaimStep) {
+  const claim = await storeClaim(call, id, request);
+  await mirrored.awaitDecision(call, claim);
+  return claim;
+}
 
 export const holds = (step: Step, by: InstanceId, claimId: string | undefined): boolean =>
   step.status === 'claimed' && step.claimed_by === by && (claimId ?? step.claim_id) === step.claim_id;
@@ -117,7 +107,7 @@ export const releaseStep = (call: Call, id: string, number: string, claimId: str
   performed(call, async (tx) => {
     const { task, steps } = await atWork(call, tx, id);
     const step = heldStep(steps, number, call.by, claimId);
-    await reopenStep(tx, task, step);
+    await (task.owner_id === null ? reopenStep : mirrored.release)(tx, task, step);
   });
 
 export const reportProgress = (
@@ -148,6 +138,7 @@ export async function stepToEnd(call: Call, tx: Tx, id: string, number: string, 
   const step = stepAmong(work.steps, number);
   if (!holds(step, call.by, claimId)) assertOpenTo(work.task, step, call.by);
   assertNotVoid(work.task, claimId);
+  if (work.task.owner_id !== null) mirrored.assertDecided(step, claimId);
   return { ...work, step };
 }
 
@@ -167,24 +158,6 @@ export async function sayOfStep(
   return message_id;
 }
 
-async function replaceLaterSteps(call: Call, tx: Tx, task: Task, step: Step, next: NewSteps): Promise<Task> {
-  if (step.kind !== 'plan')
-    throw new CommonsError(
-      'invalid_request',
-      'next_steps: only a `plan` step can replace the steps after it.',
-    );
-  const begun = (await stepsOf(tx.db, task.task_id)).find(
-    (one) => one.step > step.step && one.status !== 'waiting',
-  );
-  if (begun) throw new CommonsError('conflict', `Step ${begun.step} has begun, so it cannot be replaced.`);
-  await deleteStepsAfter(tx.db, step);
-  // A step that waits for another of the new ones waits for the plan through that one.
-  const plan = numbered(call, next, step.step, (number) =>
-    next[number - step.step - 1]?.after.some((earlier) => earlier > step.step) ? [] : [step.step],
-  );
-  return extendPlan(call, tx, task, plan, true);
-}
-
 const storeResult = (call: Call, id: string, number: string, request: CompleteStep) =>
   performed(call, async (tx) => {
     const { result, metadata, file_message_id: file_id, next_steps } = request;
@@ -194,16 +167,13 @@ const storeResult = (call: Call, id: string, number: string, request: CompleteSt
       if (!file?.attachment || file.channel_id !== task.channel_id || file.sender_id !== call.by)
         throw notFound("file of yours in the task's channel", file_id);
     }
-    const result_id = await sayOfStep(
-      tx,
-      access,
-      step,
-      'completed',
-      file_id === undefined ? result : previewOf(result),
-      metadata,
-    );
-    const planned = next_steps ? await replaceLaterSteps(call, tx, task, step, next_steps) : task;
-    await endStep(tx, planned, step, { status: 'completed', claimed_by: call.by, result_id, file_id });
+    const plan = next_steps && (await laterSteps(call, tx, step, next_steps));
+    const report = mirrored.reportOn(tx, task, step, { file_message_id: file_id, next_steps });
+    const text = file_id === undefined ? result : previewOf(result);
+    const result_id = await sayOfStep(tx, access, step, 'completed', text, { ...metadata, ...report });
+    if (report)
+      await mirrored.end(tx, task, step, { status: 'completed', claimed_by: call.by, result_id, file_id });
+    else await takeResult(call, tx, task, step, { result_id, file_id, plan });
   });
 
 /** A result that is too long for a message becomes a file and a preview. */
@@ -228,13 +198,10 @@ export const failStep = (
 ) =>
   performed(call, async (tx) => {
     const { task, step, access } = await stepToEnd(call, tx, id, number, claim_id);
-    const result_id = await sayOfStep(tx, access, step, 'failed', is_error ? maskSecrets(reason) : reason);
-    const attempts = step.attempts + Number(step.status !== 'claimed');
-    if (retry_after === undefined || attempts >= Math.min(MOST_TRIES, tx.config.agents.attempts))
-      return endStep(tx, task, step, { status: 'failed', claimed_by: call.by, result_id });
-    await announce(tx, task.channel_id, stepRetried(task, step, retry_after));
-    // The tries take most of a minute, and the asker may never open the task's room.
-    if (attempts === 1) await asideToOrigin(tx, task, triesAgain(step, reasonFrom(reason)));
-    const notBefore = retry_after > 0 ? leaseEnd(call, retry_after) : null;
-    await offerStep(tx, task, await updateStep(tx.db, step, { attempts }), notBefore);
+    const report = mirrored.reportOn(tx, task, step, { retry_after });
+    const text = is_error ? maskSecrets(reason) : reason;
+    const result_id = await sayOfStep(tx, access, step, 'failed', text, report);
+    if (!report) return takeFailure(call, tx, task, step, { result_id, reason, retry_after });
+    const not_before = retry_after ? leaseEnd(call, retry_after) : null;
+    await mirrored.end(tx, task, step, { status: 'failed', claimed_by: call.by, result_id, not_before });
   });

@@ -1,6 +1,6 @@
 import type { Knex } from 'knex';
 import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../../domain/ids.ts';
-import type { Message } from '../../domain/model.ts';
+import type { Member, Message } from '../../domain/model.ts';
 import { audienceOf } from '../../store/audience.ts';
 import { readableChannels } from '../../store/channels.ts';
 import { type Db, only } from '../../store/database.ts';
@@ -14,22 +14,29 @@ const notes = (db: Db) => db.table<Note>('task_notes');
 const copies = (db: Db) =>
   db.table<{ task_id: string; source_id: MessageId; copy_id: MessageId }>('task_copies');
 
-export async function insertTask(
-  db: Db,
-  task: Omit<Task, 'id' | 'ended_at' | 'void_claims' | 'cancellation_id'>,
-): Promise<Task> {
+type Defaulted = 'id' | 'ended_at' | 'void_claims' | 'cancellation_id' | 'owner_id' | 'version';
+
+export async function insertTask(db: Db, task: Omit<Task, Defaulted> & Partial<Task>): Promise<Task> {
   return only(await tasks(db).insert(task).returning('*'));
 }
 
-export const insertSteps = (db: Db, task_id: string, plan: NewStep[]): Promise<Step[]> =>
+export const insertSteps = (db: Db, task_id: string, plan: (NewStep & Partial<Step>)[]): Promise<Step[]> =>
   steps(db)
-    .insert(plan.map((step) => ({ ...step, task_id, status: 'waiting' as const })))
+    .insert(plan.map((step) => ({ status: 'waiting' as const, ...step, task_id })))
     .returning('*');
 
 /** What was noted about those steps then concerns the whole task. */
-export async function deleteStepsAfter(db: Db, { task_id, step }: Step): Promise<void> {
+export async function deleteStepsAfter(
+  db: Db,
+  { task_id, step }: Pick<Step, 'task_id' | 'step'>,
+): Promise<void> {
   await steps(db).where({ task_id }).where('step', '>', step).delete();
   await notes(db).where({ task_id }).where('step', '>', step).update({ step: null });
+}
+
+export async function replaceNotes(db: Db, task_id: string, all: Omit<Note, 'id'>[]): Promise<void> {
+  await notes(db).where({ task_id }).delete();
+  if (all.length > 0) await notes(db).insert(all).onConflict().ignore();
 }
 
 /** Returns false if the message is a note already. */
@@ -49,7 +56,7 @@ export const roomsOf = (
     .whereIn('task_id', taskIds)
     .select('task_id', 'room_id');
 
-/** Records that a message in the room where a task was asked for repeats the words of others. */
+/** Records that a message repeats words of a task in another room. */
 export async function insertCopy(
   db: Db,
   task_id: string,
@@ -59,8 +66,33 @@ export async function insertCopy(
   await copies(db).insert([...new Set(sources)].map((source_id) => ({ task_id, source_id, copy_id })));
 }
 
-export const copiesOf = (db: Db, which: { task_id: string; source_id?: MessageId }): Promise<MessageId[]> =>
-  copies(db).where(which).pluck('copy_id');
+export const copiesOf = (
+  db: Db,
+  which: { task_id: string } | { source_id: MessageId },
+): Promise<MessageId[]> => copies(db).where(which).pluck('copy_id');
+
+/** The copies in a task's own room, by the id of what they repeat. */
+export async function copiesWithin(
+  db: Db,
+  { task_id, channel_id }: Task,
+): Promise<Map<MessageId, MessageId>> {
+  const found = await copies(db)
+    .join('channel_messages', 'message_id', 'copy_id')
+    .whereRaw('task_id = ? AND channel_id = ?', [task_id, channel_id])
+    .select<{ source_id: MessageId; copy_id: MessageId }[]>('source_id', 'copy_id');
+  return new Map(found.map(({ source_id, copy_id }) => [source_id, copy_id]));
+}
+
+/** Those of some messages that are in a task's room, deleted or not. */
+export const messagesAmong = (db: Db, { channel_id }: Task, ids: (MessageId | null)[]) =>
+  db
+    .table<Message>('channel_messages')
+    .where({ channel_id })
+    .whereIn(
+      'message_id',
+      ids.filter((id) => id !== null),
+    )
+    .select('message_id', 'sender_id', 'delivery', 'deleted_at');
 
 export async function taskById(db: Db, task_id: string): Promise<Task | null> {
   return (await tasks(db).where({ task_id }).first()) ?? null;
@@ -71,7 +103,8 @@ export async function taskIn(db: Db, channel_id: ChannelId): Promise<Task | null
   return (await tasks(db).where({ channel_id }).first()) ?? null;
 }
 
-const unfinished = (db: Db) => tasks(db).whereIn('status', ['running', 'failed']);
+/** Mirrors are left out, since their owners steer them. */
+const unfinished = (db: Db) => tasks(db).whereNull('owner_id').whereIn('status', ['running', 'failed']);
 
 export const unfinishedTasks = (db: Db): Promise<Task[]> => unfinished(db).orderBy('id');
 
@@ -131,6 +164,10 @@ export async function updateTask(db: Db, task_id: string, change: Partial<Task>)
 export const stepsOf = (db: Db, ...taskIds: string[]): Promise<Step[]> =>
   steps(db).whereIn('task_id', taskIds).orderBy('step');
 
+export async function stepOf(db: Db, task_id: string, step: number): Promise<Step | null> {
+  return (await steps(db).where({ task_id, step }).first()) ?? null;
+}
+
 export async function updateStep(db: Db, { task_id, step }: Step, change: Partial<Step>): Promise<Step> {
   return only(await steps(db).where({ task_id, step }).update(change).returning('*'));
 }
@@ -139,6 +176,30 @@ export const lapsedSteps = (db: Db, now: Date, one?: Step): Promise<Step[]> =>
   steps(db)
     .where({ status: 'claimed', ...(one && { task_id: one.task_id, step: one.step }) })
     .where('leased_until', '<=', now);
+
+/** A claim this young is not told yet. If its result follows at once, that is all the owner needs. */
+const YOUNG_MS = 1_000;
+
+/** Our agents' claims in mirrors, of whose leases the owner knows nothing, or little more than half. */
+export const untoldClaims = (db: Db, now: Date, one?: Step): Promise<Step[]> =>
+  steps(db)
+    .where({ status: 'claimed', ...(one && { task_id: one.task_id, step: one.step }) })
+    .where('leased_until', '>', now)
+    .whereExists(db.table('tasks as t').whereRaw('t.task_id = task_steps.task_id AND owner_id IS NOT NULL'))
+    .whereRaw(
+      `CASE WHEN told_until IS NULL THEN started_at <= :young
+       ELSE told_until < leased_until AND told_until - :now < (leased_until - :now) / 2 + interval '2 s' END`,
+      { now, young: new Date(now.getTime() - YOUNG_MS) },
+    );
+
+/** Agents of other servers that were invited to a task's room before a time, and have not come. */
+export const unansweredInvitations = (db: Db, ids: InstanceId[], before: Date) =>
+  db
+    .table<Member>('channel_members')
+    .whereIn('instance_id', ids)
+    .where({ membership: 'invite' })
+    .where('joined_at', '<', before)
+    .select('channel_id', 'instance_id');
 
 /** The open and claimed steps of the tasks that an agent works on. */
 export const liveStepsFor = (db: Db, id: InstanceId): Promise<Step[]> =>
@@ -162,6 +223,7 @@ export const untoldOffers = (db: Db, task_id?: string): Promise<Offer[]> =>
     .table('task_steps as s')
     .join('tasks as t', 't.task_id', 's.task_id')
     .whereIn('t.status', ['running', 'failed'])
+    .whereNull('t.owner_id')
     .where({ 's.status': 'open', 's.hold_up_told': false, ...(task_id && { 's.task_id': task_id }) })
     .select<Offer[]>('s.*', 't.agents', 't.channel_id');
 

@@ -16,11 +16,9 @@ import { describeStep, describeTask, taskHeading } from './describe.ts';
 import { wholeResult } from './results.ts';
 import { addSteps, sendBack } from './revisions.ts';
 import * as schemas from './schemas.ts';
-import type { ClaimStep } from './schemas.ts';
+import { type ClaimStep, stepNumber } from './schemas.ts';
 import { claimStep, completeStep, failStep, releaseStep, reportProgress } from './step-actions.ts';
 import { getTask, listCandidates, listTasks } from './views.ts';
-
-const stepNumber = schemas.claimStep.shape.step.unwrap();
 
 /** The claim takes the place of the inbox item. If it lapses, the step is offered anew. */
 async function claim(call: ApiCall, taskId: string, request: ClaimStep): Promise<string> {

@@ -1,9 +1,9 @@
-import { z } from 'zod';
 import { findInstance } from '../../actions/access.ts';
 import type { Call } from '../../actions/call.ts';
 import { notFound } from '../../domain/errors.ts';
 import { type InstanceId, isVirtual, type MessageId } from '../../domain/ids.ts';
 import type { InboxItem } from '../../domain/model.ts';
+import { capabilitiesOf } from '../../domain/peers.ts';
 import { iso, type MessageInFull, presentMessage } from '../../domain/present.ts';
 import { everyInstance } from '../../store/commands.ts';
 import { type Db, only } from '../../store/database.ts';
@@ -12,8 +12,10 @@ import { messagesInFull } from '../../store/history.ts';
 import { allMembers } from '../../store/members.ts';
 import { findPauses } from '../../store/pauses.ts';
 import { holdUpsAmong, obstacleOf } from './availability.ts';
+import { canWork } from './ledger.ts';
 import { titleFrom } from './notices.ts';
 import { takesWorkFrom } from './plans.ts';
+import { trustedAgents } from './remote/agents.ts';
 import { resultStep } from './results.ts';
 import {
   type ListTasks,
@@ -107,16 +109,20 @@ export async function presentTasks(db: Db, tasks: Task[]): Promise<TaskView[]> {
       title,
       status,
       agents,
+      owner_id,
       created_by,
       requested_by,
       origin_id,
       origin_channel_id,
     } = task;
+    // The ids that another server gives may be those of any message here.
+    const inRoom: Messages = (id) => (messages(id)?.channel_id === channel_id ? messages(id) : undefined);
     const steps = (stepsOf.get(task_id) ?? []).map((step) => {
       const candidates = step.assignee === null ? agents : [step.assignee];
-      return presentStep(step, messages, step.status === 'open' ? holdUp(candidates, channel_id) : null);
+      const isHeldHere = step.status === 'open' && (owner_id === null || candidates.every(isVirtual));
+      return presentStep(step, inRoom, isHeldHere ? holdUp(candidates, channel_id) : null);
     });
-    const description = messages(task.brief_id)?.content ?? '';
+    const description = inRoom(task.brief_id)?.content ?? '';
     return {
       task_id,
       channel_id,
@@ -129,9 +135,12 @@ export async function presentTasks(db: Db, tasks: Task[]): Promise<TaskView[]> {
       steps,
       result: status === 'completed' ? (resultStep(steps)?.result ?? null) : null,
       cancellation: messages(task.cancellation_id)?.content ?? null,
-      notes: (notesOf.get(task_id) ?? []).flatMap((note) => presentNote(note, task, messages)),
+      notes: (notesOf.get(task_id) ?? []).flatMap((note) =>
+        presentNote(note, task, owner_id === null ? messages : inRoom),
+      ),
       origin:
         origin_id && origin_channel_id ? { channel_id: origin_channel_id, message_id: origin_id } : null,
+      owner_id,
       created_by,
       requested_by,
       created_at: task.created_at.toISOString(),
@@ -150,8 +159,10 @@ export async function findTask(db: Db, by: InstanceId, id: string): Promise<Task
 async function heardBy(call: Call, task: TaskView): Promise<TaskView> {
   if (task.notes.length === 0 || !task.agents.includes(call.by)) return task;
   const me = await findInstance(call, call.by);
+  // The owner's bot only repeats the remarks of the member who asked.
   const notes = task.notes.filter(
-    ({ kind, sender_id }) => kind !== 'remark' || takesWorkFrom(call, me, [sender_id]),
+    ({ kind, sender_id }) =>
+      kind !== 'remark' || sender_id === task.owner_id || takesWorkFrom(call, me, [sender_id]),
   );
   return { ...task, notes };
 }
@@ -166,33 +177,26 @@ export async function listTasks(call: Call, request: ListTasks) {
   return { tasks, pagination };
 }
 
-const capabilities = z
-  .array(z.string())
-  .or(z.string().transform((one) => [one]))
-  .catch([]);
-
 /** An agent whose work has failed gets no step for this long, unless it succeeds at something else first. */
 const FAILING_MS = 15 * 60_000;
 
-/** The agents that could take a step of a task now. */
+/** The agents that could take a step of a task now. Ours come first. */
 export async function listCandidates(call: Call, id: string) {
   const { db, by } = call;
-  const { channel_id, requested_by } = await findTask(db, by, id);
+  const { channel_id, requested_by, from_direct_chat } = await findTask(db, by, id);
   const pauses = await findPauses(db, {});
   const barred = (await allMembers(db, channel_id))
-    .filter(({ membership, role }) => membership !== 'join' || role === 'observer')
+    .filter((member) => !canWork(member))
     .map((member) => member.instance_id);
   for (const { instance_id, failed_at } of await failuresFor(db, by))
     if (Date.now() - failed_at.getTime() < FAILING_MS) barred.push(instance_id);
-  const agents = (await everyInstance(db))
+  const ours = (await everyInstance(db))
     .filter(({ instance_id, instance_type }) => isVirtual(instance_id) && instance_type !== 'human')
-    .filter((agent) => !barred.includes(agent.instance_id) && obstacleOf(agent, pauses, channel_id) === null)
     .filter((agent) => takesWorkFrom(call, agent, [by, requested_by]))
-    .map(({ instance_id, instance_name, metadata }) => ({
-      instance_id,
-      instance_name,
-      capabilities: capabilities.parse(metadata.capabilities),
-    }));
+    .map((agent) => ({ ...agent, capabilities: capabilitiesOf(agent) }));
+  const agents = [...ours, ...(from_direct_chat ? [] : await trustedAgents(call))]
+    .filter((agent) => !barred.includes(agent.instance_id) && obstacleOf(agent, pauses, channel_id) === null)
+    .map(({ instance_id, instance_name, capabilities }) => ({ instance_id, instance_name, capabilities }));
   return { agents };
 }
 

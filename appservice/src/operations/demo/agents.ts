@@ -51,7 +51,7 @@ export async function registerAgent({ api_url, admin_token }: Connection, name: 
     await request(`/api/messages/${card.message_id}/reactions`, { reaction_type: 'resonance' });
     console.log(`${name} resonates.`);
   };
-  return { name, request, say, resonate };
+  return { id, name, request, say, resonate };
 }
 
 export async function waitFor<Value>(

@@ -81,7 +81,9 @@ export function planIn(text: string, agents: Candidate[]): PlannedStep[] | null 
     .split('\n')
     .flatMap((line): { agent: string | null; work: string }[] => {
       const [, number, rest = ''] = /^((?:step )?\d+[.):]\s+)?(?:[-*•]\s+)?(.*)/i.exec(line.trimEnd()) ?? [];
-      const [, name = '', work = ''] = /^([^:]{1,80}):[*_]*\s+(\S.*)/.exec(rest.trim()) ?? [];
+      // The id of another server's agent has colons of its own.
+      const [, name = '', work = ''] =
+        /^([*_`]*@\S{1,255}?|[^:]{1,80}):[*_]*\s+(\S.*)/.exec(rest.trim()) ?? [];
       const agent = agents.find((one) =>
         [one.instance_id, one.instance_name].map(keyOf).includes(keyOf(name)),
       );

@@ -31,6 +31,10 @@ const WHOLE_BRIEF = 'Do the work';
 /** These have stages of their own, and Evaluation must not judge its own work. */
 const NO_WORKERS = CORE.filter((id) => id !== REASONING);
 
+/** Another server has CORE agents too, under Matrix ids. */
+const isWorker = ({ instance_id, capabilities }: Candidate): boolean =>
+  capabilities.length > 0 && !NO_WORKERS.some((id) => instance_id === id || instance_id.includes(`_${id}:`));
+
 /** Asks the model about the task. If a person speaks meanwhile, it is asked again, a few times at most. */
 async function heeding<Outcome>(
   { turn, task: first }: Stage,
@@ -129,9 +133,7 @@ export async function plan(stage: Stage): Promise<void> {
     { task_id },
     { signal: turn.work.signal },
   );
-  const agents = found.agents.filter(
-    (one) => one.capabilities.length > 0 && !NO_WORKERS.includes(one.instance_id),
-  );
+  const agents = found.agents.filter(isWorker);
   const [text, task] = await heeding(stage, (now) => askAbout(stage, now, planning(agents)));
   const first = step.step + 1;
   const read = planIn(text, agents);

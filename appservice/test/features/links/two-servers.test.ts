@@ -2,3 +2,5 @@
 import './guests.ts';
 import './peers.ts';
 import './team.ts';
+import './remote-steps.ts';
+import './three-servers.ts';
