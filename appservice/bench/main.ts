@@ -10,7 +10,9 @@ import { type Cluster, type Commons, ok, startCluster, startCommons } from '../t
 import { archive } from './archive.ts';
 import { burst } from './burst.ts';
 import { crowd } from './crowd.ts';
+import { dashboard } from './dashboard.ts';
 import { encryption } from './encryption.ts';
+import { exporting } from './exporting.ts';
 import { failover } from './failover.ts';
 import { federation } from './federation.ts';
 import { hosted } from './hosted.ts';
@@ -21,6 +23,7 @@ import { people } from './people.ts';
 import { drawLatencies } from './plot.ts';
 import { recall } from './recall.ts';
 import { reconnect } from './reconnect.ts';
+import { remoteStep } from './remote-step.ts';
 import type { Bench, Scenario } from './scenario.ts';
 
 const SCENARIOS = new Map<string, Scenario>(
@@ -33,11 +36,14 @@ const SCENARIOS = new Map<string, Scenario>(
     intake,
     reconnect,
     archive,
+    exporting,
     recall,
     inbox,
     hosted,
+    dashboard,
     failover,
     federation,
+    'remote-step': remoteStep,
   }),
 );
 const DEADLINE_MINUTES = 30;

@@ -23,6 +23,7 @@ import type {
 import type { Names } from './domain/names.ts';
 import type { Access } from './domain/permissions.ts';
 import type { Operation, OutboxEntry, Receipt } from './domain/outbox.ts';
+import type { LeftWaiting } from './domain/schemas/administration.ts';
 import type { FeedFrameBody, FrameSchema } from './domain/schemas/frames.ts';
 import type { Sent } from './domain/schemas/views.ts';
 import type { InboxItemView } from './domain/schemas/work.ts';
@@ -35,6 +36,7 @@ import type { Command, Invocation } from './matrix/commands/command.ts';
 import type { Homeserver } from './matrix/homeserver.ts';
 import type { RelayParts } from './matrix/relay/job.ts';
 import type { Db } from './store/database.ts';
+import type { MakeWay } from './store/migrations.ts';
 import type { Sealing } from './store/sealing.ts';
 import type { ReactionKey } from './store/reactions.ts';
 
@@ -73,6 +75,8 @@ export interface Hooks {
   memberChanged(tx: Tx, member: Member): Promise<void>;
   /** An agent has been removed. It leaves its channels next. */
   instanceRemoved(tx: Tx, id: InstanceId): Promise<void>;
+  /** A person has been removed, and is still in their rooms. It settles what waits for them, and returns that. */
+  personRemoved(tx: Tx, id: InstanceId): Promise<LeftWaiting[]>;
   /** Runs before a channel is archived, while its room still takes events. */
   channelArchiving(tx: Tx, channel: Channel): Promise<void>;
   /** Runs before the channel's rows are deleted. `readers` are its members, or null if it was public. */
@@ -227,6 +231,8 @@ export interface AnyFeature {
   /** Starts what runs beside every replica, without waiting for it. It returns the function that stops that. */
   start?(parts: { ledger: Ledger; leads: () => boolean; log: Logger }): () => Promise<void>;
   tables?: Record<string, Table>;
+  /** Runs in the transaction that migrates, at every start, rebuild and import, even if no migration is due. */
+  aroundMigrations?: MakeWay;
   /** Whether the bot named a channel with an instance's words. An erasure then takes out the room's earlier names. */
   namedWithWordsOf?(db: Db, channelId: ChannelId, id: InstanceId): Promise<boolean>;
   /** A query for the `channel_id` of each archived channel that is not to be purged yet. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type InstanceId, SYSTEM } from '../domain/ids.ts';
 import type { Instance } from '../domain/model.ts';
-import type { ListAgents } from '../domain/schemas/administration.ts';
+import type { ListAgents, ListPeople } from '../domain/schemas/administration.ts';
 import type { ListInstances } from '../domain/schemas/requests.ts';
 import { repairText } from '../domain/storable.ts';
 import { type Db, only } from './database.ts';
@@ -47,12 +47,15 @@ const byId: Order<Instance> = {
   key: z.tuple([z.string().transform(repairText)]),
 };
 
-/** Every agent, but only the people whom the reader can meet in a channel. */
+/** Every agent, but of people only the reader and those whom the reader can meet in a channel. */
 export const listedFor = (db: Db, reader: InstanceId) =>
   table(db)
     .whereNot('instance_id', SYSTEM)
     .whereNull('removed_at')
-    .whereRaw("(instance_id NOT LIKE '@%' OR instance_id IN ?)", [knownTo(db, reader)]);
+    .whereRaw("(instance_id NOT LIKE '@%' OR instance_id = ? OR instance_id IN ?)", [
+      reader,
+      knownTo(db, reader),
+    ]);
 
 export function listInstances(db: Db, reader: InstanceId, request: ListInstances): Promise<Paged<Instance>> {
   const { type, status } = request;
@@ -75,6 +78,18 @@ export function listAgents(
       db.raw('(SELECT count(*) FROM tokens t WHERE t.instance_id = instance_presence.instance_id) AS tokens'),
     );
   return readCountedPage<Instance & { tokens: number }>(query, page, byId);
+}
+
+export function listAccounts(
+  db: Db,
+  server: string,
+  { removed, ...page }: ListPeople,
+): Promise<Paged<Instance>> {
+  const query = table(db).whereRaw(
+    "instance_id LIKE '@%' AND substring(instance_id FROM ':(.*)') = ? AND (removed_at IS NOT NULL) = ?",
+    [server, removed],
+  );
+  return readCountedPage(query, page, byId);
 }
 
 const virtualUsers = (db: Db) => db.table<{ instance_id: InstanceId }>('virtual_users');

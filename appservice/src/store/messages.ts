@@ -1,6 +1,6 @@
 // Writing messages. Reading them for callers is in history.ts.
 import type { NamedFile } from '../domain/facts.ts';
-import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../domain/ids.ts';
+import { BROADCAST, type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { Message, MessageText } from '../domain/model.ts';
 import type { Privacy } from '../domain/permissions.ts';
 import { searchText } from '../domain/words.ts';
@@ -20,6 +20,12 @@ export const MESSAGE_COLUMNS = COLUMNS.map((column) => `m.${column}`);
 
 /** For a row of `channel_messages`: that it was said in a direct conversation, or in a task that began in one. */
 export const IS_DIRECT = '(search IS NULL AND NOT for_members)';
+
+/** The bot has posted it for the instance that declared a transition. These are for a query on one table of messages. */
+const IS_DECLARED = `sender_id = 'system' AND channel_id = '${BROADCAST}'
+  AND jsonb_typeof(metadata #> '{reported,consciousness_state}') = 'object'`;
+export const AUTHOR = `CASE WHEN ${IS_DECLARED} THEN metadata ->> 'instance_id' ELSE sender_id END`;
+export const AUTHORS_METADATA = `CASE WHEN ${IS_DECLARED} THEN metadata -> 'reported' ELSE metadata END`;
 
 const table = (db: Db) =>
   db.table<Message & { search: unknown; for_members: boolean; sealed: Buffer | null }>(

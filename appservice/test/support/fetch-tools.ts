@@ -4,16 +4,19 @@ import { findLocalModel } from '../../src/features/search/local-model.ts';
 import { findPostgres } from '../../src/stack/find-postgres.ts';
 import { findSynapse } from '../../src/stack/find-synapse.ts';
 import { findLlamaServer } from '../../src/stack/local-model.ts';
+import { whyNoNamespaces } from '../stack/hosts/network.ts';
 import { findCaddy } from './find-caddy.ts';
 import { findChromium } from './find-chromium.ts';
 import {
   findCompose,
+  findNetworkTools,
   findNginx,
   findOldestNode,
   findOldestSynapse,
   findPgBouncer,
   findPythonWithMcp,
   findPythonWithNio,
+  findPythonWithPandas,
   findQwenCode,
   findRealElement,
   findRedis,
@@ -46,11 +49,17 @@ await findPostgres(undefined)
         findSchemathesis,
         findPythonWithMcp,
         findPythonWithNio,
+        findPythonWithPandas,
         findSmallModel,
         findOldestSynapse,
       ]),
       inTurn([findCaddy, findNginx, findRedis, findOldestNode, findQwenCode, findLlamaServer, findCompose]),
-      inTurn([findChromium, findPgBouncer, ...(process.platform === 'linux' ? [findSystemdAnalyze] : [])]),
+      inTurn([
+        findChromium,
+        findPgBouncer,
+        ...(process.platform === 'linux' ? [findSystemdAnalyze] : []),
+        ...(whyNoNamespaces() === null ? [findNetworkTools] : []),
+      ]),
       inTurn(RELEASES.map((commit) => () => findRelease(commit))),
       fetchElement(),
       findLocalModel(),

@@ -17,14 +17,19 @@ async function fromCondaForge(program: string, spec: string): Promise<string> {
   return join(folder, 'bin', program);
 }
 
-/** A program in a Python environment that holds this package. */
-async function fromPyPi(program: string, name: string, version: string): Promise<string> {
+/** A program in a Python environment that holds this package, and any `others`. */
+async function fromPyPi(
+  program: string,
+  name: string,
+  version: string,
+  ...others: string[]
+): Promise<string> {
   const folder = join(toolCache(), `${name.replace(/\[.*/, '')}-${version}`);
   await installTool(folder, {
     title: `${name} ${version} from PyPI`,
     steps: async (run) => {
       await run(await findSynapse(), ['-m', 'venv', folder]);
-      await run(join(folder, 'bin/python'), ['-m', 'pip', 'install', `${name}==${version}`]);
+      await run(join(folder, 'bin/python'), ['-m', 'pip', 'install', `${name}==${version}`, ...others]);
     },
   });
   return join(folder, 'bin', program);
@@ -40,6 +45,7 @@ export const findOldestSynapse = () => fromPyPi('python', 'matrix-synapse', OLDE
 export const findSchemathesis = () => fromPyPi('schemathesis', 'schemathesis', '4.32.5');
 export const findPythonWithMcp = () => fromPyPi('python', 'mcp', '2.4.1');
 export const findPythonWithNio = () => fromPyPi('python', 'matrix-nio[e2e]', '0.26.0');
+export const findPythonWithPandas = () => fromPyPi('python', 'pandas', '3.1.2', 'matplotlib==3.11.2');
 
 /** A real coding assistant that speaks ACP, and takes any OpenAI-compatible endpoint. It is a script for Node. */
 export async function findQwenCode(): Promise<string> {
@@ -120,4 +126,15 @@ export async function findPgBouncer(): Promise<string> {
   });
   if (found) return found;
   throw new ToolError('a test needs PgBouncer; run: sudo apt install pgbouncer, or brew install pgbouncer');
+}
+
+/** The programs with which a test makes hosts of its own, and calls them. */
+export async function findNetworkTools(): Promise<void> {
+  const packages = { ip: 'iproute2', dnsmasq: 'dnsmasq-base', curl: 'curl', openssl: 'openssl' };
+  for (const [program, name] of Object.entries(packages)) {
+    if (!(await findOrInstall({ title: program, packages: [name], find: () => onPath(program)[0] })))
+      throw new ToolError(
+        `a test of federation between hosts needs ${program}; run: sudo apt install ${name}`,
+      );
+  }
 }

@@ -1,27 +1,46 @@
 // The dashboard in Chromium. The page and the widget are in one test file so that they share a Synapse.
 import { beforeAll, describe, expect, test } from '@jest/globals';
+import { agentTests } from './agents.ts';
+import { finishTests } from './finish.ts';
 import { setUp } from './fixture.ts';
+import { libraryTests } from './library.ts';
+import { lookingBackTests } from './looking-back.ts';
 import { pageTests } from './page.ts';
+import { storeTests } from './store.ts';
 import { readViews } from './tab.ts';
-import { teamTests } from './team.ts';
+import { talkTests } from './talk.ts';
+import { taskTests } from './tasks.ts';
+import { waitingTests } from './waiting.ts';
 import { widgetTests } from './widget.ts';
 
 let emptyViews: string[];
+let firstView: string | undefined;
 
 beforeAll(async () => {
   await setUp();
   // They are read here, since any test may fill them.
-  emptyViews = await readViews('Library', 'Plots', 'Tasks');
+  [firstView, ...emptyViews] = await readViews('Agents', 'Library', 'Plots', 'Tasks');
 });
 
 test('empty views say what would fill them', () => {
   expect(emptyViews).toEqual([
     expect.stringMatching(/No proposal is open.*The library is empty/s),
     expect.stringMatching(/Nothing was reported.*Nobody resonated/s),
-    expect.stringContaining('You have no running task'),
+    expect.stringContaining('You have no task yet'),
   ]);
 });
 
+test('a Commons in which no agent has run shows the next step', () => {
+  expect(firstView).toMatch(/Join the blackboard.*done.*No agent has run here yet.*Add your first agent/s);
+});
+
 describe('as a page', pageTests);
-describe('running the team', teamTests);
+describe('talking', talkTests);
+describe('looking back', lookingBackTests);
+describe('the store', storeTests);
+describe('Agents', agentTests);
+describe('Tasks', taskTests);
+describe('Library', libraryTests);
+describe('Waiting for you', waitingTests);
 describe('as a widget', widgetTests);
+describe('every view', finishTests);

@@ -83,7 +83,7 @@ export function widgetTests(): void {
     await sage.connect();
     const widget = await enter('dark');
     expect(await widget.locator('html').getAttribute('data-theme')).toBe('dark');
-    await shows(item(region(widget, 'Who is here'), 'Sage'), 'online');
+    await shows(item(region(widget, 'Agents'), 'Sage'), 'Online');
 
     const { pattern_id, message_id } = await propose(commons, scout, 'Slow is smooth');
     await resonate(sage, message_id);
@@ -106,6 +106,7 @@ export function widgetTests(): void {
     const annex = await join(commons, ada, channel_id);
     await propose(commons, scout, 'Elsewhere', { channel_id });
     const widget = await enter();
+    await open(widget, 'Library');
     const card = item(region(widget, 'Open proposals'), 'Elsewhere');
 
     await button(card, 'Resonate').click();
@@ -115,6 +116,15 @@ export function widgetTests(): void {
     await answer(annex, 'Allow');
 
     await ada.waitFor({ type: 'm.reaction', sender: ada.id, room_id: annex });
+  });
+
+  test('it writes in its room as the person, once the client allows that', async () => {
+    const widget = await enter();
+    await open(widget, 'Talk');
+    await widget.getByLabel('Your message').fill('From the side panel');
+    await button(widget, 'Send').click();
+    await answer('m.room.message', 'Allow');
+    await ada.waitFor({ sender: ada.id, room_id: blackboard, content: { body: 'From the side panel' } });
   });
 
   test("a proposal and a replay start in the widget's own room", async () => {

@@ -11,19 +11,19 @@ import { pattern } from '../views/library/sources.ts';
 export const asksApproval = ({ metadata }: MessageView): boolean =>
   metadata.event_type === ('approval_requested' satisfies typeof APPROVAL_REQUESTED);
 
-const approval = (id: string): Source<ApprovalView> => ({
+export const approval = (id: string): Source<ApprovalView> => ({
   key: `approval ${id}`,
   load: (api) => api.get(`approvals/${encodeURIComponent(id)}`),
   follow: (known, frame) => (frame.type === 'approval' && frame.approval_id === id ? STALE : known),
 });
 
 function Verdict({ status, decided_by, expires_at, approvers }: ApprovalView) {
-  const { labelOf } = useCommons();
+  const { labelOf, me } = useCommons();
   if (status === 'expired') return <>Expired. Nobody decided in time.</>;
   if (status === 'withdrawn') return <>Withdrawn. It needs no answer any more.</>;
   if (status === 'pending') {
     const names = new Intl.ListFormat('en', { type: 'disjunction' }).format(
-      approvers.map((id) => labelOf(id)),
+      approvers.map((id) => (id === me ? 'you' : labelOf(id))),
     );
     return (
       <>
@@ -46,11 +46,14 @@ function Verdict({ status, decided_by, expires_at, approvers }: ApprovalView) {
 }
 
 export function Approval({ id }: { id: string }) {
-  const { api, me } = useCommons();
+  const { api, me, store } = useCommons();
   const request = useResource(approval(id)).data.value;
   if (!request) return null;
-  const decide = (approve: boolean) => () =>
-    api.send('POST', `approvals/${encodeURIComponent(id)}/decision`, { approve });
+  const decide = (approve: boolean) => async () => {
+    await api.send('POST', `approvals/${encodeURIComponent(id)}/decision`, { approve });
+    // No frame comes from a room that the person is only invited to.
+    store.reload('approval');
+  };
   return (
     <div class={`verdict row ${request.status}`}>
       <p role="status">

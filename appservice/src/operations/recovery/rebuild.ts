@@ -25,6 +25,7 @@ import { parkEvent } from '../../store/parked-events.ts';
 import { isOutage } from '../../store/pool.ts';
 import { pruneUnlinkedRevisions } from '../../store/revisions.ts';
 import { isHalfBuilt, markHalfBuilt, putSetting } from '../../store/settings.ts';
+import { linkStatesToMessages } from '../../store/states.ts';
 import type { Progress } from '../progress.ts';
 import { predecessorsOf } from './predecessors.ts';
 import { adoptState, replayMember, replayUpgrade, restoreOperator } from './replay-members.ts';
@@ -127,6 +128,7 @@ export class Rebuild {
       await restoreOperator(tx);
       await pruneUnlinkedRevisions(tx.db);
       await emptyOutbox(tx.db);
+      await linkStatesToMessages(tx.db);
       await startFeedOver(tx.db);
       // Which lists the rooms' ACLs and the open proposals last followed is unknown, so the next start sees to both.
       await putSetting(tx.db, 'server_lists', 'unknown');

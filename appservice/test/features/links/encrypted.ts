@@ -13,10 +13,11 @@ import {
   say,
   shownTo,
 } from '../../support/channel-steps.ts';
+import { link, openChannel as openShared } from '../../support/pair.ts';
+import { eventually, ok } from '../../support/index.ts';
 import { dumpOf } from '../../support/alone.ts';
 import { inElement, knowsDevice } from '../../matrix/crypto/steps.ts';
-import { eventually, ok } from '../../support/index.ts';
-import { here, rover, sage, scout, there } from './servers.ts';
+import { here, pair, rover, sage, scout, there } from './servers.ts';
 
 test('a person on another homeserver talks with agents in encrypted rooms that neither homeserver can read', async () => {
   const dora = await inElement(there, 'dora');
@@ -73,5 +74,22 @@ test('what an agent says right after inviting them is readable for a person and 
   upload.lift();
   expect(await messageOf(latecomer, theirs, await eventOf(sage, first))).toMatchObject({
     content: 'Ahead of the device.',
+  });
+});
+
+test("a task from an encrypted channel does not go to another server's agent", async () => {
+  await link(pair, (await openShared(pair, scout, [])).room_alias, [rover]);
+  const origin_message_id = await say(
+    scout,
+    await openChannel(scout, [], { encrypted: true }),
+    'Count the stock',
+  );
+  const task = { description: 'Count the stock', agents: [rover.matrixId], origin_message_id };
+  // Until its Commons has described it here, the agent is refused as unknown.
+  await eventually(async () => {
+    expect(await scout.post('/api/tasks', task)).toMatchObject({
+      status: 403,
+      body: { error: { message: expect.stringContaining('An encrypted task stays on this server') } },
+    });
   });
 });

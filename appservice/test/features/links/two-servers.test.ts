@@ -3,3 +3,5 @@ import './encrypted.ts';
 import './guests.ts';
 import './peers.ts';
 import './team.ts';
+import './remote-steps.ts';
+import './three-servers.ts';

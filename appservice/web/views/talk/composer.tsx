@@ -35,7 +35,7 @@ export function whyNoWriting({
   return room_id === null ? 'This channel has not reached Matrix yet.' : null;
 }
 
-function contentOf(body: string): TextContent {
+export function contentOf(body: string): TextContent {
   const plain = { msgtype: 'm.text', body } as const;
   const fits = (content: TextContent) =>
     new Blob([JSON.stringify(content)]).size <= LIMITS.eventBytes - ENVELOPE_BYTES;
