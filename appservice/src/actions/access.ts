@@ -52,11 +52,11 @@ export const answersEncrypted = async (db: Db): Promise<boolean> =>
   db.audience !== null && (await getChannel(db, db.audience.channelId))?.encrypted === true;
 
 /** What an agent writes while it answers in an encrypted channel may repeat that channel's text. */
-export async function assertStaysEncrypted(db: Db, { encrypted, dm_pair }: Channel): Promise<void> {
-  if (encrypted || !(await answersEncrypted(db))) return;
+export async function assertStaysEncrypted(db: Db, channel: Channel | null): Promise<void> {
+  if (channel?.encrypted || !(await answersEncrypted(db))) return;
   throw new CommonsError(
     'forbidden',
-    `You are answering in an encrypted channel, and that ${dm_pair ? 'direct chat' : 'channel'} is not encrypted. ` +
+    `You are answering in an encrypted channel, and that ${channel?.dm_pair ? 'direct chat' : 'channel'} is not encrypted. ` +
       'Write where you were asked, or in another encrypted channel.',
   );
 }

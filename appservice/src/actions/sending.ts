@@ -78,13 +78,13 @@ export async function sendMessage(
 export async function say(tx: Tx, access: Access, draft: Draft): Promise<Sent> {
   const { instanceId: by, channel } = access;
   const metadata = draft.metadata ?? {};
+  await assertStaysEncrypted(tx.db, channel);
   if (channel.channel_id === BROADCAST && metadata.event_type === 'phase_transition' && by !== SYSTEM) {
     assertRole(access, 'member', 'announce a phase transition');
     const claim = parse(transition, metadata, 'metadata');
     return receiptFor(await declareTransition(tx, by, claim, { content: draft.content, metadata }));
   }
   assertMayPost(access);
-  await assertStaysEncrypted(tx.db, channel);
   if (draft.stream && (metadata.pattern_proposal || channel.channel_type === 'broadcast')) {
     throw new CommonsError('invalid_request', 'stream: a proposal or a broadcast is sent whole.');
   }
@@ -144,6 +144,7 @@ export const continueStream = (call: Call, id: MessageId, { text, done, metadata
     }
     assertMayPost(access);
     assertNotFailed(message);
+    await assertStaysEncrypted(tx.db, access.channel);
     if (metadata?.pattern_proposal)
       throw new CommonsError('invalid_request', 'metadata.pattern_proposal: a proposal is sent whole.');
     const grown = await appendPiece(

@@ -1,4 +1,4 @@
-import { accessTo, answersEncrypted, findMessage } from '../../actions/access.ts';
+import { accessTo, answersEncrypted, assertStaysEncrypted, findMessage } from '../../actions/access.ts';
 import { type Call, perform, performed } from '../../actions/call.ts';
 import { sendMessage } from '../../actions/sending.ts';
 import { escapeControls } from '../../domain/controls.ts';
@@ -148,6 +148,7 @@ export const withdrawPattern = (call: Call, patternId: PatternId, reason: string
       assertNotMirror(access.channel, 'withdraw that proposal');
     if (proposed_by !== call.by) assertRole(access, 'moderator', "withdraw someone else's proposal");
     assertNotArchived(access.channel);
+    if (reason !== null) await assertStaysEncrypted(tx.db, access.channel);
     await withdraw(tx, pattern, call.by, reason);
   });
 
@@ -194,6 +195,7 @@ export const retirePattern = (call: Call, patternId: PatternId, reason: string) 
         `Only a promoted pattern can be retired, and this one is ${status}.`,
       );
     }
+    await assertStaysEncrypted(tx.db, await getChannel(tx.db, pattern.channel_id));
     if (status === 'promoted') await retire(tx, pattern, call.by, reason);
   });
 

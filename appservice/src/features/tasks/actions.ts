@@ -1,6 +1,13 @@
 // What those in charge of a task do: its creator, the member who asked for it, and its channel's moderators.
 import { randomUUID } from 'node:crypto';
-import { accessTo, answersEncrypted, assertNotFailed, findMessage, reachable } from '../../actions/access.ts';
+import {
+  accessTo,
+  answersEncrypted,
+  assertNotFailed,
+  assertStaysEncrypted,
+  findMessage,
+  reachable,
+} from '../../actions/access.ts';
 import { type Call, perform, performed } from '../../actions/call.ts';
 import { naming } from '../../domain/announcements.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
@@ -172,6 +179,7 @@ export const cancelTask = (call: Call, id: string, reason: string | null) =>
     const task = await managed(call, tx, id, "cancel someone else's task");
     if (task.status === 'cancelled') return;
     assertUnfinished(task);
+    if (reason !== null) await assertStaysEncrypted(tx.db, await getChannel(tx.db, task.channel_id));
     await cancel(tx, task, call.by, reason);
   });
 

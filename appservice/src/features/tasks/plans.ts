@@ -1,5 +1,5 @@
 // Making a task's steps, and checking whom they are given to.
-import { reachable } from '../../actions/access.ts';
+import { assertStaysEncrypted, reachable } from '../../actions/access.ts';
 import type { Call } from '../../actions/call.ts';
 import { CommonsError } from '../../domain/errors.ts';
 import { type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
@@ -152,6 +152,7 @@ export async function extendPlan(
   plan: NewStep[],
   replacing: Step | null,
 ): Promise<Task> {
+  await assertStaysEncrypted(tx.db, await channelOf(tx, { channelId: before.channel_id }));
   const assignees = [...new Set(plan.flatMap((step) => step.assignee ?? []))];
   let task = before;
   for (const id of assignees) task = await enlist(call, tx, task, id);

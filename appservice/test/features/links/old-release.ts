@@ -27,7 +27,7 @@ async function start(): Promise<OldCommons> {
   const federation = { trusted_servers: [nameOf(here), nameOf(there)] };
   const [release, stack] = await Promise.all([
     findRelease(RELEASES[0]),
-    prepareStack({ site: pair.third, config: { federation } }),
+    prepareStack({ site: pair.third, config: { federation }, releasedRegistration: true }),
   ]);
   onCleanup(() => stack.release());
   const { home, cluster, addresses, config } = stack;

@@ -187,6 +187,15 @@ async function approve(place: Place): Promise<void> {
     content: SECRET,
   });
   expect(await statusOf(inPublic)).toBe(403);
+  const transition = {
+    content: SECRET,
+    metadata: { event_type: 'phase_transition', from_phase: 1, to_phase: 2 },
+  };
+  const declared = (await answeringIn(sage, place)).post(
+    '/api/channels/broadcast_system/messages',
+    transition,
+  );
+  expect(await statusOf(declared)).toBe(403);
 }
 
 async function work(place: Place): Promise<void> {
