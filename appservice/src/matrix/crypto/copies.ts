@@ -15,7 +15,7 @@ import {
   type RoomKeyName,
 } from '../../store/room-keys.ts';
 import { lenient, NS } from '../codec/wire.ts';
-import { nullOn } from '../faults.ts';
+import { nullIfFinal, nullOn } from '../faults.ts';
 import { type Homeserver, path } from '../homeserver.ts';
 
 export interface CryptoParts {
@@ -104,16 +104,23 @@ export async function readKeyCopy(
     .safeParse(opened(db, z.object({ sealed: z.string() }).safeParse(answer).data?.sealed)).data;
 }
 
+/** Returns the key that it copied. After a restore, an earlier copy may reach further back than the stored key. */
+async function writeKeyCopy(parts: CryptoParts, stored: RoomKey): Promise<RoomKey> {
+  const { db, names, homeserver } = parts;
+  const copy = await readKeyCopy(parts, stored);
+  const key = copy && (await keepRoomKey(db, copy)) ? copy : stored;
+  await homeserver.call(SYSTEM, 'PUT', copyOf(key, names), { sealed: sealedText(db, key) });
+  return key;
+}
+
 /** Copies the room keys that are new, or whose copy is under an earlier data key. */
 export async function copyRoomKeys(parts: CryptoParts): Promise<void> {
-  const { db, names, homeserver } = parts;
+  const { db } = parts;
   const keyId = db.keyring.currentId;
   if (keyId === null) return;
   for (const stored of await keysToBackUp(db, keyId)) {
-    // After a restore, the copy may reach further back than the key that has been sent to us again.
-    const copy = await readKeyCopy(parts, stored);
-    const key = copy && (await keepRoomKey(db, copy)) ? copy : stored;
-    await homeserver.call(SYSTEM, 'PUT', copyOf(key, names), { sealed: sealedText(db, key) });
-    await markBackedUp(db, key, keyId);
+    // A key's sender names its room, and may name one that the homeserver refuses. That must not hold up the rest.
+    const copied = await writeKeyCopy(parts, stored).catch(nullIfFinal);
+    await markBackedUp(db, copied ?? stored, keyId);
   }
 }

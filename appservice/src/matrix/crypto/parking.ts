@@ -3,6 +3,7 @@ import { literal } from '../../domain/markdown.ts';
 import { isOutsider } from '../../domain/allowed-people.ts';
 import { isVirtual, type MatrixId, type RoomId } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
+import { tryEach } from '../../ledger/batches.ts';
 import { sayAside } from '../../ledger/inbox.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { isCurrent } from '../../ledger/members.ts';
@@ -11,7 +12,14 @@ import { channelOfRoom } from '../../store/channels.ts';
 import { knownAmong } from '../../store/events.ts';
 import { getInstance } from '../../store/instances.ts';
 import { allMembers } from '../../store/members.ts';
-import { dueEvents, markTold, parkEvent, putOff, unpark } from '../../store/parked-events.ts';
+import {
+  dueEvents,
+  markTold,
+  type ParkedEvent,
+  parkEvent,
+  putOff,
+  unpark,
+} from '../../store/parked-events.ts';
 import type { RoomEvent } from '../codec/wire.ts';
 import { readEvents } from '../reader.ts';
 import type { Decryptor } from './decryptor.ts';
@@ -41,29 +49,36 @@ interface Parts {
 }
 
 /** Looks for the keys of the parked events whose turn it is. */
-export async function retryParked({ ledger, intake, decryptor, devices }: Parts): Promise<void> {
-  const { db } = ledger;
-  for (const [room, parked] of Map.groupBy(await dueEvents(db), (one) => one.room_id)) {
-    const ids = parked.map((one) => one.event_id);
-    await putOff(db, room, ids);
-    let events = await decryptor.open(readEvents(parked.map((one) => one.event)));
-    if (events.some(isEncrypted)) {
-      await devices.fetchKeys(room);
-      events = await decryptor.recover(events);
-    }
-    const readable = events.filter((event) => !isEncrypted(event));
-    await intake.take(readable);
-    // One that was redacted meanwhile is known too.
-    const done = new Set([...readable, ...(await knownAmong(db, room, ids))].map((event) => event.event_id));
-    await unpark(db, room, [...done]);
+export async function retryParked(parts: Parts): Promise<void> {
+  const rooms = Map.groupBy(await dueEvents(parts.ledger.db), (one) => one.room_id);
+  await tryEach([...rooms], ([room, parked]) => retryIn(parts, room, parked));
+}
 
-    const overdue = parked.filter(
-      ({ event_id, owes_notice, attempts }) =>
-        owes_notice && attempts >= TRIES_BEFORE_NOTICE && !done.has(event_id),
-    );
-    for (const sender of new Set(overdue.map(({ event }) => event.sender)))
-      await ledger.write((tx) => tellSender(tx, room, sender));
+async function retryIn(
+  { ledger, intake, decryptor, devices }: Parts,
+  room: RoomId,
+  parked: ParkedEvent[],
+): Promise<void> {
+  const { db } = ledger;
+  const ids = parked.map((one) => one.event_id);
+  await putOff(db, room, ids);
+  let events = await decryptor.open(readEvents(parked.map((one) => one.event)));
+  if (events.some(isEncrypted)) {
+    await devices.fetchKeys(room);
+    events = await decryptor.recover(events);
   }
+  const readable = events.filter((event) => !isEncrypted(event));
+  await intake.take(readable);
+  // One that was redacted meanwhile is known too.
+  const done = new Set([...readable, ...(await knownAmong(db, room, ids))].map((event) => event.event_id));
+  await unpark(db, room, [...done]);
+
+  const overdue = parked.filter(
+    ({ event_id, owes_notice, attempts }) =>
+      owes_notice && attempts >= TRIES_BEFORE_NOTICE && !done.has(event_id),
+  );
+  for (const sender of new Set(overdue.map(({ event }) => event.sender)))
+    await ledger.write((tx) => tellSender(tx, room, sender));
 }
 
 /** Only people are told. Two programs that cannot read each other would go on telling each other for ever. */

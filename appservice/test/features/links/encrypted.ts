@@ -48,7 +48,7 @@ test('a person on another homeserver talks with agents in encrypted rooms that n
 
 test('what an agent says right after inviting them is readable for a person and an agent of another server', async () => {
   const erin = await inElement(here, 'erin');
-  const invitation = there.toSynapse.hold(/^POST .*\/invite/);
+  const invitation = there.toSynapse.hold(/^PUT .*\/m\.room\.member\/@erin/);
   const request = { channel_type: 'team', name: 'Early', encrypted: true, initial_members: [erin.id] };
   const place = await placeOf(rover, (await ok(rover.post<Sent>('/api/channels', request))).channel_id);
   await invitation.struck();

@@ -46,6 +46,11 @@ test('an installation with the registration file of release 0.1 pays nothing unt
   await answersIn(alone);
   expect(await commons.sql('SELECT FROM channel_members WHERE instance_id = $1', [standIn])).toEqual([]);
 
+  // Anyone can send an agent a key for a room id that the homeserver refuses.
+  await commons.sql(
+    "INSERT INTO room_keys (room_id, session_id, sender, first_index, session) VALUES ('nonsense', 's', $1, 0, '{}')",
+    [ada.id],
+  );
   await until('the copies of the keys', async () => {
     return (await commons.sql("SELECT FROM room_keys WHERE backup_key_id = ''")).length === 0;
   });
