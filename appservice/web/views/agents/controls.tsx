@@ -25,7 +25,7 @@ interface Paused {
 export function useControls() {
   const { api, store, labelOf } = useCommons();
   return {
-    async pause(scopes: Scope[], reason?: string) {
+    pause: async (scopes: Scope[], reason?: string) => {
       const goOn: string[] = [];
       for (const { channel_id, instance_id } of scopes) {
         const { not_stopped = [] } = await api.send<Paused>('POST', 'pause', {
@@ -40,12 +40,12 @@ export function useControls() {
       store.reload(sources.pauses.key);
       if (goOn.length > 0) throw new Error(`The pause is in place, but not for everyone. ${goOn.join(' ')}`);
     },
-    async resume(scopes: Scope[]) {
+    resume: async (scopes: Scope[]) => {
       for (const { channel_id, instance_id } of scopes)
         await api.send('POST', 'resume', { channel_id, instance_id });
       store.reload(sources.pauses.key);
     },
-    async stop(instance_id: string, work: Work[]) {
+    stop: async (instance_id: string, work: Work[]) => {
       let count = 0;
       for (const { kind, channel_id, message_id } of work) {
         const which = { channel_id, instance_id, ...(kind === 'answer' && { message_id }) };
