@@ -77,10 +77,11 @@ export const list = (names: readonly string[]): string => new Intl.ListFormat('e
 export const absence = (names: readonly string[]): string =>
   `${list(names.map(bold))} ${names.length > 1 ? 'are' : 'is'} offline. Your message waits in their inbox.`;
 
-/** `ownServer` is given for someone of another server, whose commands cannot end a pause that holds everywhere. */
-export function heldUp(name: string, pauses: readonly Pause[], ownServer: string | null = null): string {
-  if (ownServer !== null && pauses.some(({ channel_id }) => channel_id === null))
-    return `${bold(name)} is paused on ${literal(ownServer)}. Your message waits until it is resumed there.`;
+/** For someone of another server, whose commands cannot end the pause. */
+export const heldUpAtHome = (name: string, server: string): string =>
+  `${bold(name)} is paused on ${literal(server)}. Your message waits until it is resumed there.`;
+
+export function heldUp(name: string, pauses: readonly Pause[]): string {
   const commands = pauses.map(({ channel_id, instance_id }) => {
     const whom = instance_id === null ? (channel_id === null ? ' all' : '') : ` ${name}`;
     return code(`!commons resume${whom}`);

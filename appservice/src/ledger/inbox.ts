@@ -1,6 +1,6 @@
 import { CORE_AGENTS } from '../config/hosted.ts';
 import { hasLeft, notTrusted } from '../domain/addressing-notices.ts';
-import { absence, heldUp, mayNotPost, noModel, notListening } from '../domain/announcements.ts';
+import { absence, heldUp, heldUpAtHome, mayNotPost, noModel, notListening } from '../domain/announcements.ts';
 import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { InboxItem, Instance, Message, Pause } from '../domain/model.ts';
 import { isJoined, mayPost } from '../domain/permissions.ts';
@@ -12,6 +12,7 @@ import { getInstances } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import { pausesOn } from '../store/pauses.ts';
 import { tokensOf } from '../store/tokens.ts';
+import { bindsOnlyUs } from './shared-pauses.ts';
 import type { Tx } from './tx.ts';
 
 /** Wakes whoever is waiting on the inbox. */
@@ -60,6 +61,12 @@ async function holdUpOf(tx: Tx, message: Message, agent: Instance): Promise<Paus
   const since = new Date(Math.max(0, ...pauses.map(({ created_at }) => created_at.getTime())));
   if (await hasItemFrom(tx.db, agent.instance_id, message, since)) return null;
   return pauses.length > 0 ? pauses : 'offline';
+}
+
+async function pauseNotice(tx: Tx, { sender_id }: Message, name: string, pauses: Pause[]): Promise<string> {
+  if (tx.names.isForeign(sender_id))
+    for (const pause of pauses) if (await bindsOnlyUs(tx, pause)) return heldUpAtHome(name, tx.names.server);
+  return heldUp(name, pauses);
 }
 
 /** Why an agent takes no message from a sender, in words for that sender. */
@@ -111,8 +118,7 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
     const holdUp = isByPerson ? await holdUpOf(tx, message, recipient) : null;
     if (channel && !channel.archived_at && !mayPost({ instanceId: instance_id, channel, member }))
       notices.push(mayNotPost(name));
-    else if (holdUp && holdUp !== 'offline')
-      notices.push(heldUp(name, holdUp, tx.names.isForeign(sender_id) ? tx.names.server : null));
+    else if (holdUp && holdUp !== 'offline') notices.push(await pauseNotice(tx, message, name, holdUp));
     else if (isByPerson && (await lacksModel(tx, recipient))) modelless.push(recipient);
     else if (holdUp) absent.push(name);
     await putInInbox(tx, { instance_id, kind, channel_id, message_id });

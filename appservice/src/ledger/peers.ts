@@ -110,7 +110,9 @@ export async function publishProfiles(tx: Tx, agent?: InstanceId): Promise<void>
 
 /** A member's coming, going or new role can change who is listed, and whose pauses count. */
 export async function followMemberAcrossServers(tx: Tx, { channel_id, instance_id }: Member): Promise<void> {
-  if (!federates(tx) || (await getInstance(tx.db, instance_id))?.instance_type === 'human') return;
+  // The members of a server that has just been denied still have to take their pauses with them.
+  if (!federates(tx) && !tx.names.isForeign(instance_id)) return;
+  if ((await getInstance(tx.db, instance_id))?.instance_type === 'human') return;
   await followPeerPauses(tx, channel_id);
   await publishProfile(tx, channel_id);
 }

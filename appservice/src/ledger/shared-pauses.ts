@@ -37,6 +37,16 @@ async function hasSay({ db, names }: Reading, channel: Channel, bot: InstanceId,
 export const reachesPeers = async (reading: Reading, channel: Channel, by?: InstanceId): Promise<boolean> =>
   (await canHoldProfile(reading.db, channel)) && hasSay(reading, channel, SYSTEM, by);
 
+/** Whether a pause is this server's own affair, which nobody on another can end. */
+export async function bindsOnlyUs(
+  tx: Tx,
+  { channel_id: channelId, peer_id, paused_by }: Pause,
+): Promise<boolean> {
+  if (channelId === null) return true;
+  const channel = await channelOf(tx, { channelId });
+  return peer_id === null && channel.peer_owned && !(await hasSay(tx, channel, SYSTEM, paused_by));
+}
+
 /** The pauses of a channel that were made here, without the loop guard's holds. Those of all agents come first. */
 export const ownPausesIn = async ({ db }: Reading, channel_id: ChannelId): Promise<Pause[]> =>
   (await findPauses(db, { channel_id, ends_at: null, peer_id: null })).sort(

@@ -32,6 +32,10 @@ export async function saveProfile(db: Db, stored: StoredProfile): Promise<void> 
   await profiles(db).insert(stored).onConflict(['channel_id', 'bot_id']).merge();
 }
 
+export async function deleteProfilesIn(db: Db, channel_id: ChannelId): Promise<void> {
+  await profiles(db).where({ channel_id }).delete();
+}
+
 /** A room keeps the state of a bot that has left, and that no longer counts. */
 export const profilesIn = (db: Db, channels: Channels): Promise<StoredProfile[]> =>
   db

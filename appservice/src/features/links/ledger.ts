@@ -32,6 +32,7 @@ import { forgetRoom } from '../../store/events.ts';
 import { disownFiles } from '../../store/files.ts';
 import { saveMember } from '../../store/members.ts';
 import { takeEntries } from '../../store/outbox.ts';
+import { deleteProfilesIn } from '../../store/peers.ts';
 import type { PeerDescribed } from './schemas.ts';
 import { hasMessages } from './store.ts';
 
@@ -167,6 +168,9 @@ export async function unlink(tx: Tx, channelId: ChannelId): Promise<void> {
     updated_at: tx.now,
   });
   tx.tellMembers(channelId, { type: 'channel', channel_id: channelId, event: 'archived' });
+  // We will not hear when the others' pauses end. A new link reads them again.
+  await deleteProfilesIn(tx.db, channelId);
+  await followPeerPauses(tx, channelId);
   for (const by of [...agents, SYSTEM])
     await changeMember(
       tx,

@@ -228,6 +228,7 @@ describe('one team', () => {
     expect(await ok(there.admin.post('/api/pause', { channel_id: linked }))).toMatchObject({
       not_stopped: [{ instance_id: scout.matrixId, reason: 'no_say' }],
     });
+    expect((await answer(ann, '@critic, are you paused?')).body).toContain('until it is resumed there');
     // An ordinary member poses as a Commons, and claims that a moderator has paused the room.
     const pauses = [{ id: '1', user_id: null, paused_by: bo.id }];
     await ok(
