@@ -12,7 +12,7 @@ import type { Ledger } from './ledger.ts';
 import { operatorOf } from './lookups.ts';
 import { admit, appointOperator, changeMember } from './members.ts';
 import { botGoverns } from './outsiders.ts';
-import { publishProfiles } from './peers.ts';
+import { followSharedRooms } from './shared-pauses.ts';
 import type { Tx } from './tx.ts';
 
 /** Brings rooms, guests and tallies into line when the config's lists of servers have changed. It runs at every start. */
@@ -20,8 +20,7 @@ export async function followServerLists(tx: Tx): Promise<void> {
   const lists = JSON.stringify(tx.config.federation);
   const before = await getSetting(tx.db, 'server_lists');
   await putSetting(tx.db, 'server_lists', lists);
-  // Also when the lists are the same, since a new release may have more to say.
-  await publishProfiles(tx);
+  await followSharedRooms(tx);
   if (before === null || before === lists) return;
   await followRestriction(tx);
   for (const server of tx.config.federation.denied_servers.filter((one) => one !== tx.names.server)) {

@@ -12,7 +12,7 @@ import { getInstances } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import { pausesOn } from '../store/pauses.ts';
 import { tokensOf } from '../store/tokens.ts';
-import { bindsOnlyUs } from './shared-pauses.ts';
+import { bindsOnlyUs } from './pause-reach.ts';
 import type { Tx } from './tx.ts';
 
 /** Wakes whoever is waiting on the inbox. */

@@ -20,7 +20,7 @@ import { getSetting, putSetting } from '../store/settings.ts';
 import { tellOfCompany } from './addressing.ts';
 import { channelOf, ensureInstance, noteType, operatorOf } from './lookups.ts';
 import { takeDisplayName } from './names.ts';
-import { followMemberAcrossServers } from './peers.ts';
+import { followMemberAcrossServers } from './shared-pauses.ts';
 import type { Tx } from './tx.ts';
 
 interface Who {

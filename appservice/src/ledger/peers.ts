@@ -1,19 +1,17 @@
 // What this Commons knows of the others in its rooms, and what it tells them of itself.
-import { memberKey, type Origin, type PeerProfiled } from '../domain/facts.ts';
-import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
-import type { Channel, Member } from '../domain/model.ts';
+import { memberKey, type PeerProfiled } from '../domain/facts.ts';
+import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
+import type { Channel } from '../domain/model.ts';
 import type { Names } from '../domain/names.ts';
 import { BOT_PROFILE } from '../domain/outbox.ts';
 import { capabilitiesOf, homeAmong, localpartOf, type RemoteAgent, speaksFor } from '../domain/peers.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { admittedServers } from '../domain/trust.ts';
 import type { Db } from '../store/database.ts';
-import { getInstance } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
 import { pendingFor } from '../store/outbox.ts';
 import * as store from '../store/peers.ts';
-import { channelOf, noteType } from './lookups.ts';
-import { followPeerPauses } from './shared-pauses.ts';
+import { channelOf } from './lookups.ts';
 import type { Tx } from './tx.ts';
 
 export interface Reading {
@@ -71,7 +69,7 @@ export const canHoldProfile = async (db: Db, channel: Channel): Promise<boolean>
   channel.archived_at === null &&
   isJoined(await getMember(db, channel.channel_id, SYSTEM));
 
-const federates = ({ config }: Tx): boolean => admittedServers(config.federation).length > 0;
+export const federates = ({ config }: Tx): boolean => admittedServers(config.federation).length > 0;
 
 /** Has the bot write its profile again, if there is anyone in the room to read it. */
 export async function publishProfile(tx: Tx, channelId: ChannelId): Promise<void> {
@@ -96,25 +94,13 @@ export async function publishProfile(tx: Tx, channelId: ChannelId): Promise<void
   );
 }
 
-/** Brings every shared room up to date, or those that one agent is in. */
-export async function publishProfiles(tx: Tx, agent?: InstanceId): Promise<void> {
-  if (!federates(tx)) return;
-  for (const channelId of new Set(
-    (await store.shares(tx.db, tx.names.server)).map((one) => one.channel_id),
-  )) {
-    if (agent === undefined) await followPeerPauses(tx, channelId);
-    if (agent === undefined || isJoined(await getMember(tx.db, channelId, agent)))
-      await publishProfile(tx, channelId);
-  }
-}
+export const sharedChannelIds = async (tx: Tx): Promise<Set<ChannelId>> =>
+  new Set(federates(tx) ? (await store.shares(tx.db, tx.names.server)).map((one) => one.channel_id) : []);
 
-/** A member's coming, going or new role can change who is listed, and whose pauses count. */
-export async function followMemberAcrossServers(tx: Tx, { channel_id, instance_id }: Member): Promise<void> {
-  // The members of a server that has just been denied still have to take their pauses with them.
-  if (!federates(tx) && !tx.names.isForeign(instance_id)) return;
-  if ((await getInstance(tx.db, instance_id))?.instance_type === 'human') return;
-  await followPeerPauses(tx, channel_id);
-  await publishProfile(tx, channel_id);
+/** What the profiles say of an agent has changed. */
+export async function publishProfiles(tx: Tx, agent: InstanceId): Promise<void> {
+  for (const channelId of await sharedChannelIds(tx))
+    if (isJoined(await getMember(tx.db, channelId, agent))) await publishProfile(tx, channelId);
 }
 
 /** Stores another Commons' profile. Returns whether it is that one's first in the room. */
@@ -133,18 +119,4 @@ export async function storeProfile(
     stated_at: new Date(Math.min(at, tx.now.getTime())),
   });
   return before === null;
-}
-
-export async function takeProfile(tx: Tx, fact: PeerProfiled, origin: Origin): Promise<void> {
-  const { channelId, by } = fact;
-  const resumedBefore = (await store.getProfile(tx.db, channelId, by))?.resumed_here.length ?? 0;
-  const isFirst = await storeProfile(tx, fact, origin?.at ?? Infinity);
-  // A change of name replaces a member event, and with it the key that said that the member is an agent.
-  for (const { user_id } of fact.profile.agents) {
-    const id = tx.names.instanceId(user_id);
-    const isTakenForPerson = !isVirtual(id) && (await getInstance(tx.db, id))?.instance_type === 'human';
-    if (isTakenForPerson && speaksFor(tx.names.matrixId(by), user_id)) await noteType(tx, id, 'agent');
-  }
-  await followPeerPauses(tx, channelId);
-  if (isFirst || resumedBefore > 0) await publishProfile(tx, channelId);
 }

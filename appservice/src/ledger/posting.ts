@@ -21,8 +21,8 @@ import { answersFor, readsCommands } from './answering.ts';
 import { fillInboxes, sayAside } from './inbox.ts';
 import { reportState } from './instances.ts';
 import { channelOf } from './lookups.ts';
+import { guardAgainstLoops } from './loop-guard.ts';
 import { postMessage } from './messages.ts';
-import { guardAgainstLoops } from './pauses.ts';
 import { Tx } from './tx.ts';
 import { absentAddressees, type Unreached, unreachedElsewhere } from './unreached.ts';
 

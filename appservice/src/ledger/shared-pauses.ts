@@ -1,51 +1,17 @@
 // A channel's pauses across servers. Each Commons lists its own in its profile and obeys those of the others, so a
 // pause is never lost to a change that another server made at the same time.
-import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
-import type { Channel, Pause, Scope } from '../domain/model.ts';
-import { sharedIdOf, speaksFor, type Unstopped } from '../domain/peers.ts';
-import { isJoined, isPeerOwner, LEVEL } from '../domain/permissions.ts';
-import { getChannel } from '../store/channels.ts';
+import type { Origin, PeerProfiled } from '../domain/facts.ts';
+import { type ChannelId, isVirtual, SYSTEM } from '../domain/ids.ts';
+import type { Member, Pause } from '../domain/model.ts';
+import { sharedIdOf, speaksFor } from '../domain/peers.ts';
 import { getInstance, isActive } from '../store/instances.ts';
-import { getMember } from '../store/members.ts';
 import { findPauses } from '../store/pauses.ts';
 import { getProfile, profilesIn, saveProfile } from '../store/peers.ts';
-import { channelOf } from './lookups.ts';
+import { channelOf, noteType } from './lookups.ts';
+import { hasSay } from './pause-reach.ts';
 import { impose, lift } from './pauses.ts';
-import { canHoldProfile, publishProfile, type Reading, remoteAgents } from './peers.ts';
+import { federates, publishProfile, type Reading, sharedChannelIds, storeProfile } from './peers.ts';
 import type { Tx } from './tx.ts';
-
-/**
- * Whether a Commons has a say over all the agents in a room: as its owner, as a moderator, or for one of its own agents
- * that is a moderator. Any account can claim to be a Commons, so nobody's word for a person's role is taken.
- */
-async function hasSay({ db, names }: Reading, channel: Channel, bot: InstanceId, by?: InstanceId) {
-  const moderates = async (id: InstanceId) => {
-    const member = await getMember(db, channel.channel_id, id);
-    return isJoined(member) && LEVEL[member?.role ?? 'member'] >= LEVEL.moderator;
-  };
-  if ((bot === SYSTEM ? channel.room_is_ours : isPeerOwner(channel, bot)) || (await moderates(bot)))
-    return true;
-  return (
-    by !== undefined &&
-    speaksFor(names.matrixId(bot), names.matrixId(by)) &&
-    (await getInstance(db, by))?.instance_type !== 'human' &&
-    moderates(by)
-  );
-}
-
-/** Whether the other Commons in a room will follow a pause that `by` makes here. With no `by`, the end of one of theirs. */
-export const reachesPeers = async (reading: Reading, channel: Channel, by?: InstanceId): Promise<boolean> =>
-  (await canHoldProfile(reading.db, channel)) && hasSay(reading, channel, SYSTEM, by);
-
-/** Whether a pause is this server's own affair, which nobody on another can end. */
-export async function bindsOnlyUs(
-  tx: Tx,
-  { channel_id: channelId, peer_id, paused_by }: Pause,
-): Promise<boolean> {
-  if (channelId === null) return true;
-  const channel = await channelOf(tx, { channelId });
-  return peer_id === null && channel.peer_owned && !(await hasSay(tx, channel, SYSTEM, paused_by));
-}
 
 /** The pauses of a channel that were made here, without the loop guard's holds. Those of all agents come first. */
 export const ownPausesIn = async ({ db }: Reading, channel_id: ChannelId): Promise<Pause[]> =>
@@ -96,17 +62,33 @@ export async function noteResumed(tx: Tx, { channel_id, peer_id, id_at_peer }: P
   await publishProfile(tx, stored.channel_id);
 }
 
-/** The agents of other servers that a pause of a channel does not stop. */
-export async function unstoppedBy(reading: Reading, scope: Scope, by: InstanceId): Promise<Unstopped[]> {
-  const { channel_id, instance_id } = scope;
-  if (channel_id === null || (instance_id !== null && isVirtual(instance_id))) return [];
-  const channel = await getChannel(reading.db, channel_id);
-  const reaches = channel !== null && (await reachesPeers(reading, channel, by));
-  return (await remoteAgents(reading, [channel_id]))
-    .filter((agent) => (instance_id ?? agent.instance_id) === agent.instance_id)
-    .flatMap((agent): Unstopped[] => {
-      if (!agent.abilities.includes('pauses')) return [{ agent, reason: 'unsupported' }];
-      if (!reaches) return [{ agent, reason: 'no_say' }];
-      return agent.cut === null ? [] : [{ agent, reason: 'away' }];
-    });
+/** A member's coming, going or new role can change who is listed, and whose pauses count. */
+export async function followMemberAcrossServers(tx: Tx, { channel_id, instance_id }: Member): Promise<void> {
+  // The members of a server that has just been denied still have to take their pauses with them.
+  if (!federates(tx) && !tx.names.isForeign(instance_id)) return;
+  if ((await getInstance(tx.db, instance_id))?.instance_type === 'human') return;
+  await followPeerPauses(tx, channel_id);
+  await publishProfile(tx, channel_id);
+}
+
+export async function takeProfile(tx: Tx, fact: PeerProfiled, origin: Origin): Promise<void> {
+  const { channelId, by } = fact;
+  const resumedBefore = (await getProfile(tx.db, channelId, by))?.resumed_here.length ?? 0;
+  const isFirst = await storeProfile(tx, fact, origin?.at ?? Infinity);
+  // A change of name replaces a member event, and with it the key that said that the member is an agent.
+  for (const { user_id } of fact.profile.agents) {
+    const id = tx.names.instanceId(user_id);
+    const isTakenForPerson = !isVirtual(id) && (await getInstance(tx.db, id))?.instance_type === 'human';
+    if (isTakenForPerson && speaksFor(tx.names.matrixId(by), user_id)) await noteType(tx, id, 'agent');
+  }
+  await followPeerPauses(tx, channelId);
+  if (isFirst || resumedBefore > 0) await publishProfile(tx, channelId);
+}
+
+/** For a start, where a new release may have more to say, or a rebuild may have dropped the pauses. */
+export async function followSharedRooms(tx: Tx): Promise<void> {
+  for (const channelId of await sharedChannelIds(tx)) {
+    await followPeerPauses(tx, channelId);
+    await publishProfile(tx, channelId);
+  }
 }

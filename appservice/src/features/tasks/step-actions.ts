@@ -12,7 +12,7 @@ import { type Access, assertMayPost } from '../../domain/permissions.ts';
 import type { Metadata } from '../../domain/schemas/metadata.ts';
 import { maskSecrets } from '../../domain/secrets.ts';
 import { channelOf } from '../../ledger/lookups.ts';
-import { resetLoopGuard } from '../../ledger/pauses.ts';
+import { resetLoopGuard } from '../../ledger/loop-guard.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { messageShownTo } from '../../store/history.ts';
 import { pausesOn } from '../../store/pauses.ts';
