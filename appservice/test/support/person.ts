@@ -123,7 +123,7 @@ export class Person {
       return;
     }
     // What signing in by QR code hands over.
-    const secrets = await first.crypto.exportSecretsBundle?.();
+    const secrets: unknown = await first.crypto.exportSecretsBundle?.();
     if (!secrets) throw new Error(`${this.id}'s first device has no secrets to share.`);
     await this.crypto.userHasCrossSigningKeys(this.id, true);
     await this.crypto.importSecretsBundle?.(secrets);
