@@ -36,3 +36,11 @@ export async function deny(): Promise<void> {
     waitForRemovals(here.config, [nameOf(there)], new AbortController().signal),
   );
 }
+
+/** After another test's partition, each side takes the other for away until it has asked again. */
+export const bothReachable = () =>
+  until('each server to find the other reachable', async () => {
+    const cuts = (commons: Commons, other: Commons) =>
+      commons.sql('SELECT FROM peer_servers WHERE server = $1 AND cut IS NOT NULL', [nameOf(other)]);
+    return (await Promise.all([cuts(here, there), cuts(there, here)])).flat().length === 0;
+  });

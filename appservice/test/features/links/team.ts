@@ -1,5 +1,5 @@
 // Two Commons as one team in a shared channel: names, commands, pauses, refusals and health.
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import type { PeerProfile } from '../../../src/domain/peers.ts';
 import type { PeerView } from '../../../src/features/links/schemas.ts';
 import { examinePeers } from '../../../src/operations/doctor/peers.ts';
@@ -16,7 +16,7 @@ import {
 } from '../../support/index.ts';
 import { membersOf } from '../../support/message-steps.ts';
 import { heard, inbox, link, nameOf, NS, openChannel, say } from '../../support/pair.ts';
-import { here, pair, sage, scout, there, twin } from './servers.ts';
+import { bothReachable, here, pair, sage, scout, there, twin } from './servers.ts';
 
 describe('one team', () => {
   /** `ann` is here, and `bo` and `critic` are there. Both people moderate the room, and `cal`, there, does not. */
@@ -102,6 +102,10 @@ describe('one team', () => {
       ]);
       return counts.every((found) => found.length > 0);
     });
+  });
+
+  beforeEach(async () => {
+    await bothReachable();
   });
 
   async function emptyInboxes(): Promise<void> {

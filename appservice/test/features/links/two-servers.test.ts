@@ -4,3 +4,4 @@ import './peers.ts';
 import './team.ts';
 import './remote-steps.ts';
 import './three-servers.ts';
+import './old-peer.ts';
