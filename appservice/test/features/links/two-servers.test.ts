@@ -5,3 +5,4 @@ import './peers.ts';
 import './team.ts';
 import './remote-steps.ts';
 import './three-servers.ts';
+import './old-peer.ts';
