@@ -43,7 +43,7 @@ test('a killed runner leaves one answer and one token, and does not bring back a
 
   expect(await instanceOf('outcast')).toHaveProperty('removed_at');
   expect(runner.log).toContain('it was removed, and stays so until `commons agent add outcast --reopen`');
-  await commons.agent('outcast');
+  await commons.agent('outcast', { reopen: true });
   expect((await adaAsks('outcast', 'back?')).content).toBe('Here again.');
 });
 

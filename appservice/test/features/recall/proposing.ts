@@ -84,13 +84,14 @@ export function proposingTests(): void {
     expect(await commons.sql("SELECT FROM patterns WHERE description LIKE '%salary%'")).toEqual([]);
   });
 
-  test("a card keeps its description's lines, as text", async () => {
+  test("a card keeps its description's lines, whatever ends them", async () => {
     const { channel, withAda } = await newTeam();
     const room_id = await withAda();
-    await propose(lead, channel, 'Steps', { description: 'In order\r\n===\r\n\r\n- drain\r\n    # restart' });
+    await propose(lead, channel, 'Steps', { description: 'In order\r\nof need\r\n\r\n- drain\r\n- restart' });
     const card = await ada.waitFor({ room_id, content: { body: /Pattern proposal/ } });
-    expect(String(card.content.formatted_body).replace(/<br ?\/?>\s*/g, '|')).toContain(
-      'In order|===|- drain|# restart',
+    const html = String(card.content.formatted_body).replaceAll('\n', '');
+    expect(html.replace(/<br ?\/?>/g, '|')).toContain(
+      '<blockquote><p>In order|of need</p><ul><li>drain</li><li>restart</li></ul></blockquote>',
     );
   });
 
