@@ -3,7 +3,7 @@
 import type { Origin, PeerProfiled } from '../domain/facts.ts';
 import { type ChannelId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Member, Pause } from '../domain/model.ts';
-import { sharedIdOf, speaksFor } from '../domain/peers.ts';
+import { localpartOf, sharedIdOf, speaksFor } from '../domain/peers.ts';
 import { getInstance, isActive } from '../store/instances.ts';
 import { findPauses } from '../store/pauses.ts';
 import { getProfile, profilesIn, saveProfile } from '../store/peers.ts';
@@ -71,12 +71,19 @@ export async function followMemberAcrossServers(tx: Tx, { channel_id, instance_i
   await publishProfile(tx, channel_id);
 }
 
+/** Any account can write a profile, and `@ann` must not turn her colleague `@ann_lee` into an agent. */
+async function isSurelyCommons(tx: Tx, { channelId, by }: PeerProfiled): Promise<boolean> {
+  if (localpartOf(tx.names.matrixId(by)) === tx.names.prefix) return true;
+  const channel = await channelOf(tx, { channelId });
+  return channel.linked_at !== null && isPeerOwner(channel, by);
+}
+
 export async function takeProfile(tx: Tx, fact: PeerProfiled, origin: Origin): Promise<void> {
   const { channelId, by } = fact;
   const resumedBefore = (await getProfile(tx.db, channelId, by))?.resumed_here.length ?? 0;
   const isFirst = await storeProfile(tx, fact, origin?.at ?? Infinity);
   // A change of name replaces a member event, and with it the key that said that the member is an agent.
-  for (const { user_id } of fact.profile.agents) {
+  for (const { user_id } of (await isSurelyCommons(tx, fact)) ? fact.profile.agents : []) {
     const id = tx.names.instanceId(user_id);
     const isTakenForPerson = !isVirtual(id) && (await getInstance(tx.db, id))?.instance_type === 'human';
     if (isTakenForPerson && speaksFor(tx.names.matrixId(by), user_id)) await noteType(tx, id, 'agent');
