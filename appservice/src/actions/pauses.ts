@@ -117,7 +117,7 @@ async function thatCanEndHere(tx: Tx, pauses: Pause[]): Promise<Pause[]> {
   if (own.length > 0) return own;
   throw new CommonsError(
     'forbidden',
-    `That pause was made on ${tx.names.serverOf(peer_id)}. A moderator of the room can end it there, or with "!commons resume".`,
+    `That pause was made on ${tx.names.serverOf(peer_id)}. Only a moderator of the room can end it, with "!commons resume".`,
   );
 }
 

@@ -1,7 +1,7 @@
 // What a person is told when their message does not reach whom they meant.
 import { bold, list } from './announcements.ts';
 import { quoted } from './errors.ts';
-import { isVirtual } from './ids.ts';
+import { isVirtual, serverOf } from './ids.ts';
 import { code, literal } from './markdown.ts';
 import type { Mentionable } from './mentions.ts';
 import { foldName } from './spelling.ts';
@@ -16,11 +16,13 @@ const MOST_CHOICES = 8;
 
 /** What to type for someone. That is their name, unless one of the others has it too. */
 export function handleAmong(one: Mentionable, all: readonly Mentionable[]): string {
-  const isShared = all.some(
+  const namesakes = all.filter(
     (other) => other.instanceId !== one.instanceId && foldName(other.name) === foldName(one.name),
   );
-  if (!isShared) return one.name;
-  return isVirtual(one.instanceId) && all.every(({ name }) => name !== one.instanceId)
+  if (namesakes.length === 0) return one.name;
+  // For a reader on another server, a bare id would mean their own server's namesake.
+  const areAllHere = namesakes.every(({ matrixId }) => serverOf(matrixId) === serverOf(one.matrixId));
+  return areAllHere && isVirtual(one.instanceId) && all.every(({ name }) => name !== one.instanceId)
     ? one.instanceId
     : one.matrixId;
 }

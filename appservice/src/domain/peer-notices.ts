@@ -13,17 +13,24 @@ const WHY: Record<Unstopped['reason'], (server: string) => string> = {
   away: (server) => `${server} cannot be reached, and the pause takes effect there when it is back`,
 };
 
+function namesOf(agents: readonly RemoteAgent[]): string {
+  const named = agents.slice(0, MOST_NAMED).map(({ instance_name }) => bold(clip(instance_name, 60)));
+  return list([...named, ...(agents.length > MOST_NAMED ? [`${agents.length - MOST_NAMED} more`] : [])]);
+}
+
+/** A line for each server that has paused its own agents. */
+export const pausedByOwnServer = (agents: readonly RemoteAgent[], names: Names): string[] =>
+  [...Map.groupBy(agents, ({ instance_id }) => literal(names.serverOf(instance_id)))].map(
+    ([server, some]) => `${namesOf(some)} in this channel, by ${server}. Its operator can end that.`,
+  );
+
 /** The paragraphs that follow the news of a pause, if some agents go on. */
 export function exceptions(unstopped: readonly Unstopped[], names: Names): string {
   const groups = Map.groupBy(unstopped, ({ agent, reason }) =>
     WHY[reason](literal(names.serverOf(agent.instance_id))),
   );
   return [...groups]
-    .map(([why, some]) => {
-      const named = some.slice(0, MOST_NAMED).map(({ agent }) => bold(clip(agent.instance_name, 60)));
-      const more = some.length > MOST_NAMED ? [`${some.length - MOST_NAMED} more`] : [];
-      return `\n\nNot stopped: ${list([...named, ...more])}, because ${why}.`;
-    })
+    .map(([why, some]) => `\n\nNot stopped: ${namesOf(some.map(({ agent }) => agent))}, because ${why}.`)
     .join('');
 }
 

@@ -1,11 +1,13 @@
 // Whose pauses bind the agents of other servers in a shared room.
-import { type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Channel, Pause, Scope } from '../domain/model.ts';
-import { speaksFor, type Unstopped } from '../domain/peers.ts';
+import { type RemoteAgent, speaksFor, type Unstopped } from '../domain/peers.ts';
 import { isJoined, isPeerOwner, LEVEL } from '../domain/permissions.ts';
 import { getChannel } from '../store/channels.ts';
 import { getInstance } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
+import { findPauses } from '../store/pauses.ts';
+import { profilesIn } from '../store/peers.ts';
 import { channelOf } from './lookups.ts';
 import { canHoldProfile, type Reading, remoteAgents } from './peers.ts';
 import type { Tx } from './tx.ts';
@@ -56,4 +58,24 @@ export async function unstoppedBy(reading: Reading, scope: Scope, by: InstanceId
       if (!reaches) return [{ agent, reason: 'no_say' }];
       return agent.cut === null ? [] : [{ agent, reason: 'away' }];
     });
+}
+
+/** The agents in a channel that their own Commons has paused, by a pause that binds no other server. */
+export async function pausedAtHome(reading: Reading, channel_id: ChannelId): Promise<RemoteAgent[]> {
+  const { db, names } = reading;
+  const followed = await findPauses(db, { channel_id });
+  const paused = (await profilesIn(db, [channel_id])).flatMap(({ bot_id, profile, resumed_here }) => {
+    const own = profile.pauses.filter(
+      ({ id }) =>
+        !resumed_here.includes(id) &&
+        !followed.some((one) => one.peer_id === bot_id && one.id_at_peer === id),
+    );
+    return profile.agents
+      .filter(({ user_id }) => own.some((pause) => (pause.user_id ?? user_id) === user_id))
+      .map(({ user_id }) => names.instanceId(user_id));
+  });
+  if (paused.length === 0) return [];
+  return (await remoteAgents(reading, [channel_id])).filter(({ instance_id }) =>
+    paused.includes(instance_id),
+  );
 }

@@ -4,6 +4,7 @@ import type { Origin, PeerProfiled } from '../domain/facts.ts';
 import { type ChannelId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Member, Pause } from '../domain/model.ts';
 import { localpartOf, sharedIdOf, speaksFor } from '../domain/peers.ts';
+import { isPeerOwner } from '../domain/permissions.ts';
 import { getInstance, isActive } from '../store/instances.ts';
 import { findPauses } from '../store/pauses.ts';
 import { getProfile, profilesIn, saveProfile } from '../store/peers.ts';

@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { choices } from '../../src/domain/addressing-notices.ts';
 import { headAndTail, splitCommand, unquoted } from '../../src/domain/commands.ts';
 import { Directory, type Mentionable, namesIn, openingName } from '../../src/domain/mentions.ts';
 
@@ -100,6 +101,14 @@ describe('a mention', () => {
   test('may follow another after a slash, or a quotation on the next line', () => {
     expect(meant('@scout/@ada')).toEqual(['scout', '@ada:a.org']);
     expect(meant('> it is done\n@scout is it?')).toEqual(['scout']);
+  });
+
+  test('is offered in a form that means the same member to a reader on any server', () => {
+    const scout = agent('scout', 'Scout');
+    expect(choices([scout, agent('spare', 'Scout')], String)).toBe('scout or spare');
+    expect(choices([scout, account('@commons_scout:b.org', 'Scout')], String)).toBe(
+      '@commons_scout:a.org or @commons_scout:b.org',
+    );
   });
 
   test("is of a Matrix id, then of a member on the speaker's server, then of the only one of that name", () => {

@@ -43,7 +43,7 @@ function registerTasks(program: Command): void {
     .argument('[brief...]', 'Markdown; left out, it is read from standard input')
     .option(
       '-a, --agent <name>',
-      'who works on it, in turn; may be repeated; by default the CORE agents plan it',
+      'who works on it, in turn, also from another server; may be repeated; by default the CORE agents plan it',
       (name, names: string[] | undefined) => [...(names ?? []), name],
     )
     .option('--wait', 'wait for its result, and print that')

@@ -69,7 +69,9 @@ export async function startTask(client: Client, words: string[], options: StartO
   if (words.length === 0 && process.stdin.isTTY)
     throw new StartError('give the brief as an argument, or pipe it in');
   const description = words.join(' ') || (await text(process.stdin)).trimEnd();
-  const agents = await Promise.all((options.agent ?? []).map((name) => idOfAgent(client, name)));
+  const agents = await Promise.all(
+    (options.agent ?? []).map((name) => idOfAgent(client, name, { anyServer: true })),
+  );
   const who = agents.length > 0 ? { agents, sequential: true } : { core: true };
   const started = await client.request('POST /api/tasks', { description, ...who });
   const { task_id } = started;

@@ -5,6 +5,7 @@ import { currentMembers } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
 import { findTraced, traceOf } from './actions.ts';
 import { idInReference } from './reference.ts';
+import { messageOfEvent } from './store.ts';
 
 const NOT_FOR_THIS_ROOM = 'That message is gone, or not everyone in this room may read it.';
 
@@ -12,10 +13,13 @@ export const trace: Command = {
   takes: '[LINK]',
   does: 'what became of the message that you reply to: who has it, who has answered, and what holds it back',
   // Only an agent's own Commons knows its inbox, so that one answers if the message names nobody elsewhere.
-  async concerns({ as, rest, parentId }) {
+  async concerns({ as, rest, parentId, channelId }) {
     const { db, names } = as('traceMessage');
-    const parent = parentId === null || idInReference(rest) !== null ? null : await getMessage(db, parentId);
-    const [first, ...others] = parent?.mentions ?? [];
+    const given = idInReference(rest) ?? parentId;
+    const id = given?.startsWith('$') ? await messageOfEvent(db, given) : given;
+    const message = id === null ? null : await getMessage(db, id);
+    // The Commons in a room must agree on who answers, and they have only that room in common.
+    const [first, ...others] = message?.channel_id === channelId ? message.mentions : [];
     if (first === undefined) return null;
     return others.every((id) => names.serverOf(id) === names.serverOf(first)) ? first : null;
   },

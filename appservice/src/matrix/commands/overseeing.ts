@@ -10,11 +10,11 @@ import { CommonsError } from '../../domain/errors.ts';
 import { type InstanceId, isVirtual } from '../../domain/ids.ts';
 import { code, literal } from '../../domain/markdown.ts';
 import type { Scope } from '../../domain/model.ts';
-import { exceptions } from '../../domain/peer-notices.ts';
+import { exceptions, pausedByOwnServer } from '../../domain/peer-notices.ts';
 import { LEVEL } from '../../domain/permissions.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import * as requests from '../../domain/schemas/requests.ts';
-import { unstoppedBy } from '../../ledger/pause-reach.ts';
+import { pausedAtHome, unstoppedBy } from '../../ledger/pause-reach.ts';
 import { remoteAgents } from '../../ledger/peers.ts';
 import { everyInstance } from '../../store/commands.ts';
 import { getMember } from '../../store/members.ts';
@@ -54,6 +54,10 @@ async function pauseLines(
       `${agent ? bold(agent.instance_name) : 'All agents'} ${where}${ends_at ? ', by the loop guard' : ''}. ${command}${there} ends that.`,
     );
   }
+  const atHome = (await pausedAtHome(call, channelId)).filter(({ instance_id }) =>
+    concerns({ instance_id, channel_id: channelId }),
+  );
+  for (const line of pausedByOwnServer(atHome, call.names)) lines.add(line);
   const hidden = all.length - shown.length;
   return [...lines, ...(hidden > 0 ? [`${counted(hidden, 'pause')} in your private rooms. Ask there.`] : [])];
 }

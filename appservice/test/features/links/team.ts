@@ -176,6 +176,24 @@ describe('one team', () => {
     });
   });
 
+  test('a link to a message is traced by the Commons of the agent that it names', async () => {
+    const [{ event_id }] = await write(ann, '@critic, will this arrive?');
+    expect(await answer(ann, `!commons trace https://matrix.to/#/${room}/${String(event_id)}`)).toEqual({
+      sender: there.botId,
+      body: expect.stringContaining('It is in the inbox of Plain Speaker'),
+    });
+  });
+
+  test("the shell gives a task to another server's agent by name, and prefers its own", async () => {
+    const names = ['plain speaker', 'scout', `scout:${nameOf(there)}`].flatMap((name) => ['-a', name]);
+    const target = ['--url', here.url, '--token', scout.token];
+    const { stdout, stderr } = await commonsCommand(['task', 'start', ...names, ...target, 'Count.']).ended;
+    expect({ stdout, stderr }).toMatchObject({ stdout: expect.stringMatching(/^task_/) });
+    const path = `/api/tasks/${stdout.trim()}`;
+    onTestEnd(() => ok(scout.post(`${path}/cancel`, {})));
+    expect(await ok(scout.get(path))).toMatchObject({ agents: [critic.matrixId, scout.id, twin.matrixId] });
+  });
+
   test("dm is answered by the agent's own Commons, under its senders", async () => {
     await emptyInboxes();
     expect(await answer(ann, '!commons dm critic')).toEqual({
@@ -233,13 +251,18 @@ describe('one team', () => {
       not_stopped: [{ instance_id: scout.matrixId, reason: 'no_say' }],
     });
     expect((await answer(ann, '@critic, are you paused?')).body).toContain('until it is resumed there');
-    // An ordinary member poses as a Commons, and claims that a moderator has paused the room.
+    // An ordinary member poses as a Commons, and claims that a moderator has paused the room, and that a colleague is
+    // one of its agents.
+    const colleague = await there.person('cal_lee');
+    await colleague.join(room);
+    await write(colleague, 'I am new here.');
+    const agents = [7, { user_id: colleague.id, capabilities: [], closed_to: [] }];
     const pauses = [{ id: '1', user_id: null, paused_by: bo.id }];
     await ok(
       cal.http.put(
         `/_matrix/client/v3/${['rooms', room, 'state', `${NS}.instance`, cal.id].map(encodeURIComponent).join('/')}`,
         {
-          [`${NS}.commons`]: { pauses, agents: 7 },
+          [`${NS}.commons`]: { pauses, agents, resumed: 7 },
         },
       ),
     );
@@ -247,6 +270,13 @@ describe('one team', () => {
     await until('both profiles', async () => (await here.sql(listing, [channel])).length === 2);
     expect([await mayPost(scout, channel), await mayPost(critic, linked)]).toEqual([true, false]);
     expect((await answer(cal, '!commons who')).body).toMatch(/\bcal\b/);
+    expect(await ok(scout.get(`/api/instances/${encodeURIComponent(colleague.id)}`))).toMatchObject({
+      instance_type: 'human',
+    });
+    for (const command of ['pending', 'resume'])
+      expect((await answer(ann, `!commons ${command}`)).body).toMatch(
+        /Plain Speaker.* in this channel, by .*Its operator can end that/,
+      );
   });
 
   test('pauses and resumptions that are made during a partition take effect after it', async () => {
