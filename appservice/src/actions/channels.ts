@@ -4,7 +4,7 @@ import { type ChannelId, DEFAULT_CHANNELS, SYSTEM } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
 import { assertNotMirror, assertRole } from '../domain/permissions.ts';
 import { iso, presentChannel } from '../domain/present.ts';
-import type { CreateChannel, ListChannels, UpdateChannel } from '../domain/schemas/requests.ts';
+import type { CreateChannel, ListChannels, Page, UpdateChannel } from '../domain/schemas/requests.ts';
 import type { ChannelView } from '../domain/schemas/views.ts';
 import { apply } from '../ledger/apply.ts';
 import * as ledger from '../ledger/channels.ts';
@@ -86,6 +86,18 @@ const present = (call: Call, channel: store.ChannelAsSeen): ChannelView => ({
 export async function listChannels(call: Call, request: ListChannels) {
   const { items, pagination } = await store.listChannels(call.db, call.by, request);
   return { channels: items.map((channel) => present(call, channel)), pagination };
+}
+
+/** This gives no more than the invitation in Matrix does. */
+export async function listInvitations(call: Call, page: Page) {
+  const { items, pagination } = await store.channelsInviting(call.db, call.by, page);
+  const invitations = items.map(({ channel_id, channel_type, name, room_id }) => ({
+    channel_id,
+    channel_type,
+    name,
+    room_id,
+  }));
+  return { invitations, pagination };
 }
 
 export async function getChannel(call: Call, id: ChannelId) {

@@ -66,6 +66,7 @@ type ChatAction =
   | 'plotStates'
   | 'createChannel'
   | 'listChannels'
+  | 'listInvitations'
   | 'getChannel'
   | 'updateChannel'
   | 'archiveChannel'

@@ -160,6 +160,14 @@ export function listChannels(
   return readCountedPage<ChannelAsSeen>(query, request, bySerial('c', 'asc'));
 }
 
+/** The open channels to which someone is invited, newest first. An audience is told of none. */
+export function channelsInviting(db: Db, reader: InstanceId, page: Page): Promise<Paged<Channel>> {
+  const invited = db.table('channel_members').where({ instance_id: reader, membership: 'invite' });
+  const query = table(db).whereIn('channel_id', invited.select('channel_id')).whereNull('archived_at');
+  if (audienceOf(db, reader) !== null) query.whereRaw('false');
+  return readCountedPage<Channel>(query, page, bySerial('channels', 'desc'));
+}
+
 type UnreadCount = Pick<ChannelAsSeen, 'channel_id' | 'channel_type' | 'unread_count'>;
 
 export const unreadCounts = (db: Db, reader: InstanceId): Promise<UnreadCount[]> =>

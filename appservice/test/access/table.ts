@@ -74,6 +74,7 @@ export function routeTable({ ids, more }: Fixture): Table {
     setSenders: { rule: 'privileged', path: owner, input: { senders: ['*'] } },
 
     listChannels: { rule: 'anyone', shows },
+    listInvitations: { rule: 'anyone' },
     getChannel: [
       { rule: 'readers', shows },
       { rule: 'parties', path: { channel_id: ids.direct_channel_id } },

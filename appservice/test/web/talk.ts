@@ -11,6 +11,12 @@ import { enter, page, sharedChannel, transcript, useTab } from './tab.ts';
 
 const box = () => page.getByLabel('Your message');
 
+/** The feed can bring a message before the homeserver's answer has emptied the box. */
+const isEmptied = () =>
+  eventually(async () => {
+    expect(await box().inputValue()).toBe('');
+  });
+
 export function talkTests(): void {
   useTab();
 
@@ -39,7 +45,7 @@ export function talkTests(): void {
     await page.keyboard.press('Enter');
     const thanks = item(transcript(), 'Thank you');
     await shows(thanks, 'ada', 'In reply to Porter: It is open.');
-    expect(await box().inputValue()).toBe('');
+    await isEmptied();
 
     await button(thanks, 'Trace and options').click();
     await button(thanks, 'Delete').click();
@@ -50,6 +56,25 @@ export function talkTests(): void {
     await eventually(async () => {
       expect(await ok(me.get(`/api/channels/${channelId}`))).toMatchObject({ unread_count: 0 });
     });
+  });
+
+  test("a person finds an agent's invitation in Talk, accepts it, and picks the agent to mention", async () => {
+    const host = await commons.agent('host_9', { instance_name: 'Zoë the Host' });
+    const channelId = await makeChannel(host, 'Back room', { initial_members: [ada.id] });
+    await say(host, 'Come in.', {}, `/api/channels/${channelId}`);
+    await commons.relayed();
+    expect(await ok(scout.get('/api/invitations'))).toMatchObject({ invitations: [] });
+    await enter('talk');
+    const channels = page.getByRole('navigation', { name: 'Channels' });
+    await channels.getByRole('link', { name: 'Back room' }).click();
+    await button(page, 'Join Back room').click();
+    await shows(transcript(), 'Come in.');
+
+    await box().fill('Thank you, @zoë');
+    await button(page.getByRole('group', { name: 'Agents to mention' }), 'Zoë the Host').click();
+    await page.keyboard.type('for asking');
+    await page.keyboard.press('Enter');
+    expect((await nextItem(host)).message).toMatchObject({ content: 'Thank you, @host_9 for asking' });
   });
 
   test('a message whose answer is lost stays in the box, and is posted once', async () => {
@@ -67,9 +92,7 @@ export function talkTests(): void {
     await box().press('Enter');
     await shows(page.getByRole('alert'), 'cannot be reached');
     await box().press('Enter');
-    await eventually(async () => {
-      expect(await box().inputValue()).toBe('');
-    });
+    await isEmptied();
     expect(await ada.history(roomId, { content: { body: 'Only once' } })).toHaveLength(1);
   });
 

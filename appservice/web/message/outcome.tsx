@@ -4,9 +4,10 @@ import type { APPROVAL_REQUESTED, ApprovalView } from '../../src/features/approv
 import { useCommons, useResource } from '../data/commons.ts';
 import { type Source, STALE } from '../data/resource.ts';
 import { clock } from '../ui/format.ts';
-import { Action, Name } from '../ui/parts.tsx';
+import { Action, Name, Problem } from '../ui/parts.tsx';
 import { linkTo } from '../ui/place.ts';
 import { pattern } from '../views/library/sources.ts';
+import { StatusChip } from '../views/library/status.tsx';
 
 export const asksApproval = ({ metadata }: MessageView): boolean =>
   metadata.event_type === ('approval_requested' satisfies typeof APPROVAL_REQUESTED);
@@ -47,8 +48,9 @@ function Verdict({ status, decided_by, expires_at, approvers }: ApprovalView) {
 
 export function Approval({ id }: { id: string }) {
   const { api, me, store } = useCommons();
-  const request = useResource(approval(id)).data.value;
-  if (!request) return null;
+  const { data, error, reload } = useResource(approval(id));
+  const request = data.value;
+  if (!request) return <Problem message={error.value} retry={reload} />;
   const decide = (approve: boolean) => async () => {
     await api.send('POST', `approvals/${encodeURIComponent(id)}/decision`, { approve });
     // No frame comes from a room that the person is only invited to.
@@ -71,15 +73,15 @@ export function Approval({ id }: { id: string }) {
   );
 }
 
-const FATES: Record<string, string> = { proposed: 'Open for votes', promoted: 'Promoted' };
-
 export function Proposal({ id }: { id: string }) {
-  const status = useResource(pattern(id)).data.value?.status;
-  return status === undefined ? null : (
+  const found = useResource(pattern(id)).data.value;
+  if (!found) return null;
+  const isOpen = found.status === 'proposed';
+  return (
     <div class="row">
-      <span class={status === 'promoted' ? 'chip accent' : 'chip'}>{FATES[status] ?? `Since ${status}`}</span>
+      {isOpen ? <span class="chip">Open for votes</span> : <StatusChip pattern={found} />}
       <a class="button plain" href={linkTo('library', { pattern: id })}>
-        {status === 'proposed' ? 'See it and vote' : 'See it in the library'}
+        {isOpen ? 'See it and vote' : 'See it in the library'}
       </a>
     </div>
   );

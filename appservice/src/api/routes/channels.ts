@@ -30,6 +30,17 @@ export const channelRoutes = [
     (call, { query }) => channels.listChannels(call, query),
   ),
   route(
+    'GET /api/invitations',
+    {
+      name: 'listInvitations',
+      summary:
+        'List the channels to which you are invited, newest first. You accept by joining the room in Matrix.',
+      query: requests.page,
+      answer: z.object({ invitations: z.array(views.invitation), pagination: views.pagination }),
+    },
+    (call, { query }) => channels.listInvitations(call, query),
+  ),
+  route(
     'GET /api/channels/{channel_id}',
     {
       name: 'getChannel',

@@ -112,6 +112,11 @@ export const channel = channelBasics
   })
   .meta({ id: 'Channel' });
 
+export const invitation = channelBasics
+  .pick({ channel_id: true, channel_type: true, name: true, room_id: true })
+  .meta({ id: 'Invitation' });
+export type InvitationView = z.infer<typeof invitation>;
+
 export const reaction = z.object({ reaction_type: z.string(), count: z.int(), reacted_by: ids });
 
 export const message = z

@@ -1,6 +1,6 @@
 import { useRef } from 'preact/hooks';
 import { BLACKBOARD, SYSTEM } from '../../../src/domain/ids.ts';
-import type { PatternStatus, PatternView } from '../../../src/features/patterns/schemas.ts';
+import type { PatternView } from '../../../src/features/patterns/schemas.ts';
 import { useResource } from '../../data/commons.ts';
 import { Card } from '../../ui/card.tsx';
 import { Names } from '../../ui/names.tsx';
@@ -12,18 +12,8 @@ import { Replaces } from './changes.tsx';
 import { Manage } from './manage.tsx';
 import { Marks } from './pattern-use.tsx';
 import * as sources from './sources.ts';
+import { LOOKS, StatusChip } from './status.tsx';
 import { Tally, Vote } from './vote.tsx';
-
-const LOOKS: Record<PatternStatus, [label: string, tone: string]> = {
-  proposed: ['Proposal', 'accent'],
-  promoted: ['Promoted', 'good'],
-  withdrawn: ['Withdrawn', ''],
-  retired: ['Retired', ''],
-};
-
-export const StatusChip = ({ pattern: { status } }: { pattern: PatternView }) => (
-  <span class={`chip ${LOOKS[status][1]}`}>{LOOKS[status][0]}</span>
-);
 
 export const TitleLink = ({ pattern: { pattern_id, name } }: { pattern: PatternView }) => (
   <h3>

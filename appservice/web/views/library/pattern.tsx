@@ -10,8 +10,9 @@ import { Names } from '../../ui/names.tsx';
 import { Loaded, Name, Section, When } from '../../ui/parts.tsx';
 import { linkTo } from '../../ui/place.ts';
 import { Changes } from './changes.tsx';
-import { PatternCard, StatusChip, TitleLink } from './pattern-card.tsx';
+import { PatternCard, TitleLink } from './pattern-card.tsx';
 import * as sources from './sources.ts';
+import { StatusChip } from './status.tsx';
 
 const MARKS = [
   ['helped', 'Helped', 'good'],

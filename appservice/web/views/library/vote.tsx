@@ -8,6 +8,7 @@ import { useAttempt } from '../../ui/attempt.ts';
 import { Action, Problem } from '../../ui/parts.tsx';
 import { JoinButton } from '../talk/composer.tsx';
 import { pathOf } from './sources.ts';
+import { LOOKS } from './status.tsx';
 
 interface Props {
   pattern: PatternView;
@@ -42,8 +43,6 @@ export function Tally({ pattern }: Props) {
     </>
   );
 }
-
-const OUTCOMES = { promoted: 'Promoted', withdrawn: 'Withdrawn', retired: 'Retired' };
 
 /** The button stays where it is whatever becomes of the proposal, so a second tap does nothing and the focus is kept. */
 export function Vote({ pattern }: Props) {
@@ -94,7 +93,7 @@ export function Vote({ pattern }: Props) {
           if (!isPending && !isDone) run(vote);
         }}
       >
-        {status === 'proposed' ? label : OUTCOMES[status]}
+        {status === 'proposed' ? label : LOOKS[status][0]}
       </button>
       {isCounted && status === 'proposed' && (
         <Action class="plain" run={() => api.send('DELETE', `${pathOf(pattern.pattern_id)}/vote`)}>

@@ -1,31 +1,39 @@
-import type { ChannelView } from '../../../src/domain/schemas/views.ts';
+import type { ChannelView, InvitationView } from '../../../src/domain/schemas/views.ts';
 import { useCommons } from '../../data/commons.ts';
 import { Choice } from '../../ui/parts.tsx';
 import { goTo, linkTo } from '../../ui/place.ts';
 
-const GROUPS = ['Channels', 'Direct messages', 'Not joined', 'Archived'] as const;
+const GROUPS = ['Channels', 'Direct messages', 'Invitations', 'Not joined', 'Archived'] as const;
+type Group = (typeof GROUPS)[number];
+
 /** The side list shows this many archived channels. The menu above the messages has them all. */
 const MOST_ARCHIVED = 10;
+const NOTES: Partial<Record<Group, string>> = { Invitations: ' (invitation)', Archived: ' (archived)' };
 
-function groupOf({ archived_at, role, channel_type }: ChannelView): (typeof GROUPS)[number] {
+interface Props {
+  current: string | undefined;
+  invitations?: InvitationView[];
+}
+
+function groupOf({ archived_at, role, channel_type }: ChannelView): Group {
   if (archived_at !== null) return 'Archived';
   return role === null ? 'Not joined' : channel_type === 'dm' ? 'Direct messages' : 'Channels';
 }
 
 /** Channels keep the order in which they were made, so that a new message moves none of them. */
-function useGroups() {
+function useGroups(invitations: InvitationView[] = []) {
   const all = [...(useCommons().channels.data.value?.values() ?? [])];
-  return GROUPS.map((name) => ({ name, members: all.filter((one) => groupOf(one) === name) })).filter(
-    ({ members }) => members.length > 0,
-  );
+  const invited = invitations.map((one) => ({ ...one, unread_count: 0 })).reverse();
+  return GROUPS.map((name) => ({
+    name,
+    members: name === 'Invitations' ? invited : all.filter((one) => groupOf(one) === name),
+  })).filter(({ members }) => members.length > 0);
 }
 
-export const titleOf = ({ name }: ChannelView): string => name;
-
-export function ChannelList({ current }: { current: string | undefined }) {
+export function ChannelList({ current, invitations }: Props) {
   return (
     <nav class="channel-list" aria-label="Channels">
-      {useGroups().map(({ name, members }) => (
+      {useGroups(invitations).map(({ name, members }) => (
         <div key={name}>
           <p class="caption">{name}</p>
           {members.slice(name === 'Archived' ? -MOST_ARCHIVED : 0).map((channel) => (
@@ -34,7 +42,7 @@ export function ChannelList({ current }: { current: string | undefined }) {
               href={linkTo('talk', { channel: channel.channel_id })}
               aria-current={channel.channel_id === current ? 'true' : undefined}
             >
-              <bdi>{titleOf(channel)}</bdi>
+              <bdi>{channel.name}</bdi>
               {name !== 'Archived' && channel.unread_count > 0 && (
                 <span class="badge">
                   {channel.unread_count > 99 ? '99+' : channel.unread_count}
@@ -49,12 +57,12 @@ export function ChannelList({ current }: { current: string | undefined }) {
   );
 }
 
-export function ChannelMenu({ view, current }: { view: string; current: string | undefined }) {
-  const options = useGroups().flatMap(({ name, members }) =>
+export function ChannelMenu({ view, current, invitations }: Props & { view: string }) {
+  const options = useGroups(invitations).flatMap(({ name, members }) =>
     members.map((channel) => {
       const { channel_id, unread_count } = channel;
       const unread = unread_count > 0 && channel_id !== current ? ` (${unread_count} unread)` : '';
-      return [channel_id, titleOf(channel) + (name === 'Archived' ? ' (archived)' : unread)] as const;
+      return [channel_id, channel.name + (NOTES[name] ?? unread)] as const;
     }),
   );
   const isListed = options.some(([id]) => id === current);

@@ -1,5 +1,5 @@
 // A person writes as themselves: the page sends their own event to Matrix, and it comes back through the feed.
-import type { Ref } from 'preact';
+import type { RefObject } from 'preact';
 import { useState } from 'preact/hooks';
 import { LIMITS } from '../../../src/domain/limits.ts';
 import { hasMarkup, markdown } from '../../../src/domain/markdown.ts';
@@ -11,6 +11,7 @@ import { useAttempt } from '../../ui/attempt.ts';
 import { type Draft, useDraft } from '../../ui/draft.ts';
 import { Action, Problem } from '../../ui/parts.tsx';
 import { Markdown } from '../../ui/text.tsx';
+import { BEGUN_MENTION, Mentions } from './mentions.tsx';
 
 /** What an event needs besides its content. */
 const ENVELOPE_BYTES = 2_000;
@@ -41,10 +42,16 @@ export function contentOf(body: string): TextContent {
   return fits(formatted) ? formatted : plain;
 }
 
-export function JoinButton({ channel: { room_id, name } }: { channel: ChannelView }) {
+export function JoinButton({
+  channel: { room_id, name },
+}: {
+  channel: Pick<ChannelView, 'room_id' | 'name'>;
+}) {
   const { join } = useCommons().session.matrix;
   if (!join) return <p class="quiet">Join it in your Matrix client.</p>;
-  return room_id === null ? null : (
+  return room_id === null ? (
+    <p class="quiet">It has not reached Matrix yet.</p>
+  ) : (
     <Action class="primary" run={() => join(room_id)}>
       Join <bdi>{name}</bdi>
     </Action>
@@ -54,7 +61,7 @@ export function JoinButton({ channel: { room_id, name } }: { channel: ChannelVie
 interface Props {
   channel: ChannelView;
   draft: Draft<{ text: string; replyTo: string }>;
-  field: Ref<HTMLTextAreaElement>;
+  field: RefObject<HTMLTextAreaElement>;
   onSent: () => void;
 }
 
@@ -64,6 +71,7 @@ export function Composer({ channel, draft, field, onSent }: Props) {
   const [previews, setPreviews] = useState(false);
   const { text, replyTo } = draft.value;
   const refusal = whyNoWriting(channel);
+  const begun = BEGUN_MENTION.exec(text);
 
   async function relationTo(id: string): Promise<Partial<TextContent>> {
     const parent = await api.get<MessageView>(`messages/${encodeURIComponent(id)}`).catch(() => null);
@@ -116,6 +124,16 @@ export function Composer({ channel, draft, field, onSent }: Props) {
         </div>
       )}
       <Problem message={failure} />
+      {begun && (
+        <Mentions
+          channelId={channel.channel_id}
+          typed={begun[1] ?? ''}
+          choose={(mention) => {
+            draft.set({ text: `${text.slice(0, begun.index)}${mention} ` });
+            field.current?.focus();
+          }}
+        />
+      )}
       {(refusal === null || text !== '') && (
         <div class="line">
           <textarea

@@ -6,6 +6,7 @@ import { Action } from '../../ui/parts.tsx';
 import { goTo, linkTo, place } from '../../ui/place.ts';
 import { ChannelList, ChannelMenu } from './channels.tsx';
 import { Composer, useMessageDraft, whyNoWriting } from './composer.tsx';
+import { Invitation, useInvitations } from './invitations.tsx';
 import { useScrolling } from './scrolling.ts';
 import { AtSpot, type Spot, useAddressedChannel } from './spot.tsx';
 import { timeOf, withoutOlderHalf } from './timeline.ts';
@@ -127,19 +128,25 @@ function Conversation({ channel, from, shown, start, markedId, note }: Spot) {
 
 export function Talk() {
   const channelId = useAddressedChannel();
+  const invitations = useInvitations();
+  const invitation = invitations.find(({ channel_id }) => channel_id === channelId);
   return (
     <div class="talk">
-      <ChannelList current={channelId} />
+      <ChannelList current={channelId} invitations={invitations} />
       <section class="room" aria-label="Talk">
         <div class="controls">
-          <ChannelMenu view="talk" current={channelId} />
+          <ChannelMenu view="talk" current={channelId} invitations={invitations} />
           <a class="button plain" href={linkTo('replay', { channel: channelId })}>
             Replay
           </a>
         </div>
-        <AtSpot key={place.value.visit} channelId={channelId}>
-          {(spot) => <Conversation {...spot} />}
-        </AtSpot>
+        {invitation ? (
+          <Invitation key={channelId} to={invitation} />
+        ) : (
+          <AtSpot key={place.value.visit} channelId={channelId}>
+            {(spot) => <Conversation {...spot} />}
+          </AtSpot>
+        )}
       </section>
     </div>
   );
