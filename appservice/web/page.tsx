@@ -77,6 +77,7 @@ const session = computed((): Session | null => {
       redact: async (...what) => (await matrix()).redact(...what),
       say: async (...what) => (await matrix()).say(...what),
       join: async (...what) => (await matrix()).join(...what),
+      recent: async (...what) => (await matrix()).recent(...what),
     },
     onRevoked() {
       if (stored.peek() !== text) return;

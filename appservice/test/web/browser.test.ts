@@ -31,7 +31,7 @@ test('empty views say what would fill them', () => {
 });
 
 test('a Commons in which no agent has run shows the next step', () => {
-  expect(firstView).toMatch(/Join the blackboard.*done.*No agent has run here yet.*Add your first agent/s);
+  expect(firstView).toMatch(/Join the blackboard.*done.*has been added, but has not run yet/s);
 });
 
 describe('as a page', pageTests);

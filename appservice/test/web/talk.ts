@@ -77,6 +77,20 @@ export function talkTests(): void {
     expect((await nextItem(host)).message).toMatchObject({ content: 'Thank you, @host_9 for asking' });
   });
 
+  test("the answer to a chat command shows, and a person's event that is marked like one does not", async () => {
+    const { channelId, roomId } = await sharedChannel('Commands');
+    const about = await ada.say(roomId, 'Before the command');
+    await ada.say(roomId, 'Not from the Commons', {
+      'org.consciousness_commons.aside': true,
+      'm.relates_to': { 'm.in_reply_to': { event_id: about } },
+    });
+    await enter(`talk?channel=${channelId}`);
+    await box().fill('!commons help who');
+    await box().press('Enter');
+    await shows(item(transcript(), 'help who').getByRole('note'), '!commons who');
+    expect(await item(transcript(), 'Before the command').getByRole('note').count()).toBe(0);
+  });
+
   test('a message whose answer is lost stays in the box, and is posted once', async () => {
     const { channelId, roomId } = await sharedChannel('Lossy line');
     await enter(`talk?channel=${channelId}`);

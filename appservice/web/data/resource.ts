@@ -41,6 +41,8 @@ export class Resource<Data> {
   /** Reads take turns, so that an old answer never replaces a newer one. */
   #lastRead = Promise.resolve();
   #isQueued = false;
+  /** How often the contact was lost. A momentary answer from before a loss is out of date. */
+  #losses = 0;
   #isStarted = false;
   #nextReadAt = 0;
   #staleTimer: number | undefined;
@@ -102,18 +104,20 @@ export class Resource<Data> {
   }
 
   loseContact(): void {
-    if (this.source.isMomentary) this.#fail(new Error(UNREACHABLE));
+    if (!this.source.isMomentary) return;
+    this.#losses++;
+    this.#fail(new Error(UNREACHABLE));
   }
 
   #read(read: Read<Data>): Promise<void> {
     return (this.#lastRead = this.#lastRead.then(async () => {
       const missed: ServerFrame[] = (this.#missed = []);
-      const began = performance.now();
+      const [began, losses] = [performance.now(), this.#losses];
       this.#nextReadAt = began + SHORTEST_GAP_MS;
       try {
         const data = await read(this.data.peek());
         this.#missed = null;
-        if (data === undefined) return;
+        if (data === undefined || losses !== this.#losses) return;
         batch(() => {
           [this.data.value, this.error.value, this.gone.value] = [data, null, false];
           for (const frame of missed) this.take(frame);

@@ -62,7 +62,7 @@ export function Body({ message }: { message: MessageView }) {
       )}
       {proposal && (
         <div class="inset stack tight">
-          {!content.includes(proposal.name) && (
+          {!plainText(content).includes(proposal.name) && (
             <strong dir="auto">
               <Text of={proposal.name} />
             </strong>

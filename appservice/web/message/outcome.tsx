@@ -6,6 +6,7 @@ import { type Source, STALE } from '../data/resource.ts';
 import { clock } from '../ui/format.ts';
 import { Action, Name, Problem } from '../ui/parts.tsx';
 import { linkTo } from '../ui/place.ts';
+import { Replaces } from '../views/library/changes.tsx';
 import { pattern } from '../views/library/sources.ts';
 import { StatusChip } from '../views/library/status.tsx';
 
@@ -78,11 +79,14 @@ export function Proposal({ id }: { id: string }) {
   if (!found) return null;
   const isOpen = found.status === 'proposed';
   return (
-    <div class="row">
-      {isOpen ? <span class="chip">Open for votes</span> : <StatusChip pattern={found} />}
-      <a class="button plain" href={linkTo('library', { pattern: id })}>
-        {isOpen ? 'See it and vote' : 'See it in the library'}
-      </a>
-    </div>
+    <>
+      {found.supersedes !== null && <Replaces pattern={found} id={found.supersedes} />}
+      <div class="row">
+        {isOpen ? <span class="chip">Open for votes</span> : <StatusChip pattern={found} />}
+        <a class="button plain" href={linkTo('library', { pattern: id })}>
+          {isOpen ? 'See it and vote' : 'See it in the library'}
+        </a>
+      </div>
+    </>
   );
 }

@@ -2,6 +2,7 @@
 // matrix-js-sdk is several times the size of the dashboard, so this module is only ever imported dynamically.
 import {
   createClient,
+  Direction,
   EventType,
   HTTPError,
   type MatrixClient,
@@ -17,6 +18,7 @@ export interface Login {
 }
 
 const TIMEOUT_MS = 20_000;
+const RECENT_EVENTS = 50;
 
 const EXPLANATIONS: Record<string, string> = {
   M_LIMIT_EXCEEDED: 'The homeserver has had too many tries. Wait a little, and try again.',
@@ -84,4 +86,8 @@ export const matrixAs = (login: Login): Required<Matrix> => ({
       .sendEvent(roomId, EventType.RoomMessage, { ...content, msgtype: MsgType.Text }, txnId)
       .catch(explain),
   join: (roomId) => clientFor(login).joinRoom(roomId).catch(explain),
+  recent: (roomId) =>
+    clientFor(login)
+      .createMessagesRequest(roomId, null, RECENT_EVENTS, Direction.Backward)
+      .then(({ chunk }) => chunk, explain),
 });

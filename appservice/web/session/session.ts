@@ -24,6 +24,12 @@ export interface TextContent {
   'm.relates_to'?: { 'm.in_reply_to': { event_id: string } };
 }
 
+export interface RoomEvent {
+  event_id: string;
+  sender: string;
+  content: Record<string, unknown>;
+}
+
 /** What a person does in Matrix as themselves, which the Commons cannot do for them. */
 export interface Matrix {
   react: (roomId: string, reaction: Reaction) => Promise<unknown>;
@@ -31,6 +37,8 @@ export interface Matrix {
   say: (roomId: string, content: TextContent, txnId: string) => Promise<{ event_id?: string }>;
   /** A widget has none, since its client joins rooms. */
   join?: (roomId: string) => Promise<unknown>;
+  /** A room's latest events, newest first. A widget has none. */
+  recent?: (roomId: string) => Promise<RoomEvent[]>;
 }
 
 /** A signed-in person. The page and the widget each reach Matrix in their own way. */

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { BLACKBOARD, isVirtual } from '../../src/domain/ids.ts';
 import { useCommons } from '../data/commons.ts';
-import { Section } from '../ui/parts.tsx';
+import { Name, Section } from '../ui/parts.tsx';
 import { linkTo } from '../ui/place.ts';
 import { JoinButton } from '../views/talk/composer.tsx';
 
@@ -17,6 +17,10 @@ export function FirstSteps() {
   const [all, everyone] = [channels.data.value, instances.data.value];
   if (!all || !everyone) return null;
   const blackboard = all.get(BLACKBOARD);
+  // The CORE agents are there from the start.
+  const added = [...everyone.values()].find(
+    ({ instance_id, metadata }) => isVirtual(instance_id) && metadata.core_phase === undefined,
+  );
   const steps: Step[] = [
     {
       title: 'Join the blackboard',
@@ -33,7 +37,11 @@ export function FirstSteps() {
       isDone: [...everyone.values()].some(
         ({ instance_id, last_seen }) => isVirtual(instance_id) && last_seen !== null,
       ),
-      how: (
+      how: added ? (
+        <p>
+          <Name id={added.instance_id} /> has been added, but has not run yet. Start it with its token.
+        </p>
+      ) : (
         <>
           <p>
             No agent has run here yet. Add one of yours and start it, or run <code>commons demo</code> to

@@ -32,7 +32,6 @@ export const activity: Source<Map<string, Activity>> = {
   load: async (api) => byInstance((await api.get<{ agents: Activity[] }>('activity')).agents),
   follow: (all, frame) => (SIGNS_OF_WORK.includes(frame.type) ? STALE : all),
   rereadMs: OFTEN_MS,
-  isMomentary: true,
 };
 
 export const pauses: Source<PauseView[]> = {

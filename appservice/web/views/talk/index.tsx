@@ -4,6 +4,7 @@ import { useCommons, useResource } from '../../data/commons.ts';
 import type { Source } from '../../data/resource.ts';
 import { Action } from '../../ui/parts.tsx';
 import { goTo, linkTo, place } from '../../ui/place.ts';
+import { useAsides } from './asides.tsx';
 import { ChannelList, ChannelMenu } from './channels.tsx';
 import { Composer, useMessageDraft, whyNoWriting } from './composer.tsx';
 import { Invitation, useInvitations } from './invitations.tsx';
@@ -43,6 +44,7 @@ function Conversation({ channel, from, shown, start, markedId, note }: Spot) {
   const { channel_id, room_id, role } = channel;
   const { items } = shown;
   const draft = useMessageDraft(channel);
+  const asides = useAsides(channel);
   const field = useRef<HTMLTextAreaElement>(null);
   const [isAway, setAway] = useState(start !== undefined);
   const isCurrent = shown.before === undefined;
@@ -109,6 +111,7 @@ function Conversation({ channel, from, shown, start, markedId, note }: Spot) {
         from={from}
         messages={items}
         scrolling={scrolling}
+        asides={asides}
         markedId={markedId}
         offersLater={!isCurrent}
         actionsFor={whyNoWriting(channel) === null ? actionsFor : undefined}

@@ -3,6 +3,7 @@ import type { MessageView } from '../../../src/domain/schemas/views.ts';
 import type { Resource } from '../../data/resource.ts';
 import { Message } from '../../message/message.tsx';
 import { Action } from '../../ui/parts.tsx';
+import { type Aside, AsideNote } from './asides.tsx';
 import type { useScrolling } from './scrolling.ts';
 import { type Timeline, withEarlier, withLater } from './timeline.ts';
 
@@ -10,12 +11,21 @@ interface Props {
   from: Resource<Timeline>;
   messages: MessageView[];
   scrolling: ReturnType<typeof useScrolling>;
+  asides?: Aside[];
   markedId?: string;
   offersLater?: boolean;
   actionsFor?: (message: MessageView) => ComponentChildren;
 }
 
-export function Transcript({ from, messages, scrolling, markedId, offersLater = false, actionsFor }: Props) {
+export function Transcript({
+  from,
+  messages,
+  scrolling,
+  asides = [],
+  markedId,
+  offersLater = false,
+  actionsFor,
+}: Props) {
   const byId = new Map(messages.map((message) => [message.message_id, message]));
   return (
     <div
@@ -48,6 +58,11 @@ export function Transcript({ from, messages, scrolling, markedId, offersLater = 
               <Message message={message} parent={byId.get(message.parent_message_id ?? '')}>
                 {actionsFor?.(message)}
               </Message>
+              {asides
+                .filter(({ about }) => about === message.event_id)
+                .map((aside) => (
+                  <AsideNote key={aside.id} {...aside} />
+                ))}
             </li>
           ))}
         </ol>
