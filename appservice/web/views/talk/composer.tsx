@@ -69,7 +69,7 @@ export function JoinButton({
 interface Props {
   channel: ChannelView;
   draft: Draft<{ text: string; replyTo: string }>;
-  field: RefObject<HTMLTextAreaElement>;
+  field: RefObject<HTMLTextAreaElement | null>;
   onSent: () => void;
 }
 
