@@ -20,7 +20,7 @@ async function digestOf(commons: Commons): Promise<Record<string, string>> {
     [RESTLESS.tables],
   );
   const digests = tables.map(({ name }) => {
-    const presence = name === 'instance_presence' ? " - 'status'" : '';
+    const presence = name === 'instance_presence' ? " - 'status' - 'matrix_status'" : '';
     return `(SELECT md5(string_agg(line, '' ORDER BY line))
       FROM (SELECT (to_jsonb(t) - $1::text[]${presence})::text AS line FROM "${name}" t) lines) AS "${name}"`;
   });
