@@ -85,11 +85,12 @@ test('a bot that sends the examples is understood as the page says', async () =>
     TASK_EVENT.task,
   ];
   const sent: string[] = [];
+  let card = '';
   for (const { type, state_key, content } of examples.filter((one) => !onlyOurs.includes(one.type))) {
     // The message is the first example, and a card comes just before its record.
     const text = JSON.stringify(content)
       .replaceAll('$message', () => sent[0] ?? '')
-      .replaceAll('$card', () => sent.at(-1) ?? '');
+      .replaceAll('$card', () => (card = sent.at(-1) ?? ''));
     if (state_key === undefined) sent.push(await ada.send(blackboard, type, JSON.parse(text) as Fields));
     else await ok(ada.http.put(`/_matrix/client/v3/rooms/${blackboard}/state/${type}/${state_key}`, text));
   }
@@ -123,10 +124,10 @@ test('a bot that sends the examples is understood as the page says', async () =>
     }),
   );
   const promised = examples.find(({ type }) => type === EVENT.pattern);
-  const { state_key, content } = await ada.waitFor({ type: EVENT.pattern, content: { card: sent.at(-2) } });
+  const { state_key, content } = await ada.waitFor({ type: EVENT.pattern, content: { card } });
   expect(state_key).toBe(promised?.state_key);
   const time = expect.any(Number);
-  expect(content).toEqual({ ...promised?.content, card: sent.at(-2), proposed_at: time, promoted_at: time });
+  expect(content).toEqual({ ...promised?.content, card, proposed_at: time, promoted_at: time });
 });
 
 test('all that the Commons writes satisfies the schemas', async () => {

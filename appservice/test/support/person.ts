@@ -166,7 +166,10 @@ export class Person {
   /** Joins by alias or room id, and gives the room id once the client has the room. */
   async join(room: string): Promise<string> {
     const before = this.events.length;
-    const { roomId } = await this.client.joinRoom(room);
+    // Another server shows its invitation to ours before it has stored it, and refuses a join until then.
+    const isInvited = this.client.getRoom(room)?.getMyMembership() === 'invite';
+    const joining = () => this.client.joinRoom(room);
+    const { roomId } = await (isInvited ? until(`${this.id} to be let into ${room}`, joining) : joining());
     const isJoin = matcher<RoomEvent>({
       room_id: roomId,
       state_key: this.id,

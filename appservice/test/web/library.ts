@@ -14,7 +14,7 @@ async function draftFor(name: string) {
   await enter('library');
   await button(page, 'Propose a pattern').click();
   const form = page.getByRole('dialog');
-  await form.getByLabel('Name').fill(`For ${name}`);
+  await form.getByRole('textbox', { name: 'Name' }).fill(`For ${name}`);
   await form.getByLabel('Description').fill('It is not for everyone.');
   await form.getByLabel('Channel').selectOption(channelId);
   return { form, channelId, path: `/api/channels/${channelId}` };
@@ -62,7 +62,7 @@ export function libraryTests(): void {
 
     await button(page, 'Propose a pattern').click();
     const form = page.getByRole('dialog');
-    await form.getByLabel('Name').fill('Compost');
+    await form.getByRole('textbox', { name: 'Name' }).fill('Compost');
     await form.getByLabel('Description').fill(description);
     await button(form, 'Propose').click();
     await shows(form, 'seems to repeat', 'Turn the compost');
@@ -107,7 +107,7 @@ export function libraryTests(): void {
     await enter('library');
     const form = page.getByRole('dialog');
     await button(page, 'Propose a pattern').click();
-    await form.getByLabel('Name').fill('first READING');
+    await form.getByRole('textbox', { name: 'Name' }).fill('first READING');
     await form.getByLabel('Description').fill('Read it **twice**.');
     await page.keyboard.press('Escape');
     await page.reload();
@@ -124,7 +124,7 @@ export function libraryTests(): void {
     await shows(form, 'This channel already has the pattern "First reading". Choose', 'Find that pattern');
 
     await page.route('**/api/patterns', (route) => route.fetch().then(() => route.abort()), { times: 1 });
-    await form.getByLabel('Name').fill('Second look at it');
+    await form.getByRole('textbox', { name: 'Name' }).fill('Second look at it');
     await button(form, 'Propose').click();
     await form.waitFor({ state: 'detached' });
     const cards = region(page, 'Open proposals')
@@ -208,7 +208,7 @@ export function libraryTests(): void {
       await end(path);
       await shows(form.getByRole('alert'), name, why);
       expect(await form.getByLabel('Channel').inputValue()).toBe(channelId);
-      await form.getByLabel('Name').press('Enter');
+      await form.getByRole('textbox', { name: 'Name' }).press('Enter');
       await button(form, 'Propose').click({ force: true });
 
       await form.getByLabel('Channel').selectOption('blackboard_global');

@@ -45,7 +45,7 @@ export function ChannelList({ current, invitations }: Props) {
               href={linkTo('talk', { channel: channel.channel_id })}
               aria-current={channel.channel_id === current ? 'true' : undefined}
             >
-              <bdi>{channel.name}</bdi>
+              <bdi>{titleOf(channel)}</bdi>
               {name !== 'Archived' && channel.unread_count > 0 && (
                 <span class="badge">
                   {channel.unread_count > 99 ? '99+' : channel.unread_count}
@@ -65,7 +65,7 @@ export function ChannelMenu({ view, current, invitations }: Props & { view: stri
     members.map((channel) => {
       const { channel_id, unread_count } = channel;
       const unread = unread_count > 0 && channel_id !== current ? ` (${unread_count} unread)` : '';
-      return [channel_id, channel.name + (NOTES[name] ?? unread)] as const;
+      return [channel_id, titleOf(channel) + (NOTES[name] ?? unread)] as const;
     }),
   );
   const isListed = options.some(([id]) => id === current);
