@@ -58,7 +58,7 @@ export const getInstance = async (call: Call, id: string) =>
 
 export const getMe = async (call: Call) => ({
   ...(await getInstance(call, call.by)),
-  is_operator: call.by === (await operatorOf(call)),
+  is_operator: !isVirtual(call.by) && call.by === (await operatorOf(call)),
 });
 
 export async function listInstances(call: Call, request: ListInstances) {

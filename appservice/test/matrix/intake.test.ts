@@ -192,8 +192,10 @@ describe('what cannot be trusted', () => {
     const sent = await say(scout, BLACKBOARD, 'the original');
     const content = JSON.parse((await held.struck()).body) as Fields;
     await push(text('', { ...content, body: 'the copy' }), text('', { ...content, body: 'another copy' }));
-    expect((await heard(socket, 'the copy')).message.message_id).not.toBe(sent.message_id);
-    await heard(socket, 'another copy');
+    expect((await heard(socket, 'Forwarded from scout:\n> the copy')).message.message_id).not.toBe(
+      sent.message_id,
+    );
+    await heard(socket, 'Forwarded from scout:\n> another copy');
     expect(await read(scout, sent)).toMatchObject({ content: 'the original', delivery: 'pending' });
     held.lift();
   });

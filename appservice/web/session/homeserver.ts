@@ -81,7 +81,7 @@ export const matrixAs = (login: Login): Required<Matrix> => ({
       })
       .catch(explain),
   redact: (roomId, eventId) => clientFor(login).redactEvent(roomId, eventId).catch(explain),
-  say: (roomId, content, txnId) =>
+  say: (roomId, { msgtype, ...content }, txnId) =>
     clientFor(login)
       .sendEvent(roomId, EventType.RoomMessage, { ...content, msgtype: MsgType.Text }, txnId)
       .catch(explain),
