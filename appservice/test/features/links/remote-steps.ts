@@ -239,7 +239,7 @@ test("the agent's own server decides who may give it work, and whoever asked is 
   await eventually(async () => {
     expect(await rover.post('/api/tasks', { description: 'Fetch.', agents: [sage.matrixId] })).toMatchObject({
       status: 403,
-      body: { error: { message: expect.stringContaining('takes no work from this server') } },
+      body: { error: { message: expect.stringContaining(`takes no work from ${nameOf(there)}`) } },
     });
   });
   const stranger = { description: 'Fetch.', agents: [`@commons_nobody:${nameOf(there)}`] };

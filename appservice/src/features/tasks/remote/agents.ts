@@ -34,7 +34,7 @@ export async function assertTakesTasks(
   if (agent.refuses_us)
     throw new CommonsError(
       'forbidden',
-      `${name} takes no work from this server. The operator of ${server} decides that.`,
+      `${name} takes no work from ${tx.config.homeserver.server_name}. The operator of ${server} decides that.`,
     );
   // An agent that came later would have no key for the brief.
   if (task.encrypted)
