@@ -50,7 +50,7 @@ test('a mirror must give the pinned release, and nothing of another file is kept
   const { bytes, sha256 } = release();
   const { url } = await site((_request, response) => response.end(bytes));
   expect(await findElement({ source: url, sha256: null })).toEqual({
-    missing: expect.stringContaining(`SHA-256 is ${sha256}, not 55cc9cc8`),
+    missing: expect.stringContaining(`SHA-256 is ${sha256}, not 5aaff32e`),
   });
   expect(cachedFiles()).toEqual([]);
 });
