@@ -11,7 +11,9 @@ import { Api, Socket } from './index.ts';
 const server = createServer((request, response) => {
   void json(request).then((given) => {
     const { status, body } = given as { status: number; body: unknown };
-    response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+    // Compiling the contract can block this process for longer than an idle connection is kept.
+    const headers = { 'content-type': 'application/json', connection: 'close' };
+    response.writeHead(status, headers).end(JSON.stringify(body));
   });
 });
 new WebSocketServer({ server }).on('connection', (socket) =>
