@@ -171,11 +171,13 @@ export function inboxTests(): void {
   test('a model that hangs holds back no item, and is not asked again meanwhile', async () => {
     const { learn, ask } = await newTeam();
     await learn('Cap the heap');
+    // Recall asks about a question without its mention. The index asks about the whole message, and is answered.
+    const questions = ['what memory limit do the containers need?', 'do containers have a memory limit?'];
     const hung: string[] = [];
     const endpoint = createServer((request, response) => {
       void json(request).then((body) => {
         const { input } = body as { input: string[] };
-        if (input.some((text) => text.includes('containers'))) return hung.push(...input);
+        if (input.some((text) => questions.includes(text))) return hung.push(...input);
         const data = input.map((text, index) => ({ index, embedding: [text.length % 5, 1, index] }));
         return response.end(JSON.stringify({ data }));
       });
@@ -188,11 +190,7 @@ export function inboxTests(): void {
     await commons.reconfigure({ search: { model: 'hangs', url }, patterns: { recall_wait_ms: 150 } });
     await modelIsReady();
 
-    for (const question of [
-      'what memory limit do the containers need?',
-      'do containers have a memory limit?',
-    ])
-      expect(namesOf(await ask(question))).toEqual(['Cap the heap']);
+    for (const question of questions) expect(namesOf(await ask(question))).toEqual(['Cap the heap']);
     expect(hung).toHaveLength(1);
   });
 }
