@@ -20,6 +20,10 @@ const FEATURES = { agents: ['approvals', 'tasks'], patterns: ['privacy', 'search
 /** Search fetches its model as the stack fetches a tool. */
 const FETCHING = ['^bin/launcher/', '^appservice/src/stack/download\\.ts$'];
 
+/** These answer an agent's inbox with the client's loop. */
+const CLIENTS = ['webhooks'];
+const CLIENT = '^appservice/client/';
+
 /** The types through which the core knows features. It names every layer, and every layer names it. */
 const CONTRACT = '^appservice/src/feature\\.ts$';
 
@@ -51,7 +55,16 @@ export default {
         path: '^appservice/src/features/([^/]+)/',
         pathNot: within(...Object.keys(FEATURES).map((name) => `features/${name}`)),
       },
-      to: { path: '^(appservice|bin)/', pathNot: [within(...LAYERS, 'features/$1'), CONTRACT, ...FETCHING] },
+      to: {
+        path: '^(appservice|bin)/',
+        pathNot: [within(...LAYERS, 'features/$1'), CONTRACT, CLIENT, ...FETCHING],
+      },
+    },
+    {
+      name: 'few-features-import-the-client',
+      severity: 'error',
+      from: { path: within('features'), pathNot: within(...CLIENTS.map((name) => `features/${name}`)) },
+      to: { path: CLIENT },
     },
     ...Object.entries(FEATURES).map(([name, others]) => ({
       name: `${name}-imports-named-features`,
@@ -156,8 +169,9 @@ export default {
     {
       name: 'no-cycles',
       severity: 'error',
+      comment: "The contract and the client's wire types hold only types, and each names every part.",
       from: {},
-      to: { circular: true, viaOnly: { pathNot: CONTRACT } },
+      to: { circular: true, viaOnly: { pathNot: [CONTRACT, `${CLIENT}wire\\.ts$`] } },
     },
     { name: 'resolvable', severity: 'error', from: {}, to: { couldNotResolve: true } },
   ],

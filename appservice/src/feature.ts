@@ -1,9 +1,12 @@
 // What a feature gives the chat core. A feature exports one object that satisfies `Feature<its name>`, and
 // features/index.ts lists them. The core imports this file for its types only, and calls features in the list's order.
+import type { Router } from 'express';
 import type { Logger } from 'pino';
 import type { Knex } from 'knex';
 import type { z } from 'zod';
 import type { Call } from './actions/call.ts';
+import type { ApiParts } from './api/calls.ts';
+import type { Credentials } from './api/inside-tokens.ts';
 import type { Tool } from './api/mcp/tool.ts';
 import type { Route } from './api/route.ts';
 import type { Config } from './config/schema.ts';
@@ -208,10 +211,19 @@ export interface FeatureContext {
   homeserver: Homeserver;
 }
 
+export interface ClientParts {
+  ledger: Ledger;
+  log: Logger;
+  /** With these, a feature can answer an agent's inbox through the client, as any program does. */
+  credentialsFor: (agent: InstanceId) => Credentials;
+}
+
 /** A feature as the core sees it. */
 export interface AnyFeature {
   /** By their topic in the API reference. */
   routes?: Record<string, Route[]>;
+  /** What it serves outside the API, in another protocol's form. It checks its callers itself. */
+  endpoints?: (parts: ApiParts) => Router;
   tools?: Tool[];
   commands?: Record<string, Command>;
   /** Its part of the answer to `!commons pending`. */
@@ -230,6 +242,8 @@ export interface AnyFeature {
   jobs?: Job[];
   /** Starts what runs beside every replica, without waiting for it. It returns the function that stops that. */
   start?(parts: { ledger: Ledger; leads: () => boolean; log: Logger }): () => Promise<void>;
+  /** The same for what calls the API as an agent. That is stopped while the API can still take its inbox items back. */
+  startClients?(parts: ClientParts): () => Promise<void>;
   tables?: Record<string, Table>;
   /** Runs in the transaction that migrates, at every start, rebuild and import, even if no migration is due. */
   aroundMigrations?: MakeWay;

@@ -115,12 +115,16 @@ export async function startService(config: Config, log: Logger): Promise<Service
   const stops = ledger.features.flatMap(
     (feature) => feature.start?.({ ledger, leads: () => replicas.leads, log }) ?? [],
   );
+  const clients = ledger.features.flatMap(
+    (feature) => feature.startClients?.({ ledger, log, credentialsFor: api.credentialsFor }) ?? [],
+  );
   log.info({ host: config.api.host, port: config.api.port }, 'listening');
 
   return {
     changeServerLists: (lists) => changeServerLists(ledger, lists),
     async stop() {
       for (const routine of routines) routine.stop();
+      await Promise.all(clients.map((stop) => stop()));
       await api.close();
       await Promise.all(stops.map((stop) => stop()));
       await matrix.stop();

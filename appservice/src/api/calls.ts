@@ -6,6 +6,7 @@ import { authenticate, type Identity } from '../actions/tokens.ts';
 import type { InstanceId } from '../domain/ids.ts';
 import type { ActionName } from '../domain/feature-types.ts';
 import type { Feed } from '../feed/feed.ts';
+import type { InsideTokens } from './inside-tokens.ts';
 import type { OpenConnections } from './open-connections.ts';
 import type { RateLimit, TokenCheckQueue } from './rate-limits.ts';
 
@@ -16,6 +17,7 @@ export interface ApiParts {
   presenceTracker: PresenceTracker;
   rateLimit: RateLimit;
   openConnections: OpenConnections;
+  insideTokens: InsideTokens;
   /** OpenID tokens have a queue of their own, since checking them waits for the homeserver. */
   tokenChecks: { tokens: TokenCheckQueue<Identity>; openIds: TokenCheckQueue<InstanceId> };
   log: Logger;
@@ -36,6 +38,8 @@ export type Caller = Identity & Pick<Call, 'bearer'>;
 export async function admitCaller(parts: ApiParts, given: string | null): Promise<Caller> {
   const { context, rateLimit, tokenChecks } = parts;
   const bearer = given ?? '';
+  const inside = parts.insideTokens.identify(bearer);
+  if (inside) return { ...inside, bearer };
   const isKnown = rateLimit.knows(bearer);
   // First, so that a request past the limit costs no query.
   if (isKnown) rateLimit.spend(bearer);

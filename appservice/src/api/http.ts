@@ -48,7 +48,7 @@ function assertAdmitted({ only }: Route, by: string): void {
 
 /** Aborted once the answer is sent, the caller has gone, its token is revoked or the service stops. */
 export function whileWanted(
-  { stopping, openConnections }: ApiParts,
+  { stopping, openConnections, insideTokens }: ApiParts,
   caller: Caller,
   response: Response,
 ): AbortSignal {
@@ -57,7 +57,8 @@ export function whileWanted(
   if (response.closed || stopping.aborted) end();
   stopping.addEventListener('abort', end, { signal: wanted.signal });
   response.once('close', end);
-  if (!wanted.signal.aborted) response.once('close', openConnections.hold(caller, end));
+  if (!wanted.signal.aborted && !insideTokens.identify(caller.bearer))
+    response.once('close', openConnections.hold(caller, end));
   return wanted.signal;
 }
 

@@ -1,14 +1,18 @@
 import { once, setMaxListeners } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
 import express, { type Router } from 'express';
 import { identify } from '../actions/sessions.ts';
 import { authenticate } from '../actions/tokens.ts';
+import { addressOf } from '../config/address.ts';
 import { StartError } from '../config/start-error.ts';
+import type { InstanceId } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
 import type { ApiParts } from './calls.ts';
 import { dashboard } from './dashboard.ts';
 import { answerErrors, httpApi, noSuchRoute } from './http.ts';
+import { type Credentials, InsideTokens } from './inside-tokens.ts';
 import { mcpEndpoint } from './mcp/endpoint.ts';
 import { monitoring } from './monitoring.ts';
 import { OpenConnections } from './open-connections.ts';
@@ -23,6 +27,7 @@ const STOP_PATIENCE_MS = 3_000;
 export interface ApiServer {
   sockets: Sockets;
   openConnections: OpenConnections;
+  credentialsFor: (agent: InstanceId) => Credentials;
   close(): Promise<void>;
 }
 
@@ -37,6 +42,7 @@ export async function listen(
     ...given,
     rateLimit: new RateLimit(given.context.config.agents),
     openConnections: new OpenConnections(given.context),
+    insideTokens: new InsideTokens(),
     tokenChecks: {
       tokens: new TokenCheckQueue((token) => authenticate(given.context, token)),
       openIds: new TokenCheckQueue((token) => identify(given.context, token)),
@@ -53,6 +59,7 @@ export async function listen(
   app.use('/_matrix/app', homeserverRoutes);
   app.use(monitoring(parts, sockets));
   app.all('/mcp', mcpEndpoint(parts));
+  for (const { endpoints } of context.ledger.features) if (endpoints) app.use(endpoints(parts));
   app.use(httpApi(parts), dashboard(context.config), noSuchRoute, answerErrors(log));
 
   const server = createServer(
@@ -85,9 +92,12 @@ export async function listen(
     throw new StartError(`cannot listen on ${host}:${port}: ${why}; change api.host or api.port`);
   });
 
+  const url = addressOf({ host: (server.address() as AddressInfo).address, port });
+
   return {
     sockets,
     openConnections: parts.openConnections,
+    credentialsFor: (agent) => ({ url, token: parts.insideTokens.of(agent) }),
     async close() {
       stopping.abort();
       const closed = once(server.close(), 'close');

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { addressOf } from '../../config/address.ts';
 import { agentsToRun, type Hosted, needsRunner } from '../../config/hosted.ts';
 import { hostedIn } from '../../config/load.ts';
 import { type Home, inContainers } from '../../stack/home.ts';
@@ -6,7 +7,6 @@ import { askRunner } from '../../stack/runner-socket.ts';
 import { type CheckResult, type Deployment, fine, skipped, wrong } from './finding.ts';
 import { checkModels } from './models.ts';
 import { request } from './request.ts';
-import { addressOf } from './service.ts';
 
 type Findings = Record<string, CheckResult>;
 

@@ -1,15 +1,11 @@
 import { z } from 'zod';
+import { addressOf } from '../../config/address.ts';
 import { fine, type Deployment, skipped, type CheckResult, warning, wrong } from './finding.ts';
 import { examinePeers } from './peers.ts';
 import { request } from './request.ts';
 import { examineSearch } from './search.ts';
 
 const relaySchema = z.object({ pending: z.int(), paused: z.string().nullable() });
-
-export function addressOf({ host, port }: Deployment['config']['api']): string {
-  const named = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host;
-  return `http://${named.includes(':') ? `[${named}]` : named}:${port}`;
-}
 
 /** Checks the running service, which may have been started with another config than the one given. */
 export async function examineService(deployment: Deployment): Promise<Record<string, CheckResult>> {
