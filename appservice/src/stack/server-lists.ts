@@ -9,10 +9,14 @@ import type { Supervised } from './supervised.ts';
 
 /** The other server may be down, and a denial must not wait for it for ever. */
 const TIMEOUT_MS = 20_000;
+const REST_MS = 8_000;
 
 const relay = z.object({ pending: z.int() });
 const shared = z.object({ rooms: z.array(z.object({ stream_ordering: z.int() })) });
-const destination = z.object({ last_successful_stream_ordering: z.int().nullable() });
+const destination = z.object({
+  last_successful_stream_ordering: z.int().nullable(),
+  retry_interval: z.int(),
+});
 
 /** Returns undefined if the response has another shape, as an error does. */
 async function read<Shape>(shape: z.ZodType<Shape>, url: string, token: string | null, signal: AbortSignal) {
@@ -34,14 +38,31 @@ export async function passListsOn(service: Supervised, config: Config, stop: Abo
   return false;
 }
 
-/** Whether the server has accepted the latest event of each room that it was in. */
-async function hasAllEvents({ homeserver }: Config, server: string, signal: AbortSignal): Promise<boolean> {
+/** The position of the event that the server accepted last, and of the latest event in each room that it was in. */
+async function positions({ homeserver }: Config, server: string, signal: AbortSignal) {
   const url = `${homeserver.url}/_synapse/admin/v1/federation/destinations/${encodeURIComponent(server)}`;
   const due = await read(shared, `${url}/rooms?limit=10000`, homeserver.admin_token, signal);
   const sent = await read(destination, url, homeserver.admin_token, signal);
-  return (due?.rooms ?? []).every(
-    (room) => room.stream_ordering <= (sent?.last_successful_stream_ordering ?? 0),
-  );
+  return {
+    accepted: sent?.last_successful_stream_ordering ?? 0,
+    isFailing: Boolean(sent?.retry_interval),
+    latest: (due?.rooms ?? []).map((room) => room.stream_ordering),
+  };
+}
+
+/**
+ * Synapse records the event that it sent last. It queues rooms side by side, so that may be the latest of one room
+ * and not the latest of all. Only a rest without a failure then shows that nothing is left.
+ */
+async function waitUntilSent(config: Config, server: string, signal: AbortSignal): Promise<void> {
+  let resting = { accepted: -1, since: 0 };
+  for (;;) {
+    await sleep(250, null, { signal });
+    const { accepted, isFailing, latest } = await positions(config, server, signal);
+    if (latest.every((position) => position <= accepted)) return;
+    if (accepted !== resting.accepted || isFailing) resting = { accepted, since: performance.now() };
+    if (latest.includes(accepted) && performance.now() - resting.since > REST_MS) return;
+  }
 }
 
 /** Waits until the running service has sent its removals, and Synapse has passed them on. Returns whether it did. */
@@ -51,14 +72,11 @@ export async function waitForRemovals(
   stop: AbortSignal,
 ): Promise<boolean> {
   const signal = AbortSignal.any([stop, AbortSignal.timeout(TIMEOUT_MS)]);
-  const waitFor = async (isDone: () => Promise<boolean>) => {
-    do await sleep(250, null, { signal });
-    while (!(await isDone()));
-  };
   try {
     const outbox = () => read(relay, `${config.appservice.url}/api/relay`, config.api.admin_token, signal);
-    await waitFor(async () => (await outbox())?.pending === 0);
-    for (const server of servers) await waitFor(() => hasAllEvents(config, server, signal));
+    do await sleep(250, null, { signal });
+    while ((await outbox())?.pending !== 0);
+    for (const server of servers) await waitUntilSent(config, server, signal);
     return true;
   } catch {
     stop.throwIfAborted();

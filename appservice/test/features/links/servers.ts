@@ -32,8 +32,10 @@ beforeEach(async () => {
 /** `here` denies the other server until the test ends, and that server has heard of it. */
 export async function deny(): Promise<void> {
   await here.reconfigure({ federation: { denied_servers: [nameOf(there)] } });
-  await until('the other server to be told', () =>
-    waitForRemovals(here.config, [nameOf(there)], new AbortController().signal),
+  await until(
+    'the other server to be told',
+    () => waitForRemovals(here.config, [nameOf(there)], new AbortController().signal),
+    { seen: () => here.sql('SELECT lane, errand, attempts FROM outbox') },
   );
 }
 
