@@ -36,6 +36,9 @@ export interface OwnCluster extends Cluster {
 
 const TEMPLATE = 'synapse_template';
 
+/** Where a cluster has its socket, whose name holds the port. On Linux it is abstract, and leaves no file behind. */
+export const SOCKETS = process.platform === 'linux' ? '@commons-test' : '/tmp';
+
 /** For databases that hold little and are dropped within minutes. */
 const THROWAWAY = {
   fsync: 'off',
@@ -54,7 +57,7 @@ export async function startCluster({ durable }: { durable: boolean }): Promise<O
   const home = makeHome(scratchFolder('commons-postgres'));
   const ports = await reservePorts();
   const server = { ...localAddresses(ports.base).database, password: newSecret() };
-  const settings = { max_connections: 300, ...(durable ? {} : THROWAWAY) };
+  const settings = { max_connections: 300, unix_socket_directories: SOCKETS, ...(durable ? {} : THROWAWAY) };
   const postgres = new Server(() => startPostgres(home, { bin, server, settings }));
   await postgres.start();
   return {

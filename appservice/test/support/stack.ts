@@ -9,7 +9,14 @@ import { type Home, makeHome } from '../../src/stack/home.ts';
 import { type Installation, newInstallation } from '../../src/stack/installation.ts';
 import { writeSynapseFiles } from '../../src/stack/synapse.ts';
 import { scratchFolder } from './cleanup.ts';
-import { type Cluster, dropDatabase, emptyDatabase, sharedCluster, synapseDatabase } from './cluster.ts';
+import {
+  type Cluster,
+  dropDatabase,
+  emptyDatabase,
+  sharedCluster,
+  SOCKETS,
+  synapseDatabase,
+} from './cluster.ts';
 import { FaultProxy } from './fault-proxy.ts';
 import { reservePorts } from './ports.ts';
 import type { Site } from './site.ts';
@@ -61,8 +68,8 @@ const spared = ({ site }: CommonsOptions, dsn: string) => ({
   dynamic_thumbnails: true,
   update_user_directory_from_worker: 'nobody',
   send_federation: site !== undefined,
-  // Each connection to PostgreSQL starts cold, so a few are quicker.
-  database: { name: 'psycopg2', args: { dsn, cp_min: 1, cp_max: 3 } },
+  // Each connection to PostgreSQL starts cold, so a few are quicker. A socket costs less than TCP.
+  database: { name: 'psycopg2', args: { dsn, host: SOCKETS, cp_min: 1, cp_max: 3 } },
 });
 
 export function overrideConfig(base: PartialConfig, ...overrides: PartialConfig[]): Config {
