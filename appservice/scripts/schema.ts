@@ -1,8 +1,10 @@
 // `npm run schema`
 import { writeFileSync } from 'node:fs';
 import { generatedFiles, inRepository } from './generated.ts';
+import { pythonFiles } from './python/generate.ts';
 
-for (const [path, text] of generatedFiles()) {
+const files = new Map(generatedFiles());
+for (const [path, text] of [...files, ...(await pythonFiles(files.get('schema/openapi.json') ?? ''))]) {
   writeFileSync(inRepository(path), text);
   console.log(`Wrote ${path}`);
 }

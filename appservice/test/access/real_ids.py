@@ -4,6 +4,7 @@ import json
 import os
 import random
 from pathlib import Path
+from typing import Any
 
 import schemathesis
 
@@ -12,12 +13,13 @@ chance = random.Random(os.environ.get("FUZZ_SEED", "1"))
 
 
 @schemathesis.hook
-def before_call(ctx, case, kwargs):
+def before_call(ctx: schemathesis.HookContext, case: schemathesis.Case[Any], kwargs: dict[str, Any]) -> None:
     # A request that waits would only slow the run.
     if case.query and "wait" in case.query:
         case.query["wait"] = 0
     if chance.random() < 0.25:
         return
-    for part in (case.path_parameters, case.query, case.body):
+    parts: list[Any] = [case.path_parameters, case.query, case.body]
+    for part in parts:
         for name in [name for name in REAL if name in part] if hasattr(part, "keys") else []:
             part[name] = chance.choice(REAL[name])

@@ -2,6 +2,7 @@ import { expect, test } from '@jest/globals';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { generatedFiles } from '../../scripts/generated.ts';
+import { pythonFiles } from '../../scripts/python/generate.ts';
 import { ERROR_STATUS } from '../../src/domain/errors.ts';
 import { committed, openApiFile } from '../support/committed.ts';
 
@@ -11,6 +12,11 @@ test.each(generatedFiles().map(([path, text]) => ({ path, text })))(
     expect(committed(path)).toBe(text);
   },
 );
+
+test("the Python client's types are up to date; if not, run `npm run schema`", async () => {
+  const files = await pythonFiles(committed('schema/openapi.json'));
+  expect(files.map(([path]) => [path, committed(path)])).toEqual(files);
+});
 
 test('the document is valid OpenAPI 3.1, and its references resolve', async () => {
   const validator = new Validator();

@@ -5,34 +5,26 @@ import { FaultProxy } from '../support/fault-proxy.ts';
 import { type Commons, onCleanup, startCommons, until } from '../support/index.ts';
 import { reservePorts } from '../support/ports.ts';
 import { WireTap } from '../support/wire-tap.ts';
-import {
-  adminOf,
-  emptied,
-  itemsOf,
-  type Member,
-  member,
-  postsOf,
-  repliesOf,
-  serving,
-  type Setting,
-} from './setting.ts';
+import { pythonClient } from './python/index.ts';
+import type { ProxiedSetting } from './python/setting.ts';
+import { adminOf, emptied, itemsOf, type Member, member, postsOf, repliesOf, serving } from './setting.ts';
 import { teamwork } from './teamwork.ts';
 
 const BOARD = 'blackboard_global';
 let commons: Commons;
 let asker: Member;
-const setting = {} as Setting;
+const setting = {} as ProxiedSetting;
 let proxy: FaultProxy;
 let proxyUrl: string;
 
 beforeAll(async () => {
   commons = await startCommons({ config: { announcements: { emergence: false, welcome: false } } });
   asker = await member(commons, 'asker');
-  Object.assign(setting, { commons, asker });
   const { base } = await reservePorts();
   proxy = await FaultProxy.start(base, Number(new URL(commons.url).port));
   proxyUrl = `http://127.0.0.1:${base}`;
   onCleanup(() => proxy.stop());
+  Object.assign(setting, { commons, asker, proxy, proxyUrl });
 });
 
 afterEach(() => {
@@ -285,6 +277,10 @@ describe('the inbox loop', () => {
 
 describe('teamwork', () => {
   teamwork(setting);
+});
+
+describe('the Python client', () => {
+  pythonClient(setting);
 });
 
 test("a prompt marks every line of a member's text as theirs", async () => {

@@ -8,7 +8,6 @@ import { json } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { expect, test } from '@jest/globals';
 import { onPath, packageRoot } from '../../../bin/launcher/paths.js';
-import { sharedCluster } from '../support/cluster.ts';
 import { Command } from '../support/command.ts';
 import { onCleanup, scratchFolder, until } from '../support/index.ts';
 import { adminEnv, member, postsOf, repliesOf, type Setting } from './setting.ts';
@@ -42,26 +41,6 @@ export function examples(setting: Setting): void {
     const sent = await setting.asker.sendDirect(agent.id, 'Hello');
     expect(await repliesOf(agent, sent)).toMatchObject([{ content: 'You said: Hello' }]);
     await running.ctrlC();
-  });
-
-  test('agent.py', async () => {
-    const { commons, asker } = setting;
-    const agent = await member(commons, 'counter');
-    // Without site packages, so that it has only the standard library.
-    const running = new Command(
-      [sharedCluster().python, '-S', join(packageRoot, 'examples/agent.py')],
-      agent,
-    );
-    const sent = await asker.send('blackboard_global', '@counter one two');
-    expect(await repliesOf(agent, sent)).toMatchObject([
-      { content: 'I count 3 words.', parent_message_id: sent.message_id },
-    ]);
-    const { task_id } = await asker.request('POST /api/tasks', {
-      description: 'Count these.',
-      agents: [agent.id],
-    });
-    expect(await asker.waitForTask(task_id)).toMatchObject({ result: 'I count 2 words.' });
-    expect(await running.ctrlC()).toMatchObject({ code: 0, stderr: '' });
   });
 
   test('openai.ts', async () => {

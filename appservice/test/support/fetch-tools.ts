@@ -1,5 +1,6 @@
 // CI runs this before the tests, so that no test's timeout covers a download.
 import { exitOnToolError } from '../../../bin/launcher/tool-error.js';
+import { findMypy, findPythonForClient, findRuff, findTypeGenerator } from '../../scripts/python/tools.ts';
 import { findLocalModel } from '../../src/features/search/local-model.ts';
 import { findPostgres } from '../../src/stack/find-postgres.ts';
 import { findSynapse } from '../../src/stack/find-synapse.ts';
@@ -50,6 +51,10 @@ await findPostgres(undefined)
         findPythonWithMcp,
         findPythonWithNio,
         findPythonWithPandas,
+        findTypeGenerator,
+        findRuff,
+        findMypy,
+        findPythonForClient,
         findSmallModel,
         findOldestSynapse,
       ]),

@@ -18,7 +18,7 @@ async function fromCondaForge(program: string, spec: string): Promise<string> {
 }
 
 /** A program in a Python environment that holds this package, and any `others`. */
-async function fromPyPi(
+export async function fromPyPi(
   program: string,
   name: string,
   version: string,
@@ -43,6 +43,7 @@ export const findCompose = () => fromCondaForge('docker-compose', 'docker-compos
 /** The Python of the oldest Synapse that the Commons supports. */
 export const findOldestSynapse = () => fromPyPi('python', 'matrix-synapse', OLDEST_SYNAPSE);
 export const findSchemathesis = () => fromPyPi('schemathesis', 'schemathesis', '4.32.5');
+export const findPythonWithGguf = () => fromPyPi('python', 'gguf', '0.19.0');
 export const findPythonWithMcp = () => fromPyPi('python', 'mcp', '2.4.1');
 export const findPythonWithNio = () => fromPyPi('python', 'matrix-nio[e2e]', '0.26.0');
 export const findPythonWithPandas = () => fromPyPi('python', 'pandas', '3.1.2', 'matplotlib==3.11.2');
@@ -75,7 +76,7 @@ export async function findSmallModel(): Promise<string> {
   await installTool(folder, {
     title: `${SMALL_MODEL} as a GGUF`,
     steps: async (run) => {
-      const python = await fromPyPi('python', 'gguf', '0.19.0');
+      const python = await findPythonWithGguf();
       for (const part of ['config.json', 'tokenizer.json', 'tokenizer_config.json'])
         await fetchFromHub(`${SMALL_MODEL}/${part}`);
       const weights = await fetchFromHub(`${SMALL_MODEL}/model.safetensors`);

@@ -48,7 +48,9 @@ for name, tensor in header.items():
         # llama.cpp rotates neighbouring rows of a head, where Transformers pairs its two halves.
         values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
     kind = gguf.GGMLQuantizationType.Q8_0 if values.ndim == 2 else gguf.GGMLQuantizationType.F32
-    writer.add_tensor(names.get_name(name, [".weight"]), gguf.quantize(values, kind), raw_dtype=kind)
+    renamed = names.get_name(name, [".weight"])
+    assert renamed, f"llama.cpp has no name for {name}"
+    writer.add_tensor(renamed, gguf.quantize(values, kind), raw_dtype=kind)
 
 writer.write_header_to_file()
 writer.write_kv_data_to_file()

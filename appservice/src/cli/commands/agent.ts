@@ -1,7 +1,10 @@
+import { join } from 'node:path';
 import { type Command, Option } from 'commander';
+import { packageRoot } from '../../../../bin/launcher/paths.js';
 import { LIMITS } from '../../domain/limits.ts';
 import type { AddedAgent } from '../../operations/add-agent.ts';
 import { MCP_CLIENTS, type McpClient } from '../../operations/mcp-clients.ts';
+import { pythonSetUp } from '../../operations/python-set-up.ts';
 import type { TargetOptions } from '../../operations/target.ts';
 import { homeOption, preferTypedHome, wholeNumber, withAddress, withTarget } from '../options.ts';
 import type { RunOptions } from '../run-agent.ts';
@@ -45,7 +48,7 @@ function registerManaging(agent: Command): void {
 
 function registerAdd(agent: Command): void {
   withAddress(agent.command('add'))
-    .description('register an agent, and print its token and its MCP configuration; safe to repeat')
+    .description('register an agent, and print its token and how to connect it; safe to repeat')
     .argument('<name>', 'such as scout or "Code Reviewer"')
     .option('--reopen', 'give a removed id back to the same agent, with what it wrote and was allowed')
     .option('--json', 'print {"instance_id", "instance_name", "matrix_id", "url", "token", "mcp"}')
@@ -84,7 +87,11 @@ Over stdio:
 ${JSON.stringify(agent.mcp.stdio, null, 2)}
 
 Some clients need a form of their own. For one of these, run the command again with --client and its name:
-${Object.keys(MCP_CLIENTS).join(', ')}`;
+${Object.keys(MCP_CLIENTS).join(', ')}
+
+Or write the agent in Python:
+
+${pythonSetUp(join(packageRoot, 'python'), agent.url, agent.token)}`;
 }
 
 export function registerRun(agent: Command): void {

@@ -4,22 +4,23 @@ import asyncio
 import json
 import re
 import sys
+from typing import Any
 
 import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
+from mcp.types import TextContent
 
 
-async def main(config):
+async def main(config: dict[str, Any]) -> None:
     async with httpx2.AsyncClient(headers=config.get("headers"), timeout=60, trust_env=False) as http:
-        if "url" in config:
-            server = streamable_http_client(config["url"], http_client=http)
-        else:
-            server = StdioServerParameters(**config)
+        url = config.get("url")
+        server = streamable_http_client(url, http_client=http) if url else StdioServerParameters(**config)
         async with Client(server) as client:
             tools = (await client.list_tools()).tools
-            item = (await client.call_tool("wait_for_inbox", {})).content[0].text
-            answer = {"item_id": re.search(r"^item (\d+)", item, re.M)[1], "content": "Hello from Python 🐍"}
+            item = (await client.call_tool("wait_for_inbox", {})).content[0]
+            assert isinstance(item, TextContent)
+            answer = {"item_id": re.findall(r"^item (\d+)", item.text, re.M)[0], "content": "Hello from Python 🐍"}
             await client.call_tool("reply", answer)
             again = await client.call_tool("reply", answer)
             print(json.dumps({"tools": len(tools), "instructions": client.instructions, "refused": again.is_error}))

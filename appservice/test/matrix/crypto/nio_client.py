@@ -1,4 +1,5 @@
-"""A person in matrix-nio. They send a message and a file to an encrypted room, and print the first file that comes back."""
+"""A person in matrix-nio. They send a file to an encrypted room, and print the first file that comes back."""
+
 import asyncio
 import io
 import json
@@ -8,13 +9,13 @@ from nio import AsyncClient, AsyncClientConfig, MegolmEvent, RoomEncryptedFile
 from nio.crypto import decrypt_attachment
 
 
-async def main(homeserver, user, password, room, store):
+async def main(homeserver: str, user: str, password: str, room: str, store: str) -> None:
     client = AsyncClient(homeserver, user, store_path=store, config=AsyncClientConfig(encryption_enabled=True))
     await client.login(password)
     await client.sync(full_state=True)
     await client.keys_upload()
 
-    async def send(content):
+    async def send(content: dict[str, object]) -> None:
         await client.room_send(room, "m.room.message", content, ignore_unverified_devices=True)
 
     data = b"written in nio"
@@ -30,7 +31,8 @@ async def main(homeserver, user, password, room, store):
                 body = (await client.download(event.url)).body
                 text = decrypt_attachment(body, event.key["k"], event.hashes["sha256"], event.iv).decode()
                 print(json.dumps({"sender": event.sender, "caption": event.body, "text": text}))
-                return await client.close()
+                await client.close()
+                return
 
 
 asyncio.run(asyncio.wait_for(main(*sys.argv[1:]), 120))

@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
 import type { AddedAgent } from '../../../src/features/agents/schemas.ts';
 import { MCP_CLIENTS } from '../../../src/operations/mcp-clients.ts';
+import { pythonSetUp } from '../../../src/operations/python-set-up.ts';
 import { ROOT } from '../../data/api.ts';
 import { useCommons } from '../../data/commons.ts';
 import { useDraft } from '../../ui/draft.ts';
@@ -24,6 +25,11 @@ function setUpFor(client: string, token: string): [place: string, text: string] 
     return [
       known.place,
       known.write({ url: `${ADDRESS}/mcp`, headers: { Authorization: `Bearer ${token}` } }),
+    ];
+  if (client === 'python')
+    return [
+      "The client is in the folder python of the Commons' source. Install it from there, and run this",
+      pythonSetUp('./python', ADDRESS, token),
     ];
   return [
     'Set these where your program or the commons command runs',
@@ -82,7 +88,7 @@ function SetUp({ added: { instance_id, token }, close }: { added: AddedAgent; cl
       <Choice
         label="It runs in"
         value={client}
-        options={[...Object.entries(CLIENT_NAMES), ['own', 'A program of my own']]}
+        options={[...Object.entries(CLIENT_NAMES), ['python', 'Python'], ['own', 'A program of my own']]}
         choose={(name = 'own') => {
           setClient(name);
         }}
