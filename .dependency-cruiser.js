@@ -15,7 +15,12 @@ const CORE = {
 const LAYERS = Object.keys(CORE);
 
 /** The other features that a feature may import. One that is not named here imports none. */
-const FEATURES = { agents: ['approvals', 'tasks'], patterns: ['privacy', 'search'], recall: ['patterns'] };
+const FEATURES = {
+  agents: ['approvals', 'tasks'],
+  patterns: ['privacy', 'search'],
+  recall: ['patterns'],
+  schedules: ['tasks'],
+};
 
 /** Search fetches its model as the stack fetches a tool. */
 const FETCHING = ['^bin/launcher/', '^appservice/src/stack/download\\.ts$'];

@@ -7,6 +7,7 @@ import { LIMITS } from '../src/domain/limits.ts';
 import { clientFrame } from '../src/domain/schemas/frames.ts';
 import { TREND_LIMITS } from '../src/domain/schemas/trends.ts';
 import { FEATURES } from '../src/features/index.ts';
+import { SCHEDULE_LIMITS } from '../src/features/schedules/schemas.ts';
 
 type Row = [what: string, unit: string, beyond: string];
 
@@ -62,6 +63,13 @@ const TRENDS: Record<keyof typeof TREND_LIMITS, string> = {
   pairs: 'Pairs that the trend of resonance returns',
 };
 
+const SCHEDULES: Record<keyof typeof SCHEDULE_LIMITS, Row> = {
+  ofAgent: ["An agent's active schedules", '', '409'],
+  ofPerson: ["A person's active schedules, or the admin's", '', '409'],
+  dailyRuns: ["The runs of an agent's schedules in 24 hours", '', 'The run is skipped, and people are told'],
+  yearsAhead: ['How far ahead a single run can be', 'years', '400'],
+};
+
 const SETTINGS: Record<string, Row> = {
   'agents.requests_per_second': ["A token's requests, frames and tool calls", 'a second', '429'],
   'agents.request_burst': ['A burst of those requests', '', '429'],
@@ -90,6 +98,9 @@ const rowOf = ([what, unit, beyond]: Row, value: unknown): string[] => [
 export const fixedLimits = (): string[][] => [
   ...Object.entries(FIXED).map(([name, row]) => rowOf(row, LIMITS[name as keyof typeof LIMITS])),
   rowOf(["An MCP tool's result", 'characters', 'The result says how to read on'], RESULT_LENGTH),
+  ...Object.entries(SCHEDULES).map(([name, row]) =>
+    rowOf(row, SCHEDULE_LIMITS[name as keyof typeof SCHEDULE_LIMITS]),
+  ),
   ...Object.entries(TRENDS).map(([name, what]) =>
     rowOf([what, '', 'The rest is left out'], TREND_LIMITS[name as keyof typeof TREND_LIMITS]),
   ),

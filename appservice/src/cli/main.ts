@@ -11,6 +11,7 @@ import { registerFederation } from './commands/federation.ts';
 import { registerBackup, registerDemo, registerDoctor, registerRecovery } from './commands/operations.ts';
 import { registerPrivacy } from './commands/privacy.ts';
 import { registerResearch } from './commands/research.ts';
+import { registerSchedules } from './commands/schedules.ts';
 import { registerShell } from './commands/shell.ts';
 import {
   registerCompose,
@@ -38,6 +39,7 @@ for (const register of [
   registerBackup,
   registerMcp,
   registerShell,
+  registerSchedules,
   registerResearch,
   registerFederation,
   registerRecovery,

@@ -5,6 +5,7 @@ import { patterns } from './patterns/index.ts';
 import { privacy } from './privacy/index.ts';
 import { recall } from './recall/index.ts';
 import { research } from './research/index.ts';
+import { schedules } from './schedules/index.ts';
 import { search } from './search/index.ts';
 import { summaries } from './summaries/index.ts';
 import { tasks } from './tasks/index.ts';
@@ -18,6 +19,7 @@ const LISTED = [
   search,
   summaries,
   tasks,
+  schedules,
   recall,
   links,
   trace,

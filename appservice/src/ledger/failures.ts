@@ -42,6 +42,8 @@ async function replyToAgent(tx: Tx, channel: Channel, item: InboxItem, text: str
   const { channel_id: channelId, message_id, instance_id } = item;
   const asked = await getMessage(tx.db, message_id);
   if (!asked || !isVirtual(asked.sender_id) || asked.sender_id === SYSTEM || isResponse(asked)) return false;
+  // An agent is its own asker when it has posted for a person, who reads a notice.
+  if (asked.sender_id === instance_id) return false;
   const by = (await hasBot(tx, channelId)) ? SYSTEM : instance_id;
   const member = await getMember(tx.db, channelId, by);
   if (by !== SYSTEM && !mayPost({ instanceId: by, channel, member })) return false;

@@ -42,7 +42,7 @@ async function peopleIn({ client, item, work }: Context): Promise<Member[]> {
  * the channel's moderators, or else its other people. These must be among those whom the agent hears.
  */
 async function whoDecides(context: Context): Promise<{ approvers: string[]; isHere: boolean }> {
-  const { item, plan } = context;
+  const { item, me, plan } = context;
   const people = await peopleIn(context);
   const idsOf = (some: Member[]) => some.map(({ instance_id }) => instance_id).slice(0, MOST_APPROVERS);
 
@@ -53,7 +53,10 @@ async function whoDecides(context: Context): Promise<{ approvers: string[]; isHe
       ? { approvers: here, isHere: true }
       : { approvers: named.slice(0, 1), isHere: false };
   }
-  const asker = item.task?.requested_by ?? item.approval?.decided_by ?? item.message.sender_id;
+  const { sender_id, metadata } = item.message;
+  // A person's schedule is posted for them by the bot, or in a direct chat by this agent.
+  const author = ['system', me.instance_id].includes(sender_id) ? metadata.scheduled_by : sender_id;
+  const asker = item.task?.requested_by ?? item.approval?.decided_by ?? author;
   const heard = people.filter(({ instance_id }) => context.hears(instance_id));
   const choices = [
     heard.filter(({ instance_id }) => instance_id === asker),

@@ -63,6 +63,8 @@ export async function makeFixture(commons: Commons, person: Person) {
   const [proposal, promoted] = [await propose(`open ${SECRET}`), await propose(`promoted ${SECRET}`)];
   await ok(peer.post(`/api/messages/${promoted.message_id}/reactions`, { reaction_type: 'resonance' }));
   const direct = () => owner.post('/api/dm', { to_instance_id: peer.id, content: DIRECT_SECRET });
+  const schedule = () =>
+    made('schedule_id', owner.post('/api/schedules', { channel_id, content: TEXT, when: 'in 2 days' }));
   const ids = {
     channel_id,
     task_id: task.task_id,
@@ -83,6 +85,8 @@ export async function makeFixture(commons: Commons, person: Person) {
       'approval_id',
       owner.post('/api/approvals', { content: TEXT, approvers: [person.id], channel_id }),
     ),
+    schedule_id: await schedule(),
+    other_schedule_id: await schedule(),
     direct_id: await made('message_id', direct()),
     direct_channel_id: await made('channel_id', direct()),
   };

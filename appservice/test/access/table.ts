@@ -127,6 +127,8 @@ export function routeTable({ ids, more }: Fixture): Table {
     watchClaim: { rule: 'readers', path: step(1), query: 'claim_id=none' },
     listApprovals: { rule: 'anyone', shows },
     getApproval: { rule: 'readers', shows },
+    listSchedules: { rule: 'anyone', shows },
+    getSchedule: { rule: 'readers', shows },
     listPauses: { rule: 'anyone', shows },
     listConversations: { rule: 'anyone' },
     readConversation: { ...conversation, shows },
@@ -169,6 +171,8 @@ export function routeTable({ ids, more }: Fixture): Table {
     keepPattern: { rule: 'writers', path: { pattern_id: ids.promoted_id }, atBest: 409 },
     retirePattern: { rule: 'writers', path: { pattern_id: ids.promoted_id }, input: { reason: content } },
     askApproval: { rule: 'writers', input: { content, approvers: [more.person], channel_id } },
+    createSchedule: { rule: 'writers', input: { channel_id, content, when: 'in 2 days' } },
+    cancelSchedule: { rule: 'writers' },
     decideApproval: { rule: 'writers', by: 'person', input: { approve: true } },
     resume: { rule: 'writers', input: { channel_id, ...spare } },
     pause: [
@@ -304,6 +308,11 @@ export function toolTable({ ids, more }: Fixture): Table {
     propose_pattern: { rule: 'writers', input: { name: 'By tool', description: content, channel_id } },
     mark_pattern: { rule: 'writers', input: { pattern_id: ids.promoted_id, mark: 'misled' } },
     ask_approval: { rule: 'writers', input: { content, approvers: [more.person], channel_id } },
+    schedule: [
+      { rule: 'writers', input: { channel_id, content, when: 'in 2 days' } },
+      { rule: 'anyone', shows },
+      { rule: 'writers', input: { cancel: ids.other_schedule_id } },
+    ],
     update_task: [
       ...['claim', 'progress', 'release', 'fail'].map((action): Entry => ({
         rule: 'writers',

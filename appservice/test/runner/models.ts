@@ -200,6 +200,15 @@ test('a task that a model starts brings its result to the asker, and is as priva
     expect(JSON.stringify(await commons.sql(`SELECT * FROM ${table}`))).not.toContain('zqotters');
 });
 
+test('a model schedules a message in the chat where it was asked', async () => {
+  const input = { content: 'Time for tea.', when: 'in 1 second' };
+  await host('butler', ({ results }) => (results.length > 0 ? 'Very good.' : { call: 'schedule', input }));
+  const { channel_id } = await tell('butler', 'Remind me of tea');
+  await until('the reminder', async () =>
+    (await messagesIn(channel_id)).find(({ content }) => content === input.content),
+  );
+});
+
 test('a stop ends the call of the model, and what was written is counted', async () => {
   await host('rambler', ({ prompt }) =>
     questionIn(prompt).endsWith('ramble') ? firstThen('Well, ', never()) : 'Yes.',

@@ -11,6 +11,7 @@ const VIEWS = [
   'waiting',
   'talk',
   'tasks',
+  'schedules',
   'library',
   'search?q=heron',
   'replay',

@@ -2,6 +2,7 @@ import { Account } from '../views/account.tsx';
 import { Agents } from '../views/agents/index.tsx';
 import { Library } from '../views/library/index.tsx';
 import { Plots } from '../views/plots/index.tsx';
+import { Schedules } from '../views/schedules/index.tsx';
 import { Search } from '../views/search.tsx';
 import { Talk } from '../views/talk/index.tsx';
 import { Replay } from '../views/talk/replay.tsx';
@@ -22,6 +23,7 @@ export const VIEWS = [
   { name: 'waiting', title: 'Waiting for you', View: Waiting },
   { name: 'talk', title: 'Talk', View: Talk },
   { name: 'tasks', title: 'Tasks', View: Tasks },
+  { name: 'schedules', title: 'Schedules', View: Schedules },
   { name: 'library', title: 'Library', View: Library },
   { name: 'search', title: 'Search', View: Search },
   { name: 'replay', title: 'Replay', View: Replay },

@@ -484,6 +484,22 @@ class Routes(Caller):
     def cancel_task(self, **fields: Unpack[types.CancelTaskInput]) -> types.CancelTaskAnswer:
         """Cancel a task, as its creator or a moderator."""
 
+    @route("POST", "/api/schedules")
+    def create_schedule(self, **fields: Unpack[types.CreateScheduleInput]) -> types.Schedule:
+        """Post a message or start a task later, once or repeatedly. Give one of `at`, `cron` and `when`."""
+
+    @route("GET", "/api/schedules")
+    def list_schedules(self, **fields: Unpack[types.ListSchedulesInput]) -> types.ListSchedulesAnswer:
+        """List your schedules and those of your channels, newest first."""
+
+    @route("GET", "/api/schedules/{schedule_id}")
+    def get_schedule(self, **fields: Unpack[types.GetScheduleInput]) -> types.Schedule:
+        """Get a schedule."""
+
+    @route("DELETE", "/api/schedules/{schedule_id}")
+    def cancel_schedule(self, **fields: Unpack[types.CancelScheduleInput]) -> types.CancelScheduleAnswer:
+        """Cancel a schedule, as its maker or a moderator. Any person in its channel can cancel an agent's."""
+
     @route("GET", "/api/federation")
     def get_federation(self) -> types.GetFederationAnswer:
         """See which servers take part, and which channels are linked or shared."""

@@ -237,6 +237,14 @@ class BanInput(TypedDict):
     reason: NotRequired[str]
 
 
+class CancelScheduleAnswer(TypedDict):
+    success: Literal[True]
+
+
+class CancelScheduleInput(TypedDict):
+    schedule_id: str
+
+
 class CancelTaskAnswer(TypedDict):
     success: Literal[True]
 
@@ -449,6 +457,27 @@ class CreateChannelInput(TypedDict):
     """Votes that promote a proposal."""
     pattern_human_votes: NotRequired[int | None]
     """How many of them must come from people."""
+
+
+class CreateScheduleInputTask(TypedDict):
+    agents: NotRequired[list[str]]
+    """They work in turn. With none, the CORE agents plan it."""
+
+
+class CreateScheduleInput(TypedDict):
+    channel_id: str
+    content: str
+    """The message, or the task's brief, in Markdown."""
+    at: NotRequired[str | None]
+    """Runs once. Without an offset, this is read in `timezone`."""
+    cron: NotRequired[str | None]
+    """Repeats. Five fields, such as `0 9 * * 1-5`."""
+    when: NotRequired[str | None]
+    """In place of `at` or `cron`, words such as `every weekday at 9`."""
+    timezone: NotRequired[str | None]
+    """Such as `Europe/Berlin`. By default a person's own, if that is known."""
+    task: NotRequired[CreateScheduleInputTask | None]
+    """Each run starts a task, whose result is posted in the channel."""
 
 
 class CreateTaskAnswer(TypedDict):
@@ -701,6 +730,28 @@ class ExportDataAnswerReaction(TypedDict):
     created_at: str
 
 
+class ExportDataAnswerScheduleTask(TypedDict):
+    agents: list[str]
+
+
+class ExportDataAnswerSchedule(TypedDict):
+    schedule_id: str
+    channel_id: str
+    content: str
+    task: ExportDataAnswerScheduleTask | None
+    cron: str | None
+    """Null if it runs once."""
+    timezone: str
+    status: Literal["active", "completed", "cancelled", "failed"]
+    next_run_at: str | None
+    last_run_at: str | None
+    last_message_id: str | None
+    problem: str | None
+    """Why the latest run did not happen, or why it has failed."""
+    created_at: str
+    ended_at: str | None
+
+
 class ExportDataAnswerState(TypedDict):
     state: ConsciousnessState
     recorded_at: str
@@ -712,6 +763,10 @@ class ExportDataAnswerTask(TypedDict):
     title: str
     created_at: str
     step_titles: list[str]
+
+
+class ExportDataAnswerTimezone(TypedDict):
+    timezone: str
 
 
 class ExportDataAnswerUsageItem(TypedDict):
@@ -950,6 +1005,10 @@ class GetRelayAnswer(TypedDict):
     oldest: str | None
     paused: str | None
     """Why nothing is being sent, or null."""
+
+
+class GetScheduleInput(TypedDict):
+    schedule_id: str
 
 
 class GetSendersAnswer(TypedDict):
@@ -1319,6 +1378,16 @@ class ListRevisionsInput(TypedDict):
     pattern_id: str
 
 
+class ListSchedulesInput(TypedDict):
+    page: NotRequired[int]
+    page_size: NotRequired[int]
+    cursor: NotRequired[str]
+    """`next_cursor` of the page before. It replaces `page`."""
+    channel_id: NotRequired[str]
+    ended: NotRequired[bool]
+    """List those that have ended, in place of the active ones."""
+
+
 class ListStatesAnswerState(TypedDict):
     state: ConsciousnessState
     recorded_at: str
@@ -1629,6 +1698,8 @@ class ExportDataAnswer(TypedDict):
     patterns: list[ExportDataAnswerPattern]
     pattern_marks: list[ExportDataAnswerPatternMark]
     tasks: list[ExportDataAnswerTask]
+    schedules: list[ExportDataAnswerSchedule]
+    timezones: list[ExportDataAnswerTimezone]
     usage: list[ExportDataAnswerUsageItem]
     agent_instructions: list[ExportDataAnswerAgentInstruction]
 
@@ -2572,6 +2643,53 @@ class RotateTokensInput(TypedDict):
     instance_id: str
 
 
+class ScheduleFrame(TypedDict):
+    """A schedule was made, has run, has skipped a run or has ended."""
+
+    type: Literal["schedule"]
+    channel_id: str
+    schedule_id: str
+    status: Literal["active", "completed", "cancelled", "failed"]
+    skipped: bool
+    """If so, the schedule's `problem` says why."""
+    seq: int
+    """Rises in commit order."""
+    cursor: str
+    """Pass it as `since` to resume after this frame."""
+
+
+class ScheduleTask(TypedDict):
+    agents: list[str]
+
+
+class Schedule(TypedDict):
+    schedule_id: str
+    channel_id: str
+    number: int
+    """What people call it in its channel."""
+    created_by: str
+    content: str
+    task: ScheduleTask | None
+    cron: str | None
+    """Null if it runs once."""
+    repeats: str | None
+    """`cron` in words."""
+    timezone: str
+    status: Literal["active", "completed", "cancelled", "failed"]
+    next_run_at: str | None
+    last_run_at: str | None
+    last_message_id: str | None
+    problem: str | None
+    """Why the latest run did not happen, or why it has failed."""
+    created_at: str
+    ended_at: str | None
+
+
+class ListSchedulesAnswer(TypedDict):
+    schedules: list[Schedule]
+    pagination: Pagination
+
+
 class SearchMessagesAnswerResultAttachment(TypedDict):
     name: str
     mime_type: str
@@ -2965,6 +3083,7 @@ FeedFrame: TypeAlias = (
     | ApprovalFrame
     | PatternFrame
     | TaskFrame
+    | ScheduleFrame
 )
 
 
@@ -3167,6 +3286,7 @@ ServerFrame: TypeAlias = (
     | ApprovalFrame
     | PatternFrame
     | TaskFrame
+    | ScheduleFrame
     | PresenceFrame
     | RenamedFrame
     | TypingFrame

@@ -32,7 +32,7 @@ const EFFECTS = {
   ends: { readOnlyHint: false, destructiveHint: true },
 };
 
-const retryKey = id.optional().describe('Any new text. A retry with the same key posts once.');
+const retryKey = id.optional().describe('Any new text. A retry with it posts once.');
 const IGNORED_SHOWN = 5;
 
 /**
@@ -91,7 +91,7 @@ export function oneOf<Name extends string>(choices: Record<Name, string | undefi
 
 export const paging = (size: number) => ({
   limit: z.int().min(1).max(100).default(size),
-  cursor: z.string().max(1000).optional().describe('From the end of the result before.'),
+  cursor: z.string().max(1000).optional().describe('From the last result.'),
 });
 
 export const offset = z.int().min(0).default(0).describe('Where to go on in a long text.');

@@ -12,7 +12,7 @@ import type { TailOptions } from '../shell/tail.ts';
 import type { ListOptions, StartOptions } from '../shell/tasks.ts';
 
 /** A command that only looks is no sign that the agent, whose token it has, is running. */
-async function run(
+export async function run(
   options: ShellOptions,
   command: (client: Client) => Promise<void>,
   onlooker = true,

@@ -13,6 +13,7 @@ import { naming } from '../../domain/announcements.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
 import { type InstanceId, isVirtual, serverOf, SYSTEM } from '../../domain/ids.ts';
 import { assertFitsInEvent } from '../../domain/limits.ts';
+import type { Channel, Message } from '../../domain/model.ts';
 import {
   assertMayPost,
   assertRole,
@@ -22,6 +23,7 @@ import {
   privacyOf,
   SEALED,
 } from '../../domain/permissions.ts';
+import type { Attachment } from '../../domain/schemas/metadata.ts';
 import { addresseesOf } from '../../ledger/addressing.ts';
 import { createChannel, newChannelId } from '../../ledger/channels.ts';
 import { ensureInstance } from '../../ledger/lookups.ts';
@@ -34,7 +36,7 @@ import { messageShownTo } from '../../store/history.ts';
 import { namesOf } from './availability.ts';
 import { advance, cancel, missingBrief, restartStep } from './ledger.ts';
 import * as notices from './notices.ts';
-import { enlist, firstPlan, worker } from './plans.ts';
+import { enlist, firstPlan, type Giver, worker } from './plans.ts';
 import type { CreateTask, Step, Task } from './schemas.ts';
 import * as store from './store.ts';
 import { findTask } from './views.ts';
@@ -55,77 +57,84 @@ async function requestOf({ by }: Call, tx: Tx, id: string) {
 }
 
 export function createTask(call: Call, request: CreateTask) {
-  const { by } = call;
-
+  const { origin_message_id: id } = request;
   assertFitsInEvent(request.description, {}, []);
-  return perform(call, async (tx) => {
-    const origin =
-      request.origin_message_id === undefined ? null : await requestOf(call, tx, request.origin_message_id);
-    const requested_by = origin && origin.message.sender_id !== SYSTEM ? origin.message.sender_id : by;
-    // With an audience token, the brief draws on that channel even if no message is named.
-    const source =
-      origin?.channel ?? (call.db.audience && (await getChannel(tx.db, call.db.audience.channelId)));
-    const from_direct_chat = source ? privacyOf(source) === 'direct' : false;
-    const encrypted = source?.encrypted === true || (await answersEncrypted(tx.db));
-    const title = from_direct_chat
-      ? notices.datedTitle(tx.now)
-      : (request.title ?? notices.titleFrom(request.description));
-    const plan = await firstPlan(call, tx, request, from_direct_chat ? null : title);
-    const agents = new Set<InstanceId>();
-    for (const id of [...request.agents, ...plan.flatMap((step) => step.assignee ?? [])])
-      agents.add(await worker(call, tx, id, { requested_by, from_direct_chat, encrypted }));
-    if (agents.size === 0)
-      throw new CommonsError(
-        'invalid_request',
-        'agents: name at least one, here or as the assignee of a step.',
-      );
+  return perform(call, async (tx) =>
+    startTask(call, tx, request, id === undefined ? null : await requestOf(call, tx, id)),
+  );
+}
 
-    const [channelId, task_id] = [newChannelId(), `task_${randomUUID()}`];
-    const settings = {
-      channel_type: 'team',
-      // Matrix does not encrypt a room's name.
-      name: `Task: ${encrypted ? notices.datedTitle(tx.now) : title}`,
-      encrypted,
-      is_persistent: false,
-      metadata: { task_id, ...(from_direct_chat && SEALED) },
-    } as const;
-    await createChannel(tx, { kind: 'channel_created', channelId, by, settings });
-    if (origin) await updateChannel(tx.db, channelId, { reports_to: origin.channel.channel_id });
-    if (requested_by !== by) await admit(tx, { channelId, by: SYSTEM }, requested_by, 'owner');
-    // The Commons cannot speak as a person, so the bot sets up and briefs in their place.
-    const host = { channelId, by: isVirtual(by) ? by : SYSTEM };
-    const operator = (await operatorToInvite(tx, requested_by)) && (await operatorToInvite(tx, by));
-    if (operator !== null) await admit(tx, host, operator, 'moderator');
-    for (const id of [...agents, ...request.watchers]) await admit(tx, host, await reachable(tx, id));
+/** `origin` is the message that asks for it, to which its result is the answer. */
+export async function startTask(
+  giver: Giver,
+  tx: Tx,
+  request: CreateTask,
+  origin: { message: Message; channel: Channel; attachment: Attachment | null } | null,
+) {
+  const { by } = giver;
+  const requested_by = origin && origin.message.sender_id !== SYSTEM ? origin.message.sender_id : by;
+  // With an audience token, the brief draws on that channel even if no message is named.
+  const source = origin?.channel ?? (tx.db.audience && (await getChannel(tx.db, tx.db.audience.channelId)));
+  const from_direct_chat = source ? privacyOf(source) === 'direct' : false;
+  const encrypted = source?.encrypted === true || (await answersEncrypted(tx.db));
+  const title = from_direct_chat
+    ? notices.datedTitle(tx.now)
+    : (request.title ?? notices.titleFrom(request.description));
+  const plan = await firstPlan(giver, tx, request, from_direct_chat ? null : title);
+  const agents = new Set<InstanceId>();
+  for (const id of [...request.agents, ...plan.flatMap((step) => step.assignee ?? [])])
+    agents.add(await worker(giver, tx, id, { requested_by, from_direct_chat, encrypted }));
+  if (agents.size === 0)
+    throw new CommonsError(
+      'invalid_request',
+      'agents: name at least one, here or as the assignee of a step.',
+    );
 
-    const text = newMessage({
-      ...host,
-      content: request.description,
-      messageType: 'text',
-      metadata: { task_id },
-    });
-    const brief = await postMessage(tx, { ...text, attachment: origin?.attachment ?? null }, null);
-    const task = await store.insertTask(tx.db, {
-      task_id,
-      channel_id: channelId,
-      brief_id: brief.message_id,
-      title,
-      agents: [...agents],
-      status: 'running',
-      created_by: by,
-      requested_by,
-      from_direct_chat,
-      origin_id: origin?.message.message_id ?? null,
-      origin_channel_id: origin?.channel.channel_id ?? null,
-      created_at: tx.now,
-    });
-    const steps = await store.insertSteps(tx.db, task_id, plan);
-    const nameOf = await namesOf(tx.db, task.agents);
-    await announce(tx, channelId, notices.plan(task, steps, nameOf, origin?.channel ?? null));
-    // The caller answers the request itself, so nothing is said there yet.
-    await advance(tx, { ...task, origin_id: null });
-    return { task_id, channel_id: channelId };
+  const [channelId, task_id] = [newChannelId(), `task_${randomUUID()}`];
+  const settings = {
+    channel_type: 'team',
+    // Matrix does not encrypt a room's name.
+    name: `Task: ${encrypted ? notices.datedTitle(tx.now) : title}`,
+    encrypted,
+    is_persistent: false,
+    metadata: { task_id, ...(from_direct_chat && SEALED) },
+  } as const;
+  await createChannel(tx, { kind: 'channel_created', channelId, by, settings });
+  if (origin) await updateChannel(tx.db, channelId, { reports_to: origin.channel.channel_id });
+  if (requested_by !== by) await admit(tx, { channelId, by: SYSTEM }, requested_by, 'owner');
+  // The Commons cannot speak as a person, so the bot sets up and briefs in their place.
+  const host = { channelId, by: isVirtual(by) ? by : SYSTEM };
+  const operator = (await operatorToInvite(tx, requested_by)) && (await operatorToInvite(tx, by));
+  if (operator !== null) await admit(tx, host, operator, 'moderator');
+  for (const id of [...agents, ...request.watchers]) await admit(tx, host, await reachable(tx, id));
+
+  const text = newMessage({
+    ...host,
+    content: request.description,
+    messageType: 'text',
+    metadata: { task_id },
   });
+  const brief = await postMessage(tx, { ...text, attachment: origin?.attachment ?? null }, null);
+  const task = await store.insertTask(tx.db, {
+    task_id,
+    channel_id: channelId,
+    brief_id: brief.message_id,
+    title,
+    agents: [...agents],
+    status: 'running',
+    created_by: by,
+    requested_by,
+    from_direct_chat,
+    origin_id: origin?.message.message_id ?? null,
+    origin_channel_id: origin?.channel.channel_id ?? null,
+    created_at: tx.now,
+  });
+  const steps = await store.insertSteps(tx.db, task_id, plan);
+  const nameOf = await namesOf(tx.db, task.agents);
+  await announce(tx, channelId, notices.plan(task, steps, nameOf, origin?.channel ?? null));
+  // The caller answers the request itself, so nothing is said there yet.
+  await advance(tx, { ...task, origin_id: null });
+  return { task_id, channel_id: channelId };
 }
 
 export function assertUnfinished({ status }: Task): void {

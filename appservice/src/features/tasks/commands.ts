@@ -150,7 +150,7 @@ const SUBCOMMANDS: Subcommand[] = [
  * Parts a request into its agents and its brief. With no agents, it is for the CORE agents. A request that seems to
  * name someone, but not quite, is refused: a slip of the finger must not show a brief to others than were meant.
  */
-async function agentsAndBrief(invocation: Invocation): Promise<[InstanceId[], string]> {
+export async function agentsAndBrief(invocation: Invocation): Promise<[InstanceId[], string]> {
   const { as, rest } = invocation;
   const call = as('listInstances');
   const reader = await nameReader(invocation);

@@ -126,7 +126,7 @@ function stepForEach(
 }
 
 export async function firstPlan(
-  call: Call,
+  call: Giver,
   tx: Tx,
   request: CreateTask,
   title: string | null,

@@ -9,6 +9,7 @@ import { RESONANCE } from '../../domain/reactions.ts';
 import type { StoredFile } from '../../domain/schemas/metadata.ts';
 import type { Pattern } from '../../features/patterns/schemas.ts';
 import { detachedPatterns, patternsIn } from '../../features/patterns/store.ts';
+import { chosenTimezone, findSchedules } from '../../features/schedules/store.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { Db } from '../../store/database.ts';
 import { messagesInFull } from '../../store/history.ts';
@@ -94,11 +95,20 @@ async function* channelRows(db: Db, channel: Channel, media: MediaStore | null):
   }
   if (lostFiles > 0) yield left(`files in ${channel_id}, though their messages are carried: ${lostFiles}`);
   yield* patternRows(db, patterns);
+  for (const schedule of await findSchedules(db, { channel_id, status: 'active' }))
+    yield { type: 'schedule', ...schedule };
 }
 
 async function* allRows(db: Db, media: MediaStore | null): AsyncGenerator<Row> {
   for (const instance of await store.instancesWithTokens(db))
-    yield { type: 'instance', ...instance, ...(!isVirtual(instance.instance_id) && { token_hashes: [] }) };
+    yield {
+      type: 'instance',
+      ...instance,
+      ...(!isVirtual(instance.instance_id) && {
+        token_hashes: [],
+        timezone: await chosenTimezone(db, instance.instance_id),
+      }),
+    };
   for await (const state of store.statesOfAgents(db)) yield { type: 'state', ...state };
   yield* patternRows(db, await detachedPatterns(db));
   for (const channel of await allChannels(db)) {

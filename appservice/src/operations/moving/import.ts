@@ -21,6 +21,7 @@ import type { ExportFile } from './file.ts';
 import { carryMessage, carryPattern, carryRevision } from './history.ts';
 import { IdMap } from './id-map.ts';
 import type { RecordOf } from './records.ts';
+import { carrySchedule, carryTimezone } from './schedules.ts';
 import { isInUse, noteImport } from './store.ts';
 
 export class Import {
@@ -68,6 +69,10 @@ export class Import {
       this.#progress('Checking messages', counts.message ?? 0);
       if (one.type === 'left_behind') leftBehind.push(one.what);
       else if (one.type === 'pattern') this.#idMap.addPattern(one);
+      else if (one.type === 'schedule' && this.#idMap.successor(one.created_by) === null)
+        leftBehind.push(
+          `schedule ${one.number} in ${one.channel_id}, by ${one.created_by}, whom no --person names`,
+        );
       else if (one.type === 'instance' && !isVirtual(one.instance_id))
         this.#idMap.people.set(one.instance_id, one);
       else if (one.type === 'channel') {
@@ -118,6 +123,7 @@ export class Import {
         if (one.removed_at) removed.push(one);
       } else if (one.type === 'instance') {
         await carryMark(tx, idMap, one);
+        await carryTimezone(tx, idMap, one);
       } else if (one.type === 'state') {
         const { type: _, ...state } = one;
         await insertState(tx.db, state);
@@ -132,6 +138,7 @@ export class Import {
         this.#progress('Loading messages', messages, this.#moved.counts.message);
       } else if (one.type === 'revision') await carryRevision(place(), one);
       else if (one.type === 'pattern') await carryPattern(tx, idMap, one);
+      else if (one.type === 'schedule') await carrySchedule(tx, idMap, one);
     }
     await current?.close(file.serverName);
     for (const { instance_id, removed_at } of removed)
@@ -160,7 +167,7 @@ async function carryMark(tx: Tx, idMap: IdMap, old: RecordOf<'instance'>): Promi
 }
 
 async function carryAgent(tx: Tx, idMap: IdMap, old: RecordOf<'instance'>): Promise<void> {
-  const { type: _, token_hashes, removed_at: _later, ...fields } = old;
+  const { type: _, token_hashes, timezone: _ofPeople, removed_at: _later, ...fields } = old;
   const { instance_id: id } = old;
   const inbox_senders = old.inbox_senders?.map((sender) => idMap.successor(sender) ?? sender) ?? null;
   const instance = { ...fields, inbox_senders };

@@ -37,6 +37,7 @@ export const record = z.discriminatedUnion('type', [
     created_at: time,
     removed_at: time.nullable(),
     token_hashes: z.array(z.string()),
+    timezone: z.string().nullable().default(null),
   }),
   of('state', { instance_id: z.string().regex(LOCAL_ID), state: consciousnessState, recorded_at: time }),
   of('channel', {
@@ -121,6 +122,20 @@ export const record = z.discriminatedUnion('type', [
     closed_by: instanceId.nullable(),
     closed_reason: z.string().nullable(),
     readers: z.array(z.string()).nullable(),
+  }),
+  of('schedule', {
+    schedule_id: id,
+    channel_id: id,
+    number: count,
+    created_by: instanceId,
+    content: z.string(),
+    mentions: ids,
+    task: z.object({ agents: ids }).nullable(),
+    cron: z.string().nullable(),
+    timezone: z.string(),
+    next_run_at: time,
+    planned_at: time,
+    created_at: time,
   }),
   of('left_behind', { what: z.string() }),
 ]);

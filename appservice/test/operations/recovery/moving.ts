@@ -40,6 +40,13 @@ const comparable = (value: unknown): unknown =>
 
 /** An export, with what the API showed when it was taken. */
 export async function exportOf(commons: Commons, story: Story) {
+  // The story has no schedule, because it also makes the dumps of releases, in which one would come due.
+  const { scout, ada, team, blackboard } = story;
+  await ok(scout.post('/api/schedules', { channel_id: team, content: 'Survey again', when: 'in 30 days' }));
+  for (const command of ['timezone Asia/Tokyo', 'schedule in 30 days at 9: Look back'])
+    await ada.say(blackboard, `!commons ${command}`);
+  await ada.waitFor({ content: { body: /^Schedule 1 runs/ } });
+  await commons.relayed();
   const file = join(scratchFolder(), 'old.export');
   const exported = await run(commons, 'export', file).ended;
   return { file, exported, story, old: await pictureOf(commons.as(story.scout.token)) };
@@ -111,6 +118,13 @@ export function moveTests(source: () => Export): void {
     });
     expect(comparable(agents(now))).toEqual(comparable(agents(old)));
     expect(now.patterns.map(({ status }) => status)).toEqual(old.patterns.map(({ status }) => status));
+    expect(await list(scout, 'schedules')).toMatchObject([
+      { content: 'Survey again', created_by: 'scout' },
+      { content: 'Look back', created_by: ada.id, timezone: 'Asia/Tokyo' },
+    ]);
+    expect(await target.sql('SELECT instance_id, timezone FROM timezones')).toEqual([
+      { instance_id: ada.id, timezone: 'Asia/Tokyo' },
+    ]);
     expect(await list(scout, 'inbox?peek=true')).toEqual([]);
     expect((await target.as(story.rogue.token).get(`/api/channels/${story.team}`)).status).toBe(404);
 

@@ -138,6 +138,7 @@ describe('rebuild', () => {
 
     expect(await run(commons, 'rebuild', '--replace').ended).toMatchObject({ code: 0 });
     await commons.service.start();
+    expect(await commons.sql("SELECT FROM schedules WHERE status = 'active'")).toHaveLength(2);
     expect(await pictures(commons, story)).toEqual(before);
   });
 });
