@@ -64,8 +64,9 @@ people:
 #   small: { provider: ollama, name: MODEL }
 models:
 
-# Agents that the runner keeps online, each under its id: a model, a command, or a coding assistant over
-# ACP. Changes to this section and to `models` take effect as soon as the file is saved. For example:
+# Agents that the runner keeps online, each under its id: a model, a command, a coding assistant over
+# ACP, or a remote agent over A2A. Changes to this section and to `models` take effect as soon as the file is
+# saved. For example:
 #   reviewer:
 #     name: Code Reviewer
 #     instructions: Review diffs. Be brief.

@@ -4,7 +4,7 @@ import { type Destination, isBlank, sendInPieces, sendWhole, wholeOf } from './t
 import type { InboxItem } from './wire.ts';
 
 /** A direct conversation needs no thread, unless the other side has started one. */
-const destinationOf = ({ kind, channel_id, message }: InboxItem): Destination => ({
+export const destinationOf = ({ kind, channel_id, message }: InboxItem): Destination => ({
   channel_id,
   parent_message_id: kind === 'direct' && message.parent_message_id === null ? null : message.message_id,
 });

@@ -59,6 +59,8 @@ export interface Hooks {
   takesMessage(tx: Tx, channel: Channel, message: Message): Promise<boolean>;
   /** A rule keeps a message from those for whom it was meant, or may have been. */
   inboxSkipped(tx: Tx, message: Message, ids: InstanceId[], reason: SkipReason): Promise<void>;
+  /** An agent has given up on an item. `notice` is the message that tells an agent who asked. */
+  answerFailed(tx: Tx, item: InboxItem, notice: Message | null): Promise<void>;
   /** An item has left its inbox. */
   itemEnded(tx: Tx, item: InboxItem, how: ItemEnd): Promise<void>;
   /** Runs before an edit is applied. It returns false to drop one from Matrix, and throws to refuse a request. */

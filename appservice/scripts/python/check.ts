@@ -4,6 +4,7 @@ import { basename, dirname, join, relative } from 'node:path';
 import { packageRoot } from '../../../bin/launcher/paths.js';
 import { exitOnToolError } from '../../../bin/launcher/tool-error.js';
 import {
+  findPythonWithA2a,
   findPythonWithGguf,
   findPythonWithMcp,
   findPythonWithNio,
@@ -15,8 +16,12 @@ import { findMypy, findPythonForClient, findRuff } from './tools.ts';
 const ENVIRONMENTS: Record<string, () => Promise<string>> = {
   'appservice/test/access/real_ids.py': findSchemathesis,
   'appservice/test/api/mcp/client.py': findPythonWithMcp,
+  'appservice/test/features/a2a/caller.py': findPythonWithA2a,
+  'appservice/test/features/a2a/remote_agent.py': findPythonWithA2a,
   'appservice/test/matrix/crypto/nio_client.py': findPythonWithNio,
   'appservice/test/support/to-gguf.py': findPythonWithGguf,
+  'examples/a2a_agent.py': findPythonWithA2a,
+  'examples/a2a_call.py': findPythonWithA2a,
 };
 
 function run(program: string, ...args: string[]): void {

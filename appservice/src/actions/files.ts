@@ -55,6 +55,22 @@ async function upload(
   return { ...stored, ...dimensionsIn(Buffer.concat(header)) };
 }
 
+export async function storeFile(
+  call: Call,
+  name: string,
+  file: Upload,
+  encrypted: boolean,
+): Promise<Attachment> {
+  assertWithinLimit(call, file.size);
+  return { name, mime_type: file.mimeType, size: file.size, ...(await upload(call, file, encrypted)) };
+}
+
+/** No message has the file if its message was refused, or was a repeat and has the first upload. */
+export async function discardIfUnused(call: Call, { mxc }: Attachment): Promise<void> {
+  if (!(await isNamed(call.db, mxc)))
+    await call.ledger.write((tx) => discardFiles(tx, call.by, tx.now, [{ mxc, attached: true }]));
+}
+
 /** The one write that waits for the homeserver, since the bytes are kept nowhere else. */
 export async function sendFile(call: Call, channelId: ChannelId, request: SendFile, file: Upload) {
   const { name, caption, parent_message_id, metadata: json = '{}' } = request;
@@ -64,13 +80,7 @@ export async function sendFile(call: Call, channelId: ChannelId, request: SendFi
   const access = await accessTo(call.db, call.by, channelId);
   assertMayPost(access);
   await assertStaysEncrypted(call.db, access.channel);
-  assertWithinLimit(call, file.size);
-  const attachment = {
-    name,
-    mime_type: file.mimeType,
-    size: file.size,
-    ...(await upload(call, file, access.channel.encrypted)),
-  };
+  const attachment = await storeFile(call, name, file, access.channel.encrypted);
   try {
     return await sendMessage(call, channelId, {
       content: caption ?? name,
@@ -80,10 +90,7 @@ export async function sendFile(call: Call, channelId: ChannelId, request: SendFi
       attachment,
     });
   } finally {
-    // The message was refused, or this was a repeat and the message has the first upload.
-    const { mxc } = attachment;
-    if (!(await isNamed(call.db, mxc)))
-      await call.ledger.write((tx) => discardFiles(tx, call.by, tx.now, [{ mxc, attached: true }]));
+    await discardIfUnused(call, attachment);
   }
 }
 

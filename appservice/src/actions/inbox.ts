@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { InboxItem, Message } from '../domain/model.ts';
-import { iso, presentMessage } from '../domain/present.ts';
+import { iso, type MessageInFull, presentMessage } from '../domain/present.ts';
 import type {
   FailingAgent,
   InboxItemView,
@@ -28,28 +28,21 @@ import { type Call, type Context, perform, performed, SUCCESS } from './call.ts'
 import { pauseIn } from './paused.ts';
 
 /** How much of what led up to a message comes with it: messages, characters of each, and characters in all. */
-const LEAD_UP = {
+export const LEAD_UP = {
   direct: { count: 100, each: 4_000, total: 24_000 },
   thread: { count: 30, each: 4_000, total: 16_000 },
   // Much of a channel is about something else, and an agent pays for every word.
   channel: { count: 10, each: 1_500, total: 6_000 },
 };
 
-/** It leaves out those who may not reach the inbox, or a thread would be their way in. */
-async function threadOf(call: Call, item: InboxItem, message: Message): Promise<InboxItemView['thread']> {
-  const { db, by, names, config } = call;
-  const { thread_id, parent_message_id } = message;
-  if (!awaitsAnswer(item) && thread_id === null) return [];
-  const direct = item.kind === 'direct';
-  const { count, each, total } = LEAD_UP[direct ? 'direct' : thread_id === null ? 'channel' : 'thread'];
-  const [me, newestFirst] = await Promise.all([
-    findInstance(call, by),
-    leadUpTo(db, by, message, { direct, count }),
-  ]);
+/** The newest messages that fit, oldest first. Those in `kept` are there even if they do not fit. */
+export function quotedWithin(
+  newestFirst: MessageInFull[],
+  { each, total }: { each: number; total: number },
+  kept: (string | null)[] = [],
+): InboxItemView['thread'] {
   let room = total;
   return newestFirst
-    .filter(({ sender_id }) => sender_id === by || mayReach(me, sender_id, names, config.federation))
-    .filter(({ sender_id, content }) => isVirtual(sender_id) || !isCommand(content))
     .map(presentMessage)
     .map(({ message_id, sender_id, sender_name, sender_type, content, attachment }) => ({
       message_id,
@@ -59,10 +52,25 @@ async function threadOf(call: Call, item: InboxItem, message: Message): Promise<
       content: clip(content, each),
       attachment,
     }))
-    .filter(
-      (one) => (room -= one.content.length) >= 0 || [thread_id, parent_message_id].includes(one.message_id),
-    )
+    .filter((one) => (room -= one.content.length) >= 0 || kept.includes(one.message_id))
     .reverse();
+}
+
+/** It leaves out those who may not reach the inbox, or a thread would be their way in. */
+async function threadOf(call: Call, item: InboxItem, message: Message): Promise<InboxItemView['thread']> {
+  const { db, by, names, config } = call;
+  const { thread_id, parent_message_id } = message;
+  if (!awaitsAnswer(item) && thread_id === null) return [];
+  const direct = item.kind === 'direct';
+  const size = LEAD_UP[direct ? 'direct' : thread_id === null ? 'channel' : 'thread'];
+  const [me, newestFirst] = await Promise.all([
+    findInstance(call, by),
+    leadUpTo(db, by, message, { direct, count: size.count }),
+  ]);
+  const heard = newestFirst
+    .filter(({ sender_id }) => sender_id === by || mayReach(me, sender_id, names, config.federation))
+    .filter(({ sender_id, content }) => isVirtual(sender_id) || !isCommand(content));
+  return quotedWithin(heard, size, [thread_id, parent_message_id]);
 }
 
 async function present(call: Call, item: InboxItem): Promise<InboxItemView[]> {

@@ -5,6 +5,7 @@ import { exitWithParents } from '../../../bin/launcher/parents.js';
 import { packageRoot } from '../../../bin/launcher/paths.js';
 import { ToolError } from '../../../bin/launcher/tool-error.js';
 import { StartError } from '../config/start-error.ts';
+import { registerA2a } from './commands/a2a.ts';
 import { registerAdministration, registerUser } from './commands/administration.ts';
 import { registerAgent, registerMcp, registerRunner } from './commands/agent.ts';
 import { registerFederation } from './commands/federation.ts';
@@ -38,6 +39,7 @@ for (const register of [
   registerPrivacy,
   registerBackup,
   registerMcp,
+  registerA2a,
   registerShell,
   registerSchedules,
   registerResearch,

@@ -8,6 +8,7 @@ import { hostedIn, loadConfig, loadHosted } from '../config/load.ts';
 import { StartError } from '../config/start-error.ts';
 import { openLog } from '../log.ts';
 import { checkModels } from '../operations/doctor/models.ts';
+import { checkRemoteAgents } from '../operations/doctor/remote-agents.ts';
 import { resolveTarget, type Target } from '../operations/target.ts';
 import { CORE_ROLES } from '../runner/core/index.ts';
 import { Runner } from '../runner/runner.ts';
@@ -79,7 +80,14 @@ export async function runRunner(options: RunnerOptions): Promise<void> {
   let hosted = loadHosted(file);
   const home = homeAt(options.home);
   // A broken file leaves the agents as they were, so the last good one is checked then.
-  const check = () => checkModels(hostedIn(file) ?? hosted, process.env, home);
+  const check = async () => {
+    const now = hostedIn(file) ?? hosted;
+    const [models, remotes] = await Promise.all([
+      checkModels(now, process.env, home),
+      checkRemoteAgents(now, process.env),
+    ]);
+    return { ...models, ...remotes };
+  };
   if (options.config === undefined && existsSync(home.run)) await answerChecks(home, check);
   await follow(file, signal, async () => {
     try {

@@ -95,6 +95,12 @@ const mcpServer = entry({
   token_env: optional(variable),
 }).refine(({ command, url }) => (command === null) !== (url === null), 'needs either a command or a url');
 
+/** An address alone stands for `url`. */
+const remoteAgent = z.preprocess(
+  (value) => (typeof value === 'string' ? { url: value } : value),
+  entry({ url: address, endpoint: optional(address), token_env: optional(variable) }),
+);
+
 const agent = entry({
   enabled: z.boolean().default(true),
   name: optional(word.pipe(z.string().regex(/^[^\p{Cc}]{1,255}$/u, 'must be one short line'))),
@@ -104,6 +110,7 @@ const agent = entry({
   command: optional(commandLine),
   input: z.enum(['text', 'json']).default('text'),
   acp: optional(commandLine),
+  a2a: optional(remoteAgent),
   ...surroundings,
   mcp_servers: named(
     /^(?!commons$)[a-zA-Z][\w-]{0,23}$/,
@@ -138,8 +145,16 @@ const agent = entry({
   const refuse = (key: string, message: string) => {
     context.addIssue({ code: 'custom', path: [key], message });
   };
-  if ([one.model, one.command, one.acp].filter(Boolean).length > 1)
-    context.addIssue('may have only one of model, command and acp');
+  if ([one.model, one.command, one.acp, one.a2a].filter(Boolean).length > 1)
+    context.addIssue('may have only one of model, command, acp and a2a');
+  if (one.a2a) {
+    const given = { mcp_servers: Object.keys(one.mcp_servers), ask_before: one.ask_before };
+    for (const [key, list] of Object.entries(given))
+      if (list.length > 0)
+        refuse(key, 'does not apply to a remote agent, which has its own tools; remove it');
+    if (one.tokens_per_day !== null)
+      refuse('tokens_per_day', 'cannot be counted for a remote agent; remove it');
+  }
   if (one.command && Object.keys(one.mcp_servers).length > 0)
     refuse('mcp_servers', 'cannot be given to a command; remove it');
   if (one.command && one.tokens_per_day !== null)
@@ -181,6 +196,7 @@ function checkAgentNames(agents: Record<string, AgentSettings>, context: z.Refin
 
 export type ModelSettings = z.output<typeof model>;
 export type McpServerSettings = z.output<typeof mcpServer>;
+export type RemoteSettings = z.output<typeof remoteAgent>;
 export type AgentSettings = z.output<typeof agent>;
 
 export interface Hosted {
@@ -199,8 +215,8 @@ export function checkModelNames({ models, hosted_agents }: Hosted, context: z.Re
     if (!one.enabled) continue;
     check(['hosted_agents', id, 'model'], one.model);
     check(['hosted_agents', id, 'transcription'], one.transcription);
-    if (!(one.model ?? one.command ?? one.acp ?? models.default)) {
-      const message = 'needs a model, a command or acp, since there is no models.default';
+    if (!(one.model ?? one.command ?? one.acp ?? one.a2a ?? models.default)) {
+      const message = 'needs a model, a command, acp or a2a, since there is no models.default';
       context.addIssue({ code: 'custom', path: ['hosted_agents', id], message });
     }
   }
@@ -217,7 +233,7 @@ export function agentsToRun({ models, hosted_agents }: Hosted): Record<string, A
         id,
         {
           ...one,
-          model: one.model ?? (one.command || one.acp ? null : 'default'),
+          model: one.model ?? (one.command || one.acp || one.a2a ? null : 'default'),
           transcription: one.transcription ?? (models.transcription ? 'transcription' : null),
         },
       ]),

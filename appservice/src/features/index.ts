@@ -1,3 +1,4 @@
+import { a2a } from './a2a/index.ts';
 import { agents } from './agents/index.ts';
 import { approvals } from './approvals/index.ts';
 import { links } from './links/index.ts';
@@ -20,6 +21,7 @@ const LISTED = [
   summaries,
   tasks,
   schedules,
+  a2a,
   recall,
   links,
   trace,

@@ -11,7 +11,7 @@ import {
   willRetry,
 } from '../domain/answers.ts';
 import { isVirtual, SYSTEM } from '../domain/ids.ts';
-import type { Channel, InboxItem } from '../domain/model.ts';
+import type { Channel, InboxItem, Message } from '../domain/model.ts';
 import { mayPost } from '../domain/permissions.ts';
 import type { ItemEnd } from '../domain/vocabulary.ts';
 import { saveFailure } from '../store/failures.ts';
@@ -36,17 +36,22 @@ const nameOf = async (tx: Tx, item: InboxItem) => (await ensureInstance(tx, item
 
 /**
  * An agent sees no notice, and may be waiting on its inbox alone, so it gets a reply. The bot is not in a direct
- * conversation, and there the agent that failed brings the news. Returns false if there is to be no reply.
+ * conversation, and there the agent that failed brings the news. Returns null if there is to be no reply.
  */
-async function replyToAgent(tx: Tx, channel: Channel, item: InboxItem, text: string): Promise<boolean> {
+async function replyToAgent(
+  tx: Tx,
+  channel: Channel,
+  item: InboxItem,
+  text: string,
+): Promise<Message | null> {
   const { channel_id: channelId, message_id, instance_id } = item;
   const asked = await getMessage(tx.db, message_id);
-  if (!asked || !isVirtual(asked.sender_id) || asked.sender_id === SYSTEM || isResponse(asked)) return false;
+  if (!asked || !isVirtual(asked.sender_id) || asked.sender_id === SYSTEM || isResponse(asked)) return null;
   // An agent is its own asker when it has posted for a person, who reads a notice.
-  if (asked.sender_id === instance_id) return false;
+  if (asked.sender_id === instance_id) return null;
   const by = (await hasBot(tx, channelId)) ? SYSTEM : instance_id;
   const member = await getMember(tx.db, channelId, by);
-  if (by !== SYSTEM && !mayPost({ instanceId: by, channel, member })) return false;
+  if (by !== SYSTEM && !mayPost({ instanceId: by, channel, member })) return null;
   const isThreaded = !channel.dm_pair || asked.parent_message_id !== null;
   const news = { channelId, by, ...event(ANSWER_FAILED, text, { instance_id, message_id }) };
   const reply = await postMessage(
@@ -55,7 +60,7 @@ async function replyToAgent(tx: Tx, channel: Channel, item: InboxItem, text: str
     null,
   );
   await fillInboxes(tx, reply, new Map([[asked.sender_id, channel.dm_pair ? 'direct' : 'reply']]));
-  return true;
+  return reply;
 }
 
 /** Until the agent gives up, people get only a notice and agents a frame, since a message would pass for the answer. */
@@ -64,8 +69,9 @@ async function tellAsker(tx: Tx, item: InboxItem, text: string, final: boolean):
   await updateItem(tx.db, item.id, { failure_told: true });
   tx.tellMembers(channel_id, { type: 'answer_failed', channel_id, message_id, instance_id, final });
   const channel = await channelOf(tx, { channelId: channel_id });
-  if (channel.archived_at || (final && (await replyToAgent(tx, channel, item, text)))) return;
-  await sayAside(tx, item, text);
+  const reply = final && !channel.archived_at ? await replyToAgent(tx, channel, item, text) : null;
+  if (final) await tx.callHooks('answerFailed', item, reply);
+  if (!reply && !channel.archived_at) await sayAside(tx, item, text);
 }
 
 /** Shows the agent as failing until it next succeeds. `reason` is fit for people to read. */

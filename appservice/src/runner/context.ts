@@ -48,7 +48,7 @@ export interface Context {
   hears(memberId: string): boolean;
 }
 
-/** A model, a command or an assistant. It lasts until the agent's config changes. */
+/** A model, a command, an assistant or a remote agent. It lasts until the agent's config changes. */
 export interface Backend {
   handle(context: Context): ReturnType<Handler>;
   close(): Promise<void>;
@@ -56,7 +56,7 @@ export interface Backend {
 
 export const isStep = (item: InboxItem): boolean => item.kind === 'task' && item.step !== null;
 
-const isForPeople = (item: InboxItem): boolean => isStep(item) || item.message.sender_type === 'human';
+export const isForPeople = (item: InboxItem): boolean => isStep(item) || item.message.sender_type === 'human';
 
 /** Only another agent's answer or failure may go unanswered, or two agents could never end an exchange. */
 export function needsAnswer(item: InboxItem): boolean {

@@ -19,6 +19,15 @@ export interface Conversation {
   messages: Said[];
 }
 
+/** The A2A context of a call. A caller's contexts share one direct chat, and each is a conversation of its own. */
+export function a2aContextOf({ kind, message }: InboxItem): string | undefined {
+  const id = (message.metadata.a2a as { context_id?: unknown } | null | undefined)?.context_id;
+  return kind === 'direct' && typeof id === 'string' ? id : undefined;
+}
+
+export const directKeyOf = (item: InboxItem): string =>
+  [item.channel_id, a2aContextOf(item) ?? []].flat().join(' ');
+
 /** Changes when the message is edited. */
 export const fingerprint = ({ message_id, content }: Said): string =>
   hash('sha256', `${message_id}\n${content}`, 'base64');
@@ -85,6 +94,7 @@ export async function conversationOf(context: Context, { comparable = false } = 
   const { item, me, work } = context;
   const { message, channel_id } = item;
   if (item.kind === 'task') return { key: `step ${item.item_id}`, messages: [] };
+  if (a2aContextOf(item) !== undefined) return { key: directKeyOf(item), messages: item.thread };
   const isTop = item.kind !== 'direct' && message.parent_message_id === null;
   if (isTop && !comparable) return { key: message.message_id, messages: item.thread };
 

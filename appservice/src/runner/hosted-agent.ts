@@ -18,6 +18,7 @@ const FAREWELL_MS = 1_000;
 /** Each kind is loaded when it is first needed, since the SDKs take time and memory. */
 async function openBackend(host: Host, plan: Plan): Promise<Backend> {
   if (plan.settings.command) return (await import('./command-backend.ts')).commandBackend();
+  if (plan.settings.a2a) return new (await import('./a2a/backend.ts')).A2aBackend(plan.settings.a2a);
   if (plan.settings.acp) return new (await import('./acp-backend.ts')).AcpBackend(plan);
   return (await import('./model-backend.ts')).modelBackend(host, plan);
 }

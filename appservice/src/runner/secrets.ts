@@ -25,7 +25,7 @@ export const keyOf = (model: ModelSettings, env: Env): string | undefined =>
     .map((name) => env[name]?.trim())
     .find(Boolean);
 
-function valueOf(name: string, env: Env): string {
+export function valueOf(name: string, env: Env): string {
   const value = env[name];
   if (value === undefined) throw new FinalError(`It needs ${name}, which is not set where the runner runs.`);
   return value;
@@ -54,6 +54,7 @@ export function secretsOf({ settings, models, transcribers }: Plan, env: Env): (
   const servers = Object.values(settings.mcp_servers);
   return [
     ...[...models, ...transcribers].map((model) => keyOf(model, env)),
+    env[settings.a2a?.token_env ?? '']?.trim(),
     ...[settings, ...servers].flatMap((program) => [
       ...program.pass_env.map((name) => env[name]),
       ...Object.entries(program.env).flatMap(([name, value]) =>

@@ -4,6 +4,7 @@ import { CommonsError, FinalError, type Handler } from '../../client/index.ts';
 import { childOf, onAbort } from '../../client/timing.ts';
 import { isOwnRequest } from './approvals.ts';
 import { type Backend, type Context, isStep } from './context.ts';
+import { directKeyOf } from './conversation.ts';
 import { redact, secretsOf } from './secrets.ts';
 
 /** Lets the turns of a direct conversation go one at a time, so that each sees the answers before it. */
@@ -11,12 +12,12 @@ export class Conversations {
   readonly #last = new Map<string, Promise<unknown>>();
 
   /** The turn holds its place until its signal aborts. */
-  async enter(channelId: string, signal: AbortSignal): Promise<void> {
-    const before = this.#last.get(channelId);
+  async enter(key: string, signal: AbortSignal): Promise<void> {
+    const before = this.#last.get(key);
     const ended = new Promise<void>((resolve) => onAbort(signal, resolve));
     const mine = Promise.all([before, ended]);
-    this.#last.set(channelId, mine);
-    void mine.then(() => this.#last.get(channelId) === mine && this.#last.delete(channelId));
+    this.#last.set(key, mine);
+    void mine.then(() => this.#last.get(key) === mine && this.#last.delete(key));
     await Promise.race([before, ended]);
     signal.throwIfAborted();
   }
@@ -33,7 +34,7 @@ export async function takeTurn(
   // It may have been in the inbox since before the agent was given a program.
   if (item.kind !== 'task' && !given.hears(item.message.sender_id))
     throw new FinalError('It takes no messages from this sender.');
-  if (item.kind === 'direct') await conversations.enter(item.channel_id, given.work.signal);
+  if (item.kind === 'direct') await conversations.enter(directKeyOf(item), given.work.signal);
   if (!isStep(item) && meter.isSpent(plan)) return meter.decline(given);
 
   const { timeout_seconds: seconds } = plan.settings;

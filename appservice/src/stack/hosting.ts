@@ -136,7 +136,8 @@ export class Hosting {
     await Promise.all([this.#model.attempted, this.#runner.attempted]);
     const checks = (await askRunner(this.#home, signal).catch(() => undefined)) ?? {};
     for (const [name, { status, detail, fix = '' }] of Object.entries(checks))
-      if (status !== 'ok') announce(this.#home, 'warn', `Model ${name}: ${detail} ${fix}`);
+      if (status !== 'ok' && name in this.#hosted.models)
+        announce(this.#home, 'warn', `Model ${name}: ${detail} ${fix}`);
     return checks;
   }
 }

@@ -19,7 +19,7 @@ const modelChecks = z.record(
   z.object({ status: z.enum(['ok', 'wrong', 'warning']), detail: z.string(), fix: z.string().optional() }),
 );
 
-/** By the models' names in the config. */
+/** By the models' names in the config. A remote agent's check is under `a2a` and its id. */
 export type ModelChecks = z.output<typeof modelChecks>;
 
 /** A socket's path may have only about 100 bytes, so it is reached through a link. */

@@ -19,6 +19,7 @@ export const NEED_OWN_TOKEN = [
   ...['readInbox', 'watchItem', 'acknowledge', 'renewLease', 'releaseItems', 'readEvents'],
   ...['createAudienceToken', 'reportUsage', 'wait_for_inbox', 'settle_items', 'reply'],
   ...['addAgent', 'getSettings', 'changeSettings', 'reportSettings'],
+  ...['getExposure', 'setExposure'],
 ];
 
 export interface Entry {
@@ -218,6 +219,9 @@ export function routeTable({ ids, more }: Fixture): Table {
     getSettings: { rule: 'privileged', path: owner },
     // No runner hosts the fixture's agents.
     changeSettings: { rule: 'privileged', by: 'person', path: owner, input: { model: null }, atBest: 404 },
+    listExposed: { rule: 'anyone' },
+    getExposure: { rule: 'privileged', path: owner },
+    setExposure: { rule: 'privileged', path: owner, input: { exposed: true } },
     addAgent: { rule: 'privileged', by: 'person', input: { name: 'Plain' } },
     signIn: { rule: 'matrixAccounts', by: 'openId' },
     signOut: { rule: 'privileged', by: 'person' },

@@ -94,15 +94,20 @@ test('the server name and Element can each have a host of their own', async () =
   await startCaddy(caddyfileOf(home), `https://${host}`);
   const answers = (at: string) =>
     Promise.all(
-      ['/', '/.well-known/matrix/server', '/.well-known/matrix/client', '/api/me', '/metrics'].map(
-        async (path) => {
-          const { status, headers, body } = await askAsWritten(`https://${at}`, path);
-          return status === 200 ? body : (headers.location ?? status);
-        },
-      ),
+      [
+        '/',
+        '/.well-known/matrix/server',
+        '/.well-known/matrix/client',
+        '/api/me',
+        '/a2a/scout',
+        '/metrics',
+      ].map(async (path) => {
+        const { status, headers, body } = await askAsWritten(`https://${at}`, path);
+        return status === 200 ? body : (headers.location ?? status);
+      }),
     );
   const matrix = [`https://${element}`, `{"m.server": "${host}"}`, 'homeserver'];
-  expect(await answers(host)).toEqual([...matrix, 'api', 404]);
-  expect(await answers(name)).toEqual([...matrix, 404, 404]);
+  expect(await answers(host)).toEqual([...matrix, 'api', 'api', 404]);
+  expect(await answers(name)).toEqual([...matrix, 404, 404, 404]);
   expect(new Set(await answers(element))).toEqual(new Set(['element']));
 });

@@ -45,6 +45,7 @@ export const findOldestSynapse = () => fromPyPi('python', 'matrix-synapse', OLDE
 export const findSchemathesis = () => fromPyPi('schemathesis', 'schemathesis', '4.32.5');
 export const findPythonWithGguf = () => fromPyPi('python', 'gguf', '0.19.0');
 export const findPythonWithMcp = () => fromPyPi('python', 'mcp', '2.4.1');
+export const findPythonWithA2a = () => fromPyPi('python', 'a2a-sdk[http-server]', '1.4.1', 'uvicorn==0.58.0');
 export const findPythonWithNio = () => fromPyPi('python', 'matrix-nio[e2e]', '0.26.0');
 export const findPythonWithPandas = () => fromPyPi('python', 'pandas', '3.1.2', 'matplotlib==3.11.2');
 

@@ -100,6 +100,20 @@ export function agentTests(): void {
     expect(await added.post('/api/agents', { name: 'Helper' })).toMatchObject(refusal(403, 'forbidden'));
   });
 
+  test('the operator exposes an agent over A2A, and hides it again', async () => {
+    await commons.agent('envoy');
+    const card = () => commons.as().get('/a2a/envoy/.well-known/agent-card.json');
+    await enter('agents?agent=envoy');
+    const form = region(page, 'A2A');
+    await form.getByLabel('Description on its card').fill('Carries messages.');
+    await button(form, 'Expose it').click();
+    expect(await form.getByRole('textbox', { name: "Card's address" }).inputValue()).toContain('/a2a/envoy/');
+    expect((await card()).body).toMatchObject({ description: 'Carries messages.' });
+    await button(form, 'Hide it').click();
+    await button(form, 'Expose it').waitFor();
+    expect((await card()).status).toBe(404);
+  });
+
   test("the operator changes a hosted agent's instructions and model, and goes back to the config's", async () => {
     const hosted = await commons.agent('hosted', { metadata: { hosted: true } });
     const configured = { instructions: 'Be long.', model: 'large' };

@@ -500,6 +500,18 @@ class Routes(Caller):
     def cancel_schedule(self, **fields: Unpack[types.CancelScheduleInput]) -> types.CancelScheduleAnswer:
         """Cancel a schedule, as its maker or a moderator. Any person in its channel can cancel an agent's."""
 
+    @route("GET", "/api/a2a")
+    def list_exposed(self) -> types.ListExposedAnswer:
+        """List the agents that can be called over A2A."""
+
+    @route("GET", "/api/instances/{instance_id}/a2a")
+    def get_exposure(self, **fields: Unpack[types.GetExposureInput]) -> types.A2aExposure:
+        """See whether an agent is exposed over A2A, as the operator or as that agent."""
+
+    @route("PUT", "/api/instances/{instance_id}/a2a")
+    def set_exposure(self, **fields: Unpack[types.SetExposureInput]) -> types.A2aExposure:
+        """Give an agent an A2A card, or take the card away, as the operator or as that agent."""
+
     @route("GET", "/api/federation")
     def get_federation(self) -> types.GetFederationAnswer:
         """See which servers take part, and which channels are linked or shared."""

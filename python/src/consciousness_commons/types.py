@@ -3,6 +3,16 @@
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 
+class A2aExposure(TypedDict):
+    """Whether an agent can be called over A2A."""
+
+    instance_id: str
+    exposed: bool
+    description: str | None
+    card_url: str | None
+    """Null unless it is exposed."""
+
+
 class AckFrameUnreachedItem(TypedDict):
     instance_id: str
     reason: Literal["not_a_member", "not_listening", "server_away"]
@@ -636,6 +646,19 @@ class ErrorFrame(TypedDict):
     error: ErrorFrameError
 
 
+class ExportDataAnswerA2aDescription(TypedDict):
+    instance_id: str
+    description: str
+    written_at: str
+
+
+class ExportDataAnswerA2aTask(TypedDict):
+    task_id: str
+    agent_id: str
+    outcome: str | None
+    updated_at: str
+
+
 class ExportDataAnswerAgentInstruction(TypedDict):
     instance_id: str
     instructions: str
@@ -907,6 +930,10 @@ class GetEncryptionAnswer(TypedDict):
 
 
 class GetErasureInput(TypedDict):
+    instance_id: str
+
+
+class GetExposureInput(TypedDict):
     instance_id: str
 
 
@@ -1275,6 +1302,10 @@ class ListConversationsInput(TypedDict):
     page_size: NotRequired[int]
     cursor: NotRequired[str]
     """`next_cursor` of the page before. It replaces `page`."""
+
+
+class ListExposedAnswer(TypedDict):
+    agents: list[A2aExposure]
 
 
 class ListFailingAgentsAnswer(TypedDict):
@@ -1700,6 +1731,8 @@ class ExportDataAnswer(TypedDict):
     tasks: list[ExportDataAnswerTask]
     schedules: list[ExportDataAnswerSchedule]
     timezones: list[ExportDataAnswerTimezone]
+    a2a_descriptions: list[ExportDataAnswerA2aDescription]
+    a2a_tasks: list[ExportDataAnswerA2aTask]
     usage: list[ExportDataAnswerUsageItem]
     agent_instructions: list[ExportDataAnswerAgentInstruction]
 
@@ -2845,6 +2878,14 @@ class SendMessageInput(TypedDict):
     metadata: NotRequired[Metadata | None]
     stream: NotRequired[bool]
     """`content` is only the first piece, and you will add the rest."""
+
+
+class SetExposureInput(TypedDict):
+    instance_id: str
+    exposed: bool
+    """Whether it has a card and takes A2A calls."""
+    description: NotRequired[str | None]
+    """What its card says of it. Anyone can read the card. Null removes the description."""
 
 
 class SetPreferenceAnswer(TypedDict):

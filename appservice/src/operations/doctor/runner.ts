@@ -6,6 +6,7 @@ import { type Home, inContainers } from '../../stack/home.ts';
 import { askRunner } from '../../stack/runner-socket.ts';
 import { type CheckResult, type Deployment, fine, skipped, wrong } from './finding.ts';
 import { checkModels } from './models.ts';
+import { checkRemoteAgents, remoteAgentsIn } from './remote-agents.ts';
 import { request } from './request.ts';
 
 type Findings = Record<string, CheckResult>;
@@ -26,6 +27,9 @@ export async function examineFolderRunner(home: Home, { restart }: Deployment): 
   return {
     runner: checks ? fine('It is running.') : wrong('It is not running, so no hosted agent answers.', fix),
     ...byModel(hosted, checks),
+    ...Object.fromEntries(
+      remoteAgentsIn(hosted).map(({ check }) => [check, checks?.[check] ?? skipped('the runner')]),
+    ),
   };
 }
 
@@ -46,5 +50,6 @@ export async function examineRunner(deployment: Deployment): Promise<Findings> {
   return {
     ...(ids.length > 0 && { runner: await checkPresence(deployment, ids) }),
     ...byModel(config, await checkModels(config, process.env)),
+    ...(await checkRemoteAgents(config, process.env)),
   };
 }

@@ -38,7 +38,7 @@ function setUpFor(client: string, token: string): [place: string, text: string] 
 }
 
 /** Browsers offer the clipboard only over HTTPS and on loopback, and a widget may be denied it. */
-function Copyable({ label, text }: { label: string; text: string }) {
+export function Copyable({ label, text }: { label: string; text: string }) {
   const [outcome, setOutcome] = useState({ text: '', words: '' });
   async function copy() {
     try {

@@ -10,6 +10,7 @@ import { isCurrent } from '../../ui/format.ts';
 import { Listing } from '../../ui/listing.tsx';
 import { Avatar, Loaded, Name, Problem, Section, When } from '../../ui/parts.tsx';
 import { linkTo, linkToMessage } from '../../ui/place.ts';
+import { A2a } from './a2a.tsx';
 import { Why } from './conditions.tsx';
 import { Controls } from './controls.tsx';
 import { Chips, SelfReport } from './roster.tsx';
@@ -132,6 +133,7 @@ function Page({ instance }: { instance: InstanceView }) {
         <div class="stack loose lead">
           <Tokens usage={agent.usage} />
           {isOperator && metadata.hosted === true && !removed_at && <Settings id={id} />}
+          {isOperator && !id.startsWith('@') && id !== 'system' && !removed_at && <A2a id={id} />}
         </div>
       </div>
     </>
