@@ -176,7 +176,7 @@ export default {
       severity: 'error',
       comment: "The contract and the client's wire types hold only types, and each names every part.",
       from: {},
-      to: { circular: true, viaOnly: { pathNot: [CONTRACT, `${CLIENT}wire\\.ts$`] } },
+      to: { circular: true, viaOnly: { pathNot: `${CONTRACT}|${CLIENT}wire\\.ts$` } },
     },
     { name: 'resolvable', severity: 'error', from: {}, to: { couldNotResolve: true } },
   ],

@@ -8,6 +8,7 @@ import { clientFrame } from '../src/domain/schemas/frames.ts';
 import { TREND_LIMITS } from '../src/domain/schemas/trends.ts';
 import { FEATURES } from '../src/features/index.ts';
 import { SCHEDULE_LIMITS } from '../src/features/schedules/schemas.ts';
+import { WEBHOOK_LIMITS } from '../src/features/webhooks/schemas.ts';
 
 type Row = [what: string, unit: string, beyond: string];
 
@@ -70,6 +71,14 @@ const SCHEDULES: Record<keyof typeof SCHEDULE_LIMITS, Row> = {
   yearsAhead: ['How far ahead a single run can be', 'years', '400'],
 };
 
+const WEBHOOKS: Record<keyof typeof WEBHOOK_LIMITS, Row> = {
+  perChannel: ["A channel's webhooks", '', '409'],
+  perSecond: ["A webhook's messages, on each replica", 'a second', '429'],
+  burst: ['A burst of those messages', '', '429'],
+  payloadValues: ["The values in a webhook's JSON", '', '413'],
+  responseBytes: ["The response of an agent's webhook", 'bytes', 'The attempt fails'],
+};
+
 const SETTINGS: Record<string, Row> = {
   'agents.requests_per_second': ["A token's requests, frames and tool calls", 'a second', '429'],
   'agents.request_burst': ['A burst of those requests', '', '429'],
@@ -100,6 +109,9 @@ export const fixedLimits = (): string[][] => [
   rowOf(["An MCP tool's result", 'characters', 'The result says how to read on'], RESULT_LENGTH),
   ...Object.entries(SCHEDULES).map(([name, row]) =>
     rowOf(row, SCHEDULE_LIMITS[name as keyof typeof SCHEDULE_LIMITS]),
+  ),
+  ...Object.entries(WEBHOOKS).map(([name, row]) =>
+    rowOf(row, WEBHOOK_LIMITS[name as keyof typeof WEBHOOK_LIMITS]),
   ),
   ...Object.entries(TRENDS).map(([name, what]) =>
     rowOf([what, '', 'The rest is left out'], TREND_LIMITS[name as keyof typeof TREND_LIMITS]),

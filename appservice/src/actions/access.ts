@@ -1,8 +1,16 @@
 // Finding what a request names. What the caller may not see is not found.
+import { ONLY_POSTS } from '../domain/addressing-notices.ts';
 import { CommonsError, notFound, removed } from '../domain/errors.ts';
 import type { ActionName } from '../domain/feature-types.ts';
 import type { Features } from '../feature.ts';
-import { type ChannelId, type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
+import {
+  type ChannelId,
+  type InstanceId,
+  isVirtual,
+  isWebhook,
+  type MessageId,
+  SYSTEM,
+} from '../domain/ids.ts';
 import type { Channel, Instance } from '../domain/model.ts';
 import { assertNotArchived, assertRole, mayAddress, mayRead, type Access } from '../domain/permissions.ts';
 import type { MessageInFull } from '../domain/present.ts';
@@ -116,12 +124,24 @@ export async function findInstance(call: Call, id: string): Promise<Instance> {
   return instance;
 }
 
+export function assertNoWebhook(id: InstanceId): void {
+  if (isWebhook(id))
+    throw new CommonsError('invalid_request', `${id} is no agent. ${ONLY_POSTS}`).inChat(ONLY_POSTS);
+}
+
 /** A registered instance, or anyone with a Matrix account, heard from or not. */
-export async function reachable(tx: Tx, given: string): Promise<InstanceId> {
+export async function existing(tx: Tx, given: string): Promise<InstanceId> {
   const id = tx.names.canonical(given);
   const exists = isVirtual(id) ? id !== SYSTEM && (await getInstance(tx.db, id)) : tx.names.isAccount(id);
   if (!exists) throw notFound('instance', given);
   if (await isRemoved(tx.db, id)) throw removed(id);
+  return id;
+}
+
+/** The same, for one who is to be written to or given something to do. */
+export async function reachable(tx: Tx, given: string): Promise<InstanceId> {
+  const id = await existing(tx, given);
+  assertNoWebhook(id);
   return id;
 }
 
@@ -141,5 +161,6 @@ export async function actingFor(call: Call, id: string): Promise<Instance> {
     );
   }
   if (instance.removed_at) throw removed(instance.instance_id);
+  assertNoWebhook(instance.instance_id);
   return instance;
 }

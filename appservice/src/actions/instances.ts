@@ -12,7 +12,7 @@ import { operatorOf } from '../ledger/lookups.ts';
 import { readableAmong } from '../store/history.ts';
 import * as store from '../store/instances.ts';
 import { listStates } from '../store/states.ts';
-import { findInstance } from './access.ts';
+import { assertNoWebhook, findInstance } from './access.ts';
 import { type Call, perform, performed, SUCCESS } from './call.ts';
 import { mintToken, tokenFrom } from './tokens.ts';
 
@@ -22,6 +22,7 @@ export async function registerInstance(call: Call, request: RegisterInstance) {
   if (call.by !== SYSTEM && call.by !== instance_id) {
     throw new CommonsError('forbidden', 'Only the admin token can register another instance.');
   }
+  assertNoWebhook(instance_id);
   const { salt } = await perform(call, async (tx) => {
     const stored = await store.getInstance(tx.db, instance_id);
     if (stored?.removed_at && !(request.reopen && call.by === SYSTEM)) {

@@ -14,7 +14,7 @@ import { apply } from '../ledger/apply.ts';
 import { admit, isCurrent } from '../ledger/members.ts';
 import type { Tx } from '../ledger/tx.ts';
 import * as store from '../store/members.ts';
-import { entitled, reachable, readerOf, accessTo } from './access.ts';
+import { entitled, existing, reachable, readerOf, accessTo } from './access.ts';
 import { type Call, performed } from './call.ts';
 
 export const presentMember = (member: store.NamedMember): MemberView => ({
@@ -84,7 +84,7 @@ async function expel(call: Call, tx: Tx, channelId: ChannelId, given: string, ac
   const access = await accessTo(tx.db, call.by, channelId);
   assertRole(access, 'moderator', action);
   assertNotDirect(access);
-  const instanceId = await reachable(tx, given);
+  const instanceId = await existing(tx, given);
   const member = await store.getMember(tx.db, channelId, instanceId);
   assertOutranks(access, member, action);
   return { member, fact: { kind: 'member_changed', channelId, by: call.by, instanceId } as const };

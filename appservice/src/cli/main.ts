@@ -21,6 +21,7 @@ import {
   registerUnattended,
   registerUp,
 } from './commands/stack.ts';
+import { registerWebhooks } from './commands/webhooks.ts';
 
 const { description, version } = JSON.parse(readFileSync(join(packageRoot, 'package.json'), 'utf8')) as {
   description: string;
@@ -43,6 +44,7 @@ for (const register of [
   registerShell,
   registerSchedules,
   registerResearch,
+  registerWebhooks,
   registerFederation,
   registerRecovery,
   registerServe,

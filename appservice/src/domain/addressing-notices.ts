@@ -70,3 +70,5 @@ export const serverAway = (server: string, names: readonly string[]): string =>
 export const notTrusted = (agent: string, own: string, theirs: string): string =>
   `${bold(agent)} will not see this: it takes messages only from servers that ${literal(own)} trusts. ` +
   `Its operator can change that with ${code(`commons federation trust ${theirs}`)}.`;
+
+export const ONLY_POSTS = 'A webhook only posts in its own channel, and reads nothing.';

@@ -24,6 +24,12 @@ export const MATRIX_ID = /^@[^:]+:.+$/;
 /** Whether the Commons speaks for this instance in Matrix. The others have accounts of their own. */
 export const isVirtual = (id: InstanceId): boolean => !id.startsWith('@');
 
+/** The id of an instance that only posts for a tool. The id itself says so, and so that outlasts a rebuild. */
+export const WEBHOOK_ID = /^webhook[.][0-9a-f]{12}$/;
+
+/** It has no token and no inbox, and is listed only among its channel's members. */
+export const isWebhook = (id: InstanceId): boolean => WEBHOOK_ID.test(id);
+
 export const serverOf = (id: MatrixId): string => id.slice(id.indexOf(':') + 1);
 
 const ID_NAMESPACE = uuidV5('consciousness_commons.org', uuidV5.DNS);

@@ -17,7 +17,7 @@ export type ChatOperation =
   | { op: 'read_profile'; instanceId: InstanceId }
   | { op: 'leave_room'; roomId: RoomId; why: 'moved' | 'upgraded'; explain: boolean }
   /** An outsider's invitation, to a room that is no channel. */
-  | { op: 'decline'; roomId: RoomId }
+  | { op: 'decline'; roomId: RoomId; reason?: string }
   | { op: 'describe'; aspect: ChannelChanged['aspect'] }
   | { op: 'archive' }
   | { op: 'widget' }

@@ -12,6 +12,7 @@ import { summaries } from './summaries/index.ts';
 import { tasks } from './tasks/index.ts';
 import { trace } from './trace/index.ts';
 import { usage } from './usage/index.ts';
+import { webhooks } from './webhooks/index.ts';
 
 /** A new feature goes here. The core calls features in this order. */
 const LISTED = [
@@ -28,6 +29,7 @@ const LISTED = [
   usage,
   agents,
   research,
+  webhooks,
 ] as const;
 
 /** Privacy exports and erases what the others store, so it is made from them. */

@@ -2,7 +2,7 @@
 import * as words from '../domain/addressing-notices.ts';
 import { isCommand } from '../domain/commands.ts';
 import type { InChannel, MessagePosted } from '../domain/facts.ts';
-import { type ChannelId, type InstanceId, isVirtual, NOTICES, SYSTEM } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, isWebhook, NOTICES, SYSTEM } from '../domain/ids.ts';
 import { LIMITS } from '../domain/limits.ts';
 import {
   Directory,
@@ -119,7 +119,10 @@ function addressAtStart(
 
 type Said = MessageText & Partial<Pick<MessagePosted, 'messageType' | 'scanned' | 'automated' | 'inThread'>>;
 
-/** Reads whom a message names, outright or in its prose. The bot's announcements quote others, so their prose names nobody. */
+/**
+ * Reads whom a message names, outright or in its prose. The bot's announcements and a webhook's posts quote others, so
+ * their prose names nobody.
+ */
 export async function readNames(tx: Tx, { channelId, by }: InChannel, said: Said): Promise<Named> {
   const { names } = tx;
   const { inThread = false } = said;
@@ -130,6 +133,7 @@ export async function readNames(tx: Tx, { channelId, by }: InChannel, said: Said
   const scans =
     (by !== SYSTEM || said.messageType === 'text') &&
     !said.scanned &&
+    !isWebhook(by) &&
     (/[@＠]/.test(content) || (isTyped && (stated.length > 0 || mayOpenWithName(content))));
   if (!scans && stated.length === 0) return { ...NOBODY, inThread };
 
@@ -247,7 +251,7 @@ export async function addresseesOf(
     all.set(alone.instance_id, 'mention');
   for (const id of message.mentions) all.set(id, 'mention');
   for (const id of channel.dm_pair ?? []) all.set(id, 'direct');
-  for (const id of [sender_id, SYSTEM]) all.delete(id);
+  for (const id of [sender_id, SYSTEM, ...all.keys().filter(isWebhook)]) all.delete(id);
   return all;
 }
 

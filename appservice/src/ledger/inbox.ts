@@ -1,7 +1,7 @@
 import { CORE_AGENTS } from '../config/hosted.ts';
 import { hasLeft, notTrusted } from '../domain/addressing-notices.ts';
 import { absence, heldUp, heldUpAtHome, mayNotPost, noModel, notListening } from '../domain/announcements.ts';
-import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../domain/ids.ts';
+import { type InstanceId, isVirtual, isWebhook, type MessageId, SYSTEM } from '../domain/ids.ts';
 import type { InboxItem, Instance, Message, Pause } from '../domain/model.ts';
 import { isJoined, mayPost } from '../domain/permissions.ts';
 import { mayReach } from '../domain/senders.ts';
@@ -21,7 +21,9 @@ export function tellOfItem(tx: Tx, { id, instance_id, channel_id, kind }: InboxI
 }
 
 export async function putInInbox(tx: Tx, ...items: NewItem[]): Promise<void> {
-  const wanted = items.filter(({ instance_id }) => isVirtual(instance_id) && instance_id !== SYSTEM);
+  const wanted = items.filter(
+    ({ instance_id }) => isVirtual(instance_id) && instance_id !== SYSTEM && !isWebhook(instance_id),
+  );
   if (wanted.length > 0) for (const item of await insertItems(tx.db, wanted)) tellOfItem(tx, item);
 }
 

@@ -1,6 +1,6 @@
 // The loop guard, whose holds are pauses that end.
 import { loopStopped, naming } from '../domain/announcements.ts';
-import { type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
+import { type InstanceId, isVirtual, isWebhook, SYSTEM } from '../domain/ids.ts';
 import { takeTurn } from '../domain/loops.ts';
 import type { Channel, Message } from '../domain/model.ts';
 import { isJoined, LEVEL } from '../domain/permissions.ts';
@@ -31,7 +31,8 @@ export async function guardAgainstLoops(
   const { channel_id } = channel;
   const { sender_id: by, sender_type, parent_message_id } = message;
   const limit = channel.loop_limit ?? tx.config.agents.loop_limit;
-  if (by === SYSTEM) return;
+  // A webhook answers nobody, so a run of alerts with their answers is no loop.
+  if (by === SYSTEM || isWebhook(by)) return;
   if (sender_type === 'human') return resetLoopGuard(tx, channel);
   if (limit === 0) return;
 

@@ -6,6 +6,7 @@ import {
   DEFAULT_CHANNELS,
   type InstanceId,
   isVirtual,
+  isWebhook,
   SYSTEM,
 } from '../domain/ids.ts';
 import type { Channel, Member } from '../domain/model.ts';
@@ -120,7 +121,9 @@ async function passOwnership(tx: Tx, channel: Channel, owner: InstanceId, origin
   if (others.some((one) => one.role === 'owner')) return;
   const rank = (one: Member) => LEVEL[one.role] + (isVirtual(one.instance_id) ? 0 : 0.5);
   const [next] = others
-    .filter((one) => one.role !== 'observer' && !tx.names.isForeign(one.instance_id))
+    .filter(
+      (one) => one.role !== 'observer' && !isWebhook(one.instance_id) && !tx.names.isForeign(one.instance_id),
+    )
     .sort((a, b) => rank(b) - rank(a));
   if (!next) return;
   const by = room_is_ours ? SYSTEM : owner;

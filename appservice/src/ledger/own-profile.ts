@@ -1,5 +1,5 @@
 // What this Commons says of itself in a room that it shares.
-import type { ChannelId } from '../domain/ids.ts';
+import { type ChannelId, isWebhook } from '../domain/ids.ts';
 import { capabilitiesOf, CORE_ABILITIES, type PeerProfile, sharedIdOf } from '../domain/peers.ts';
 import { isOpenTo } from '../domain/senders.ts';
 import { clip } from '../domain/storable.ts';
@@ -29,7 +29,7 @@ export async function ownProfileIn(ledger: Ledger, channelId: ChannelId): Promis
     resumed_here.map((id) => ({ bot: names.matrixId(bot_id), id })),
   );
   const agents = (await getInstances(db, await agentsIn(db, channelId)))
-    .filter(({ instance_type }) => instance_type !== 'human')
+    .filter(({ instance_id, instance_type }) => instance_type !== 'human' && !isWebhook(instance_id))
     .map((agent) => ({
       user_id: names.matrixId(agent.instance_id),
       capabilities: capabilitiesOf(agent)

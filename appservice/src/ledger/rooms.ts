@@ -1,7 +1,8 @@
 // Rooms that people make.
+import { ONLY_POSTS } from '../domain/addressing-notices.ts';
 import { isOutsider } from '../domain/allowed-people.ts';
 import { type Invitation, memberKey, type RoomMade } from '../domain/facts.ts';
-import { type ChannelId, isVirtual, type RoomId, standInFor, SYSTEM } from '../domain/ids.ts';
+import { type ChannelId, isVirtual, isWebhook, type RoomId, standInFor, SYSTEM } from '../domain/ids.ts';
 import type { Channel, Member } from '../domain/model.ts';
 import { isJoined } from '../domain/permissions.ts';
 import { isAdmitted } from '../domain/trust.ts';
@@ -48,6 +49,11 @@ export async function acceptInvitation(tx: Tx, invitation: Invitation): Promise<
     await followUpgrade(tx, upgraded, invitee);
     return recordBothSides(tx, upgraded.channel_id, invitation);
   }
+  if (isWebhook(invitee))
+    return tx.enqueue(
+      { channelId: standInFor(roomId), by: invitee },
+      { op: 'decline', roomId, reason: ONLY_POSTS },
+    );
   // The bot is in no direct conversation, so a chat with it is a team of two.
   const direct = invitation.direct && invitee !== SYSTEM;
   const team = {

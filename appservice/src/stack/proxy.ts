@@ -60,7 +60,7 @@ export const caddyfileOf = (home: Home) => join(home.proxy, 'Caddyfile');
  */
 const SYNAPSE_ROUTES =
   '^/(_matrix/(client|federation|key|media|static)/|_synapse/client/|[.]well-known/matrix/client)';
-const COMMONS_ROUTES = '^/(api/|ws/|a2a/|(mcp|dashboard|openapi[.]json|healthz|readyz)([/?]|$))';
+const COMMONS_ROUTES = '^/(api/|ws/|a2a/|hooks/|(mcp|dashboard|openapi[.]json|healthz|readyz)([/?]|$))';
 
 const HEADER = `# Caddy 2.6 or later, before Consciousness Commons. Each start writes this file again, from the
 # \`proxy\` section of config.yaml.
@@ -80,8 +80,8 @@ const LOG = block(
   block('format filter', [
     'wrap json',
     ...block('fields', [
-      "# A query can hold a token, as a socket's does.",
-      'request>uri regexp [?].* ""',
+      "# A query can hold a token, as a socket's does. A webhook's path is its secret.",
+      'request>uri regexp (?i)(/hooks/).*|[?].* $1',
       'request>headers>Referer delete',
       'resp_headers>Location delete',
     ]),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type InstanceId, SYSTEM } from '../domain/ids.ts';
+import { type InstanceId, SYSTEM, WEBHOOK_ID } from '../domain/ids.ts';
 import type { Instance } from '../domain/model.ts';
 import type { ListAgents, ListPeople } from '../domain/schemas/administration.ts';
 import type { ListInstances } from '../domain/schemas/requests.ts';
@@ -52,6 +52,7 @@ export const listedFor = (db: Db, reader: InstanceId) =>
   table(db)
     .whereNot('instance_id', SYSTEM)
     .whereNull('removed_at')
+    .where('instance_id', '!~', WEBHOOK_ID.source)
     .whereRaw("(instance_id NOT LIKE '@%' OR instance_id = ? OR instance_id IN ?)", [
       reader,
       knownTo(db, reader),
@@ -72,6 +73,7 @@ export function listAgents(
 ): Promise<Paged<Instance & { tokens: number }>> {
   const query = table(db)
     .whereNot('instance_id', SYSTEM)
+    .where('instance_id', '!~', WEBHOOK_ID.source)
     .whereRaw("instance_id NOT LIKE '@%' AND (removed_at IS NOT NULL) = ?", [removed])
     .select(
       '*',

@@ -1,5 +1,5 @@
 import type { Knex } from 'knex';
-import { type ChannelId, type InstanceId, SYSTEM } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, SYSTEM, WEBHOOK_ID } from '../domain/ids.ts';
 import type { Instance, Member } from '../domain/model.ts';
 import type { Page } from '../domain/schemas/requests.ts';
 import { readableChannels } from './channels.ts';
@@ -104,13 +104,17 @@ const current = (db: Db, channelId: ChannelId) =>
 export const currentMembers = (db: Db, channelId: ChannelId): Promise<NamedMember[]> =>
   current(db, channelId).orderBy('channel_members.id');
 
+/** A webhook is nobody's company, and cannot be mentioned. */
+const readers = (db: Db, channelId: ChannelId) =>
+  current(db, channelId).where('i.instance_id', '!~', WEBHOOK_ID.source);
+
 /** Enough of the members to tell a room of one, two or three from a larger one, without reading all of a large room. */
 export const fewMembers = (
   db: Db,
   channelId: ChannelId,
   only?: Member['membership'],
 ): Promise<NamedMember[]> =>
-  current(db, channelId)
+  readers(db, channelId)
     .where({ ...(only && { membership: only }) })
     .limit(4);
 
@@ -124,7 +128,7 @@ type Named = Pick<Instance, 'instance_id' | 'instance_name'> & Pick<Member, 'nic
 
 /** The fields that resolving a mention needs, for all members or for those with these ids. */
 export function namesOfMembers(db: Db, channelId: ChannelId, ids?: InstanceId[]): Promise<Named[]> {
-  const all = current(db, channelId).clearSelect().select('i.instance_id', 'i.instance_name', 'nickname');
+  const all = readers(db, channelId).clearSelect().select('i.instance_id', 'i.instance_name', 'nickname');
   return planned(
     db,
     ids ? all.whereRaw('i.instance_id = ANY (?)', [ids]) : all.orderBy('channel_members.id'),

@@ -87,6 +87,10 @@ export async function makeFixture(commons: Commons, person: Person) {
     ),
     schedule_id: await schedule(),
     other_schedule_id: await schedule(),
+    webhook_id: await made(
+      'webhook_id',
+      owner.post(`/api/channels/${channel_id}/webhooks`, { name: 'Alerts' }),
+    ),
     direct_id: await made('message_id', direct()),
     direct_channel_id: await made('channel_id', direct()),
   };
@@ -143,6 +147,7 @@ export async function makeFixture(commons: Commons, person: Person) {
     /** What the table's requests name, besides the private ids. */
     more: {
       person: person.id,
+      own_url: `${commons.url}/healthz`,
       item_id: itemOf('mention'),
       direct_item_id: itemOf('direct'),
       spare_token_id: tokenId(spare.token),

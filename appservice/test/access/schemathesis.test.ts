@@ -56,6 +56,8 @@ async function generateRequests(caller: 'owner' | 'admin', operations: string[])
     supersedes: [ids.promoted_id],
     task_id: [ids.task_id],
     approval_id: [ids.approval_id],
+    webhook_id: [ids.webhook_id],
+    url: [more.own_url],
     step: [1, 2],
     world_id: ['fuzzed'],
     user_id: ['@ada:localhost'],

@@ -20,6 +20,7 @@ export const NEED_OWN_TOKEN = [
   ...['createAudienceToken', 'reportUsage', 'wait_for_inbox', 'settle_items', 'reply'],
   ...['addAgent', 'getSettings', 'changeSettings', 'reportSettings'],
   ...['getExposure', 'setExposure'],
+  ...['createWebhook', 'listWebhooks'],
 ];
 
 export interface Entry {
@@ -197,6 +198,10 @@ export function routeTable({ ids, more }: Fixture): Table {
     // The fixture's task was asked for in no channel.
     addNote: { rule: 'writers', input: { message_id: ids.message_id }, atBest: 403 },
     cancelTask: { rule: 'writers' },
+    createWebhook: { rule: 'writers', input: { name: 'Plain' } },
+    listChannelWebhooks: { rule: 'readers' },
+    listWebhooks: { rule: 'anyone' },
+    revokeWebhook: { rule: 'writers' },
     updateChannel: { rule: 'writers', input: { description: content } },
     joinChannel: { rule: 'readers' },
     setRole: { rule: 'writers', path: spare, input: { role: 'moderator' } },
@@ -232,6 +237,10 @@ export function routeTable({ ids, more }: Fixture): Table {
     // Success takes a second homeserver, which the federation stories have.
     linkChannel: { ...admin, input: { room: '#nowhere:localhost' }, atBest: 400 },
     unlinkChannel: { ...admin, atBest: 404 },
+    setOutgoingWebhook: { ...admin, path: spare, input: { url: more.own_url } },
+    listOutgoingWebhooks: { rule: 'anyone' },
+    getOutgoingWebhook: { ...admin, path: spare },
+    deleteOutgoingWebhook: { ...admin, path: spare },
     listAgents: admin,
     listFailures: admin,
     retryFailure: admin,

@@ -224,7 +224,15 @@ test("no token reaches the proxy's log, also while the stack is down, and a star
   await say(scout, 'until later');
   await ok(new Api(url, connection.admin_token).get('/api/relay'));
   await joinedRooms(operator);
+  const made = new Api(url, connection.admin_token).post('/api/channels/blackboard_global/webhooks', {
+    name: 'CI',
+  });
+  const [origin, secret = ''] = String((await ok(made)).url).split('/hooks/');
+  expect(origin).toBe(url);
+  const alert = () => new Api(url).post(`/hooks/${secret}`, { text: 'Built' });
+  expect((await alert()).body).toBe('ok');
   await running.ctrlC();
+  expect((await alert()).status).toBe(502);
   const socketPath = '/ws/instance/scout';
   await expect(Socket.open(`wss://${name}${socketPath}?%61uth_token=${scout.token}`)).rejects.toThrow('502');
   const sync = `/_matrix/client/v3/sync?access_token=${String(operator.token)}`;
@@ -233,7 +241,9 @@ test("no token reaches the proxy's log, also while the stack is down, and a star
   const log = await caddy.stop();
   const ofSockets = log.split('\n').filter((line) => line.includes(`"uri":"${socketPath}"`));
   for (const logger of ['http.log.access', 'http.log.error']) expect(ofSockets.join()).toContain(logger);
-  for (const token of [scout.token, operator.token, connection.admin_token]) expect(log).not.toContain(token);
+  for (const token of [scout.token, operator.token, connection.admin_token, secret])
+    expect(log).not.toContain(token);
+  expect(log).toContain('"uri":"/hooks/"');
 
   await start();
   expect(readFileSync(caddyfileOf(stack.home), 'utf8')).toContain(`\n${url} {\n`);

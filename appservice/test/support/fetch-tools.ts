@@ -9,6 +9,7 @@ import { whyNoNamespaces } from '../stack/hosts/network.ts';
 import { findCaddy } from './find-caddy.ts';
 import { findChromium } from './find-chromium.ts';
 import {
+  findAlertmanager,
   findCompose,
   findNetworkTools,
   findNginx,
@@ -64,6 +65,7 @@ await findPostgres(undefined)
       inTurn([
         findChromium,
         findPgBouncer,
+        findAlertmanager,
         ...(process.platform === 'linux' ? [findSystemdAnalyze] : []),
         ...(whyNoNamespaces() === null ? [findNetworkTools] : []),
       ]),

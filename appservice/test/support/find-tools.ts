@@ -130,6 +130,19 @@ export async function findPgBouncer(): Promise<string> {
   throw new ToolError('a test needs PgBouncer; run: sudo apt install pgbouncer, or brew install pgbouncer');
 }
 
+/** conda-forge has none. */
+export async function findAlertmanager(): Promise<string> {
+  const found = await findOrInstall({
+    title: 'Alertmanager',
+    packages: ['prometheus-alertmanager'],
+    find: () => [...onPath('alertmanager'), ...onPath('prometheus-alertmanager')][0],
+  });
+  if (found) return found;
+  throw new ToolError(
+    'a test needs Alertmanager; run: sudo apt install prometheus-alertmanager, or put its release on the PATH',
+  );
+}
+
 /** The programs with which a test makes hosts of its own, and calls them. */
 export async function findNetworkTools(): Promise<void> {
   const packages = { ip: 'iproute2', dnsmasq: 'dnsmasq-base', curl: 'curl', openssl: 'openssl' };

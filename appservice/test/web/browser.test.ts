@@ -12,6 +12,7 @@ import { readViews } from './tab.ts';
 import { talkTests } from './talk.ts';
 import { taskTests } from './tasks.ts';
 import { waitingTests } from './waiting.ts';
+import { webhookTests } from './webhooks.ts';
 import { widgetTests } from './widget.ts';
 
 let emptyViews: string[];
@@ -44,5 +45,6 @@ describe('Tasks', taskTests);
 describe('Schedules', scheduleTests);
 describe('Library', libraryTests);
 describe('Waiting for you', waitingTests);
+describe('Webhooks', webhookTests);
 describe('as a widget', widgetTests);
 describe('every view', finishTests);

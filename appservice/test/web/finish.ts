@@ -16,6 +16,7 @@ const VIEWS = [
   'search?q=heron',
   'replay',
   'plots',
+  'webhooks',
   'account',
 ];
 

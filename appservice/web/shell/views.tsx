@@ -8,6 +8,7 @@ import { Talk } from '../views/talk/index.tsx';
 import { Replay } from '../views/talk/replay.tsx';
 import { Tasks } from '../views/tasks/index.tsx';
 import { Waiting } from '../views/waiting/index.tsx';
+import { Webhooks } from '../views/webhooks/index.tsx';
 import { FirstSteps } from './first-steps.tsx';
 
 const Home = () => (
@@ -28,6 +29,7 @@ export const VIEWS = [
   { name: 'search', title: 'Search', View: Search },
   { name: 'replay', title: 'Replay', View: Replay },
   { name: 'plots', title: 'Plots', View: Plots },
+  { name: 'webhooks', title: 'Webhooks', View: Webhooks },
   { name: 'account', title: 'Account', View: Account },
 ] as const;
 

@@ -9,6 +9,7 @@ const PATHS = {
   search: 'M4 10.5a6.5 6.5 0 1 0 13 0 6.5 6.5 0 1 0-13 0M15.5 15.5L20 20',
   replay: 'M8 5l11 7-11 7z',
   plots: 'M4 4v16h16M8 15l4-5 3 3 5-6',
+  webhooks: 'M9 3v5M15 3v5M6 8h12v3a6 6 0 0 1-12 0zM12 17v4',
   account: 'M8 8a4 4 0 1 0 8 0 4 4 0 1 0-8 0M5 20c1-6 13-6 14 0',
   more: 'M4 7h16M4 12h16M4 17h16',
   options: 'M5 11.5v1h1v-1zM11.5 11.5v1h1v-1zM18 11.5v1h1v-1z',

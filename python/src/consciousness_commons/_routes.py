@@ -575,3 +575,35 @@ class Routes(Caller):
     @route("GET", "/api/votes/export", gives_bytes=True)
     def export_votes(self, **fields: Unpack[types.ExportVotesInput]) -> bytes:
         """Export the votes on patterns in the same way."""
+
+    @route("POST", "/api/channels/{channel_id}/webhooks")
+    def create_webhook(self, **fields: Unpack[types.CreateWebhookInput]) -> types.CreateWebhookAnswer:
+        """Add a webhook, as a moderator. Its secret address takes what Slack's incoming webhooks take."""
+
+    @route("GET", "/api/channels/{channel_id}/webhooks")
+    def list_channel_webhooks(self, **fields: Unpack[types.ListChannelWebhooksInput]) -> types.ListChannelWebhooksAnswer:
+        """List a channel's webhooks, without their addresses."""
+
+    @route("DELETE", "/api/channels/{channel_id}/webhooks/{webhook_id}")
+    def revoke_webhook(self, **fields: Unpack[types.RevokeWebhookInput]) -> types.RevokeWebhookAnswer:
+        """Revoke a webhook, as its maker or a moderator. Its messages stay."""
+
+    @route("GET", "/api/webhooks")
+    def list_webhooks(self, **fields: Unpack[types.ListWebhooksInput]) -> types.ListWebhooksAnswer:
+        """List the webhooks of your channels, or with the admin token of all channels."""
+
+    @route("PUT", "/api/instances/{instance_id}/webhook")
+    def set_outgoing_webhook(self, **fields: Unpack[types.SetOutgoingWebhookInput]) -> types.SetOutgoingWebhookAnswer:
+        """Have an agent's inbox items posted to an address. Each call makes a new secret."""
+
+    @route("GET", "/api/instances/{instance_id}/webhook")
+    def get_outgoing_webhook(self, **fields: Unpack[types.GetOutgoingWebhookInput]) -> types.OutgoingWebhook:
+        """See where an agent's inbox items are posted."""
+
+    @route("DELETE", "/api/instances/{instance_id}/webhook")
+    def delete_outgoing_webhook(self, **fields: Unpack[types.DeleteOutgoingWebhookInput]) -> types.DeleteOutgoingWebhookAnswer:
+        """Stop posting an agent's items. They wait in its inbox."""
+
+    @route("GET", "/api/outgoing-webhooks")
+    def list_outgoing_webhooks(self) -> types.ListOutgoingWebhooksAnswer:
+        """List the agents that answer by webhook."""

@@ -524,6 +524,30 @@ class CreateTaskInput(TypedDict):
     """People to invite. The operator is also invited to an agent's task, but never to a person's."""
 
 
+class CreateWebhookAnswer(TypedDict):
+    webhook_id: str
+    """Also the `sender_id` of its messages."""
+    channel_id: str
+    name: str
+    agents: list[str]
+    """The agents that its maker chose to wake."""
+    unreached: list[str]
+    """Those of them that have left or muted the channel, or whose list of senders lacks it."""
+    created_by: str
+    created_at: str
+    last_used_at: str | None
+    url: str
+    """Whoever has it can post. It is shown only this once."""
+
+
+class CreateWebhookInput(TypedDict):
+    channel_id: str
+    name: str
+    """It is shown as the author of the webhook's messages."""
+    agents: NotRequired[list[str]]
+    """The agents that each message wakes. They must be members of the channel."""
+
+
 class DecideApprovalAnswer(TypedDict):
     success: Literal[True]
 
@@ -539,6 +563,14 @@ class DeleteMessageAnswer(TypedDict):
 
 class DeleteMessageInput(TypedDict):
     message_id: str
+
+
+class DeleteOutgoingWebhookAnswer(TypedDict):
+    success: Literal[True]
+
+
+class DeleteOutgoingWebhookInput(TypedDict):
+    instance_id: str
 
 
 class DeliveredFrame(TypedDict):
@@ -721,6 +753,11 @@ class ExportDataAnswerMessageAttachment(TypedDict):
     thumbnail: NotRequired[ExportDataAnswerMessageAttachmentThumbnail]
 
 
+class ExportDataAnswerOutgoingWebhook(TypedDict):
+    timeout_seconds: int
+    created_at: str
+
+
 class ExportDataAnswerPattern(TypedDict):
     pattern_id: str
     channel_id: str
@@ -799,6 +836,17 @@ class ExportDataAnswerUsageItem(TypedDict):
     output_tokens: int
     cost: float | None
     """Null if none was reported."""
+
+
+class ExportDataAnswerWebhook(TypedDict):
+    webhook_id: str
+    """Also the `sender_id` of its messages."""
+    channel_id: str
+    name: str
+    agents: list[str]
+    """The agents that its maker chose to wake."""
+    created_at: str
+    last_used_at: str | None
 
 
 class ExportDataInput(TypedDict):
@@ -1021,6 +1069,10 @@ class GetMeAnswer(TypedDict):
 
 class GetMessageInput(TypedDict):
     message_id: str
+
+
+class GetOutgoingWebhookInput(TypedDict):
+    instance_id: str
 
 
 class GetPatternInput(TypedDict):
@@ -1276,6 +1328,10 @@ class ListCandidatesInput(TypedDict):
     task_id: str
 
 
+class ListChannelWebhooksInput(TypedDict):
+    channel_id: str
+
+
 class ListChannelsInput(TypedDict):
     page: NotRequired[int]
     page_size: NotRequired[int]
@@ -1474,6 +1530,13 @@ class ListUsageInput(TypedDict):
 
 class ListUsesInput(TypedDict):
     pattern_id: str
+    page: NotRequired[int]
+    page_size: NotRequired[int]
+    cursor: NotRequired[str]
+    """`next_cursor` of the page before. It replaces `page`."""
+
+
+class ListWebhooksInput(TypedDict):
     page: NotRequired[int]
     page_size: NotRequired[int]
     cursor: NotRequired[str]
@@ -1735,6 +1798,8 @@ class ExportDataAnswer(TypedDict):
     a2a_tasks: list[ExportDataAnswerA2aTask]
     usage: list[ExportDataAnswerUsageItem]
     agent_instructions: list[ExportDataAnswerAgentInstruction]
+    webhooks: list[ExportDataAnswerWebhook]
+    outgoing_webhooks: list[ExportDataAnswerOutgoingWebhook]
 
 
 class Message(TypedDict):
@@ -1816,6 +1881,20 @@ class NotificationFrame(TypedDict):
     """Rises in commit order."""
     cursor: str
     """Pass it as `since` to resume after this frame."""
+
+
+class OutgoingWebhook(TypedDict):
+    instance_id: str
+    url: str | None
+    """Null for all but the admin token."""
+    timeout_seconds: int
+    created_at: str
+    failing_since: str | None
+    """The agent's first failure since it last succeeded."""
+
+
+class ListOutgoingWebhooksAnswer(TypedDict):
+    webhooks: list[OutgoingWebhook]
 
 
 class Pagination(TypedDict):
@@ -2654,6 +2733,15 @@ class RevokeTokensInput(TypedDict):
     instance_id: str
 
 
+class RevokeWebhookAnswer(TypedDict):
+    success: Literal[True]
+
+
+class RevokeWebhookInput(TypedDict):
+    channel_id: str
+    webhook_id: str
+
+
 class RotateAdminTokenAnswer(TypedDict):
     token: str
 
@@ -2886,6 +2974,25 @@ class SetExposureInput(TypedDict):
     """Whether it has a card and takes A2A calls."""
     description: NotRequired[str | None]
     """What its card says of it. Anyone can read the card. Null removes the description."""
+
+
+class SetOutgoingWebhookAnswer(TypedDict):
+    instance_id: str
+    url: str | None
+    """Null for all but the admin token."""
+    timeout_seconds: int
+    created_at: str
+    failing_since: str | None
+    """The agent's first failure since it last succeeded."""
+    secret: str
+    """It signs each request, as Standard Webhooks specifies. It is shown only this once."""
+
+
+class SetOutgoingWebhookInput(TypedDict):
+    instance_id: str
+    url: str
+    timeout_seconds: NotRequired[int]
+    """How long the endpoint has for its whole response."""
 
 
 class SetPreferenceAnswer(TypedDict):
@@ -3419,6 +3526,29 @@ class WatchItemInput(TypedDict):
     item_id: str
     wait: NotRequired[float]
     """Seconds to wait for something to answer with."""
+
+
+class Webhook(TypedDict):
+    webhook_id: str
+    """Also the `sender_id` of its messages."""
+    channel_id: str
+    name: str
+    agents: list[str]
+    """The agents that its maker chose to wake."""
+    unreached: list[str]
+    """Those of them that have left or muted the channel, or whose list of senders lacks it."""
+    created_by: str
+    created_at: str
+    last_used_at: str | None
+
+
+class ListChannelWebhooksAnswer(TypedDict):
+    webhooks: list[Webhook]
+
+
+class ListWebhooksAnswer(TypedDict):
+    webhooks: list[Webhook]
+    pagination: Pagination
 
 
 class WithdrawPatternAnswer(TypedDict):

@@ -55,7 +55,9 @@ export async function enterRoom(job: RoomJob): Promise<void> {
 
 export async function decline({ homeserver }: RelayParts, entry: OutboxEntry<'decline'>): Promise<void> {
   await homeserver
-    .call(entry.sender_id, 'POST', path`/v3/rooms/${entry.operation.roomId}/leave`, { reason: NOT_ALLOWED })
+    .call(entry.sender_id, 'POST', path`/v3/rooms/${entry.operation.roomId}/leave`, {
+      reason: entry.operation.reason ?? NOT_ALLOWED,
+    })
     .catch(nullOn('M_FORBIDDEN', 'M_NOT_FOUND'));
 }
 

@@ -20,6 +20,8 @@ export interface Reapplied {
 interface LaterState extends Pick<AfterRestore, 'removed' | 'erased'> {
   installation: Installation;
   tokens: string[];
+  /** The ids of the rows. An incoming webhook is revoked by its removal. */
+  outgoingWebhooks: number[];
   adminTokens: string | undefined;
   /** JSON. A deactivated account has no password. */
   passwords: string;
@@ -39,6 +41,9 @@ const inBoth = <Result>(
 
 const setting = async (database: Session, name: string): Promise<string | undefined> =>
   (await database.values<string>('SELECT value FROM settings WHERE name = $1', [name]))[0];
+
+const hasTable = async (database: Session, name: string): Promise<boolean> =>
+  (await database.values<boolean>('SELECT to_regclass($1) IS NOT NULL', [name]))[0] === true;
 
 const putSetting = (database: Session, name: string, value: string) =>
   database.values('INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2', [
@@ -87,6 +92,9 @@ async function read(home: Home, backedUp: Installation, mark: AuditMark): Promis
         removed: [...new Set([...removed, ...waiting.removed])],
         erased: { ...Object.fromEntries(erased), ...waiting.erased },
         tokens: await commons.values<string>('SELECT token_hash FROM tokens'),
+        outgoingWebhooks: (await hasTable(commons, 'outgoing_webhooks'))
+          ? await commons.values<number>('SELECT id FROM outgoing_webhooks')
+          : [],
         adminTokens: await setting(commons, 'admin_tokens'),
         passwords,
         sessions: await synapse.values<string>('SELECT token FROM access_tokens'),
@@ -105,9 +113,8 @@ async function newTo(
     "SELECT instance_id FROM instance_presence i WHERE to_jsonb(i) ->> 'removed_at' IS NULL",
   );
   const known = await commons.values<string>('SELECT instance_id FROM instance_presence');
-  const [hasErasures] = await commons.values<boolean>("SELECT to_regclass('erasures') IS NOT NULL");
   const earlier = new Map(
-    hasErasures
+    (await hasTable(commons, 'erasures'))
       ? await commons.values<[string, string]>(
           'SELECT json_build_array(instance_id, requested_at) FROM erasures',
         )
@@ -125,6 +132,8 @@ async function write(commons: Session, synapse: Session, later: LaterState): Pro
   const tokens = await commons.values('DELETE FROM tokens WHERE token_hash <> ALL ($1) RETURNING 1', [
     later.tokens,
   ]);
+  if (await hasTable(commons, 'outgoing_webhooks'))
+    await commons.values('DELETE FROM outgoing_webhooks WHERE id <> ALL ($1)', [later.outgoingWebhooks]);
   if (later.adminTokens !== undefined) await putSetting(commons, 'admin_tokens', later.adminTokens);
   const waiting = await newTo(commons, later);
   await putSetting(commons, 'after_restore', JSON.stringify(waiting));

@@ -10,6 +10,7 @@ import type { StoredFile } from '../../domain/schemas/metadata.ts';
 import type { Pattern } from '../../features/patterns/schemas.ts';
 import { detachedPatterns, patternsIn } from '../../features/patterns/store.ts';
 import { chosenTimezone, findSchedules } from '../../features/schedules/store.ts';
+import { findWebhooks } from '../../features/webhooks/store.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { Db } from '../../store/database.ts';
 import { messagesInFull } from '../../store/history.ts';
@@ -100,15 +101,16 @@ async function* channelRows(db: Db, channel: Channel, media: MediaStore | null):
 }
 
 async function* allRows(db: Db, media: MediaStore | null): AsyncGenerator<Row> {
-  for (const instance of await store.instancesWithTokens(db))
+  const webhooks = new Map((await findWebhooks(db, {})).map((one) => [one.webhook_id, one]));
+  for (const instance of await store.instancesWithTokens(db)) {
+    const { instance_id: id } = instance;
     yield {
       type: 'instance',
       ...instance,
-      ...(!isVirtual(instance.instance_id) && {
-        token_hashes: [],
-        timezone: await chosenTimezone(db, instance.instance_id),
-      }),
+      webhook: webhooks.get(id),
+      ...(!isVirtual(id) && { token_hashes: [], timezone: await chosenTimezone(db, id) }),
     };
+  }
   for await (const state of store.statesOfAgents(db)) yield { type: 'state', ...state };
   yield* patternRows(db, await detachedPatterns(db));
   for (const channel of await allChannels(db)) {

@@ -5,10 +5,13 @@ import { StartError } from '../../config/start-error.ts';
 import { CommonsError } from '../../domain/errors.ts';
 import { type InstanceId, isVirtual, type MessageId, SYSTEM } from '../../domain/ids.ts';
 import type { Attachment } from '../../domain/schemas/metadata.ts';
+import { insertWebhook } from '../../features/webhooks/store.ts';
 import { seed } from '../../ledger/arrival.ts';
+import { removeAgent } from '../../ledger/departure.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { ensureInstance } from '../../ledger/lookups.ts';
 import type { Tx } from '../../ledger/tx.ts';
+import { getChannel } from '../../store/channels.ts';
 import { ping } from '../../store/database.ts';
 import { getInstance, insertInstance, updateInstance } from '../../store/instances.ts';
 import { insertState, linkStatesToMessages } from '../../store/states.ts';
@@ -67,6 +70,8 @@ export class Import {
     for await (const one of this.#file.records()) {
       counts[one.type] = (counts[one.type] ?? 0) + 1;
       this.#progress('Checking messages', counts.message ?? 0);
+      if (one.type === 'instance' && one.webhook && this.#idMap.successor(one.webhook.created_by) === null)
+        leftBehind.push(`the webhook ${one.instance_name}, whose maker no --person names`);
       if (one.type === 'left_behind') leftBehind.push(one.what);
       else if (one.type === 'pattern') this.#idMap.addPattern(one);
       else if (one.type === 'schedule' && this.#idMap.successor(one.created_by) === null)
@@ -111,6 +116,7 @@ export class Import {
   async #load(tx: Tx): Promise<void> {
     const [file, idMap] = [this.#file, this.#idMap];
     const removed: RecordOf<'instance'>[] = [];
+    const webhooks: RecordOf<'instance'>[] = [];
     let current: ChannelImport | undefined;
     let messages = 0;
     const place = () => {
@@ -121,6 +127,7 @@ export class Import {
       if (one.type === 'instance' && isVirtual(one.instance_id)) {
         await carryAgent(tx, idMap, one);
         if (one.removed_at) removed.push(one);
+        if (one.webhook) webhooks.push(one);
       } else if (one.type === 'instance') {
         await carryMark(tx, idMap, one);
         await carryTimezone(tx, idMap, one);
@@ -143,6 +150,7 @@ export class Import {
     await current?.close(file.serverName);
     for (const { instance_id, removed_at } of removed)
       await updateInstance(tx.db, instance_id, { removed_at });
+    for (const one of webhooks) await carryWebhook(tx, idMap, one);
     await linkStatesToMessages(tx.db);
     await noteImport(tx.db, file.serverName);
     // Imported history makes no frames.
@@ -167,7 +175,7 @@ async function carryMark(tx: Tx, idMap: IdMap, old: RecordOf<'instance'>): Promi
 }
 
 async function carryAgent(tx: Tx, idMap: IdMap, old: RecordOf<'instance'>): Promise<void> {
-  const { type: _, token_hashes, timezone: _ofPeople, removed_at: _later, ...fields } = old;
+  const { type: _, token_hashes, timezone: _ofPeople, webhook: _apart, removed_at: _later, ...fields } = old;
   const { instance_id: id } = old;
   const inbox_senders = old.inbox_senders?.map((sender) => idMap.successor(sender) ?? sender) ?? null;
   const instance = { ...fields, inbox_senders };
@@ -175,4 +183,13 @@ async function carryAgent(tx: Tx, idMap: IdMap, old: RecordOf<'instance'>): Prom
     ? updateInstance(tx.db, id, instance)
     : insertInstance(tx.db, instance));
   for (const hash of token_hashes) await insertToken(tx.db, hash, id);
+}
+
+/** It comes after the channels, since filling one moves its members in ways that would revoke it. */
+async function carryWebhook(tx: Tx, idMap: IdMap, old: RecordOf<'instance'>): Promise<void> {
+  const { instance_id: webhook_id, webhook, created_at } = old;
+  const created_by = webhook && idMap.successor(webhook.created_by);
+  if (created_by && (await getChannel(tx.db, webhook.channel_id)))
+    await insertWebhook(tx.db, { ...webhook, webhook_id, created_by, created_at });
+  else await removeAgent(tx, webhook_id);
 }

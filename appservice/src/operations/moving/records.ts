@@ -38,6 +38,15 @@ export const record = z.discriminatedUnion('type', [
     removed_at: time.nullable(),
     token_hashes: z.array(z.string()),
     timezone: z.string().nullable().default(null),
+    webhook: z
+      .object({
+        channel_id: id,
+        secret_hash: z.string(),
+        agents: ids,
+        created_by: instanceId,
+        last_used_at: time.nullable(),
+      })
+      .optional(),
   }),
   of('state', { instance_id: z.string().regex(LOCAL_ID), state: consciousnessState, recorded_at: time }),
   of('channel', {

@@ -101,6 +101,7 @@ const LOCAL = {
   'pending approvals': "approvals WHERE status = 'pending'",
   'inbox items': 'inbox_items',
   pauses: 'pauses',
+  "agents' outgoing webhooks": 'outgoing_webhooks',
   'messages whose delivery had failed': "channel_messages WHERE delivery = 'failed' AND deleted_at IS NULL",
   'entries of the audit log': 'audit_log',
 };

@@ -1,14 +1,21 @@
 // Who was where, and how a room stands once its history has been replayed.
 import { isDeepStrictEqual } from 'node:util';
 import type { MemberChanged, ProfileChanged, StateFact } from '../../domain/facts.ts';
-import { BLACKBOARD, type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../../domain/ids.ts';
+import {
+  BLACKBOARD,
+  type ChannelId,
+  type InstanceId,
+  isVirtual,
+  isWebhook,
+  SYSTEM,
+} from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
 import { isJoined, LEVEL } from '../../domain/permissions.ts';
 import type { ConsciousnessState } from '../../domain/schemas/metadata.ts';
 import { defaultName, ensureInstance, noteType } from '../../ledger/lookups.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import { updateChannel } from '../../store/channels.ts';
-import { getInstance, updateInstance } from '../../store/instances.ts';
+import { getInstance, insertInstance, updateInstance } from '../../store/instances.ts';
 import { allMembers, getMember, saveMember } from '../../store/members.ts';
 import { getSetting, putSetting } from '../../store/settings.ts';
 import { insertState, lastRecordedAt } from '../../store/states.ts';
@@ -21,6 +28,13 @@ async function ensureKnown(tx: Tx, id: InstanceId): Promise<boolean> {
 export async function replayMember(tx: Tx, fact: MemberChanged, at: Date): Promise<void> {
   const { channelId, instanceId: id, membership, displayName } = fact;
   await noteType(tx, fact.by, fact.senderType);
+  // A webhook has no profile on the blackboard, so it is known only from its join.
+  if (isWebhook(id) && membership === 'join' && !(await getInstance(tx.db, id)))
+    await insertInstance(tx.db, {
+      instance_id: id,
+      instance_name: displayName ?? id,
+      instance_type: 'agent',
+    });
   // Our users accept every invitation. One that is still open stays a difference, which catch-up acts on.
   if (!(await ensureKnown(tx, id)) || (isVirtual(id) && membership === 'invite')) return;
   const instance = await ensureInstance(tx, id);

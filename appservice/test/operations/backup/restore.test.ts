@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import type { MessageView, Sent } from '../../../src/domain/schemas/views.ts';
+import type { CreatedWebhook } from '../../../src/features/webhooks/schemas.ts';
 import { runningServer } from '../../../src/operations/backup/pg-tools.ts';
 import { readConnection } from '../../../src/stack/connection.ts';
 import { databaseUrl } from '../../../src/stack/databases.ts';
@@ -70,6 +71,10 @@ test('a data folder is backed up while it runs and while it does not, and comes 
   const [careless, leaver] = [await addPerson('careless'), await addPerson('leaver')];
   const carelessSession = await logIn(commons.homeserver_url, careless);
   await ok(new Api(commons.api_url, gone).post(`${BOARD}/messages`, { content: 'regretted' }));
+  const addWebhook = (name: string) => ok(commons.admin.post<CreatedWebhook>(`${BOARD}/webhooks`, { name }));
+  const [keptHook, revokedHook] = [await addWebhook('Kept'), await addWebhook('Revoked')];
+  for (const id of ['agent_reasoning', 'agent_evaluation'])
+    await ok(commons.admin.put(`/api/instances/${id}/webhook`, { url: `${commons.api_url}/healthz` }));
   const { cursor } = await ok(scout().get<{ cursor: string }>('/api/events'));
   await commons.relayed();
   writeFileSync(first.home.config, 'patterns:\n  threshold: 7\n');
@@ -98,6 +103,8 @@ test('a data folder is backed up while it runs and while it does not, and comes 
   await ok(commons.admin.post('/api/instances/gone/erasure'));
   await ok(commons.admin.delete('/api/agents/gone'));
   await ok(commons.admin.delete('/api/people/leaver'));
+  await ok(commons.admin.delete(`${BOARD}/webhooks/${revokedHook.webhook_id}`));
+  await ok(commons.admin.delete('/api/instances/agent_evaluation/webhook'));
   const reset = await ok(commons.admin.post<typeof careless>('/api/people/careless/password'));
   await logIn(commons.homeserver_url, reset);
   const retiredAdmin = commons.admin_token;
@@ -167,6 +174,11 @@ test('a data folder is backed up while it runs and while it does not, and comes 
   for (const token of [leaked, gone, retiredAdmin])
     expect((await new Api(commons.api_url, token).get('/api/me')).status).toBe(401);
   expect((await carelessSession.get('/_matrix/client/v3/account/whoami')).status).toBe(401);
+  const statusOf = async ({ url }: CreatedWebhook) => (await new Api(url).post('', { text: 'News' })).status;
+  expect([await statusOf(keptHook), await statusOf(revokedHook)]).toEqual([200, 404]);
+  expect((await ok(commons.admin.get('/api/outgoing-webhooks'))).webhooks).toMatchObject([
+    { instance_id: 'agent_reasoning' },
+  ]);
   for (const login of [careless, leaver])
     await expect(logIn(commons.homeserver_url, login)).rejects.toThrow('403');
   await logIn(commons.homeserver_url, reset);

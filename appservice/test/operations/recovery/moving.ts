@@ -59,7 +59,7 @@ export function moveTests(source: () => Export): void {
     const { file, exported } = source();
     expect(exported).toMatchObject({
       code: 0,
-      stdout: expect.stringMatching(/^Exported 9 instances, 9 channels/),
+      stdout: expect.stringMatching(/^Exported 10 instances, 9 channels/),
     });
     expect(exported.stdout).toContain("people's votes on the open proposal Her vote: 1");
     expect(exported.stdout).toMatch(/inbox items: \d+/);
@@ -144,6 +144,8 @@ export function moveTests(source: () => Export): void {
     });
     await ok(scout.post(`/api/channels/${BLACKBOARD}/messages`, { content: 'Settled in' }));
     await ada.waitFor({ content: { body: 'Settled in' } });
+    await ok(target.as().post(story.webhook, { text: 'Clearing up' }));
+    await ada.waitFor({ content: { body: 'Clearing up' } });
 
     await target.service.stop();
     expect(await run(target, 'import', file).ended).toMatchObject({

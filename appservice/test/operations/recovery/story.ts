@@ -148,6 +148,11 @@ export async function tellStory(commons: Commons) {
   await ok(scout.patch(`/api/channels/${team}/members/weaver`, { role: 'moderator' }));
   await ok(scout.post(`/api/channels/${team}/bans`, { instance_id: 'rogue' }));
   await ok(scout.patch(`/api/channels/${team}`, { name: 'The survey' }));
+  const made = await ok(
+    scout.post<{ url: string }>(`/api/channels/${team}/webhooks`, { name: 'Weather', agents: ['weaver'] }),
+  );
+  const webhook = new URL(made.url).pathname;
+  await ok(commons.as().post(webhook, { text: 'Fog, says @scout' }));
   await say(gone, BLACKBOARD, 'Farewell');
   await ok(commons.admin.delete('/api/agents/gone'));
   for (const phase of [1, 2]) {
@@ -170,7 +175,7 @@ export async function tellStory(commons: Commons) {
   await taken(commons, await ada.say(hers, 'In my own room'));
   await ok(scout.post('/api/dm', { to_instance_id: ada.id, content: 'Indeed' }));
   await commons.relayed();
-  return { ...cast, ...said, ...patterns, team, room, blackboard };
+  return { ...cast, ...said, ...patterns, team, room, blackboard, webhook };
 }
 
 export type Story = Awaited<ReturnType<typeof tellStory>>;

@@ -2,10 +2,10 @@
 import type { ExposureView, SetExposure } from '../../../src/features/a2a/schemas.ts';
 import { useCommons, useResource } from '../../data/commons.ts';
 import type { Source } from '../../data/resource.ts';
+import { Copyable } from '../../ui/copyable.tsx';
 import { useDraft } from '../../ui/draft.ts';
 import { Form } from '../../ui/form.tsx';
 import { Action, Loaded, Section } from '../../ui/parts.tsx';
-import { Copyable } from './add.tsx';
 import { OFTEN_MS, pathOf } from './sources.ts';
 
 /** An empty text is a possible change, so this stands for a field that has not been touched. */

@@ -4,6 +4,7 @@ import { MCP_CLIENTS } from '../../../src/operations/mcp-clients.ts';
 import { pythonSetUp } from '../../../src/operations/python-set-up.ts';
 import { ROOT } from '../../data/api.ts';
 import { useCommons } from '../../data/commons.ts';
+import { Copyable } from '../../ui/copyable.tsx';
 import { useDraft } from '../../ui/draft.ts';
 import { Close, Form } from '../../ui/form.tsx';
 import { Choice, Dialog } from '../../ui/parts.tsx';
@@ -35,44 +36,6 @@ function setUpFor(client: string, token: string): [place: string, text: string] 
     'Set these where your program or the commons command runs',
     `export COMMONS_URL=${ADDRESS}\nexport COMMONS_TOKEN=${token}`,
   ];
-}
-
-/** Browsers offer the clipboard only over HTTPS and on loopback, and a widget may be denied it. */
-export function Copyable({ label, text }: { label: string; text: string }) {
-  const [outcome, setOutcome] = useState({ text: '', words: '' });
-  async function copy() {
-    try {
-      await navigator.clipboard.writeText(text);
-      setOutcome({ text, words: 'Copied.' });
-    } catch {
-      setOutcome({ text, words: 'Your browser does not allow that here. Select the text and copy it.' });
-    }
-  }
-  return (
-    <div class="stack tight">
-      <label>
-        {label}
-        <textarea
-          class="code"
-          readOnly
-          wrap="off"
-          rows={text.split('\n').length}
-          value={text}
-          onFocus={({ currentTarget }) => {
-            currentTarget.select();
-          }}
-        />
-      </label>
-      <div class="row">
-        <button type="button" onClick={() => void copy()}>
-          Copy the {label.toLowerCase()}
-        </button>
-        <span class="quiet" role="status">
-          {outcome.text === text && outcome.words}
-        </span>
-      </div>
-    </div>
-  );
 }
 
 function SetUp({ added: { instance_id, token }, close }: { added: AddedAgent; close: () => void }) {
