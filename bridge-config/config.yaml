@@ -38,6 +38,9 @@ encryption:
   key: null
   # Keys that only decrypt, for the time of a rotation.
   other_keys: []
+  # Gives every agent an encryption device in the background, so that Element encrypts a new direct chat with it. If false, an
+  # agent gets one only when it enters an encrypted room, and direct chats with the other agents begin plain.
+  devices_in_advance: true
 
 api:
   # One listener serves the API, the sockets and the homeserver's pushes.

@@ -3,12 +3,14 @@ import type { Logger } from 'pino';
 import type { Context } from './actions/call.ts';
 import type { PresenceTracker } from './actions/presence.ts';
 import type { ApiServer } from './api/server.ts';
+import type { Operation } from './domain/outbox.ts';
 import type { Feed } from './feed/feed.ts';
 import { CHAT_JOBS } from './ledger/deadlines.ts';
 import type { LedgerEvents } from './ledger/ledger.ts';
 import { BEAT_SECONDS, type Replicas } from './ledger/replicas.ts';
 import { answerCommands } from './matrix/commands/bot.ts';
 import type { MatrixLink } from './matrix/link.ts';
+import { hasEncryptedChannel } from './store/devices.ts';
 import { reseal } from './store/keys.ts';
 
 interface Parts {
@@ -58,9 +60,7 @@ export function startRoutines({
   asLeader(relay.catch_up_seconds, 'catch up', () => matrix.catchUp.everywhere());
   asLeader(1, 'look behind gaps', () => matrix.catchUp.behindGaps());
   asLeader(presence.matrix_refresh_seconds, 'renew presence', () => matrix.ephemeralSender.renew());
-  const provideDevices = asLeader(2, 'provide devices', () => matrix.provideDevices());
-  asLeader(1, 'look for late room keys', () => matrix.retryParked());
-  asLeader(2, 'copy room keys to the homeserver', () => matrix.copyRoomKeys());
+  tendDevices({ context, replicas, matrix }, asLeader);
   const jobParts = { ledger, homeserver: context.homeserver, leads: () => replicas.leads };
   for (const job of [...CHAT_JOBS, ...ledger.features.flatMap((feature) => feature.jobs ?? [])])
     asLeader(job.seconds(context.config), job.name, () => job.run(jobParts));
@@ -74,11 +74,48 @@ export function startRoutines({
     source.on('outbox', (lane) => matrix.relay?.wake(lane));
   }
   replicas.heard.on('signal', context.typists.learn.bind(context.typists));
-  matrix.watch.on('up', resume.wake).on('up', provideDevices.wake);
-  matrix.intake.on('roomEncrypted', provideDevices.wake);
+  matrix.watch.on('up', resume.wake);
   for (const routine of [resume, answer, wakeRelay]) replicas.on('lead', routine.wake);
   wakeRelay.wake();
   return routines;
+}
+
+/** The operations after which there may be a new agent, or a newly encrypted channel. */
+const BRINGS_DEVICES: Operation['op'][] = ['open_room', 'enter_room', 'member', 'describe'];
+
+/** The jobs of end-to-end encryption. The frequent ones get their timers only once a channel is encrypted. */
+function tendDevices(
+  { context: { config, db, ledger }, replicas, matrix }: Pick<Parts, 'context' | 'replicas' | 'matrix'>,
+  asLeader: (seconds: number | null, name: string, work: () => unknown) => Routine,
+): void {
+  let isInUse = false;
+  const provide = asLeader(60, 'provide devices', async () => {
+    if (!isInUse && (await hasEncryptedChannel(db))) {
+      isInUse = true;
+      provide.repeat(2);
+      retry.repeat(1);
+      copy.repeat(2);
+    }
+    await matrix.provideDevices();
+  });
+  const retry = asLeader(null, 'look for late room keys', () => matrix.retryParked());
+  const copy = asLeader(null, 'copy room keys to the homeserver', () => matrix.copyRoomKeys());
+  const inAdvance = config.encryption.devices_in_advance
+    ? asLeader(60, 'make devices in advance', () => matrix.provideDevicesInAdvance())
+    : undefined;
+  const wake = () => {
+    provide.wake();
+    inAdvance?.wake();
+  };
+  ledger.on('relayed', ({ entry }) => {
+    if (BRINGS_DEVICES.includes(entry.operation.op)) wake();
+  });
+  matrix.intake.on('roomEncrypted', provide.wake).on('roomEncrypted', () => {
+    replicas.tell('roomEncrypted');
+  });
+  replicas.heard.on('roomEncrypted', provide.wake);
+  replicas.on('lead', wake);
+  matrix.watch.on('up', wake);
 }
 
 /** Work that is done every so often, and sooner when woken. Runs never overlap, and a failed one is only logged. */
@@ -86,7 +123,7 @@ class Routine {
   readonly #name: string;
   readonly #work: () => unknown;
   readonly #log: Logger;
-  readonly #timer: NodeJS.Timeout | undefined;
+  #timer: NodeJS.Timeout | undefined;
   #running = false;
   #due = false;
   #stopped = false;
@@ -95,7 +132,12 @@ class Routine {
     this.#name = name;
     this.#work = work;
     this.#log = log;
-    this.#timer = seconds === null ? undefined : setInterval(this.wake, seconds * 1000);
+    if (seconds !== null) this.repeat(seconds);
+  }
+
+  repeat(seconds: number): void {
+    clearInterval(this.#timer);
+    if (!this.#stopped) this.#timer = setInterval(this.wake, seconds * 1000);
   }
 
   readonly wake = (): void => {

@@ -63,6 +63,7 @@ export const sections = {
       .nullable()
       .default(null),
     other_keys: z.array(key).default([]),
+    devices_in_advance: z.boolean().default(true),
   }),
   api: section({
     host: z.string().min(1).default('127.0.0.1'),

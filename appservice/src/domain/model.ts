@@ -145,8 +145,8 @@ export interface KnownEvent {
   id: number;
   room_id: RoomId;
   event_id: EventId;
-  /** A tombstone stands for an event that is known only from its redaction. */
-  kind: 'message' | 'edit' | 'reaction' | 'other' | 'tombstone' | Declared<'eventKind'>;
+  /** A tombstone stands for an event that is known only from its redaction. One that was refused lacked proper encryption. */
+  kind: 'message' | 'edit' | 'reaction' | 'other' | 'tombstone' | 'refused' | Declared<'eventKind'>;
   sender_id: InstanceId | null;
   message_id: MessageId | null;
   reaction_type: string | null;

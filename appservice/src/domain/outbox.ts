@@ -19,6 +19,8 @@ export type ChatOperation =
   /** An outsider's invitation, to a room that is no channel. */
   | { op: 'decline'; roomId: RoomId; reason?: string }
   | { op: 'describe'; aspect: ChannelChanged['aspect'] }
+  /** Finds what our users sent in plain `since` a person encrypted the room. */
+  | { op: 'replace_plain'; since: EventId }
   | { op: 'archive' }
   | { op: 'widget' }
   | { op: 'acl' }
@@ -32,7 +34,14 @@ export type ChatOperation =
   /** The last edit of a stream notifies, unless it is `silent`. */
   | { op: 'stream'; messageId: MessageId; last: boolean; silent?: true }
   /** The one operation with text: an aside is kept nowhere else, and here only until it is sent. */
-  | { op: 'aside'; messageId: MessageId | null; text: string; quotes?: MessageId[]; unheardBy?: InstanceId[] }
+  | {
+      op: 'aside';
+      messageId: MessageId | null;
+      text: string;
+      quotes?: MessageId[];
+      unheardBy?: InstanceId[];
+      plain?: true;
+    }
   | { op: 'transition'; messageId: MessageId }
   | { op: 'edit'; messageId: MessageId; revisionId: number }
   | { op: 'reaction'; messageId: MessageId; reactionType: string }
@@ -69,6 +78,8 @@ export interface Receipt {
   roomId: RoomId;
   eventId: EventId;
   threadRoot?: EventId | null;
+  /** That of its ciphertext, if it was encrypted. */
+  signature?: string;
 }
 
 /** It stands where a channel's id would, so that no channel waits for files to be deleted. */

@@ -112,7 +112,10 @@ export async function changeChannel(tx: Tx, fact: ChannelChanged, origin: Origin
   }
   tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
   if (!origin) await tx.enqueue(fact, { op: 'describe', aspect: fact.aspect }, { stateKey: fact.aspect });
-  if (fact.change.encrypted) await followEncryption(tx, channel_id);
+  if (!fact.change.encrypted) return;
+  await followEncryption(tx, channel_id);
+  if (origin)
+    await tx.enqueue({ channelId: channel_id, by: SYSTEM }, { op: 'replace_plain', since: origin.eventId });
 }
 
 /** What is still being written in the channel, and the work that was asked for there, go on encrypted. */

@@ -9,6 +9,7 @@ import { pruneParkedEvents } from '../store/parked-events.ts';
 import { pruneParked } from '../store/parked.ts';
 import { endedHolds } from '../store/pauses.ts';
 import { pruneUnlinkedRevisions } from '../store/revisions.ts';
+import { pruneRoomKeys } from '../store/room-keys.ts';
 import { type OpenStream, streamsToTend } from '../store/streams.ts';
 import { pruneAudienceTokens, pruneTokensOfPeople } from '../store/tokens.ts';
 import { everySecond, everySweep, forEachDue, hoursAgo, writeEach } from './batches.ts';
@@ -50,6 +51,7 @@ async function pruneRecords(ledger: Ledger): Promise<void> {
   await pruneAudienceTokens(db);
   await pruneParked(db, hoursAgo(PARKING_HOURS));
   await pruneParkedEvents(db, hoursAgo(PARKING_HOURS));
+  await pruneRoomKeys(db, hoursAgo(PARKING_HOURS));
   await pruneUnlinkedRevisions(db);
   // For the files of those revisions, and any that the homeserver did not delete when it was first asked.
   await ledger.write(queueFileDeletion);

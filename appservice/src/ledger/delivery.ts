@@ -6,7 +6,7 @@ import type { ChatOperation, Operation, OutboxEntry, Receipt } from '../domain/o
 import type { PlainFrame } from '../domain/schemas/frames.ts';
 import type { Features, Outcomes } from '../feature.ts';
 import { updateChannel } from '../store/channels.ts';
-import { describeEvent, getEvent } from '../store/events.ts';
+import { claimCiphertext, describeEvent, getEvent } from '../store/events.ts';
 import { messagesInFull } from '../store/history.ts';
 import { setMark } from '../store/marks.ts';
 import { getMessage, updateMessage } from '../store/messages.ts';
@@ -42,6 +42,7 @@ export async function confirm(tx: Tx, entry: OutboxEntry, receipt: Receipt | nul
   tx.relayed.push({ entry, outcome: 'delivered' });
   if (entry.state_key !== null)
     await setMark(tx.db, entry.channel_id, entry.state_key, { event_time: 0, touched_at: tx.now });
+  if (receipt?.signature) await claimCiphertext(tx.db, receipt, receipt.signature);
   await outcomesOf(tx, entry.operation).confirm?.(tx, entry, receipt);
   return true;
 }
@@ -225,6 +226,7 @@ const CHAT_OUTCOMES: { [Op in ChatOperation['op']]: Outcomes<Op> } = {
   follow_upgrade: { confirm: null, fail: (tx, entry) => awaitInvitation(tx, entry) },
   read_profile: NOTHING,
   read_room: NOTHING,
+  replace_plain: NOTHING,
   leave_room: NOTHING,
   decline: NOTHING,
   widget: NOTHING,

@@ -20,6 +20,12 @@ export interface Inbound {
   facts: Fact[];
 }
 
+/** The outbox entry whose echo it is, if that still waits. */
+export async function echoedBy({ db }: Tx, { sender, txnId }: Inbound): Promise<OutboxEntry | null> {
+  const entry = isVirtual(sender) && txnId !== null ? await findEntry(db, { txn_id: txnId }) : null;
+  return entry?.sender_id === sender ? entry : null;
+}
+
 /** Returns whether the event was new. */
 export async function receive(tx: Tx, inbound: Inbound): Promise<boolean> {
   const { source, sender, facts } = inbound;
@@ -27,8 +33,8 @@ export async function receive(tx: Tx, inbound: Inbound): Promise<boolean> {
   const posted = facts.find((fact) => fact.kind === 'message_posted');
   const receipt = { ...source, threadRoot: posted?.threadRoot ?? null };
 
-  const entry = ours && inbound.txnId !== null ? await findEntry(tx.db, { txn_id: inbound.txnId }) : null;
-  if (entry?.sender_id === sender) {
+  const entry = await echoedBy(tx, inbound);
+  if (entry) {
     await confirm(tx, entry, receipt);
     return true;
   }

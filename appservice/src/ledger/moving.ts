@@ -9,7 +9,14 @@ import { takeEntries } from '../store/outbox.ts';
 import type { Tx } from './tx.ts';
 
 /** The operations that were about the old room itself, and mean nothing in the new one. */
-const ROOM_OPERATIONS: Operation['op'][] = ['open_room', 'enter_room', 'follow_upgrade', 'member', 'role'];
+const ROOM_OPERATIONS: Operation['op'][] = [
+  'open_room',
+  'enter_room',
+  'follow_upgrade',
+  'replace_plain',
+  'member',
+  'role',
+];
 
 /** `prepareRoom` queues what the new room needs. The channel's waiting entries are queued again after that. */
 export async function moveChannel(

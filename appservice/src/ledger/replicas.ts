@@ -21,6 +21,8 @@ interface Words extends LedgerEvents {
   /** Asks the leader to fetch a room's keys. It answers with the same id. */
   keysWanted: [id: string, RoomId];
   keysFetched: [id: string];
+  /** A person has encrypted a room. */
+  roomEncrypted: [];
 }
 
 /** One unbroken period in which this replica is the leader. */

@@ -13,6 +13,7 @@ import { allMembers } from '../store/members.ts';
 import { isOutage } from '../store/pool.ts';
 import type { RoomEvent } from './codec/wire.ts';
 import { isFinal, nullOn, Unreachable } from './faults.ts';
+import { plainUntil } from './crypto/refusal.ts';
 import { HistoryWalk, type JoinedChannel } from './history-walk.ts';
 import type { Homeserver } from './homeserver.ts';
 import type { Intake } from './intake.ts';
@@ -208,7 +209,7 @@ export class CatchUp {
       await walk.alongBranches([...tried, ...foreign.map((event) => event.event_id)]);
       if (!withState && walk.missedState && !(await this.#readState(channel))) return;
     }
-    await intake.take(walk.missed);
+    await intake.take(walk.missed, await plainUntil(db, channel, walk.encryptedAt));
     await saveGaps(db, channelId, tried, [...walk.gaps]);
     // The events that this walk has just stored need no walk of their own.
     for (const event of await eventsAfter(db, roomId, position)) {

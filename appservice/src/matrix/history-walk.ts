@@ -5,6 +5,7 @@ import type { Channel, KnownEvent } from '../domain/model.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { knownAmong } from '../store/events.ts';
 import type { RoomEvent } from './codec/wire.ts';
+import { startsEncryption } from './crypto/events.ts';
 import { nullOn } from './faults.ts';
 import { type Homeserver, path } from './homeserver.ts';
 import { readTimeline } from './reader.ts';
@@ -59,6 +60,12 @@ export class HistoryWalk {
     return [...this.#followed].some(
       (id) => this.#read.get(id)?.state_key !== undefined && !this.#known.has(id),
     );
+  }
+
+  /** When the room was encrypted, if it has read that far back. */
+  get encryptedAt(): number | undefined {
+    const times = [...this.#read.values()].filter(startsEncryption).map((event) => event.origin_server_ts);
+    return times.length === 0 ? undefined : Math.min(...times);
   }
 
   hasFollowed(id: EventId): boolean {

@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { Fact } from '../domain/facts.ts';
 import { type ChannelId, isVirtual, type RoomId } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
-import { isRemoteRemoval, receive } from '../ledger/inbound.ts';
+import { echoedBy, isRemoteRemoval, receive } from '../ledger/inbound.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { acceptInvitation } from '../ledger/rooms.ts';
 import type { Tx } from '../ledger/tx.ts';
@@ -11,6 +11,7 @@ import { channelInRoom } from '../store/channels.ts';
 import { claimEvent, getEvent } from '../store/events.ts';
 import { getInstance } from '../store/instances.ts';
 import { hasMemberFrom } from '../store/members.ts';
+import { pendingFor } from '../store/outbox.ts';
 import { seenOrParked } from '../store/parked-events.ts';
 import { isOutage } from '../store/pool.ts';
 import { decodeInvitation } from './codec/decode-state.ts';
@@ -20,6 +21,7 @@ import type { Decryptor } from './crypto/decryptor.ts';
 import { isEncrypted } from './crypto/events.ts';
 import type { KeyRequests } from './crypto/key-requests.ts';
 import { park } from './crypto/parking.ts';
+import { doubtAbout, refuse, tellOfRefusal } from './crypto/refusal.ts';
 import { Refusal, Unreachable } from './faults.ts';
 
 /** Events per commit. Kept small, so that a large push cannot delay agents' writes. */
@@ -55,8 +57,11 @@ export class Intake extends EventEmitter<{
     this.#log = log;
   }
 
-  /** Resolves once all is committed. It rejects only if the database is away. */
-  async take(given: readonly RoomEvent[]): Promise<void> {
+  /**
+   * Resolves once all is committed. It rejects only if the database is away. In an encrypted room, a plain event counts
+   * only if it is dated before `plainUntil`.
+   */
+  async take(given: readonly RoomEvent[], plainUntil = 0): Promise<void> {
     // Order is kept only within a room, and an upgrade has to be known before the invitations to its new room.
     const replacements = new Set(
       given.map(({ type, content }) => type === 'm.room.tombstone' && content.replacement_room),
@@ -65,7 +70,7 @@ export class Intake extends EventEmitter<{
       (a, b) => Number(replacements.has(a.room_id)) - Number(replacements.has(b.room_id)),
     );
     for (let start = 0; start < events.length; start += CHUNK) {
-      await Promise.all(events.slice(start, start + CHUNK).map((event) => this.#takeOne(event)));
+      await Promise.all(events.slice(start, start + CHUNK).map((event) => this.#takeOne(event, plainUntil)));
     }
   }
 
@@ -88,11 +93,11 @@ export class Intake extends EventEmitter<{
     });
   }
 
-  async #takeOne(event: RoomEvent): Promise<void> {
+  async #takeOne(event: RoomEvent, plainUntil: number): Promise<void> {
     try {
       const { names } = this.#ledger;
       const news = await this.#ledger.write(
-        (tx) => record(tx, event),
+        (tx) => record(tx, event, plainUntil),
         (db) => [channelInRoom(db, event.room_id), getInstance(db, names.instanceId(event.sender))],
       );
       if (news && event.type === 'm.room.encryption') this.emit('roomEncrypted');
@@ -128,7 +133,7 @@ const bringsServer = async ({ db, names }: Tx, channel: Channel, fact: Fact | un
   !(await hasMemberFrom(db, channel.channel_id, names.serverOf(fact.instanceId)));
 
 /** There is news only of an event that is new, and in a channel. */
-async function record(tx: Tx, event: RoomEvent): Promise<News | null> {
+async function record(tx: Tx, event: RoomEvent, plainUntil: number): Promise<News | null> {
   const channel = await channelInRoom(tx.db, event.room_id);
   if (!channel) {
     const invitation = isSoftFailed(event) ? null : decodeInvitation(event, tx.names);
@@ -143,6 +148,18 @@ async function record(tx: Tx, event: RoomEvent): Promise<News | null> {
     return { channelId, stateIsStale: false };
   }
   const inbound = decode(event, channelId, tx);
+  const mayBePlain = async () =>
+    !channel.encrypted ||
+    event.origin_server_ts < plainUntil ||
+    (await echoedBy(tx, inbound)) !== null ||
+    // The room itself is plain until our own change has reached it.
+    (await pendingFor(tx.db, channelId, 'encryption')).length > 0;
+  const doubt = await doubtAbout(tx, event, inbound, mayBePlain);
+  if (doubt) {
+    if (!(await refuse(tx, inbound))) return null;
+    await tellOfRefusal(tx, channel, inbound, doubt);
+    return { channelId, stateIsStale: false };
+  }
   const [fact] = inbound.facts;
   const newServer = await bringsServer(tx, channel, fact);
   if (!(await receive(tx, inbound))) return null;

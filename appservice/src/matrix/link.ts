@@ -91,6 +91,10 @@ export class MatrixLink {
     if (this.watch.fault === null) await this.#devices?.provide();
   }
 
+  async provideDevicesInAdvance(): Promise<void> {
+    if (this.watch.fault === null) await this.#devices?.provideInAdvance();
+  }
+
   async copyRoomKeys(): Promise<void> {
     const { db, names } = this.#context;
     if (this.watch.fault === null) await copyRoomKeys({ db, names, homeserver: this.#homeserver });
@@ -127,6 +131,7 @@ export class MatrixLink {
 
   async stop(): Promise<void> {
     this.relay?.stop();
+    this.#devices?.close();
     this.watch.stop();
     this.catchUp.stop();
     this.ephemeralSender.stop();

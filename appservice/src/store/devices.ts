@@ -44,22 +44,21 @@ const IN_ENCRYPTED_CHANNEL = `EXISTS (
   SELECT FROM channel_members m JOIN channels c USING (channel_id)
   WHERE m.instance_id = i.instance_id AND m.membership IN ('join', 'invite') AND c.encrypted)`;
 
-/**
- * Those who are due a device, and first those who need it now. Every agent is due one once any channel is encrypted.
- * The bot is due one once it is in such a channel.
- */
-export async function usersWithoutDevice(db: Db): Promise<InstanceId[]> {
-  const found = await rows<{ instance_id: InstanceId }>(
-    db,
-    `SELECT instance_id FROM instance_presence i
-     WHERE EXISTS (SELECT FROM channels WHERE encrypted) AND instance_id NOT LIKE '@%' AND removed_at IS NULL
-       AND NOT EXISTS (SELECT FROM devices d WHERE d.instance_id = i.instance_id AND usable)
-       AND (instance_id <> ? OR ${IN_ENCRYPTED_CHANNEL})
-     ORDER BY ${IN_ENCRYPTED_CHANNEL} DESC`,
-    [SYSTEM],
-  );
-  return found.map((user) => user.instance_id);
-}
+const WITHOUT_DEVICE = `SELECT instance_id FROM instance_presence i WHERE instance_id NOT LIKE '@%' AND removed_at IS NULL
+  AND NOT EXISTS (SELECT FROM devices d WHERE d.instance_id = i.instance_id AND usable)`;
+
+const idsOf = (users: { instance_id: InstanceId }[]): InstanceId[] => users.map((user) => user.instance_id);
+
+/** Our users who are in an encrypted channel, and have no device. */
+export const membersWithoutDevice = async (db: Db): Promise<InstanceId[]> =>
+  idsOf(await rows(db, `${WITHOUT_DEVICE} AND ${IN_ENCRYPTED_CHANNEL}`));
+
+/** The newest come first, since someone may be about to try one out. */
+export const agentsWithoutDevice = async (db: Db): Promise<InstanceId[]> =>
+  idsOf(await rows(db, `${WITHOUT_DEVICE} AND instance_id <> ? ORDER BY created_at DESC`, [SYSTEM]));
+
+export const hasEncryptedChannel = async (db: Db): Promise<boolean> =>
+  (await rows(db, 'SELECT FROM channels WHERE encrypted LIMIT 1')).length > 0;
 
 /** Our users whose devices may have been sent a room's keys. Those who have been in it longest come first. */
 export async function deviceOwnersIn(db: Db, roomId: RoomId): Promise<InstanceId[]> {
@@ -69,7 +68,7 @@ export async function deviceOwnersIn(db: Db, roomId: RoomId): Promise<InstanceId
      WHERE room_id = ? AND membership IN ('join', 'invite') ORDER BY m.id`,
     [roomId],
   );
-  return found.map((user) => user.instance_id);
+  return idsOf(found);
 }
 
 /** The encrypted rooms that have the bot and no agent. */

@@ -25,6 +25,21 @@ export async function claimEvent(db: Db, key: EventKey, sender: InstanceId): Pro
   return claimed.length > 0;
 }
 
+/** False if the ciphertext came in another event before. */
+export async function claimCiphertext(
+  db: Db,
+  { roomId, eventId }: EventKey,
+  signature: string,
+): Promise<boolean> {
+  const first = await preparedRow<{ event_id: EventId }>(
+    db,
+    `INSERT INTO ciphertexts (room_id, signature, event_id) VALUES ($1, $2, $3)
+     ON CONFLICT (room_id, signature) DO UPDATE SET event_id = ciphertexts.event_id RETURNING event_id`,
+    [roomId, signature, eventId],
+  );
+  return first?.event_id === eventId;
+}
+
 /** Records what an event became. It keeps the redaction of a tombstone. */
 export async function describeEvent(
   db: Db,
@@ -67,7 +82,7 @@ export const asidesQuoting = (db: Db, id: MessageId): Promise<(KnownEvent & { ch
     [id],
   );
 
-/** A message's own event in a room, redacted or not. */
+/** A message's own event in a room. It is a redacted one only if there is no other. */
 export async function eventOfMessage(
   db: Db,
   roomId: RoomId,
@@ -76,7 +91,7 @@ export async function eventOfMessage(
   return (
     (await table(db)
       .where({ room_id: roomId, message_id: messageId, kind: 'message' })
-      .orderBy('id')
+      .orderBy(['redacted', 'id'])
       .first()) ?? null
   );
 }
@@ -106,6 +121,16 @@ export async function messageReachedAt(db: Db, key: EventKey): Promise<MessageId
   return reached?.message_id ?? null;
 }
 
+/** Whether a channel has messages from another room than this. */
+export const hasEarlierRoom = async (db: Db, channelId: ChannelId, roomId: RoomId): Promise<boolean> =>
+  (await db
+    .table('channel_messages as m')
+    .join('matrix_events as e', 'e.message_id', 'm.message_id')
+    .where('m.channel_id', channelId)
+    .whereNot('e.room_id', roomId)
+    .first<unknown>('e.id')) !== undefined;
+
 export async function forgetRoom(db: Db, roomId: RoomId): Promise<void> {
   await table(db).where('room_id', roomId).delete();
+  await db.table('ciphertexts').where('room_id', roomId).delete();
 }

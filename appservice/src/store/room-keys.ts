@@ -60,3 +60,15 @@ export async function markBackedUp(db: Db, key: RoomKey, backup_key_id: string):
 export async function deleteRoomKeys(db: Db, room_id: RoomId): Promise<void> {
   await table(db).where({ room_id }).delete();
 }
+
+/** Anyone can send our users a key. Those of a channel's earlier rooms stay, since an erasure or a rebuild reads them. */
+export async function pruneRoomKeys(db: Db, before: Date): Promise<void> {
+  await db.raw(
+    `WITH unused AS (
+       SELECT room_id FROM (SELECT DISTINCT room_id FROM room_keys) k
+       WHERE NOT EXISTS (SELECT FROM channels c WHERE c.room_id = k.room_id)
+         AND NOT EXISTS (SELECT FROM matrix_events e JOIN channel_messages USING (message_id) WHERE e.room_id = k.room_id))
+     DELETE FROM room_keys WHERE room_id IN (TABLE unused) AND created_at < ?`,
+    [before],
+  );
+}

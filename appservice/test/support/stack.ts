@@ -115,6 +115,8 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
         },
       },
       log: { level: 'debug' },
+      // Few stories encrypt, and a benchmark would measure while its new agents' devices are being made.
+      encryption: { devices_in_advance: false },
       search: { model: options.asShipped ? 'local' : 'none' },
       presence: { matrix_timeout_seconds: options.asShipped ? PRESENCE_TIMEOUT_SECONDS : null },
     },

@@ -118,11 +118,24 @@ export function pageTests(): void {
 
   test('an encrypted channel has a lock, and can be read but not written to', async () => {
     const vault = await openChannel(scout, [ada], { name: 'Vault', encrypted: true });
-    await say(scout, 'The code is in the drawer.', {}, vault.path);
+    const message_id = await say(scout, 'The code is in the drawer.', {}, vault.path);
     await enter(`talk?channel=${vault.id}`);
     await shows(page.getByRole('navigation', { name: 'Channels' }), '🔒 Vault');
     await shows(region(page, 'Talk'), 'The code is in the drawer.', 'write in it with your Matrix client');
     expect(await page.getByRole('textbox', { name: 'Your message' }).count()).toBe(0);
+
+    const request = {
+      description: 'Open the safe',
+      origin_message_id: message_id,
+      steps: [{ title: 'Turn the dial', assignee: 'scout' }],
+    };
+    const { task_id } = await ok(scout.post<{ task_id: string }>('/api/tasks', request));
+    await ok(scout.post(`/api/tasks/${task_id}/claim`, {}));
+    await ok(scout.post(`/api/tasks/${task_id}/steps/1/ask`, { question: 'Which drawer?' }));
+    await enter(`tasks?task=${task_id}`);
+    await shows(page.getByRole('main'), 'Which drawer?', 'answer in its room with your Matrix client');
+    expect(await page.getByLabel('Your answer').count()).toBe(0);
+    await ok(scout.post(`/api/tasks/${task_id}/cancel`, {}));
   });
 
   test('Markdown renders, and markup in a message, a name or a pattern stays text in every view', async () => {

@@ -3279,6 +3279,8 @@ class Task(TypedDict):
     """What has been said to the task since its brief, oldest first."""
     origin: TaskOrigin | None
     """Where it was asked for, and where its result goes."""
+    encrypted: bool
+    """Whether its room is end-to-end encrypted."""
     from_direct_chat: bool
     """If so, its messages are encrypted at rest, as that chat's are."""
     owner_id: str | None

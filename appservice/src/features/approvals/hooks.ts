@@ -105,7 +105,7 @@ export const hooks: Partial<Hooks> = {
   async reactionChanged(tx, { message_id, instance_id: by, reaction_type }, change) {
     const answer = change === 'added' && answerIn(reaction_type === 'acknowledge' ? '✅' : reaction_type);
     const approval = answer && (await getApproval(tx.db, message_id));
-    if (approval) await takeAnswer(tx, approval, by, answer.isExplicit ? answer.verdict : null);
+    if (approval) await takeAnswer(tx, approval, by, answer.isExplicit ? answer.verdict : null, 'reaction');
   },
 
   takesMessage: takeWrittenAnswer,

@@ -7,15 +7,20 @@ import { channelOf, ensureInstance } from '../../ledger/lookups.ts';
 import { addReaction, removeReaction } from '../../ledger/reactions.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import type { Db } from '../../store/database.ts';
+import { getChannel } from '../../store/channels.ts';
 import { getInstance } from '../../store/instances.ts';
 import { getMember } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
 import { type Approval, type ApprovalStatus, VERDICTS } from './schemas.ts';
 import { updateApproval } from './store.ts';
-import { notAsked, statusLine, tooLate, unclear, type Verdict } from './words.ts';
+import { notAsked, notEncrypted, statusLine, tooLate, unclear, type Verdict } from './words.ts';
 
 export const isUndecided = (tx: Tx, approval: Approval): boolean =>
   approval.status === 'pending' && approval.expires_at > tx.now;
+
+/** There a homeserver could forge a reaction, which Matrix leaves plain. So only a written answer decides. */
+const isEncrypted = async (db: Db, channelId: ChannelId): Promise<boolean> =>
+  (await getChannel(db, channelId))?.encrypted === true;
 
 /** The asker adds both reactions, so that an answer is one click. It is not an approver, so they decide nothing. */
 export async function offerVerdicts(
@@ -24,6 +29,7 @@ export async function offerVerdicts(
   by: InstanceId,
   messageId: MessageId,
 ): Promise<void> {
+  if (await isEncrypted(tx.db, channelId)) return;
   for (const reactionType of Object.values(VERDICTS))
     await addReaction(
       tx,
@@ -60,7 +66,7 @@ const nameIn = async (db: Db, channelId: ChannelId, id: InstanceId): Promise<str
 export async function statusOf(db: Db, approval: Approval, question: Message): Promise<string> {
   const { channel_id, decided_by } = approval;
   const decider = decided_by === null ? '' : await nameIn(db, channel_id, decided_by);
-  return statusLine(approval, question.created_at, decider);
+  return statusLine(approval, question.created_at, decider, await isEncrypted(db, channel_id));
 }
 
 /** The asker edits its question to the same text, which Matrix then shows with the outcome, and takes its reactions back. */
@@ -91,13 +97,16 @@ export async function takeAnswer(
   approval: Approval,
   by: InstanceId,
   verdict: Verdict | null,
+  form: 'message' | 'reaction' = 'message',
 ): Promise<boolean> {
   const { approval_id, channel_id, approvers, told, decided_by, status } = approval;
   const { instance_type } = await ensureInstance(tx, by);
   if (instance_type !== 'human' || by === approval.requested_by) return false;
   const isOpen = isUndecided(tx, approval);
   const mayDecide = isOpen && approvers.includes(by);
-  if (mayDecide && verdict !== null) {
+  const encrypted = await isEncrypted(tx.db, channel_id);
+  const isForgeable = encrypted && form === 'reaction';
+  if (mayDecide && verdict !== null && !isForgeable) {
     await closeApproval(tx, approval, verdict, by);
     return true;
   }
@@ -108,6 +117,7 @@ export async function takeAnswer(
   const asked: string[] = [];
   for (const id of approvers) asked.push(await nameIn(tx.db, channel_id, id));
   const why = isOpen ? notAsked(name, asked) : tooLate(name, approval);
-  await sayAside(tx, { channel_id, message_id: approval_id }, mayDecide ? unclear(name) : why);
+  const how = isForgeable ? notEncrypted(name) : unclear(name, encrypted);
+  await sayAside(tx, { channel_id, message_id: approval_id }, mayDecide ? how : why);
   return false;
 }

@@ -37,13 +37,19 @@ function span(seconds: number): string {
   return counted(Math.floor(seconds / size), unit);
 }
 
-const HOW = `React with ${VERDICTS.approved} or ${VERDICTS.refused}`;
+const howToAnswer = (encrypted: boolean): string =>
+  encrypted ? 'Reply with “approve” or “refuse”' : `React with ${VERDICTS.approved} or ${VERDICTS.refused}`;
 
 /** What stands under the question. `decider` is the name of whoever decided it. */
-export function statusLine({ status, expires_at }: Approval, askedAt: Date, decider: string): string {
+export function statusLine(
+  { status, expires_at }: Approval,
+  askedAt: Date,
+  decider: string,
+  encrypted: boolean,
+): string {
   const seconds = Math.max(1, Math.round((expires_at.getTime() - askedAt.getTime()) / 1000));
   return {
-    pending: `**Approval requested.** ${HOW} within ${span(seconds)} of this message.`,
+    pending: `**Approval requested.** ${howToAnswer(encrypted)} within ${span(seconds)} of this message.`,
     approved: `✅ **Approved** by ${bold(decider)}.`,
     refused: `❌ **Refused** by ${bold(decider)}.`,
     expired: '⌛ **Expired.** Nobody decided in time.',
@@ -51,7 +57,11 @@ export function statusLine({ status, expires_at }: Approval, askedAt: Date, deci
   }[status];
 }
 
-export const unclear = (name: string): string => `${bold(name)}, that does not decide this request. ${HOW}.`;
+export const unclear = (name: string, encrypted: boolean): string =>
+  `${bold(name)}, that does not decide this request. ${howToAnswer(encrypted)}.`;
+
+export const notEncrypted = (name: string): string =>
+  `${bold(name)}, a reaction cannot decide this request, because reactions are not encrypted. ${howToAnswer(true)}.`;
 
 export const notAsked = (name: string, approvers: readonly string[]): string =>
   `${bold(name)}, your answer does not count. Only ${new Intl.ListFormat('en', { type: 'disjunction' }).format(approvers.map(bold))} can decide this.`;

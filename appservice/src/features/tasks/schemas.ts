@@ -289,6 +289,7 @@ export const task = z
       .object({ channel_id: z.string(), message_id: z.string() })
       .nullable()
       .describe('Where it was asked for, and where its result goes.'),
+    encrypted: z.boolean().describe('Whether its room is end-to-end encrypted.'),
     from_direct_chat: z.boolean().describe("If so, its messages are encrypted at rest, as that chat's are."),
     owner_id: z
       .string()

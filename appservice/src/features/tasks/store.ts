@@ -94,11 +94,11 @@ export const notesOf = (db: Db, ...taskIds: string[]): Promise<Note[]> =>
 export const roomsOf = (
   db: Db,
   ...taskIds: string[]
-): Promise<{ task_id: string; room_id: string | null }[]> =>
+): Promise<{ task_id: string; room_id: string | null; encrypted: boolean }[]> =>
   tasks(db)
     .joinRaw('JOIN channels USING (channel_id)')
     .whereIn('task_id', taskIds)
-    .select('task_id', 'room_id');
+    .select('task_id', 'room_id', 'channels.encrypted');
 
 /** Records that a message repeats words of a task in another room. */
 export async function insertCopy(

@@ -99,7 +99,7 @@ export async function presentTasks(db: Db, tasks: Task[]): Promise<TaskView[]> {
     db,
     tasks.flatMap((task) => (task.ended_at && task.status !== 'failed' ? [] : task.agents)),
   );
-  const rooms = new Map((await store.roomsOf(db, ...taskIds)).map((one) => [one.task_id, one.room_id]));
+  const rooms = new Map((await store.roomsOf(db, ...taskIds)).map((one) => [one.task_id, one]));
   const stepsOf = Map.groupBy(allSteps, (step) => step.task_id);
   const notesOf = Map.groupBy(allNotes, (note) => note.task_id);
 
@@ -127,7 +127,8 @@ export async function presentTasks(db: Db, tasks: Task[]): Promise<TaskView[]> {
     return {
       task_id,
       channel_id,
-      room_id: rooms.get(task_id) ?? null,
+      room_id: rooms.get(task_id)?.room_id ?? null,
+      encrypted: rooms.get(task_id)?.encrypted ?? false,
       title: (task.from_direct_chat && titleFrom(description)) || title,
       description,
       from_direct_chat: task.from_direct_chat,

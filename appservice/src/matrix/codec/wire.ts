@@ -62,7 +62,10 @@ const roomEvent = z.object({
   unsigned: z.looseObject({ prev_content: lenient(content), invite_room_state: strippedState }).catch({}),
 });
 
-export type RoomEvent = z.infer<typeof roomEvent>;
+export type RoomEvent = z.infer<typeof roomEvent> & {
+  /** Set by decryption. Parsing drops it, so a homeserver cannot claim it. */
+  decrypted?: { signature: string; wasMoved: boolean };
+};
 
 /** Null for what is not an event at all. What comes out can be stored. */
 export const parseEvent = (raw: unknown): RoomEvent | null =>

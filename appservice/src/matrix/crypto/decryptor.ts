@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import { repairJson } from '../../domain/storable.ts';
 import { getRoomKey, keepRoomKey, type RoomKeyName } from '../../store/room-keys.ts';
-import { content, type RoomEvent } from '../codec/wire.ts';
+import { relationOf } from '../codec/decode-message.ts';
+import { type Content, content, type RoomEvent } from '../codec/wire.ts';
 import { type CryptoParts, readKeyCopy } from './copies.ts';
-import { ENCRYPTED, isEncrypted, keyNameOf } from './events.ts';
+import { ENCRYPTED, isEncrypted, keyNameOf, signatureOf } from './events.ts';
 import type { Megolm } from './megolm.ts';
 
 /** The library cannot drop one key, so after this many it starts afresh. */
@@ -14,6 +15,18 @@ const NEVER_INSIDE = ['m.room.redaction', ENCRYPTED];
 
 const plaintext = z.object({ type: z.string().refine((type) => !NEVER_INSIDE.includes(type)), content });
 
+/** Whether the relation that servers see names other events than the one in the ciphertext. */
+function wasMoved(inside: Content, outside: Content): boolean {
+  const targetsIn = (given: Content) => {
+    const { event_id, 'm.in_reply_to': reply } = relationOf(given);
+    return [event_id, reply?.event_id].filter((id) => id !== undefined);
+  };
+  const meant = targetsIn(inside);
+  // A client may have encrypted its own name for an event that it had not sent yet.
+  if (meant.length === 0 || meant.some((id) => !id.startsWith('$'))) return false;
+  return targetsIn(outside).join() !== meant.join();
+}
+
 /** The sender chooses the plaintext, so only its type and content count. A relation counts only where servers see it. */
 function withPlaintext(event: RoomEvent, decrypted: unknown): RoomEvent {
   const { type = 'm.dummy', content: inside = {} } = plaintext.safeParse(repairJson(decrypted)).data ?? {};
@@ -23,6 +36,7 @@ function withPlaintext(event: RoomEvent, decrypted: unknown): RoomEvent {
     ...event,
     type,
     content: { ...content, ...(relation !== undefined && { 'm.relates_to': relation }) },
+    decrypted: { signature: signatureOf(event.content), wasMoved: wasMoved(inside, event.content) },
   };
 }
 

@@ -1,8 +1,17 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import { type InstanceId, isVirtual, type RoomId, SYSTEM } from '../../domain/ids.ts';
-import { deviceOwnersIn, deviceVersions, roomsOfBotAlone, usersWithoutDevice } from '../../store/devices.ts';
+import {
+  agentsWithoutDevice,
+  deviceOwnersIn,
+  deviceVersions,
+  membersWithoutDevice,
+  roomsOfBotAlone,
+} from '../../store/devices.ts';
 import { isRemoved } from '../../store/instances.ts';
+import { busyLanes } from '../../store/outbox.ts';
 import type { Outgoing } from '../codec/wire.ts';
 import { isPassing, nullIfFinal } from '../faults.ts';
 import { path } from '../homeserver.ts';
@@ -10,24 +19,32 @@ import type { VirtualUsers } from '../users.ts';
 import { type CryptoParts, isCurrent, readDeviceNote } from './copies.ts';
 import type { Device } from './device.ts';
 import { ENCRYPTED } from './events.ts';
-import { type Destination, recipientsOf, type Rotation, rotationIn } from './recipients.ts';
+import { type Destination, type Recipients, recipientsOf } from './recipients.ts';
 
 /** How long a user whose device could not be made is left alone, unless they have something to send. */
 const RETRY_MS = 60_000;
 
-/** Our users' devices, for one term as the leader. Until a room is encrypted it loads nothing and asks for nothing. */
+/** Beyond this many, the device that has been unused longest is closed. Its next message then starts a new session. */
+const MAX_OPEN = 200;
+/** While the relay has work, this is the pause between two devices that are made in advance. */
+const YIELD_MS = 2_000;
+
+/** Our users' devices, for one term as the leader. It loads the library only once it has a device to make or to use. */
 export class Devices {
   readonly #parts: CryptoParts;
   readonly #users: VirtualUsers;
   readonly #log: Logger;
   readonly #turns = new Map<InstanceId, PQueue>();
+  /** In the order of their last use. */
   readonly #open = new Map<InstanceId, Device>();
-  readonly #rotations = new Map<RoomId, Rotation | undefined>();
+  /** For each room, those of its last event. */
+  readonly #recipients = new Map<RoomId, Recipients>();
   /** For each user and room, the session that was last sent with. */
   readonly #sessions = new Map<string, unknown>();
   readonly #retryAt = new Map<InstanceId, number>();
   /** The rooms in which the service's user has been seen to. */
   readonly #standsIn = new Set<RoomId>();
+  #isClosed = false;
   #unchecked: Awaited<ReturnType<typeof deviceVersions>> | undefined;
 
   constructor(parts: CryptoParts, users: VirtualUsers, log: Logger) {
@@ -36,22 +53,30 @@ export class Devices {
     this.#log = log;
   }
 
-  /** Resolves once other clients can encrypt for the user. */
+  /** Resolves once other clients can encrypt for the user. A device that nobody is using does not stay in memory. */
   ensure(id: InstanceId): Promise<void> {
-    return this.#with(id, () => Promise.resolve());
+    return this.#turnsOf(id).add(async () => {
+      if (!this.#open.has(id)) (await this.#load(id)).close();
+    });
   }
 
   /** The event as it is sent to an encrypted room. Its recipients have been sent the key by then. */
   async encrypt(to: Destination, event: Outgoing): Promise<Outgoing> {
-    const { as, room, channel } = to;
-    const rotation = this.#rotations.get(room) ?? (await rotationIn(this.#parts, to));
-    this.#rotations.set(room, rotation);
-    const recipients = {
-      ...(await recipientsOf(this.#parts, to)),
-      visibility: channel.history_visibility,
-      rotation,
-    };
-    const content = await this.#with(as, (device) => device.encrypt(room, recipients, event));
+    const { as, room } = to;
+    const encryptFor = (all: Recipients) => this.#with(as, (device) => device.encrypt(room, all, event));
+    // It is encrypted for the last event's recipients while the homeserver is asked. If they have changed, that
+    // ciphertext is thrown away, and the library drops any session that someone who has gone was given.
+    const expected = this.#recipients.get(room);
+    const [recipients, early] = await Promise.all([
+      recipientsOf(this.#parts, to, expected),
+      expected &&
+        encryptFor(expected).catch(() => {
+          // It is unknown who has the session now, and closing the device ends it.
+          this.#closeInTurn(as);
+        }),
+    ]);
+    this.#recipients.set(room, recipients);
+    const content = early && isDeepStrictEqual(recipients, expected) ? early : await encryptFor(recipients);
     // A device that only ever sent would not hear from a client that could not read its keys.
     if (recipients.users.length > 0 && content.session_id !== this.#sessions.get(`${as} ${room}`)) {
       this.#sessions.set(`${as} ${room}`, content.session_id);
@@ -70,7 +95,7 @@ export class Devices {
     }
   }
 
-  /** Replaces the devices that a restore has left behind, and makes those that are due. */
+  /** Replaces the devices that a restore has left behind, and makes those that encrypted channels need. */
   async provide(): Promise<void> {
     const { db } = this.#parts;
     this.#unchecked ??= await deviceVersions(db);
@@ -80,16 +105,26 @@ export class Devices {
       const note = await readDeviceNote(this.#parts, id).catch(nullIfFinal);
       if (note !== null && (!isCurrent(stored, note) || note?.isUnderOtherKey)) await this.#make(id);
     }
-    for (const id of await usersWithoutDevice(db)) await this.#make(id);
+    for (const id of await membersWithoutDevice(db)) await this.#make(id);
     for (const room of await roomsOfBotAlone(db)) await this.#inviteStandIn(room);
   }
 
-  close(): void {
-    for (const [id, turns] of this.#turns) {
-      void turns.add(() => {
-        this.#close(id);
-      });
+  /** Makes the other agents' devices, one at a time, and slowly while the relay has work. */
+  async provideInAdvance(): Promise<void> {
+    const { db } = this.#parts;
+    const tried = new Set<InstanceId>();
+    while (!this.#isClosed) {
+      const id = (await agentsWithoutDevice(db)).find((one) => !tried.has(one));
+      if (id === undefined) return;
+      tried.add(id);
+      await this.#make(id);
+      if ((await busyLanes(db)).length > 0) await sleep(YIELD_MS, null, { ref: false });
     }
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    for (const id of this.#turns.keys()) this.#closeInTurn(id);
   }
 
   /** Returns the rooms that have a new key. Whoever waits for those need not wait for the device's upkeep. */
@@ -99,15 +134,10 @@ export class Devices {
     return rooms;
   }
 
-  /** A device that nobody is using yet does not stay in memory. */
   async #make(id: InstanceId): Promise<void> {
     if (performance.now() < (this.#retryAt.get(id) ?? 0)) return;
     try {
-      const wasOpen = this.#open.has(id);
-      await this.#with(id, () => {
-        if (!wasOpen) this.#close(id);
-        return Promise.resolve();
-      });
+      await this.ensure(id);
     } catch (error) {
       if (isPassing(error)) throw error;
       this.#retryAt.set(id, performance.now() + RETRY_MS);
@@ -148,11 +178,19 @@ export class Devices {
     this.#standsIn.add(room);
   }
 
-  #with<Result>(id: InstanceId, work: (device: Device) => Promise<Result>): Promise<Result> {
+  #turnsOf(id: InstanceId): PQueue {
     const turns = this.#turns.get(id) ?? new PQueue({ concurrency: 1 });
     this.#turns.set(id, turns);
-    return turns.add(async () => {
+    return turns;
+  }
+
+  #with<Result>(id: InstanceId, work: (device: Device) => Promise<Result>): Promise<Result> {
+    return this.#turnsOf(id).add(async () => {
       const device = this.#open.get(id) ?? (await this.#load(id));
+      this.#open.delete(id);
+      this.#open.set(id, device);
+      if (this.#open.size > MAX_OPEN)
+        for (const oldest of [...this.#open.keys()].slice(0, -MAX_OPEN)) this.#closeInTurn(oldest);
       try {
         return await work(device);
       } finally {
@@ -164,9 +202,13 @@ export class Devices {
   async #load(id: InstanceId): Promise<Device> {
     if (isVirtual(id)) await this.#users.ensure(id);
     const { openDevice } = await import('./open-device.ts');
-    const device = await openDevice(this.#parts, id, await this.#canReceive(id));
-    this.#open.set(id, device);
-    return device;
+    return openDevice(this.#parts, id, await this.#canReceive(id));
+  }
+
+  #closeInTurn(id: InstanceId): void {
+    void this.#turnsOf(id).add(() => {
+      this.#close(id);
+    });
   }
 
   #close(id: InstanceId): void {

@@ -1,5 +1,6 @@
 // Whom an event is encrypted for. The homeserver is asked each time, since the mirror may not know of a removal yet.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { type InstanceId, isVirtual, type MatrixId, type RoomId } from '../../domain/ids.ts';
 import type { Channel } from '../../domain/model.ts';
@@ -29,7 +30,7 @@ const period = lenient(z.int().positive());
 const rotation = z.object({ rotation_period_ms: period, rotation_period_msgs: period });
 
 /** How soon a room wants a session to be replaced. */
-export type Rotation = z.infer<typeof rotation>;
+type Rotation = z.infer<typeof rotation>;
 
 export interface Recipients {
   users: MatrixId[];
@@ -71,28 +72,37 @@ async function readersOf(
   return readers;
 }
 
-/** Another Commons makes an agent's device only when it is invited. So a newcomer without a device is waited for. */
+/**
+ * The devices of those who are `expected` are asked for along with the members. Another Commons may make an agent's
+ * device only when it is invited, so a newcomer without a device is waited for.
+ */
 export async function recipientsOf(
   parts: CryptoParts,
   to: Destination,
-): Promise<Pick<Recipients, 'users' | 'keys'>> {
+  expected?: Recipients,
+): Promise<Recipients> {
   const { names } = parts;
+  const rotation = expected?.rotation ?? (await rotationIn(parts, to));
+  const visibility = to.channel.history_visibility;
   const deadline = Date.now() + NEWCOMER_MS;
   for (;;) {
-    const readers = await readersOf(parts, to);
-    const users = [...readers.keys()];
-    const keys = await queryKeys(parts, to.as, users);
+    const [readers, early] = await Promise.all([
+      readersOf(parts, to),
+      queryKeys(parts, to.as, expected?.users ?? []),
+    ]);
+    const users = [...readers.keys()].sort();
+    const keys = isDeepStrictEqual(users, expected?.users) ? early : await queryKeys(parts, to.as, users);
     const isAwaited = ([user, since]: [MatrixId, number]) =>
       Math.abs(Date.now() - since) < NEWCOMER_MS &&
       names.isForeign(names.instanceId(user)) &&
       Object.keys(keys.device_keys[user] ?? {}).length === 0;
-    if (Date.now() > deadline || ![...readers].some(isAwaited)) return { users, keys };
+    if (Date.now() > deadline || ![...readers].some(isAwaited)) return { users, keys, visibility, rotation };
     await sleep(500);
   }
 }
 
 /** Undefined while the event that turns encryption on is still in the outbox. */
-export async function rotationIn(
+async function rotationIn(
   { homeserver }: CryptoParts,
   { as, room }: Destination,
 ): Promise<Rotation | undefined> {

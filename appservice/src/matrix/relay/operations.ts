@@ -18,6 +18,7 @@ import {
   reachRole,
   readProfile,
 } from './membership.ts';
+import { replacePlainEvents } from './plain-events.ts';
 import { deleteFiles, leaveRoom, purge, redact } from './removal.ts';
 import { archive, describe, describeInstance, pointWidget, writeAcl } from './state.ts';
 import { sendAside, sendEdit, sendMessage, sendReaction, sendStream, sendTransition } from './timeline.ts';
@@ -71,6 +72,7 @@ const SENDERS: { [Op in ChatOperation['op']]: Sender<Op> } = {
   member: inRoom(reachMembership),
   role: inRoom(reachRole),
   describe: inRoom(describe),
+  replace_plain: inRoom(replacePlainEvents),
   archive: inRoom(archive),
   widget: inRoom(pointWidget),
   acl: inRoom(writeAcl),

@@ -24,6 +24,7 @@ import { withMatrixIds } from '../codec/addresses.ts';
 import { relationOf } from '../codec/decode-message.ts';
 import * as codec from '../codec/encode.ts';
 import { KEY, type Outgoing, parseEvent } from '../codec/wire.ts';
+import { signatureOf } from '../crypto/events.ts';
 import { Impossible, isRefusal, Refusal } from '../faults.ts';
 import { path } from '../homeserver.ts';
 import { mainUserOf, type RoomJob } from './job.ts';
@@ -32,11 +33,12 @@ import { assertRecipientExists } from './membership.ts';
 /** Every event of a channel's timeline is sent here. Clients expect a reaction to be plain, even in an encrypted room. */
 async function sendAs(job: RoomJob, as: InstanceId, event: Outgoing, at?: Date): Promise<Receipt> {
   const { homeserver, devices, channel, room, entry } = job;
-  const { type, content } =
-    channel.encrypted && event.type !== 'm.reaction'
-      ? await devices.encrypt({ as, room, channel }, event)
-      : event;
-  return { roomId: room, eventId: await homeserver.send(as, room, type, entry.txn_id, content, at) };
+  const { operation } = entry;
+  const encrypts =
+    channel.encrypted && event.type !== 'm.reaction' && !(operation.op === 'aside' && operation.plain);
+  const { type, content } = encrypts ? await devices.encrypt({ as, room, channel }, event) : event;
+  const eventId = await homeserver.send(as, room, type, entry.txn_id, content, at);
+  return { roomId: room, eventId, ...(encrypts && { signature: signatureOf(content) }) };
 }
 
 /** The transaction id rides along, since the homeserver leaves it out of the echo. A message's is its nonce. */

@@ -74,6 +74,7 @@ export class MessageComparison {
       const [, targetId] = targetsOf(event);
       const target = targetId === undefined ? undefined : known.get(targetId);
       if (isOutsider(this.#ledger, event.sender) && !known.get(eventId)?.message_id) continue;
+      if (known.get(eventId)?.kind === 'refused') continue;
       for (const feature of this.#features) feature.event(event, known.get(eventId), target);
       if (event.redacted) this.#edits.delete(eventId);
       else if (fact?.kind === 'message_posted') this.#compare(event, fact, idOf(event, fact), rows, target);

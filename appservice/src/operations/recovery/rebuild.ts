@@ -10,7 +10,8 @@ import { rename } from '../../ledger/names.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import type { RoomEvent } from '../../matrix/codec/wire.ts';
 import { Decryptor } from '../../matrix/crypto/decryptor.ts';
-import { isEncrypted, keyNameOf } from '../../matrix/crypto/events.ts';
+import { isEncrypted, keyNameOf, startsEncryption } from '../../matrix/crypto/events.ts';
+import { doubtAbout, refuse } from '../../matrix/crypto/refusal.ts';
 import type { Homeserver } from '../../matrix/homeserver.ts';
 import { profileOf } from '../../matrix/profiles.ts';
 import { factsOfState, readState } from '../../matrix/reader.ts';
@@ -208,15 +209,20 @@ export class Rebuild {
     const channel = await this.#adopt(channelId, described);
     await this.#admitEarlier(channel, state);
     let unreadable = 0;
+    // The date is for a room that hides the event which encrypted it.
+    let plainUntil = state.find(startsEncryption)?.origin_server_ts ?? Infinity;
     for await (const page of room.timeline.oldestFirst(this.#decryptor)) {
       await Promise.all(
-        page.map((event) =>
-          this.#attempt(`The event ${event.source.eventId} of ${channelId}`, (tx) =>
-            isEncrypted(event.raw)
-              ? parkEvent(tx.db, event.raw, keyNameOf(event.raw).session_id, false)
-              : replay({ tx, channel, features, event }),
-          ),
-        ),
+        page.map((event) => {
+          const { raw, source } = event;
+          if (startsEncryption(raw)) plainUntil = 0;
+          const mayBePlain = source.at < plainUntil;
+          return this.#attempt(`The event ${source.eventId} of ${channelId}`, async (tx) => {
+            if (isEncrypted(raw)) await parkEvent(tx.db, raw, keyNameOf(raw).session_id, false);
+            else if (await doubtAbout(tx, raw, event, () => mayBePlain)) await refuse(tx, event);
+            else await replay({ tx, channel, features, event });
+          });
+        }),
       );
       unreadable += page.filter(({ raw }) => isEncrypted(raw)).length;
       onPage(page.length);

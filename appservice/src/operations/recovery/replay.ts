@@ -113,7 +113,8 @@ async function replayMessage({ tx, channel, event }: Step, fact: MessagePosted, 
   const ours = isVirtual(fact.by);
   const repeated =
     ours && fact.nonce && (await getMessage(tx.db, messageIdOf(tx.names.matrixId(fact.by), fact.nonce)));
-  if (repeated) {
+  // A tombstone may stand for a plain event that this one has replaced.
+  if (repeated && !repeated.deleted_at) {
     await describeEvent(tx.db, source, { kind: 'message', message_id: repeated.message_id });
     return;
   }

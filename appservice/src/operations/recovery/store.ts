@@ -69,7 +69,7 @@ export const roomsBeingLeft = async (db: Db): Promise<RoomId[]> =>
 export async function clearMirror(db: Db): Promise<void> {
   await rows(
     db,
-    `TRUNCATE channels, message_counts, matrix_events, parked_facts, consciousness_states, outbox, idempotency_keys CASCADE`,
+    `TRUNCATE channels, message_counts, matrix_events, ciphertexts, parked_facts, consciousness_states, outbox, idempotency_keys CASCADE`,
   );
 }
 

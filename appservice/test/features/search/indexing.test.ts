@@ -190,14 +190,14 @@ test('a rebuilt database is indexed again', async () => {
   expect(await meant('saffron')).toEqual(['saffron']);
 });
 
-test("a direct message's vectors are encrypted, through a new key, a restore and a new model", async () => {
+test('the vectors of a direct message and of an encrypted channel are encrypted, through a new key, a restore and a new model', async () => {
   const [OLD, NEW] = ['0ld'.repeat(12), 'n3w'.repeat(12)];
   let database = await emptyDatabase();
   const stored = () =>
     query(
       database,
-      `SELECT DISTINCT model, length(vectors) AS plain, encode(substring(v.sealed FOR 6), 'hex') AS key
-       FROM message_vectors v JOIN channel_messages ON id = message WHERE search IS NULL`,
+      `SELECT model, length(vectors) AS plain, encode(substring(v.sealed FOR 6), 'hex') AS key
+       FROM message_vectors v JOIN channel_messages ON id = message WHERE sender_id = 'writer'`,
     );
   async function serve(env: NodeJS.ProcessEnv, model: string, key: string): Promise<void> {
     const service = await serveAlone(database, {
@@ -207,11 +207,12 @@ test("a direct message's vectors are encrypted, through a new key, a restore and
     });
     const [side, stranger] = [service.as(sage.id, sage.token), service.as(other.id, other.token)];
     await eventually(async () => {
-      expect(await stored()).toEqual([{ model: `${model}/1024`, plain: 0, key: keyIdOf(key) }]);
+      expect(await stored()).toEqual(Array(2).fill({ model: `${model}/1024`, plain: 0, key: keyIdOf(key) }));
     });
     await indexedFor(side);
     expect([await meant('porcupine', side), await meant('porcupine', stranger)]).toEqual([['porcupine'], []]);
-    expect(await dumpOf(database)).not.toContain('porcupin');
+    expect([await meant('pangolin', side), await meant('pangolin', stranger)]).toEqual([['pangolin'], []]);
+    expect(await dumpOf(database)).not.toMatch(/porcupin|pangolin/);
     await service.stop();
   }
 
@@ -223,6 +224,9 @@ test("a direct message's vectors are encrypted, through a new key, a restore and
     await first.agent('other'),
   ];
   await ok(writer.post<Sent>('/api/dm', { to_instance_id: 'sage', content: 'porcupine' }));
+  const vault = { channel_type: 'team', name: 'Vault', encrypted: true, initial_members: ['sage'] };
+  const { channel_id } = await ok(writer.post<Sent>('/api/channels', vault));
+  await ok(writer.post(`/api/channels/${channel_id}/messages`, { content: 'pangolin' }));
   await first.stop();
   await serve({ COMMONS_SEARCH_API_KEY_ENV: 'MIRROR_KEY', MIRROR_KEY: 'sesame\n' }, 'mirror', OLD);
   expect(endpoint.authorizations).toContain('Bearer sesame');

@@ -39,7 +39,8 @@ import {
 } from '../../support/index.ts';
 import { patternOf, propose, react } from '../../support/message-steps.ts';
 import { downloadEncrypted, everythingKept, fileOf, sendFile, uploadEncrypted } from './files.ts';
-import { inElement, knowsDevice, QUIET } from './steps.ts';
+import { forge } from './forgery.ts';
+import { inElement, knowsDevice, QUIET, textsIn } from './steps.ts';
 
 /** Everything private has this word in it. */
 const SECRET = 'quokkaquay';
@@ -164,7 +165,14 @@ async function approve(place: Place): Promise<void> {
   const { approval_id } = await ok(
     scout.post<{ approval_id: string }>('/api/approvals', { ...request, channel_id: place.id }),
   );
-  await ada.react(place.room, (await shownTo(ada, scout, approval_id)).event_id, '✅');
+  const question = await shownTo(ada, scout, approval_id);
+  expect(question.content.body).toContain('Reply with “approve” or “refuse”');
+  // A homeserver could have sent this.
+  await ada.react(place.room, question.event_id, '❌');
+  await shown(place, /a reaction cannot decide this request/);
+  await ada.say(place.room, 'approve', {
+    'm.relates_to': { 'm.in_reply_to': { event_id: question.event_id } },
+  });
   await until(
     'the approval',
     async () => (await ok(scout.get(`/api/approvals/${approval_id}`))).status === 'approved',
@@ -259,6 +267,8 @@ async function rebuildElsewhere(): Promise<void> {
   const patterns = 'SELECT pattern_id, status, voters, name_key FROM patterns ORDER BY proposed_at';
   expect(await query(url, patterns)).toEqual(await commons.sql(patterns));
   expect((await dumpOf(url)).includes(SECRET)).toBe(false);
+  const refused = "SELECT event_id FROM matrix_events WHERE kind = 'refused' ORDER BY event_id";
+  expect(await query(url, refused)).toEqual(await commons.sql(refused));
 }
 
 /** Gives the places that hold a word, each with the text around its first occurrence. */
@@ -271,6 +281,7 @@ const holding = (kept: Record<string, string>, word: string) =>
 test('all that a team does works in an encrypted channel, and none of its text is kept or sent in plain', async () => {
   const place = await openEncrypted([sage, ada]);
   for (const user of [commons.botId, scout.matrixId, sage.matrixId]) await knowsDevice(ada, user);
+  await forge(commons, ada, scout, place);
   await talk(place);
   const mxc = await exchangeFiles(place);
   await approve(place);
@@ -338,6 +349,80 @@ test('what follows encryption is sealed, also where it changes what came before'
   );
   expect(holding(await everythingKept(commons), word)).toEqual([]);
   await ok(scout.post(`/api/messages/${stream}/stream`, { done: true }));
+});
+
+test('what an agent sends before it is known that a person has encrypted the room is replaced', async () => {
+  const word = 'dunnartden';
+  const place = await steps.openChannel(scout, [ada]);
+  await steps.appoint(scout, place, ada, 'owner');
+  const [kept, edited] = [await say(scout, place, 'In the open'), await say(scout, place, 'A draft')];
+  const keptEvent = await eventOf(scout, kept);
+  await commons.relayed();
+
+  commons.restoreAfterTest();
+  const pushes = commons.toService.hold(/^PUT .*\/transactions\//);
+  await ada.say(place.room, 'Just before');
+  await ok(
+    ada.http.put(steps.clientPath('rooms', place.room, 'state', 'm.room.encryption', ''), steps.MEGOLM),
+  );
+  const late = await say(scout, place, `A late ${word}`);
+  await ok(scout.patch(`/api/messages/${edited}`, { content: `An edited ${word}` }));
+  await commons.relayed();
+  const inPlain = async () => JSON.stringify(await ada.rawHistory(place.room));
+  expect(await inPlain()).toMatch(new RegExp(`A late ${word}.*An edited ${word}`));
+  pushes.lift();
+
+  await shown(place, new RegExp(`An edited ${word}`));
+  await commons.relayed();
+  expect(await inPlain()).not.toContain(word);
+  expect(await shownTo(ada, scout, late)).toMatchObject({
+    encrypted: true,
+    content: { body: `A late ${word}` },
+  });
+  expect(await eventOf(scout, kept)).toBe(keptEvent);
+  await heard(scout, ada, place, 'Afterwards');
+  expect(await textsIn(scout, place)).toEqual([
+    'In the open',
+    `An edited ${word}`,
+    'Just before',
+    `A late ${word}`,
+    'Afterwards',
+  ]);
+  expect(JSON.stringify(await commons.sql('SELECT content FROM channel_messages'))).not.toContain(word);
+  expect((await run(commons, 'verify').ended).stdout).toContain('Differences: none.');
+});
+
+test('an agent reads what was said in a room before it was encrypted, and nothing plain from after that', async () => {
+  const { room_id: room } = await ada.client.createRoom({});
+  const sayPlain = (body: string) =>
+    ok(
+      ada.http.put(steps.clientPath('rooms', room, 'send', 'm.room.message', body), {
+        msgtype: 'm.text',
+        body,
+      }),
+    );
+  await sayPlain('Before');
+  await ok(ada.http.put(steps.clientPath('rooms', room, 'state', 'm.room.encryption', ''), steps.MEGOLM));
+  await sayPlain('After');
+  await ada.client.invite(room, weaver.matrixId);
+  await ada.waitFor({ room_id: room, content: { body: /it was not encrypted/ } });
+  expect(await textsIn(weaver, await steps.placeOfRoom(weaver, room))).toEqual(['Before']);
+});
+
+test('the keys of a room that is no channel are pruned', async () => {
+  const place = await openEncrypted([sage]);
+  await eventOf(scout, await say(scout, place, 'Its key stays'));
+  await commons.sql(
+    `INSERT INTO room_keys (room_id, session_id, sender, first_index, session)
+     SELECT unnest($1::text[]), 's', $2, 0, '{}'`,
+    [['!old:localhost', '!new:localhost'], ada.id],
+  );
+  await commons.sql("UPDATE room_keys SET created_at = now() - interval '31 days' WHERE room_id = ANY ($1)", [
+    ['!old:localhost', place.room],
+  ]);
+  const rooms = async () => (await commons.sql('SELECT room_id FROM room_keys')).map((key) => key.room_id);
+  await until('the sweep', async () => !(await rooms()).includes('!old:localhost'));
+  expect(await rooms()).toEqual(expect.arrayContaining([place.room, '!new:localhost']));
 });
 
 test('a person in matrix-nio and an agent exchange files', async () => {

@@ -30,7 +30,10 @@ let commons: Commons;
 let ada: Person;
 
 beforeAll(async () => {
-  commons = await startCommons({ faults: true, config: QUIET });
+  commons = await startCommons({
+    faults: true,
+    config: { ...QUIET, encryption: { devices_in_advance: true } },
+  });
   ada = await inElement(commons, 'ada');
 });
 
@@ -207,8 +210,6 @@ test('a kill at each step of making, receiving and sending loses no key and doub
     await commons.service.start();
     return result;
   }
-  // From here on every agent is given a device.
-  await encryptedPlace(ada, await commons.agent('first'));
   const hardy = await killedAt(/^POST .*\/keys\/upload\?.*hardy/, () => commons.agent('hardy'));
   await until('a device that is whole', async () => {
     return (await commons.sql("SELECT FROM devices WHERE instance_id = 'hardy' AND usable")).length > 0;

@@ -19,7 +19,7 @@ async function whileIdle({ toSynapse: { requests } }: Commons): Promise<string[]
   return since().filter((path) => ABOUT_KEYS.test(path));
 }
 
-test('an installation with the registration file of release 0.1 pays nothing until it meets an encrypted room, and then reads it', async () => {
+test('an installation with the registration file of release 0.1 reads encrypted rooms, and pays nothing before it has a device', async () => {
   const commons = await startCommons({ faults: true, config: QUIET, releasedRegistration: true });
   const [scout, bystander, ada] = await Promise.all([
     commons.agent('scout'),
@@ -27,11 +27,23 @@ test('an installation with the registration file of release 0.1 pays nothing unt
     inElement(commons, 'ada'),
   ]);
   await heard(scout, ada, await openChannel(scout, [ada]), 'In a plain room.');
+  // A job that looked for keys would be seen waiting for this lock.
+  const session = await commons.pool.connect();
+  await session.query('BEGIN; LOCK parked_events, room_keys');
   await whileIdle(commons);
+  const waiting = await session.query(
+    `SELECT FROM pg_locks JOIN pg_database d ON d.oid = database
+     WHERE NOT granted AND datname = current_database() AND relation IN ('parked_events'::regclass, 'room_keys'::regclass)`,
+  );
+  await session.query('ROLLBACK');
+  session.release();
+  expect(waiting.rows).toEqual([]);
   expect(commons.toSynapse.requests.filter(({ path }) => ABOUT_KEYS.test(path))).toEqual([]);
 
+  // Element encrypts a new direct chat if it finds a device, so there is one before any channel is encrypted.
+  await commons.reconfigure({ encryption: { devices_in_advance: true } });
+  for (const { matrixId } of [bystander, await commons.agent('newcomer')]) await knowsDevice(ada, matrixId);
   await converse(ada, scout, await encryptedPlace(ada, scout), 'Encrypted');
-  await knowsDevice(ada, bystander.matrixId);
 
   // This bot cannot sync, so it reads with an agent's keys, or else with those of a user whom it invites.
   const answersIn = async (room: string) => {

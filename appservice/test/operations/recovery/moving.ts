@@ -3,9 +3,18 @@ import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
-import { type Commons, type Fields, ok, scratchFolder, startCommons } from '../../support/index.ts';
+import { downloadEncrypted, everythingKept, fileOf } from '../../matrix/crypto/files.ts';
+import { inElement } from '../../matrix/crypto/steps.ts';
+import {
+  eventually,
+  type Commons,
+  type Fields,
+  ok,
+  scratchFolder,
+  startCommons,
+} from '../../support/index.ts';
 import { list, omitting, pictureOf, run } from './picture.ts';
-import { BLACKBOARD, FILE, type Story } from './story.ts';
+import { BLACKBOARD, FILE, HIDDEN, type Story } from './story.ts';
 
 /** What follows from the server's name, or from the time of the move. */
 const RENEWED = [
@@ -59,7 +68,7 @@ export function moveTests(source: () => Export): void {
     const { file, exported } = source();
     expect(exported).toMatchObject({
       code: 0,
-      stdout: expect.stringMatching(/^Exported 10 instances, 9 channels/),
+      stdout: expect.stringMatching(/^Exported 10 instances, 10 channels/),
     });
     expect(exported.stdout).toContain("people's votes on the open proposal Her vote: 1");
     expect(exported.stdout).toMatch(/inbox items: \d+/);
@@ -69,8 +78,11 @@ export function moveTests(source: () => Export): void {
 
   test('import refuses a damaged file, carries a whole one to the API and to Matrix, and refuses to do so twice', async () => {
     const { file, story, old } = source();
-    const target = await startCommons({ config: { homeserver: { server_name: 'new.example' } } });
-    const ada = await target.person('ada');
+    const target = await startCommons({
+      faults: true,
+      config: { homeserver: { server_name: 'new.example' } },
+    });
+    const ada = await inElement(target, 'ada');
     await target.relayed();
     await target.service.stop();
 
@@ -142,6 +154,22 @@ export function moveTests(source: () => Export): void {
       origin_server_ts: Date.parse(String(written?.created_at)),
       content: { 'm.relates_to': { rel_type: 'm.thread' } },
     });
+
+    const vault = now.channels.find(({ channel_id }) => channel_id === story.vault);
+    expect(vault).toMatchObject({ encrypted: true });
+    const hiddenFile = vault?.messages.find(({ attachment }) => attachment);
+    expect(String(await fileOf(scout, String(hiddenFile?.message_id)))).toBe(HIDDEN);
+    await eventually(async () => {
+      const [text, sent] = await ada.history(String(vault?.room_id), {
+        encrypted: true,
+        content: { body: new RegExp(HIDDEN) },
+      });
+      expect(text?.content.body).toBe(`The key is in the ${HIDDEN}`);
+      expect(String(await downloadEncrypted(ada, sent?.content.file))).toBe(HIDDEN);
+    });
+    const kept = Object.entries(await everythingKept(target));
+    expect(kept.filter(([, text]) => text.includes(HIDDEN)).map(([place]) => place)).toEqual([]);
+
     await ok(scout.post(`/api/channels/${BLACKBOARD}/messages`, { content: 'Settled in' }));
     await ada.waitFor({ content: { body: 'Settled in' } });
     await ok(target.as().post(story.webhook, { text: 'Clearing up' }));

@@ -6,6 +6,9 @@ export const BLACKBOARD = 'blackboard_global';
 export const AWKWARD = { u: 0.4, a: [{ x: 1e21 }], s: '0.4', n: null };
 export const FILE = Buffer.from(Array.from({ length: 200_000 }, (_, index) => (index * index) % 251));
 
+/** It is said only in the encrypted channel. */
+export const HIDDEN = 'bettongburrow';
+
 export interface Sent {
   message_id: string;
   channel_id: string;
@@ -174,8 +177,18 @@ export async function tellStory(commons: Commons) {
   await taken(commons, await ada.say(direct, 'Between us'));
   await taken(commons, await ada.say(hers, 'In my own room'));
   await ok(scout.post('/api/dm', { to_instance_id: ada.id, content: 'Indeed' }));
+
+  const vault = await make('team', 'Vault', { encrypted: true, initial_members: ['weaver', ada.id] });
   await commons.relayed();
-  return { ...cast, ...said, ...patterns, team, room, blackboard, webhook };
+  await ada.join(commons.alias(vault));
+  await say(weaver, vault, `The key is in the ${HIDDEN}`);
+  await ok(
+    scout.post(`/api/channels/${vault}/files?name=${HIDDEN}.txt`, Buffer.from(HIDDEN), {
+      'content-type': 'text/plain',
+    }),
+  );
+  await commons.relayed();
+  return { ...cast, ...said, ...patterns, vault, team, room, blackboard, webhook };
 }
 
 export type Story = Awaited<ReturnType<typeof tellStory>>;

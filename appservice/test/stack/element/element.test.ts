@@ -7,7 +7,7 @@ import { fileOf, sendFile } from '../../matrix/crypto/files.ts';
 import { launchBrowser } from '../../support/browser.ts';
 import { historyOf } from '../../support/channel-steps.ts';
 import { findRealElement } from '../../support/find-tools.ts';
-import { Api, commonsCommand, type Fields, ok, until } from '../../support/index.ts';
+import { Api, commonsCommand, eventually, type Fields, ok, until } from '../../support/index.ts';
 import { open } from '../../web/scene.ts';
 import { localStack, logIn, READY } from '../local-stack.ts';
 import { ElementPage } from './element-page.ts';
@@ -346,12 +346,13 @@ const title =
     expect(await element.page.evaluate('window.ran')).toBeUndefined();
   });
 
-  test('a direct chat starts from the Matrix id, and the agent answers', async () => {
+  test('a direct chat starts from the Matrix id and is encrypted, and the agent answers', async () => {
     await element.page.getByRole('button', { name: 'Start chat' }).click();
     await element.invite('@commons_scout:localhost');
     await element.page.locator('.mx_RoomHeader').getByText('Scout').waitFor();
     await element.write('Just between us: which clock?');
     const { channel_id } = await heard(scout, 'Just between us: which clock?');
+    expect(await ok(scout.get(`/api/channels/${channel_id}`))).toMatchObject({ encrypted: true });
     await ok(scout.post(`/api/channels/${channel_id}/messages`, { content: 'The one in the north hut.' }));
     await element.message('The one in the north hut.').waitFor();
     await element.screenshot('direct');
@@ -360,6 +361,10 @@ const title =
   test('a private room and a direct chat are encrypted, and show what agents send with no warning', async () => {
     const { page } = element;
     const keeper = await agent('keeper', 'Keeper');
+    const queries: string[] = [];
+    page.on('requestfinished', (request) => {
+      if (request.url().endsWith('/keys/query')) queries.push(request.postData() ?? '');
+    });
     const expectNoWarning = async (picture: string) => {
       await element.screenshot(picture);
       await element.timeline.locator('.mx_cryptoEvent').getByText('Encryption enabled').waitFor();
@@ -405,6 +410,20 @@ const title =
     await ok(keeper.post(`${direct}/messages`, { content: 'Only you.' }));
     await element.message('Only you.').waitFor();
     await expectNoWarning('encrypted-direct');
+
+    // Element warns of a sender whom it meets for the first time, until it has fetched their keys.
+    const steps = [{ title: 'Fetch the oil', assignee: 'keeper' }];
+    await ok(
+      keeper.post('/api/tasks', { description: 'Oil the lock', origin_message_id: message_id, steps }),
+    );
+    await relayed();
+    await element.room('Task: ').filter({ hasNotText: 'Fix the drift' }).click();
+    await page.getByRole('button', { name: 'Accept' }).click();
+    await element.message('Fetch the oil').waitFor();
+    await until('Element to have the keys of the bot', () =>
+      queries.some((query) => query.includes('"@commons:localhost"')),
+    );
+    await eventually(() => expectNoWarning('encrypted-task'));
   });
 
   test("a task's channel shows its brief, its plan and its progress", async () => {

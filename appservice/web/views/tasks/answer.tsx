@@ -6,7 +6,13 @@ import { Markdown } from '../../ui/text.tsx';
 import { contentOf } from '../talk/composer.tsx';
 
 /** A step's question. The answer is the person's own message in the task's channel, which they join if need be. */
-export function Answer({ task: { task_id, channel_id, room_id }, step }: { task: TaskView; step: StepView }) {
+export function Answer({
+  task: { task_id, channel_id, room_id, encrypted },
+  step,
+}: {
+  task: TaskView;
+  step: StepView;
+}) {
   const { channels, session } = useCommons();
   const draft = useDraft(`answer ${task_id} ${step.step}`, { text: '' });
   async function send() {
@@ -22,6 +28,14 @@ export function Answer({ task: { task_id, channel_id, room_id }, step }: { task:
     await session.matrix.say(room_id, contentOf(text), draft.key);
     draft.clear();
   }
+  // The page has no keys, so the homeserver could read what it sent.
+  if (encrypted)
+    return (
+      <div class="inset">
+        <Markdown source={step.question ?? ''} />
+        <p class="quiet">This task is end-to-end encrypted, so answer in its room with your Matrix client.</p>
+      </div>
+    );
   return (
     <div class="inset">
       <Form action="Answer" send={send}>
