@@ -198,6 +198,16 @@ proxy:
   # Lines for each of its sites, such as 'tls /etc/ssl/commons.crt /etc/ssl/commons.key'.
   extra_directives: []
 
+health:
+  # A folder on the database's disk, whose free space is watched. If null, that is the data folder, if there is one.
+  disk: null
+  # With less free space than this 1 GiB, the Commons warns.
+  min_free_bytes: 1073741824
+  # A write or a stall that takes longer is reported. The homeserver counts as hung after five times as long.
+  slow_seconds: 1
+  # `commons up` restarts Synapse or the service when it has hung for so long. If null, it never does.
+  restart_after_seconds: 60
+
 log:
   # debug, info, warn, error or silent.
   level: info

@@ -8,6 +8,7 @@ import { openApi, withoutNoise } from '../src/api/openapi.ts';
 import { routesOf } from '../src/api/routes/index.ts';
 import { settings } from '../src/config/settings.ts';
 import { ERROR_STATUS, type ErrorCode } from '../src/domain/errors.ts';
+import { PROBLEM_KINDS } from '../src/domain/health.ts';
 import {
   answerFrame,
   clientFrame,
@@ -222,6 +223,12 @@ function page(path: string, parts: Record<string, string>): [string, string] {
 export const generatedFiles = (): [path: string, text: string][] => [
   ['schema/openapi.json', json(openApi(FEATURES))],
   ['schema/events.json', json(eventDocument())],
+  page('docs/guides/operations.md', {
+    problems: table(
+      ['Name', 'What it means', 'What to do'],
+      Object.entries(PROBLEM_KINDS).map(([name, { summary, fix }]) => [code(name), summary, fix]),
+    ),
+  }),
   page('docs/guides/people.md', { commands: chatCommandTable() }),
   page('docs/reference/api.md', {
     errors: errorTable(),

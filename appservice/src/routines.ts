@@ -4,11 +4,15 @@ import type { Context } from './actions/call.ts';
 import type { PresenceTracker } from './actions/presence.ts';
 import type { ApiServer } from './api/server.ts';
 import type { Feed } from './feed/feed.ts';
+import { addHealthChecks, pulse, PULSE_SECONDS } from './health-checks.ts';
+import { everySweep } from './ledger/batches.ts';
+import { CLOCK_TOLERANCE_MS, correctTimes } from './ledger/clock.ts';
 import { CHAT_JOBS } from './ledger/deadlines.ts';
 import type { LedgerEvents } from './ledger/ledger.ts';
 import { BEAT_SECONDS, type Replicas } from './ledger/replicas.ts';
 import { answerCommands } from './matrix/commands/bot.ts';
 import type { MatrixLink } from './matrix/link.ts';
+import { messagesAhead } from './store/clock.ts';
 import { reseal } from './store/keys.ts';
 
 interface Parts {
@@ -53,6 +57,22 @@ export function startRoutines({
   every(presence.offline_after_seconds / 4, 'ping the sockets', api.sockets.ping.bind(api.sockets));
   every(retention.sweep_seconds, 'encrypt with the current key', () => reseal(context.db)).wake();
 
+  addHealthChecks(ledger, matrix);
+  const correct = asLeader(60, 'correct times in the future', async () => {
+    if (await messagesAhead(ledger.db, new Date(Date.now() + CLOCK_TOLERANCE_MS)))
+      await ledger.write(correctTimes);
+  });
+  const takePulse = pulse(ledger, (ms) => {
+    log.warn({ seconds: Math.round(ms / 1000) }, 'the clock has jumped');
+    if (ms < 0) correct.wake();
+  });
+  every(PULSE_SECONDS, 'watch the clock', takePulse);
+  const trustsClock = () => {
+    takePulse();
+    return ledger.health.noted('clock_jumped') === null;
+  };
+
+  const retrySetAside = asLeader(3600, 'apply the events that were set aside', () => matrix.retrySetAside());
   const answer = asLeader(5, 'answer commands', () => answerCommands(context, log));
   const wakeRelay = asLeader(2, 'wake the relay', () => matrix.relay?.wakeAll());
   asLeader(relay.catch_up_seconds, 'catch up', () => matrix.catchUp.everywhere());
@@ -62,8 +82,11 @@ export function startRoutines({
   asLeader(1, 'look for late room keys', () => matrix.retryParked());
   asLeader(2, 'copy room keys to the homeserver', () => matrix.copyRoomKeys());
   const jobParts = { ledger, homeserver: context.homeserver, leads: () => replicas.leads };
-  for (const job of [...CHAT_JOBS, ...ledger.features.flatMap((feature) => feature.jobs ?? [])])
-    asLeader(job.seconds(context.config), job.name, () => job.run(jobParts));
+  for (const job of [...CHAT_JOBS, ...ledger.features.flatMap((feature) => feature.jobs ?? [])]) {
+    // Sweeps delete what is old, and that cannot be undone if the clock turns out to be wrong.
+    const mayRun = job.seconds === everySweep ? trustsClock : () => true;
+    asLeader(job.seconds(context.config), job.name, () => mayRun() && job.run(jobParts));
+  }
 
   // The same happens whether it was this replica that committed, or another.
   for (const source of [ledger, replicas.heard] as EventEmitter<LedgerEvents>[]) {
@@ -76,8 +99,11 @@ export function startRoutines({
   replicas.heard.on('signal', context.typists.learn.bind(context.typists));
   matrix.watch.on('up', resume.wake).on('up', provideDevices.wake);
   matrix.intake.on('roomEncrypted', provideDevices.wake);
-  for (const routine of [resume, answer, wakeRelay]) replicas.on('lead', routine.wake);
-  wakeRelay.wake();
+  for (const routine of [resume, answer]) replicas.on('lead', routine.wake);
+  for (const routine of [wakeRelay, correct, retrySetAside]) {
+    replicas.on('lead', routine.wake);
+    routine.wake();
+  }
   return routines;
 }
 

@@ -86,7 +86,7 @@ async function serve(parts: ApiParts, route: Route, request: Request, response: 
 
   const answer = await route.run(call, request, text.trim() === '' ? {} : parseJson(text));
   // Writes are audited with their commit.
-  if (by === SYSTEM && route.method === 'GET' && route.name !== 'getRelay') {
+  if (by === SYSTEM && route.method === 'GET' && route.name !== 'getRelay' && route.name !== 'getHealth') {
     await appendAudit(call.db, [{ actor_id: by, action: route.name, subject }]);
   }
   if (!(answer instanceof Download)) response.json(answer);

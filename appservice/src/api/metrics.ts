@@ -1,6 +1,7 @@
 // Counted in memory as work commits, or read when Prometheus asks, so a send waits for none of it.
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Context } from '../actions/call.ts';
+import { type HealthProblem, PROBLEM_NAMES } from '../domain/health.ts';
 import type { GaugeReading } from '../feature.ts';
 import { allFailures } from '../store/failures.ts';
 import type { Sockets } from './sockets.ts';
@@ -42,7 +43,10 @@ export async function storedMetrics({ db, ledger }: Context, namesAgents: boolea
 }
 
 /** A backlog of null means that the database did not answer. */
-export function startMetrics(context: Context, sockets: Sockets): (backlog: Backlog) => Registry {
+export function startMetrics(
+  context: Context,
+  sockets: Sockets,
+): (backlog: Backlog, problems: HealthProblem[]) => Registry {
   const register = new Registry();
   const registers = [register];
   collectDefaultMetrics({ register });
@@ -53,6 +57,12 @@ export function startMetrics(context: Context, sockets: Sockets): (backlog: Back
   const open = gauge('commons_sockets', 'WebSockets that are open to this process.');
   const databaseUp = gauge('commons_database_up', 'Whether the database answers.');
   const homeserverUp = gauge('commons_homeserver_up', 'Whether the homeserver works for the Commons.');
+  const problem = new Gauge({
+    name: 'commons_problem',
+    help: 'Is 1 for each problem that this process has noticed.',
+    labelNames: ['name'],
+    registers,
+  });
   const delivery = new Histogram({
     name: 'commons_delivery_seconds',
     help: 'From accepting a message to the homeserver confirming it.',
@@ -76,13 +86,15 @@ export function startMetrics(context: Context, sockets: Sockets): (backlog: Back
       delivery.observe(secondsSince(entry.created_at));
   });
 
-  return (backlog) => {
+  return (backlog, problems) => {
+    const present = new Set(problems.map(({ name }) => name));
+    for (const name of PROBLEM_NAMES) problem.set({ name }, Number(present.has(name)));
     depth.set(backlog?.pending ?? NaN);
     if (backlog?.oldest) lag.set(secondsSince(backlog.oldest));
     else lag.set(backlog ? 0 : NaN);
     open.set(sockets.count);
     databaseUp.set(Number(backlog !== null));
-    homeserverUp.set(Number(context.relayFault() === null));
+    homeserverUp.set(Number(!present.has('homeserver_down') && !present.has('homeserver_hung')));
     return register;
   };
 }

@@ -2,6 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Logger } from 'pino';
 import { z } from 'zod';
+import { isDiskFull } from '../config/start-error.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { LIMITS } from '../domain/limits.ts';
 import type { Problem } from '../domain/schemas/views.ts';
@@ -20,6 +21,14 @@ function explain(error: unknown, log: Logger): CommonsError {
     );
   }
   if (refused) return new CommonsError('invalid_request', `The request cannot be read: ${refused.message}.`);
+  if (isDiskFull(error)) {
+    log.error({ err: error }, 'the disk is full');
+    return new CommonsError(
+      'unavailable',
+      "The Commons' disk is full. Try again, with the same Idempotency-Key, when its operator has freed some space.",
+      2,
+    );
+  }
   if (isOutage(error)) {
     log.warn({ err: error }, 'the database is not answering');
     return new CommonsError(

@@ -4,7 +4,7 @@ import { Command } from 'commander';
 import { exitWithParents } from '../../../bin/launcher/parents.js';
 import { packageRoot } from '../../../bin/launcher/paths.js';
 import { ToolError } from '../../../bin/launcher/tool-error.js';
-import { StartError } from '../config/start-error.ts';
+import { isDiskFull, StartError } from '../config/start-error.ts';
 import { registerAdministration, registerUser } from './commands/administration.ts';
 import { registerAgent, registerMcp, registerRunner } from './commands/agent.ts';
 import { registerFederation } from './commands/federation.ts';
@@ -54,7 +54,8 @@ exitWithParents();
 try {
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof StartError || error instanceof ToolError)) throw error;
-  console.error(`commons: ${error.message}`);
+  if (error instanceof StartError || error instanceof ToolError) console.error(`commons: ${error.message}`);
+  else if (isDiskFull(error)) console.error('commons: the disk is full; free some space, and try again');
+  else throw error;
   process.exit(1);
 }

@@ -180,6 +180,15 @@ export const sections = {
     extra_options: z.array(z.string()).default([]),
     extra_directives: z.array(z.string()).default([]),
   }),
+  health: section({
+    disk: pathSetting.nullable().default(null),
+    min_free_bytes: z
+      .int()
+      .nonnegative()
+      .default(1024 * 1024 * 1024),
+    slow_seconds: seconds.default(1),
+    restart_after_seconds: seconds.min(5).nullable().default(60),
+  }),
   log: section({
     level: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
     max_bytes: count.default(10 * 1024 * 1024),

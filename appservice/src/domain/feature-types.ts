@@ -62,6 +62,7 @@ type ChatAction =
   | 'liftBan'
   | 'setPreference'
   | 'getRelay'
+  | 'getHealth'
   | 'getEncryption'
   | 'plotStates'
   | 'createChannel'

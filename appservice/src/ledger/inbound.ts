@@ -1,13 +1,14 @@
 // Matrix's side of the ledger. Events come twice, late and out of order, and our own come back.
 import { type Fact, type Source, type StateFact, stateKeyOf } from '../domain/facts.ts';
-import { type InstanceId, isVirtual, messageIdOf } from '../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, messageIdOf } from '../domain/ids.ts';
 import type { OutboxEntry } from '../domain/outbox.ts';
 import { getChannel } from '../store/channels.ts';
 import { claimEvent } from '../store/events.ts';
-import { getMark, setMark } from '../store/marks.ts';
+import { deleteMark, getMark, type Mark, setMark } from '../store/marks.ts';
 import { getMessage } from '../store/messages.ts';
 import { cancelPending, findEntry, pendingFor } from '../store/outbox.ts';
 import { apply, featureFact, isAlias, releaseParked } from './apply.ts';
+import { isInFuture } from './clock.ts';
 import { confirm, confirmMessage } from './delivery.ts';
 import { isIgnored, rejectsOutsider } from './outsiders.ts';
 import type { Tx } from './tx.ts';
@@ -63,10 +64,18 @@ export const isRemoteRemoval = ({ names }: Tx, fact: Fact): boolean =>
   names.isForeign(fact.by) &&
   (fact.membership === 'leave' || fact.membership === 'ban');
 
+/** A mark that was made while the clock was ahead would keep out every change until its time has come, even a ban. */
+async function markOf(tx: Tx, channelId: ChannelId, key: string): Promise<Mark | null> {
+  const mark = await getMark(tx.db, channelId, key);
+  if (!mark || !isInFuture(tx, Math.max(mark.event_time, mark.touched_at.getTime()))) return mark;
+  await deleteMark(tx.db, channelId, key);
+  return null;
+}
+
 /** An inbound change cancels what we had queued for the same key, so a queued join cannot undo a kick. */
 async function takesEffect(tx: Tx, fact: Fact, key: string, source: Source): Promise<boolean> {
   const eventTime = Math.min(source.at, tx.now.getTime());
-  if (eventTime < ((await getMark(tx.db, fact.channelId, key))?.event_time ?? 0)) return false;
+  if (eventTime < ((await markOf(tx, fact.channelId, key))?.event_time ?? 0)) return false;
   const queued = (await pendingFor(tx.db, fact.channelId, key)).at(-1);
   if (queued && outlasts(queued, fact)) return false;
   if (queued) await cancelPending(tx.db, fact.channelId, key);
@@ -86,7 +95,7 @@ function outlasts({ operation }: OutboxEntry, fact: Fact): boolean {
 export async function adopt(tx: Tx, fact: StateFact, source: Source, readAt: Date): Promise<void> {
   if ((await getChannel(tx.db, fact.channelId))?.room_id !== source.roomId) return;
   const key = stateKeyOf(fact);
-  const mark = await getMark(tx.db, fact.channelId, key);
+  const mark = await markOf(tx, fact.channelId, key);
   if ((mark && mark.touched_at >= readAt) || (await pendingFor(tx.db, fact.channelId, key)).length > 0)
     return;
   await setMark(tx.db, fact.channelId, key, {

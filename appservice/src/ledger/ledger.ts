@@ -13,6 +13,7 @@ import { appendFeed, lockFeed } from '../store/feed.ts';
 import { messagesInFull } from '../store/history.ts';
 import { isOutage } from '../store/pool.ts';
 import { inBatch, LateFailure, rollBackToSavepoint, savepoint } from '../store/statements.ts';
+import { Health } from './health.ts';
 import { OutboxLimits } from './outbox-limits.ts';
 import { Tx } from './tx.ts';
 
@@ -25,6 +26,7 @@ const MAX_HANDED_TO_FEED = 200;
 export type Prefetch = (db: Db) => Promise<unknown>[];
 
 interface Job {
+  askedAt: number;
   prefetch: Prefetch | undefined;
   /** Does the work, and returns a function that answers the caller after the commit. */
   run: (tx: Tx) => Promise<() => void>;
@@ -61,9 +63,12 @@ export class Ledger extends EventEmitter<LedgerEvents> {
   readonly config: Config;
   readonly names: Names;
   readonly features: Features;
+  readonly health = new Health();
   readonly #waiting: Job[] = [];
   readonly #outboxLimits: OutboxLimits;
   #draining = false;
+  /** When the oldest job of the batch under way was asked for. */
+  #oldestAt = 0;
   /** How many of the next jobs must each run in a transaction of their own. */
   #alone = 0;
 
@@ -87,15 +92,25 @@ export class Ledger extends EventEmitter<LedgerEvents> {
   write<Result>(work: (tx: Tx) => Promise<Result>, prefetch?: Prefetch): Promise<Result> {
     return new Promise((resolve, reject) => {
       const run = async (tx: Tx) => resolve.bind(null, await work(tx));
-      this.#waiting.push({ prefetch, run, reject });
+      this.#waiting.push({ askedAt: performance.now(), prefetch, run, reject });
       if (!this.#draining) void this.#drain();
     });
   }
 
+  /** How long the oldest unfinished job has waited. */
+  get waitingMs(): number {
+    return this.#draining ? performance.now() - this.#oldestAt : 0;
+  }
+
   async #drain(): Promise<void> {
     this.#draining = true;
-    while (this.#waiting.length > 0)
+    for (let oldest; (oldest = this.#waiting[0]);) {
+      this.#oldestAt = oldest.askedAt;
       await this.#commit(this.#waiting.splice(0, this.#alone-- > 0 ? 1 : MAX_BATCH));
+      const seconds = this.waitingMs / 1000;
+      if (seconds > this.config.health.slow_seconds)
+        this.health.note('writes_slow', `One took ${seconds.toFixed(1)} s.`, 60);
+    }
     this.#draining = false;
   }
 
@@ -125,7 +140,7 @@ export class Ledger extends EventEmitter<LedgerEvents> {
       lockFeed(db),
       Promise.allSettled(jobs.flatMap((job) => job.prefetch?.(db) ?? [])),
     ]);
-    const { config, names, features } = this;
+    const { config, names, features, health } = this;
     const outboxLimits = this.#outboxLimits;
     outboxLimits.beginBatch();
     const entries: FeedEntry[] = [];
@@ -133,7 +148,7 @@ export class Ledger extends EventEmitter<LedgerEvents> {
     const answers: (() => void)[] = [];
     for (const job of jobs) {
       const tx = new Tx(
-        { db, config, names, features, trustOf: this.trustOf, outboxLimits },
+        { db, config, names, features, health, trustOf: this.trustOf, outboxLimits },
         head + entries.length,
       );
       if (jobs.length > 1) await savepoint(db);

@@ -18,6 +18,7 @@ import { readersUnder } from '../store/history-rules.ts';
 import { freeItemsOf } from '../store/inbox.ts';
 import { getMessage, insertMessage, updateMessage } from '../store/messages.ts';
 import { type Named, readNames } from './addressing.ts';
+import { staysAhead } from './clock.ts';
 import { fillInboxes, tellOfItem } from './inbox.ts';
 import { aliasKinds, channelOf, ensureInstance, noteBot, resolve } from './lookups.ts';
 import { describePollEvent } from './polls.ts';
@@ -120,7 +121,7 @@ export async function postMessage(
       event_id: origin?.eventId ?? null,
     },
     {
-      at,
+      at: (await staysAhead(tx, channelId)) ? null : at,
       now: tx.now,
       privacy: privacyOf(channel),
       files: fact.files,

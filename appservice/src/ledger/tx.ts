@@ -12,6 +12,7 @@ import type { Features, Hooks } from '../feature.ts';
 import type { AuditEntry } from '../store/audit.ts';
 import type { Db } from '../store/database.ts';
 import { insertEntry, pendingFor } from '../store/outbox.ts';
+import type { Health } from './health.ts';
 import type { OutboxLimits } from './outbox-limits.ts';
 
 /** The operations that only their own sender can perform in Matrix. */
@@ -34,6 +35,7 @@ interface Batch {
   config: Config;
   names: Names;
   features: Features;
+  health: Health;
   trustOf: (id: InstanceId) => Trust;
   outboxLimits: OutboxLimits;
 }
@@ -45,6 +47,7 @@ export class Tx {
   readonly config: Config;
   readonly names: Names;
   readonly features: Features;
+  readonly health: Health;
   readonly trustOf: Batch['trustOf'];
   readonly now = new Date();
   readonly entries: FeedEntry[] = [];
@@ -66,6 +69,7 @@ export class Tx {
     this.config = batch.config;
     this.names = batch.names;
     this.features = batch.features;
+    this.health = batch.health;
     this.trustOf = batch.trustOf;
     this.#outboxLimits = batch.outboxLimits;
     this.#seqAtStart = seq;

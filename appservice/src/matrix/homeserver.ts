@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { Bridge, Logger } from 'matrix-appservice-bridge';
 import { z } from 'zod';
 import type { Config } from '../config/schema.ts';
@@ -5,7 +6,7 @@ import type { InstanceId, MatrixId, RoomId } from '../domain/ids.ts';
 import type { Names } from '../domain/names.ts';
 import type { Term } from '../ledger/replicas.ts';
 import type { Content } from './codec/wire.ts';
-import { nullOn, Refusal, Unreachable } from './faults.ts';
+import { isRefusal, nullOn, Refusal, Unreachable } from './faults.ts';
 import { registrationOf } from './registration.ts';
 
 /** Every virtual user's one device. With it, Synapse remembers a transaction id across its restart. */
@@ -14,6 +15,8 @@ export const DEVICE = { device_id: 'COMMONS' };
 /** A path of the client API, with what is put into it escaped. */
 export const path = (parts: TemplateStringsArray, ...values: string[]): string =>
   `/_matrix/client${String.raw(parts, ...values.map(encodeURIComponent))}`;
+
+type Method = 'GET' | 'PUT' | 'POST' | 'DELETE';
 
 const answered = z.object({
   statusCode: z.int(),
@@ -30,11 +33,18 @@ const sent = z.object({ event_id: z.string() });
  * choose their own transaction ids, rejoin a user who was kicked, and raise power levels.
  */
 export class Homeserver {
+  readonly events: EventEmitter<{ deviceRestored: [InstanceId] }>;
   readonly #bridge: Bridge;
   readonly #names: Names;
   readonly #term: Term | undefined;
 
-  private constructor(bridge: Bridge, names: Names, term?: Term) {
+  private constructor(
+    bridge: Bridge,
+    names: Names,
+    term?: Term,
+    events: Homeserver['events'] = new EventEmitter(),
+  ) {
+    this.events = events;
     this.#term = term;
     this.#bridge = bridge;
     this.#names = names;
@@ -58,16 +68,39 @@ export class Homeserver {
 
   /** For the leader's work. A replica that wakes from a freeze must not finish what its successor has done since. */
   during(term: Term): Homeserver {
-    return new Homeserver(this.#bridge, this.#names, term);
+    return new Homeserver(this.#bridge, this.#names, term, this.events);
   }
 
   /** The body is JSON, unless it is a `Blob`. Without a user, the request is that of the registration's own. */
   async call(
     as: InstanceId | null,
-    method: 'GET' | 'PUT' | 'POST' | 'DELETE',
+    method: Method,
     endpoint: string,
     body: object | null = null,
     query: Record<string, string> = {},
+  ): Promise<unknown> {
+    try {
+      return await this.#request(as, method, endpoint, body, query);
+    } catch (error) {
+      // A password reset deletes all of a user's devices. Commands that only read must not make one.
+      const needsDevice = as !== null && method !== 'GET' && query.device_id === DEVICE.device_id;
+      if (!needsDevice || !isRefusal(error, 'M_UNKNOWN_DEVICE')) throw error;
+      await this.makeDevice(as);
+      this.events.emit('deviceRestored', as);
+      return this.#request(as, method, endpoint, body, query);
+    }
+  }
+
+  async makeDevice(as: InstanceId): Promise<void> {
+    await this.call(as, 'PUT', path`/v3/devices/${DEVICE.device_id}`, {});
+  }
+
+  async #request(
+    as: InstanceId | null,
+    method: Method,
+    endpoint: string,
+    body: object | null,
+    query: Record<string, string>,
   ): Promise<unknown> {
     if (this.#term?.isCurrent === false) throw new Unreachable('this replica may no longer lead');
     // This client adds no user of its own accord.

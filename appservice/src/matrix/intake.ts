@@ -13,6 +13,7 @@ import { getInstance } from '../store/instances.ts';
 import { hasMemberFrom } from '../store/members.ts';
 import { seenOrParked } from '../store/parked-events.ts';
 import { isOutage } from '../store/pool.ts';
+import { setAside } from '../store/set-aside.ts';
 import { decodeInvitation } from './codec/decode-state.ts';
 import { decode } from './codec/decode.ts';
 import { isSoftFailed, type RoomEvent } from './codec/wire.ts';
@@ -56,7 +57,7 @@ export class Intake extends EventEmitter<{
   }
 
   /** Resolves once all is committed. It rejects only if the database is away. */
-  async take(given: readonly RoomEvent[]): Promise<void> {
+  async take(given: readonly RoomEvent[]): Promise<{ setAside: number }> {
     // Order is kept only within a room, and an upgrade has to be known before the invitations to its new room.
     const replacements = new Set(
       given.map(({ type, content }) => type === 'm.room.tombstone' && content.replacement_room),
@@ -64,9 +65,14 @@ export class Intake extends EventEmitter<{
     const events = (given.some(isEncrypted) ? await this.#decrypt(given) : given).toSorted(
       (a, b) => Number(replacements.has(a.room_id)) - Number(replacements.has(b.room_id)),
     );
+    let failed = 0;
     for (let start = 0; start < events.length; start += CHUNK) {
-      await Promise.all(events.slice(start, start + CHUNK).map((event) => this.#takeOne(event)));
+      const taken = await Promise.all(
+        events.slice(start, start + CHUNK).map((event) => this.#takeOne(event)),
+      );
+      failed += taken.filter((isTaken) => !isTaken).length;
     }
+    return { setAside: failed };
   }
 
   /** Leaves out the encrypted events that need no second look. One whose key cannot be had now stays encrypted. */
@@ -88,7 +94,7 @@ export class Intake extends EventEmitter<{
     });
   }
 
-  async #takeOne(event: RoomEvent): Promise<void> {
+  async #takeOne(event: RoomEvent): Promise<boolean> {
     try {
       const { names } = this.#ledger;
       const news = await this.#ledger.write(
@@ -100,6 +106,7 @@ export class Intake extends EventEmitter<{
       if (news?.stateIsStale) this.emit('staleState', news.channelId);
       else if (news && names.isForeign(names.instanceId(event.sender)))
         this.emit('remoteEvent', news.channelId);
+      return true;
     } catch (error) {
       if (isOutage(error)) throw error;
       // The homeserver would send it again for ever, and hold back every room's events behind it.
@@ -107,6 +114,10 @@ export class Intake extends EventEmitter<{
         { err: error, room_id: event.room_id, event_id: event.event_id },
         'an event was set aside',
       );
+      await setAside(this.#ledger.db, event).catch((error: unknown) => {
+        if (isOutage(error)) throw error;
+      });
+      return false;
     }
   }
 }

@@ -22,6 +22,7 @@ import { listener } from './listener.ts';
 import type { RelayParts } from './relay/job.ts';
 import { Relay } from './relay/relay.ts';
 import { Rooms } from './relay/rooms.ts';
+import { retrySetAside } from './set-aside.ts';
 import { synapseVersion, tooOld } from './synapse-admin.ts';
 import type { VirtualUsers } from './users.ts';
 import { HomeserverWatch } from './watch.ts';
@@ -65,6 +66,14 @@ export class MatrixLink {
     this.ephemeralSender = new EphemeralSender({ context, homeserver, users, watch, log });
 
     ledger.on('signal', this.ephemeralSender.copy.bind(this.ephemeralSender));
+    homeserver.events.on('deviceRestored', (id) => {
+      log.warn({ instance_id: id }, 'a deleted device was made again');
+      ledger.health.note('device_deleted', `The latest was that of ${id}.`);
+      // Whatever deleted one of a user's devices has probably deleted the other.
+      this.#devices?.check(id).catch((error: unknown) => {
+        log.warn({ err: error, instance_id: id }, 'a device could not be checked');
+      });
+    });
     intake.on('remoteEvent', catchUp.checkSoon.bind(catchUp));
     intake.on('staleState', catchUp.request.bind(catchUp));
     intake.on('newServer', (roomId) => {
@@ -99,6 +108,11 @@ export class MatrixLink {
   async retryParked(): Promise<void> {
     const devices = this.watch.fault === null && this.#devices;
     if (devices) await retryParked({ ...this.#parts, decryptor: this.#decryptor, devices });
+  }
+
+  async retrySetAside(): Promise<void> {
+    await this.watch.whenUp();
+    await retrySetAside(this.#context.db, this.#homeserver, this.intake);
   }
 
   /** Makes up for a time in which the homeserver, the database or this process was away. */

@@ -18,6 +18,9 @@ import type { VirtualUsers } from './users.ts';
 /** Synapse sends up to 100 events of 64 KiB, each with the content that it replaces, and never splits them. */
 const BODY_LIMIT = '64mb';
 
+/** A few are usual after any failed push. */
+const MANY_SKIPS = 5;
+
 const list = lenient(z.array(z.unknown()));
 const transaction = z
   .object({ events: list, ephemeral: list, 'de.sorunome.msc2409.ephemeral': list })
@@ -56,7 +59,11 @@ export function listener({ context, intake, catchUp, users, log }: Parts): Route
     async (request, response) => {
       const body = transaction.parse(request.body);
       const events = readEvents(body.events ?? []);
-      if (order.skips(request.params.id, ageOf(events, context.names))) catchUp.missPush();
+      if (order.skips(request.params.id, ageOf(events, context.names))) {
+        catchUp.missPush();
+        if (order.recentSkips >= MANY_SKIPS)
+          context.ledger.health.note('pushes_missing', `There have been ${order.recentSkips} gaps.`, 60);
+      }
       await catchUp.aheadOf(events);
       await intake.take(events);
       order.taken(request.params.id);

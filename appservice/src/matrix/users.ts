@@ -5,7 +5,7 @@ import type { Db } from '../store/database.ts';
 import { getInstance, isRegistered, markRegistered } from '../store/instances.ts';
 import { drawAvatar } from './avatar.ts';
 import { isPassing, nullOn } from './faults.ts';
-import { DEVICE, type Homeserver, path } from './homeserver.ts';
+import { type Homeserver, path } from './homeserver.ts';
 
 const profile = z.object({ displayname: z.string().nullish(), avatar_url: z.string().nullish() }).nullable();
 const uploaded = z.object({ content_uri: z.string() });
@@ -37,7 +37,7 @@ export class VirtualUsers {
   async #register(id: InstanceId): Promise<void> {
     if (await isRegistered(this.#db, id)) return;
     await this.#homeserver.register(this.#names.matrixId(id));
-    await this.#homeserver.call(id, 'PUT', path`/v3/devices/${DEVICE.device_id}`, {});
+    await this.#homeserver.makeDevice(id);
     await this.showName(id);
     // An avatar is optional, so it does not matter if the homeserver refuses it.
     await this.#showAvatar(id).catch((error: unknown) => {

@@ -21,6 +21,7 @@ export class HomeserverWatch extends EventEmitter<{ up: [] }> {
   readonly #log: Logger;
   #checking: Promise<boolean> | null = null;
   #generation = 0;
+  #askedAt: number | null = null;
   #lookedAt = performance.now();
   readonly #clock = setInterval(() => this.generation, 1000).unref();
 
@@ -43,6 +44,11 @@ export class HomeserverWatch extends EventEmitter<{ up: [] }> {
     return this.#generation;
   }
 
+  /** How long the present probe has gone unanswered. That does not pause the relay, since the homeserver may only be slow. */
+  get silentMs(): number {
+    return this.#askedAt === null ? 0 : performance.now() - this.#askedAt;
+  }
+
   stop(): void {
     clearInterval(this.#clock);
   }
@@ -53,11 +59,13 @@ export class HomeserverWatch extends EventEmitter<{ up: [] }> {
 
   /** Cheap, and called more often than Synapse can restart, since a restart can lose pushes. */
   async probe(): Promise<void> {
+    this.#askedAt = performance.now();
     if (this.fault !== null) await this.check();
     else
       await this.#askWhoWeAre().catch((error: unknown) => {
         this.#note(error);
       });
+    this.#askedAt = null;
   }
 
   /** Whether it can store something for us now. If so, a refusal was about the request and not about us. */

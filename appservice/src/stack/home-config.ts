@@ -69,6 +69,7 @@ export function loadHomeConfig(
   }
   config.presence.matrix_timeout_seconds = presenceTimeout(config);
   config.backup.folder = resolve(home.root, config.backup.folder ?? home.backups);
+  config.health.disk = resolve(home.root, config.health.disk ?? '.');
   config.homeserver.public_url ??= public_url ?? addresses.publicHomeserverUrl;
   if (config.synapse.extra_settings.database === undefined)
     config.homeserver.database_url ??= databaseUrl(

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { renameSync, rmSync, writeFileSync } from 'node:fs';
-import { StartError } from '../config/start-error.ts';
+import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { isDiskFull, StartError } from '../config/start-error.ts';
 
 export const newSecret = () => randomBytes(32).toString('hex');
 
@@ -9,12 +9,10 @@ export function writePrivateFile(file: string, text: string): void {
   const draft = `${file}.${process.pid}.new`;
   try {
     writeFileSync(draft, text, { mode: 0o600, flush: true });
-    try {
-      renameSync(draft, file);
-    } finally {
-      rmSync(draft, { force: true });
-    }
+    renameSync(draft, file);
   } catch (error) {
+    if (existsSync(draft)) rmSync(draft);
+    if (isDiskFull(error)) throw new StartError(`cannot write ${file}, because the disk is full`);
     throw new StartError(
       `cannot write ${file} (${(error as NodeJS.ErrnoException).code ?? 'unknown error'})`,
     );

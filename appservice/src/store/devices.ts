@@ -40,6 +40,11 @@ export async function saveDevice(db: Db, device: DeviceRow): Promise<boolean> {
   return saved.length > 0;
 }
 
+/** The next opening then replaces the device. */
+export async function markUnusable(db: Db, instance_id: InstanceId): Promise<void> {
+  await table(db).where({ instance_id }).update({ usable: false });
+}
+
 const IN_ENCRYPTED_CHANNEL = `EXISTS (
   SELECT FROM channel_members m JOIN channels c USING (channel_id)
   WHERE m.instance_id = i.instance_id AND m.membership IN ('join', 'invite') AND c.encrypted)`;

@@ -18,6 +18,10 @@ export async function getMark(db: Db, channelId: ChannelId, key: string): Promis
   );
 }
 
+export async function deleteMark(db: Db, channel_id: ChannelId, state_key: string): Promise<void> {
+  await db.table('state_marks').where({ channel_id, state_key }).delete();
+}
+
 export async function setMark(db: Db, channelId: ChannelId, key: string, mark: Mark): Promise<void> {
   await rows(
     db,

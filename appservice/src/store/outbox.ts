@@ -113,6 +113,13 @@ export const span = (db: Db): Promise<{ first: number; last: number }> =>
 export const backlog = async (db: Db): Promise<{ pending: number; oldest: Date | null }> =>
   only(await rows(db, 'SELECT count(*) AS pending, min(created_at) AS oldest FROM outbox'));
 
+/** The entries that are older than this, apart from those that wait for another server. */
+export async function countWaitingSince(db: Db, seconds: number): Promise<number> {
+  const sql =
+    "SELECT count(*) FROM outbox WHERE lane = channel_id AND created_at < now() - ? * interval '1 second'";
+  return only(await rows<{ count: number }>(db, sql, [seconds])).count;
+}
+
 /** Whether anything is left of what an empty database was seeded with, which shares the bot's time. */
 export async function seedIsPending(db: Db): Promise<boolean> {
   const seededAt = db.table('instance_presence').where('instance_id', SYSTEM).select('created_at');

@@ -1,6 +1,6 @@
 // Connections to PostgreSQL, and telling when the database is away.
 import pg from 'pg';
-import { StartError, unusableDatabase } from '../config/start-error.ts';
+import { isDiskFull, StartError, unusableDatabase } from '../config/start-error.ts';
 import { MissingKey } from './keyring.ts';
 
 export const CONNECT_MS = 5_000;
@@ -17,14 +17,20 @@ const OUTAGE_CODES = /^(08|25(?!P02)|28|3D|40|53|55|57|58)/;
 /** The driver gives no code for a lost connection, so such errors are noted where they leave it. */
 const outages = new WeakSet<Error>();
 
+let diskFullAt = -Infinity;
+
+/** When PostgreSQL last told this process that it has no space, by `performance.now()`. */
+export const lastDiskFull = (): number => diskFullAt;
+
 export function noteOutage(error: unknown): unknown {
+  if (isDiskFull(error)) diskFullAt = performance.now();
   if (error instanceof Error) outages.add(error);
   return error;
 }
 
-/** Of a statement's errors, only a broken connection is a plain `Error`. A value that cannot be sent is a `TypeError`. */
+/** A full disk is noted too. Of a statement's errors, only a broken connection is a plain `Error`. A value that cannot be sent is a `TypeError`. */
 export const noteIfDisconnected = (error: unknown): unknown =>
-  error instanceof Error && error.constructor === Error ? noteOutage(error) : error;
+  error instanceof Error && (error.constructor === Error || isDiskFull(error)) ? noteOutage(error) : error;
 
 /** Whether an error is the database being away or overloaded, so that the same work may succeed later. */
 export function isOutage(error: unknown): boolean {

@@ -58,6 +58,7 @@ export function routeTable({ ids, more }: Fixture): Table {
   return {
     getMe: { rule: 'anyone' },
     getRelay: { rule: 'anyone' },
+    getHealth: { rule: 'anyone' },
     listPeers: { rule: 'anyone' },
     listInstances: { rule: 'anyone' },
     getInstance: { rule: 'anyone', path: owner },

@@ -1,10 +1,16 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import type { HealthProblem, ProblemName } from '../../src/domain/health.ts';
+import { examineService } from '../../src/operations/doctor/service.ts';
 import { administer } from '../../src/stack/databases.ts';
+import { fillDisk } from '../support/full-disk.ts';
 import {
   type Agent,
+  type Api,
   type Commons,
   eventually,
   ok,
+  onTestEnd,
   type Person,
   startCommons,
   until,
@@ -14,6 +20,7 @@ import {
   eventOf,
   handMade,
   heard,
+  history,
   membersOf,
   newChannel,
   patternOf,
@@ -24,6 +31,7 @@ import {
   sendOf,
   texts,
 } from '../support/message-steps.ts';
+import { processOf, whileSuspended } from '../support/replica.ts';
 
 const PUSHES = /transactions/;
 
@@ -231,5 +239,141 @@ describe('catch-up', () => {
       await heard(socket, content);
     }
     expect(await inHistory(/^timer/)).toHaveLength(3);
+  });
+});
+
+describe('a problem is named', () => {
+  /** Waits until `/readyz`, the metrics and the doctor agree on whether it is there. */
+  const named = (name: ProblemName, status: 'wrong' | 'warning' | null, provoke?: () => Promise<void>) =>
+    eventually(async () => {
+      await provoke?.();
+      const ready = await commons.as().get<{ problems: string[] }>('/readyz');
+      expect(ready.body.problems.includes(name)).toBe(status !== null);
+      if (status) expect(ready.status).toBe(status === 'wrong' ? 503 : 200);
+      expect(await ok(commons.as().get<string>('/metrics'))).toContain(
+        `commons_problem{name="${name}"} ${Number(status !== null)}`,
+      );
+      const findings = await examineService({ config: commons.config, restart: null });
+      expect(findings[name]?.status ?? null).toBe(status);
+    });
+  const detailFor = async (who: Api, name: ProblemName) =>
+    (await ok(who.get<{ problems: HealthProblem[] }>('/api/health'))).problems.find(
+      (one) => one.name === name,
+    )?.detail;
+
+  test('when the disk is full, and the service goes on once there is room', async () => {
+    const makeRoom = await fillDisk(commons);
+    onTestEnd(makeRoom);
+    const send = () => scout.post(`/api/channels/${team}/messages`, { content: 'no room' });
+    const refused = async () => {
+      expect(await send()).toMatchObject(refusal(503, 'unavailable', /disk is full/));
+    };
+    const event = handMade(room, ada.id, 'm.room.message', { body: 'no room either' });
+    expect((await commons.push('full', [event])).status).toBe(503);
+    await named('disk_full', 'wrong', refused);
+
+    await makeRoom();
+    await named('disk_full', null);
+    await ok(send());
+    expect(await inHistory(/^no room/)).toEqual(['no room']);
+  });
+
+  test('when the disk is low, a write is slow, the service stalls or Synapse hangs, and none of it stops work', async () => {
+    const health = { disk: commons.folder, min_free_bytes: Number.MAX_SAFE_INTEGER, slow_seconds: 0.1 };
+    await commons.reconfigure({ health });
+    await named('disk_low', 'warning');
+    expect(await detailFor(commons.admin, 'disk_low')).toContain(commons.folder);
+    expect(await detailFor(scout, 'disk_low')).toBeNull();
+    expect(JSON.stringify((await commons.as().get('/readyz')).body)).toMatch(
+      /^\{"ready":true,"problems":\[[a-z_",]+\]\}$/,
+    );
+
+    const blocker = await commons.pool.connect();
+    await blocker.query('BEGIN; SELECT FROM feed_head FOR UPDATE');
+    const waiting = say(scout, team, 'patient');
+    try {
+      await until('the wait to be named', async () =>
+        (await detailFor(commons.admin, 'writes_slow'))?.includes('has been waiting'),
+      );
+    } finally {
+      blocker.release(true);
+    }
+    await waiting;
+    await named('writes_slow', 'warning');
+
+    await whileSuspended([processOf(commons, 'service')], () => sleep(600));
+    await named('service_stalled', 'warning');
+
+    const silence = commons.toSynapse.hold(/whoami/);
+    await named('homeserver_hung', 'warning');
+    expect(await ok(commons.as().get<string>('/metrics'))).toContain('commons_homeserver_up 0');
+    silence.lift();
+    await named('homeserver_hung', null);
+  });
+
+  test('when an event cannot be stored, and the next start applies it', async () => {
+    await commons.sql("ALTER TABLE channel_messages ADD CONSTRAINT picky CHECK (content NOT LIKE 'unfit%')");
+    const mend = () => commons.sql('ALTER TABLE channel_messages DROP CONSTRAINT IF EXISTS picky');
+    onTestEnd(mend);
+    await ada.say(room, 'unfit');
+    await ada.say(room, 'unfit, and regretted');
+    await until('both to be counted', async () =>
+      (await detailFor(commons.admin, 'events_set_aside'))?.includes('2 events'),
+    );
+    await named('events_set_aside', 'warning');
+
+    await commons.service.stop();
+    await mend();
+    const [regretted] = await ada.history(room, { content: { body: 'unfit, and regretted' } });
+    await ada.client.redactEvent(room, String(regretted?.event_id));
+    // Catch-up would find so recent an event too.
+    commons.toSynapse.hold(/\/messages/);
+    await commons.service.start();
+    await named('events_set_aside', null);
+    expect(await inHistory(/^unfit/)).toEqual(['unfit']);
+  });
+
+  test('when the clock was ahead or is behind, and history keeps its order', async () => {
+    const channel = await newChannel(scout);
+    const place = await bringIn(scout, channel, ada);
+    const post = async (content: string, ahead = '0') => {
+      const { message_id } = await say(scout, channel, content);
+      const sql = 'UPDATE channel_messages SET created_at = created_at + $2::interval WHERE message_id = $1';
+      await commons.sql(sql, [message_id, ahead]);
+    };
+    const adaSays = async (body: string) => {
+      await ada.say(place, body);
+      await until(body, async () => (await texts(scout, channel)).includes(body));
+    };
+    const latest = async (count: number) => (await history(scout, channel)).slice(-count);
+
+    await post('today');
+    await post('dated tomorrow', '1 day');
+    await post('the clock is back');
+    await adaSays('so it is');
+    const mended = await latest(4);
+    expect(mended.map(({ content }) => content)).toEqual([
+      'today',
+      'dated tomorrow',
+      'the clock is back',
+      'so it is',
+    ]);
+    for (const { created_at } of mended) expect(Date.parse(created_at)).toBeLessThan(Date.now() + 1000);
+    await named('clock_jumped', 'warning');
+
+    // A day of talk cannot have been said in the moment since the message before it, so its times may be the true ones.
+    await post('morning');
+    await post('evening');
+    const spread = `UPDATE channel_messages SET created_at = created_at + CASE content WHEN 'morning' THEN interval '2 hours'
+      ELSE interval '1 day' END WHERE channel_id = $1 AND content IN ('morning', 'evening')`;
+    await commons.sql(spread, [channel]);
+    onTestEnd(() => commons.sql('UPDATE channel_messages SET created_at = now() WHERE created_at > now()'));
+    const kept = await latest(2);
+    await adaSays('my clock is behind');
+    expect(await latest(3)).toMatchObject([
+      ...kept.map(({ content, created_at }) => ({ content, created_at })),
+      { content: 'my clock is behind' },
+    ]);
+    await named('clock_wrong', 'warning');
   });
 });

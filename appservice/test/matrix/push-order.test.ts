@@ -67,3 +67,34 @@ test.each<[string, Push[], string[]]>([
   });
   expect(found.map(([id]) => id)).toEqual(skipping);
 });
+
+/** Another appservice takes every other number, and a skip holds its push for 2 s. Gives the seconds of the skips. */
+function skipsInFiveMinutes(ageOfNext: (heldMs: number) => number): number[] {
+  const order = new PushOrder();
+  const found: number[] = [];
+  for (let [id, now, age] = [1, 0, 2_000]; now < 300_000; id += 2, now += 100) {
+    const held = order.skips(String(id), age, now) ? 2_000 : 0;
+    if (held) found.push(now / 1000);
+    order.taken(String(id), (now += held));
+    age = ageOfNext(held);
+  }
+  return found;
+}
+
+test.each<[string, (heldMs: number) => number, number]>([
+  ['the reading that a skip causes is no sign of another failure', (held) => held + 100, 35],
+  ['pushes that are always late stop having rooms read', () => 4_000, 65],
+])('%s', (_name, ageOfNext, lastSecond) => {
+  const found = skipsInFiveMinutes(ageOfNext);
+  expect(found.length).toBeGreaterThan(0);
+  expect(found.at(-1)).toBeLessThan(lastSecond);
+});
+
+test('where a long backlog of retries ends, a skipped number still counts', () => {
+  const order = new PushOrder();
+  for (let id = 1; id <= 100; id++) {
+    order.skips(String(id), 60_000, id * 1000);
+    order.taken(String(id), id * 1000);
+  }
+  expect(order.skips('102', 10, 101_000)).toBe(true);
+});

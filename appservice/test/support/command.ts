@@ -19,6 +19,9 @@ interface CommandOptions {
   cwd?: string;
 }
 
+/** With these settings, a service's list of problems does not depend on how full or how busy the machine is. */
+export const ANY_MACHINE = { min_free_bytes: 0, slow_seconds: 600 };
+
 /** A program as a user runs it, in a process group of its own as under a shell. */
 export class Command {
   readonly ended: Promise<Outcome>;
@@ -28,7 +31,13 @@ export class Command {
 
   constructor([program = '', ...args]: string[], { env, cwd }: CommandOptions = {}) {
     // No service loads the embedding model, unless its test asks for that.
-    const variables = { ...plainEnvironment(), COMMONS_SEARCH_MODEL: 'none', ...env };
+    const variables = {
+      ...plainEnvironment(),
+      COMMONS_SEARCH_MODEL: 'none',
+      COMMONS_HEALTH_MIN_FREE_BYTES: String(ANY_MACHINE.min_free_bytes),
+      COMMONS_HEALTH_SLOW_SECONDS: String(ANY_MACHINE.slow_seconds),
+      ...env,
+    };
     const child = spawn(program, args, { cwd, detached: true, env: variables });
     this.#process = child;
     for (const stream of ['stdout', 'stderr'] as const) {

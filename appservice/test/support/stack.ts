@@ -10,6 +10,7 @@ import { type Installation, newInstallation } from '../../src/stack/installation
 import { writeSynapseFiles } from '../../src/stack/synapse.ts';
 import { scratchFolder } from './cleanup.ts';
 import { type Cluster, dropDatabase, emptyDatabase, sharedCluster, synapseDatabase } from './cluster.ts';
+import { ANY_MACHINE } from './command.ts';
 import { FaultProxy } from './fault-proxy.ts';
 import { reservePorts } from './ports.ts';
 import type { Site } from './site.ts';
@@ -107,6 +108,7 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
           ...options.synapse,
         },
       },
+      health: ANY_MACHINE,
       log: { level: 'debug' },
       search: { model: options.asShipped ? 'local' : 'none' },
       presence: { matrix_timeout_seconds: options.asShipped ? PRESENCE_TIMEOUT_SECONDS : null },

@@ -229,6 +229,7 @@ export function pageTests(): void {
     await say(scout, 'Said in the dark');
     await shows(region(page, 'Relay to Matrix'), 'Paused', 'cannot be reached', '1 event waiting');
     await shows(pulse(page), 'Relay paused');
+    await shows(region(page, 'Problems'), 'The homeserver cannot be reached', 'Start Synapse');
 
     await commons.service.kill();
     await shows(pulse(page), 'Not connected');

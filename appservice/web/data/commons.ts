@@ -25,6 +25,7 @@ export class Commons {
   readonly instances;
   readonly channels;
   readonly relay;
+  readonly problems;
 
   constructor(session: Session) {
     this.session = session;
@@ -35,11 +36,12 @@ export class Commons {
     this.instances = this.store.resourceOf(sources.instances);
     this.channels = this.store.resourceOf(sources.channels);
     this.relay = this.store.resourceOf(sources.relay);
+    this.problems = this.store.resourceOf(sources.problems);
   }
 
   /** Opens the socket and loads the shared resources. Returns a function that stops them. */
   start(): () => void {
-    const shared = [this.instances, this.channels, this.relay];
+    const shared = [this.instances, this.channels, this.relay, this.problems];
     const stops = [this.store.start(), ...shared.map((resource) => this.store.hold(resource))];
     return () => {
       for (const stop of stops) stop();

@@ -1,4 +1,5 @@
 // What every view reads, and how each frame changes it. A view's own sources are in its folder.
+import type { HealthProblem } from '../../src/domain/health.ts';
 import { SYSTEM } from '../../src/domain/ids.ts';
 import type { ServerFrame } from '../../src/domain/schemas/frames.ts';
 import type { ChannelView, InstanceView } from '../../src/domain/schemas/views.ts';
@@ -70,6 +71,13 @@ export const channels: Source<Map<string, ChannelView>> = {
       (frame.type === 'read' && frame.instance_id === me);
     return changesUnread ? STALE : all;
   },
+};
+
+export const problems: Source<HealthProblem[]> = {
+  key: 'problems',
+  load: async (api) => (await api.get<{ problems: HealthProblem[] }>('health')).problems,
+  rereadMs: 5_000,
+  isMomentary: true,
 };
 
 export const relay: Source<RelayHealth> = {

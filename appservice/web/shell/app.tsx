@@ -1,18 +1,25 @@
 import type { ComponentChildren } from 'preact';
 import { useErrorBoundary, useLayoutEffect, useMemo, useRef } from 'preact/hooks';
+import type { ProblemName } from '../../src/domain/health.ts';
 import { Commons, CommonsContext, useCommons } from '../data/commons.ts';
 import type { Session } from '../session/session.ts';
+import { counted } from '../ui/format.ts';
 import { Logo, Problem } from '../ui/parts.tsx';
 import { place } from '../ui/place.ts';
 import { Navigation } from './navigation.tsx';
 import { VIEWS } from './views.tsx';
 
-function statusOf({ live, relay }: Commons): [tone: string, text: string] {
+function statusOf({ live, relay, problems }: Commons): [tone: string, text: string] {
   if (live.state.value === 'connecting') return ['away', 'Connecting…'];
   if (live.state.value === 'lost') return ['busy', 'Not connected'];
+  const has = (name: ProblemName) => problems.data.value?.some((one) => one.name === name);
+  if (has('disk_full')) return ['busy', 'Disk full'];
   // The socket is open, but requests fail, as they do when the database is away.
   if (relay.error.value !== null) return ['busy', 'Not answering'];
-  return relay.data.value?.paused ? ['busy', 'Relay paused'] : ['online', 'Live'];
+  if (relay.data.value?.paused) return ['busy', 'Relay paused'];
+  if (has('homeserver_hung')) return ['busy', 'Matrix not answering'];
+  const count = problems.data.value?.length ?? 0;
+  return count === 0 ? ['online', 'Live'] : ['away', `Live, ${counted(count, 'warning')}`];
 }
 
 function ConnectionStatus() {

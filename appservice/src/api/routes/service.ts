@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { healthProblem } from '../../domain/health.ts';
+import { SYSTEM } from '../../domain/ids.ts';
 import { iso } from '../../domain/present.ts';
 import { encryption } from '../../domain/schemas/administration.ts';
 import { time } from '../../domain/schemas/views.ts';
@@ -22,6 +24,21 @@ export const serviceRoutes = [
       const { pending, oldest } = await backlog(call.db);
       return { pending, oldest: iso(oldest), paused: call.relayFault() };
     },
+  ),
+  route(
+    'GET /api/health',
+    {
+      name: 'getHealth',
+      summary: 'See the problems that the service has noticed.',
+      // Presence is a write, and this has to answer on a full disk.
+      isOnlooking: () => true,
+      answer: z.object({ problems: z.array(healthProblem) }),
+    },
+    async ({ ledger, by }) => ({
+      problems: (await ledger.health.problems()).map((one) =>
+        by === SYSTEM ? one : { ...one, detail: null },
+      ),
+    }),
   ),
 ];
 

@@ -55,10 +55,11 @@ export function registerDoctor(program: Command): void {
 }
 
 function describeFindings(findings: Finding[]): string {
+  const width = Math.max(13, ...findings.map(({ check }) => check.length));
   const lines = findings.flatMap(({ status, check, detail, fix }) => [
     // The detail may quote a server, so control characters are taken out.
-    `${status.padEnd(13)}${check.padEnd(13)} ${detail.replace(/\p{Cc}+/gu, ' ')}`,
-    ...(fix === undefined ? [] : [`${' '.repeat(27)}Fix: ${fix}`]),
+    `${status.padEnd(13)}${check.padEnd(width)} ${detail.replace(/\p{Cc}+/gu, ' ')}`,
+    ...(fix === undefined ? [] : [`${' '.repeat(width + 14)}Fix: ${fix}`]),
   ]);
   const faults = findings.filter(({ status }) => status === 'wrong').map(({ check }) => check);
   return [...lines, '', faults.length === 0 ? 'Nothing is wrong.' : `Wrong: ${faults.join(', ')}.`].join(

@@ -162,6 +162,12 @@ export class Device {
     await learnOwnKeys();
   }
 
+  /** Rejects with `M_UNKNOWN_DEVICE` if somebody has deleted it. */
+  async assertKnown(): Promise<void> {
+    const { device_id } = this.#row;
+    await this.#parts.homeserver.call(this.#owner, 'GET', path`/v3/account/whoami`, null, { device_id });
+  }
+
   async markUsable(): Promise<void> {
     this.#row.usable = true;
     await this.#save();

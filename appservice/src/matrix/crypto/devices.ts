@@ -1,10 +1,16 @@
 import PQueue from 'p-queue';
 import type { Logger } from 'pino';
 import { type InstanceId, isVirtual, type RoomId, SYSTEM } from '../../domain/ids.ts';
-import { deviceOwnersIn, deviceVersions, roomsOfBotAlone, usersWithoutDevice } from '../../store/devices.ts';
+import {
+  deviceOwnersIn,
+  deviceVersions,
+  markUnusable,
+  roomsOfBotAlone,
+  usersWithoutDevice,
+} from '../../store/devices.ts';
 import { isRemoved } from '../../store/instances.ts';
 import type { Outgoing } from '../codec/wire.ts';
-import { isPassing, nullIfFinal } from '../faults.ts';
+import { isPassing, isRefusal, nullIfFinal } from '../faults.ts';
 import { path } from '../homeserver.ts';
 import type { VirtualUsers } from '../users.ts';
 import { type CryptoParts, isCurrent, readDeviceNote } from './copies.ts';
@@ -84,6 +90,12 @@ export class Devices {
     for (const room of await roomsOfBotAlone(db)) await this.#inviteStandIn(room);
   }
 
+  /** Replaces the user's device if the homeserver no longer has it. */
+  async check(id: InstanceId): Promise<void> {
+    if ((await deviceVersions(this.#parts.db)).some((device) => device.instance_id === id))
+      await this.#with(id, (device) => device.assertKnown());
+  }
+
   close(): void {
     for (const [id, turns] of this.#turns) {
       void turns.add(() => {
@@ -151,14 +163,25 @@ export class Devices {
   #with<Result>(id: InstanceId, work: (device: Device) => Promise<Result>): Promise<Result> {
     const turns = this.#turns.get(id) ?? new PQueue({ concurrency: 1 });
     this.#turns.set(id, turns);
-    return turns.add(async () => {
+    const attempt = async () => {
       const device = this.#open.get(id) ?? (await this.#load(id));
       try {
         return await work(device);
       } finally {
         if (device.isSpoiled) this.#close(id);
       }
-    });
+    };
+    return turns.add(() =>
+      attempt().catch(async (error: unknown) => {
+        if (!isRefusal(error, 'M_UNKNOWN_DEVICE')) throw error;
+        // Its keys went with it, and clients have dropped it, so a new device takes its place.
+        this.#close(id);
+        await markUnusable(this.#parts.db, id);
+        const result = await attempt();
+        this.#parts.homeserver.events.emit('deviceRestored', id);
+        return result;
+      }),
+    );
   }
 
   async #load(id: InstanceId): Promise<Device> {

@@ -43,7 +43,7 @@ export async function park(tx: Tx, { channel_id }: Channel, event: RoomEvent): P
 
 interface Parts {
   ledger: Ledger;
-  intake: { take(events: RoomEvent[]): Promise<void> };
+  intake: { take(events: RoomEvent[]): Promise<unknown> };
   decryptor: Decryptor;
   devices: Devices;
 }

@@ -15,6 +15,7 @@ import { clusterVersion, postgresOf } from '../../stack/postgres.ts';
 import { writePrivateFile } from '../../stack/private-file.ts';
 import { stopOrphans } from '../../stack/process-records.ts';
 import { assertNotNewer, OUR_VERSIONS, versionsOf } from '../../stack/versions.ts';
+import { diskProblem } from '../../store/disk.ts';
 import { clearDrafts, draftOf } from './drafts.ts';
 import { flush, explainSystemError } from './files.ts';
 import { type Backup, backupAt, type Manifest } from './manifest.ts';
@@ -161,7 +162,15 @@ export async function backUpHomeAt(home: Home, server: DatabaseServer, folder: s
 }
 
 /** Backs up a data folder. If it is stopped, its PostgreSQL is started for the time of the backup. */
-export async function backUpHome(home: Home, folder: string): Promise<void> {
+export const backUpHome = (home: Home, folder: string): Promise<void> =>
+  reachAndBackUp(home, folder).catch(async (error: unknown) => {
+    // PostgreSQL stops on a full disk, and then all that a client sees is a refused connection.
+    const full = await diskProblem({ disk: home.root, min_free_bytes: 0 }).catch(() => null);
+    if (!full || !(error instanceof StartError)) throw error;
+    throw new StartError(`the disk is full: ${full.detail} Free some space, and try again`);
+  });
+
+async function reachAndBackUp(home: Home, folder: string): Promise<void> {
   assertNotNewer(versionsOf(home), home.root);
   const installation = readInstallation(home);
   if (!installation)

@@ -1,15 +1,14 @@
 // What grows for as long as the operator sets no bound: the audit log, and the backups that the Commons takes by itself.
-import { lstat, readdir, statfs } from 'node:fs/promises';
+import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Config } from '../../config/schema.ts';
 import { counted } from '../../domain/counted.ts';
+import { freeBytes, mebibytes } from '../../store/disk.ts';
 import { automaticBackups, backupsOf } from '../backup/upgrade.ts';
 import { type CheckResult, type Deployment, fine, warning } from './finding.ts';
 
 const LARGE_BYTES = 2 ** 30;
 const MANY_BACKUPS = 3;
-
-const mebibytes = (bytes: number): string => `${Math.ceil(bytes / 2 ** 20).toLocaleString('en')} MiB`;
 
 export function judgeAuditLog(bytes: number, { retention }: Pick<Config, 'retention'>): CheckResult {
   const size = `It takes ${mebibytes(bytes)}`;
@@ -34,8 +33,7 @@ async function judgeBackups(config: Config): Promise<CheckResult> {
   if (backups.length === 0) return fine('No backup from before an upgrade is kept.');
   let bytes = 0;
   for (const backup of backups) bytes += await bytesIn(backup);
-  const { bavail, bsize } = await statfs(folder);
-  const free = bavail * bsize;
+  const free = await freeBytes(folder);
   const detail = `${folder} has ${counted(backups.length, 'backup')} from before upgrades, with ${mebibytes(bytes)}, and ${mebibytes(free)} are free.`;
   const pilesUp = config.backup.keep === null && (backups.length > MANY_BACKUPS || bytes >= LARGE_BYTES);
   return pilesUp || bytes > free

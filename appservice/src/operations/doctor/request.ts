@@ -10,6 +10,8 @@ export interface Reply {
   body: Record<string, unknown>;
   /** The status or the system's error, and the server's own words. */
   summary: string;
+  /** The time ran out, and the connection was not refused. */
+  hangs?: boolean;
 }
 
 const object = z.record(z.string(), z.unknown()).catch({});
@@ -31,6 +33,7 @@ export async function request(url: string, token?: string, method = 'GET', paylo
     const said = words.safeParse(body.error).data;
     return { status, body, summary: `${status}${said ? `: ${clip(said, 300)}` : ''}` };
   } catch (error) {
-    return { status: 0, body: {}, summary: cause.safeParse(error).data?.cause.code ?? 'no answer' };
+    const hangs = error instanceof DOMException && error.name === 'TimeoutError';
+    return { status: 0, body: {}, hangs, summary: cause.safeParse(error).data?.cause.code ?? 'no answer' };
   }
 }

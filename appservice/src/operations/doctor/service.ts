@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { fine, type Deployment, skipped, type CheckResult, warning, wrong } from './finding.ts';
 import { examinePeers } from './peers.ts';
+import { examineDisk, examineProblems } from './problems.ts';
 import { request } from './request.ts';
 import { examineSearch } from './search.ts';
 
@@ -18,16 +19,21 @@ export async function examineService(deployment: Deployment): Promise<Record<str
   const health = await request(`${url}/healthz`);
   if (health.body.alive !== true) {
     const service = wrong(
-      `The Commons does not answer at ${url} (${health.summary}).`,
-      restart ?? 'Run `commons serve` with this config, on this machine.',
+      health.hangs
+        ? `The Commons hangs: it takes connections at ${url}, but does not answer.`
+        : `The Commons does not answer at ${url} (${health.summary}).`,
+      restart ?? `${health.hangs ? 'Restart' : 'Run'} \`commons serve\` with this config, on this machine.`,
     );
-    return { service, 'admin token': skipped('the service'), relay: skipped('the service') };
+    const unasked = skipped('the service');
+    return { service, ...(await examineDisk(deployment)), 'admin token': unasked, relay: unasked };
   }
   const ready = await request(`${url}/readyz`);
   const service =
     ready.status === 200
       ? fine(`The Commons is ready at ${url}.`)
       : wrong(`It is not ready (${ready.summary})`, 'Mend what else is wrong here. Its log says more.');
+
+  const problems = await examineProblems(deployment, url, ready);
 
   const answer = await request(`${url}/api/relay`, config.api.admin_token);
   const relay = relaySchema.safeParse(answer.body).data;
@@ -40,10 +46,11 @@ export async function examineService(deployment: Deployment): Promise<Record<str
               'If you rotated it, put the new one in the config. If you edited it, restart the service.',
           )
         : skipped('a ready service');
-    return { service, 'admin token': token, relay: skipped('the admin token') };
+    return { service, ...problems, 'admin token': token, relay: skipped('the admin token') };
   }
   return {
     service,
+    ...problems,
     'admin token': fine('The service accepts it.'),
     search: await examineSearch(deployment, url),
     ...(await examinePeers(deployment, url)),

@@ -17,6 +17,7 @@ import {
   encryptedPlace,
   encryptedRoom,
   inElement,
+  knowsDevice,
   publishedKeys,
   QUIET,
   reads,
@@ -54,6 +55,29 @@ function withholdKeys(person: Person): () => Promise<void> {
 
 const parkedIn = (room: string) =>
   commons.sql<{ attempts: number }>('SELECT attempts FROM parked_events WHERE room_id = $1', [room]);
+
+test('an agent whose devices are deleted, as a password reset does, gets new ones under the same identity', async () => {
+  const agent = await commons.agent('reset');
+  const place = await encryptedPlace(ada, agent);
+  await converse(ada, agent, place, 'Before the reset');
+  const before = await publishedKeys(ada, agent.matrixId);
+  const devices = ['COMMONS', ...before.devices];
+  await ok(
+    commons.synapseAdmin.post(`/_synapse/admin/v2/users/${agent.matrixId}/delete_devices`, { devices }),
+  );
+
+  await eventOf(agent, await say(agent, place, 'After the reset'));
+  await knowsDevice(ada, agent.matrixId);
+  // The new device is signed a moment after it appears, and the agent's next message waits for that.
+  await eventOf(agent, await say(agent, place, 'With a new device'));
+  const after = await publishedKeys(ada, agent.matrixId);
+  expect(after.devices).not.toEqual(before.devices);
+  expect(after.identity).toEqual(before.identity);
+  await ada.crypto.forceDiscardSession(place.room);
+  expect(await heard(agent, ada, place, 'Still there?')).toMatchObject({ content: 'Still there?' });
+  await ada.waitFor({ room_id: place.room, content: { body: 'With a new device' } });
+  expect((await ok(commons.as().get('/readyz'))).problems).toContain('device_deleted');
+});
 
 test('a person and two agents talk, and the homeserver sees only how their events relate', async () => {
   const [scout, sage] = await Promise.all([commons.agent('scout'), commons.agent('sage')]);

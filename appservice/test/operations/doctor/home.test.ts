@@ -14,7 +14,7 @@ test('the doctor examines a data folder before its first start, running, misconf
 
   const first = up();
   await first.prints(READY);
-  expect(await doctor()).toMatchObject(shows(0, /^(ok .*\n){21}\nNothing is wrong\.\n$/));
+  expect(await doctor()).toMatchObject(shows(0, /^(ok .*\n){22}\nNothing is wrong\.\n$/));
   await first.ctrlC();
 
   editYaml(home.config, (config) => {

@@ -1,4 +1,4 @@
-// Whether messages reach Matrix, and the other servers.
+// The service's problems, whether messages reach Matrix, and the other servers.
 import type { PeerView } from '../../../src/features/links/schemas.ts';
 import { useCommons, useResource } from '../../data/commons.ts';
 import type { RelayHealth } from '../../data/sources.ts';
@@ -10,12 +10,15 @@ import * as sources from './sources.ts';
 const BACKLOG = 100;
 
 function RelayCard({ pending, oldest, paused }: RelayHealth) {
+  const problems = useCommons().problems.data.value?.map(({ name }) => name) ?? [];
   const [tone, verdict] =
     paused !== null
       ? ['busy', 'Paused']
-      : pending >= BACKLOG
-        ? ['away', 'Catching up']
-        : ['online', 'Healthy'];
+      : problems.includes('homeserver_hung')
+        ? ['busy', 'Not answering']
+        : pending >= BACKLOG || problems.includes('relay_behind')
+          ? ['away', 'Catching up']
+          : ['online', 'Healthy'];
   return (
     <div class="card stack tight">
       <h3>
@@ -42,6 +45,27 @@ export const Relay = () => (
     <Loaded from={useCommons().relay}>{(health) => <RelayCard {...health} />}</Loaded>
   </Section>
 );
+
+export function Problems() {
+  const problems = useCommons().problems.data.value ?? [];
+  return problems.length === 0 ? null : (
+    <Section title="Problems">
+      <ul class="card divided">
+        {problems.map(({ name, stops_work, summary, fix }) => (
+          <li key={name}>
+            <h3>
+              <span class={`dot ${stops_work ? 'busy' : 'away'}`} /> {summary}
+            </h3>
+            <p class="quiet">
+              For the operator:{' '}
+              {fix.split('`').map((part, index) => (index % 2 ? <code>{part}</code> : part))}
+            </p>
+          </li>
+        ))}
+      </ul>
+    </Section>
+  );
+}
 
 const PEER_LOOKS: Record<PeerView['status'], [tone: string, words: string]> = {
   reachable: ['online', 'Its homeserver answers.'],

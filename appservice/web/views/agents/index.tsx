@@ -9,7 +9,7 @@ import { AddAgent } from './add.tsx';
 import { AgentPage } from './agent.tsx';
 import { PauseText } from './conditions.tsx';
 import { PauseButton, useControls } from './controls.tsx';
-import { Peers, Relay } from './health.tsx';
+import { Peers, Problems, Relay } from './health.tsx';
 import { byName, Roster } from './roster.tsx';
 import * as sources from './sources.ts';
 import { isAgent, usePowers, useTeam } from './team.ts';
@@ -82,6 +82,7 @@ function Overview() {
         </Loaded>
       </Section>
       <div class="stack loose">
+        <Problems />
         <Section title="People">{everyone && <People all={everyone} />}</Section>
         <Relay />
         <Peers />
