@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { identify } from '../../../bin/launcher/process-identity.js';
 import { StartError } from '../config/start-error.ts';
 import type { Home } from './home.ts';
+import { whenHung } from './hang-watch.ts';
 import { LogFile, recordOf } from './logs.ts';
 import { type Part, type ProcessRecord, recordFile, recordProcess } from './process-records.ts';
 
@@ -50,6 +51,7 @@ export class Child {
   readonly #process: ChildProcess;
   readonly #lastLines: string[] = [];
   #outcome: string | undefined;
+  #hungFor: number | undefined;
 
   constructor(home: Home, program: Program) {
     const { part, command, args, env, user, descriptor, stopSignal, pidFile } = program;
@@ -74,7 +76,6 @@ export class Child {
     const { pid } = this.#process;
     const watchdog = pid === undefined ? undefined : startWatchdog(pid, stopSignal);
     const identity = pid === undefined ? undefined : identify(pid);
-    if (pid !== undefined && identity) recordProcess(home, part, { pid, identity, stopSignal, pidFile });
 
     this.ended = once(this.#process, 'exit')
       .then(() => this.#process.signalCode ?? `exit code ${String(this.#process.exitCode)}`, String)
@@ -85,6 +86,14 @@ export class Child {
         await this.#logFile.close();
         this.#outcome = outcome;
       });
+
+    try {
+      if (pid !== undefined && identity) recordProcess(home, part, { pid, identity, stopSignal, pidFile });
+    } catch (error) {
+      // As on a full disk. The caller gets no child to stop, and this one would keep its port.
+      this.#process.kill('SIGKILL');
+      throw error;
+    }
   }
 
   #onLine(line: string): void {
@@ -124,6 +133,22 @@ export class Child {
     }
   }
 
+  /** From now on, it is killed if it hangs. Call it once the child is ready, because a migration answers nobody. */
+  killIfHung(url: string, seconds: number | null): this {
+    const { pid } = this.#process;
+    if (pid === undefined || seconds === null) return this;
+    const over = new AbortController();
+    void this.ended.then(over.abort.bind(over));
+    whenHung(pid, url, seconds, over.signal).then(
+      () => {
+        this.#hungFor = seconds;
+        return this.kill();
+      },
+      () => undefined,
+    );
+    return this;
+  }
+
   signal(name: NodeJS.Signals): void {
     this.#process.kill(name);
   }
@@ -142,6 +167,8 @@ export class Child {
 
   /** Explains an unexpected exit, with the most telling line of the output. */
   failure(): StartError {
+    if (this.#hungFor !== undefined)
+      return new StartError(`${this.title} hung for ${this.#hungFor} s, and was ended; see ${this.log}`);
     const written = this.#lastLines.join('\n').trim();
     // Synapse gives the detail of an error on an indented line below its heading.
     const lines = written.replace(/^(Error\b.*:)\n\s+/gm, '$1 ').split('\n');

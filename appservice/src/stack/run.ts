@@ -8,6 +8,7 @@ import { ensureFirstPerson, withSynapseAdmin } from './accounts.ts';
 import {
   type Address,
   type Addresses,
+  DEFAULT_BASE_PORT,
   httpUrl,
   localAddresses,
   LOOPBACK,
@@ -32,7 +33,7 @@ import { postgresOf, startPostgres } from './postgres.ts';
 import { writePrivateFile } from './private-file.ts';
 import { stopOrphans } from './process-records.ts';
 import { adviceOnName, howToInstall, refuseOwnPorts, writeProxyFile } from './proxy.ts';
-import { respawnService, writeServiceConfig } from './service.ts';
+import { lastBasePort, respawnService, writeServiceConfig } from './service.ts';
 import { RELOAD_SIGNAL, whenAborted } from './stop-signal.ts';
 import { type Launch, Supervised } from './supervised.ts';
 import { configureHome, startSynapse } from './synapse.ts';
@@ -43,7 +44,8 @@ const LOCK_TIMEOUT_MS = 1000;
 
 export interface StackOptions extends NameOptions, ModelOptions {
   home: string;
-  basePort: number;
+  /** If it is left out, that of the last start. */
+  basePort?: number;
   element: boolean;
   /** Runs once PostgreSQL is up, before Synapse or the service can migrate its database. */
   beforeMigration: (home: Home, server: DatabaseServer, config: Config) => Promise<void>;
@@ -56,8 +58,9 @@ interface Running {
 }
 
 /** Runs the stack until the signal, or until it fails to start. Either way nothing is left running. */
-export async function runStack(options: StackOptions, signal: AbortSignal): Promise<void> {
-  const home = makeHome(options.home);
+export async function runStack(given: StackOptions, signal: AbortSignal): Promise<void> {
+  const home = makeHome(given.home);
+  const options = { ...given, basePort: given.basePort ?? lastBasePort(home) ?? DEFAULT_BASE_PORT };
   // `commons federation` finds this process through the lock, and its signal would kill a process with no
   // listener. So the listener comes first.
   const reloads = on(process, RELOAD_SIGNAL);
@@ -100,7 +103,7 @@ export async function runStack(options: StackOptions, signal: AbortSignal): Prom
 /** Adds each part to `running` once it runs, so that the caller can stop it if a later step fails. */
 async function start(
   home: Home,
-  options: StackOptions,
+  options: StackOptions & { basePort: number },
   running: Running,
   signal: AbortSignal,
 ): Promise<{ connection: Connection; reload: () => Promise<void> }> {
@@ -141,7 +144,12 @@ async function start(
   await ensureCommonsDatabase(config.database.url);
   await options.beforeMigration(home, server, config);
 
-  const launchSynapse: Launch = (stop) => startSynapse(home, python, addresses, stop);
+  const patience = config.health.restart_after_seconds;
+  const launchSynapse: Launch = async (stop) =>
+    (await startSynapse(home, python, addresses, stop)).killIfHung(
+      `${httpUrl(addresses.homeserver)}/health`,
+      patience,
+    );
   step(`Starting Synapse on port ${addresses.homeserver.port}`);
   let synapse = (await supervise(launchSynapse)).part;
 
@@ -149,9 +157,10 @@ async function start(
   const { homeserver } = await withSynapseAdmin(home, installation, config);
   const serviceConfig = () => ({ ...config, homeserver });
   writeServiceConfig(home, serviceConfig());
-  const service = await supervise((stop) =>
-    respawnService(home).ready(answersOk(`${config.appservice.url}/readyz`), stop),
-  );
+  const service = await supervise(async (stop) => {
+    const child = await respawnService(home).ready(answersOk(`${config.appservice.url}/readyz`), stop);
+    return child.killIfHung(`${config.appservice.url}/healthz`, patience);
+  });
   const noteApplied = () => {
     writePrivateFile(home.appliedLists, JSON.stringify(config.federation));
   };

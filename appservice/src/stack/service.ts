@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { SERVICE_FLAGS } from '../../../bin/launcher/node-flags.js';
 import { cliEntry } from '../../../bin/launcher/paths.js';
 import { loadConfig } from '../config/load.ts';
+import { readConfigFile } from '../config/read-file.ts';
 import type { Config } from '../config/schema.ts';
 import { configAsYaml } from '../config/synapse-yaml.ts';
 import { Child } from './child.ts';
@@ -19,9 +20,11 @@ export function writeServiceConfig(home: Home, config: Config): void {
 /** The config that the last start merged. */
 export const readServiceConfig = (home: Home): Config => loadConfig({ file: home.serviceConfig, env: {} });
 
-/** The `--base-port` of the last start, if there was one. */
-export const lastBasePort = (home: Home): number | undefined =>
-  existsSync(home.serviceConfig) ? readServiceConfig(home).api.port - 1 : undefined;
+/** The `--base-port` of the last start, if there was one. Another release may have written the file. */
+export function lastBasePort(home: Home): number | undefined {
+  const port = existsSync(home.serviceConfig) && readConfigFile(home.serviceConfig).getIn(['api', 'port']);
+  return port ? Number(port) - 1 : undefined;
+}
 
 /** Returns this process's environment without the COMMONS_ variables, which would override a config file. */
 export const plainEnvironment = (): NodeJS.ProcessEnv =>

@@ -15,6 +15,7 @@ import { Agent } from '../support/agent.ts';
 import { type Command, launcher } from '../support/command.ts';
 import { findSystemdAnalyze } from '../support/find-tools.ts';
 import { Api, commonsCommand, eventually, ok, onTestEnd, scratchFolder, until } from '../support/index.ts';
+import { processOf } from '../support/replica.ts';
 import { say } from '../web/scene.ts';
 import { localStack, READY, stillRunning } from './local-stack.ts';
 
@@ -23,13 +24,20 @@ let running: Command;
 let connection: Connection;
 let scout: Agent;
 
+/** Only the first start is told the ports. */
 async function start(): Promise<void> {
-  running = stack.up([], {
+  const flags = existsSync(stack.home.serviceConfig)
+    ? ['--home', stack.home.root, '--no-element']
+    : stack.flags;
+  const env = {
+    COMMONS_HEALTH_RESTART_AFTER_SECONDS: '10',
     COMMONS_LOG_LEVEL: 'debug',
     COMMONS_LOG_MAX_BYTES: '5000',
     COMMONS_LOG_OLD_FILES: '2',
-  });
+  };
+  running = commonsCommand(['up', ...flags], { env });
   await running.prints(READY);
+  expect(readConnection(stack.home.root).api_url).toBe(`http://127.0.0.1:${stack.basePort + 1}`);
 }
 
 beforeAll(async () => {
@@ -118,10 +126,12 @@ test('the Commons is not ready while the database hangs', async () => {
   expect(await statusOf('/readyz')).toBe(200);
 });
 
-test('a service that dies is restarted', async () => {
-  (await crash('service', 1))();
-  await running.prints(/Started the Commons service again/);
+test('a service that hangs is ended, and restarted like one that has died', async () => {
+  const pids = stack.pids();
+  process.kill(processOf({ folder: stack.home.root }, 'service'), 'SIGSTOP');
+  await running.prints(/the Commons service hung for 10 s[^]*Started the Commons service again/);
   await say(scout, 'after the service');
+  expect(stillRunning(pids)).toEqual(pids.slice(0, 2));
 });
 
 test('while PostgreSQL is dead the Commons is alive and not ready, and each failed restart waits longer', async () => {

@@ -31,9 +31,8 @@ export function registerUp(program: Command): void {
     .addOption(homeOption())
     .option(
       '--base-port <n>',
-      'use ports N to N+9: Element is N, the API N+1, PostgreSQL N+2, a local model N+3, Synapse N+8 and federation on this machine N+9',
+      `use ports N to N+9: Element is N, the API N+1, PostgreSQL N+2, a local model N+3, Synapse N+8 and federation on this machine N+9 (default: that of the last start, or ${DEFAULT_BASE_PORT})`,
       wholeNumber(1024, 65526),
-      DEFAULT_BASE_PORT,
     )
     .addOption(serverNameOption())
     .option(
