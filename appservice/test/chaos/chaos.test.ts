@@ -9,18 +9,20 @@ beforeAll(async () => {
   deployment = await startDeployment();
 });
 
-test('nothing is lost, doubled or out of order when each part is killed and answers are dropped', async () => {
+test('nothing is lost, doubled or out of order when each part is killed, answers are dropped, the disk fills and the clock jumps', async () => {
   const { writers, violations } = await runRound(deployment, {
     seed: 7,
     messages: 60,
     steps: [
       ['kill the leader', 'drop the answers to commits'],
-      ['kill Synapse', 'drop the answers to agents'],
+      ['kill Synapse', 'drop the answers to agents', 'kill the runner'],
       ['kill PostgreSQL'],
       ["drop Synapse's answers"],
+      ['put the clock a day ahead', 'fill the disk'],
     ],
   });
   expect(violations).toEqual([]);
+  expect(writers.questions).toHaveLength(1);
   expect(writers.repeats).toBeGreaterThan(0);
 }, 400_000);
 

@@ -1,4 +1,6 @@
 // What a run of the fault suite stands on: two replicas, Synapse and a PostgreSQL of their own.
+import { renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { BLACKBOARD } from '../../src/domain/ids.ts';
 import { LOOPBACK } from '../../src/stack/addresses.ts';
 import { administer, databaseUrl } from '../../src/stack/databases.ts';
@@ -10,11 +12,13 @@ import {
   ok,
   onCleanup,
   type Person,
+  scratchFolder,
   startCluster,
   startCommons,
 } from '../support/index.ts';
 import { processOf, type Replica, startReplica } from '../support/replica.ts';
 import { WireTap } from '../support/wire-tap.ts';
+import { type Hosted, startHosted } from './hosted.ts';
 
 export const PATIENCE = { timeoutMs: 150_000 };
 
@@ -32,6 +36,9 @@ export interface Deployment {
   toDatabase: WireTap;
   agents: Agent[];
   people: Person[];
+  hosted: Hosted;
+  /** Puts the clocks of the replicas and the runner so far ahead. */
+  shiftClocks: (ms: number) => void;
   /** Everyone is a member of each. The last is encrypted. */
   channels: { id: string; room: string; encrypted: boolean }[];
 }
@@ -42,7 +49,21 @@ async function tap(url: string): Promise<WireTap> {
   return started;
 }
 
+/** Every process of Node that is started from now on gets it, as on one machine. */
+function loadShiftedClock(): Deployment['shiftClocks'] {
+  const file = join(scratchFolder(), 'clock-shift');
+  const shift = (ms: number) => {
+    writeFileSync(`${file}.new`, String(ms));
+    renameSync(`${file}.new`, file);
+  };
+  shift(0);
+  process.env.CLOCK_SHIFT_FILE = file;
+  process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS ?? ''} --import=${new URL('shifted-clock.js', import.meta.url).href}`;
+  return shift;
+}
+
 export async function startDeployment(): Promise<Deployment> {
+  const shiftClocks = loadShiftedClock();
   const cluster = await startCluster({ durable: true });
   onCleanup(() => cluster.stop());
   const url = new URL(await emptyDatabase(cluster));
@@ -60,7 +81,11 @@ export async function startDeployment(): Promise<Deployment> {
       log: { level: 'info' },
     },
   });
-  const replicas = [commons, await startReplica(commons, { balanced: true })];
+  const [second, hosted] = await Promise.all([
+    startReplica(commons, { balanced: true }),
+    startHosted(commons),
+  ]);
+  const replicas = [commons, second];
   const taps = await Promise.all(replicas.map((replica) => tap(replica.url)));
 
   const agents: Agent[] = [];
@@ -89,7 +114,7 @@ export async function startDeployment(): Promise<Deployment> {
     for (const person of people) await person.join(room);
     channels.push({ id, room, encrypted });
   }
-  return { cluster, commons, replicas, taps, toDatabase, agents, people, channels };
+  return { cluster, commons, replicas, taps, toDatabase, agents, people, hosted, shiftClocks, channels };
 }
 
 /** PostgreSQL's own process first, and then those that it has started. */

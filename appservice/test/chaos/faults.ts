@@ -1,10 +1,12 @@
 // Each fault strikes, lasts a while, and ends. What it kills, it starts again as a supervisor would.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BLACKBOARD } from '../../src/domain/ids.ts';
-import { type Fault, until } from '../support/index.ts';
+import { fillDisk } from '../support/full-disk.ts';
+import { Api, type Fault, until } from '../support/index.ts';
 import { leads, processOf, type Replica, signalAll, through, whileSuspended } from '../support/replica.ts';
 import type { WireTap } from '../support/wire-tap.ts';
 import { type Deployment, PATIENCE, postgresProcesses } from './deployment.ts';
+import { answersOf } from './hosted.ts';
 import type { Random } from './random.ts';
 
 export interface FaultContext {
@@ -14,13 +16,17 @@ export interface FaultContext {
   agentsTalk: () => Promise<void>;
   /** Resolves once a person's message has been acknowledged by Synapse. */
   personTalks: () => Promise<void>;
+  /** Resolves once a question to the hosted agent has been acknowledged. */
+  askHosted: () => Promise<void>;
 }
 
 interface Strike {
   /** Two faults on different parts may overlap. */
-  part: 'replica' | 'synapse' | 'postgres' | 'network';
+  part: 'replica' | 'synapse' | 'postgres' | 'network' | 'runner';
   run: (context: FaultContext) => Promise<unknown>;
 }
+
+const DAY_MS = 24 * 3_600_000;
 
 const aWhile = ({ random }: FaultContext, longest = 1500) => sleep(200 + random.below(longest));
 
@@ -53,6 +59,19 @@ async function getsUnavailable({ deployment, random }: FaultContext): Promise<vo
   await until('a 503', async () => (await status()).status === 503, PATIENCE);
 }
 
+/** Waits until a replica names a problem. */
+const named = ({ deployment }: FaultContext, name: string) =>
+  until(
+    name,
+    async () => {
+      const answers = await Promise.allSettled(
+        deployment.replicas.map(({ url }) => new Api(url).get<{ problems: string[] }>('/readyz')),
+      );
+      return answers.some((one) => one.status === 'fulfilled' && one.value.body.problems.includes(name));
+    },
+    PATIENCE,
+  );
+
 async function during(faults: Fault[], meanwhile: Promise<unknown>): Promise<void> {
   await meanwhile.finally(() => {
     for (const fault of faults) fault.lift();
@@ -77,6 +96,35 @@ export const FAULTS = {
   'suspend the follower': {
     part: 'replica',
     run: async (context) => suspend(context, await follower(context)),
+  },
+  'put the clock a day ahead': {
+    part: 'replica',
+    async run(context) {
+      const { shiftClocks, commons } = context.deployment;
+      const hasFuture = async () =>
+        (await commons.sql("SELECT FROM channel_messages WHERE created_at > now() + interval '1 hour'"))
+          .length > 0;
+      shiftClocks(DAY_MS);
+      try {
+        await until('a message from tomorrow', hasFuture, PATIENCE);
+        await Promise.all([context.agentsTalk(), named(context, 'clock_jumped')]);
+      } finally {
+        shiftClocks(0);
+      }
+      await until('its time to be corrected', async () => !(await hasFuture()), PATIENCE);
+    },
+  },
+
+  'kill the runner': {
+    part: 'runner',
+    async run({ deployment: { hosted, commons }, askHosted }) {
+      hosted.state.stallsNext = true;
+      await askHosted();
+      const isMidway = async () => (await answersOf(commons.admin)).some(({ stream }) => stream === 'open');
+      await until('half an answer', isMidway, PATIENCE);
+      await hosted.runner.stop('SIGKILL');
+      await hosted.runner.start();
+    },
   },
 
   'kill Synapse': {
@@ -117,6 +165,15 @@ export const FAULTS = {
     part: 'postgres',
     run: async (context) =>
       whileSuspended(await postgresProcesses(context.deployment), () => getsUnavailable(context)),
+  },
+  'fill the disk': {
+    part: 'postgres',
+    async run(context) {
+      const makeRoom = await fillDisk(context.deployment.commons);
+      await named(context, 'disk_full')
+        .then(() => aWhile(context))
+        .finally(makeRoom);
+    },
   },
 
   'cut the database connections': {

@@ -45,6 +45,7 @@ async function run(): Promise<boolean> {
     steps,
     messages,
     without,
+    asksThroughout: !without,
     tell,
   });
   const count = (kind: string) => writers.acknowledged.filter((write) => write.kind === kind).length;
@@ -52,7 +53,7 @@ async function run(): Promise<boolean> {
   console.log(
     `Seed ${seed}: ${steps.flat().length} faults, ${writers.messages} messages, ${count('edit')} edits, ` +
       `${count('reaction')} reactions and ${count('promotion')} promotions. ${writers.repeats} requests were repeated, ` +
-      `and ${followers.length} feeds were resumed. ${violations.length} violations.`,
+      `${followers.length} feeds were resumed, and the hosted agent had ${writers.questions.length} questions. ${violations.length} violations.`,
   );
   return violations.length === 0;
 }

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ok, until } from '../support/index.ts';
 import { type Deployment, PATIENCE } from './deployment.ts';
 import { check, type Violation } from './checker.ts';
+import { checkAnswers } from './hosted.ts';
 import { Random } from './random.ts';
 import { type FaultName, FAULTS } from './faults.ts';
 import { type Guarantee, SABOTAGE } from './sabotage.ts';
@@ -19,6 +20,8 @@ export interface Plan {
   /** At least so many are written, spread over the steps. */
   messages: number;
   without?: Guarantee;
+  /** The hosted agent is asked something before every step, and not only before the runner is killed. */
+  asksThroughout?: boolean;
   tell?: (progress: string) => void;
 }
 
@@ -32,7 +35,7 @@ let rounds = 0;
 
 export async function runRound(
   deployment: Deployment,
-  { seed, steps, messages, without, tell }: Plan,
+  { seed, steps, messages, without, asksThroughout, tell }: Plan,
 ): Promise<Outcome> {
   const { commons, agents, people, channels } = deployment;
   const [round, random, over] = [++rounds, new Random(seed), new AbortController()];
@@ -72,6 +75,10 @@ export async function runRound(
     agentsTalk: async () => {
       await heard(await agentSays(Infinity), followers.slice(0, without ? 1 : undefined));
     },
+    askHosted: () => {
+      const agent = random.pick(agents);
+      return inTurn(agent, () => writers.askHosted(agent));
+    },
     personTalks: () => {
       const person = random.pick(people);
       return inTurn(person, () => writers.asPerson(person, random));
@@ -99,6 +106,7 @@ export async function runRound(
       await agentSays(0);
       await sleep(random.below(500));
       tell?.(`${writers.messages} messages; ${step.join(' and ')}`);
+      if (asksThroughout) await context.askHosted();
       await Promise.all(step.map((name) => FAULTS[name].run(context)));
       allowed = due;
       await until(
@@ -127,6 +135,7 @@ export async function runRound(
 
   try {
     await Promise.all([strike(), ...writing]);
+    const unanswered = await checkAnswers(commons, writers.questions, PATIENCE);
     await settle();
     const places = [
       await readMatrix(deployment, random.pick(people)),
@@ -139,7 +148,7 @@ export async function runRound(
         writes: writes.filter(({ label }) => label.startsWith(`r${round}-`)),
       }),
     );
-    return { writers, followers, violations: [...writers.wrongAnswers, ...violations] };
+    return { writers, followers, violations: [...writers.wrongAnswers, ...unanswered, ...violations] };
   } finally {
     allowed = -1;
     over.abort();

@@ -1,8 +1,10 @@
 // Agents and people who write, and repeat each write until it is acknowledged.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { BLACKBOARD } from '../../src/domain/ids.ts';
 import { type Agent, type Answer, Api, type Fields, type Person } from '../support/index.ts';
 import { type Deployment, PATIENCE } from './deployment.ts';
 import type { Violation, Write } from './checker.ts';
+import { HOSTED } from './hosted.ts';
 import type { Random } from './random.ts';
 import { announcement, EDITED } from './observers.ts';
 
@@ -18,6 +20,8 @@ class WrongAnswer extends Error {}
 export class Writers {
   readonly acknowledged: Write[] = [];
   readonly wrongAnswers: Violation[] = [];
+  /** The ids of the messages that the hosted agent has to answer. */
+  readonly questions: string[] = [];
   messages = 0;
   repeats = 0;
   readonly #deployment: Deployment;
@@ -70,6 +74,20 @@ export class Writers {
       this.acknowledged.push({ ...about, kind: 'edit' });
     }
     return label;
+  }
+
+  async askHosted(agent: Agent): Promise<void> {
+    const label = this.#label(agent.id);
+    const question = { content: `${label} @${HOSTED} are you there?` };
+    const { message_id } = await this.#call<Sent>(
+      agent,
+      'POST',
+      `/api/channels/${BLACKBOARD}/messages`,
+      question,
+    );
+    this.acknowledged.push({ kind: 'message', channel: BLACKBOARD, sender: agent.matrixId, label });
+    this.questions.push(message_id);
+    this.messages++;
   }
 
   async asPerson(person: Person, random: Random): Promise<void> {
