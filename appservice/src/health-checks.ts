@@ -34,17 +34,13 @@ export function addHealthChecks(ledger: Ledger, { watch }: MatrixLink): void {
   health.check('disk_low', () => onDisk('disk_low'), STORED);
   // A load balancer sends no writes to a replica that is not ready, so the check has to try one itself.
   let hadRoomAt = -Infinity;
-  health.check(
-    'disk_full',
-    async () => {
-      const [now, refusedAt] = [performance.now(), lastDiskFull()];
-      if (now - refusedAt < FULL_MS || (refusedAt > hadRoomAt && (await databaseIsFull(db))))
-        return 'PostgreSQL has found no space for a write.';
-      hadRoomAt = now;
-      return onDisk('disk_full');
-    },
-    STORED,
-  );
+  health.check('disk_full', async () => {
+    const [now, refusedAt] = [performance.now(), lastDiskFull()];
+    if (now - refusedAt < FULL_MS || (refusedAt > hadRoomAt && (await databaseIsFull(db))))
+      return 'PostgreSQL has found no space for a write.';
+    hadRoomAt = now;
+    return onDisk('disk_full');
+  });
 
   health.check('homeserver_down', () => watch.fault && `The relay is paused: ${watch.fault}.`);
   health.check('homeserver_hung', () =>

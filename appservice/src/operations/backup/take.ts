@@ -4,7 +4,7 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { z } from 'zod';
 import { readConfigFile } from '../../config/read-file.ts';
 import type { Config } from '../../config/schema.ts';
-import { StartError } from '../../config/start-error.ts';
+import { isDiskFull, StartError } from '../../config/start-error.ts';
 import { configAsYaml } from '../../config/synapse-yaml.ts';
 import { LOGIN_PREFIX } from '../../features/research/schemas.ts';
 import { type DatabaseServer, databaseUrl } from '../../stack/databases.ts';
@@ -166,7 +166,7 @@ export const backUpHome = (home: Home, folder: string): Promise<void> =>
   reachAndBackUp(home, folder).catch(async (error: unknown) => {
     // PostgreSQL stops on a full disk, and then all that a client sees is a refused connection.
     const full = await diskProblem({ disk: home.root, min_free_bytes: 0 }).catch(() => null);
-    if (!full || !(error instanceof StartError)) throw error;
+    if (!full || !(error instanceof StartError || isDiskFull(error))) throw error;
     throw new StartError(`the disk is full: ${full.detail} Free some space, and try again`);
   });
 

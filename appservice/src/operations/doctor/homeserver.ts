@@ -82,6 +82,8 @@ async function presenceAndLimits({ register, restart, call }: HomeserverContext)
     'Agents always look offline in Matrix, and people to agents.',
     `Set \`presence: { enabled: true }\` in ${place}, and restart Synapse.`,
   );
+  // A homeserver that cannot write, as on a full disk, shows nothing about its settings.
+  const notShown = set.status === 200 ? off : skipped(`a homeserver that can store it (${set.summary})`);
   return {
     'rate limits': [set.status, unset.status].includes(429)
       ? wrong(
@@ -89,7 +91,8 @@ async function presenceAndLimits({ register, restart, call }: HomeserverContext)
           register,
         )
       : fine('The homeserver did not limit us.'),
-    presence: set.status === 429 ? skipped('freedom from rate limits') : shown ? fine('It is shown.') : off,
+    presence:
+      set.status === 429 ? skipped('freedom from rate limits') : shown ? fine('It is shown.') : notShown,
   };
 }
 
