@@ -5,15 +5,13 @@ import type { Config } from '../config/schema.ts';
 import { restrictsRooms } from '../domain/allowed-people.ts';
 import { CommonsError } from '../domain/errors.ts';
 import { MATRIX_ID, type MatrixId } from '../domain/ids.ts';
-import { clip, repairText } from '../domain/storable.ts';
 import { deleteOpenIdTokens } from '../store/openid-tokens.ts';
-import { joinByInvitation } from './synapse-admin.ts';
+import { admin, adminRequest, joinByInvitation } from './synapse-admin.ts';
 
 const PATIENCE_MS = 20_000;
 
 const flag = z.coerce.boolean();
 const account = z.object({ admin: flag, deactivated: flag });
-const refusal = z.object({ errcode: z.string(), error: z.string() });
 
 const withoutAdmin = (why: string): CommonsError =>
   new CommonsError(
@@ -26,29 +24,23 @@ const withoutAdmin = (why: string): CommonsError =>
 export function accountsOn(config: Config): Accounts {
   const { homeserver } = config;
   /** Null if there is no such thing. */
-  async function call(method: string, path: string, body?: object): Promise<unknown> {
+  async function call(method: string, endpoint: string, body?: object): Promise<unknown> {
     if (homeserver.admin_token === null) throw withoutAdmin('it has no admin token for the homeserver');
-    const response = await fetch(`${homeserver.url}/_synapse/admin${path}`, {
-      method,
-      headers: { authorization: `Bearer ${homeserver.admin_token}` },
-      body: JSON.stringify(body),
-      redirect: 'error',
-      signal: AbortSignal.timeout(PATIENCE_MS),
-    }).catch(() => null);
-    if (!response || response.status >= 500 || response.status === 429)
+    const options = { body, signal: AbortSignal.timeout(PATIENCE_MS) };
+    const { answer, refused } = await adminRequest(homeserver, method, endpoint, options).catch(() => {
       throw new CommonsError('unavailable', 'The homeserver is not answering. Try again shortly.', 2);
-    const answer: unknown = await response.json().catch(() => undefined);
-    if (response.ok) return answer;
-    const { errcode, error } = refusal.safeParse(answer).data ?? {};
+    });
+    if (!refused) return answer;
+    const { status, errcode, detail } = refused;
     if (method === 'GET' && errcode === 'M_NOT_FOUND') return null;
-    if (error === undefined || errcode === 'M_UNRECOGNIZED')
+    if (errcode === null || errcode === 'M_UNRECOGNIZED')
       throw withoutAdmin("homeserver.url does not serve Synapse's admin API");
-    if (response.status === 401 || (method === 'GET' && response.status === 403))
+    if (status === 401 || (method === 'GET' && status === 403))
       throw withoutAdmin('the homeserver does not accept its admin token');
-    throw new CommonsError('conflict', `The homeserver refused: ${clip(repairText(error), 300)}`);
+    throw new CommonsError('conflict', `The homeserver refused: ${detail}`);
   }
 
-  const user = (id: string) => `/v2/users/${encodeURIComponent(id)}`;
+  const user = (id: string) => admin`/v2/users/${id}`;
   return {
     async stateOf(id) {
       const found = account.nullable().parse(await call('GET', user(id)));
@@ -60,13 +52,13 @@ export function accountsOn(config: Config): Accounts {
       await call('PUT', user(id), { password, deactivated: false, logout_devices: true });
     },
     async close(id) {
-      await call('POST', `/v1/deactivate/${encodeURIComponent(id)}`, { erase: false });
+      await call('POST', admin`/v1/deactivate/${id}`, { erase: false });
     },
     async endOpenIdTokens(id) {
       return homeserver.database_url !== null && deleteOpenIdTokens(homeserver.database_url, id);
     },
     async join(user_id, alias) {
-      if (!restrictsRooms(config)) await call('POST', `/v1/join/${encodeURIComponent(alias)}`, { user_id });
+      if (!restrictsRooms(config)) await call('POST', admin`/v1/join/${alias}`, { user_id });
       else if (!(await joinByInvitation(config, user_id, alias)))
         throw new CommonsError('conflict', `The homeserver did not let ${user_id} join ${alias}.`);
     },

@@ -3,9 +3,12 @@ import { clip, repairText } from '../domain/storable.ts';
 
 /** The homeserver gave no answer, so nobody knows whether it acted. */
 export class Unreachable extends Error {
+  readonly detail: string;
+
   constructor(cause: unknown) {
     const detail = z.object({ code: z.string() }).safeParse(cause).data?.code ?? String(cause);
     super(`the homeserver cannot be reached (${detail})`);
+    this.detail = detail;
   }
 }
 
@@ -14,6 +17,8 @@ export class Refusal extends Error {
   readonly status: number;
   /** Null if the answer was no Matrix error. */
   readonly errcode: string | null;
+  /** The server's own words. */
+  readonly detail: string;
   readonly retryAfterMs: number | undefined;
 
   constructor(status: number, errcode: string | null, detail: string, retryAfterMs?: number) {
@@ -22,6 +27,7 @@ export class Refusal extends Error {
     );
     this.status = status;
     this.errcode = errcode;
+    this.detail = clip(repairText(detail), 300);
     this.retryAfterMs = retryAfterMs;
   }
 }

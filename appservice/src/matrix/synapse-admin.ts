@@ -1,4 +1,4 @@
-// What only Synapse's admin API can take out of the homeserver. Without an admin token that works, nothing is.
+// The one client of Synapse's admin API, and what only that API can take out of the homeserver.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Config } from '../config/schema.ts';
@@ -16,36 +16,56 @@ const POLL_MS = 500;
 const PAGE = 1000;
 const SESSION_MS = 10 * 60_000;
 
-const admin = (parts: TemplateStringsArray, ...values: string[]): string =>
+export const admin = (parts: TemplateStringsArray, ...values: string[]): string =>
   `/_synapse/admin${String.raw(parts, ...values.map(encodeURIComponent))}`;
 
-/** It throws if asking again may help. An empty token is for a route that is open to anyone. */
-async function request(
+const refusal = z.object({
+  errcode: z.string().nullable().catch(null),
+  error: z.string().catch(''),
+  retry_after_ms: z.number().optional().catch(undefined),
+});
+
+interface Options {
+  body?: object;
+  /** In place of the admin's. An empty one is for a route that is open to anyone. */
+  token?: string | null;
+  signal?: AbortSignal;
+}
+
+/** It throws if asking again may help. Without a token, the request is refused as Synapse would refuse it. */
+export async function adminRequest(
   server: Server,
   method: string,
   endpoint: string,
-  body?: object,
-  token = server.admin_token,
-): Promise<{ ok: boolean; answer: unknown }> {
-  if (token === null) return { ok: false, answer: null };
+  { body, token = server.admin_token, signal = AbortSignal.timeout(PATIENCE_MS) }: Options = {},
+): Promise<{ answer: unknown; refused: Refusal | null }> {
+  if (token === null) return { answer: null, refused: new Refusal(401, 'M_MISSING_TOKEN', 'No admin token') };
   const response = await fetch(server.url + endpoint, {
     method,
     headers: token === '' ? {} : { authorization: `Bearer ${token}` },
     body: JSON.stringify(body),
     redirect: 'error',
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal,
   }).catch((error: unknown) => {
-    throw new Unreachable(error);
+    throw new Unreachable(error instanceof Error ? (error.cause ?? error) : error);
   });
   const answer: unknown = await response.json().catch(() => null);
-  if (response.status === 429 || response.status >= 500) throw new Refusal(response.status, null, '');
-  return { ok: response.ok, answer };
+  if (response.ok) return { answer, refused: null };
+  const { errcode = null, error = '', retry_after_ms } = refusal.safeParse(answer).data ?? {};
+  const refused = new Refusal(response.status, errcode, error, retry_after_ms);
+  if (response.status === 429 || response.status >= 500) throw refused;
+  return { answer: null, refused };
 }
 
 /** Null if it is refused. */
-async function call(...args: Parameters<typeof request>): Promise<unknown> {
-  const { ok, answer } = await request(...args);
-  return ok ? answer : null;
+async function call(
+  server: Server,
+  method: string,
+  endpoint: string,
+  body?: object,
+  token?: string | null,
+): Promise<unknown> {
+  return (await adminRequest(server, method, endpoint, { body, token })).answer;
 }
 
 /** The first that takes `before_ts` in a redaction by force. It has every other route that is used here. */
@@ -69,14 +89,12 @@ export const tooOld = (version: string | null): string | null =>
 /** There is no admin token, or Synapse does not accept it, or the homeserver's address does not serve this API. */
 export class NoAdminAccess extends Error {}
 
-const notFound = z.object({ errcode: z.literal('M_NOT_FOUND') });
-
 /** For a request whose refusal must not be taken for an answer. Null if there is no such thing. */
 async function demand(server: Server, method: string, endpoint: string): Promise<unknown> {
-  const { ok, answer } = await request(server, method, endpoint);
-  if (!ok && !notFound.safeParse(answer).success)
+  const { answer, refused } = await adminRequest(server, method, endpoint);
+  if (refused && refused.errcode !== 'M_NOT_FOUND')
     throw new NoAdminAccess("Synapse's admin API refused a request");
-  return ok ? answer : null;
+  return answer;
 }
 
 const upload = z.object({ media_id: z.string(), user_id: z.string().nullable(), created_ts: z.number() });

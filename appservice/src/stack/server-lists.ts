@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Config } from '../config/schema.ts';
+import { admin, adminRequest } from '../matrix/synapse-admin.ts';
 import { RELOAD_SIGNAL } from './stop-signal.ts';
 import type { Supervised } from './supervised.ts';
 
@@ -36,9 +37,11 @@ export async function passListsOn(service: Supervised, config: Config, stop: Abo
 
 /** Whether the server has accepted the latest event of each room that it was in. */
 async function hasAllEvents({ homeserver }: Config, server: string, signal: AbortSignal): Promise<boolean> {
-  const url = `${homeserver.url}/_synapse/admin/v1/federation/destinations/${encodeURIComponent(server)}`;
-  const due = await read(shared, `${url}/rooms?limit=10000`, homeserver.admin_token, signal);
-  const sent = await read(destination, url, homeserver.admin_token, signal);
+  const get = async (endpoint: string) =>
+    (await adminRequest(homeserver, 'GET', endpoint, { signal })).answer;
+  const endpoint = admin`/v1/federation/destinations/${server}`;
+  const due = shared.safeParse(await get(`${endpoint}/rooms?limit=10000`)).data;
+  const sent = destination.safeParse(await get(endpoint)).data;
   return (due?.rooms ?? []).every(
     (room) => room.stream_ordering <= (sent?.last_successful_stream_ordering ?? 0),
   );

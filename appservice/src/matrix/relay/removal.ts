@@ -6,9 +6,10 @@ import { getChannel } from '../../store/channels.ts';
 import { getEvent } from '../../store/events.ts';
 import { encodeNotice } from '../codec/encode.ts';
 import type { Content } from '../codec/wire.ts';
-import { isRefusal, nullOn, Refusal, Unreachable } from '../faults.ts';
+import { isRefusal, nullOn } from '../faults.ts';
 import { deleteUnnamedFiles } from '../files.ts';
 import { DEVICE, path } from '../homeserver.ts';
+import { admin, adminRequest } from '../synapse-admin.ts';
 import type { RelayParts } from './job.ts';
 
 export async function redact(
@@ -77,23 +78,17 @@ export async function purge(parts: RelayParts, entry: OutboxEntry<'purge'>): Pro
 }
 
 async function deleteFromSynapse({ ledger, log }: RelayParts, roomId: RoomId): Promise<boolean> {
-  const { url, admin_token } = ledger.config.homeserver;
-  if (admin_token === null) return false;
-  const response = await fetch(`${url}/_synapse/admin/v2/rooms/${encodeURIComponent(roomId)}`, {
-    method: 'DELETE',
-    headers: { authorization: `Bearer ${admin_token}` },
-    body: JSON.stringify({ purge: true }),
-  }).catch((error: unknown) => {
-    throw new Unreachable(error);
+  const { homeserver } = ledger.config;
+  if (homeserver.admin_token === null) return false;
+  const { refused } = await adminRequest(homeserver, 'DELETE', admin`/v2/rooms/${roomId}`, {
+    body: { purge: true },
   });
-  await response.body?.cancel();
-  if (response.status >= 500) throw new Refusal(response.status, null, '');
-  if (!response.ok)
+  if (refused)
     log.warn(
-      { room_id: roomId, status: response.status },
+      { room_id: roomId, status: refused.status },
       'Synapse would not purge a room; check homeserver.admin_token',
     );
-  return response.ok;
+  return !refused;
 }
 
 export async function deleteFiles({ ledger, log }: RelayParts): Promise<void> {

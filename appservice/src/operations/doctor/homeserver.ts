@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BLACKBOARD, SYSTEM } from '../../domain/ids.ts';
 import { Names } from '../../domain/names.ts';
-import { synapseVersion, tooOld } from '../../matrix/synapse-admin.ts';
+import { Refusal, type Unreachable } from '../../matrix/faults.ts';
+import { admin, adminRequest, synapseVersion, tooOld } from '../../matrix/synapse-admin.ts';
 import { fine, type Deployment, skipped, unavailable, type CheckResult, warning, wrong } from './finding.ts';
 import { request, type Reply } from './request.ts';
 
@@ -125,14 +126,19 @@ async function signIn({ config, restart }: Deployment): Promise<CheckResult> {
 }
 
 async function purging({ config, restart }: Deployment): Promise<CheckResult> {
-  const { url, admin_token } = config.homeserver;
+  const { admin_token } = config.homeserver;
   const fix = restart ?? "Set homeserver.admin_token to a Synapse admin's access token.";
   if (admin_token === null) {
     return unavailable('Rooms that the Commons purges stay in Synapse, and it cannot manage accounts.', fix);
   }
-  const { status, summary } = await request(`${url}/_synapse/admin/v1/rooms?limit=1`, admin_token);
-  if (status === 200) return fine('Synapse accepts homeserver.admin_token.');
-  return [401, 403].includes(status)
+  const fault = await adminRequest(config.homeserver, 'GET', admin`/v1/rooms?limit=1`).then(
+    ({ refused }) => refused,
+    (error: unknown) => error as Refusal | Unreachable,
+  );
+  if (!fault) return fine('Synapse accepts homeserver.admin_token.');
+  const status = fault instanceof Refusal ? fault.status : null;
+  const summary = [status, fault.detail].filter(Boolean).join(': ');
+  return status === 401 || status === 403
     ? wrong(`Synapse refuses homeserver.admin_token (${summary}).`, fix)
     : wrong(
         `Synapse's admin API does not answer (${summary}).`,
