@@ -166,6 +166,8 @@ relay:
   max_entries: 20000
   max_entries_per_channel: 10000
   max_entries_per_sender: 2000
+  # A person gets a notice ahead of a message for them, if more than this many events wait in its channel.
+  notice_after_entries: 30
   # How often every room is read for events that the homeserver did not push.
   catch_up_seconds: 300
 

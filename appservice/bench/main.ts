@@ -20,6 +20,7 @@ import { inbox } from './inbox.ts';
 import { intake } from './intake.ts';
 import { latency } from './latency.ts';
 import { people } from './people.ts';
+import { peopleFirst, tasks } from './people-first.ts';
 import { drawLatencies } from './plot.ts';
 import { recall } from './recall.ts';
 import { reconnect } from './reconnect.ts';
@@ -31,6 +32,8 @@ const SCENARIOS = new Map<string, Scenario>(
     latency,
     crowd,
     people,
+    'people-first': peopleFirst,
+    tasks,
     encryption,
     burst,
     intake,

@@ -10,7 +10,7 @@ import type { Config } from './config/schema.ts';
 import type { Fact, InChannel, Origin, Source } from './domain/facts.ts';
 import type { ActionName, Declared, FeatureName } from './domain/feature-types.ts';
 import type { FeedEntry } from './domain/feed.ts';
-import type { ChannelId, InstanceId, MessageId } from './domain/ids.ts';
+import type { ChannelId, EventId, InstanceId, MessageId } from './domain/ids.ts';
 import type {
   Channel,
   InboxItem,
@@ -64,6 +64,8 @@ export interface Hooks {
   messageEdited(tx: Tx, message: Message): Promise<void>;
   /** It was deleted, erased or has expired. `message` is as it stood before. */
   messageDeleted(tx: Tx, message: Message, by: InstanceId): Promise<void>;
+  /** People can now see it in Matrix: in its own event, or in the notice that has gone ahead of it. */
+  messageShown(tx: Tx, message: Message, notice: EventId | null): Promise<void>;
   /** Matrix has refused it, and only its author sees it now. */
   messageFailed(tx: Tx, message: Message): Promise<void>;
   /** A failed message is on its way again. */
@@ -263,6 +265,8 @@ export interface AnyFeature {
   events?: Record<string, { schema: z.ZodType; sentBy: 'posters' | 'bot' }>;
   /** The kinds of its events that stand for their message, so that a reply or a reaction to one reaches the message. */
   messageAliases?: KnownEvent['kind'][];
+  /** Whether a message asks people for a decision. A notice that goes ahead then repeats all of it. */
+  isQuestion?(message: Message): boolean;
   decode?(event: RoomEvent, who: InChannel, names: Names): Fact | null;
   decorate?(ledger: Ledger, message: Message, text: MessageText): Promise<Decoration | null>;
   /** What the redaction of one of its events is to say. */

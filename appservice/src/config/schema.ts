@@ -158,6 +158,7 @@ export const sections = {
     max_entries: count.default(20_000),
     max_entries_per_channel: count.default(10_000),
     max_entries_per_sender: count.default(2_000),
+    notice_after_entries: count.default(30),
     catch_up_seconds: seconds.default(300),
   }),
   synapse: section({

@@ -112,7 +112,8 @@ export type ChannelSettings = Pick<
 
 export interface ChannelCreated extends InChannel {
   kind: 'channel_created';
-  settings: Pick<Channel, 'channel_type' | 'name'> & Partial<ChannelSettings & Pick<Channel, 'dm_pair'>>;
+  settings: Pick<Channel, 'channel_type' | 'name'> &
+    Partial<ChannelSettings & Pick<Channel, 'dm_pair' | 'room_deferred'>>;
 }
 
 export interface ChannelChanged extends InChannel {

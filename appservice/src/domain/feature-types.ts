@@ -69,6 +69,7 @@ type ChatAction =
   | 'listChannels'
   | 'listInvitations'
   | 'getChannel'
+  | 'openRoom'
   | 'updateChannel'
   | 'archiveChannel'
   | 'enterWorld'

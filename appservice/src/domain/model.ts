@@ -57,6 +57,8 @@ export interface Channel {
   archived_at: Date | null;
   archive_confirmed_at: Date | null;
   room_id: RoomId | null;
+  /** Its room is not made until a person or another server needs it. */
+  room_deferred: boolean;
   /** False for a room that a person made. There, each instance has only the power that it was given. */
   room_is_ours: boolean;
   /** Who made the room, if that was someone on another server. */
@@ -145,8 +147,8 @@ export interface KnownEvent {
   id: number;
   room_id: RoomId;
   event_id: EventId;
-  /** A tombstone stands for an event that is known only from its redaction. */
-  kind: 'message' | 'edit' | 'reaction' | 'other' | 'tombstone' | Declared<'eventKind'>;
+  /** A tombstone stands for an event that is known only from its redaction. A notice has gone ahead of its message. */
+  kind: 'message' | 'edit' | 'reaction' | 'notice' | 'other' | 'tombstone' | Declared<'eventKind'>;
   sender_id: InstanceId | null;
   message_id: MessageId | null;
   reaction_type: string | null;

@@ -33,12 +33,46 @@ export type ChatOperation =
   | { op: 'stream'; messageId: MessageId; last: boolean; silent?: true }
   /** The one operation with text: an aside is kept nowhere else, and here only until it is sent. */
   | { op: 'aside'; messageId: MessageId | null; text: string; quotes?: MessageId[]; unheardBy?: InstanceId[] }
+  /** It tells people of a message whose entry, `aheadOf`, is far back. `isLast` says that they get no more for now. */
+  | ({ op: 'notice'; messageId: MessageId; aheadOf: string; repeats: boolean; isLast: boolean } & Notice)
+  | { op: 'notice_edit'; messageId: MessageId }
+  /** A reaction for people to click. */
+  | { op: 'notice_reaction'; eventId: EventId; reactionType: string }
   | { op: 'transition'; messageId: MessageId }
   | { op: 'edit'; messageId: MessageId; revisionId: number }
   | { op: 'reaction'; messageId: MessageId; reactionType: string }
   | { op: 'redact'; roomId: RoomId; eventId: EventId }
   /** All that no message names any more. */
   | { op: 'delete_files' };
+
+export interface Notice {
+  to: InstanceId[];
+  /** Its message asks for a decision. */
+  isQuestion: boolean;
+}
+
+const HOUSEKEEPING: Operation['op'][] = [
+  'open_room',
+  'read_room',
+  'read_profile',
+  'leave_room',
+  'decline',
+  'describe',
+  'archive',
+  'widget',
+  'acl',
+  'purge',
+  'role',
+  'profile',
+  'state',
+  'delete_files',
+];
+
+/** Whether it gives way to messages. A removal does not, since whoever is removed reads on until it is done. */
+export const isHousekeeping = (operation: Operation): boolean =>
+  operation.op === 'member'
+    ? ['invite', 'join'].includes(operation.membership)
+    : HOUSEKEEPING.includes(operation.op);
 
 export interface OutboxEntry<Op extends Operation['op'] = Operation['op']> {
   id: number;
@@ -54,9 +88,14 @@ export interface OutboxEntry<Op extends Operation['op'] = Operation['op']> {
   /** Stays the same on every try, and comes back in the event's echo. */
   txn_id: string;
   operation: Operation & { op: Op };
+  /** A person waits for it, or for an entry just behind it. */
+  awaited: boolean;
+  /** The tries that have failed while the homeserver was healthy. */
   attempts: number;
   created_at: Date;
 }
+
+export type NewEntry = Omit<OutboxEntry, 'id' | 'awaited' | 'attempts' | 'created_at'>;
 
 /** An entry that has left the outbox, and how. */
 export interface Relayed {
@@ -76,6 +115,9 @@ export const FILES_LANE = ':files';
 
 /** The state key of the entries that write the bot's profile. */
 export const BOT_PROFILE = 'profile:system';
+
+/** The lane of what goes ahead of a channel's messages. */
+export const laneAhead = (channelId: ChannelId): string => `${channelId}:ahead`;
 
 const REMOTE_LANE = 'server:';
 

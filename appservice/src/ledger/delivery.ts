@@ -99,6 +99,7 @@ export async function confirmMessage(tx: Tx, message: Message, receipt: Receipt)
     await updateMessage(tx.db, message_id, { delivery: 'delivered', event_id });
     if (sender_id !== SYSTEM)
       tx.tellInstance(channel_id, sender_id, { type: 'delivered', channel_id, message_id, event_id });
+    await tx.callHooks('messageShown', message, null);
   }
   const what = { kind: 'message', message_id, thread_root: receipt.threadRoot ?? null } as const;
   await recordOurEvent(tx, message, receipt, what, !message.deleted_at);
@@ -110,6 +111,25 @@ export async function retryMessage(tx: Tx, message: Message): Promise<void> {
   await republish(tx, message);
   await tx.enqueue({ channelId, by }, { op: 'message', messageId }, { txnId: message.nonce });
   await tx.callHooks('messageRetried', message);
+}
+
+/** Makes a notice stand for its message. Returns that message, unless it has been deleted. */
+async function recordNotice(
+  tx: Tx,
+  entry: OutboxEntry<'notice' | 'notice_edit'>,
+  receipt: Receipt,
+): Promise<Message | null> {
+  const { messageId: message_id } = entry.operation;
+  const found = await getMessage(tx.db, message_id);
+  const message = found?.deleted_at ? null : found;
+  await recordOurEvent(
+    tx,
+    entry,
+    receipt,
+    { kind: 'notice', message_id, quotes: [message_id] },
+    message !== null,
+  );
+  return message;
 }
 
 const NOTHING = { confirm: null, fail: null };
@@ -238,6 +258,28 @@ const CHAT_OUTCOMES: { [Op in ChatOperation['op']]: Outcomes<Op> } = {
       if (!receipt || !quotes) return;
       const areAllThere = (await messagesInFull(tx.db, quotes)).length === quotes.length;
       await recordOurEvent(tx, entry, receipt, { kind: 'other', quotes }, areAllThere);
+    },
+    fail: null,
+  },
+  notice: {
+    async confirm(tx, entry, receipt) {
+      const { isQuestion, repeats } = entry.operation;
+      // A click must not decide a question that the notice does not show.
+      const message = receipt && (repeats || !isQuestion) && (await recordNotice(tx, entry, receipt));
+      if (message) await tx.callHooks('messageShown', message, receipt.eventId);
+    },
+    fail: null,
+  },
+  notice_edit: {
+    async confirm(tx, entry, receipt) {
+      if (receipt) await recordNotice(tx, entry, receipt);
+    },
+    fail: null,
+  },
+  notice_reaction: {
+    // Once it is known, its echo cannot pass for a reaction to the message.
+    async confirm(tx, entry, receipt) {
+      if (receipt) await recordOurEvent(tx, entry, receipt, { kind: 'other' }, true);
     },
     fail: null,
   },

@@ -13,6 +13,7 @@ import { getMember } from '../store/members.ts';
 import { pausesOn } from '../store/pauses.ts';
 import { tokensOf } from '../store/tokens.ts';
 import { bindsOnlyUs } from './pause-reach.ts';
+import { queueAside } from './people-first.ts';
 import type { Tx } from './tx.ts';
 
 /** Wakes whoever is waiting on the inbox. */
@@ -127,10 +128,7 @@ export async function fillInboxes(tx: Tx, message: Message, addressees: Addresse
   if (modelless.length > 0) notices.push(noModel(modelless));
   if (notices.length === 0) return refusing;
   const aside = { op: 'aside', messageId: message_id, text: notices.join('\n\n') } as const;
-  await tx.enqueue(
-    { channelId: channel_id, by: SYSTEM },
-    { ...aside, ...(isByRemoteAgent && { unheardBy: refusing }) },
-  );
+  await queueAside(tx, channel_id, { ...aside, ...(isByRemoteAgent && { unheardBy: refusing }) });
   return refusing;
 }
 
@@ -144,8 +142,10 @@ export function sayAside(
   text: string,
   quotes: MessageId[] = [],
 ): Promise<void> {
-  return tx.enqueue(
-    { channelId: about.channel_id, by: SYSTEM },
-    { op: 'aside', messageId: about.message_id, text, ...(quotes.length > 0 && { quotes }) },
-  );
+  return queueAside(tx, about.channel_id, {
+    op: 'aside',
+    messageId: about.message_id,
+    text,
+    ...(quotes.length > 0 && { quotes }),
+  });
 }

@@ -3,6 +3,7 @@ import { isOutsider } from '../domain/allowed-people.ts';
 import type { Fact, Origin, Target } from '../domain/facts.ts';
 import { type ChannelId, type InstanceId, isVirtual } from '../domain/ids.ts';
 import type { Channel, Instance, KnownEvent, Message } from '../domain/model.ts';
+import { laneAhead } from '../domain/outbox.ts';
 import type { InstanceType } from '../domain/vocabulary.ts';
 import { getChannel } from '../store/channels.ts';
 import { describeEvent, getEvent } from '../store/events.ts';
@@ -44,7 +45,9 @@ export async function redact(
 ): Promise<void> {
   const key = { roomId: event.room_id, eventId: event.event_id };
   await describeEvent(tx.db, key, { kind: event.kind, redacted: true });
-  await tx.enqueue(who, { op: 'redact', ...key });
+  // A notice has gone ahead of the channel's lane, so its redaction does too.
+  const lane = event.kind === 'notice' ? laneAhead(who.channelId) : undefined;
+  await tx.enqueue(who, { op: 'redact', ...key }, { lane });
 }
 
 export const defaultName = (id: InstanceId): string => (isVirtual(id) ? id : id.slice(1, id.indexOf(':')));
@@ -87,5 +90,7 @@ export async function noteBot(tx: Tx, account: Instance): Promise<Instance> {
 }
 
 /** The kinds of event that stand for their message, besides the message's own. */
-export const aliasKinds = ({ features }: Pick<Tx, 'features'>): KnownEvent['kind'][] =>
-  features.flatMap((feature) => feature.messageAliases ?? []);
+export const aliasKinds = ({ features }: Pick<Tx, 'features'>): KnownEvent['kind'][] => [
+  'notice',
+  ...features.flatMap((feature) => feature.messageAliases ?? []),
+];

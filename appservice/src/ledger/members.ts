@@ -18,6 +18,7 @@ import { getInstance } from '../store/instances.ts';
 import { allMembers, currentMembers, getMember, saveMember } from '../store/members.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
 import { tellOfCompany } from './addressing.ts';
+import { openRoom } from './deferred-rooms.ts';
 import { channelOf, ensureInstance, noteType, operatorOf } from './lookups.ts';
 import { takeDisplayName } from './names.ts';
 import { followMemberAcrossServers } from './shared-pauses.ts';
@@ -37,7 +38,13 @@ export const agentsIn = async (db: Db, channelId: ChannelId): Promise<InstanceId
     .map((one) => one.instance_id);
 
 /** A virtual user joins at once, and a person is invited. The role comes first, so an observer never has more. */
-export async function admit(
+export async function admit(tx: Tx, who: Who, instanceId: InstanceId, role?: Role): Promise<void> {
+  if (!isVirtual(instanceId)) await openRoom(tx, who.channelId);
+  await admitWithoutRoom(tx, who, instanceId, role);
+}
+
+/** Leaves a deferred room unmade. The invitation then reaches Matrix only if the room is opened. */
+export async function admitWithoutRoom(
   tx: Tx,
   { channelId, by }: Who,
   instanceId: InstanceId,

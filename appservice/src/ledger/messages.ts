@@ -21,6 +21,7 @@ import { type Named, readNames } from './addressing.ts';
 import { staysAhead } from './clock.ts';
 import { fillInboxes, tellOfItem } from './inbox.ts';
 import { aliasKinds, channelOf, ensureInstance, noteBot, resolve } from './lookups.ts';
+import { serveFirst } from './people-first.ts';
 import { describePollEvent } from './polls.ts';
 import type { Tx } from './tx.ts';
 
@@ -137,6 +138,7 @@ export async function postMessage(
     });
   } else {
     await tx.enqueue(fact, { op: 'message', messageId }, { txnId: nonce });
+    await serveFirst(tx, channel, message, parent, nonce);
   }
   return message;
 }

@@ -1,4 +1,5 @@
 // A message whose text comes in pieces.
+import { randomUUID } from 'node:crypto';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Message } from '../domain/model.ts';
 import type { Metadata } from '../domain/schemas/metadata.ts';
@@ -8,6 +9,7 @@ import { addresseesOf, readNames } from './addressing.ts';
 import { fillInboxes } from './inbox.ts';
 import { channelOf } from './lookups.ts';
 import { notify } from './messages.ts';
+import { serveFirst } from './people-first.ts';
 import { reachAddressees } from './posting.ts';
 import type { Tx } from './tx.ts';
 
@@ -68,13 +70,11 @@ export async function closeStream(tx: Tx, open: Message, stream: 'complete' | 'a
     return;
   }
   tx.tellMembers(channelId, { type: 'message_edited', message_id });
-  notify(
-    tx,
-    channel,
-    message,
-    open.parent_message_id === null ? null : await getMessage(tx.db, open.parent_message_id),
-  );
-  await tx.enqueue({ channelId, by }, { op: 'stream', messageId: message_id, last: true });
+  const parent = open.parent_message_id === null ? null : await getMessage(tx.db, open.parent_message_id);
+  notify(tx, channel, message, parent);
+  const txnId = randomUUID();
+  await tx.enqueue({ channelId, by }, { op: 'stream', messageId: message_id, last: true }, { txnId });
+  await serveFirst(tx, channel, message, parent, txnId);
   await tx.callHooks('streamEnded', message);
   await reachAddressees(tx, channel, message, { named });
 }

@@ -13,6 +13,7 @@ import type { AuditEntry } from '../store/audit.ts';
 import type { Db } from '../store/database.ts';
 import { insertEntry, pendingFor } from '../store/outbox.ts';
 import type { Health } from './health.ts';
+import { defer } from './deferred-rooms.ts';
 import type { OutboxLimits } from './outbox-limits.ts';
 
 /** The operations that only their own sender can perform in Matrix. */
@@ -28,6 +29,8 @@ interface EntryOptions {
   lane?: string;
   /** A full outbox does not refuse it. */
   isFree?: boolean;
+  /** A person waits for it. */
+  awaited?: boolean;
 }
 
 interface Batch {
@@ -122,21 +125,21 @@ export class Tx {
         'The Commons cannot speak as you in Matrix. Do this in your Matrix client.',
       );
     }
+    const entry = {
+      channel_id: channelId,
+      sender_id: by,
+      payer_id: by === SYSTEM ? (this.requester ?? by) : by,
+      state_key: options.stateKey ?? null,
+      txn_id: options.txnId ?? randomUUID(),
+      operation,
+    };
+    if (await defer(this, entry)) return;
     const lane = options.lane ?? (await this.#laneOf(channelId, operation));
     // Only a request's first entry is checked, so that one with many entries is not refused for its own size.
     if (this.requester && this.lanes.size === 0 && !options.isFree)
       await this.#outboxLimits.assertRoom(this.db, lane, this.requester);
-    const payer = by === SYSTEM ? (this.requester ?? by) : by;
-    await insertEntry(this.db, {
-      lane,
-      channel_id: channelId,
-      sender_id: by,
-      payer_id: payer,
-      state_key: options.stateKey ?? null,
-      txn_id: options.txnId ?? randomUUID(),
-      operation,
-    });
-    this.#outboxLimits.added(lane, payer);
+    await insertEntry(this.db, { ...entry, lane, awaited: options.awaited });
+    this.#outboxLimits.added(lane, entry.payer_id);
     this.lanes.add(lane);
   }
 

@@ -171,7 +171,10 @@ export class EphemeralSender {
     const { context, homeserver } = this.#parts;
     const message = await getMessage(context.db, messageId);
     const eventId = message?.event_id;
-    if (!eventId) return message?.delivery !== 'pending' || message.deleted_at !== null;
+    if (!eventId) {
+      if (message?.delivery !== 'pending' || message.deleted_at !== null) return true;
+      return (await getChannel(context.db, channelId))?.room_deferred === true;
+    }
     return this.#inRoom(channelId, id, (room) =>
       homeserver.call(id, 'POST', path`/v3/rooms/${room}/receipt/m.read/${eventId}`, {}),
     );
@@ -184,8 +187,8 @@ export class EphemeralSender {
   ): Promise<boolean> {
     const { db } = this.#parts.context;
     if ((await pendingFor(db, channelId, memberKey(id))).length > 0) return false;
-    const room = (await getChannel(db, channelId))?.room_id;
-    if (room) await request(room);
-    return room !== null;
+    const channel = await getChannel(db, channelId);
+    if (channel?.room_id) await request(channel.room_id);
+    return channel?.room_id !== null || channel.room_deferred;
   }
 }

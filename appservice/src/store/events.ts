@@ -81,6 +81,10 @@ export async function eventOfMessage(
   );
 }
 
+/** The notice that has gone ahead of a message, and stands for it. */
+export const noticeOfMessage = async (db: Db, messageId: MessageId): Promise<KnownEvent | null> =>
+  (await liveEventsOf(db, messageId, { kind: 'notice' }))[0] ?? null;
+
 /** Those of the events that have been seen. */
 export const knownAmong = (db: Db, roomId: RoomId, ids: readonly EventId[]): Promise<KnownEvent[]> =>
   rows(db, 'SELECT * FROM matrix_events WHERE room_id = ? AND event_id = ANY (?)', [roomId, ids]);

@@ -120,6 +120,13 @@ export const currentMembersAmong = (
   ids: InstanceId[],
 ): Promise<NamedMember[]> => current(db, channelId).whereIn('i.instance_id', ids);
 
+/** Those of the instances who are people, and have joined or are invited. */
+export const peopleAmong = (db: Db, channelId: ChannelId, ids: InstanceId[]): Promise<Member[]> =>
+  planned(
+    db,
+    current(db, channelId).whereRaw("i.instance_id = ANY (?) AND i.instance_type = 'human'", [ids]),
+  );
+
 type Named = Pick<Instance, 'instance_id' | 'instance_name'> & Pick<Member, 'nickname'>;
 
 /** The fields that resolving a mention needs, for all members or for those with these ids. */

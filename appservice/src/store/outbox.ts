@@ -1,5 +1,5 @@
 import { type ChannelId, type InstanceId, type MessageId, SYSTEM } from '../domain/ids.ts';
-import type { Operation, OutboxEntry } from '../domain/outbox.ts';
+import { laneTo, type NewEntry, type Notice, type Operation, type OutboxEntry } from '../domain/outbox.ts';
 import type { MessageInFull } from '../domain/present.ts';
 import type { ListFailures } from '../domain/schemas/administration.ts';
 import { type Db, only, rows } from './database.ts';
@@ -8,7 +8,7 @@ import { seal } from './sealing.ts';
 import { cached, columnsOf, prepared, preparedRow, write } from './statements.ts';
 
 /** The column that holds an entry's operation is called `errand`. */
-type Row = Omit<OutboxEntry, 'operation'> & { errand: Operation };
+type Row = Omit<OutboxEntry, 'operation'> & { errand: Operation; fault: string | null };
 
 const table = (db: Db) => db.table<Row>('outbox');
 
@@ -16,7 +16,7 @@ const toEntry = <Found extends Row>({ errand, ...rest }: Found) => ({ ...rest, o
 
 export async function insertEntry(
   db: Db,
-  { operation, ...entry }: Omit<OutboxEntry, 'id' | 'attempts' | 'created_at'>,
+  { operation, ...entry }: NewEntry & { awaited?: boolean },
 ): Promise<void> {
   const row = { ...entry, errand: operation };
   const { columns, places, values } = columnsOf(operation.op === 'aside' ? seal(db, 'outbox', row) : row);
@@ -67,16 +67,65 @@ export async function isRepeatedLater(db: Db, { id, lane, operation }: OutboxEnt
   return (await later.whereRaw('errand = ?::jsonb', [JSON.stringify(operation)]).first('id')) !== undefined;
 }
 
-/** Whether the last edit of a streamed message waits in its channel's lane. */
-export async function awaitsLastEdit(db: Db, lane: ChannelId, messageId: MessageId): Promise<boolean> {
-  const operation = JSON.stringify({ op: 'stream', messageId, last: true });
-  return (
-    (await table(db).where({ lane }).whereRaw('errand @> ?::jsonb', [operation]).first('id')) !== undefined
-  );
+/** Whether an operation with these fields waits in a lane. */
+export async function isQueued(db: Db, lane: string, fields: Partial<Operation>): Promise<boolean> {
+  const matching = table(db)
+    .where({ lane })
+    .whereRaw('errand @> ?::jsonb', [JSON.stringify(fields)]);
+  return (await matching.first('id')) !== undefined;
 }
 
-export async function countAttempt(db: Db, id: number): Promise<void> {
-  await table(db).where({ id }).increment('attempts');
+/** Whether the last edit of a streamed message waits in its channel's lane. */
+export const awaitsLastEdit = (db: Db, lane: ChannelId, messageId: MessageId): Promise<boolean> =>
+  isQueued(db, lane, { op: 'stream', messageId, last: true });
+
+export async function countAttempt(db: Db, id: number, fault: string): Promise<void> {
+  await table(db).where({ id }).update({ fault }).increment('attempts');
+}
+
+/** Marks all of a lane's entries as awaited, unless there are more than `most`. Returns whether it did. */
+export async function hurryLane(db: Db, lane: string, most: number): Promise<boolean> {
+  const found = await prepared<{ is_short: boolean }>(
+    db,
+    `WITH front AS (SELECT id FROM outbox WHERE lane = $1 ORDER BY id LIMIT $2::bigint + 1),
+     lane AS (SELECT count(*) <= $2::bigint AS is_short FROM front),
+     marked AS (UPDATE outbox SET awaited = true
+       WHERE id = ANY (ARRAY(SELECT id FROM front)) AND NOT awaited AND (SELECT is_short FROM lane))
+     SELECT is_short FROM lane`,
+    [lane, most],
+  );
+  return only(found).is_short;
+}
+
+/** Marks a channel's lane as awaited, as far as the entry that sets this piece of state. */
+export async function hurryThrough(db: Db, channelId: ChannelId, key: string): Promise<void> {
+  const last = table(db).where({ channel_id: channelId, state_key: key }).max('id');
+  await table(db).where({ lane: channelId }).where('id', '<=', last).update({ awaited: true });
+}
+
+export const markNoticed = (db: Db, txnId: string, notice: Notice): Promise<void> =>
+  write(db, 'UPDATE outbox SET notice = $2 WHERE txn_id = $1', [txnId, notice]);
+
+/** The notices that have gone ahead of the entries that are still in a lane. */
+export const noticesIn = async (db: Db, lane: string): Promise<Notice[]> =>
+  (
+    await prepared<{ notice: Notice }>(
+      db,
+      'SELECT notice FROM outbox WHERE lane = $1 AND notice IS NOT NULL',
+      [lane],
+    )
+  ).map(({ notice }) => notice);
+
+/** Whether something waits that changes who can read a channel's room. No text may overtake that. */
+export async function readersAreChanging(db: Db, channelId: ChannelId): Promise<boolean> {
+  const changes = await rows(
+    db,
+    `SELECT FROM outbox WHERE channel_id = ? AND state_key IS NOT NULL
+       AND (state_key IN ('visibility', 'history', 'encryption') OR errand ->> 'op' = 'enter_room'
+         OR (state_key LIKE 'member:@%' AND errand ->> 'membership' IN ('leave', 'ban'))) LIMIT 1`,
+    [channelId],
+  );
+  return changes.length > 0;
 }
 
 export const pendingFor = async (db: Db, channelId: ChannelId, key: string): Promise<OutboxEntry[]> =>
@@ -119,6 +168,26 @@ export async function countWaitingSince(db: Db, seconds: number): Promise<number
     "SELECT count(*) FROM outbox WHERE lane = channel_id AND created_at < now() - ? * interval '1 second'";
   return only(await rows<{ count: number }>(db, sql, [seconds])).count;
 }
+
+export interface RelayTrouble {
+  /** The time of the oldest entry that goes first because a person waits. */
+  awaited_since: Date | null;
+  /** How many entries a healthy homeserver has not taken so far. Those that wait for another server are left out. */
+  retrying: number;
+  /** What went wrong with the one of those that was tried most often. */
+  fault: string | null;
+}
+
+export const relayTrouble = async (db: Db): Promise<RelayTrouble> =>
+  only(
+    await rows(
+      db,
+      `SELECT min(created_at) FILTER (WHERE awaited) AS awaited_since, count(fault) AS retrying,
+         (array_agg(fault ORDER BY attempts DESC) FILTER (WHERE fault IS NOT NULL))[1] AS fault
+       FROM outbox WHERE NOT starts_with(lane, ?)`,
+      [laneTo('')],
+    ),
+  );
 
 /** Whether anything is left of what an empty database was seeded with, which shares the bot's time. */
 export async function seedIsPending(db: Db): Promise<boolean> {

@@ -194,6 +194,7 @@ export function routeTable({ ids, more }: Fixture): Table {
     addNote: { rule: 'writers', input: { message_id: ids.message_id }, atBest: 403 },
     cancelTask: { rule: 'writers' },
     updateChannel: { rule: 'writers', input: { description: content } },
+    openRoom: { rule: 'readers' },
     joinChannel: { rule: 'readers' },
     setRole: { rule: 'writers', path: spare, input: { role: 'moderator' } },
     removeMember: { rule: 'writers', path: spare },

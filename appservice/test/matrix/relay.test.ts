@@ -26,6 +26,7 @@ import {
   sendOf,
   texts,
 } from '../support/message-steps.ts';
+import { NOTICE_AFTER, peopleFirstTests } from './people-first.ts';
 
 const FORBIDDEN = { status: 403, body: { errcode: 'M_FORBIDDEN', error: 'Not today' } };
 
@@ -38,7 +39,11 @@ let team: string;
 let room: string;
 
 beforeAll(async () => {
-  commons = await startCommons({ faults: true });
+  commons = await startCommons({
+    faults: true,
+    synapse: { push: { enabled: true } },
+    config: { relay: { notice_after_entries: NOTICE_AFTER }, retention: { sweep_seconds: 1 } },
+  });
   [scout, sage, ada] = await Promise.all([
     commons.agent('scout'),
     commons.agent('sage'),
@@ -57,6 +62,8 @@ beforeEach(async () => {
 
 const inRoom = async (body: RegExp) =>
   (await ada.history(room, { content: { body } })).map(({ content }) => content.body);
+
+peopleFirstTests(() => ({ commons, scout, ada }));
 
 describe('a lost answer', () => {
   test('to a send, with no echo either, leaves one event and one message', async () => {
@@ -136,6 +143,15 @@ test('an entry whose confirmation cannot be stored does not hold its lane for ev
   await eventOf(scout, await say(scout, team, 'behind the poison'));
   await socket.waitFor({ type: 'delivery_failed', message_id });
   expect(await failures()).toBeGreaterThan(before);
+});
+
+test('a send whose connection is always reset is tried five times, fails by name, and frees its lane', async () => {
+  const fault = commons.toSynapse.cut(sendOf('firewalled'));
+  const { message_id } = await say(scout, team, 'firewalled');
+  await eventOf(scout, await say(scout, team, 'behind the reset'));
+  const reason = /connection was lost each time.*proxy/;
+  await socket.waitFor({ type: 'delivery_failed', message_id, reason });
+  expect(fault.hits).toHaveLength(5);
 });
 
 describe('a refusal', () => {
@@ -288,4 +304,21 @@ describe('a fault that is not about the entry', () => {
     await eventOf(scout, await say(scout, team, 'eager'));
     expect(fault.hits).toHaveLength(8);
   });
+});
+
+test('a 429 during the purge of a room is waited out, and the room is purged', async () => {
+  const channel = await newChannel(scout, [], { is_persistent: false });
+  const itsRoom = await roomOf(scout, channel);
+  const body = { errcode: 'M_LIMIT_EXCEEDED', error: 'Slow down', retry_after_ms: 10 };
+  const fault = commons.toSynapse.refuse(/^DELETE \/_synapse\/admin/, { status: 429, body, times: 6 });
+  await ok(scout.delete(`/api/channels/${channel}`));
+  await commons.relayed();
+  await commons.sql("UPDATE channels SET archive_confirmed_at = '2001-01-01' WHERE channel_id = $1", [
+    channel,
+  ]);
+  await fault.struck(6);
+  await until(
+    'the purge',
+    async () => (await commons.synapseSql('SELECT FROM rooms WHERE room_id = $1', [itsRoom])).length === 0,
+  );
 });

@@ -110,6 +110,8 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
       },
       health: ANY_MACHINE,
       log: { level: 'debug' },
+      // How long a lane grows depends on the machine's load, so a test gets notices only if it asks for them.
+      relay: options.asShipped ? {} : { notice_after_entries: 10_000 },
       search: { model: options.asShipped ? 'local' : 'none' },
       presence: { matrix_timeout_seconds: options.asShipped ? PRESENCE_TIMEOUT_SECONDS : null },
     },

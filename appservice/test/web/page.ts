@@ -134,6 +134,7 @@ export function pageTests(): void {
       odd.post<{ channel_id: string }>('/api/tasks', {
         description: markup,
         steps: [{ title: markup, assignee: 'sage' }],
+        watchers: [ada.id],
       }),
     );
     await join(commons, ada, task.channel_id);

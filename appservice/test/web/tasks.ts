@@ -1,8 +1,8 @@
 // Starting, following and steering tasks.
 import { expect, test } from '@jest/globals';
 import { eventually, ok } from '../support/index.ts';
-import { ada, commons, sage, scout } from './fixture.ts';
-import { button, item, join, region, shows } from './scene.ts';
+import { commons, sage, scout } from './fixture.ts';
+import { button, item, region, shows } from './scene.ts';
 import { enter, page, useTab } from './tab.ts';
 
 export function taskTests(): void {
@@ -50,12 +50,14 @@ export function taskTests(): void {
 
   test('a task that ends stays with its result, also among the running ones, and its channel is replayed', async () => {
     await page.clock.install();
-    await enter('tasks?show=running');
     const task = { description: 'Cross the ridge', steps: [{ title: 'Survey', assignee: 'scout' }] };
     const { task_id, channel_id } = await ok(
       sage.post<{ task_id: string; channel_id: string }>('/api/tasks', task),
     );
-    await join(commons, ada, channel_id);
+    await enter(`talk?channel=${channel_id}`);
+    await button(page, 'Join Task: Cross the ridge').click();
+    await shows(page.getByRole('group', { name: 'Messages' }), 'Cross the ridge');
+    await page.goto(`${commons.url}/dashboard#/tasks?show=running`);
     const card = item(region(page, 'Tasks'), 'Cross the ridge');
     await shows(card, 'Started by Sage', '0 of 1 step', 'Scout · not yet taken');
     await ok(scout.post(`/api/tasks/${task_id}/claim`, {}));

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import * as channels from '../../actions/channels.ts';
+import { openRoom, roomToJoin } from '../../actions/rooms.ts';
 import { enterWorld, leaveWorld } from '../../actions/worlds.ts';
 import { parse } from '../../domain/schemas/parse.ts';
 import * as requests from '../../domain/schemas/requests.ts';
@@ -48,6 +49,24 @@ export const channelRoutes = [
       answer: views.channel.extend({ members: z.array(views.member) }),
     },
     (call, { channel_id }) => channels.getChannel(call, channel_id),
+  ),
+  route(
+    'POST /api/channels/{channel_id}/room',
+    {
+      name: 'openRoom',
+      summary:
+        "Have the room of an agent's task made, with its history, as a member or as someone who is invited.",
+      answer: z.object({
+        room_id: z
+          .string()
+          .nullable()
+          .describe('Null while it is being made. A person waits up to 15 s, until they can join.'),
+      }),
+    },
+    async (call, { channel_id }) => {
+      await openRoom(call, channel_id);
+      return { room_id: await roomToJoin(call, channel_id) };
+    },
   ),
   route(
     'PATCH /api/channels/{channel_id}',

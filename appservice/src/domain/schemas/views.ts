@@ -83,7 +83,10 @@ export const channelBasics = z.object({
     .describe('Messages are deleted at this age. If null, they are kept.'),
   loop_limit: z.int().nullable().describe("Null if it is the config's."),
   thread_replies: z.boolean().describe('Whether an answer to a person opens a thread in Matrix.'),
-  room_id: z.string().nullable().describe('Null until the room exists.'),
+  room_id: z
+    .string()
+    .nullable()
+    .describe("Null until the room exists. An agent's task gets one only when a person needs it."),
   room_alias: z
     .string()
     .nullable()

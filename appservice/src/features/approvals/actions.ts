@@ -56,15 +56,26 @@ export function askApproval(call: Call, request: AskApproval) {
       approvers,
       status: 'pending',
       expires_at,
+      expires_in: request.expires_in,
     });
     await offerVerdicts(tx, channelId, by, approval_id);
     return { approval_id, channel_id: channelId, expires_at: expires_at.toISOString() };
   });
 }
 
-const present = ({ id, told, expires_at, decided_at, ...approval }: store.Asked): ApprovalView => ({
+const present = ({
+  id,
+  told,
+  expires_at,
+  expires_in,
+  decided_at,
+  ...approval
+}: store.Asked): ApprovalView => ({
   ...approval,
-  expires_at: expires_at.toISOString(),
+  expires_at: (approval.status === 'pending' && expires_in !== null
+    ? new Date(Date.now() + expires_in * 1000)
+    : expires_at
+  ).toISOString(),
   decided_at: iso(decided_at),
 });
 

@@ -10,14 +10,16 @@ import { hasSpokenSince } from '../../store/history.ts';
 import { getInstances } from '../../store/instances.ts';
 import { currentMembersAmong } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
-import { closeApproval, offerVerdicts, takeAnswer } from './ledger.ts';
+import { closeApproval, markShown, offerVerdicts, takeAnswer } from './ledger.ts';
 import { type Approval, APPROVAL_REQUESTED } from './schemas.ts';
 import { approvalsNaming, approvalsNear, getApproval, pendingApprovalsOf, updateApproval } from './store.ts';
 import { answerIn } from './words.ts';
 
 /** Most messages ask nothing, and their metadata shows that without a query. */
-export const approvalAskedBy = async (db: Db, { message_id, metadata }: Message): Promise<Approval | null> =>
-  metadata.event_type === APPROVAL_REQUESTED ? getApproval(db, message_id) : null;
+export const isQuestion = ({ metadata }: Message): boolean => metadata.event_type === APPROVAL_REQUESTED;
+
+export const approvalAskedBy = async (db: Db, message: Message): Promise<Approval | null> =>
+  isQuestion(message) ? getApproval(db, message.message_id) : null;
 
 async function withdrawQuestion(tx: Tx, message: Message): Promise<void> {
   const approval = await approvalAskedBy(tx.db, message);
@@ -71,6 +73,11 @@ async function personRemoved(tx: Tx, id: InstanceId): Promise<LeftWaiting[]> {
 
 export const hooks: Partial<Hooks> = {
   messageDeleted: withdrawQuestion,
+
+  async messageShown(tx, message, notice) {
+    const approval = await approvalAskedBy(tx.db, message);
+    if (approval) await markShown(tx, approval, notice);
+  },
 
   // Nobody will ever answer, and an asker that reads only its inbox would wait for ever.
   async messageFailed(tx, message) {

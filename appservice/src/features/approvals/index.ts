@@ -3,8 +3,8 @@ import type { Feature } from '../../feature.ts';
 import { everySecond, forEachDue } from '../../ledger/batches.ts';
 import { getApproval } from './actions.ts';
 import { pendingLines } from './commands.ts';
-import { approvalAskedBy, hooks } from './hooks.ts';
-import { closeApproval, statusOf } from './ledger.ts';
+import { approvalAskedBy, hooks, isQuestion } from './hooks.ts';
+import { closeApproval, isUndecided, statusOf } from './ledger.ts';
 import { routes } from './routes.ts';
 import { approval, approvalFrame, exportedDecision } from './schemas.ts';
 import { overdueApprovals } from './store.ts';
@@ -21,7 +21,7 @@ export const approvals = {
       seconds: everySecond,
       run: ({ ledger }) =>
         forEachDue(ledger, overdueApprovals, (tx, one) =>
-          closeApproval(tx, one, one.expires_at <= tx.now ? 'expired' : 'withdrawn', null),
+          closeApproval(tx, one, isUndecided(tx, one) ? 'withdrawn' : 'expired', null),
         ),
     },
   ],
@@ -39,8 +39,9 @@ export const approvals = {
     }),
     describe: describeItem,
   },
+  isQuestion,
   async decorate({ db }, message) {
     const asked = await approvalAskedBy(db, message);
-    return asked && { below: [await statusOf(db, asked, message)] };
+    return asked && { below: [await statusOf(db, asked)] };
   },
 } satisfies Feature<'approvals'>;

@@ -1,9 +1,9 @@
-import type { ChannelId, InstanceId, MessageId } from '../../domain/ids.ts';
-import type { Message } from '../../domain/model.ts';
+import type { ChannelId, EventId, InstanceId, MessageId } from '../../domain/ids.ts';
 import { mayPost } from '../../domain/permissions.ts';
 import { editMessage } from '../../ledger/edits.ts';
 import { putInInbox, sayAside } from '../../ledger/inbox.ts';
 import { channelOf, ensureInstance } from '../../ledger/lookups.ts';
+import { hurry, sendAhead, updateNotice } from '../../ledger/people-first.ts';
 import { addReaction, removeReaction } from '../../ledger/reactions.ts';
 import type { Tx } from '../../ledger/tx.ts';
 import type { Db } from '../../store/database.ts';
@@ -15,7 +15,7 @@ import { updateApproval } from './store.ts';
 import { notAsked, statusLine, tooLate, unclear, type Verdict } from './words.ts';
 
 export const isUndecided = (tx: Tx, approval: Approval): boolean =>
-  approval.status === 'pending' && approval.expires_at > tx.now;
+  approval.status === 'pending' && (approval.expires_in !== null || approval.expires_at > tx.now);
 
 /** The asker adds both reactions, so that an answer is one click. It is not an approver, so they decide nothing. */
 export async function offerVerdicts(
@@ -30,6 +30,20 @@ export async function offerVerdicts(
       { kind: 'reaction_added', channelId, by, target: { messageId }, reactionType },
       null,
     );
+  await hurry(tx, channelId);
+}
+
+/** Its time begins when a person could first see it. A notice that has gone ahead takes answers as the question does. */
+export async function markShown(tx: Tx, approval: Approval, notice: EventId | null): Promise<void> {
+  const { approval_id, channel_id, status, expires_in } = approval;
+  if (status !== 'pending') return;
+  if (expires_in !== null) {
+    const expires_at = new Date(tx.now.getTime() + expires_in * 1000);
+    await updateApproval(tx.db, approval_id, { expires_at, expires_in: null });
+  }
+  if (notice === null) return;
+  for (const reactionType of Object.values(VERDICTS))
+    await sendAhead(tx, channel_id, { op: 'notice_reaction', eventId: notice, reactionType });
 }
 
 export async function closeApproval(
@@ -57,10 +71,10 @@ export async function closeApproval(
 const nameIn = async (db: Db, channelId: ChannelId, id: InstanceId): Promise<string> =>
   (await getMember(db, channelId, id))?.nickname ?? (await getInstance(db, id))?.instance_name ?? '';
 
-export async function statusOf(db: Db, approval: Approval, question: Message): Promise<string> {
+export async function statusOf(db: Db, approval: Approval): Promise<string> {
   const { channel_id, decided_by } = approval;
   const decider = decided_by === null ? '' : await nameIn(db, channel_id, decided_by);
-  return statusLine(approval, question.created_at, decider);
+  return statusLine(approval, decider);
 }
 
 /** The asker edits its question to the same text, which Matrix then shows with the outcome, and takes its reactions back. */
@@ -68,10 +82,10 @@ async function showOutcome(tx: Tx, approval: Approval): Promise<void> {
   const { approval_id: messageId, channel_id: channelId, requested_by: by } = approval;
   const question = await getMessage(tx.db, messageId);
   if (!question || question.deleted_at || question.delivery === 'failed') return;
+  await updateNotice(tx, question);
   const channel = await channelOf(tx, { channelId });
   if (!mayPost({ instanceId: by, channel, member: await getMember(tx.db, channelId, by) })) {
-    if (approval.status !== 'withdrawn')
-      await sayAside(tx, question, await statusOf(tx.db, approval, question));
+    if (approval.status !== 'withdrawn') await sayAside(tx, question, await statusOf(tx.db, approval));
     return;
   }
   const about = { channelId, by, target: { messageId } };
@@ -83,6 +97,7 @@ async function showOutcome(tx: Tx, approval: Approval): Promise<void> {
   );
   for (const reactionType of Object.values(VERDICTS))
     await removeReaction(tx, { kind: 'reaction_removed', ...about, reactionType });
+  await hurry(tx, channelId);
 }
 
 /** The first answer of someone named decides. A person whose answer does not count is told why, once. */

@@ -27,6 +27,8 @@ export interface Approval {
   approvers: InstanceId[];
   status: ApprovalStatus;
   expires_at: Date;
+  /** The seconds that it will last, until a person could see it. Null once its time has begun. */
+  expires_in: number | null;
   decided_by: InstanceId | null;
   decided_at: Date | null;
   /** Those who have been told that their answer does not count. */
@@ -48,7 +50,12 @@ export const askApproval = z.object({
     .optional()
     .describe('With one approver it can be left out, and you ask in a direct message.'),
   parent_message_id: id.nullish(),
-  expires_in: z.number().min(1).max(LONGEST_WAIT_SECONDS).default(3600).describe('Seconds.'),
+  expires_in: z
+    .number()
+    .min(1)
+    .max(LONGEST_WAIT_SECONDS)
+    .default(3600)
+    .describe('Seconds, counted from when a person could see it in Matrix.'),
 });
 
 export const listApprovals = page.extend({ status: z.enum(APPROVAL_STATUSES).optional() });
@@ -61,7 +68,7 @@ export const approval = z
     requested_by: z.string(),
     approvers: z.array(z.string()),
     status: z.enum(APPROVAL_STATUSES),
-    expires_at: time,
+    expires_at: time.describe('It moves on for as long as the request has not reached Matrix.'),
     decided_by: z.string().nullable(),
     decided_at: time.nullable(),
   })

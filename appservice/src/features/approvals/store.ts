@@ -104,7 +104,10 @@ export const approvalsNear = (
 export const overdueApprovals = (db: Db, now: Date, one?: Approval): Promise<Approval[]> =>
   withQuestion(db)
     .where({ 'a.status': 'pending', ...(one && { 'a.id': one.id }) })
-    .whereRaw("(a.expires_at <= ? OR m.deleted_at IS NOT NULL OR m.delivery = 'failed')", [now])
+    .whereRaw(
+      "((a.expires_at <= ? AND a.expires_in IS NULL) OR m.deleted_at IS NOT NULL OR m.delivery = 'failed')",
+      [now],
+    )
     .select<Approval[]>('a.*');
 
 export type Asked = Approval & { content: string };

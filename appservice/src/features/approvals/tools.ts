@@ -17,7 +17,7 @@ export const tools = [
     },
     async (open, request) => {
       const { approval_id, expires_at } = await askApproval(await open('askApproval'), request);
-      return `Asked, as approval ${approval_id}. It is pending until ${minute(expires_at)}. wait_for_inbox brings the decision.`;
+      return `Asked, as approval ${approval_id}. It is pending until ${minute(expires_at)} at least. wait_for_inbox brings the decision.`;
     },
   ),
 ];

@@ -40,8 +40,8 @@ function span(seconds: number): string {
 const HOW = `React with ${VERDICTS.approved} or ${VERDICTS.refused}`;
 
 /** What stands under the question. `decider` is the name of whoever decided it. */
-export function statusLine({ status, expires_at }: Approval, askedAt: Date, decider: string): string {
-  const seconds = Math.max(1, Math.round((expires_at.getTime() - askedAt.getTime()) / 1000));
+export function statusLine({ status, expires_at, expires_in }: Approval, decider: string): string {
+  const seconds = Math.max(1, Math.round(expires_in ?? (expires_at.getTime() - Date.now()) / 1000));
   return {
     pending: `**Approval requested.** ${HOW} within ${span(seconds)} of this message.`,
     approved: `✅ **Approved** by ${bold(decider)}.`,

@@ -25,7 +25,7 @@ import {
 import { addresseesOf } from '../../ledger/addressing.ts';
 import { createChannel, newChannelId } from '../../ledger/channels.ts';
 import { ensureInstance } from '../../ledger/lookups.ts';
-import { admit } from '../../ledger/members.ts';
+import { admit, admitWithoutRoom } from '../../ledger/members.ts';
 import { announce, newMessage, postMessage } from '../../ledger/messages.ts';
 import { operatorToInvite } from '../../ledger/operator.ts';
 import type { Tx } from '../../ledger/tx.ts';
@@ -81,7 +81,11 @@ export function createTask(call: Call, request: CreateTask) {
       );
 
     const [channelId, task_id] = [newChannelId(), `task_${randomUUID()}`];
+    // The admin token is a person at a shell. Any person or other server that is admitted below opens the room too.
+    const isByAgent =
+      by !== SYSTEM && isVirtual(by) && (await ensureInstance(tx, by)).instance_type !== 'human';
     const settings = {
+      room_deferred: isByAgent,
       channel_type: 'team',
       // Matrix does not encrypt a room's name.
       name: `Task: ${encrypted ? notices.datedTitle(tx.now) : title}`,
@@ -95,7 +99,7 @@ export function createTask(call: Call, request: CreateTask) {
     // The Commons cannot speak as a person, so the bot sets up and briefs in their place.
     const host = { channelId, by: isVirtual(by) ? by : SYSTEM };
     const operator = (await operatorToInvite(tx, requested_by)) && (await operatorToInvite(tx, by));
-    if (operator !== null) await admit(tx, host, operator, 'moderator');
+    if (operator !== null) await admitWithoutRoom(tx, host, operator, 'moderator');
     for (const id of [...agents, ...request.watchers]) await admit(tx, host, await reachable(tx, id));
 
     const text = newMessage({

@@ -1,5 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import { findInstance } from '../../actions/access.ts';
+import { openRoom } from '../../actions/rooms.ts';
 import { bold, list, noModel } from '../../domain/announcements.ts';
 import { headAndTail } from '../../domain/commands.ts';
 import { counted } from '../../domain/counted.ts';
@@ -98,6 +99,21 @@ function stepsMeant({ steps }: TaskView, number: string | undefined): string[] {
 const confirmed = ({ channelId }: Invocation, task: TaskView, text: string): string =>
   task.channel_id === channelId ? '' : text;
 
+/** A swarm may have hundreds of tasks, and each room costs the homeserver a second or so. */
+const OPENED_AT_ONCE = 5;
+
+async function openRooms({ as }: Invocation): Promise<string> {
+  const call = as('openRoom');
+  const closed = (await tasksWithMember(call.db, call.by)).filter((one) => one.room_deferred);
+  if (closed.length === 0) return 'Every unfinished task that you may watch has its room already.';
+  const newest = closed.slice(0, OPENED_AT_ONCE);
+  for (const { channel_id } of newest) await openRoom(call, channel_id);
+  const left = closed.length - newest.length;
+  const more =
+    left > 0 ? ` Say it again for the ${left} before that, or choose among them in the dashboard.` : '';
+  return `You will get an invitation to ${counted(newest.length, 'task')}.${more}`;
+}
+
 type Subcommand = [RegExp, (invocation: Invocation, ...parts: (string | undefined)[]) => Promise<string>];
 
 const SUBCOMMANDS: Subcommand[] = [
@@ -108,6 +124,7 @@ const SUBCOMMANDS: Subcommand[] = [
       return (await Promise.all(tasks.map((task) => describeInFull(invocation, task)))).join('\n\n');
     },
   ],
+  [/^open\.?$/i, openRooms],
   [/^help$/i, () => Promise.reject(mistake('A task needs a brief.'))],
   [
     /^(?:cancel|stop)(?:\s+(?:it|that|this|(?:the\s+)?task))?(?:[.!]*|\s+because\s+(.+))$/is,
@@ -213,7 +230,7 @@ async function start(invocation: Invocation): Promise<string> {
 }
 
 export const task: Command = {
-  takes: '[[AGENT, …:] BRIEF | retry [STEP] | reassign [STEP] AGENT | cancel | private]',
+  takes: '[[AGENT, …:] BRIEF | retry [STEP] | reassign [STEP] AGENT | cancel | private | open]',
   does: 'give a task to the CORE agents, or to agents in the order named; alone, show how far it is',
   run(invocation) {
     for (const [pattern, run] of SUBCOMMANDS) {
@@ -232,15 +249,24 @@ export async function pendingLines({ as, mayShow }: Invocation): Promise<string[
   const isShown = ({ channel_id, origin, requested_by }: TaskView) =>
     mayShow(channel_id) || (origin !== null && requested_by === by && mayShow(origin.channel_id));
   const shown = [...(await of('running')), ...(await of('failed'))].filter(isShown);
-  const { invite = [], join = [] } = Object.groupBy(
+  const {
+    invite = [],
+    join = [],
+    unopened = [],
+  } = Object.groupBy(
     (await tasksWithMember(db, by)).filter(({ task_id }) => !shown.some((one) => one.task_id === task_id)),
-    ({ membership }) => membership,
+    ({ membership, room_deferred }) => (room_deferred ? 'unopened' : membership),
   );
   return [
     ...shown.map(describeTask),
     ...(join.length > 0 ? [`${counted(join.length, 'task')} in your private rooms`] : []),
     ...(invite.length > 0
       ? [`${counted(invite.length, 'task')} whose invitation you have yet to accept`]
+      : []),
+    ...(unopened.length > 0
+      ? [
+          `${counted(unopened.length, 'task')} that agents have started, which you can watch with \`!commons task open\``,
+        ]
       : []),
   ];
 }

@@ -161,15 +161,18 @@ export const tasksAround = (db: Db, channel_id: ChannelId, member: InstanceId): 
     })
     .orderBy('id', 'desc');
 
-/** The unfinished tasks whose rooms someone has joined or is invited to. */
+/** The unfinished tasks whose rooms someone has joined or is invited to. The newest comes first. */
 export const tasksWithMember = (
   db: Db,
   id: InstanceId,
-): Promise<{ task_id: string; membership: 'join' | 'invite' }[]> =>
+): Promise<
+  (Pick<Task, 'task_id' | 'channel_id'> & { membership: 'join' | 'invite'; room_deferred: boolean })[]
+> =>
   unfinished(db)
-    .joinRaw('JOIN channel_members USING (channel_id)')
+    .joinRaw('JOIN channel_members USING (channel_id) JOIN channels USING (channel_id)')
     .whereRaw("instance_id = ? AND membership IN ('join', 'invite')", [id])
-    .select('task_id', 'membership');
+    .orderBy('tasks.id', 'desc')
+    .select('task_id', 'channel_id', 'membership', 'room_deferred');
 
 export const tasksStartedBy = (db: Db, id: InstanceId, until: Date): Promise<Task[]> =>
   tasks(db).whereRaw('? IN (created_by, requested_by)', [id]).where('created_at', '<=', until).orderBy('id');

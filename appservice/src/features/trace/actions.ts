@@ -25,7 +25,7 @@ function inDatabase({ names }: Call, message: MessageInFull): Finding {
     : { state: 'stored', text: `${stored}.`, at };
 }
 
-function inMatrix(call: Call, { delivery, failure, sender_id }: MessageInFull): Finding {
+function inMatrix(call: Call, { message: { delivery, failure, sender_id }, channel }: Traced): Finding {
   if (delivery === 'failed')
     return {
       state: 'failed',
@@ -33,6 +33,11 @@ function inMatrix(call: Call, { delivery, failure, sender_id }: MessageInFull): 
     };
   if (delivery === 'delivered')
     return { state: 'delivered', text: isVirtual(sender_id) ? 'It is in Matrix.' : 'It came from Matrix.' };
+  if (channel.room_deferred)
+    return {
+      state: 'pending',
+      text: 'Its channel has no room, since no person has opened it. It goes to Matrix when one does.',
+    };
   const why = call.relayFault() === null ? '' : ' The homeserver is taking nothing at the moment.';
   return { state: 'pending', text: `It waits to be sent to Matrix, and people do not see it yet.${why}` };
 }
@@ -110,7 +115,7 @@ export async function traceOf(call: Call, traced: Traced & { message: MessageInF
   const { message_id, channel_id, event_id } = traced.message;
   const lines = [
     lineOf('message', inDatabase(call, traced.message)),
-    lineOf('matrix', inMatrix(call, traced.message)),
+    lineOf('matrix', inMatrix(call, traced)),
     ...(await onOtherServers(call, traced)),
     ...(await withAddressees(call, traced)),
   ];

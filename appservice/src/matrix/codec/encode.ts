@@ -234,6 +234,12 @@ export function encodeAside(text: string, about: EventId | null, threadRoot: Eve
   };
 }
 
+/** An aside that notifies the people whom it is for, which no `m.notice` does. */
+export function encodeNoticeAhead(text: string, user_ids: MatrixId[]): Outgoing {
+  const { type, content } = encodeAside(text, null, null);
+  return { type, content: { ...content, msgtype: 'm.text', 'm.mentions': { user_ids } } };
+}
+
 /** Marked as an aside itself, so that no mirror takes it for an edit of a message. */
 export function encodeAsideEdit(text: string, original: EventId): Outgoing {
   const { type, content } = encodeNotice(`* ${clip(text, FALLBACK_LENGTH)}`);

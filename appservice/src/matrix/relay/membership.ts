@@ -123,9 +123,9 @@ export async function reachMembership(job: RoomJob<'member'>): Promise<void> {
   const user = ledger.names.matrixId(id);
   const mainUser = mainUserOf(job);
   if (isVirtual(id)) await job.users.ensure(id);
-  // An invitation that still waits for its server is not sent once it has been taken back.
-  const latest =
-    isRemoteLane(entry.lane) && (await pendingFor(ledger.db, channel.channel_id, memberKey(id))).at(-1);
+  // An invitation that has been taken back is not sent to a server that it has waited for, or for a room that has closed.
+  const isLate = isRemoteLane(entry.lane) || channel.archived_at !== null;
+  const latest = isLate && (await pendingFor(ledger.db, channel.channel_id, memberKey(id))).at(-1);
   if (latest && wanted === 'invite' && latest.id !== entry.id) return;
 
   const held = parseEvent(

@@ -18,6 +18,7 @@ import {
   reachRole,
   readProfile,
 } from './membership.ts';
+import { editNotice, reactToNotice, sendNotice } from './notices.ts';
 import { deleteFiles, leaveRoom, purge, redact } from './removal.ts';
 import { archive, describe, describeInstance, pointWidget, writeAcl } from './state.ts';
 import { sendAside, sendEdit, sendMessage, sendReaction, sendStream, sendTransition } from './timeline.ts';
@@ -83,6 +84,9 @@ const SENDERS: { [Op in ChatOperation['op']]: Sender<Op> } = {
   stream: inRoom(sendStream),
 
   aside: inRoom(sendAside),
+  notice: inRoom(sendNotice),
+  notice_edit: inRoom(editNotice),
+  notice_reaction: inRoom(reactToNotice),
   reaction: inRoom(sendReaction),
 
   transition: inRoom(sendTransition),

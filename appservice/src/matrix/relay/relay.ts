@@ -1,19 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import PQueue from 'p-queue';
 import { DEFAULT_CHANNELS } from '../../domain/ids.ts';
 import { isRemoteLane, type OutboxEntry, type Receipt } from '../../domain/outbox.ts';
 import { confirm, fail } from '../../ledger/delivery.ts';
 import type { Term } from '../../ledger/replicas.ts';
 import { busyLanes, countAttempt, headOfLane } from '../../store/outbox.ts';
 import { isOutage } from '../../store/pool.ts';
-import { Impossible, isFinal, isPassing, isWorkerAway, Refusal, Unreachable } from '../faults.ts';
+import { Impossible, isFinal, isWorkerAway, Refusal, Unreachable } from '../faults.ts';
 import type { HomeserverWatch } from '../watch.ts';
 import type { RelayParts } from './job.ts';
 import { sendEntry } from './operations.ts';
+import { rankOf, Turns } from './turns.ts';
 
-/** Requests in flight. Lanes take turns at them, an entry at a time, so a busy one cannot starve a quiet one. */
-const SLOTS = 8;
-/** How often a healthy homeserver may answer an entry with a 5xx. */
+/** How often an entry may go wrong while the homeserver is healthy. */
 const ATTEMPTS = 5;
 const PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 30_000;
@@ -21,14 +19,21 @@ const DEFAULT_ROOM_PAUSE_MS = 2_000;
 /** How long an entry waits for another server, or for a worker of ours, that is away. */
 const PATIENCE_MS = 24 * 3_600_000;
 
+/** What went wrong, in words for the entry's sender. */
+function reasonFor(error: unknown): string {
+  if (error instanceof Refusal || error instanceof Impossible) return error.message;
+  if (!(error instanceof Unreachable)) return 'the Commons could not send it';
+  return `the connection was lost each time it was sent (${error.detail}), although the homeserver answers other requests; check any proxy or firewall before it`;
+}
+
 /** Sends the outbox to Matrix: in order within a lane, and lanes side by side. */
 export class Relay {
   readonly #parts: RelayParts;
   readonly #watch: HomeserverWatch;
   readonly #term: Term;
-  readonly #slots = new PQueue({ concurrency: SLOTS });
-  /** Another server can keep a request waiting for a minute, which must cost no channel its turn. */
-  readonly #remoteSlots = new PQueue({ concurrency: SLOTS });
+  readonly #turns = new Turns((lane) => this.#waiting.get(lane)?.());
+  /** The lanes that are looking for a turn, each with the function that has it look again. */
+  readonly #waiting = new Map<string, () => void>();
   /** The lanes that are running, each with whether it has grown since it was last read. */
   readonly #lanes = new Map<string, boolean>();
   /** For a lane, the message that Matrix has taken and the ledger is yet to record. The next need not wait for that. */
@@ -44,12 +49,14 @@ export class Relay {
   wake(lane: string): void {
     const running = this.#lanes.has(lane);
     this.#lanes.set(lane, true);
+    // A person may now be waiting for it, which changes its rank.
+    this.#waiting.get(lane)?.();
     if (!running) void this.#run(lane);
   }
 
   /** Finds what an earlier process left, or a commit whose answer was lost. */
   async wakeAll(): Promise<void> {
-    for (const lane of await busyLanes(this.#parts.ledger.db)) this.wake(lane);
+    for (const lane of await busyLanes(this.#parts.ledger.db)) if (!this.#waiting.has(lane)) this.wake(lane);
   }
 
   /** What is in flight stays in the outbox, and is safe to send again. */
@@ -65,9 +72,9 @@ export class Relay {
     while (this.#lanes.get(lane) && !this.#isOver) {
       await this.#watch.whenUp();
       try {
-        const pause = await (isRemoteLane(lane) ? this.#remoteSlots : this.#slots).add(() =>
-          this.#step(lane),
-        );
+        const pause = await this.#step(lane).finally(() => {
+          this.#turns.leave(lane);
+        });
         if (pause > 0) await sleep(pause);
       } catch (error) {
         this.#parts.log.warn({ err: error, lane }, 'a lane is held up');
@@ -78,15 +85,28 @@ export class Relay {
     this.#lanes.delete(lane);
   }
 
+  /** The lane's next entry, once it has a turn. `after` is the message that is still being recorded. */
+  async #next(lane: string, after?: number): Promise<OutboxEntry | null> {
+    try {
+      for (;;) {
+        const woken = new Promise<void>((resolve) => this.#waiting.set(lane, resolve));
+        this.#lanes.set(lane, after !== undefined);
+        const entry = this.#isOver ? null : await headOfLane(this.#parts.ledger.db, lane, after);
+        if (!entry || (after !== undefined && !entry.stands_alone)) return null;
+        if (this.#turns.ask(lane, rankOf(entry))) return entry;
+        await woken;
+      }
+    } finally {
+      this.#waiting.delete(lane);
+    }
+  }
+
   /** Returns how long the lane is to rest, in milliseconds. */
   async #step(lane: string): Promise<number> {
-    const { db } = this.#parts.ledger;
     const ahead = this.#confirming.get(lane);
     this.#confirming.delete(lane);
-    this.#lanes.set(lane, ahead !== undefined);
-    const entry = this.#isOver ? null : await headOfLane(db, lane, ahead?.id);
-    if (ahead && !entry?.stands_alone) return ahead.pause;
-    if (!entry) return 0;
+    const entry = await this.#next(lane, ahead?.id);
+    if (!entry) return ahead?.pause ?? 0;
     this.#lanes.set(lane, true);
 
     let receipt: Receipt | null;
@@ -123,9 +143,8 @@ export class Relay {
     const { ledger, catchUp, log } = this.#parts;
     if (!(error instanceof Refusal || error instanceof Unreachable) && isOutage(error)) throw error;
     if (!this.#term.isCurrent) return PAUSE_MS;
-    // An error counts as a refusal only while the homeserver is healthy. Otherwise the entry waits.
-    const remoteIsSilent = error instanceof Unreachable && isRemoteLane(entry.lane);
-    if (!(await this.#watch.check()) || (isPassing(error) && !remoteIsSilent)) {
+    // An error counts against the entry only while the homeserver is healthy. Otherwise the entry waits.
+    if (!(await this.#watch.check()) || (error instanceof Refusal && error.status === 429)) {
       return Math.min((error instanceof Refusal && error.retryAfterMs) || PAUSE_MS, 60_000);
     }
     const { op } = entry.operation;
@@ -137,15 +156,14 @@ export class Relay {
     const needsOtherServer = isRemoteLane(entry.lane) || op === 'enter_room';
     const isPatient =
       (needsOtherServer || isWorkerAway(error)) && Date.now() - entry.created_at.getTime() < PATIENCE_MS;
+    const reason = reasonFor(error);
+    const about = { err: error, op, channel_id: entry.channel_id, sender_id: entry.sender_id };
     if (!isFinal(error) && (isPatient || entry.attempts + 1 < ATTEMPTS)) {
-      await countAttempt(ledger.db, entry.id);
+      if (entry.attempts === 0) log.warn(about, 'an entry will be tried again');
+      await countAttempt(ledger.db, entry.id, reason);
       return Math.min(PAUSE_MS * 2 ** entry.attempts, LONGEST_PAUSE_MS);
     }
-    log.warn({ err: error, op, channel_id: entry.channel_id, sender_id: entry.sender_id }, 'an entry failed');
-    const reason =
-      error instanceof Refusal || error instanceof Impossible
-        ? error.message
-        : 'the Commons could not send it';
+    log.warn(about, 'an entry failed');
     await ledger.write((tx) => fail(tx, entry, reason));
     // A refusal often means that the mirror is out of date, so the room is read again.
     catchUp.request(entry.channel_id);

@@ -13,7 +13,7 @@ import type { Receipt } from '../../domain/outbox.ts';
 import { isJoined } from '../../domain/permissions.ts';
 import { reactionLabel } from '../../domain/reactions.ts';
 import type { Decoration } from '../../feature.ts';
-import { eventOfMessage, getEvent } from '../../store/events.ts';
+import { eventOfMessage, getEvent, noticeOfMessage } from '../../store/events.ts';
 import { getInstances } from '../../store/instances.ts';
 import { getMember } from '../../store/members.ts';
 import { getMessage } from '../../store/messages.ts';
@@ -187,7 +187,10 @@ export async function sendStream(job: RoomJob<'stream'>): Promise<Receipt | null
 export async function sendAside(job: RoomJob<'aside'>): Promise<Receipt> {
   const { ledger, entry, room } = job;
   const { messageId } = entry.operation;
-  const about = messageId === null ? null : await eventOfMessage(ledger.db, room, messageId);
+  const about =
+    messageId === null
+      ? null
+      : ((await eventOfMessage(ledger.db, room, messageId)) ?? (await noticeOfMessage(ledger.db, messageId)));
   const voice = isJoined(await getMember(ledger.db, entry.channel_id, SYSTEM)) ? SYSTEM : mainUserOf(job);
   const { type, content } = codec.encodeAside(
     entry.operation.text,

@@ -44,6 +44,8 @@ export class MessageComparison {
   /** Both hold only what waits for an older event. Of the edits, each sender's latest. */
   readonly #edits = new Map<EventId, Map<string, Edit>>();
   readonly #reactions = new Map<MessageId, Map<string, EventId>>();
+  /** Reactions that did not follow their message. They may be on a notice that went ahead of it. */
+  readonly #unfound: { id: MessageId; reaction: string }[] = [];
   /** The rows that Matrix has shown. */
   readonly #seen = new Set<number>();
 
@@ -96,6 +98,9 @@ export class MessageComparison {
 
   /** Once the whole room has been taken. */
   async findExtras(): Promise<void> {
+    for (const { id, reaction } of this.#unfound)
+      if (!this.#reactions.get(id)?.has(reaction))
+        this.#note(`${reaction} on message ${id} is not in Matrix`, id);
     for (let after: number | undefined = 0; after !== undefined;) {
       const owed = await messagesOwedBy(this.#ledger.db, this.#channel, after);
       for (const { id, message_id, sender_id } of owed)
@@ -157,7 +162,7 @@ export class MessageComparison {
     for (const { reaction_type, reacted_by } of row.reactions) {
       for (const by of reacted_by) {
         const reaction = `${by}'s ${JSON.stringify(reaction_type)}`;
-        if (!reactions.delete(reaction)) this.#note(`${reaction} on message ${id} is not in Matrix`, id);
+        if (!reactions.delete(reaction)) this.#unfound.push({ id, reaction });
       }
     }
     for (const [reaction, eventId] of reactions)

@@ -110,7 +110,8 @@ export class Verification {
     const before = await this.#waitingIn(id);
     const channel = await getChannel(db, id);
     // Once all our users have left, it is an archive of a room that we cannot read.
-    if (!channel?.steward_id || before.includes('open_room') || before.includes('enter_room')) return [];
+    if (!channel?.steward_id) return [];
+    if (channel.room_deferred || before.includes('open_room') || before.includes('enter_room')) return [];
     const { room_id, steward_id } = channel;
     if (room_id === null) return ['it has no room'];
     const state = await readState(this.#homeserver, steward_id, room_id).catch(

@@ -1,12 +1,15 @@
 import { beforeAll, expect, test } from '@jest/globals';
 import type { TaskView } from '../../../src/features/tasks/schemas.ts';
-import { BOARD, enter, nextItem, refusal, take, team } from '../../support/agent-steps.ts';
+import { BOARD, enter, nextItem, refusal, say, take, team } from '../../support/agent-steps.ts';
 import { type Agent, type Commons, type Fields, ok, type Person, startCommons } from '../../support/index.ts';
 import { signIn } from '../../support/sign-in.ts';
+import { command } from './chat.ts';
+import { accept, placeOf } from '../../support/channel-steps.ts';
 import { bringInto } from '../privacy/steps.ts';
 
 let commons: Commons;
 let ada: Person;
+let board: string;
 let crews = 0;
 
 beforeAll(async () => {
@@ -14,7 +17,7 @@ beforeAll(async () => {
     config: { agents: { attempts: 2 }, announcements: { emergence: false, welcome: false } },
   });
   ada = await commons.person('ada');
-  await enter(commons, ada, BOARD);
+  board = await enter(commons, ada, BOARD);
 });
 
 const crew = () =>
@@ -37,7 +40,11 @@ test('one call starts a task that a person can watch, its steps go in turn, and 
     { title: 'Survey', assignee: one.id },
     { title: 'Draw', assignee: two.id },
   ];
-  const { path, read, task_id, channel_id } = await start(lead, { steps, sequential: true });
+  const { path, read, task_id, channel_id } = await start(lead, {
+    steps,
+    sequential: true,
+    watchers: [ada.id],
+  });
   const room = await enter(commons, ada, channel_id, lead);
   const waiting = read(120);
 
@@ -95,6 +102,62 @@ test('one call starts a task that a person can watch, its steps go in turn, and 
     { entries: [{ action: 'member_changed' }] },
   );
   expect(await lead.get('/api/audit')).toMatchObject(refusal(403, 'forbidden'));
+});
+
+test("an agent's task that no person opens gets no room and leaves no invitation, and a member can open it later", async () => {
+  const [lead, one] = await crew();
+  const { path, read, channel_id } = await start(lead, { agents: [one.id] });
+  await ok(one.post(`${path}/claim`, {}));
+  await ok(one.post(`${path}/steps/1/complete`, { result: 'Unwatched' }));
+  await commons.relayed();
+  expect(await read()).toMatchObject({ status: 'completed', result: 'Unwatched', room_id: null });
+  const alias = commons.alias(channel_id);
+  expect(await commons.synapseSql('SELECT FROM room_aliases WHERE room_alias = $1', [alias])).toEqual([]);
+
+  await ok(one.post(`/api/channels/${channel_id}/room`, {}));
+  await commons.relayed();
+  const { messages } = await ok(lead.get<{ messages: Fields[] }>(`/api/channels/${channel_id}/messages`));
+  expect(new Set(messages.map(({ delivery }) => delivery))).toEqual(new Set(['delivered']));
+  const invitations = 'SELECT FROM room_memberships WHERE room_id = $1 AND user_id = $2';
+  expect(await commons.synapseSql(invitations, [(await read()).room_id, ada.id])).toEqual([]);
+});
+
+test('the operator opens a running task from a chat, and finds its history in its room', async () => {
+  const [lead, one] = await crew();
+  const { path, read, channel_id } = await start(lead, { agents: [one.id] });
+  const draft = await say(one, channel_id, 'A draft');
+  const gone = await say(one, channel_id, 'Never mind');
+  await ok(one.patch(`/api/messages/${draft.message_id}`, { content: 'A better draft' }));
+  await ok(one.delete(`/api/messages/${gone.message_id}`));
+  expect((await command(ada, board, '!commons pending')).answer).toContain('!commons task open');
+  expect(await read()).toMatchObject({ room_id: null });
+
+  expect((await command(ada, board, '!commons task open')).answer).toContain('You will get an invitation');
+  const { room } = await placeOf(lead, channel_id);
+  await accept(ada, room);
+  await ok(one.post(`${path}/steps/1/complete`, { result: 'The map' }));
+  await commons.relayed();
+  const said = await ada.history(
+    room,
+    (event) => event.type === 'm.room.message' && event.sender !== commons.botId,
+  );
+  expect(said.map(({ content }) => content.body)).toEqual([
+    'Map the river',
+    'A draft',
+    '* A better draft',
+    'The map',
+  ]);
+  expect(said[1]?.origin_server_ts).toBe(Date.parse(draft.created_at));
+});
+
+test('a task gets its room when a person is needed there', async () => {
+  const [lead, one] = await crew();
+  const { channel_id } = await start(lead, { agents: [one.id] });
+  await ok(one.post('/api/approvals', { content: 'May I dig?', approvers: [ada.id], channel_id }));
+  const { room } = await placeOf(lead, channel_id);
+  await accept(ada, room);
+  await commons.relayed();
+  expect(await ada.history(room, { content: { msgtype: 'm.text', body: /^May I dig/ } })).toHaveLength(1);
 });
 
 test('of two copies of an agent that claim together, one wins and the other gets 409', async () => {

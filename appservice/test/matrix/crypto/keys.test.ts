@@ -286,3 +286,24 @@ test('a replica that follows decrypts a push, and goes on with the same device w
   expect(await publishedKeys(ada, steady.matrixId)).toEqual(published);
   await replica.service.kill();
 });
+
+test('a notice that goes ahead of an approval is encrypted too, and takes the answer', async () => {
+  await commons.reconfigure({ relay: { notice_after_entries: 1 } });
+  const asker = await commons.agent('impatient');
+  const place = await encryptedPlace(ada, asker);
+  await commons.relayed();
+  const held = commons.toSynapse.hold(/^PUT .*\/send\/m\.room\.encrypted/, { times: 1 });
+  await say(asker, place, 'In the way.');
+  await held.struck();
+  const request = { content: 'May I open the quokka vault?', approvers: [ada.id], channel_id: place.id };
+  const { approval_id } = await ok(asker.post<{ approval_id: string }>('/api/approvals', request));
+  const { event_id } = await ada.waitFor({
+    encrypted: true,
+    content: { msgtype: 'm.text', body: /asks:[^]*quokka/ },
+  });
+  await ada.say(place.room, 'yes', { 'm.relates_to': { 'm.in_reply_to': { event_id } } });
+  expect(await ok(asker.get(`/api/approvals/${approval_id}?wait=40`))).toMatchObject({ status: 'approved' });
+  held.lift();
+  await commons.relayed();
+  expect(commons.toSynapse.requests.filter(({ body }) => body.includes('quokka'))).toEqual([]);
+});

@@ -416,6 +416,7 @@ const title =
       title: 'Fix the drift',
       description: 'The north clock drifts. Replace it, and check.',
       agents: ['agent_evaluation'],
+      watchers: ['@operator:localhost'],
       steps,
     };
     const { task_id } = await ok(reasoning.post<{ task_id: string }>('/api/tasks', brief));

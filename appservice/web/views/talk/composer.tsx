@@ -50,18 +50,24 @@ export function contentOf(body: string): TextContent {
   return fits(formatted) ? formatted : plain;
 }
 
+/** An agent's task has no room until a person opens it. */
 export function JoinButton({
-  channel: { room_id, name },
+  channel: { channel_id, room_id, name },
 }: {
-  channel: Pick<ChannelView, 'room_id' | 'name'>;
+  channel: Pick<ChannelView, 'channel_id' | 'room_id' | 'name'>;
 }) {
-  const { join } = useCommons().session.matrix;
-  if (!join) return <p class="quiet">Join it in your Matrix client.</p>;
-  return room_id === null ? (
-    <p class="quiet">It has not reached Matrix yet.</p>
-  ) : (
-    <Action class="primary" run={() => join(room_id)}>
-      Join <bdi>{name}</bdi>
+  const { api, session } = useCommons();
+  const { join } = session.matrix;
+  if (!join && room_id !== null) return <p class="quiet">Join it in your Matrix client.</p>;
+  async function enter() {
+    const path = `channels/${encodeURIComponent(channel_id)}/room`;
+    const opened = await api.send<Pick<ChannelView, 'room_id'>>('POST', path, {});
+    if (opened.room_id === null) throw new Error('It has not reached Matrix yet. Try again shortly.');
+    await join?.(opened.room_id);
+  }
+  return (
+    <Action class="primary" run={enter}>
+      {join ? 'Join' : 'Get an invitation to'} <bdi>{name}</bdi>
     </Action>
   );
 }
