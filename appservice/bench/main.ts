@@ -15,6 +15,7 @@ import { encryption } from './encryption.ts';
 import { exporting } from './exporting.ts';
 import { failover } from './failover.ts';
 import { federation } from './federation.ts';
+import { heavy } from './heavy.ts';
 import { hosted } from './hosted.ts';
 import { inbox } from './inbox.ts';
 import { intake } from './intake.ts';
@@ -39,6 +40,7 @@ const SCENARIOS = new Map<string, Scenario>(
     intake,
     reconnect,
     archive,
+    heavy,
     exporting,
     recall,
     inbox,

@@ -1,7 +1,9 @@
 // What the chat core does when time runs out, and what it prunes.
+import type { ChannelId } from '../domain/ids.ts';
 import type { Job } from '../feature.ts';
 import { pruneAudit } from '../store/audit.ts';
-import { channelsToPurge } from '../store/channels.ts';
+import { channelsToPurge, deleteOldestMessages, getChannel } from '../store/channels.ts';
+import { forgetOldestEvents } from '../store/events.ts';
 import { pruneFeed } from '../store/feed.ts';
 import { pruneAnswers } from '../store/idempotency.ts';
 import { lapsedItems } from '../store/inbox.ts';
@@ -11,7 +13,7 @@ import { endedHolds } from '../store/pauses.ts';
 import { pruneUnlinkedRevisions } from '../store/revisions.ts';
 import { type OpenStream, streamsToTend } from '../store/streams.ts';
 import { pruneAudienceTokens, pruneTokensOfPeople } from '../store/tokens.ts';
-import { everySecond, everySweep, forEachDue, hoursAgo, writeEach } from './batches.ts';
+import { everySecond, everySweep, forEachDue, hoursAgo, tryEach } from './batches.ts';
 import { purgeChannel } from './channels.ts';
 import { endLease } from './failures.ts';
 import { queueFileDeletion } from './files.ts';
@@ -21,8 +23,18 @@ import { silentSince, tendStream } from './streams.ts';
 
 const IDEMPOTENCY_HOURS = 24;
 const PARKING_HOURS = 30 * 24;
+const PURGE_BATCH = 100;
+const EVENT_BATCH = 1_000;
 const FEED_BATCH = 5_000;
 const AUDIT_BATCH = 5_000;
+
+/** A long history would hold the ledger's lock for seconds if it went in one job. */
+async function purgeInBatches(ledger: Ledger, id: ChannelId): Promise<void> {
+  while ((await ledger.write((tx) => deleteOldestMessages(tx.db, id, PURGE_BATCH))) === PURGE_BATCH);
+  const room = (await getChannel(ledger.db, id))?.room_id;
+  while (room && (await ledger.write((tx) => forgetOldestEvents(tx.db, room, EVENT_BATCH))) > 0);
+  await ledger.write((tx) => purgeChannel(tx, id));
+}
 
 async function purgeArchived(ledger: Ledger): Promise<void> {
   const { db, config, features } = ledger;
@@ -30,7 +42,7 @@ async function purgeArchived(ledger: Ledger): Promise<void> {
   const kept = features.flatMap((feature) =>
     feature.keptChannels ? [feature.keptChannels(db, config)] : [],
   );
-  await writeEach(ledger, await channelsToPurge(db, before, kept), purgeChannel);
+  await tryEach(await channelsToPurge(db, before, kept), (id) => purgeInBatches(ledger, id));
 }
 
 async function pruneOldFeed(ledger: Ledger): Promise<void> {

@@ -83,6 +83,15 @@ export const channelsToPurge = (
     .where('archive_confirmed_at', '<', archivedBefore)
     .pluck('channel_id');
 
+/** Deletes some of a channel's oldest messages, and returns how many. Proposals stay, since they decide who sees a pattern. */
+export function deleteOldestMessages(db: Db, channel_id: ChannelId, limit: number): Promise<number> {
+  const oldest = db.table('channel_messages').where({ channel_id }).whereNot('message_type', 'pattern');
+  return db
+    .table('channel_messages')
+    .whereRaw('id = ANY (ARRAY ?)', [oldest.orderBy(['created_at', 'id']).limit(limit).select('id')])
+    .delete();
+}
+
 /** Its members, messages and reactions go with it. */
 export async function deleteChannel(db: Db, id: ChannelId): Promise<void> {
   await table(db).where('channel_id', id).delete();

@@ -110,6 +110,12 @@ export async function messageReachedAt(db: Db, key: EventKey): Promise<MessageId
   return reached?.message_id ?? null;
 }
 
+/** Deletes a room's oldest events, unless they are its last. Returns how many. */
+export function forgetOldestEvents(db: Db, room_id: RoomId, limit: number): Promise<number> {
+  const next = table(db).where({ room_id }).orderBy('id').offset(limit).first('id');
+  return table(db).where({ room_id }).where('id', '<', next).delete();
+}
+
 export async function forgetRoom(db: Db, roomId: RoomId): Promise<void> {
   await table(db).where('room_id', roomId).delete();
 }
