@@ -89,7 +89,8 @@ export const heavy: Scenario = async ({ start }) => {
   const commonWords = Array.from({ length: 30 }, (_, index) => index + 1).join(' or ');
   async function purge(): Promise<void> {
     await call(other, `DELETE /api/channels/${large}`);
-    const isGone = async () => (await commons.admin.get(`/api/channels/${large}`)).status === 404;
+    const isGone = async () =>
+      (await commons.sql('SELECT FROM channels WHERE channel_id = $1', [large])).length === 0;
     await until('the purge', isGone, PATIENCE);
   }
   const works: [string, () => Promise<unknown>, number?][] = [

@@ -1,4 +1,6 @@
-import { Readable } from 'node:stream';
+import { pipeline, Readable, Transform } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import PQueue from 'p-queue';
 import { z } from 'zod';
 import type { MediaStore } from '../actions/call.ts';
 import type { Config } from '../config/schema.ts';
@@ -44,6 +46,24 @@ async function failureOf(response: Response | null): Promise<CommonsError> {
   return new CommonsError('forbidden', `The homeserver refused the file: ${words || errcode}`);
 }
 
+const turns = new PQueue({ concurrency: 1 });
+
+/**
+ * All files together move one chunk in each turn of the event loop. Otherwise each would move megabytes in a turn, and
+ * a write, which needs several turns, would wait for them all.
+ */
+function paced(source: Readable): Readable {
+  const pace = new Transform({
+    transform(chunk: Buffer, _encoding, done) {
+      void turns.add(async () => {
+        done(null, await nextTurn(chunk));
+      });
+    },
+  });
+  // An error reaches whoever reads the result.
+  return pipeline(source, pace, () => undefined);
+}
+
 /** Uses `fetch`, because the bridge library would hold a whole file in memory. */
 export function mediaStore(config: Config, names: Names, users: VirtualUsers): MediaStore {
   const authorization = `Bearer ${config.appservice.as_token}`;
@@ -58,7 +78,9 @@ export function mediaStore(config: Config, names: Names, users: VirtualUsers): M
       const response = await users
         .ensure(by)
         // If it might have to follow a redirect, fetch keeps a copy of all that it sends.
-        .then(() => fetch(url, { method: 'POST', headers, body: bytes, duplex: 'half', redirect: 'error' }))
+        .then(() =>
+          fetch(url, { method: 'POST', headers, body: paced(bytes), duplex: 'half', redirect: 'error' }),
+        )
         .catch(() => null);
       if (!response?.ok) throw await failureOf(response);
       const { content_uri: mxc } = z.object({ content_uri: z.string() }).parse(await response.json());
@@ -81,7 +103,7 @@ export function mediaStore(config: Config, names: Names, users: VirtualUsers): M
       if (form && response?.status === 400) throw noThumbnail();
       if (!response?.ok || !response.body) throw await failureOf(response);
       const length = response.headers.get('content-length');
-      const bytes = Readable.fromWeb(response.body);
+      const bytes = paced(Readable.fromWeb(response.body));
       return {
         size: length === null ? null : Number(length),
         bytes: secret ? await decryptFile(bytes, secret) : bytes,

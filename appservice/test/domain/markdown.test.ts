@@ -79,6 +79,13 @@ test.each([
   expect(html(source)).toContain(`<${tag} data-mx-maths="${tex}"><code>${tex}</code></${tag}>`);
 });
 
+test('a table of too many cells stays text, with its mentions', () => {
+  const table = (rows: number) => `|a|b|c|\n|-|-|-|\n${'|1|2|3|\n'.repeat(rows)}|@scout|`;
+  expect(html(table(2_900))).toMatch(/^<table>/);
+  expect(html(table(3_100))?.replaceAll('<br>', '')).toBe(table(3_100));
+  expect(proseOf(table(3_100))).toContain('|@scout|');
+});
+
 test('a table keeps its line breaks, and every cell', () => {
   const table = '| a | b |\n|---|---|\n| stop<br>start | `x || y` |\n| $|x|$ | 2 | 3 |';
   expect(html(table)?.match(/(?<=<td>)[^]*?(?=<\/td>)/g)).toEqual([

@@ -6,9 +6,11 @@ import { BLACKBOARD } from '../../src/domain/ids.ts';
 import { Names } from '../../src/domain/names.ts';
 import { FEATURES } from '../../src/features/index.ts';
 import { seed } from '../../src/ledger/arrival.ts';
+import { CHAT_JOBS } from '../../src/ledger/deadlines.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
 import { newMessage, postMessage } from '../../src/ledger/messages.ts';
 import type { Tx } from '../../src/ledger/tx.ts';
+import { Homeserver } from '../../src/matrix/homeserver.ts';
 import { getChannel, unreadCounts, updateChannel } from '../../src/store/channels.ts';
 import { closeDatabase, type Db, openDatabase, rows } from '../../src/store/database.ts';
 import { migrate } from '../../src/store/migrations.ts';
@@ -131,4 +133,27 @@ test('unread counts kept in blocks equal a plain count, whatever happens to the 
     }),
     { seed: 9, numRuns: 25 },
   );
+});
+
+test('other writes are committed while a long history is purged', async () => {
+  await ledger.write(async (tx) => {
+    for (let count = 0; count < 350; count++) await post(tx, 'old');
+    const archived = { archived_at: new Date(0), archive_confirmed_at: new Date(0) };
+    await updateChannel(tx.db, BLACKBOARD, { ...archived, is_persistent: false, room_id: '!old:localhost' });
+  });
+  await rows(
+    db,
+    "INSERT INTO matrix_events (room_id, event_id, kind) SELECT '!old:localhost', n, 'message' FROM generate_series(1, 2500) n",
+  );
+  const homeserver = await Homeserver.open(ledger.config, ledger.names);
+  const purge = CHAT_JOBS.find(({ name }) => name === 'purge archived channels');
+  const purged = purge?.run({ ledger, homeserver, leads: () => true });
+
+  const seen: number[] = [];
+  const countOld = (tx: Tx) => rows(tx.db, "SELECT FROM channel_messages WHERE content = 'old'");
+  while (seen.at(-1) !== 0 && seen.length < 10_000) seen.push((await ledger.write(countOld)).length);
+  await purged;
+  expect(seen.filter((count) => count > 0 && count < 350)).not.toEqual([]);
+  expect(await getChannel(db, BLACKBOARD)).toBeNull();
+  expect(await rows(db, 'SELECT FROM matrix_events')).toEqual([]);
 });

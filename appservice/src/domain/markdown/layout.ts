@@ -36,9 +36,12 @@ function fitted(row: string, columns: number): string {
     .replace(PIPE, (pipe, at: number) => (++pipes < columns || at === last ? pipe : HIDDEN_PIPE));
 }
 
+/** The HTML of more would not fit in a Matrix event, and reading them all would hold up other requests. */
+const MOST_CELLS = 9_000;
+
 function hidePipes(state: StateCore): void {
   const lines = state.src.split('\n');
-  let columns = 0;
+  let [columns, cells] = [0, 0];
   lines.forEach((line, at) => {
     if (line.trim() === '') columns = 0;
     else if (columns > 0) lines[at] = fitted(line, columns);
@@ -46,8 +49,9 @@ function hidePipes(state: StateCore): void {
       columns = cellsOf(line).length;
       lines[at - 1] = fitted(lines[at - 1] ?? '', columns);
     }
+    cells += columns;
   });
-  state.src = lines.join('\n');
+  state.src = cells > MOST_CELLS ? state.src.replaceAll('|', HIDDEN_PIPE) : lines.join('\n');
 }
 
 /** A row with more cells than its table has columns would lose the rest, as `a | b` in a cell's code makes it. */
