@@ -36,7 +36,7 @@ async function purgeInBatches(ledger: Ledger, id: ChannelId): Promise<void> {
   await ledger.write((tx) => purgeChannel(tx, id));
 }
 
-async function purgeArchived(ledger: Ledger): Promise<void> {
+export async function purgeArchived(ledger: Ledger): Promise<void> {
   const { db, config, features } = ledger;
   const before = hoursAgo(config.retention.archived_channel_hours);
   const kept = features.flatMap((feature) =>

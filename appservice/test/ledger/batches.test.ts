@@ -6,11 +6,10 @@ import { BLACKBOARD } from '../../src/domain/ids.ts';
 import { Names } from '../../src/domain/names.ts';
 import { FEATURES } from '../../src/features/index.ts';
 import { seed } from '../../src/ledger/arrival.ts';
-import { CHAT_JOBS } from '../../src/ledger/deadlines.ts';
+import { purgeArchived } from '../../src/ledger/deadlines.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
 import { newMessage, postMessage } from '../../src/ledger/messages.ts';
 import type { Tx } from '../../src/ledger/tx.ts';
-import { Homeserver } from '../../src/matrix/homeserver.ts';
 import { getChannel, unreadCounts, updateChannel } from '../../src/store/channels.ts';
 import { closeDatabase, type Db, openDatabase, rows } from '../../src/store/database.ts';
 import { migrate } from '../../src/store/migrations.ts';
@@ -145,9 +144,7 @@ test('other writes are committed while a long history is purged', async () => {
     db,
     "INSERT INTO matrix_events (room_id, event_id, kind) SELECT '!old:localhost', n, 'message' FROM generate_series(1, 2500) n",
   );
-  const homeserver = await Homeserver.open(ledger.config, ledger.names);
-  const purge = CHAT_JOBS.find(({ name }) => name === 'purge archived channels');
-  const purged = purge?.run({ ledger, homeserver, leads: () => true });
+  const purged = purgeArchived(ledger);
 
   const seen: number[] = [];
   const countOld = (tx: Tx) => rows(tx.db, "SELECT FROM channel_messages WHERE content = 'old'");
