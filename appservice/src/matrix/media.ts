@@ -1,5 +1,5 @@
 import { pipeline, Readable, Transform } from 'node:stream';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { z } from 'zod';
 import type { MediaStore } from '../actions/call.ts';
@@ -49,14 +49,14 @@ async function failureOf(response: Response | null): Promise<CommonsError> {
 const turns = new PQueue({ concurrency: 1 });
 
 /**
- * All files together move one chunk in each turn of the event loop. Otherwise each would move megabytes in a turn, and
- * a write, which needs several turns, would wait for them all.
+ * All files together move one chunk in a millisecond, which is about 50 MB a second. Otherwise each would move megabytes
+ * in one turn of the event loop, and a write, which needs several turns, would wait for them all.
  */
 function paced(source: Readable): Readable {
   const pace = new Transform({
     transform(chunk: Buffer, _encoding, done) {
       void turns.add(async () => {
-        done(null, await nextTurn(chunk));
+        done(null, await sleep(1, chunk));
       });
     },
   });
