@@ -6,7 +6,7 @@ import type { MatrixLink } from './matrix/link.ts';
 import { databaseTimes } from './store/clock.ts';
 import { ping } from './store/database.ts';
 import { databaseIsFull, diskProblem } from './store/disk.ts';
-import { countWaitingSince } from './store/outbox.ts';
+import { countWaitingSince, relayTrouble } from './store/outbox.ts';
 import { lastDiskFull } from './store/pool.ts';
 import { countSetAside } from './store/set-aside.ts';
 
@@ -16,6 +16,8 @@ const FULL_MS = 5_000;
 const BEHIND_SECONDS = 60;
 /** The homeserver has hung when it has been silent for this many times `health.slow_seconds`. */
 const HUNG_FACTOR = 5;
+/** A person has waited too long after this many times `health.slow_seconds`. */
+const WAITING_FACTOR = 10;
 export const PULSE_SECONDS = 0.25;
 
 const seconds = (ms: number): string => `${(ms / 1000).toLocaleString('en', { maximumFractionDigits: 1 })} s`;
@@ -54,6 +56,27 @@ export function addHealthChecks(ledger: Ledger, { watch }: MatrixLink): void {
     },
     STORED,
   );
+  health.check(
+    'people_waiting',
+    async () => {
+      const since = watch.fault === null ? (await relayTrouble(db)).awaited_since : null;
+      const ms = since ? Date.now() - since.getTime() : 0;
+      return ms > WAITING_FACTOR * slowMs ? `It has waited for ${seconds(ms)}.` : null;
+    },
+    STORED,
+  );
+  health.check(
+    'relay_retrying',
+    async () => {
+      const { retrying, fault } = await relayTrouble(db);
+      return fault && `That is so for ${counted(retrying, 'event')}: ${fault}.`;
+    },
+    STORED,
+  );
+  ledger.on('relayed', ({ entry, outcome }) => {
+    if (outcome === 'failed' && entry.operation.op === 'message')
+      health.note('messages_failed', `The latest was from ${entry.sender_id} in ${entry.channel_id}.`);
+  });
   health.check('writes_slow', () =>
     ledger.waitingMs > slowMs ? `One has been waiting for ${seconds(ledger.waitingMs)}.` : null,
   );

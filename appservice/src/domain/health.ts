@@ -36,6 +36,18 @@ const KINDS = {
     summary: 'Messages have been waiting for the homeserver for more than a minute.',
     fix: 'Agents are writing faster than Synapse can take it. Slow them down, or give Synapse workers.',
   },
+  people_waiting: {
+    summary: 'An answer, a mention or an approval for a person is late in reaching Matrix.',
+    fix: 'These go first, so Synapse itself is slow. Look at its load.',
+  },
+  relay_retrying: {
+    summary: 'The homeserver works, but keeps failing on something that is sent to it.',
+    fix: "Read Synapse's log, and that of any proxy before it. After five tries it fails, and its channel goes on.",
+  },
+  messages_failed: {
+    summary: 'A message could not be delivered to Matrix.',
+    fix: '`commons deliveries list` gives the reason, and `commons deliveries retry` sends it again.',
+  },
   writes_slow: {
     summary: 'Writes have had to wait for the database.',
     fix: "Look for a long transaction in PostgreSQL, and at its machine's load.",

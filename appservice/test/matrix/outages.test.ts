@@ -278,7 +278,7 @@ describe('a problem is named', () => {
     expect(await inHistory(/^no room/)).toEqual(['no room']);
   });
 
-  test('when the disk is low, a write is slow, the service stalls or Synapse hangs, and none of it stops work', async () => {
+  test('when the disk is low, a write or the relay is slow, the service stalls or Synapse hangs, and none of it stops work', async () => {
     const health = { disk: commons.folder, min_free_bytes: Number.MAX_SAFE_INTEGER, slow_seconds: 0.1 };
     await commons.reconfigure({ health });
     await named('disk_low', 'warning');
@@ -303,6 +303,18 @@ describe('a problem is named', () => {
 
     await whileSuspended([processOf(commons, 'service')], () => sleep(600));
     await named('service_stalled', 'warning');
+
+    // The first try is cut, and the second is kept waiting.
+    const cut = commons.toSynapse.cut(sendOf('are you there'), { times: 1 });
+    const stuck = commons.toSynapse.hold(sendOf('are you there'));
+    await say(scout, team, `${ada.id} are you there?`, { metadata: { addressed_to: [ada.id] } });
+    await Promise.all([cut.struck(), stuck.struck()]);
+    // The bot is made older too, since what is as old as the bot counts as part of the first start.
+    for (const table of ['instance_presence', 'outbox'])
+      await commons.sql(`UPDATE ${table} SET created_at = created_at - interval '61 seconds'`);
+    for (const name of ['relay_retrying', 'people_waiting', 'relay_behind'] as const)
+      await named(name, 'warning');
+    stuck.lift();
 
     const silence = commons.toSynapse.hold(/whoami/);
     await named('homeserver_hung', 'warning');

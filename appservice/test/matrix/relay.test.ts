@@ -152,6 +152,7 @@ test('a send whose connection is always reset is tried five times, fails by name
   const reason = /connection was lost each time.*proxy/;
   await socket.waitFor({ type: 'delivery_failed', message_id, reason });
   expect(fault.hits).toHaveLength(5);
+  expect((await ok(commons.as().get('/readyz'))).problems).toContain('messages_failed');
 });
 
 describe('a refusal', () => {
