@@ -15,11 +15,13 @@ import { encryption } from './encryption.ts';
 import { exporting } from './exporting.ts';
 import { failover } from './failover.ts';
 import { federation } from './federation.ts';
+import { heavy } from './heavy.ts';
 import { hosted } from './hosted.ts';
 import { inbox } from './inbox.ts';
 import { intake } from './intake.ts';
 import { latency } from './latency.ts';
 import { people } from './people.ts';
+import { peopleFirst, tasks } from './people-first.ts';
 import { drawLatencies } from './plot.ts';
 import { recall } from './recall.ts';
 import { reconnect } from './reconnect.ts';
@@ -31,11 +33,14 @@ const SCENARIOS = new Map<string, Scenario>(
     latency,
     crowd,
     people,
+    'people-first': peopleFirst,
+    tasks,
     encryption,
     burst,
     intake,
     reconnect,
     archive,
+    heavy,
     exporting,
     recall,
     inbox,

@@ -159,6 +159,7 @@ export const sections = {
     max_entries: count.default(20_000),
     max_entries_per_channel: count.default(10_000),
     max_entries_per_sender: count.default(2_000),
+    notice_after_entries: count.default(30),
     catch_up_seconds: seconds.default(300),
   }),
   synapse: section({
@@ -180,6 +181,15 @@ export const sections = {
     serve_server_name: z.boolean().default(true),
     extra_options: z.array(z.string()).default([]),
     extra_directives: z.array(z.string()).default([]),
+  }),
+  health: section({
+    disk: pathSetting.nullable().default(null),
+    min_free_bytes: z
+      .int()
+      .nonnegative()
+      .default(1024 * 1024 * 1024),
+    slow_seconds: seconds.default(1),
+    restart_after_seconds: seconds.min(5).nullable().default(60),
   }),
   log: section({
     level: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),

@@ -18,8 +18,10 @@ import { readersUnder } from '../store/history-rules.ts';
 import { freeItemsOf } from '../store/inbox.ts';
 import { getMessage, insertMessage, updateMessage } from '../store/messages.ts';
 import { type Named, readNames } from './addressing.ts';
+import { staysAhead } from './clock.ts';
 import { fillInboxes, tellOfItem } from './inbox.ts';
 import { aliasKinds, channelOf, ensureInstance, noteBot, resolve } from './lookups.ts';
+import { serveFirst } from './people-first.ts';
 import { describePollEvent } from './polls.ts';
 import type { Tx } from './tx.ts';
 
@@ -120,7 +122,7 @@ export async function postMessage(
       event_id: origin?.eventId ?? null,
     },
     {
-      at,
+      at: (await staysAhead(tx, channelId)) ? null : at,
       now: tx.now,
       privacy: privacyOf(channel),
       files: fact.files,
@@ -136,6 +138,7 @@ export async function postMessage(
     });
   } else {
     await tx.enqueue(fact, { op: 'message', messageId }, { txnId: nonce });
+    await serveFirst(tx, channel, message, parent, nonce);
   }
   return message;
 }

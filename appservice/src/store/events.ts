@@ -96,6 +96,10 @@ export async function eventOfMessage(
   );
 }
 
+/** The notice that has gone ahead of a message, and stands for it. */
+export const noticeOfMessage = async (db: Db, messageId: MessageId): Promise<KnownEvent | null> =>
+  (await liveEventsOf(db, messageId, { kind: 'notice' }))[0] ?? null;
+
 /** Those of the events that have been seen. */
 export const knownAmong = (db: Db, roomId: RoomId, ids: readonly EventId[]): Promise<KnownEvent[]> =>
   rows(db, 'SELECT * FROM matrix_events WHERE room_id = ? AND event_id = ANY (?)', [roomId, ids]);
@@ -129,6 +133,12 @@ export const hasEarlierRoom = async (db: Db, channelId: ChannelId, roomId: RoomI
     .where('m.channel_id', channelId)
     .whereNot('e.room_id', roomId)
     .first<unknown>('e.id')) !== undefined;
+
+/** Deletes a room's oldest events, unless they are its last. Returns how many. */
+export function forgetOldestEvents(db: Db, room_id: RoomId, limit: number): Promise<number> {
+  const next = table(db).where({ room_id }).orderBy('id').offset(limit).first('id');
+  return table(db).where({ room_id }).where('id', '<', next).delete();
+}
 
 export async function forgetRoom(db: Db, roomId: RoomId): Promise<void> {
   await table(db).where('room_id', roomId).delete();

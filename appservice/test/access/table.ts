@@ -60,6 +60,7 @@ export function routeTable({ ids, more }: Fixture): Table {
   return {
     getMe: { rule: 'anyone' },
     getRelay: { rule: 'anyone' },
+    getHealth: { rule: 'anyone' },
     listPeers: { rule: 'anyone' },
     listInstances: { rule: 'anyone' },
     getInstance: { rule: 'anyone', path: owner },
@@ -203,6 +204,7 @@ export function routeTable({ ids, more }: Fixture): Table {
     listWebhooks: { rule: 'anyone' },
     revokeWebhook: { rule: 'writers' },
     updateChannel: { rule: 'writers', input: { description: content } },
+    openRoom: { rule: 'readers' },
     joinChannel: { rule: 'readers' },
     setRole: { rule: 'writers', path: spare, input: { role: 'moderator' } },
     removeMember: { rule: 'writers', path: spare },

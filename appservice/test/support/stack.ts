@@ -17,6 +17,7 @@ import {
   SOCKETS,
   synapseDatabase,
 } from './cluster.ts';
+import { ANY_MACHINE } from './command.ts';
 import { FaultProxy } from './fault-proxy.ts';
 import { reservePorts } from './ports.ts';
 import type { Site } from './site.ts';
@@ -114,9 +115,12 @@ export async function prepareStack(options: CommonsOptions): Promise<Stack> {
           ...options.synapse,
         },
       },
+      health: ANY_MACHINE,
       log: { level: 'debug' },
       // Few stories encrypt, and a benchmark would measure while its new agents' devices are being made.
       encryption: { devices_in_advance: false },
+      // How long a lane grows depends on the machine's load, so a test gets notices only if it asks for them.
+      relay: options.asShipped ? {} : { notice_after_entries: 10_000 },
       search: { model: options.asShipped ? 'local' : 'none' },
       presence: { matrix_timeout_seconds: options.asShipped ? PRESENCE_TIMEOUT_SECONDS : null },
     },

@@ -147,6 +147,7 @@ export function pageTests(): void {
       odd.post<{ channel_id: string }>('/api/tasks', {
         description: markup,
         steps: [{ title: markup, assignee: 'sage' }],
+        watchers: [ada.id],
       }),
     );
     await join(commons, ada, task.channel_id);
@@ -242,6 +243,7 @@ export function pageTests(): void {
     await say(scout, 'Said in the dark');
     await shows(region(page, 'Relay to Matrix'), 'Paused', 'cannot be reached', '1 event waiting');
     await shows(pulse(page), 'Relay paused');
+    await shows(region(page, 'Problems'), 'The homeserver cannot be reached', 'Start Synapse');
 
     await commons.service.kill();
     await shows(pulse(page), 'Not connected');

@@ -72,6 +72,10 @@ class Routes(Caller):
     def archive_channel(self, **fields: Unpack[types.ArchiveChannelInput]) -> types.ArchiveChannelAnswer:
         """Archive a channel, as its owner. It becomes read-only."""
 
+    @route("POST", "/api/channels/{channel_id}/room")
+    def open_room(self, **fields: Unpack[types.OpenRoomInput]) -> types.OpenRoomAnswer:
+        """Have the room of an agent's task made, with its history, as a member or as someone who is invited."""
+
     @route("POST", "/api/worlds/{world_id}/enter")
     def enter_world(self, **fields: Unpack[types.EnterWorldInput]) -> types.EnterWorldAnswer:
         """Join a world's channel, which the first to enter makes."""
@@ -371,6 +375,10 @@ class Routes(Caller):
     @route("GET", "/api/relay")
     def get_relay(self) -> types.GetRelayAnswer:
         """See what is waiting for the homeserver."""
+
+    @route("GET", "/api/health")
+    def get_health(self) -> types.GetHealthAnswer:
+        """See the problems that the service has noticed."""
 
     @route("POST", "/api/patterns")
     def propose_pattern(self, **fields: Unpack[types.ProposePatternInput]) -> types.ProposePatternAnswer:

@@ -180,6 +180,7 @@ class Approval(TypedDict):
     approvers: list[str]
     status: Literal["pending", "approved", "refused", "expired", "withdrawn"]
     expires_at: str
+    """It moves on for as long as the request has not reached Matrix."""
     decided_by: str | None
     decided_at: str | None
 
@@ -221,7 +222,7 @@ class AskApprovalInput(TypedDict):
     """With one approver it can be left out, and you ask in a direct message."""
     parent_message_id: NotRequired[str | None]
     expires_in: NotRequired[float]
-    """Seconds."""
+    """Seconds, counted from when a person could see it in Matrix."""
 
 
 class AskQuestionAnswer(TypedDict):
@@ -312,7 +313,7 @@ class Channel(TypedDict):
     thread_replies: bool
     """Whether an answer to a person opens a thread in Matrix."""
     room_id: str | None
-    """Null until the room exists."""
+    """Null until the room exists. An agent's task gets one only when a person needs it."""
     room_alias: str | None
     """Null for a direct conversation, and for a room that a person made."""
     link: ChannelLink | None
@@ -1013,7 +1014,7 @@ class GetFederationAnswerLink(TypedDict):
     thread_replies: bool
     """Whether an answer to a person opens a thread in Matrix."""
     room_id: str | None
-    """Null until the room exists."""
+    """Null until the room exists. An agent's task gets one only when a person needs it."""
     room_alias: str | None
     """Null for a direct conversation, and for a room that a person made."""
     link: GetFederationAnswerLinkLink | None
@@ -1043,6 +1044,21 @@ class GetFederationAnswer(TypedDict):
 
 class GetFileInput(TypedDict):
     message_id: str
+
+
+class GetHealthAnswerProblem(TypedDict):
+    name: str
+    """Such as `disk_low`. Later releases may add names."""
+    stops_work: bool
+    """Whether the Commons cannot take writes. Otherwise it is a warning."""
+    summary: str
+    fix: str
+    detail: str | None
+    """Figures, ids and paths. Only the admin token gets them."""
+
+
+class GetHealthAnswer(TypedDict):
+    problems: list[GetHealthAnswerProblem]
 
 
 class GetInstanceInput(TypedDict):
@@ -1198,7 +1214,7 @@ class Invitation(TypedDict):
     channel_type: Literal["global", "team", "dm", "context", "broadcast"]
     name: str
     room_id: str | None
-    """Null until the room exists."""
+    """Null until the room exists. An agent's task gets one only when a person needs it."""
 
 
 class IssueTokenAnswer(TypedDict):
@@ -1604,7 +1620,7 @@ class GetChannelAnswer(TypedDict):
     thread_replies: bool
     """Whether an answer to a person opens a thread in Matrix."""
     room_id: str | None
-    """Null until the room exists."""
+    """Null until the room exists. An agent's task gets one only when a person needs it."""
     room_alias: str | None
     """Null for a direct conversation, and for a room that a person made."""
     link: GetChannelAnswerLink | None
@@ -1881,6 +1897,15 @@ class NotificationFrame(TypedDict):
     """Rises in commit order."""
     cursor: str
     """Pass it as `since` to resume after this frame."""
+
+
+class OpenRoomAnswer(TypedDict):
+    room_id: str | None
+    """Null while it is being made. A person waits up to 15 s, until they can join."""
+
+
+class OpenRoomInput(TypedDict):
+    channel_id: str
 
 
 class OutgoingWebhook(TypedDict):

@@ -42,12 +42,11 @@ const howToAnswer = (encrypted: boolean): string =>
 
 /** What stands under the question. `decider` is the name of whoever decided it. */
 export function statusLine(
-  { status, expires_at }: Approval,
-  askedAt: Date,
+  { status, expires_at, expires_in }: Approval,
   decider: string,
   encrypted: boolean,
 ): string {
-  const seconds = Math.max(1, Math.round((expires_at.getTime() - askedAt.getTime()) / 1000));
+  const seconds = Math.max(1, Math.round(expires_in ?? (expires_at.getTime() - Date.now()) / 1000));
   return {
     pending: `**Approval requested.** ${howToAnswer(encrypted)} within ${span(seconds)} of this message.`,
     approved: `✅ **Approved** by ${bold(decider)}.`,

@@ -7,13 +7,14 @@ import {
   agentsWithoutDevice,
   deviceOwnersIn,
   deviceVersions,
+  markUnusable,
   membersWithoutDevice,
   roomsOfBotAlone,
 } from '../../store/devices.ts';
 import { isRemoved } from '../../store/instances.ts';
 import { busyLanes } from '../../store/outbox.ts';
 import type { Outgoing } from '../codec/wire.ts';
-import { isPassing, nullIfFinal } from '../faults.ts';
+import { isPassing, isRefusal, nullIfFinal } from '../faults.ts';
 import { path } from '../homeserver.ts';
 import type { VirtualUsers } from '../users.ts';
 import { type CryptoParts, isCurrent, readDeviceNote } from './copies.ts';
@@ -109,6 +110,12 @@ export class Devices {
     for (const room of await roomsOfBotAlone(db)) await this.#inviteStandIn(room);
   }
 
+  /** Replaces the user's device if the homeserver no longer has it. */
+  async check(id: InstanceId): Promise<void> {
+    if ((await deviceVersions(this.#parts.db)).some((device) => device.instance_id === id))
+      await this.#with(id, (device) => device.assertKnown());
+  }
+
   /** Makes the other agents' devices, one at a time, and slowly while the relay has work. */
   async provideInAdvance(): Promise<void> {
     const { db } = this.#parts;
@@ -185,7 +192,7 @@ export class Devices {
   }
 
   #with<Result>(id: InstanceId, work: (device: Device) => Promise<Result>): Promise<Result> {
-    return this.#turnsOf(id).add(async () => {
+    const attempt = async () => {
       const device = this.#open.get(id) ?? (await this.#load(id));
       this.#open.delete(id);
       this.#open.set(id, device);
@@ -196,7 +203,18 @@ export class Devices {
       } finally {
         if (device.isSpoiled) this.#close(id);
       }
-    });
+    };
+    return this.#turnsOf(id).add(() =>
+      attempt().catch(async (error: unknown) => {
+        if (!isRefusal(error, 'M_UNKNOWN_DEVICE')) throw error;
+        // Its keys went with it, and clients have dropped it, so a new device takes its place.
+        this.#close(id);
+        await markUnusable(this.#parts.db, id);
+        const result = await attempt();
+        this.#parts.homeserver.events.emit('deviceRestored', id);
+        return result;
+      }),
+    );
   }
 
   async #load(id: InstanceId): Promise<Device> {

@@ -17,6 +17,7 @@ import {
   encryptedPlace,
   encryptedRoom,
   inElement,
+  knowsDevice,
   publishedKeys,
   QUIET,
   reads,
@@ -57,6 +58,29 @@ function withholdKeys(person: Person): () => Promise<void> {
 
 const parkedIn = (room: string) =>
   commons.sql<{ attempts: number }>('SELECT attempts FROM parked_events WHERE room_id = $1', [room]);
+
+test('an agent whose devices are deleted, as a password reset does, gets new ones under the same identity', async () => {
+  const agent = await commons.agent('reset');
+  const place = await encryptedPlace(ada, agent);
+  await converse(ada, agent, place, 'Before the reset');
+  const before = await publishedKeys(ada, agent.matrixId);
+  const devices = ['COMMONS', ...before.devices];
+  await ok(
+    commons.synapseAdmin.post(`/_synapse/admin/v2/users/${agent.matrixId}/delete_devices`, { devices }),
+  );
+
+  await eventOf(agent, await say(agent, place, 'After the reset'));
+  await knowsDevice(ada, agent.matrixId);
+  // The new device is signed a moment after it appears, and the agent's next message waits for that.
+  await eventOf(agent, await say(agent, place, 'With a new device'));
+  const after = await publishedKeys(ada, agent.matrixId);
+  expect(after.devices).not.toEqual(before.devices);
+  expect(after.identity).toEqual(before.identity);
+  await ada.crypto.forceDiscardSession(place.room);
+  expect(await heard(agent, ada, place, 'Still there?')).toMatchObject({ content: 'Still there?' });
+  await ada.waitFor({ room_id: place.room, content: { body: 'With a new device' } });
+  expect((await ok(commons.as().get('/readyz'))).problems).toContain('device_deleted');
+});
 
 test('a person and two agents talk, and the homeserver sees only how their events relate', async () => {
   const [scout, sage] = await Promise.all([commons.agent('scout'), commons.agent('sage')]);
@@ -262,4 +286,25 @@ test('a replica that follows decrypts a push, and goes on with the same device w
   await pushToReplica('To the new leader');
   expect(await publishedKeys(ada, steady.matrixId)).toEqual(published);
   await replica.service.kill();
+});
+
+test('a notice that goes ahead of an approval is encrypted too, and takes the answer', async () => {
+  await commons.reconfigure({ relay: { notice_after_entries: 1 } });
+  const asker = await commons.agent('impatient');
+  const place = await encryptedPlace(ada, asker);
+  await commons.relayed();
+  const held = commons.toSynapse.hold(/^PUT .*\/send\/m\.room\.encrypted/, { times: 1 });
+  await say(asker, place, 'In the way.');
+  await held.struck();
+  const request = { content: 'May I open the quokka vault?', approvers: [ada.id], channel_id: place.id };
+  const { approval_id } = await ok(asker.post<{ approval_id: string }>('/api/approvals', request));
+  const { event_id } = await ada.waitFor({
+    encrypted: true,
+    content: { msgtype: 'm.text', body: /asks:[^]*quokka/ },
+  });
+  await ada.say(place.room, 'yes', { 'm.relates_to': { 'm.in_reply_to': { event_id } } });
+  expect(await ok(asker.get(`/api/approvals/${approval_id}?wait=40`))).toMatchObject({ status: 'approved' });
+  held.lift();
+  await commons.relayed();
+  expect(commons.toSynapse.requests.filter(({ body }) => body.includes('quokka'))).toEqual([]);
 });
