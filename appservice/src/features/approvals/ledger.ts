@@ -47,7 +47,7 @@ export async function markShown(tx: Tx, approval: Approval, notice: EventId | nu
     const expires_at = new Date(tx.now.getTime() + expires_in * 1000);
     await updateApproval(tx.db, approval_id, { expires_at, expires_in: null });
   }
-  if (notice === null) return;
+  if (notice === null || (await isEncrypted(tx.db, channel_id))) return;
   for (const reactionType of Object.values(VERDICTS))
     await sendAhead(tx, channel_id, { op: 'notice_reaction', eventId: notice, reactionType });
 }
