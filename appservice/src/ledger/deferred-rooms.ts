@@ -11,11 +11,13 @@ interface Job {
   db: Db;
   now: Date;
   lanes: Set<string>;
+  assertOutboxTakes(lane: string): Promise<void>;
 }
 
 /** Has the channel's room made, with its history. It does nothing unless the room was deferred. */
 export async function openRoom(tx: Job, channelId: ChannelId): Promise<void> {
   if (!(await getChannel(tx.db, channelId))?.room_deferred) return;
+  await tx.assertOutboxTakes(channelId);
   await updateChannel(tx.db, channelId, { room_deferred: false, archive_confirmed_at: null });
   await releaseEntries(tx.db, channelId);
   tx.lanes.add(channelId);

@@ -135,12 +135,16 @@ export class Tx {
     };
     if (await defer(this, entry)) return;
     const lane = options.lane ?? (await this.#laneOf(channelId, operation));
-    // Only a request's first entry is checked, so that one with many entries is not refused for its own size.
-    if (this.requester && this.lanes.size === 0 && !options.isFree)
-      await this.#outboxLimits.assertRoom(this.db, lane, this.requester);
+    if (!options.isFree) await this.assertOutboxTakes(lane);
     await insertEntry(this.db, { ...entry, lane, awaited: options.awaited });
     this.#outboxLimits.added(lane, entry.payer_id);
     this.lanes.add(lane);
+  }
+
+  /** Only a request's first entry is checked, so that one with many entries is not refused for its own size. */
+  async assertOutboxTakes(lane: string): Promise<void> {
+    if (this.requester && this.lanes.size === 0)
+      await this.#outboxLimits.assertRoom(this.db, lane, this.requester);
   }
 
   /** Inviting someone on another server waits for that server, which must not hold up the channel. */

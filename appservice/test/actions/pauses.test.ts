@@ -169,6 +169,11 @@ test('what the bot says for an agent counts against that agent, and a full outbo
   });
 
   await until('a full outbox', async () => (await post(flooder, BOARD, 'More')).status === 429);
+  const task = { description: 'Work', agents: [restless.id] };
+  await ok(flooder.post('/api/tasks', task));
+  expect(await flooder.post('/api/tasks', { ...task, watchers: [ada.id] })).toMatchObject(
+    refusal(429, 'rate_limited'),
+  );
   await ok(commons.admin.post('/api/pause', { instance_id: flooder.id }));
   expect(await post(flooder, BOARD, 'More')).toMatchObject(refusal(429, 'paused'));
 });
