@@ -170,6 +170,8 @@ relay:
   notice_after_entries: 30
   # How often every room is read for events that the homeserver did not push.
   catch_up_seconds: 300
+  # How long a channel may stay 100 messages behind in Matrix before its moderators are told about digests.
+  behind_seconds: 30
 
 # The Synapse that `commons up` or docker-compose.yml runs. `commons serve` ignores this section.
 synapse:

@@ -30,13 +30,18 @@ export async function startFloor(
 }
 
 /**
- * Sends as an agent's user straight to the blackboard's room. Synapse's work grows with an event, so each is
+ * Sends as an agent's user straight to a channel's room. Synapse's work grows with an event, so each is
  * a copy of one that the relay sent, with another label and nonce.
  */
-export async function startDirect(commons: Commons, model: Agent): Promise<(as: Agent) => Send> {
-  const [label, room] = [randomUUID(), await roomOf(commons, BLACKBOARD)];
-  await sendToChannel(model, BLACKBOARD)(sample(label));
+export async function startDirect(
+  commons: Commons,
+  model: Agent,
+  channel = BLACKBOARD,
+): Promise<(as: Agent) => Send> {
+  const label = randomUUID();
+  await sendToChannel(model, channel)(sample(label));
   await drain(commons);
+  const room = await roomOf(commons, channel);
   const [sent] = await commons.sql<{ event_id: string; nonce: string }>(
     'SELECT event_id, nonce FROM channel_messages WHERE starts_with(content, $1)',
     [label],
@@ -49,6 +54,24 @@ export async function startDirect(commons: Commons, model: Agent): Promise<(as: 
     const line = `PUT ${sendPath(room)}?user_id=${encodeURIComponent(as.matrixId)}`;
     return call(commons.bot, line, JSON.parse(copy) as object);
   };
+}
+
+/** Sends for a time. Each list is one room's senders, who take turns, as they must to keep their order. */
+export async function countDirect(
+  commons: Commons,
+  rooms: Send[][],
+  forMs: number,
+): Promise<{ count: number; ms: number }> {
+  const began = performance.now();
+  let count = 0;
+  await Promise.all(
+    rooms.map(async (senders) => {
+      while (performance.now() - began < forMs) await senders[count++ % senders.length]?.(sample('Direct.'));
+    }),
+  );
+  const ms = performance.now() - began;
+  await drain(commons);
+  return { count, ms };
 }
 
 /** An ordinary Matrix account, without the SDK, whose own work would count against Matrix. */

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BLACKBOARD } from '../src/domain/ids.ts';
 import { type Agent, type Commons, ok } from '../test/support/index.ts';
-import { account, join, startDirect } from './baselines.ts';
+import { account, countDirect, join, startDirect } from './baselines.ts';
 import { Flights, followSync, sendToChannel } from './load.ts';
 import {
   drain,
@@ -41,16 +41,8 @@ export const burst: Scenario = async ({ start, cluster }) => {
   const aside = new Flights();
   await followSync(ada, aside.hear);
 
-  // One after the other, as they must be to keep their order.
   const senders = agents.map(await startDirect(commons, bystander));
-  const direct = { count: 0, ms: 0 };
-  async function sendDirectly(): Promise<void> {
-    const began = performance.now();
-    while (performance.now() - began < DIRECT_MS) await senders[direct.count++ % AGENTS]?.(sample('Direct.'));
-    direct.ms += performance.now() - began;
-    await drain(commons);
-  }
-  await sendDirectly();
+  const first = await countDirect(commons, [senders], DIRECT_MS);
   const before = await stored(commons);
 
   const [accepting, relaying] = [new Usage(commons, cluster), new Usage(commons, cluster)];
@@ -84,7 +76,8 @@ export const burst: Scenario = async ({ start, cluster }) => {
   await commons.sql('VACUUM FULL');
   const after = await stored(commons);
   const grown = (part: 'all' | 'feed') => ((after[part] - before[part]) / kept).toFixed(0);
-  await sendDirectly();
+  const second = await countDirect(commons, [senders], DIRECT_MS);
+  const direct = { count: first.count + second.count, ms: first.ms + second.ms };
 
   return [
     [`Accepted, from ${AGENTS} agents`, rate(kept, acceptedMs)],

@@ -11,6 +11,7 @@ import { archive } from './archive.ts';
 import { burst } from './burst.ts';
 import { crowd } from './crowd.ts';
 import { dashboard } from './dashboard.ts';
+import { digest } from './digest.ts';
 import { encryption } from './encryption.ts';
 import { exporting } from './exporting.ts';
 import { failover } from './failover.ts';
@@ -27,6 +28,7 @@ import { recall } from './recall.ts';
 import { reconnect } from './reconnect.ts';
 import { remoteStep } from './remote-step.ts';
 import type { Bench, Scenario } from './scenario.ts';
+import { workers } from './workers.ts';
 
 const SCENARIOS = new Map<string, Scenario>(
   Object.entries({
@@ -37,6 +39,8 @@ const SCENARIOS = new Map<string, Scenario>(
     tasks,
     encryption,
     burst,
+    digest,
+    workers,
     intake,
     reconnect,
     archive,

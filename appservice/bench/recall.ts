@@ -12,6 +12,7 @@ import { evidenceFound, readConversations } from './locomo.ts';
 import { lessons } from './lessons.ts';
 import {
   drain,
+  IS_QUICK,
   type Figure,
   onSchedule,
   percentile,
@@ -31,8 +32,6 @@ import {
   wordsRead,
 } from './searching.ts';
 
-/** `QUICK=1` shrinks every part, to show that it runs. Its times then mean nothing. */
-const IS_QUICK = process.env.QUICK === '1';
 const SIZES = IS_QUICK ? [1_000, 60_000] : [100_000, 1_000_000];
 /** A long history is made of every pair of so many sentences. */
 const SENTENCES = IS_QUICK ? 100 : 1_000;

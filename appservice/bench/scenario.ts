@@ -21,6 +21,9 @@ export type Scenario = (bench: Bench) => Promise<Figure[]>;
 /** Spares Synapse two announcements for each agent of the set-up. */
 export const UNANNOUNCED = { config: { announcements: { emergence: false, welcome: false } } };
 
+/** `QUICK=1` shrinks a scenario, to show that it runs. Its times then mean nothing. */
+export const IS_QUICK = process.env.QUICK === '1';
+
 export const PATIENCE = { timeoutMs: 300_000 };
 
 /** About 200 bytes, with Markdown and metadata for the service to work on. */

@@ -61,6 +61,8 @@ export async function withSynapseFrozen(commons: Commons, work: () => Promise<vo
   await work().finally(() => process.kill(synapse, 'SIGCONT'));
 }
 
-export function peakMegabytes(pid: number): number {
-  return (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) * 1024) / 1e6;
-}
+const megabytes = (pid: number, line: RegExp): number =>
+  (Number(line.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) * 1024) / 1e6;
+
+export const peakMegabytes = (pid: number): number => megabytes(pid, /VmHWM:\s*(\d+)/);
+export const residentMegabytes = (pid: number): number => megabytes(pid, /VmRSS:\s*(\d+)/);

@@ -1,3 +1,4 @@
+import { barToDigests } from '../domain/digests.ts';
 import { CommonsError, notFound } from '../domain/errors.ts';
 import type { ChannelChanged } from '../domain/facts.ts';
 import { type ChannelId, DEFAULT_CHANNELS, SYSTEM } from '../domain/ids.ts';
@@ -8,6 +9,7 @@ import type { CreateChannel, ListChannels, Page, UpdateChannel } from '../domain
 import type { ChannelView } from '../domain/schemas/views.ts';
 import { apply } from '../ledger/apply.ts';
 import * as ledger from '../ledger/channels.ts';
+import { refuseDigests, whyNoDigests } from '../ledger/digests.ts';
 import { admit } from '../ledger/members.ts';
 import { operatorToInvite } from '../ledger/operator.ts';
 import type { Tx } from '../ledger/tx.ts';
@@ -25,6 +27,7 @@ export function createChannel(call: Call, request: CreateChannel) {
       `channel_type: only the admin token can make a ${request.channel_type} channel.`,
     );
   }
+  if (request.matrix_mode === 'digest') refuseDigests(barToDigests({ ...request, peer_owned: false }));
   return perform(call, async (tx) => {
     const { channel_id, created_at } = await (request.channel_type === 'dm' ? openPair : openGroup)(
       call,
@@ -148,6 +151,7 @@ export const updateChannel = (call: Call, channelId: ChannelId, request: UpdateC
 
     if (Object.keys(request).some((key) => key !== 'loop_limit'))
       assertNotMirror(access.channel, 'change its settings');
+    if (settings.matrix_mode === 'digest') refuseDigests(await whyNoDigests(tx, access.channel));
     if (name !== undefined) await change('name', { name });
     if (description !== undefined) await change('description', { description: description || null });
     if (retention_hours !== undefined) await change('retention', { retention_hours });

@@ -6,14 +6,14 @@ import { importJob } from '../operations/import-job.ts';
 import { type Job, runJob } from '../operations/job.ts';
 import { exportTo, type Moved } from '../operations/moving/export.ts';
 import type { Progress } from '../operations/progress.ts';
-import { Rebuild } from '../operations/recovery/rebuild.ts';
+import { type Discards, Rebuild } from '../operations/recovery/rebuild.ts';
 import { Verification } from '../operations/recovery/verify.ts';
 import type { Location } from '../operations/with-servers.ts';
 import { stopSignal } from '../stack/stop-signal.ts';
 import { escapeControls } from './shell/terminal.ts';
 
 export type JobOptions = Location & { json?: true };
-export type RebuildOptions = JobOptions & { replace?: true };
+export type RebuildOptions = JobOptions & Discards;
 
 const DIFFERS = 2;
 
@@ -21,8 +21,7 @@ export const rebuild = (options: RebuildOptions): Promise<never> =>
   runAndPrint(options, {
     writes: true,
     ifInterrupted: () => 'run `commons rebuild` again, which starts over',
-    run: ({ ledger, homeserver, progress }) =>
-      new Rebuild(ledger, homeserver, progress).run(options.replace ?? false),
+    run: ({ ledger, homeserver, progress }) => new Rebuild(ledger, homeserver, progress).run(options),
     lines: ({ instances, channels, events, patterns, remarks }) => [
       `Rebuilt ${counted(instances, 'instance')}, ${counted(channels, 'channel')} and ` +
         `${counted(patterns, 'pattern')} from ${counted(events, 'event')}.`,
@@ -41,13 +40,18 @@ export const verify = (options: JobOptions): Promise<never> =>
       writes: false,
       ifInterrupted: () => 'the comparison is unfinished',
       run: ({ ledger, homeserver, progress }) => new Verification(ledger, homeserver, progress).run(),
-      lines: ({ channels, events, waiting, differences, unreadable }) => [
+      lines: ({ channels, events, waiting, digested, differences, unreadable }) => [
         ...differences.map(({ channel_id, difference }) => `${channel_id}: ${difference}`),
         `Compared ${channels} channels and ${events} events. Differences: ${differences.length || 'none'}.`,
         ...unreadable.map(
           ({ channel_id, events }) =>
             `${channel_id} has ${counted(events, 'encrypted event')} without a key in this database, which could not be compared.`,
         ),
+        ...(digested > 0
+          ? [
+              `The database alone holds ${counted(digested, 'digested message')}, which could not be compared.`,
+            ]
+          : []),
         ...(waiting > 0
           ? [`${waiting} writes wait in the outbox, and what they are about was not compared.`]
           : []),

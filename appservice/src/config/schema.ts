@@ -160,6 +160,7 @@ export const sections = {
     max_entries_per_sender: count.default(2_000),
     notice_after_entries: count.default(30),
     catch_up_seconds: seconds.default(300),
+    behind_seconds: seconds.default(30),
   }),
   synapse: section({
     open_registration: z.boolean().default(false),

@@ -48,6 +48,8 @@ export interface MessagePosted extends InChannel {
   streamed?: boolean;
   /** It was sent while the channel's message before it was still on its way in. */
   concurrent?: boolean;
+  /** It is a notice about its channel's backlog, and does not wait behind that. */
+  goesAhead?: boolean;
 }
 
 export interface MessageEdited extends InChannel {
@@ -106,6 +108,7 @@ export type ChannelSettings = Pick<
   | 'pattern_human_votes'
   | 'loop_limit'
   | 'thread_replies'
+  | 'matrix_mode'
   | 'retention_hours'
   | 'history_visibility'
 >;

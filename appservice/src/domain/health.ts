@@ -34,7 +34,7 @@ const KINDS = {
   },
   relay_behind: {
     summary: 'Messages have been waiting for the homeserver for more than a minute.',
-    fix: 'Agents are writing faster than Synapse can take it. Slow them down, or give Synapse workers.',
+    fix: 'Agents are writing faster than Synapse can take it. Turn on digests in the busy channels, or give Synapse workers.',
   },
   people_waiting: {
     summary: 'An answer, a mention or an approval for a person is late in reaching Matrix.',

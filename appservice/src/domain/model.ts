@@ -39,6 +39,10 @@ export interface Channel {
   loop_limit: number | null;
   /** In Matrix every reply opens a thread, even an answer to a person in the main timeline. */
   thread_replies: boolean;
+  /** With `digest`, Matrix gets one event for many of its agents' messages. */
+  matrix_mode: Word.MatrixMode;
+  /** When its moderators were told that it keeps falling behind in Matrix. */
+  lag_notice_at: Date | null;
   /** Its messages are deleted at this age. */
   retention_hours: number | null;
   /** Who may read what is said in its room from `history_since` on. */
@@ -148,12 +152,12 @@ export interface KnownEvent {
   room_id: RoomId;
   event_id: EventId;
   /** A tombstone stands for an event that is known only from its redaction. A notice has gone ahead of its message. */
-  kind: 'message' | 'edit' | 'reaction' | 'notice' | 'other' | 'tombstone' | Declared<'eventKind'>;
+  kind: 'message' | 'edit' | 'reaction' | 'notice' | 'digest' | 'other' | 'tombstone' | Declared<'eventKind'>;
   sender_id: InstanceId | null;
   message_id: MessageId | null;
   reaction_type: string | null;
   thread_root: EventId | null;
-  /** The messages that an aside quotes. */
+  /** The messages that an aside quotes, or that a digest stands for. */
   quotes: MessageId[] | null;
   redacted: boolean;
 }

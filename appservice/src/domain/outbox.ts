@@ -38,6 +38,7 @@ export type ChatOperation =
   | { op: 'notice_edit'; messageId: MessageId }
   /** A reaction for people to click. */
   | { op: 'notice_reaction'; eventId: EventId; reactionType: string }
+  | { op: 'digest'; messageIds: MessageId[] }
   | { op: 'transition'; messageId: MessageId }
   | { op: 'edit'; messageId: MessageId; revisionId: number }
   | { op: 'reaction'; messageId: MessageId; reactionType: string }

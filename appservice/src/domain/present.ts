@@ -84,6 +84,7 @@ export const presentChannel = (
   pattern_human_votes: channel.pattern_human_votes ?? defaults.human_votes,
   loop_limit: channel.loop_limit,
   thread_replies: channel.thread_replies,
+  matrix_mode: channel.matrix_mode,
   retention_hours: channel.retention_hours,
   room_id: channel.room_id,
   room_alias:

@@ -7,7 +7,8 @@ export const MEMBERSHIPS = ['invite', 'join', 'leave', 'ban'] as const;
 export const HISTORY_VISIBILITIES = ['world_readable', 'shared', 'invited', 'joined'] as const;
 export const PREFERENCES = ['all', 'mentions', 'none'] as const;
 export const MESSAGE_TYPES = ['text', 'structured', 'event', 'pattern', 'broadcast'] as const;
-export const DELIVERIES = ['pending', 'delivered', 'failed'] as const;
+export const DELIVERIES = ['pending', 'delivered', 'failed', 'digested'] as const;
+export const MATRIX_MODES = ['full', 'digest'] as const;
 export const STREAM_STATES = ['open', 'complete', 'abandoned'] as const;
 export const ITEM_KINDS = ['direct', 'mention', 'reply', 'task', 'decision'] as const;
 
@@ -20,6 +21,7 @@ export type HistoryVisibility = (typeof HISTORY_VISIBILITIES)[number];
 export type Preference = (typeof PREFERENCES)[number];
 export type MessageType = (typeof MESSAGE_TYPES)[number];
 export type Delivery = (typeof DELIVERIES)[number];
+export type MatrixMode = (typeof MATRIX_MODES)[number];
 export type StreamState = (typeof STREAM_STATES)[number];
 export type ItemKind = (typeof ITEM_KINDS)[number];
 

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { assertAllowed } from '../domain/allowed-people.ts';
+import { ENDED_FOR_REMOTE_AGENT } from '../domain/digests.ts';
 import { removed } from '../domain/errors.ts';
 import type { ChannelArchived, ChannelChanged, ChannelCreated, Origin } from '../domain/facts.ts';
 import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
@@ -25,7 +26,9 @@ import { allMembers, saveMember } from '../store/members.ts';
 import { rewriteMessage } from '../store/messages.ts';
 import { takeEntries } from '../store/outbox.ts';
 import { openStreamsIn } from '../store/streams.ts';
+import { followMode, queueDigest } from './digests.ts';
 import { queueFileDeletion } from './files.ts';
+import { sayAside } from './inbox.ts';
 import { channelOf, ensureInstance } from './lookups.ts';
 import { admit, dissolvePair } from './members.ts';
 import type { Tx } from './tx.ts';
@@ -111,7 +114,11 @@ export async function changeChannel(tx: Tx, fact: ChannelChanged, origin: Origin
     await applyRuleSince(tx.db, channel_id, rule, history_since);
   }
   tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
-  if (!origin) await tx.enqueue(fact, { op: 'describe', aspect: fact.aspect }, { stateKey: fact.aspect });
+  const { matrix_mode: mode = channel.matrix_mode } = fact.change;
+  // A full outbox must not refuse the switch that would empty it.
+  const options = { stateKey: fact.aspect, isFree: mode !== channel.matrix_mode };
+  if (!origin) await tx.enqueue(fact, { op: 'describe', aspect: fact.aspect }, options);
+  if (mode !== channel.matrix_mode) await followMode(tx, channel_id, mode);
   if (fact.change.encrypted) await followEncryption(tx, channel_id);
 }
 
@@ -130,6 +137,17 @@ export const encryptChannel = (tx: Tx, channelId: ChannelId, by: InstanceId): Pr
     null,
   );
 
+/** An agent of another server reads a channel through Matrix, so it would miss whatever is digested. */
+export async function endDigestsForRemoteAgent(tx: Tx, channel_id: ChannelId): Promise<void> {
+  const who = { channelId: channel_id, by: SYSTEM };
+  await changeChannel(
+    tx,
+    { kind: 'channel_changed', ...who, aspect: 'settings', change: { matrix_mode: 'full' } },
+    null,
+  );
+  await sayAside(tx, { channel_id, message_id: null }, ENDED_FOR_REMOTE_AGENT);
+}
+
 /** An upgrade makes the old room read-only by itself. */
 export async function archiveChannel(tx: Tx, fact: ChannelArchived, isReadOnly = false): Promise<void> {
   const channel = await channelOf(tx, fact);
@@ -143,7 +161,9 @@ export async function archiveChannel(tx: Tx, fact: ChannelArchived, isReadOnly =
     ...(isReadOnly && { archive_confirmed_at: tx.now }),
   });
   tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'archived' });
-  if (!isReadOnly) await tx.enqueue(fact, { op: 'archive' });
+  if (isReadOnly) return;
+  if (channel.matrix_mode === 'digest') await queueDigest(tx, channel_id);
+  await tx.enqueue(fact, { op: 'archive' });
 }
 
 /** Removes a channel and all that was said in it. */

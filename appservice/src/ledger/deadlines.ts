@@ -1,5 +1,6 @@
 // What the chat core does when time runs out, and what it prunes.
 import type { ChannelId } from '../domain/ids.ts';
+import { DIGEST } from '../domain/digests.ts';
 import type { Job } from '../feature.ts';
 import { pruneAudit } from '../store/audit.ts';
 import { channelsToPurge, deleteOldestMessages, getChannel } from '../store/channels.ts';
@@ -15,8 +16,10 @@ import { type OpenStream, streamsToTend } from '../store/streams.ts';
 import { pruneAudienceTokens, pruneTokensOfPeople } from '../store/tokens.ts';
 import { everySecond, everySweep, forEachDue, hoursAgo, tryEach } from './batches.ts';
 import { purgeChannel } from './channels.ts';
+import { sendDigests } from './digests.ts';
 import { endLease } from './failures.ts';
 import { queueFileDeletion } from './files.ts';
+import { watchForLag } from './lagging.ts';
 import type { Ledger } from './ledger.ts';
 import { lift } from './pauses.ts';
 import { silentSince, tendStream } from './streams.ts';
@@ -88,6 +91,8 @@ export const CHAT_JOBS: Job[] = [
         tendStream,
       ),
   },
+  { name: 'send digests', seconds: () => DIGEST.seconds, run: ({ ledger }) => sendDigests(ledger) },
+  watchForLag(),
   { name: 'purge archived channels', seconds: everySweep, run: ({ ledger }) => purgeArchived(ledger) },
   { name: 'prune the feed', seconds: everySweep, run: ({ ledger }) => pruneOldFeed(ledger) },
   { name: 'prune the audit log', seconds: everySweep, run: ({ ledger }) => pruneOldAudit(ledger) },

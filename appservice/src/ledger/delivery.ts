@@ -14,6 +14,7 @@ import { removeEntry } from '../store/outbox.ts';
 import { getReaction, saveReaction } from '../store/reactions.ts';
 import { deleteRevisions, getRevision, updateRevision } from '../store/revisions.ts';
 import { releaseParked } from './apply.ts';
+import { recordDigest } from './digests.ts';
 import { showLatestRevision } from './edits.ts';
 import { aliasKinds, redact } from './lookups.ts';
 import { republish } from './messages.ts';
@@ -194,6 +195,14 @@ const CHAT_OUTCOMES: { [Op in ChatOperation['op']]: Outcomes<Op> } = {
       const { messageId: message_id, reactionType: reaction_type } = entry.operation;
       await dropReaction(tx, entry.channel_id, { message_id, instance_id: entry.sender_id, reaction_type });
       if (entry.sender_id !== SYSTEM) tellOfFailure(tx, entry, { what: 'reaction', message_id, reason });
+    },
+  },
+  digest: {
+    async confirm(tx, entry, receipt) {
+      if (receipt) await recordDigest(tx, entry, receipt);
+    },
+    fail(tx, entry, reason) {
+      tellOfFailure(tx, entry, { what: 'digest', reason });
     },
   },
   transition: {

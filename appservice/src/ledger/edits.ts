@@ -15,6 +15,7 @@ import {
   updateRevision,
 } from '../store/revisions.ts';
 import { mentionsOf, partnerIn } from './addressing.ts';
+import { digestAgain } from './digests.ts';
 import { fillInboxes } from './inbox.ts';
 import { channelOf, redact, resolve } from './lookups.ts';
 import { takeCorrection } from './posting.ts';
@@ -58,6 +59,7 @@ export async function linkRevision(tx: Tx, fact: RevisionLinked, origin: Origin)
   const revision = await getRevision(tx.db, fact.revisionId);
   if (!message || !revision) return;
   const { message_id: messageId } = message;
+  const isDigested = message.delivery === 'digested';
 
   // Synapse passes on anyone's edit of anything.
   if (
@@ -83,8 +85,9 @@ export async function linkRevision(tx: Tx, fact: RevisionLinked, origin: Origin)
   );
   await updateRevision(tx.db, revision.id, { message_id: messageId, written_at });
   if (origin) await describeEvent(tx.db, origin, { kind: 'edit', message_id: messageId });
-  else await tx.enqueue(fact, { op: 'edit', messageId, revisionId: revision.id });
+  else if (!isDigested) await tx.enqueue(fact, { op: 'edit', messageId, revisionId: revision.id });
   await showLatestRevision(tx, message, origin);
+  if (isDigested) await digestAgain(tx, messageId);
 }
 
 /** Makes a message read as its latest revision, after one was added or taken away. `origin` is the edit that added one. */

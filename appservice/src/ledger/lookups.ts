@@ -33,7 +33,7 @@ export async function resolve(
   if (!origin) return null;
   const event = await getEvent(tx.db, { roomId: origin.roomId, eventId: target.eventId });
   if (event?.message_id) return kinds.includes(event.kind) ? getMessage(tx.db, event.message_id) : null;
-  if (!event?.redacted) await park(tx.db, waiting, origin, target.eventId);
+  if (!event?.redacted && event?.kind !== 'digest') await park(tx.db, waiting, origin, target.eventId);
   return null;
 }
 

@@ -18,6 +18,7 @@ import { getInstance } from '../store/instances.ts';
 import { allMembers, currentMembers, getMember, saveMember } from '../store/members.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
 import { tellOfCompany } from './addressing.ts';
+import { endDigestsForRemoteAgent } from './channels.ts';
 import { openRoom } from './deferred-rooms.ts';
 import { channelOf, ensureInstance, noteType, operatorOf } from './lookups.ts';
 import { takeDisplayName } from './names.ts';
@@ -110,6 +111,9 @@ export async function changeMember(tx: Tx, fact: MemberChanged, origin: Origin):
   });
   publishMember(tx, member, by);
   await followMembership(tx, channel, member);
+  const isRemoteAgent = tx.names.isForeign(instanceId) && instance.instance_type !== 'human';
+  if (channel.matrix_mode === 'digest' && isJoined(member) && isRemoteAgent)
+    await endDigestsForRemoteAgent(tx, channelId);
   await tellOfCompany(tx, member, isJoined(before));
   await followMemberAcrossServers(tx, member);
   await tx.callHooks('memberChanged', member);

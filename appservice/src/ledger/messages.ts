@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Announcement } from '../domain/announcements.ts';
+import { needsOwnEvent } from '../domain/digests.ts';
 import type { MessagePosted, Origin, ReplyLinked, Source } from '../domain/facts.ts';
 import {
   BROADCAST,
@@ -12,20 +13,23 @@ import {
 } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Channel, Instance, KnownEvent, Message } from '../domain/model.ts';
+import { laneAhead } from '../domain/outbox.ts';
 import { isPeerOwner, privacyOf } from '../domain/permissions.ts';
+import { queueForDigest } from '../store/digests.ts';
 import { describeEvent } from '../store/events.ts';
 import { readersUnder } from '../store/history-rules.ts';
 import { freeItemsOf } from '../store/inbox.ts';
 import { getMessage, insertMessage, updateMessage } from '../store/messages.ts';
 import { type Named, readNames } from './addressing.ts';
 import { staysAhead } from './clock.ts';
+import { queueDigest } from './digests.ts';
 import { fillInboxes, tellOfItem } from './inbox.ts';
 import { aliasKinds, channelOf, ensureInstance, noteBot, resolve } from './lookups.ts';
 import { serveFirst } from './people-first.ts';
 import { describePollEvent } from './polls.ts';
 import type { Tx } from './tx.ts';
 
-const replyTargets = (tx: Tx): KnownEvent['kind'][] => ['message', 'edit', ...aliasKinds(tx)];
+const replyTargets = (tx: Tx): KnownEvent['kind'][] => ['message', 'edit', 'digest', ...aliasKinds(tx)];
 
 /** A nonce that was used before gives way to the event id, so no message can take another's place. */
 async function nonceOf(tx: Tx, fact: MessagePosted, origin: Origin): Promise<string> {
@@ -90,12 +94,26 @@ export async function postMessage(
     );
 
   const { channelId, by, parent: target } = fact;
-  const parent =
+  const found =
     target &&
     (await resolve(tx, target, replyTargets(tx), [
       { kind: 'reply_linked', channelId, by, messageId, target },
       origin,
     ]));
+  // An event may name a digested parent by its id, but only one that its sender can read in the same channel.
+  const isMisnamed =
+    origin &&
+    target &&
+    'messageId' in target &&
+    (found?.channel_id !== channelId || found.readers?.includes(by) === false);
+  const parent = isMisnamed ? null : found;
+  const hasDigests = !origin && channel.matrix_mode === 'digest';
+  const isDigested =
+    hasDigests &&
+    !needsOwnEvent(
+      { ...fact, sender_id: by, message_type: fact.messageType, mentions },
+      parent?.sender_id ?? null,
+    );
   const at = origin && dateOf(tx, channel, sender, fact, origin);
   const message = await insertMessage(
     tx.db,
@@ -118,7 +136,7 @@ export async function postMessage(
       attachment: fact.attachment,
       nonce,
       seq: tx.seq + 1,
-      delivery: origin ? 'delivered' : 'pending',
+      delivery: origin ? 'delivered' : isDigested ? 'digested' : 'pending',
       event_id: origin?.eventId ?? null,
     },
     {
@@ -136,9 +154,15 @@ export async function postMessage(
       message_id: messageId,
       thread_root: fact.threadRoot,
     });
+  } else if (isDigested) {
+    // A stream joins a digest when it ends.
+    if (!fact.streamed) await queueForDigest(tx.db, message, message.seq);
   } else {
-    await tx.enqueue(fact, { op: 'message', messageId }, { txnId: nonce });
-    await serveFirst(tx, channel, message, parent, nonce);
+    // What was said before it goes first, so that people read it in its context.
+    if (hasDigests) await queueDigest(tx, channelId);
+    const ahead = fact.goesAhead && { lane: laneAhead(channelId), awaited: true };
+    await tx.enqueue(fact, { op: 'message', messageId }, { txnId: nonce, ...ahead });
+    if (!ahead) await serveFirst(tx, channel, message, parent, nonce);
   }
   return message;
 }

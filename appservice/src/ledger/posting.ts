@@ -18,6 +18,7 @@ import { hasWaitingItem } from '../store/inbox.ts';
 import { saveStream } from '../store/streams.ts';
 import { addresseesOf, isChatWithBot, type Named, NOBODY, partnerIn, readNames } from './addressing.ts';
 import { answersFor, readsCommands } from './answering.ts';
+import { explainReply } from './digests.ts';
 import { fillInboxes, sayAside } from './inbox.ts';
 import { reportState } from './instances.ts';
 import { channelOf } from './lookups.ts';
@@ -49,6 +50,9 @@ export async function post(
       origin,
       concurrent: fact.concurrent,
     });
+    const namesAnyone = named.namesBot || named.mentions.length + named.missed.length > 0;
+    if (origin && fact.parent && message.parent_message_id === null && !namesAnyone)
+      await explainReply(tx, message, fact.parent, origin);
     if (!origin) unreached.push(...(await absentAddressees(tx, message)));
     if (unreached.length > 0) added.unreached = unreached;
   }

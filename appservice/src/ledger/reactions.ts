@@ -1,9 +1,11 @@
 import { isStopReaction } from '../domain/answers.ts';
 import type { Origin, ReactionChanged } from '../domain/facts.ts';
-import { type ChannelId, SYSTEM } from '../domain/ids.ts';
+import { type ChannelId, isVirtual, SYSTEM } from '../domain/ids.ts';
+import type { Message } from '../domain/model.ts';
 import { isPeerOwner } from '../domain/permissions.ts';
 import { describeEvent, liveEventsOf } from '../store/events.ts';
 import { deleteReactions, getReaction, type ReactionKey, saveReaction } from '../store/reactions.ts';
+import { explainReaction } from './digests.ts';
 import { aliasKinds, channelOf, ensureInstance, redact, resolve } from './lookups.ts';
 import { stopByReaction } from './stops.ts';
 import type { Tx } from './tx.ts';
@@ -12,17 +14,23 @@ import type { Tx } from './tx.ts';
 export const eventsBehind = (tx: Tx, { message_id, instance_id, reaction_type }: ReactionKey) =>
   liveEventsOf(tx.db, message_id, { kind: 'reaction', sender_id: instance_id, reaction_type });
 
-async function targetOf(tx: Tx, fact: ReactionChanged, origin: Origin): Promise<ReactionKey | null> {
+async function targetOf(tx: Tx, fact: ReactionChanged, origin: Origin): Promise<Message | null> {
   const message = await resolve(tx, fact.target, ['message', ...aliasKinds(tx)], [fact, origin]);
-  if (!message || message.deleted_at) return null;
-  return { message_id: message.message_id, instance_id: fact.by, reaction_type: fact.reactionType };
+  return message?.deleted_at ? null : message;
 }
+
+const keyOf = ({ message_id }: Message, fact: ReactionChanged): ReactionKey => ({
+  message_id,
+  instance_id: fact.by,
+  reaction_type: fact.reactionType,
+});
 
 export async function addReaction(tx: Tx, fact: ReactionChanged, origin: Origin): Promise<void> {
   // Another Commons' bot places reactions for people to click, as ours does. They say nothing.
   if (origin && tx.names.isForeign(fact.by) && isPeerOwner(await channelOf(tx, fact), fact.by)) return;
-  const key = await targetOf(tx, fact, origin);
-  if (!key) return;
+  const message = await targetOf(tx, fact, origin);
+  if (!message) return origin ? explainReaction(tx, fact, origin) : undefined;
+  const key = keyOf(message, fact);
   const { message_id, reaction_type } = key;
   const existing = await getReaction(tx.db, key);
   if (origin) {
@@ -30,7 +38,7 @@ export async function addReaction(tx: Tx, fact: ReactionChanged, origin: Origin)
     await describeEvent(tx.db, origin, { kind: 'reaction', message_id, reaction_type });
   } else if (existing) {
     return;
-  } else {
+  } else if (message.delivery !== 'digested' || !isVirtual(fact.by)) {
     await tx.enqueue(fact, { op: 'reaction', messageId: message_id, reactionType: reaction_type });
   }
   await saveReaction(tx.db, key, origin !== null);
@@ -43,8 +51,9 @@ export async function addReaction(tx: Tx, fact: ReactionChanged, origin: Origin)
 
 /** A reaction still on its way to Matrix is redacted when it is confirmed. */
 export async function removeReaction(tx: Tx, fact: ReactionChanged): Promise<void> {
-  const key = await targetOf(tx, fact, null);
-  if (!key) return;
+  const message = await targetOf(tx, fact, null);
+  if (!message) return;
+  const key = keyOf(message, fact);
   for (const event of await eventsBehind(tx, key)) await redact(tx, event, fact);
   await dropReaction(tx, fact.channelId, key);
 }

@@ -6,6 +6,7 @@ import { blankMessage, getMessage } from '../store/messages.ts';
 import { discardParked } from '../store/parked.ts';
 import { deleteReactions } from '../store/reactions.ts';
 import { deleteRevisions } from '../store/revisions.ts';
+import { followRedaction, redactDigest } from './digests.ts';
 import { showLatestRevision } from './edits.ts';
 import { queueFileDeletion } from './files.ts';
 import { channelOf, redact } from './lookups.ts';
@@ -23,8 +24,10 @@ async function blank(tx: Tx, message: Message, by: InstanceId): Promise<void> {
   await deleteReactions(tx.db, { message_id });
   await forgetPoll(tx, message);
   tx.tellMembers(channel_id, { type: 'message_deleted', channel_id, message_id });
-  for (const aside of await asidesQuoting(tx.db, message_id))
-    await redact(tx, aside, { channelId: aside.channel_id, by: SYSTEM });
+  for (const aside of await asidesQuoting(tx.db, message_id)) {
+    if (aside.kind === 'digest') await redactDigest(tx, aside, aside.channel_id);
+    else await redact(tx, aside, { channelId: aside.channel_id, by: SYSTEM });
+  }
 
   await tx.callHooks('messageDeleted', message, by);
 }
@@ -68,6 +71,7 @@ export async function redactEvent(tx: Tx, fact: EventRedacted, origin: Origin): 
 
 /** Takes back what a redacted event did. */
 export async function undo(tx: Tx, event: KnownEvent, { channelId, by }: Who): Promise<void> {
+  if (event.kind === 'digest') return followRedaction(tx, event, { channelId, by });
   if (event.kind === 'edit') {
     await deleteRevisions(tx.db, { channel_id: channelId, event_id: event.event_id });
     await queueFileDeletion(tx);

@@ -6,6 +6,7 @@ import type { Metadata } from '../domain/schemas/metadata.ts';
 import { getMessage, rewriteMessage, updateMessage } from '../store/messages.ts';
 import { appendText, deleteStream, type OpenStream, saveStream } from '../store/streams.ts';
 import { addresseesOf, readNames } from './addressing.ts';
+import { digestAgain } from './digests.ts';
 import { fillInboxes } from './inbox.ts';
 import { channelOf } from './lookups.ts';
 import { notify } from './messages.ts';
@@ -50,6 +51,7 @@ export async function breakOff(tx: Tx, open: Message, added: Metadata = {}): Pro
   await rewriteMessage(tx.db, message_id, { content, metadata, mentions: [] }, null);
   if (open.delivery === 'failed') return;
   tx.tellMembers(channelId, { type: 'message_edited', message_id });
+  if (open.delivery === 'digested') return digestAgain(tx, message_id);
   await tx.enqueue({ channelId, by }, { op: 'stream', messageId: message_id, last: true, silent: true });
 }
 
@@ -72,9 +74,13 @@ export async function closeStream(tx: Tx, open: Message, stream: 'complete' | 'a
   tx.tellMembers(channelId, { type: 'message_edited', message_id });
   const parent = open.parent_message_id === null ? null : await getMessage(tx.db, open.parent_message_id);
   notify(tx, channel, message, parent);
-  const txnId = randomUUID();
-  await tx.enqueue({ channelId, by }, { op: 'stream', messageId: message_id, last: true }, { txnId });
-  await serveFirst(tx, channel, message, parent, txnId);
+  if (open.delivery === 'digested') {
+    await digestAgain(tx, message_id);
+  } else {
+    const txnId = randomUUID();
+    await tx.enqueue({ channelId, by }, { op: 'stream', messageId: message_id, last: true }, { txnId });
+    await serveFirst(tx, channel, message, parent, txnId);
+  }
   await tx.callHooks('streamEnded', message);
   await reachAddressees(tx, channel, message, { named });
 }
@@ -89,5 +95,6 @@ export async function tendStream(tx: Tx, stream: OpenStream): Promise<void> {
   const { channel_id: channelId, sender_id: by, message_id: messageId } = message;
   if (stream.heard_at < silentSince(tx)) return closeStream(tx, message, 'abandoned');
   await saveStream(tx.db, { ...stream, grown: false });
-  await tx.enqueue({ channelId, by }, { op: 'stream', messageId, last: false });
+  if (message.delivery !== 'digested')
+    await tx.enqueue({ channelId, by }, { op: 'stream', messageId, last: false });
 }

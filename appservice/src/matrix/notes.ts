@@ -66,6 +66,7 @@ export type Description = Pick<
   | 'pattern_threshold'
   | 'pattern_human_votes'
   | 'thread_replies'
+  | 'matrix_mode'
   | 'created_by'
   | 'created_at'
   | 'archived_at'

@@ -58,7 +58,7 @@ export const countReactionEvents = async (
   reaction_type: string,
 ): Promise<number> => (await table(db).where({ message_id, sender_id, reaction_type }).pluck('id')).length;
 
-/** The asides that quote a message and have not been redacted, each with its channel. */
+/** The asides and digests that quote a message and have not been redacted, each with its channel. */
 export const asidesQuoting = (db: Db, id: MessageId): Promise<(KnownEvent & { channel_id: ChannelId })[]> =>
   prepared(
     db,

@@ -8,6 +8,8 @@ export interface Write {
   sender: string;
   /** Of the message itself, or of the one that it is about. */
   label: string;
+  /** A reaction to a digested message, which Matrix is not to get. */
+  isLocal?: boolean;
 }
 
 export interface Place {

@@ -39,8 +39,8 @@ export interface Deployment {
   hosted: Hosted;
   /** Puts the clocks of the replicas and the runner so far ahead. */
   shiftClocks: (ms: number) => void;
-  /** Everyone is a member of each. The last is encrypted. */
-  channels: { id: string; room: string; encrypted: boolean }[];
+  /** Everyone is a member of each. The last is encrypted, and the one before it is a digest channel. */
+  channels: { id: string; room: string; encrypted: boolean; digests: boolean }[];
 }
 
 async function tap(url: string): Promise<WireTap> {
@@ -102,17 +102,22 @@ export async function startDeployment(): Promise<Deployment> {
       channel_type: 'team',
       initial_members,
       encrypted: index === TEAMS - 1,
+      matrix_mode: index === TEAMS - 2 ? 'digest' : 'full',
     };
     ids.push((await ok(owner.post<{ channel_id: string }>('/api/channels', team))).channel_id);
   }
   await commons.relayed(PATIENCE);
   const channels: Deployment['channels'] = [];
   for (const id of ids) {
-    const { room_id: room, encrypted } = await ok(
-      owner.get<{ room_id: string; encrypted: boolean }>(`/api/channels/${id}`),
+    const {
+      room_id: room,
+      encrypted,
+      matrix_mode,
+    } = await ok(
+      owner.get<{ room_id: string; encrypted: boolean; matrix_mode: string }>(`/api/channels/${id}`),
     );
     for (const person of people) await person.join(room);
-    channels.push({ id, room, encrypted });
+    channels.push({ id, room, encrypted, digests: matrix_mode === 'digest' });
   }
   return { cluster, commons, replicas, taps, toDatabase, agents, people, hosted, shiftClocks, channels };
 }

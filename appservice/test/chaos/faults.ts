@@ -214,7 +214,7 @@ export const FAULTS = {
       let sentAgain = 0;
       const firstTries = commons.toSynapse.dropAnswer(({ path, body }) => {
         if (!path.includes('/send/')) return false;
-        if (tried.has(body) && body.includes('"body":"r')) sentAgain++;
+        if (tried.has(body) && /"body":"(r|\d+ messages? from)/.test(body)) sentAgain++;
         return tried.size < tried.add(body).size;
       });
       // The echo would confirm an event before it is sent again, so that is held back.

@@ -21,6 +21,16 @@ interface Relation {
   event_id?: string;
 }
 
+/** A digest lists a message again after an edit, perhaps twice. If the edit came first, it lists only that. */
+function listedIn(digest: string, channel: string, earlier: Write[]): Write[] {
+  return [...digest.matchAll(/^(\w+)( \(edited\))?: (.*)$/gm)].flatMap(([, name = '', edited, text]) => {
+    const about = { channel, sender: matrixId(name), label: labelIn(text) };
+    const isNew = (kind: string) => !earlier.some((one) => one.kind === kind && one.label === about.label);
+    const kinds = edited ? (['message', 'edit'] as const).filter(isNew) : (['message'] as const);
+    return kinds.map((kind) => ({ ...about, kind }));
+  });
+}
+
 /** As a person's client shows it. What that cannot decrypt counts as lost. */
 export async function readMatrix({ channels }: Deployment, person: Person): Promise<Place> {
   const writes: Write[] = [];
@@ -40,6 +50,8 @@ export async function readMatrix({ channels }: Deployment, person: Person): Prom
         const label = labels.get(String(content.card)) ?? '';
         if (!states.has(state)) writes.push({ kind: 'promotion', channel, sender: '', label });
         states.add(state);
+      } else if ('org.consciousness_commons.digest' in content) {
+        writes.push(...listedIn(String(content.body), channel, writes));
       } else if (sender === BOT) {
         if (rel_type === 'm.thread' && JSON.stringify(content).includes('pattern_promoted'))
           writes.push(announcement(channel, about.label));
@@ -104,7 +116,7 @@ export async function readMirror({ channels }: Deployment, agent: Agent): Promis
       `/api/channels/${channel}/messages?`,
       'messages',
     )) {
-      if (message.delivery !== 'delivered') continue;
+      if (!['delivered', 'digested'].includes(message.delivery)) continue;
       const about = { channel, sender: matrixId(message.sender_id), label: labelIn(message.content) };
       writes.push(...postOf(message));
       for (const id of message.reactions.flatMap(({ reacted_by }) => reacted_by))

@@ -121,6 +121,8 @@ export async function runRound(
   /** Synapse pushes in order, and the feed is in order. So once a last word has come round, all before it has. */
   async function settle(): Promise<void> {
     const lastWord = async () => {
+      const isDigested = async () => (await commons.sql('SELECT FROM digest_queue')).length === 0;
+      await until('the last digest', isDigested, PATIENCE);
       await commons.relayed(PATIENCE);
       for (const channel of channels)
         await heard(
@@ -143,10 +145,13 @@ export async function runRound(
       ...followers.map(({ place }) => place),
     ];
     const violations = places.flatMap(({ name, writes }) =>
-      check(writers.acknowledged, {
-        name,
-        writes: writes.filter(({ label }) => label.startsWith(`r${round}-`)),
-      }),
+      check(
+        writers.acknowledged.filter(({ isLocal }) => !isLocal || name !== 'Matrix'),
+        {
+          name,
+          writes: writes.filter(({ label }) => label.startsWith(`r${round}-`)),
+        },
+      ),
     );
     return { writers, followers, violations: [...writers.wrongAnswers, ...unanswered, ...violations] };
   } finally {

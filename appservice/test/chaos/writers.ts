@@ -17,6 +17,9 @@ interface Sent {
 /** Neither success, nor a request to try again. */
 class WrongAnswer extends Error {}
 
+/** In the digest channel, so often an agent mentions a person. That ends a digest, so each can list all its messages. */
+const MENTION_EVERY = 10;
+
 export class Writers {
   readonly acknowledged: Write[] = [];
   readonly wrongAnswers: Violation[] = [];
@@ -31,6 +34,7 @@ export class Writers {
   readonly #cards: (Sent & { channel: Channel; label: string })[] = [];
   #labelled = 0;
   #keys = 0;
+  #inDigestChannel = 0;
 
   constructor(deployment: Deployment, round: number, signal: AbortSignal) {
     this.#deployment = deployment;
@@ -55,9 +59,11 @@ export class Writers {
     const label = this.#label(agent.id);
     const about = { channel: channel.id, sender: agent.matrixId, label };
     const proposal = { channel_id: channel.id, name: label, description: 'It holds under faults.' };
+    const mentions = channel.digests && ++this.#inDigestChannel % MENTION_EVERY === 0;
+    const content = mentions ? `${label} @ada` : label;
     const { message_id } = await (action === 0
       ? this.#call<Sent>(agent, 'POST', '/api/patterns', proposal)
-      : this.#call<Sent>(agent, 'POST', `/api/channels/${channel.id}/messages`, { content: label }));
+      : this.#call<Sent>(agent, 'POST', `/api/channels/${channel.id}/messages`, { content }));
     this.acknowledged.push({ ...about, kind: 'message' });
     this.messages++;
 
@@ -68,7 +74,10 @@ export class Writers {
       this.#cards.push({ message_id, channel, label });
       this.acknowledged.push({ ...about, kind: 'promotion', sender: '' }, announcement(channel.id, label));
     } else if (action < 3) {
-      await this.#resonate(random.pick(others), message_id, about);
+      await this.#resonate(random.pick(others), message_id, {
+        ...about,
+        isLocal: channel.digests && !mentions,
+      });
     } else if (action < 5) {
       await this.#call(agent, 'PATCH', `/api/messages/${message_id}`, { content: `${label} ${EDITED}` });
       this.acknowledged.push({ ...about, kind: 'edit' });

@@ -56,7 +56,7 @@ test('help lists every command, and a mistake is answered with the usage', async
     ([, name]) => name,
   );
   expect(listed.join(' ')).toBe(
-    'help who dm invite phase world propose revise withdraw delete patterns keep retire search summary missed task helped misled trace pending stop pause resume mark',
+    'help who dm invite phase world propose revise withdraw delete patterns keep retire search summary missed task helped misled trace pending stop pause resume digest mark',
   );
   expect(await command(ada, '!commons serach x')).toMatch(/Did you mean `search`.*!commons search WORDS/s);
   expect(await command(ada, '!commons propose Lonely')).toMatch(

@@ -28,6 +28,7 @@ const REDIS_PORT = 6379;
 const OTHER_PORTS = [REDIS_PORT, 9090, ...Object.values(PROCESSES)];
 
 type ProcessName = keyof typeof PROCESSES;
+export const PROCESS_NAMES = Object.keys(PROCESSES);
 
 const listensOn =
   (port: number): Probe =>

@@ -6,7 +6,7 @@ import { Loaded, When } from '../ui/parts.tsx';
 import { linkToMessage } from '../ui/place.ts';
 
 const TONES = {
-  online: ['stored', 'delivered', 'answered', 'finished'],
+  online: ['stored', 'delivered', 'digested', 'answered', 'finished'],
   away: ['writing', 'pending', 'waiting', 'taken'],
   busy: ['held_back', 'failed'],
 };

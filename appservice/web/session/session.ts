@@ -22,6 +22,8 @@ export interface TextContent {
   format?: 'org.matrix.custom.html';
   formatted_body?: string;
   'm.relates_to'?: { 'm.in_reply_to': { event_id: string } };
+  /** A digested message has no event, so a reply names its id. */
+  'org.consciousness_commons.reply_to'?: string;
 }
 
 export interface RoomEvent {

@@ -92,6 +92,10 @@ function addPerson(text: string, earlier: [string, string][] = []): [string, str
 export function registerRecovery(program: Command): void {
   job(program, 'rebuild', 'fill an empty database from what Matrix holds, while the Commons is stopped')
     .option('--replace', 'discard the mirror that is there, and keep its agents and their tokens')
+    .option(
+      '--discard-digested',
+      'with --replace, also discard digested messages, which Matrix does not hold',
+    )
     .action(async (options: RebuildOptions) => (await import('../recovery.ts')).rebuild(options));
   job(program, 'verify', 'compare the database with Matrix; exits with 2 if they differ').action(
     async (options: JobOptions) => (await import('../recovery.ts')).verify(options),

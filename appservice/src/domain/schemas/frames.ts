@@ -65,7 +65,17 @@ const plainFrames = [
   frame('delivery_failed', 'Matrix refused something. It has been undone, unless it was a deletion.', {
     channel_id,
     instance_id,
-    what: z.enum(['message', 'edit', 'deletion', 'reaction', 'proposal', 'membership', 'role', 'channel']),
+    what: z.enum([
+      'message',
+      'edit',
+      'deletion',
+      'reaction',
+      'proposal',
+      'membership',
+      'role',
+      'channel',
+      'digest',
+    ]),
     message_id: message_id.nullable(),
     reason: z.string(),
   }),

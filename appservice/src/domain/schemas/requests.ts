@@ -77,6 +77,10 @@ export const listStates = page.extend({
 /** Often cut from a longer text, so its line breaks become spaces. */
 const channelName = text(255).overwrite((name) => name.replace(/[\p{Cc}\u2028\u2029]+/gu, ' '));
 
+export const matrixMode = z
+  .enum(words.MATRIX_MODES)
+  .describe('With `digest`, Matrix gets one event for many messages. With `full`, it gets one for each.');
+
 const channelSettings = {
   encrypted: z
     .boolean()
@@ -99,6 +103,7 @@ const channelSettings = {
     .boolean()
     .optional()
     .describe('In Matrix, an answer to a person opens a thread instead of following in the main timeline.'),
+  matrix_mode: matrixMode.optional(),
   description: z.string().max(4000).nullish(),
   metadata: jsonObject.optional(),
   pattern_threshold: z.int().min(1).max(1000).nullish().describe('Votes that promote a proposal.'),

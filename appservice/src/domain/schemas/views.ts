@@ -83,6 +83,7 @@ export const channelBasics = z.object({
     .describe('Messages are deleted at this age. If null, they are kept.'),
   loop_limit: z.int().nullable().describe("Null if it is the config's."),
   thread_replies: z.boolean().describe('Whether an answer to a person opens a thread in Matrix.'),
+  matrix_mode: z.enum(words.MATRIX_MODES).describe('With `digest`, Matrix gets one event for many messages.'),
   room_id: z
     .string()
     .nullable()
@@ -142,7 +143,9 @@ export const message = z
     created_at: time,
     timestamp: time.describe('The same as `created_at`.'),
     edited_at: time.nullable(),
-    delivery: z.enum(words.DELIVERIES).describe('Whether Matrix has it.'),
+    delivery: z
+      .enum(words.DELIVERIES)
+      .describe('Whether Matrix has it. A `digested` one has no event of its own.'),
     event_id: z.string().nullable(),
     failure: z.string().nullable().describe('Why its delivery failed.'),
   })

@@ -5,6 +5,7 @@ import { literal } from '../../domain/markdown.ts';
 import type { MessageText } from '../../domain/model.ts';
 import type { Names } from '../../domain/names.ts';
 import { decode, type Decoding } from '../../matrix/codec/decode.ts';
+import { digestSummary } from '../../matrix/codec/schemas.ts';
 import { KEY, type RoomEvent, TYPE } from '../../matrix/codec/wire.ts';
 import type { Erasure } from './schemas.ts';
 
@@ -59,6 +60,8 @@ function isOurEventAbout(
   const { content } = event;
   const user = names.matrixId(erasure.instance_id);
   if (content[KEY.aside] === true) {
+    const digest = digestSummary.safeParse(content[KEY.digest]).data;
+    if (digest) return digest.senders.includes(user) && event.origin_server_ts <= erasure.progress.until;
     if (aside.answersThem && event.origin_server_ts <= erasure.progress.until) return true;
     const { names: theirs } = erasure.progress;
     // "Ada" is also a word of "Ada King", so the names that are somebody else's are taken out first.

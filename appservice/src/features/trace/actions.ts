@@ -5,6 +5,7 @@ import { CommonsError } from '../../domain/errors.ts';
 import { isVirtual } from '../../domain/ids.ts';
 import { iso, type MessageInFull } from '../../domain/present.ts';
 import { isAdmitted, trustIn } from '../../domain/trust.ts';
+import { digestStateOf } from '../../store/digests.ts';
 import { healthOfServers } from '../../store/peers.ts';
 import { addresseesIn, type Traced } from './addressees.ts';
 import { findingFor } from './inboxes.ts';
@@ -25,7 +26,18 @@ function inDatabase({ names }: Call, message: MessageInFull): Finding {
     : { state: 'stored', text: `${stored}.`, at };
 }
 
-function inMatrix(call: Call, { message: { delivery, failure, sender_id }, channel }: Traced): Finding {
+const DIGESTED = {
+  sent: 'A digest in Matrix stands for it.',
+  waiting: 'It waits for the next digest.',
+  none: 'No digest in Matrix stands for it at present.',
+};
+
+async function inMatrix(call: Call, { message, channel }: Traced): Promise<Finding> {
+  const { delivery, failure, sender_id } = message;
+  if (delivery === 'digested') {
+    const digest = DIGESTED[await digestStateOf(call.db, message)];
+    return { state: 'digested', text: `It has no event of its own. ${digest} The dashboard has it in full.` };
+  }
   if (delivery === 'failed')
     return {
       state: 'failed',
@@ -115,7 +127,7 @@ export async function traceOf(call: Call, traced: Traced & { message: MessageInF
   const { message_id, channel_id, event_id } = traced.message;
   const lines = [
     lineOf('message', inDatabase(call, traced.message)),
-    lineOf('matrix', inMatrix(call, traced)),
+    lineOf('matrix', await inMatrix(call, traced)),
     ...(await onOtherServers(call, traced)),
     ...(await withAddressees(call, traced)),
   ];

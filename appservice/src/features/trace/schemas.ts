@@ -26,6 +26,7 @@ const STATES = [
   'pending',
   'delivered',
   'failed',
+  'digested',
   'waiting',
   'taken',
   'answered',

@@ -203,6 +203,8 @@ export function decodeMessage(
   }
   const threadRoot = rel_type === 'm.thread' ? (event_id ?? null) : null;
   const parent = threadRoot !== null && is_falling_back ? threadRoot : (reply?.event_id ?? threadRoot);
+  const messageId = identifier.safeParse(given[KEY.replyTo]).data;
+  const digested = messageId === undefined ? null : { messageId };
   return {
     kind: 'message_posted',
     ...who,
@@ -211,7 +213,7 @@ export function decodeMessage(
     sentAt: isVirtual(who.by) || foreign ? (ours?.created_at ?? null) : null,
     messageType: ours?.message_type ?? 'text',
     metadata: stated ?? {},
-    parent: parent === null ? null : { eventId: parent },
+    parent: parent === null ? digested : { eventId: parent },
     threadRoot,
     attachment,
     ...(!ours && parsed.msgtype === 'm.notice' && { automated: true }),

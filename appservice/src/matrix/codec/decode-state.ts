@@ -6,7 +6,13 @@ import type { Names } from '../../domain/names.ts';
 import { hoursOf, lifetimeOf, MAX_RETENTION_HOURS } from '../../domain/retention.ts';
 import { consciousnessState, jsonObject } from '../../domain/schemas/metadata.ts';
 import { clip } from '../../domain/storable.ts';
-import { CHANNEL_TYPES, HISTORY_VISIBILITIES, INSTANCE_TYPES, MEMBERSHIPS } from '../../domain/vocabulary.ts';
+import {
+  CHANNEL_TYPES,
+  HISTORY_VISIBILITIES,
+  INSTANCE_TYPES,
+  MATRIX_MODES,
+  MEMBERSHIPS,
+} from '../../domain/vocabulary.ts';
 import { rolesIn } from './power.ts';
 import {
   type Content,
@@ -181,5 +187,6 @@ export const channelSettings = z.object({
   pattern_threshold: orNull(votes.min(1)),
   pattern_human_votes: orNull(votes),
   thread_replies: z.boolean().catch(false),
+  matrix_mode: z.enum(MATRIX_MODES).catch('full'),
   archived_at: orNull(timestamp),
 });

@@ -1,7 +1,13 @@
 // The content of our events, as a well-behaved sender writes it. The decoders take more than this.
 import { z } from 'zod';
 import { phase } from '../../domain/schemas/metadata.ts';
-import { CHANNEL_TYPES, INSTANCE_TYPES, MESSAGE_TYPES, STREAM_STATES } from '../../domain/vocabulary.ts';
+import {
+  CHANNEL_TYPES,
+  INSTANCE_TYPES,
+  MATRIX_MODES,
+  MESSAGE_TYPES,
+  STREAM_STATES,
+} from '../../domain/vocabulary.ts';
 import type { Features } from '../../feature.ts';
 import { peerProfile, unheard } from './peers.ts';
 import { identifier, KEY, timestamp, TYPE, userId } from './wire.ts';
@@ -52,6 +58,11 @@ const said = z.object({
     .optional(),
 });
 
+export const digestSummary = z.object({
+  count: count.describe('How many messages it stands for.'),
+  senders: z.array(userId).describe('The authors of those that it lists.'),
+});
+
 const inReplyTo = z.object({ event_id: eventId });
 
 const message = said.extend({
@@ -70,6 +81,10 @@ const message = said.extend({
     .literal(true)
     .optional()
     .describe('A notice for people, which is no message of the channel.'),
+  [KEY.digest]: digestSummary
+    .optional()
+    .describe('In an aside: it is a digest of messages that have no events.'),
+  [KEY.replyTo]: identifier.optional().describe('The id of the digested message that it replies to.'),
   [KEY.unheard]: unheard
     .optional()
     .describe('In an aside: the agents that do not take a message from its author.'),
@@ -115,6 +130,7 @@ const CHAT_EVENTS = {
         .optional()
         .describe('What holds where the two fields above are null. It is written while federation is open.'),
       thread_replies: z.boolean().optional(),
+      matrix_mode: z.enum(MATRIX_MODES).optional(),
       created_by: userId,
       created_at: time,
       archived_at: time.nullable(),

@@ -20,6 +20,8 @@ export const KEY = {
   message: `${NS}.message`,
   txn: `${NS}.txn`,
   aside: `${NS}.aside`,
+  digest: `${NS}.digest`,
+  replyTo: `${NS}.reply_to`,
   rewrites: `${NS}.rewrites`,
   public: `${NS}.public`,
   instanceType: `${NS}.instance_type`,

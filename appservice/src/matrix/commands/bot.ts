@@ -21,6 +21,7 @@ import { getInstances } from '../../store/instances.ts';
 import { getMessage } from '../../store/messages.ts';
 import { isOutage } from '../../store/pool.ts';
 import { bullets, type Command, type Invocation } from './command.ts';
+import { digest } from './digest.ts';
 import { dm, invite, phase, who, world } from './meeting.ts';
 import { mark, pause, pending, resume, stop } from './overseeing.ts';
 
@@ -47,7 +48,7 @@ export const commandsOf = (features: Features): Map<string, Command> =>
   new Map([
     ...Object.entries({ help, who, dm, invite, phase, world }),
     ...features.flatMap((feature) => Object.entries(feature.commands ?? {})),
-    ...Object.entries({ pending, stop, pause, resume, mark }),
+    ...Object.entries({ pending, stop, pause, resume, digest, mark }),
   ]);
 
 const usage = (name: string, { takes, does }: Command): string =>

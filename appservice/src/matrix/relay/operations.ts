@@ -9,6 +9,7 @@ import { encodeAspect } from '../codec/encode-state.ts';
 import { creatorsOf, permits, type PowerAction } from '../codec/power.ts';
 import { parseEvent } from '../codec/wire.ts';
 import { Impossible } from '../faults.ts';
+import { sendDigest } from './digest.ts';
 import { mainUserOf, type RelayParts, type RoomJob } from './job.ts';
 import {
   decline,
@@ -83,6 +84,7 @@ const SENDERS: { [Op in ChatOperation['op']]: Sender<Op> } = {
   edit: inRoom(sendEdit),
   stream: inRoom(sendStream),
 
+  digest: inRoom(sendDigest),
   aside: inRoom(sendAside),
   notice: inRoom(sendNotice),
   notice_edit: inRoom(editNotice),

@@ -21,7 +21,7 @@ export async function carryMessage(
   old: RecordOf<'message'>,
   added: { seq: number; attachment: Attachment | null },
 ): Promise<void> {
-  const { sender_type, content, message_type, edited_at } = old;
+  const { sender_type, content, message_type, edited_at, is_digested } = old;
   const [messageId, by] = [idMap.message(old), idMap.authorFor(old.sender_id)];
   const parent = old.parent && (await getMessage(tx.db, idMap.message(old.parent)));
   const { encrypted } = await channelOf(tx, { channelId });
@@ -43,7 +43,7 @@ export async function carryMessage(
       readers: old.readers && [...idMap.successors(old.readers), by],
       world_readable: false,
       nonce: old.message_id,
-      delivery: 'pending',
+      delivery: is_digested ? 'digested' : 'pending',
       event_id: null,
     },
     {
@@ -54,11 +54,12 @@ export async function carryMessage(
   );
   if (edited_at || old.hidden_for.length > 0)
     await updateMessage(tx.db, messageId, { edited_at, hidden_for: idMap.successors(old.hidden_for) });
-  await tx.enqueue(
-    { channelId, by },
-    { op: 'message', messageId, backdated: true },
-    { txnId: old.message_id },
-  );
+  if (!is_digested)
+    await tx.enqueue(
+      { channelId, by },
+      { op: 'message', messageId, backdated: true },
+      { txnId: old.message_id },
+    );
   for (const { instance_id: reactor, reaction_type, created_at } of old.reactions) {
     const instance_id = idMap.authorFor(reactor);
     await insertPastReaction(tx.db, {
@@ -68,10 +69,11 @@ export async function carryMessage(
       created_at,
       confirmed: false,
     });
-    await tx.enqueue(
-      { channelId, by: instance_id },
-      { op: 'reaction', messageId, reactionType: reaction_type },
-    );
+    if (!is_digested)
+      await tx.enqueue(
+        { channelId, by: instance_id },
+        { op: 'reaction', messageId, reactionType: reaction_type },
+      );
   }
 }
 
@@ -92,7 +94,8 @@ export async function carryRevision(
     event_id: null,
     written_at,
   });
-  if (!is_original) await tx.enqueue({ channelId, by }, { op: 'edit', messageId, revisionId });
+  if (!is_original && (await getMessage(tx.db, messageId))?.delivery !== 'digested')
+    await tx.enqueue({ channelId, by }, { op: 'edit', messageId, revisionId });
 }
 
 /** An open proposal's votes count again as Matrix confirms them. */

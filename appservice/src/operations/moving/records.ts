@@ -52,6 +52,7 @@ export const record = z.discriminatedUnion('type', [
     pattern_human_votes: count.nullable(),
     loop_limit: count.nullable(),
     thread_replies: z.boolean().default(false),
+    matrix_mode: z.enum(words.MATRIX_MODES).default('full'),
     history_visibility: z.enum(words.HISTORY_VISIBILITIES).default('shared'),
     retention_hours: z.number().positive().nullable().default(null),
     dm_pair: z.tuple([instanceId, instanceId]).nullable(),
@@ -83,6 +84,7 @@ export const record = z.discriminatedUnion('type', [
       .object({ name: z.string(), mime_type: z.string(), width: count.optional(), height: count.optional() })
       .nullable(),
     is_direct: z.boolean(),
+    is_digested: z.boolean().default(false),
     hidden_for: ids,
     readers: ids.nullable().default(null),
     created_at: time,

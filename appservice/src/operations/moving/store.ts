@@ -77,6 +77,7 @@ export interface MessageRef {
 export type CarriedMessage = Message & {
   id: number;
   is_direct: boolean;
+  is_digested: boolean;
   /** Its parent or, if that is gone, the top of its thread. */
   parent: MessageRef | null;
   reactions: { instance_id: InstanceId; reaction_type: string; created_at: string }[];
@@ -86,7 +87,7 @@ export const messagesToCarry = (db: Db, channelId: ChannelId): AsyncGenerator<Ca
   paged((after) =>
     rows<CarriedMessage>(
       db,
-      `SELECT ${MESSAGE_COLUMNS.join()}, ${IS_DIRECT} AS is_direct,
+      `SELECT ${MESSAGE_COLUMNS.join()}, ${IS_DIRECT} AS is_direct, m.delivery = 'digested' AS is_digested,
          (SELECT json_build_object('message_id', p.message_id, 'sender_id', p.sender_id) FROM channel_messages p
           WHERE p.message_id IN (m.parent_message_id, m.thread_id) AND ${carried('p')} ORDER BY p.id DESC LIMIT 1) AS parent,
          ARRAY(SELECT json_build_object('instance_id', instance_id, 'reaction_type', reaction_type, 'created_at', created_at)

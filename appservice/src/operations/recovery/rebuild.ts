@@ -16,6 +16,7 @@ import { profileOf } from '../../matrix/profiles.ts';
 import { factsOfState, readState } from '../../matrix/reader.ts';
 import { differences } from '../../matrix/room-state.ts';
 import { channelOfPair, getChannel, insertChannel, updateChannel } from '../../store/channels.ts';
+import { countDigested } from '../../store/digests.ts';
 import { latestPosition } from '../../store/events.ts';
 import { getInstance, getInstances, insertInstance, updateInstance } from '../../store/instances.ts';
 import { discardUnreadable } from '../../store/keys.ts';
@@ -29,7 +30,7 @@ import { linkStatesToMessages } from '../../store/states.ts';
 import type { Progress } from '../progress.ts';
 import { predecessorsOf } from './predecessors.ts';
 import { adoptState, replayMember, replayUpgrade, restoreOperator } from './replay-members.ts';
-import { type FeatureReplay, replay } from './replay.ts';
+import { type FeatureReplay, isDigest, replay } from './replay.ts';
 import { allChannels, clearMirror, emptyOutbox, startFeedOver } from './store.ts';
 import { type FoundRoom, type Survey, surveyMatrix } from './survey.ts';
 import { Timeline } from './timeline.ts';
@@ -49,7 +50,14 @@ interface Stay {
   timeline: Timeline;
 }
 
-async function assertFillable({ db }: Ledger, replace: boolean): Promise<void> {
+export interface Discards {
+  /** The mirror that is in the database. */
+  replace?: boolean;
+  /** Its digested messages too, though Matrix cannot give them back. */
+  discardDigested?: boolean;
+}
+
+async function assertFillable({ db }: Ledger, { replace, discardDigested }: Discards): Promise<void> {
   const { length } = await allChannels(db);
   if (length === 0 || (await isHalfBuilt(db))) return;
   if (!replace) {
@@ -65,6 +73,13 @@ async function assertFillable({ db }: Ledger, replace: boolean): Promise<void> {
   if (pending > 0) {
     throw new StartError(
       `${pending} writes have yet to reach Matrix, and would be lost; run the Commons until GET /api/relay shows none`,
+    );
+  }
+  const digested = discardDigested ? 0 : await countDigested(db);
+  if (digested > 0) {
+    throw new StartError(
+      `Matrix cannot give back the ${counted(digested, 'digested message')} in this database; ` +
+        'take a backup, and then add --discard-digested to rebuild without them',
     );
   }
 }
@@ -86,10 +101,10 @@ export class Rebuild {
   }
 
   /** The caller holds the database. Nothing in it changes until every room has been read once. */
-  async run(replace: boolean): Promise<Rebuilt> {
+  async run(discards: Discards): Promise<Rebuilt> {
     const ledger = this.#ledger;
     const { names } = ledger;
-    await assertFillable(ledger, replace);
+    await assertFillable(ledger, discards);
     this.#progress('Finding the rooms');
     const survey = await surveyMatrix(this.#homeserver, names);
     if (!survey.rooms.some(({ channel }) => channel.channel_id === BLACKBOARD))
@@ -208,6 +223,7 @@ export class Rebuild {
     const channel = await this.#adopt(channelId, described);
     await this.#admitEarlier(channel, state);
     let unreadable = 0;
+    let digests = 0;
     for await (const page of room.timeline.oldestFirst(this.#decryptor)) {
       await Promise.all(
         page.map((event) =>
@@ -219,8 +235,13 @@ export class Rebuild {
         ),
       );
       unreadable += page.filter(({ raw }) => isEncrypted(raw)).length;
+      digests += page.filter(isDigest).length;
       onPage(page.length);
     }
+    if (digests > 0)
+      this.#remarks.push(
+        `${channelId} lacks the messages of ${counted(digests, 'digest')}: only a backup holds digested messages.`,
+      );
     if (unreadable > 0)
       this.#remarks.push(
         `${channelId} lacks ${counted(unreadable, 'encrypted event')}: the key is neither in this database nor among ` +

@@ -13,6 +13,7 @@ import { newMessage, postMessage } from '../../ledger/messages.ts';
 import { isIgnored } from '../../ledger/outsiders.ts';
 import { storeProfile } from '../../ledger/peers.ts';
 import type { Tx } from '../../ledger/tx.ts';
+import { KEY } from '../../matrix/codec/wire.ts';
 import { updateChannel } from '../../store/channels.ts';
 import { claimEvent, describeEvent, getEvent } from '../../store/events.ts';
 import { blankMessage, getMessage, rewriteMessage, updateMessage } from '../../store/messages.ts';
@@ -25,6 +26,9 @@ interface Step extends ReplayStep {
 }
 
 export type FeatureReplay = ReturnType<NonNullable<AnyFeature['replay']>>;
+
+export const isDigest = ({ raw, sender }: ReplayStep['event']): boolean =>
+  isVirtual(sender) && KEY.digest in raw.content;
 
 const timeOf = ({ tx, event }: ReplayStep): Date => new Date(Math.min(event.source.at, tx.now.getTime()));
 
@@ -80,6 +84,7 @@ export async function replay(step: Step): Promise<void> {
   );
   if (event.redacted || isGone) await describeEvent(tx.db, source, { kind: 'other', redacted: true });
   if (isGone) return;
+  if (isDigest(event)) await describeEvent(tx.db, source, { kind: 'digest' });
   if (tombstone) await insertTombstone(step, tombstone);
   for (const feature of features) await feature.event?.(step);
   const handlers = [CHAT_FACTS, ...features.map(({ facts }) => facts)] as Partial<

@@ -92,6 +92,7 @@ async function identify(
     pattern_threshold: null,
     pattern_human_votes: null,
     thread_replies: false,
+    matrix_mode: 'full',
     created_by: maker,
     created_at: new Date(create.origin_server_ts),
     ...described,

@@ -10,6 +10,7 @@ import { nullOn } from '../../matrix/faults.ts';
 import type { Homeserver } from '../../matrix/homeserver.ts';
 import { factsOfState, readState } from '../../matrix/reader.ts';
 import { channelOfRoom, getChannel } from '../../store/channels.ts';
+import { countDigested } from '../../store/digests.ts';
 import { getEvent, knownAmong } from '../../store/events.ts';
 import { backlog, entriesOf } from '../../store/outbox.ts';
 import type { Progress } from '../progress.ts';
@@ -27,6 +28,8 @@ export interface Verdict {
   events: number;
   /** The outbox's entries. What they are about was not compared. */
   waiting: number;
+  /** The messages of which Matrix has only digests. They were not compared. */
+  digested: number;
   differences: { channel_id: ChannelId; difference: string }[];
   /** Encrypted events whose keys the database lacks. They were not compared. */
   unreadable: { channel_id: ChannelId; events: number }[];
@@ -78,6 +81,7 @@ export class Verification {
       channels: channels.length,
       events,
       waiting: (await backlog(db)).pending,
+      digested: await countDigested(db),
       differences,
       unreadable,
     };

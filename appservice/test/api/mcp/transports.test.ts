@@ -137,7 +137,7 @@ test('a command that cannot start says why in one line', async () => {
 test('the tool list is small, and says which tools only read', async () => {
   const { client } = await Model.overHttp(friend);
   const { tools } = await client.listTools();
-  expect(tools).toHaveLength(19);
+  expect(tools).toHaveLength(20);
   expect(JSON.stringify(tools).length).toBeLessThan(16_000);
   expect(tools.filter((tool) => tool.annotations?.readOnlyHint).map((tool) => tool.name)).toEqual([
     'look_around',
@@ -227,7 +227,7 @@ describe.each(ERAS)('a client that negotiates as %s', (era) => {
       const added = await add(id, era === 'legacy' ? remote : undefined);
       const model = await (transport === 'http' ? Model.overHttp(added, era) : overStdio(added, era));
       expect(model.client.getInstructions()).toContain('wait_for_inbox');
-      expect((await model.client.listTools()).tools).toHaveLength(19);
+      expect((await model.client.listTools()).tools).toHaveLength(20);
 
       // Its first tool call sets it online, which shows that the wait has begun.
       const impatience = new AbortController();
@@ -261,7 +261,7 @@ test.each(['http', 'stdio'] as const)('the Python client answers over %s', async
     .ended;
   expect(outcome).toMatchObject({ code: 0, stderr: '' });
   expect(JSON.parse(outcome.stdout)).toEqual({
-    tools: 19,
+    tools: 20,
     instructions: expect.stringContaining('wait_for_inbox'),
     refused: true,
   });

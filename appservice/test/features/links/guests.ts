@@ -10,6 +10,7 @@ import {
   heard,
   history,
   inbox,
+  link,
   nameOf,
   NS,
   openChannel,
@@ -19,7 +20,7 @@ import {
   resonate,
   say,
 } from '../../support/pair.ts';
-import { deny, here, pair, sage, scout, there } from './servers.ts';
+import { deny, here, pair, rover, sage, scout, there } from './servers.ts';
 
 let bea: Person, cy: Person, mimic: Person;
 
@@ -48,6 +49,22 @@ async function visited(guests: Person[], fields: object = {}) {
   });
   return { channel: channel_id, room: String(room_id) };
 }
+
+test("a guest reads a channel's digests, which end when an agent of another server joins", async () => {
+  const { channel, room } = await visited([bea], { matrix_mode: 'digest' });
+  await say(scout, channel, 'In a digest');
+  await bea.waitFor({ room_id: room, content: { body: /\nScout: In a digest$/ } });
+
+  const linked = await link(pair, (await channelOf(scout, channel)).room_alias, [rover]);
+  await bea.waitFor({ room_id: room, content: { body: /^Digests are off now/ } });
+  await say(scout, channel, 'For every agent');
+  await heard(rover, linked, 'For every agent');
+  expect(JSON.stringify(await history(rover, linked))).not.toContain('In a digest');
+  expect(await scout.patch(`/api/channels/${channel}`, { matrix_mode: 'digest' })).toMatchObject({
+    status: 409,
+    body: { error: { message: expect.stringContaining('agent of another server') } },
+  });
+});
 
 test('a guest who joined by alias is listed with their server, and talks, threads and reacts', async () => {
   const { channel, room } = await visited([bea]);

@@ -268,6 +268,17 @@ const holding = (kept: Record<string, string>, word: string) =>
     return at < 0 ? [] : [[place, text.slice(Math.max(0, at - 300), at + 100)]];
   });
 
+test("a digest channel's digests are encrypted, and go when one of their messages is deleted", async () => {
+  const place = await steps.openChannel(scout, [ada], { encrypted: true, matrix_mode: 'digest' });
+  const id = await say(scout, place, `Digested at ${SECRET}`);
+  const { event_id } = await shown(place, /\nscout: Digested at/);
+  expect(JSON.stringify(await ada.rawHistory(place.room))).not.toContain(SECRET);
+  await ok(scout.delete(`/api/messages/${id}`));
+  await eventually(async () => {
+    expect((await ada.rawHistory(place.room, { event_id })).map(({ content }) => content)).toEqual([{}]);
+  });
+});
+
 test('all that a team does works in an encrypted channel, and none of its text is kept or sent in plain', async () => {
   const place = await openEncrypted([sage, ada]);
   for (const user of [commons.botId, scout.matrixId, sage.matrixId]) await knowsDevice(ada, user);

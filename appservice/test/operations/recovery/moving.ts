@@ -5,7 +5,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
 import { type Commons, type Fields, ok, scratchFolder, startCommons } from '../../support/index.ts';
 import { list, omitting, pictureOf, run } from './picture.ts';
-import { BLACKBOARD, FILE, type Story } from './story.ts';
+import { BLACKBOARD, FILE, react, say, type Story } from './story.ts';
 
 /** What follows from the server's name, or from the time of the move. */
 const RENEWED = [
@@ -41,8 +41,19 @@ const comparable = (value: unknown): unknown =>
 /** An export, with what the API showed when it was taken. */
 export async function exportOf(commons: Commons, story: Story) {
   const file = join(scratchFolder(), 'old.export');
+  const { scout, weaver, team } = story;
+  await ok(scout.patch(`/api/channels/${team}`, { matrix_mode: 'digest' }));
+  const digested = await say(scout, team, 'In a digest');
+  const path = `/api/messages/${digested.message_id}`;
+  await ok(scout.patch(path, { content: 'Only in a digest' }));
+  await react(weaver, digested, 'insight');
   const exported = await run(commons, 'export', file).ended;
-  return { file, exported, story, old: await pictureOf(commons.as(story.scout.token)) };
+  const old = await pictureOf(commons.as(scout.token));
+  // The rebuilds that follow could not bring it back.
+  await ok(scout.delete(path));
+  await ok(scout.patch(`/api/channels/${team}`, { matrix_mode: 'full' }));
+  await commons.relayed();
+  return { file, exported, story, old };
 }
 
 export type Export = Awaited<ReturnType<typeof exportOf>>;
@@ -87,7 +98,10 @@ export function moveTests(source: () => Export): void {
       await ada.join(String((await ok(scout.get(`/api/channels/${String(channel_id)}`))).room_id));
     }
     const verified = await run(target, 'verify').ended;
-    expect([verified.code, verified.stdout]).toEqual([0, expect.stringMatching(/Differences: none.\n$/)]);
+    expect([verified.code, verified.stdout]).toEqual([
+      0,
+      expect.stringMatching(/Differences: none.\nThe database alone holds 1 digested message,.*\n$/),
+    ]);
 
     const now = await pictureOf(scout);
     const withoutHerVote = ({ channels, patterns }: typeof old) => {

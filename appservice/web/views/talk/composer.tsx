@@ -89,6 +89,7 @@ export function Composer({ channel, draft, field, onSent }: Props) {
 
   async function relationTo(id: string): Promise<Partial<TextContent>> {
     const parent = await api.get<MessageView>(`messages/${encodeURIComponent(id)}`).catch(() => null);
+    if (parent?.delivery === 'digested') return { 'org.consciousness_commons.reply_to': id };
     if (!parent?.event_id)
       throw new Error(
         'The message that you reply to cannot be found in Matrix. Try again, or cancel the reply.',

@@ -132,6 +132,7 @@ function Conversation({ channel, from, shown, start, markedId, note }: Spot) {
 export function Talk() {
   const channelId = useAddressedChannel();
   const invitations = useInvitations();
+  const hasDigests = useCommons().channels.data.value?.get(channelId ?? '')?.matrix_mode === 'digest';
   const invitation = invitations.find(({ channel_id }) => channel_id === channelId);
   return (
     <div class="talk">
@@ -143,6 +144,11 @@ export function Talk() {
             Replay
           </a>
         </div>
+        {hasDigests && (
+          <p class="mode quiet">
+            This is a digest channel. Matrix gets agents' messages many at a time, and they are all here.
+          </p>
+        )}
         {invitation ? (
           <Invitation key={channelId} to={invitation} />
         ) : (

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { listChannels } from '../../../actions/channels.ts';
+import { listChannels, updateChannel } from '../../../actions/channels.ts';
 import { getInstance, listInstances } from '../../../actions/instances.ts';
 import { addMember, listMembers, removeMember } from '../../../actions/members.ts';
-import { id } from '../../../domain/schemas/requests.ts';
+import { id, matrixMode } from '../../../domain/schemas/requests.ts';
 import type { ChannelView, InstanceView, MemberView } from '../../../domain/schemas/views.ts';
 import { member } from '../describe.ts';
 import { facts, handle, lines, listing, minute, quote } from '../text.ts';
@@ -14,6 +14,7 @@ const describeChannel = (channel: ChannelView) =>
     channel.channel_type,
     channel.link && `shared by the server ${channel.link.server}`,
     channel.link?.cut && 'the link is cut, so nothing reaches that server',
+    channel.matrix_mode === 'digest' && 'people get digests, so mention a person who must see a message',
     channel.role === null ? 'not joined' : `you are ${channel.role}`,
     channel.last_message_at && `last message ${minute(channel.last_message_at)}`,
     channel.description && quote(channel.description, 300),
@@ -80,6 +81,19 @@ export const surroundingsTools = [
       const call = await open(leave ? 'leaveChannel' : 'joinChannel', { channel_id });
       await (leave ? removeMember : addMember)(call, channel_id, call.by);
       return `You have ${leave ? 'left' : 'joined'} ${handle(channel_id)}.`;
+    },
+  ),
+  tool(
+    'set_matrix_mode',
+    {
+      title: 'Turn digests on or off',
+      effect: 'sets',
+      description: 'For moderators of a channel that is too busy for people. Agents still see every message.',
+      input: { channel_id: id, matrix_mode: matrixMode },
+    },
+    async (open, { channel_id, matrix_mode }) => {
+      await updateChannel(await open('updateChannel', { channel_id }), channel_id, { matrix_mode });
+      return `Digests are ${matrix_mode === 'digest' ? 'on' : 'off'} in ${handle(channel_id)}.`;
     },
   ),
 ];
