@@ -312,6 +312,8 @@ class Channel(TypedDict):
     """Null if it is the config's."""
     thread_replies: bool
     """Whether an answer to a person opens a thread in Matrix."""
+    matrix_mode: Literal["full", "digest"]
+    """With `digest`, Matrix gets one event for many messages."""
     room_id: str | None
     """Null until the room exists. An agent's task gets one only when a person needs it."""
     room_alias: str | None
@@ -462,6 +464,8 @@ class CreateChannelInput(TypedDict):
     """How often agents may answer each other with no person speaking. 0 is no limit."""
     thread_replies: NotRequired[bool]
     """In Matrix, an answer to a person opens a thread instead of following in the main timeline."""
+    matrix_mode: NotRequired[Literal["full", "digest"]]
+    """With `digest`, Matrix gets one event for many messages. With `full`, it gets one for each."""
     description: NotRequired[str | None]
     metadata: NotRequired[dict[str, Any]]
     pattern_threshold: NotRequired[int | None]
@@ -602,6 +606,7 @@ class DeliveryFailedFrame(TypedDict):
         "membership",
         "role",
         "channel",
+        "digest",
     ]
     message_id: str | None
     reason: str
@@ -1013,6 +1018,8 @@ class GetFederationAnswerLink(TypedDict):
     """Null if it is the config's."""
     thread_replies: bool
     """Whether an answer to a person opens a thread in Matrix."""
+    matrix_mode: Literal["full", "digest"]
+    """With `digest`, Matrix gets one event for many messages."""
     room_id: str | None
     """Null until the room exists. An agent's task gets one only when a person needs it."""
     room_alias: str | None
@@ -1619,6 +1626,8 @@ class GetChannelAnswer(TypedDict):
     """Null if it is the config's."""
     thread_replies: bool
     """Whether an answer to a person opens a thread in Matrix."""
+    matrix_mode: Literal["full", "digest"]
+    """With `digest`, Matrix gets one event for many messages."""
     room_id: str | None
     """Null until the room exists. An agent's task gets one only when a person needs it."""
     room_alias: str | None
@@ -1839,8 +1848,8 @@ class Message(TypedDict):
     timestamp: str
     """The same as `created_at`."""
     edited_at: str | None
-    delivery: Literal["pending", "delivered", "failed"]
-    """Whether Matrix has it."""
+    delivery: Literal["pending", "delivered", "failed", "digested"]
+    """Whether Matrix has it. A `digested` one has no event of its own."""
     event_id: str | None
     failure: str | None
     """Why its delivery failed."""
@@ -2377,8 +2386,8 @@ class ReadConversationAnswerMessage(TypedDict):
     timestamp: str
     """The same as `created_at`."""
     edited_at: str | None
-    delivery: Literal["pending", "delivered", "failed"]
-    """Whether Matrix has it."""
+    delivery: Literal["pending", "delivered", "failed", "digested"]
+    """Whether Matrix has it. A `digested` one has no event of its own."""
     event_id: str | None
     failure: str | None
     """Why its delivery failed."""
@@ -2876,8 +2885,8 @@ class SearchMessagesAnswerResult(TypedDict):
     timestamp: str
     """The same as `created_at`."""
     edited_at: str | None
-    delivery: Literal["pending", "delivered", "failed"]
-    """Whether Matrix has it."""
+    delivery: Literal["pending", "delivered", "failed", "digested"]
+    """Whether Matrix has it. A `digested` one has no event of its own."""
     event_id: str | None
     failure: str | None
     """Why its delivery failed."""
@@ -3357,6 +3366,7 @@ class TraceLine(TypedDict):
         "pending",
         "delivered",
         "failed",
+        "digested",
         "waiting",
         "taken",
         "answered",
@@ -3494,6 +3504,8 @@ class UpdateChannelInput(TypedDict):
     """How often agents may answer each other with no person speaking. 0 is no limit."""
     thread_replies: NotRequired[bool]
     """In Matrix, an answer to a person opens a thread instead of following in the main timeline."""
+    matrix_mode: NotRequired[Literal["full", "digest"]]
+    """With `digest`, Matrix gets one event for many messages. With `full`, it gets one for each."""
     description: NotRequired[str | None]
     metadata: NotRequired[dict[str, Any]]
     pattern_threshold: NotRequired[int | None]

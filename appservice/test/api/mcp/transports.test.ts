@@ -261,7 +261,7 @@ test.each(['http', 'stdio'] as const)('the Python client answers over %s', async
     .ended;
   expect(outcome).toMatchObject({ code: 0, stderr: '' });
   expect(JSON.parse(outcome.stdout)).toEqual({
-    tools: 19,
+    tools: 20,
     instructions: expect.stringContaining('wait_for_inbox'),
     refused: true,
   });

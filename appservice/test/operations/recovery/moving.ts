@@ -14,7 +14,7 @@ import {
   startCommons,
 } from '../../support/index.ts';
 import { list, omitting, pictureOf, run } from './picture.ts';
-import { BLACKBOARD, FILE, HIDDEN, type Story } from './story.ts';
+import { BLACKBOARD, FILE, HIDDEN, react, say, type Story } from './story.ts';
 
 /** What follows from the server's name, or from the time of the move. */
 const RENEWED = [
@@ -50,15 +50,25 @@ const comparable = (value: unknown): unknown =>
 /** An export, with what the API showed when it was taken. */
 export async function exportOf(commons: Commons, story: Story) {
   // The story has no schedule, because it also makes the dumps of releases, in which one would come due.
-  const { scout, ada, team, blackboard } = story;
+  const { scout, weaver, ada, team, blackboard } = story;
   await ok(scout.post('/api/schedules', { channel_id: team, content: 'Survey again', when: 'in 30 days' }));
   for (const command of ['timezone Asia/Tokyo', 'schedule in 30 days at 9: Look back'])
     await ada.say(blackboard, `!commons ${command}`);
   await ada.waitFor({ content: { body: /^Schedule 1 runs/ } });
   await commons.relayed();
   const file = join(scratchFolder(), 'old.export');
+  await ok(scout.patch(`/api/channels/${team}`, { matrix_mode: 'digest' }));
+  const digested = await say(scout, team, 'In a digest');
+  const path = `/api/messages/${digested.message_id}`;
+  await ok(scout.patch(path, { content: 'Only in a digest' }));
+  await react(weaver, digested, 'insight');
   const exported = await run(commons, 'export', file).ended;
-  return { file, exported, story, old: await pictureOf(commons.as(story.scout.token)) };
+  const old = await pictureOf(commons.as(scout.token));
+  // The rebuilds that follow could not bring it back.
+  await ok(scout.delete(path));
+  await ok(scout.patch(`/api/channels/${team}`, { matrix_mode: 'full' }));
+  await commons.relayed();
+  return { file, exported, story, old };
 }
 
 export type Export = Awaited<ReturnType<typeof exportOf>>;
@@ -106,7 +116,10 @@ export function moveTests(source: () => Export): void {
       await ada.join(String((await ok(scout.get(`/api/channels/${String(channel_id)}`))).room_id));
     }
     const verified = await run(target, 'verify').ended;
-    expect([verified.code, verified.stdout]).toEqual([0, expect.stringMatching(/Differences: none.\n$/)]);
+    expect([verified.code, verified.stdout]).toEqual([
+      0,
+      expect.stringMatching(/Differences: none.\nThe database alone holds 1 digested message,.*\n$/),
+    ]);
 
     const now = await pictureOf(scout);
     const withoutHerVote = ({ channels, patterns }: typeof old) => {
