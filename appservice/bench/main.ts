@@ -28,6 +28,7 @@ import { recall } from './recall.ts';
 import { reconnect } from './reconnect.ts';
 import { remoteStep } from './remote-step.ts';
 import type { Bench, Scenario } from './scenario.ts';
+import { streams } from './streams.ts';
 import { workers } from './workers.ts';
 
 const SCENARIOS = new Map<string, Scenario>(
@@ -41,6 +42,7 @@ const SCENARIOS = new Map<string, Scenario>(
     burst,
     digest,
     workers,
+    streams,
     intake,
     reconnect,
     archive,

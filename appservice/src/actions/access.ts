@@ -110,7 +110,10 @@ export async function findMessage(
   return { message, access };
 }
 
-export function assertNotFailed({ message_id, delivery }: MessageInFull): void {
+export function assertNotFailed({
+  message_id,
+  delivery,
+}: Pick<MessageInFull, 'message_id' | 'delivery'>): void {
   if (delivery !== 'failed') return;
   throw new CommonsError(
     'conflict',

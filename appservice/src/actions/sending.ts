@@ -2,7 +2,7 @@ import { CommonsError, notFound } from '../domain/errors.ts';
 import { BROADCAST, type ChannelId, type MessageId, SYSTEM } from '../domain/ids.ts';
 import { assertFitsInEvent } from '../domain/limits.ts';
 import type { Message } from '../domain/model.ts';
-import { type Access, assertMayPost, assertRole, isSaidInPublic } from '../domain/permissions.ts';
+import { type Access, assertMayPost, assertRole, isSaidInPublic, mayRead } from '../domain/permissions.ts';
 import { type Attachment, transition } from '../domain/schemas/metadata.ts';
 import { parse } from '../domain/schemas/parse.ts';
 import type { SendMessage, StreamPiece } from '../domain/schemas/requests.ts';
@@ -19,10 +19,11 @@ import { declareTransition } from '../ledger/transitions.ts';
 import type { Tx } from '../ledger/tx.ts';
 import { getChannel } from '../store/channels.ts';
 import { messageShownTo } from '../store/history.ts';
+import { answeredAmong, saveAnswerToAll } from '../store/idempotency.ts';
 import { wasStopped } from '../store/inbox.ts';
 import { getInstance } from '../store/instances.ts';
 import { getMember } from '../store/members.ts';
-import { latestTime } from '../store/messages.ts';
+import { getMessage, latestTime } from '../store/messages.ts';
 import { span } from '../store/outbox.ts';
 import { accessTo, assertNotFailed, assertStaysEncrypted, findInstance, findMessage } from './access.ts';
 import { type Call, perform, performed, SUCCESS } from './call.ts';
@@ -131,20 +132,24 @@ export async function setTyping(call: Call, channelId: ChannelId, typing: boolea
   return SUCCESS;
 }
 
+async function assertMayContinue(tx: Tx, access: Access, message: Message): Promise<void> {
+  if (message.sender_id !== access.instanceId)
+    throw new CommonsError('forbidden', 'Only its author can add to a message.');
+  if (message.stream === 'abandoned' && message.metadata.stopped_by) throw answerWasStopped();
+  if (message.stream !== 'open') {
+    const why = message.stream === null ? 'was not sent with `stream: true`' : `is ${message.stream}`;
+    throw new CommonsError('conflict', `That message ${why}, so nothing can be added to it.`);
+  }
+  assertMayPost(access);
+  assertNotFailed(message);
+  await assertStaysEncrypted(tx.db, access.channel);
+}
+
 export const continueStream = (call: Call, id: MessageId, { text, done, metadata }: StreamPiece) =>
   // The audit log gets the message and its end, and not each piece.
   performed({ ...call, audited: done }, async (tx) => {
     const { message, access } = await findMessage(tx.db, call.by, id);
-    if (message.sender_id !== call.by)
-      throw new CommonsError('forbidden', 'Only its author can add to a message.');
-    if (message.stream === 'abandoned' && message.metadata.stopped_by) throw answerWasStopped();
-    if (message.stream !== 'open') {
-      const why = message.stream === null ? 'was not sent with `stream: true`' : `is ${message.stream}`;
-      throw new CommonsError('conflict', `That message ${why}, so nothing can be added to it.`);
-    }
-    assertMayPost(access);
-    assertNotFailed(message);
-    await assertStaysEncrypted(tx.db, access.channel);
+    await assertMayContinue(tx, access, message);
     if (metadata?.pattern_proposal)
       throw new CommonsError('invalid_request', 'metadata.pattern_proposal: a proposal is sent whole.');
     const grown = await appendPiece(
@@ -160,4 +165,24 @@ export const continueStream = (call: Call, id: MessageId, { text, done, metadata
         null,
       );
     if (done) await closeStream(tx, grown, 'complete');
+  });
+
+/**
+ * Adds several pieces of plain text in one job, or none of them. A piece with a `key` is added once, however it is
+ * grouped when it comes again. After a refusal, `continueStream` gives each piece its own answer.
+ */
+export const addPieces = (call: Call, id: MessageId, pieces: { text: string; key: string | null }[]) =>
+  performed({ ...call, audited: false }, async (tx) => {
+    const keys = pieces.flatMap(({ key }) => key ?? []);
+    const [message, seen] = await Promise.all([getMessage(tx.db, id), answeredAmong(tx.db, call.by, keys)]);
+    if (!message || message.deleted_at) throw notFound('message', id);
+    await assertMayContinue(tx, await accessTo(tx.db, call.by, message.channel_id, mayRead), message);
+    const fresh = pieces.filter(({ key }) => key === null || (!seen.has(key) && seen.add(key)));
+    await appendPiece(tx, message, fresh.map(({ text }) => text).join(''));
+    await saveAnswerToAll(
+      tx.db,
+      call.by,
+      fresh.flatMap(({ key }) => key ?? []),
+      SUCCESS,
+    );
   });

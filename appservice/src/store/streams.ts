@@ -1,9 +1,10 @@
 // Messages that are still being written.
 import type { ChannelId, InstanceId, MessageId } from '../domain/ids.ts';
 import type { Message } from '../domain/model.ts';
-import { type Db, only, rows } from './database.ts';
+import { type Db, only } from './database.ts';
 import { MESSAGE_COLUMNS } from './messages.ts';
 import { seal } from './sealing.ts';
+import { columnsOf, prepared, write } from './statements.ts';
 
 export interface OpenStream {
   message_id: MessageId;
@@ -50,20 +51,25 @@ export const streamsToTend = (db: Db, silentSince: Date, one?: OpenStream): Prom
 export async function appendText(db: Db, message: Message, piece: string, at: Date): Promise<void> {
   const { message_id, content, metadata, attachment } = message;
   const { direct } = only(
-    await rows<{ direct: boolean }>(
+    await prepared<{ direct: boolean }>(
       db,
-      `INSERT INTO open_streams AS s VALUES (?, ?, true)
+      `INSERT INTO open_streams AS s VALUES ($1, $2, true)
        ON CONFLICT (message_id) DO UPDATE SET heard_at = excluded.heard_at, grown = true
        RETURNING (SELECT search IS NULL FROM channel_messages WHERE message_id = s.message_id) AS direct`,
       [message_id, at],
     ),
   );
-  await db
-    .table('channel_messages')
-    .where({ message_id })
-    .update(
-      direct
-        ? seal(db, 'channel_messages', { content: content + piece, metadata, attachment })
-        : { content: db.raw('content || ?', [piece]) },
-    );
+  if (!direct)
+    return write(db, 'UPDATE channel_messages SET content = content || $2 WHERE message_id = $1', [
+      message_id,
+      piece,
+    ]);
+  const { columns, places, values } = columnsOf(
+    seal(db, 'channel_messages', { content: content + piece, metadata, attachment }),
+  );
+  await write(
+    db,
+    `UPDATE channel_messages SET (${columns}) = (${places}) WHERE message_id = $${values.length + 1}`,
+    [...values, message_id],
+  );
 }

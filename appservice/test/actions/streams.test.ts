@@ -81,6 +81,42 @@ test('sockets get each piece, live or replayed, and the inbox fires once on the 
   expect(await add(message_id, { text: 'more' })).toMatchObject(refusal(409, 'conflict'));
 });
 
+test('pieces that wait together are added together, each once and with its own answer', async () => {
+  const socket = await writer.connect();
+  const { message_id } = await say(writer, BOARD, 'Fast:', { stream: true });
+  const pieces = Array.from({ length: 150 }, (_, index) => ({
+    type: 'stream',
+    message_id,
+    text: ` ${index}`,
+    request_id: `piece ${index}`,
+  }));
+  const answersTo = async (frames: typeof pieces) => {
+    const after = socket.frames.length;
+    const answers = () => socket.frames.slice(after).filter(({ type }) => type === 'ack' || type === 'error');
+    for (const frame of frames) socket.send(frame);
+    await until('every answer', () => answers().length === frames.length);
+    expect(answers().map(({ request_id }) => request_id)).toEqual(frames.map(({ request_id }) => request_id));
+    return answers().map(({ type }) => type);
+  };
+  expect(await answersTo(pieces.slice(0, 100))).not.toContain('error');
+  // As after a reconnection: some come again, and one comes twice.
+  expect(await answersTo([...pieces.slice(90, 146), ...pieces.slice(145, 147)])).not.toContain('error');
+  const tooLong = { type: 'stream', message_id, text: 'x'.repeat(60_000), request_id: 'too long' };
+  expect(await answersTo(pieces.slice(146).toSpliced(2, 0, tooLong))).toEqual([
+    'ack',
+    'ack',
+    'error',
+    'ack',
+    'ack',
+  ]);
+
+  const whole = `Fast:${pieces.map(({ text }) => text).join('')}`;
+  await ok(add(message_id, { done: true }));
+  await socket.waitFor({ type: 'message_edited', message: { content: whole } });
+  expect(piecesOf(socket, message_id).join('')).toBe(whole);
+  expect(piecesOf(socket, message_id).length).toBeLessThan(pieces.length / 2);
+});
+
 test('Matrix sees the text grow, in edits that gather all the pieces since the last', async () => {
   const socket = await writer.connect();
   const { message_id } = await say(writer, BOARD, 'Count:', { stream: true });

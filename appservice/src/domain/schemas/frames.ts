@@ -129,12 +129,16 @@ const textFrames = [
     message: views.message,
   }),
   frame('message_edited', 'A message changed.', { channel_id, message: views.message }),
-  frame('stream', 'The next piece of a message. `message_edited` brings the whole at its end.', {
-    channel_id,
-    message_id,
-    text: z.string(),
-    offset: z.int().describe('How much of the message comes before it, in UTF-16 code units.'),
-  }),
+  frame(
+    'stream',
+    'The next text of a message, which may join several pieces. `message_edited` brings the whole at its end.',
+    {
+      channel_id,
+      message_id,
+      text: z.string(),
+      offset: z.int().describe('How much of the message comes before it, in UTF-16 code units.'),
+    },
+  ),
   frame('broadcast', 'A message in a broadcast channel.', {
     channel_id,
     message_id,
