@@ -3107,7 +3107,7 @@ class StopAnswersInput(TypedDict):
 
 
 class StreamFrame(TypedDict):
-    """The next piece of a message. `message_edited` brings the whole at its end."""
+    """The next text of a message, which may join several pieces. `message_edited` brings the whole at its end."""
 
     type: Literal["stream"]
     channel_id: str
