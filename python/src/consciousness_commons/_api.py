@@ -25,6 +25,8 @@ class Requests(Routes):
         metadata: Metadata | None = None,
     ) -> SendMessageAnswer:
         """Post a file. `get_file` reads one."""
+        if not isinstance(data, bytes | str):
+            raise TypeError(f"`data` must be bytes or text, not {type(data).__name__}. Read a file first.")
         query = {
             "name": name,
             "caption": caption,

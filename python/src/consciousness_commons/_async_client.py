@@ -8,7 +8,7 @@ from ._errors import CommonsError
 from ._frames import HEARTBEAT, follow
 from ._http import PATIENCE, Http
 from ._job import AsyncReply, AsyncWork
-from ._serve import LEASE, RETRY, Loop, OnError, log_error
+from ._serve import LEASE, RETRY, Loop, OnError, check_handler, log_error
 from ._text import Destination, Stream
 from .types import InboxItem, Metadata, SendMessageAnswer, ServerFrame
 
@@ -61,6 +61,9 @@ class AsyncClient(Api):
         on_error: OnError = log_error,
     ) -> NoReturn:
         """Calls the handler for each inbox item, and posts what it returns or yields. Cancel it to stop it."""
+        check_handler(handler)
+        if inspect.isgeneratorfunction(handler):
+            raise TypeError("A handler of an AsyncClient that yields must be written with `async def`.")
 
         @contextlib.asynccontextmanager
         async def call(item: InboxItem, work: AsyncWork) -> AsyncIterator[AsyncReply]:

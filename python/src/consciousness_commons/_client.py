@@ -16,7 +16,7 @@ from ._frames import HEARTBEAT, follow
 from ._http import PATIENCE, Http
 from ._job import AsyncReply, AsyncStep, AsyncWork, NextSteps
 from ._operation import BlockingCaller, Pending
-from ._serve import LEASE, RETRY, Loop, OnError, log_error
+from ._serve import LEASE, RETRY, Loop, OnError, check_handler, log_error
 from ._text import Destination, Stream
 from ._threads import Owner, Pipe, Portal, Running
 from .types import InboxItem, Metadata, SendMessageAnswer, ServerFrame
@@ -214,6 +214,7 @@ class Client(Requests, BlockingCaller):
 
         With a `concurrency` of 1, the handler runs on the calling thread.
         """
+        check_handler(handler)
         if inspect.iscoroutinefunction(handler) or inspect.isasyncgenfunction(handler):
             raise TypeError("An async handler needs an AsyncClient.")
         handlers = Handlers(handler, self._portal)

@@ -41,6 +41,9 @@ def message_of(error: BaseException) -> str:
     # Libraries that use task groups wrap the one error that says what happened.
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
+    # Its text is only the key, which tells a reader nothing.
+    if isinstance(error, KeyError):
+        return repr(error)
     return str(error).strip() or type(error).__name__
 
 

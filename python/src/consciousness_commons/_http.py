@@ -50,7 +50,7 @@ class Http:
 
     @classmethod
     def open(cls, url: str | None, token: str | None, *, patience: float, onlooker: bool) -> Self:
-        url = os.environ.get("COMMONS_URL", "") if url is None else url
+        url = (os.environ.get("COMMONS_URL", "") if url is None else url).strip()
         token = (os.environ.get("COMMONS_TOKEN", "") if token is None else token).strip()
         try:
             address = httpx.URL(url)
@@ -105,7 +105,8 @@ class Http:
         """Sends a request until it is answered, or patience runs out. Each try may take `limit` seconds."""
         headers = dict(self.headers)
         if method != "GET":
-            headers["idempotency-key"] = self.idempotency_key or str(uuid.uuid4())
+            # A key may be any text, and a header may not.
+            headers["idempotency-key"] = quote(self.idempotency_key or str(uuid.uuid4()), safe=":/")
         content = None
         if body:
             headers["content-type"], content = body

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 import logging
 import math
 import re
@@ -57,6 +58,14 @@ def log_error(error: BaseException, item: InboxItem | None) -> None:
     logging.getLogger(__package__).warning("%s", line, exc_info=None if is_expected else error)
 
 
+def check_handler(handler: Callable[..., object]) -> None:
+    """A handler that cannot be called would fail every item, and each asker would be told."""
+    try:
+        inspect.signature(handler, follow_wrapped=False).bind("item", "work")
+    except TypeError:
+        raise TypeError("A handler is a function of two arguments, `item` and `work`.") from None
+
+
 def is_survivable(error: CommonsError) -> bool:
     return is_passing(error) or error.code == "internal"
 
@@ -79,7 +88,7 @@ class Loop:
     on_error: OnError
 
     def __post_init__(self) -> None:
-        if self.concurrency < 1:
+        if not isinstance(self.concurrency, int) or self.concurrency < 1:
             raise ValueError("concurrency must be a whole number from 1.")
 
     async def run(self) -> NoReturn:
@@ -93,7 +102,8 @@ class Loop:
 
     async def _take_items(self, turns: asyncio.TaskGroup) -> NoReturn:
         """Takes an item only when there is room, so that none waits while another copy of the agent is idle."""
-        once, persistent = self.api.with_options(patience=0), self.api.with_options(patience=math.inf)
+        once = self.api.with_options(patience=0, idempotency_key="")
+        persistent = once.with_options(patience=math.inf)
         room = asyncio.Semaphore(self.concurrency)
         me, failures = None, 0
         while True:

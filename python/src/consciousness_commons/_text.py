@@ -93,7 +93,7 @@ class Stream:
 
     def __init__(self, api: Api, to: Destination, metadata: Metadata) -> None:
         # Each piece is a request of its own, so no key of the caller's can serve them all.
-        self._api = api.with_options(idempotency_key=None)
+        self._api = api.with_options(idempotency_key="")
         self._to = to
         self._metadata = metadata
         self._sent_metadata: Metadata | None = None

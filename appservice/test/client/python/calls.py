@@ -28,6 +28,8 @@ def refusal_of(call: Callable[[], object]) -> object:
         call()
     except CommonsError as error:
         return [error.code, error.retry_after]
+    except TypeError as error:
+        return str(error)
     return None
 
 
@@ -45,7 +47,9 @@ commons.send_message(channel_id=channel_id, content="retried sync")
 commons.stream(channel_id, [" ", "sync ", "stream"])
 asyncio.run(send_async())
 for _ in range(2):
-    commons.with_options(idempotency_key="mine").send_message(channel_id=channel_id, content="keyed 🐍")
+    commons.with_options(idempotency_key="my 🐍").with_options(patience=100).send_message(
+        channel_id=channel_id, content="keyed 🐍"
+    )
 file = commons.send_file(channel_id=channel_id, name="a b&c.bin", media_type="application/x-test", data=b"\0\xff")
 outcome = {
     "file": list(commons.get_file(message_id=file["message_id"])),
@@ -54,6 +58,8 @@ outcome = {
     "impatient": refusal_of(commons.with_options(patience=0.1).count_unread),
     "slash": refusal_of(lambda: commons.get_message(message_id="../me")),
     "dots": refusal_of(lambda: commons.get_message(message_id="..")),
+    "misspelt": refusal_of(lambda: commons.get_message(message_id="a", chanel="b")),  # type: ignore[call-arg]
+    "handler": refusal_of(lambda: commons.serve(lambda item: "")),  # type: ignore[arg-type, misc]
 }
 
 # A client that is dropped or closed takes its thread with it, or this would never end.

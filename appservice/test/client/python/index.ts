@@ -54,6 +54,8 @@ export function pythonClient(setting: ProxiedSetting): void {
       impatient: ['unreachable', null],
       slash: ['not_found', null],
       dots: ['invalid_request', null],
+      misspelt: expect.stringMatching(/^get_message\(\) has no argument 'chanel'. It takes message_id/),
+      handler: expect.stringContaining('two arguments'),
     });
     expect(faults.map(({ hits }) => hits.length)).toEqual([1, 1, 1, 1, 1, 1]);
     expect(await postsOf(agent, channel, asker)).toMatchObject([
