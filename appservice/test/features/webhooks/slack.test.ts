@@ -39,6 +39,18 @@ test('a code block gets lines of its own, and a quotation ends with its line', (
   );
 });
 
+test('a line that Markdown would take for a heading or a link reads as it does in Slack', () => {
+  const lines = ['[ERROR]: failed', 'Report', '------', '# of files: 12', 'Total', '==='];
+  expect(markdown.render(read({ text: lines.join('\n') }))).toBe(`<p>${lines.join('<br>\n')}</p>\n`);
+});
+
+test('a form in parts is read too', async () => {
+  const form = new FormData();
+  form.set('channel', '#ops');
+  form.set('payload', '{"text": "C++ & é"}');
+  expect(markdownOf(await new Response(form).text())).toBe('C++ & é');
+});
+
 test("Grafana's alert", () => {
   const title = '[FIRING:1] HighLoad (db-1)';
   const alert = {

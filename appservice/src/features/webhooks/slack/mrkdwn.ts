@@ -67,10 +67,16 @@ export const codeBlock = (text: string): string =>
 const withBlocksEnded = (text: string): string =>
   text.replace(/^(>.*| ?[-*] .*)\n(?![\s>]|[-*] |$)/gm, '$1\n\n');
 
+/** Slack has no headings and no link definitions, so "# of files", an underline and "[ERROR]: failed" stay as they are. */
+const withPlainLines = (text: string): string =>
+  text.replace(/^ {0,3}(?=#{1,6}(?: |$)|(?:-{2,}|=+) *$|\[[^[\]\n]+\]:)/gm, '$&\\');
+
+const paragraphs = (text: string): string => withBlocksEnded(withPlainLines(inline(text))).trim();
+
 export function fromMrkdwn(text: string): string {
   const parts = text.replace(/\r\n?/g, '\n').split('```');
   return parts
-    .map((part, at) => (at % 2 === 1 ? codeBlock(decoded(part)) : withBlocksEnded(inline(part)).trim()))
+    .map((part, at) => (at % 2 === 1 ? codeBlock(decoded(part)) : paragraphs(part)))
     .filter(Boolean)
     .join('\n');
 }

@@ -86,9 +86,20 @@ function jsonIn(text: string): unknown {
   }
 }
 
+/** A form is in parts if `curl -F` or PHP has sent it, and its first line is then the boundary. */
+function payloadIn(form: string): string | null {
+  const [boundary] = /^--.+(?=\r\n)/.exec(form) ?? [];
+  if (boundary === undefined) return new URLSearchParams(form).get('payload');
+  for (const part of form.split(`\r\n${boundary}`)) {
+    const end = part.indexOf('\r\n\r\n');
+    if (/; *name="payload"/i.test(part.slice(0, end))) return part.slice(end).trim();
+  }
+  return null;
+}
+
 /** The body is JSON, or a form whose `payload` is. The content type says little, since `curl -d` labels both as a form. */
 export function markdownOf(body: string): string {
-  const json = /^\s*[{["]/.test(body) ? body : new URLSearchParams(body).get('payload');
+  const json = /^\s*[{["]/.test(body) ? body : payloadIn(body);
   if (json === null)
     throw invalid('Send JSON such as {"text": "Hello"}, or a form with that as its `payload`.');
   const parsed = payload.safeParse(jsonIn(json)).data;
