@@ -3,13 +3,13 @@ import { expect, test } from '@jest/globals';
 import { ok } from '../support/index.ts';
 import { ada, scout } from './fixture.ts';
 import { button, item, region, shows } from './scene.ts';
-import { enter, page, sharedChannel, useTab } from './tab.ts';
+import { enter, page, sharedChannel, transcript, useTab } from './tab.ts';
 
 export function webhookTests(): void {
   useTab();
 
   test('a moderator adds a webhook, sees it post, and revokes it', async () => {
-    const { path } = await sharedChannel('Incidents');
+    const { path, channelId } = await sharedChannel('Incidents');
     await ok(scout.post(`${path}/members`, { instance_id: ada.id, role: 'moderator' }));
     await enter('webhooks');
     await button(page, 'Add a webhook').click();
@@ -32,5 +32,8 @@ export function webhookTests(): void {
     await button(row, 'Revoke for good').click();
     await shows(list, 'None of your channels has a webhook.');
     expect(await alert()).toBe(404);
+
+    await page.goto(page.url().replace(/#.*/, `#/talk?channel=${channelId}`));
+    await shows(transcript(), 'Grafana webhook', 'Disk full');
   });
 }

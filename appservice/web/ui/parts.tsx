@@ -2,7 +2,7 @@
 import { computed } from '@preact/signals';
 import type { ComponentChildren } from 'preact';
 import { useId, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { SYSTEM } from '../../src/domain/ids.ts';
+import { isWebhook, SYSTEM } from '../../src/domain/ids.ts';
 import { ROOT } from '../data/api.ts';
 import { foreignServerOf, useCommons, useResource, withoutBidi } from '../data/commons.ts';
 import type { Resource } from '../data/resource.ts';
@@ -191,7 +191,7 @@ function useName(id: string): string {
   return found ? withoutBidi(found.instance_name) : listed.value;
 }
 
-/** Anyone can take any name, so a foreign homeserver is always shown, and the id is in the tooltip. */
+/** Anyone can take any name, so a foreign homeserver and a webhook are always marked, and the id is in the tooltip. */
 export function Name({ id }: { id: string }) {
   const server = foreignServerOf(id);
   return (
@@ -199,6 +199,12 @@ export function Name({ id }: { id: string }) {
       <bdi class="name" title={id}>
         {useName(id)}
       </bdi>
+      {isWebhook(id) && (
+        <>
+          {' '}
+          <span class="server">webhook</span>
+        </>
+      )}
       {server !== null && (
         <>
           {' '}

@@ -22,7 +22,7 @@ const Names = ({ ids }: { ids: string[] }) => (
 );
 
 function Incoming({ webhook }: { webhook: WebhookView }) {
-  const { webhook_id, channel_id, name, agents, unreached, created_by, last_used_at } = webhook;
+  const { webhook_id, channel_id, name, agents, unreached, created_by, created_at, last_used_at } = webhook;
   const { api, channels, me } = useCommons();
   const channel = channels.data.value?.get(channel_id);
   const woken = agents.filter((id) => !unreached.includes(id));
@@ -46,7 +46,7 @@ function Incoming({ webhook }: { webhook: WebhookView }) {
           </p>
         )}
         <p class="quiet">
-          Added by <Name id={created_by} />.{' '}
+          Added by <Name id={created_by} /> <When time={created_at} />.{' '}
           {last_used_at === null ? (
             'It has not posted yet.'
           ) : (
