@@ -52,11 +52,10 @@ const reply = (content: unknown) => (response: ServerResponse) => response.end(J
 const itemIn = ({ body, headers }: Received, secret: string) =>
   (new Webhook(secret).verify(body, headers as Record<string, string>) as { data: InboxItem }).data;
 
-const emptied = ({ id }: Agent) =>
-  until(
-    'an empty inbox',
-    async () => (await commons.sql('SELECT FROM inbox_items WHERE instance_id = $1', [id])).length === 0,
-  );
+const isEmptied = async ({ id }: Agent) =>
+  (await commons.sql('SELECT FROM inbox_items WHERE instance_id = $1', [id])).length === 0;
+
+const emptied = (agent: Agent) => until('an empty inbox', () => isEmptied(agent));
 
 const saidBy = async (agent: Agent) =>
   (await postsOf(commons.admin, BOARD, agent.id)).map(({ content }) => content);
@@ -134,7 +133,13 @@ export function outgoingTests(): void {
       (await examineDatabase({ config: commons.config, restart: null })).agents?.detail;
     expect(await examine()).toContain('flaky is failing: Its webhook answered 500.');
     isDown = false;
-    await emptied(agent);
+    // This spares the test the back-off, which grows for as long as the steps above take.
+    await until('an empty inbox', async () => {
+      const sql =
+        'UPDATE inbox_items SET leased_until = now() WHERE instance_id = $1 AND lease_id IS NULL AND leased_until > now()';
+      await commons.sql(sql, [agent.id]);
+      return isEmptied(agent);
+    });
 
     expect(await saidBy(agent)).toEqual(['Back']);
     expect(requests.map((one) => itemIn(one, secret).attempts).slice(0, 2)).toEqual([1, 2]);
