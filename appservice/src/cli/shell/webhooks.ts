@@ -27,7 +27,8 @@ export async function add(
   name: string,
   options: ShellOptions & { wake?: string[] },
 ) {
-  const agents = await Promise.all((options.wake ?? []).map((agent) => idOfAgent(client, agent)));
+  const named = (options.wake ?? []).flatMap((given) => given.split(',')).map((one) => one.trim());
+  const agents = await Promise.all(named.filter(Boolean).map((agent) => idOfAgent(client, agent)));
   const made = await client.request('POST /api/channels/{channel_id}/webhooks', { channel_id, name, agents });
   show(options, made, () =>
     [
@@ -65,7 +66,11 @@ export async function revoke(client: Client, which: string, options: ShellOption
   );
   const [found, ...others] = fitting;
   if (!found)
-    throw new StartError(oneLine(`no webhook is called ${which}; \`commons webhook list\` shows them`));
+    throw new StartError(
+      oneLine(
+        `no channel's webhook is called ${which}; \`commons webhook list\` shows them, and \`commons webhook unset\` ends an agent's`,
+      ),
+    );
   if (others.length > 0) {
     const ids = fitting.map(({ webhook_id, channel_id }) => `${webhook_id} (in ${channel_id})`);
     throw new StartError(

@@ -12,8 +12,7 @@ import { changes } from './deliveries.ts';
 import type { OutgoingWebhook, OutgoingWebhookView, SetOutgoingWebhook } from './schemas.ts';
 import * as store from './store.ts';
 
-const hasNone = (id: InstanceId) =>
-  new CommonsError('not_found', `${id} has no webhook. PUT /api/instances/${id}/webhook sets one.`);
+const hasNone = (id: InstanceId) => new CommonsError('not_found', `${id} has no webhook.`);
 
 async function presenter({ db, by }: Call): Promise<(webhook: OutgoingWebhook) => OutgoingWebhookView> {
   const failing = new Map((await failuresFor(db, by)).map(({ instance_id, since }) => [instance_id, since]));

@@ -31,7 +31,7 @@ async function ownTeam(name: string, more: Fields = {}) {
 export function incomingTests(): void {
   test('the real Alertmanager, with the example, reports an alert and its end to an agent', async () => {
     const { owner, channel } = await ownTeam('oncall');
-    const printed = await webhookCommand('add', channel, 'Alertmanager', '--wake', 'oncall');
+    const printed = await webhookCommand('add', channel, 'Alertmanager', '--wake', 'oncall,oncall');
     const [folder, ports] = [scratchFolder(), await reservePorts()];
     const example = readFileSync(join(packageRoot, 'examples/alertmanager.yml'), 'utf8');
     writeFileSync(join(folder, 'url'), /http\S+/.exec(printed)?.[0] ?? printed);
