@@ -18,8 +18,9 @@ def before_call(ctx: schemathesis.HookContext, case: schemathesis.Case[Any], kwa
     if case.query and "wait" in case.query:
         case.query["wait"] = 0
     # The Commons would post to a generated address, so one that it might take is always replaced.
-    if hasattr(case.body, "keys") and str(case.body.get("url")).lower().startswith("http"):
-        case.body["url"] = REAL["url"][0]
+    body: Any = case.body
+    if hasattr(body, "keys") and str(body.get("url")).lower().startswith("http"):
+        body["url"] = REAL["url"][0]
     if chance.random() < 0.25:
         return
     parts: list[Any] = [case.path_parameters, case.query, case.body]
