@@ -36,10 +36,12 @@ const MONTHS = 'january february march april may june july august september octo
 );
 const MONTH = `(?:${MONTHS.flatMap((name) => [name, name.slice(0, 3)]).join('|')}|sept)`;
 const NUMBERS = 'one two three four five six seven eight nine ten eleven twelve'.split(' ');
+const MINUTES: Record<string, string> = { fifteen: '15', twenty: '20', thirty: '30', forty: '40' };
 const ORDINALS = ['first', 'second', 'third', 'fourth'];
 const UNIT = '(?:s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)';
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 };
 const AMOUNT = `(\\d{1,6}(?:\\.\\d+)?) ?(${UNIT})`;
+const CLOCK = '(?:at )?(?:\\d[\\d:.h]*(?: ?[ap]m)?|noon)';
 const FILLER = /^(?:at|on|the|of|and|please|sharp|o'?clock|¦)$/;
 
 function tidied(words: string): string {
@@ -56,6 +58,9 @@ function tidied(words: string): string {
     .replace(/[–—]/g, '-')
     .replace(/ +/g, ' ')
     .replace(/\beveryday\b/g, 'every day')
+    .replace(/\bnightly\b/g, 'every night')
+    .replace(/(?<=:\d\d)z\b/, ' utc')
+    .replace(/\b(?:fifteen|twenty|thirty|forty)(?= min)/g, (word) => MINUTES[word] ?? word)
     .replace(/\b(?:half an|a half|half) hour\b/g, '30 minutes')
     .replace(new RegExp(`\\b(?:${NUMBERS.join('|')})\\b`, 'g'), (word) => String(NUMBERS.indexOf(word) + 1))
     .replace(new RegExp(`\\ban? (?=${UNIT}\\b)`, 'g'), '1 ')
@@ -139,13 +144,18 @@ function takeSpans(reader: Reader): void {
       reader.set({ everyMinutes: Number(count) * (unit.startsWith('h') ? 60 : 1) });
     },
   );
+  const count = '\\d+ ?|(?:second|third|\\d+(?:nd|rd|th)) ';
+  reader.refuse(
+    `(?:every|each) (?:other|(?:${count})(?:day|week|month|year)s?(?! of))|fortnightly|biweekly`,
+    'A schedule repeats by the calendar, so it cannot count days or weeks. Name days of the week or of the month.',
+  );
   reader.refuse(
     `every (?:\\d+ ?)?(?:s|secs?|seconds?)(?! ${WEEKDAY})`,
     'A schedule can repeat once a minute at most.',
   );
   reader.refuse(
-    'every (?:other|\\d+ ?(?:days?|weeks?|months?|years?))|fortnightly|biweekly',
-    'A schedule repeats by the calendar, so it cannot count days or weeks. Name days of the week or of the month.',
+    '(?:in (?:\\d+|a)|next) (?:months?|years?)|next week',
+    'Name the day, as in "3 March at 9" or "in 30 days".',
   );
 }
 
@@ -176,6 +186,11 @@ function takeDates(reader: Reader): void {
 
 function takeDays(reader: Reader): void {
   const { found } = reader;
+  const day = `(?:on |every )?${WEEKDAY}`;
+  reader.refuse(
+    `${day} ${CLOCK} (?:and )?${day} ${CLOCK}|${CLOCK} ${day} (?:and )?${CLOCK} ${day}`,
+    'That gives each day a time of its own. Make a schedule for each, or name the days first and then the time.',
+  );
   const dayOf = (name = '') => WEEKDAYS.indexOf(name.slice(0, 3));
   reader.take(`(${ORDINALS.join('|')}|1st|2nd|3rd|4th|last) (${WEEKDAY})`, (nth = '', name) => {
     reader.set({ nth: nth === 'last' ? 'L' : `#${parseInt(nth) || ORDINALS.indexOf(nth) + 1}` });
@@ -207,19 +222,34 @@ function takeDays(reader: Reader): void {
   );
 }
 
+interface Written {
+  digits: string;
+  minute: number;
+  half: string | undefined;
+}
+
 /** A bare hour is on the 24-hour clock, except where people would as likely mean the afternoon. */
-function hourOf(digits: string, half: string | undefined, isBesideHalf: boolean): number {
+function hourOf({ digits, minute, half }: Written, isBesideHalf: boolean): number {
   const hour = Number(digits);
   if (hour > 23 || (half === 'am' && hour > 12) || (half === 'pm' && hour === 0))
     throw unclear(`${digits}${half ?? ''} is no hour of the day.`);
   if (half !== undefined) return (hour % 12) + (half === 'pm' ? 12 : 0);
   if (digits.startsWith('0') || hour > (isBesideHalf ? 11 : 6)) return hour;
-  throw unclear(`${hour} could be in the morning or later. Write ${hour}am or ${hour}pm.`);
+  const time = minute === 0 ? hour : `${hour}:${String(minute).padStart(2, '0')}`;
+  throw unclear(`${time} could be in the morning or later. Write ${time}am or ${time}pm.`);
 }
+
+/** The hours that each part of the day can mean. A night's small hours belong to the next day. */
+const HOURS_OF: Record<string, [from: number, to: number]> = {
+  morning: [1, 11],
+  afternoon: [12, 19],
+  evening: [16, 23],
+  night: [18, 23],
+};
 
 function takeTimes(reader: Reader): void {
   const { found } = reader;
-  const written: { digits: string; minute: number; half: string | undefined }[] = [];
+  const written: Written[] = [];
   const parts = new Set<string>();
   reader.refuse(
     '(?:every|each) \\d+(?! [ap]m)',
@@ -248,26 +278,26 @@ function takeTimes(reader: Reader): void {
   });
   reader.take('every|each', () => (found.repeats = true));
 
-  const [word] = reader.unread;
+  // Of "in umpteen minutes", it is not "in" that is at fault.
+  const word = reader.unread.find((one) => one !== 'in') ?? reader.unread[0];
   if (word !== undefined) throw unclear(`The time has ${quoted(word)} in it, which is not understood.`);
   if (parts.size > 1) throw unclear('That names several parts of the day. Write each time with am or pm.');
   const [part] = parts;
   if (part && written.length + found.times.length === 0)
     throw unclear(`Give a time of day for the ${part}, such as "at 8".`);
-  for (const { digits, minute, half } of written) {
-    const implied = part && (part === 'morning' ? 'am' : 'pm');
-    const isSmallHour =
-      part === 'night' && (Number(digits) % 12 < 6 || half === 'am') && Number(digits) <= 12;
-    if (isSmallHour || (half && implied && half !== implied))
+  const [from, to] = HOURS_OF[part ?? ''] ?? [0, 23];
+  const isBesideHalf = written.some((one) => one.half);
+  // If it is every night, it does not matter to which day the small hours belong.
+  const isNightly = part === 'night' && found.period === 'day' && found.weekdays.length === 0;
+  for (const time of written) {
+    const isSmallHour = isNightly && Number(time.digits) % 12 < 6 && Number(time.digits) <= 12;
+    const implied = part && (part === 'morning' || isSmallHour ? 'am' : 'pm');
+    const hour = hourOf({ ...time, half: time.half ?? implied }, isBesideHalf);
+    if (isSmallHour ? hour > 5 : hour < from || hour > to)
       throw unclear(
         'That hour and that part of the day do not go together. Name the day, and write am or pm.',
       );
-    const hour = hourOf(
-      digits,
-      half ?? implied,
-      written.some((one) => one.half),
-    );
-    found.times.push({ hour, minute });
+    found.times.push({ hour, minute: time.minute });
   }
 }
 

@@ -127,13 +127,14 @@ function fromIso(at: string, zone: string | null, now: Date): Timing {
 
 /** Five fields of which the first two are numbers or stars, with a zone or without. */
 const CRON =
-  /^(?:cron\s+)?["`]?((?:[\d*][\d*,/-]*\s+){2}[\d*L][\w*,/-]*\s+\S+\s+[^\s"`]+)["`]?(?:\s+(\S+))?$/i;
+  /^(?:cron\s+)?["`]?((?:[\d*][\d*,/-]*\s+){2}[\d*?L][\w*,/-]*\s+\S+\s+[^\s"`]+)["`]?(?:\s+([a-z+-]\S*))?$/i;
 
 async function fromWords(words: string, ownZone: string | null, now: Date): Promise<Timing> {
   const [, cron, cronZone] = CRON.exec(words) ?? [];
   if (cron !== undefined)
     return repeating(cron, cronZone === undefined ? ownZone : zoneCalled(cronZone), now);
-  if (/^@[a-z]+ly$/.test(words)) return repeating(words, ownZone, now);
+  // Cron's own refusal says what is wrong with an expression that has too few fields, or too many.
+  if (/^@[a-z]+ly$|^[\d*][\d*?,/ -]* [*?](?: |$)/.test(words)) return repeating(words, ownZone, now);
   if (createSchedule.shape.at.safeParse(words).success) return fromIso(words, ownZone, now);
 
   const said = phrasesIn(words);

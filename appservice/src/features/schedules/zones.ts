@@ -17,7 +17,7 @@ function canonical(timeZone: string): string | null {
 function spelt(name: string): string | null {
   const known = canonical(name);
   if (known === null || known.toLowerCase() === name.toLowerCase()) return known;
-  return name.replace(/(?<![a-z])[a-z]/gi, (first) => first.toUpperCase());
+  return name.replace(/^us(?=\/)|(?<![a-z])[a-z]/gi, (first) => first.toUpperCase());
 }
 
 /** The zone with this name, city or offset from UTC. Abbreviations such as IST mean several zones, so none is taken. */
