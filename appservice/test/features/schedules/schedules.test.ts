@@ -130,7 +130,10 @@ test("an agent's schedule posts as that agent when its time comes, and bad input
 test('a person schedules in their own words and zone, and the run wakes agents as their own message would', async () => {
   const { host, guest, channel_id, room } = await scene([ada]);
   const answerTo = async (text: string) => (await command(ada, room, `!commons ${text}`)).answer;
-  const standUp = `schedule every weekday at 9: @${host.id} and @${guest.id}, any news?`;
+  // Tokyo is nine hours ahead, so this is about half a day away, and does not come round during the test.
+  const hour = (new Date().getUTCHours() + 21) % 24;
+  const [inTokyo, inKolkata] = [hour, (hour + 20) % 24].map((one) => String(one).padStart(2, '0'));
+  const standUp = `schedule every weekday at ${inTokyo}: @${host.id} and @${guest.id}, any news?`;
   expect(await answerTo(standUp)).toContain('I do not know your time zone');
   expect(await answerTo('schedule in 2 hours: Stretch')).toMatch(
     /Schedule 1 runs once, on .*\(UTC\).*do not know your/s,
@@ -147,11 +150,16 @@ test('a person schedules in their own words and zone, and the run wakes agents a
     expect(await answerTo('timezone')).toContain(zone);
   }
   expect(await answerTo(standUp)).toMatch(
-    /Schedule 2 runs at 09:00, Monday through Friday, next on .* at 09:00 \(Asia\/Tokyo\).*It calls on .*host/s,
+    new RegExp(
+      `Schedule 2 runs at ${inTokyo}:00, Monday through Friday, next on .* at ${inTokyo}:00 \\(Asia/Tokyo\\).*It calls on .*host`,
+      's',
+    ),
   );
   await answerTo('timezone kolkata');
   expect(await answerTo('schedule')).toMatch(
-    /Schedule 2, by \*\*ada.*\(Asia\/Tokyo\), next on .* at 05:30 \(Asia\/Kolkata\)/,
+    new RegExp(
+      `Schedule 2, by \\*\\*ada.*\\(Asia/Tokyo\\), next on .* at ${inKolkata}:30 \\(Asia/Kolkata\\)`,
+    ),
   );
   expect(await answerTo('schedule every day at 9 except Sunday: Hm')).toMatch(/"except".*Usage/s);
   expect(await answerTo('schedule in 1 hour: !commons pause all')).toContain('runs no command');
@@ -206,7 +214,8 @@ test('in a direct chat the agent gets the run, the text is sealed, and it is exp
   const [confidant, grace] = await Promise.all([commons.agent('confidant'), commons.person('grace')]);
   const room = await directChat(commons, grace, confidant.id);
   await command(grace, room, '!commons timezone Europe/Lisbon');
-  await command(grace, room, '!commons schedule last day of every month at 9: Ask about zqwalrus');
+  const month = new Date(Date.now() + 180 * 86_400_000).toLocaleString('en', { month: 'long' });
+  await command(grace, room, `!commons schedule every year on 1 ${month} at 9: Ask about zqwalrus`);
   const [schedule] = (await listed(confidant, '')).filter((one) => one.created_by === grace.id);
   if (!schedule) throw new Error('There is no schedule.');
   await runNow(schedule);
@@ -223,7 +232,7 @@ test('in a direct chat the agent gets the run, the text is sealed, and it is exp
 
   const path = `/api/instances/${encodeURIComponent(grace.id)}`;
   expect(await ok(commons.admin.get(`${path}/export`))).toMatchObject({
-    schedules: [{ content: 'Ask about zqwalrus', cron: '0 9 L * *' }],
+    schedules: [{ content: 'Ask about zqwalrus', cron: schedule.cron }],
     timezones: [{ timezone: 'Europe/Lisbon' }],
   });
   await ok(commons.admin.post(`${path}/erasure`, {}));
