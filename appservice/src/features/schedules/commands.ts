@@ -132,7 +132,7 @@ export const schedule: Command = {
   does: 'post or start a task later, such as "tomorrow 14:30" or "every weekday at 9"; alone, list the schedules here',
   concerns,
   run(invocation) {
-    const words = invocation.rest.replace(/^[\s:：]+/, '');
+    const words = invocation.rest.replace(/^[\s:：]*(?:add\s+)?/i, '');
     if (/^(?:list|show|status)?[.?]?$/i.test(words)) return show(invocation);
     const [, which] = /^(?:cancel|stop|delete|remove)\b\s*(.*)$/is.exec(words) ?? [];
     return which === undefined ? add(invocation, words) : cancel(invocation, which);

@@ -135,7 +135,7 @@ test('a person schedules in their own words and zone, and the run wakes agents a
   const [inTokyo, inKolkata] = [hour, (hour + 20) % 24].map((one) => String(one).padStart(2, '0'));
   const standUp = `schedule every weekday at ${inTokyo}: @${host.id} and @${guest.id}, any news?`;
   expect(await answerTo(standUp)).toContain('I do not know your time zone');
-  expect(await answerTo('schedule in 2 hours: Stretch')).toMatch(
+  expect(await answerTo('schedule add in 2 hours: Stretch')).toMatch(
     /Schedule 1 runs once, on .*\(UTC\).*do not know your/s,
   );
   expect(await answerTo('schedule cancel')).toBe('Schedule 1 is cancelled.');
