@@ -28,4 +28,4 @@ async def main(address: str, question: str) -> None:
     print()
 
 
-asyncio.run(main(sys.argv[1], sys.argv[2]))
+asyncio.run(main(sys.argv[1].removesuffix("/.well-known/agent-card.json"), sys.argv[2]))

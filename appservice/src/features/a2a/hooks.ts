@@ -25,6 +25,8 @@ const end = (tx: Tx, { task_id }: TaskRow, outcome: Outcome) =>
 /** An answer names its item or its question. One that names neither is for the oldest that the agent has taken. */
 async function taskAnsweredBy(tx: Tx, message: Message): Promise<TaskRow | undefined> {
   const { channel_id: channelId, sender_id, parent_message_id, metadata } = message;
+  // What the agent has scheduled is posted by the clock, and answers nothing.
+  if (metadata.scheduled_for !== undefined) return undefined;
   if (!(await channelOf(tx, { channelId })).dm_pair || callerIdsOf(message)) return undefined;
   const open = await store.openTasksIn(tx.db, channelId, sender_id);
   if (open.length === 0) return undefined;

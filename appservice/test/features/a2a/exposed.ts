@@ -87,7 +87,9 @@ export function exposedTests(): void {
       refusals: ['TaskNotCancelableError', 'TaskNotFoundError'],
     });
     await until('the agent to stop', () => stopped.length === 1);
-    expect(await runPython('examples/a2a_call.py', [address, 'hello'], env).ended).toMatchObject({
+    expect(
+      await runPython('examples/a2a_call.py', [commons.url + cardPath('echo'), 'hello'], env).ended,
+    ).toMatchObject({
       code: 0,
       stdout: 'You said: hello\n',
     });
@@ -179,6 +181,14 @@ export function exposedTests(): void {
     const [agent, caller] = await Promise.all([exposed('clerk'), commons.agent('patron')]);
     const task = await send(caller, agent, 'Book a room');
     const item = await nextItem(agent);
+    const reminder = {
+      channel_id: item.channel_id,
+      content: 'Tick',
+      at: new Date(Date.now() + 60_000).toISOString(),
+    };
+    await ok(agent.post('/api/schedules', reminder));
+    await commons.sql('UPDATE schedules SET next_run_at = now() WHERE next_run_at IS NOT NULL');
+    await ack(caller, await nextItem(caller));
     await say(agent, item.channel_id, 'Looking', { metadata: { silent: true } });
     expect(await taskNow(caller, agent, task)).toMatchObject(inState('WORKING', 'Looking'));
     await say(agent, item.channel_id, 'Which day?', { metadata: { input_required: true } });
