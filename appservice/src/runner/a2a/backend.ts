@@ -9,13 +9,14 @@ import { isBlank, storable } from '../../../client/text.ts';
 import type { RemoteSettings } from '../../config/hosted.ts';
 import { type Backend, type Context, isForPeople, isStep, needsAnswer, noteIfSlow } from '../context.ts';
 import { withQuotation } from '../secrets.ts';
-import { Exchange, textOf } from './exchange.ts';
+import { Exchange, fingerprintOf, textOf } from './exchange.ts';
 import { connect, explain } from './remote.ts';
 import { newPlace, type Place, type Request, requestForAnswer, requestForStep } from './request.ts';
 
 /** Some agents report on every token. People get a note only this often, and none for a quick answer. */
 const NOTE_MS = 10_000;
 const MOST_FILES = 20;
+const MOST_REMEMBERED = 50;
 
 const FAILURES: Partial<Record<TaskState, string>> = {
   [TaskState.TASK_STATE_FAILED]: 'The remote agent failed.',
@@ -33,9 +34,9 @@ async function* converse(
 ): AsyncGenerator<Exchange> {
   const { host, item, work } = context;
   const { client, card } = await connect(settings, host.env, work.signal);
-  const { context_id: contextId, task_id: taskId } = request.place;
-  async function* send(ids: object, parts: Part[]): AsyncGenerator<Exchange> {
-    const exchange = new Exchange(client, work.signal);
+  const { context_id: contextId, task_id: taskId, shown } = request.place;
+  async function* send(ids: Record<string, string>, parts: Part[]): AsyncGenerator<Exchange> {
+    const exchange = new Exchange(client, work.signal, ids.taskId ? shown : []);
     const message = { ...Message.fromJSON({ ...ids, role: Role.ROLE_USER }), parts };
     yield* exchange.run(message, card.capabilities?.streaming === true);
   }
@@ -150,14 +151,22 @@ export class A2aBackend implements Backend {
     if (last) yield* this.#finish(context, request.place, last, writer);
   }
 
-  async *#finish(context: Context, { conversation }: Place, exchange: Exchange, writer: Writer) {
+  async *#finish(context: Context, { conversation, shown }: Place, exchange: Exchange, writer: Writer) {
     const { item, work } = context;
     const { state, message, lastSaid, artifacts } = exchange;
     const failure = FAILURES[state];
     if (failure) throw new FinalError(withQuotation(failure, textOf(message?.parts).slice(0, 300)));
 
     const asks = state === TaskState.TASK_STATE_INPUT_REQUIRED;
-    const place = { conversation, context_id: exchange.contextId, task_id: asks ? exchange.taskId : '' };
+    // A step's result is only what its last turn writes, so that must have everything.
+    const posted =
+      asks && !work.step ? [...shown, ...[...artifacts].map((one) => fingerprintOf(...one))] : [];
+    const place = {
+      conversation,
+      context_id: exchange.contextId,
+      task_id: asks ? exchange.taskId : '',
+      shown: posted.slice(-MOST_REMEMBERED),
+    };
     const closing = (writer.hasWritten && !asks ? message : lastSaid)?.parts ?? [];
     const question = textOf(closing).trim() || 'I need more from you before I can go on.';
     const files = await postFiles(context, [...artifacts.values(), closing].flat());

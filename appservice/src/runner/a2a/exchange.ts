@@ -1,4 +1,5 @@
 // One message to a remote agent, followed until that agent has finished or needs an answer.
+import { hash } from 'node:crypto';
 import {
   type Artifact,
   CancelTaskRequest,
@@ -37,6 +38,14 @@ function textOfPart({ content, filename }: Part): string {
 
 export const textOf = (parts: Part[] = []): string => parts.map(textOfPart).join('');
 
+/** The same however an artifact's text was cut into pieces. */
+export function fingerprintOf(id: string, parts: Part[]): string {
+  const files = parts.flatMap(({ content }) =>
+    content?.$case === 'raw' ? hash('sha256', content.value) : [],
+  );
+  return hash('sha256', JSON.stringify([id, textOf(parts), files]), 'base64url').slice(0, 12);
+}
+
 export class Exchange {
   contextId = '';
   taskId = '';
@@ -48,8 +57,11 @@ export class Exchange {
   readonly artifacts = new Map<string, Part[]>();
   readonly #client: Client;
   readonly #signal: AbortSignal;
+  /** A task that is continued still has the artifacts of its earlier turns. These are their fingerprints. */
+  readonly #shown: string[];
 
-  constructor(client: Client, signal: AbortSignal) {
+  constructor(client: Client, signal: AbortSignal, shown: string[]) {
+    this.#shown = shown;
     this.#client = client;
     this.#signal = signal;
   }
@@ -130,7 +142,9 @@ export class Exchange {
     this.taskId = id;
     if (history.at(-1)?.role === Role.ROLE_AGENT) this.lastSaid = history.at(-1);
     this.#takeStatus(status);
-    for (const artifact of artifacts) this.#takeArtifact(artifact, false);
+    for (const artifact of artifacts)
+      if (!this.#shown.includes(fingerprintOf(artifact.artifactId, artifact.parts)))
+        this.#takeArtifact(artifact, false);
   }
 
   #takeStatus(status: Task['status']): void {

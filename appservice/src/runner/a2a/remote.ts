@@ -94,12 +94,11 @@ export async function connect(
     return { card, client: await new ClientFactory({ transports, cardResolver }).createFromUrl(url) };
   } catch (error) {
     if (error instanceof Unreachable || error instanceof FinalError) throw error;
-    throw new Error(
-      withQuotation(`There is no A2A card that can be used at ${host}.`, messageOf(error).slice(0, 200)),
-      {
-        cause: error,
-      },
-    );
+    // The whole room is told this, and the rest of the address may hold a secret.
+    const why = messageOf(error).replaceAll(cardUrlOf(url), host).slice(0, 200);
+    throw new Error(withQuotation(`There is no A2A card that can be used at ${host}.`, why), {
+      cause: error,
+    });
   }
 }
 

@@ -26,6 +26,8 @@ const place = z.object({
   context_id: z.string(),
   /** Set while a task waits for input, and otherwise empty. */
   task_id: z.string(),
+  /** The fingerprints of the artifacts of that task which have been posted. */
+  shown: z.array(z.string()).default([]),
 });
 export type Place = z.infer<typeof place>;
 
@@ -43,6 +45,7 @@ export const newPlace = ({ plan }: Context, key: string): Place => ({
   conversation: hash('sha256', JSON.stringify([plan.settings.a2a?.url, key]), 'base64url').slice(0, 22),
   context_id: '',
   task_id: '',
+  shown: [],
 });
 
 async function filesOf(context: Context, messages: Said[]): Promise<Part[]> {

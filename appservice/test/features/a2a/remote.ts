@@ -58,6 +58,7 @@ export function remoteTests(): void {
       counter: { a2a: at(1) },
       locked: { a2a: { ...streams, token_env: 'WRONG_KEY' } },
       absent: { a2a: at(2) },
+      astray: { a2a: `${at(0)}/hiddensesame` },
     };
     runner = await startRunner(commons, { hosted_agents }, ENV);
     asker = new Client({ url: commons.url, token: (await commons.agent('asker')).token });
@@ -90,7 +91,7 @@ export function remoteTests(): void {
   });
 
   test('of A2A 0.3, which does not stream, asks for input and takes and gives files', async () => {
-    expect(await tell('elder', 'BOOK a train')).toBe('Which day?');
+    expect(await tell('elder', 'BOOK a train')).toBe('There are seats.\n\nWhich day?');
     const question = await asker.sendDirect('elder', 'Tuesday');
     expect((await replyTo(question)).content).toBe('Heard: Tuesday');
     expect((await hears('Tuesday')).task).toBe((await hears('BOOK a train')).task);
@@ -154,5 +155,7 @@ export function remoteTests(): void {
     expect(stdout).toMatch(/ok +a2a elder.*answers/);
     expect(stdout).toMatch(/wrong +a2a locked.*refuses access/i);
     expect(stdout).toMatch(/wrong +a2a absent.*cannot be reached/i);
+    expect(stdout).toMatch(/wrong +a2a astray.*no A2A card.*404/i);
+    expect(stdout).not.toMatch(/sesame/);
   });
 }

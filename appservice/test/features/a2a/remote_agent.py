@@ -29,6 +29,8 @@ class Scripted(AgentExecutor):
         if not context.current_task:
             await event_queue.enqueue_event(new_task_from_user_message(context.message))
         await task.start_work()
+        if "train" in text:
+            await task.add_artifact([Part(text="There are seats.")], "offer")
         if "BOOK" in text:
             await task.requires_input(task.new_agent_message([Part(text="Which day?")]))
             return
