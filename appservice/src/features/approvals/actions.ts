@@ -49,15 +49,9 @@ export function askApproval(call: Call, request: AskApproval) {
       parent_message_id,
       metadata,
     });
-    await store.insertApproval(tx.db, {
-      approval_id,
-      channel_id: channelId,
-      requested_by: by,
-      approvers,
-      status: 'pending',
-      expires_at,
-    });
-    await offerVerdicts(tx, channelId, by, approval_id);
+    const asked = { approval_id, channel_id: channelId, requested_by: by, approvers };
+    await store.insertApproval(tx.db, { ...asked, status: 'pending', expires_at });
+    await offerVerdicts(tx, asked);
     return { approval_id, channel_id: channelId, expires_at: expires_at.toISOString() };
   });
 }

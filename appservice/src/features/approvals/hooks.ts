@@ -85,9 +85,8 @@ export const hooks: Partial<Hooks> = {
   async messageRetried(tx, message) {
     const approval = await approvalAskedBy(tx.db, message);
     if (approval?.status !== 'withdrawn') return;
-    const { approval_id, channel_id, requested_by } = approval;
-    await updateApproval(tx.db, approval_id, { status: 'pending', decided_at: null });
-    await offerVerdicts(tx, channel_id, requested_by, approval_id);
+    await updateApproval(tx.db, approval.approval_id, { status: 'pending', decided_at: null });
+    await offerVerdicts(tx, approval);
   },
 
   async allowsEdit(tx, message, { content, metadata }, origin) {

@@ -39,8 +39,8 @@ export const approvals = {
     }),
     describe: describeItem,
   },
-  async decorate({ db }, message) {
-    const asked = await approvalAskedBy(db, message);
-    return asked && { below: [await statusOf(db, asked, message)] };
+  async decorate(parts, message) {
+    const asked = await approvalAskedBy(parts.db, message);
+    return asked && { below: [await statusOf(parts, asked, message)] };
   },
 } satisfies Feature<'approvals'>;

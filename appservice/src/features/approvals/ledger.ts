@@ -1,4 +1,4 @@
-import type { ChannelId, InstanceId, MessageId } from '../../domain/ids.ts';
+import type { ChannelId, InstanceId } from '../../domain/ids.ts';
 import type { Message } from '../../domain/model.ts';
 import { mayPost } from '../../domain/permissions.ts';
 import { editMessage } from '../../ledger/edits.ts';
@@ -18,18 +18,26 @@ import { notAsked, notEncrypted, statusLine, tooLate, unclear, type Verdict } fr
 export const isUndecided = (tx: Tx, approval: Approval): boolean =>
   approval.status === 'pending' && approval.expires_at > tx.now;
 
-/** There a homeserver could forge a reaction, which Matrix leaves plain. So only a written answer decides. */
-const isEncrypted = async (db: Db, channelId: ChannelId): Promise<boolean> =>
-  (await getChannel(db, channelId))?.encrypted === true;
+type Parts = Pick<Tx, 'db' | 'names'>;
+
+/**
+ * Whether any of these people has to answer in writing. Matrix leaves reactions plain in an encrypted room, so another
+ * homeserver could forge one. Ours is trusted in any case, since it vouches for whoever signs in to the dashboard.
+ */
+const mustWrite = async (
+  { db, names }: Parts,
+  channelId: ChannelId,
+  people: InstanceId[],
+): Promise<boolean> =>
+  people.some((id) => names.isForeign(id)) && (await getChannel(db, channelId))?.encrypted === true;
 
 /** The asker adds both reactions, so that an answer is one click. It is not an approver, so they decide nothing. */
 export async function offerVerdicts(
   tx: Tx,
-  channelId: ChannelId,
-  by: InstanceId,
-  messageId: MessageId,
+  approval: Pick<Approval, 'approval_id' | 'channel_id' | 'requested_by' | 'approvers'>,
 ): Promise<void> {
-  if (await isEncrypted(tx.db, channelId)) return;
+  const { approval_id: messageId, channel_id: channelId, requested_by: by, approvers } = approval;
+  if (await mustWrite(tx, channelId, approvers)) return;
   for (const reactionType of Object.values(VERDICTS))
     await addReaction(
       tx,
@@ -63,10 +71,10 @@ export async function closeApproval(
 const nameIn = async (db: Db, channelId: ChannelId, id: InstanceId): Promise<string> =>
   (await getMember(db, channelId, id))?.nickname ?? (await getInstance(db, id))?.instance_name ?? '';
 
-export async function statusOf(db: Db, approval: Approval, question: Message): Promise<string> {
-  const { channel_id, decided_by } = approval;
-  const decider = decided_by === null ? '' : await nameIn(db, channel_id, decided_by);
-  return statusLine(approval, question.created_at, decider, await isEncrypted(db, channel_id));
+export async function statusOf(parts: Parts, approval: Approval, question: Message): Promise<string> {
+  const { channel_id, decided_by, approvers } = approval;
+  const decider = decided_by === null ? '' : await nameIn(parts.db, channel_id, decided_by);
+  return statusLine(approval, question.created_at, decider, await mustWrite(parts, channel_id, approvers));
 }
 
 /** The asker edits its question to the same text, which Matrix then shows with the outcome, and takes its reactions back. */
@@ -76,8 +84,7 @@ async function showOutcome(tx: Tx, approval: Approval): Promise<void> {
   if (!question || question.deleted_at || question.delivery === 'failed') return;
   const channel = await channelOf(tx, { channelId });
   if (!mayPost({ instanceId: by, channel, member: await getMember(tx.db, channelId, by) })) {
-    if (approval.status !== 'withdrawn')
-      await sayAside(tx, question, await statusOf(tx.db, approval, question));
+    if (approval.status !== 'withdrawn') await sayAside(tx, question, await statusOf(tx, approval, question));
     return;
   }
   const about = { channelId, by, target: { messageId } };
@@ -104,8 +111,8 @@ export async function takeAnswer(
   if (instance_type !== 'human' || by === approval.requested_by) return false;
   const isOpen = isUndecided(tx, approval);
   const mayDecide = isOpen && approvers.includes(by);
-  const encrypted = await isEncrypted(tx.db, channel_id);
-  const isForgeable = encrypted && form === 'reaction';
+  const inWriting = await mustWrite(tx, channel_id, [by]);
+  const isForgeable = inWriting && form === 'reaction';
   if (mayDecide && verdict !== null && !isForgeable) {
     await closeApproval(tx, approval, verdict, by);
     return true;
@@ -117,7 +124,7 @@ export async function takeAnswer(
   const asked: string[] = [];
   for (const id of approvers) asked.push(await nameIn(tx.db, channel_id, id));
   const why = isOpen ? notAsked(name, asked) : tooLate(name, approval);
-  const how = isForgeable ? notEncrypted(name) : unclear(name, encrypted);
+  const how = isForgeable ? notEncrypted(name) : unclear(name, inWriting);
   await sayAside(tx, { channel_id, message_id: approval_id }, mayDecide ? how : why);
   return false;
 }

@@ -37,19 +37,19 @@ function span(seconds: number): string {
   return counted(Math.floor(seconds / size), unit);
 }
 
-const howToAnswer = (encrypted: boolean): string =>
-  encrypted ? 'Reply with “approve” or “refuse”' : `React with ${VERDICTS.approved} or ${VERDICTS.refused}`;
+const howToAnswer = (inWriting: boolean): string =>
+  inWriting ? 'Reply with “approve” or “refuse”' : `React with ${VERDICTS.approved} or ${VERDICTS.refused}`;
 
 /** What stands under the question. `decider` is the name of whoever decided it. */
 export function statusLine(
   { status, expires_at }: Approval,
   askedAt: Date,
   decider: string,
-  encrypted: boolean,
+  inWriting: boolean,
 ): string {
   const seconds = Math.max(1, Math.round((expires_at.getTime() - askedAt.getTime()) / 1000));
   return {
-    pending: `**Approval requested.** ${howToAnswer(encrypted)} within ${span(seconds)} of this message.`,
+    pending: `**Approval requested.** ${howToAnswer(inWriting)} within ${span(seconds)} of this message.`,
     approved: `✅ **Approved** by ${bold(decider)}.`,
     refused: `❌ **Refused** by ${bold(decider)}.`,
     expired: '⌛ **Expired.** Nobody decided in time.',
@@ -57,11 +57,11 @@ export function statusLine(
   }[status];
 }
 
-export const unclear = (name: string, encrypted: boolean): string =>
-  `${bold(name)}, that does not decide this request. ${howToAnswer(encrypted)}.`;
+export const unclear = (name: string, inWriting: boolean): string =>
+  `${bold(name)}, that does not decide this request. ${howToAnswer(inWriting)}.`;
 
 export const notEncrypted = (name: string): string =>
-  `${bold(name)}, a reaction cannot decide this request, because reactions are not encrypted. ${howToAnswer(true)}.`;
+  `${bold(name)}, a reaction from another homeserver cannot decide this request, because reactions are not encrypted. ${howToAnswer(true)}.`;
 
 export const notAsked = (name: string, approvers: readonly string[]): string =>
   `${bold(name)}, your answer does not count. Only ${new Intl.ListFormat('en', { type: 'disjunction' }).format(approvers.map(bold))} can decide this.`;

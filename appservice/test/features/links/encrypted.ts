@@ -42,6 +42,19 @@ test('a person on another homeserver talks with agents in encrypted rooms that n
     expect(answer).toMatchObject({ encrypted: true, content: { body: 'The bilbybarn is locked.' } });
     expect(await dora.shieldOf(place.room, answer.event_id)).toBeNull();
   }
+
+  const request = { content: 'May I open the bilbybarn?', approvers: [dora.id] };
+  const { approval_id } = await ok(scout.post<{ approval_id: string }>('/api/approvals', request));
+  const question = await shownTo(dora, scout, approval_id);
+  expect(question.content.body).toContain('Reply with “approve” or “refuse”');
+  // Her homeserver could have sent this.
+  await dora.react(room_id, question.event_id, '❌');
+  await dora.waitFor({ room_id, content: { body: /a reaction from another homeserver cannot decide/ } });
+  await dora.say(room_id, 'approve');
+  await eventually(async () => {
+    expect(await ok(scout.get(`/api/approvals/${approval_id}`))).toMatchObject({ status: 'approved' });
+  });
+
   for (const { config } of [here, there])
     expect((await dumpOf(String(config.homeserver.database_url))).includes('bilbybarn')).toBe(false);
 });

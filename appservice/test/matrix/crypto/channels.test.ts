@@ -166,13 +166,8 @@ async function approve(place: Place): Promise<void> {
     scout.post<{ approval_id: string }>('/api/approvals', { ...request, channel_id: place.id }),
   );
   const question = await shownTo(ada, scout, approval_id);
-  expect(question.content.body).toContain('Reply with “approve” or “refuse”');
-  // A homeserver could have sent this.
-  await ada.react(place.room, question.event_id, '❌');
-  await shown(place, /a reaction cannot decide this request/);
-  await ada.say(place.room, 'approve', {
-    'm.relates_to': { 'm.in_reply_to': { event_id: question.event_id } },
-  });
+  expect(question.content.body).toContain('React with ✅ approve');
+  await ada.react(place.room, question.event_id, '✅');
   await until(
     'the approval',
     async () => (await ok(scout.get(`/api/approvals/${approval_id}`))).status === 'approved',
