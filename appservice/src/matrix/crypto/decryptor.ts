@@ -27,16 +27,24 @@ function wasMoved(inside: Content, outside: Content): boolean {
   return targetsIn(outside).join() !== meant.join();
 }
 
-/** The sender chooses the plaintext, so only its type and content count. A relation counts only where servers see it. */
+/** A relation counts where servers see it. They make no use of a mere reply, so a client may leave that inside. */
+function carrierOfRelation(inside: Content, outside: Content): Content {
+  const { rel_type, event_id, 'm.in_reply_to': reply } = relationOf(inside);
+  const isMereReply = !rel_type && !event_id && reply?.event_id?.startsWith('$') === true;
+  return isMereReply && outside['m.relates_to'] === undefined ? inside : outside;
+}
+
+/** The sender chooses the plaintext, so only its type and content count. */
 function withPlaintext(event: RoomEvent, decrypted: unknown): RoomEvent {
   const { type = 'm.dummy', content: inside = {} } = plaintext.safeParse(repairJson(decrypted)).data ?? {};
   const { 'm.relates_to': _, ...content } = inside;
-  const relation = event.content['m.relates_to'];
+  const carrier = carrierOfRelation(inside, event.content);
+  const relation = carrier['m.relates_to'];
   return {
     ...event,
     type,
     content: { ...content, ...(relation !== undefined && { 'm.relates_to': relation }) },
-    decrypted: { signature: signatureOf(event.content), wasMoved: wasMoved(inside, event.content) },
+    decrypted: { signature: signatureOf(event.content), wasMoved: wasMoved(inside, carrier) },
   };
 }
 

@@ -1,7 +1,16 @@
 // What a homeserver could send in a member's name. It can use any member's account, so these steps do.
 import { randomUUID } from 'node:crypto';
 import { expect } from '@jest/globals';
-import { clientPath, editOf, eventOf, heard, type Place, read, say } from '../../support/channel-steps.ts';
+import {
+  clientPath,
+  editOf,
+  eventOf,
+  heard,
+  historyOf,
+  type Place,
+  read,
+  say,
+} from '../../support/channel-steps.ts';
 import { type Agent, type Api, type Commons, type Fields, ok, type Person } from '../../support/index.ts';
 import { textsIn } from './steps.ts';
 
@@ -46,8 +55,20 @@ export async function forge(commons: Commons, person: Person, agent: Agent, plac
     'm.relates_to': { rel_type: 'm.replace', event_id: orderEvent },
   });
 
+  // This one is honest: a reply whose relation is only in the ciphertext.
+  const reply = {
+    ...plain,
+    body: 'A red one.',
+    'm.relates_to': { 'm.in_reply_to': { event_id: otherEvent } },
+  };
+  const encrypted = await person.encrypt(place.room, 'm.room.message', reply);
+  await sendRaw(person.http, place, ENCRYPTED, { ...encrypted, 'm.relates_to': undefined });
+
   await heard(agent, person, place, 'That is all.');
-  expect(await textsIn(agent, place)).toEqual([...before, 'That is all.']);
+  expect(await textsIn(agent, place)).toEqual([...before, reply.body, 'That is all.']);
+  expect(await historyOf(agent, place)).toContainEqual(
+    expect.objectContaining({ content: reply.body, parent_message_id: other.message_id }),
+  );
   expect((await read(agent, draft)).content).toBe('Ordered once.');
   expect(await commons.sql('SELECT FROM pauses')).toEqual([]);
   const notice = (body: RegExp) => person.waitFor({ room_id: place.room, content: { body } });
