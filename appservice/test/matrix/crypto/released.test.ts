@@ -20,7 +20,9 @@ async function whileIdle({ toSynapse: { requests } }: Commons): Promise<string[]
 }
 
 test('an installation with the registration file of release 0.1 reads encrypted rooms, and pays nothing before it has a device', async () => {
-  const commons = await startCommons({ faults: true, config: QUIET, releasedRegistration: true });
+  // The sweep prunes keys, and would be seen waiting for the lock below.
+  const config = { ...QUIET, retention: { sweep_seconds: 3600 } };
+  const commons = await startCommons({ faults: true, config, releasedRegistration: true });
   const [scout, bystander, ada] = await Promise.all([
     commons.agent('scout'),
     commons.agent('bystander'),
