@@ -49,16 +49,14 @@ export function askApproval(call: Call, request: AskApproval) {
       parent_message_id,
       metadata,
     });
+    const asked = { approval_id, channel_id: channelId, requested_by: by, approvers };
     await store.insertApproval(tx.db, {
-      approval_id,
-      channel_id: channelId,
-      requested_by: by,
-      approvers,
+      ...asked,
       status: 'pending',
       expires_at,
       expires_in: request.expires_in,
     });
-    await offerVerdicts(tx, channelId, by, approval_id);
+    await offerVerdicts(tx, asked);
     return { approval_id, channel_id: channelId, expires_at: expires_at.toISOString() };
   });
 }

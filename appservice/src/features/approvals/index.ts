@@ -40,8 +40,8 @@ export const approvals = {
     describe: describeItem,
   },
   isQuestion,
-  async decorate({ db }, message) {
-    const asked = await approvalAskedBy(db, message);
-    return asked && { below: [await statusOf(db, asked)] };
+  async decorate(parts, message) {
+    const asked = await approvalAskedBy(parts.db, message);
+    return asked && { below: [await statusOf(parts, asked)] };
   },
 } satisfies Feature<'approvals'>;
