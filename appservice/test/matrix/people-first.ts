@@ -134,6 +134,35 @@ export function peopleFirstTests(setting: () => { commons: Commons; scout: Agent
       await commons.relayed();
     });
 
+    test('a written answer does not decide a question that has yet to reach the room', async () => {
+      const { commons, scout, ada } = setting();
+      const { channel_id, room_id } = await sharedChannel();
+      const root = await say(scout, channel_id, 'A thread');
+      const event_id = await eventOf(scout, root);
+      const held = await backlogIn(channel_id);
+      const content = 'This is too long for a notice. '.repeat(400);
+      const unseen = await ask({ channel_id, content, parent_message_id: root.message_id });
+      await ada.waitFor({ room_id, content: { body: /cannot answer here/ } });
+
+      const socket = await scout.connect();
+      await ada.say(room_id, 'approve', { 'm.relates_to': { rel_type: 'm.thread', event_id } });
+      await socket.waitFor({ type: 'message', message: { content: 'approve' } });
+      expect(await unseen()).toMatchObject({ status: 'pending' });
+      held.lift();
+      await commons.relayed();
+    });
+
+    test('an approval for a person without a Matrix account runs out, though its channel is held up', async () => {
+      const { commons, scout } = setting();
+      const clerk = await commons.agent('clerk', { instance_type: 'human' });
+      const channel_id = await newChannel(scout, [clerk], { loop_limit: 0 });
+      const held = await backlogIn(channel_id);
+      const approval = await ask({ channel_id, approvers: [clerk.id], expires_in: 1 });
+      expect(await approval(40)).toMatchObject({ status: 'expired' });
+      held.lift();
+      await commons.relayed();
+    });
+
     test('of rooms that take long to make, messages and an approval in a new direct chat go first', async () => {
       const { commons, scout, ada } = setting();
       const { channel_id } = await sharedChannel();

@@ -3,7 +3,7 @@ import { type Call, perform, performed } from '../../actions/call.ts';
 import { conversationWith } from '../../actions/direct.ts';
 import { say } from '../../actions/sending.ts';
 import { CommonsError, notFound } from '../../domain/errors.ts';
-import type { ChannelId, InstanceId, MessageId } from '../../domain/ids.ts';
+import { type ChannelId, type InstanceId, isVirtual, type MessageId } from '../../domain/ids.ts';
 import { assertFitsInEvent } from '../../domain/limits.ts';
 import { iso } from '../../domain/present.ts';
 import type { Tx } from '../../ledger/tx.ts';
@@ -54,7 +54,8 @@ export function askApproval(call: Call, request: AskApproval) {
       ...asked,
       status: 'pending',
       expires_at,
-      expires_in: request.expires_in,
+      // People without a Matrix account read through the API, so they can see it at once.
+      expires_in: approvers.every(isVirtual) ? null : request.expires_in,
     });
     await offerVerdicts(tx, asked);
     return { approval_id, channel_id: channelId, expires_at: expires_at.toISOString() };

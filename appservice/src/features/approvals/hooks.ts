@@ -41,12 +41,9 @@ async function takeWrittenAnswer(tx: Tx, channel: Channel, message: Message): Pr
   const [latest, ...others] = await approvalsNear(tx.db, by, channel.channel_id, parentId);
   const isNearby = parentId !== null || channel.dm_pair !== null;
   if (!latest || !(isNearby || answer.isExplicit)) return false;
-  return takeAnswer(
-    tx,
-    latest,
-    by,
-    isNearby && answer.isExplicit && others.length === 0 ? answer.verdict : null,
-  );
+  // An answer that names no question cannot be about one that has yet to reach the room.
+  const isClear = isNearby && answer.isExplicit && others.length === 0 && latest.expires_in === null;
+  return takeAnswer(tx, latest, by, isClear ? answer.verdict : null);
 }
 
 /** A request that nobody is left to decide is withdrawn. Its agent did not withdraw it, and so has to be told. */

@@ -118,11 +118,12 @@ test('a plain ✅ or a written answer decides, and a 👍 is told that it does n
   const event_id = await eventOf(asker, (await ask(asker, { approvers: [grace.id] })).approval_id);
   await write(grace, room, 'No.', { replyTo: await grace.waitFor({ event_id }) });
   await decided('refused');
-  await ask(asker, { approvers: [grace.id] });
+  await eventOf(asker, (await ask(asker, { approvers: [grace.id] })).approval_id);
   await write(grace, room, '✅');
   await decided('approved');
   const { message_id: parent_message_id } = await say(asker, first.channel_id, 'A thread');
-  await ask(asker, { approvers: [grace.id], channel_id: first.channel_id, parent_message_id });
+  const last = await ask(asker, { approvers: [grace.id], channel_id: first.channel_id, parent_message_id });
+  await eventOf(asker, last.approval_id);
   await write(grace, room, '❌', {
     thread: { root: await grace.waitFor({ room_id: room, content: { body: 'A thread' } }) },
   });
