@@ -101,6 +101,13 @@ export function peopleFirstTests(setting: () => { commons: Commons; scout: Agent
       const { event_id } = notice;
       const offered = { content: { 'm.relates_to': { event_id, key: '✅ approve' } } };
       await until('the reaction to click', async () => (await ada.history(room_id, offered)).length);
+      expect(notice.content.formatted_body).toContain('/dashboard#/waiting">');
+      await ada.say(room_id, '!commons pending');
+      const listed = await until(
+        'the list',
+        async () => (await ada.history(room_id, { content: { body: /Approvals asked of you/ } }))[0],
+      );
+      expect(listed.content.body).toContain(encodeURIComponent(event_id));
 
       await ada.react(room_id, event_id, '✅ approve');
       expect(await approval(40)).toMatchObject({ status: 'approved', decided_by: ada.id });

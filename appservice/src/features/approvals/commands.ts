@@ -4,6 +4,7 @@ import { clip } from '../../domain/storable.ts';
 import { remoteAgents } from '../../ledger/peers.ts';
 import { type Invocation, linkTo } from '../../matrix/commands/command.ts';
 import { getChannel } from '../../store/channels.ts';
+import { noticeOfMessage } from '../../store/events.ts';
 import { messagesInFull } from '../../store/history.ts';
 import { channelsOf } from '../../store/members.ts';
 import { approvalsAwaiting, remoteQuestionsAwaiting } from './store.ts';
@@ -27,9 +28,10 @@ export async function pendingLines(invocation: Invocation): Promise<string[]> {
       continue;
     }
     quotes.add(approval_id);
+    const event_id = question.event_id ?? (await noticeOfMessage(db, approval_id))?.event_id ?? null;
     const first = membership === 'invite' ? ' (accept its invitation to answer)' : '';
     lines.push(
-      `${bold(names.shown(question.sender_id, question.sender_name))} in ${await linkTo(invocation, question)}${first}: ${literal(clip(plainText(question.content), 160))}`,
+      `${bold(names.shown(question.sender_id, question.sender_name))} in ${await linkTo(invocation, { channel_id, event_id })}${first}: ${literal(clip(plainText(question.content), 160))}`,
     );
   }
   if (hidden.join > 0) lines.push(`${hidden.join} in your private rooms`);

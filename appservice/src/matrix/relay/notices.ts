@@ -1,4 +1,5 @@
 // The notice that goes ahead of a message which is far back in its lane.
+import { publicUrlOf } from '../../config/schema.ts';
 import { bold } from '../../domain/announcements.ts';
 import { literal, plainText, withoutReasoning } from '../../domain/markdown.ts';
 import type { Message } from '../../domain/model.ts';
@@ -14,8 +15,16 @@ import { loadOutgoing, send } from './timeline.ts';
 
 const EXCERPT_LENGTH = 300;
 
-const BEHIND = 'This room is behind, so the message itself will come later. The dashboard has it already.';
 const NO_MORE = 'Further messages for you will come without a notice, until the room catches up.';
+
+/** The backlog soon pushes a notice out of sight, so it leads to a place where the message stays. */
+function behind({ ledger }: RoomJob, { channel_id, message_id }: Message, isQuestion: boolean): string {
+  const view = isQuestion
+    ? 'waiting'
+    : `talk?${new URLSearchParams({ channel: channel_id, message: message_id })}`;
+  const url = `${publicUrlOf(ledger.config)}/dashboard#/${view}`;
+  return `This room is behind, so the message itself will come later. [The dashboard](${url}) has it already.`;
+}
 
 async function textOf(
   job: RoomJob,
@@ -44,7 +53,7 @@ export async function sendNotice(job: RoomJob<'notice'>): Promise<Receipt | null
   const { messageId, aheadOf, to, isQuestion, repeats, isLast } = job.entry.operation;
   const message = await getMessage(db, messageId);
   if (!message || message.deleted_at || !(await findEntry(db, { txn_id: aheadOf }))) return null;
-  const text = `${await textOf(job, message, isQuestion, repeats)}\n\n${BEHIND}${isLast ? ` ${NO_MORE}` : ''}`;
+  const text = `${await textOf(job, message, isQuestion, repeats)}\n\n${behind(job, message, isQuestion)}${isLast ? ` ${NO_MORE}` : ''}`;
   return send(
     job,
     encodeNoticeAhead(
