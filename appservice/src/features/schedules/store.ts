@@ -84,14 +84,18 @@ export function listSchedules(
   return readCountedPage<Schedule>(query, page, bySerial('s', 'desc'));
 }
 
-/** A run waits until the one before it has reached Matrix, so that runs do not pile up while the homeserver is away. */
+/**
+ * A run waits until the one before it has reached Matrix, so that runs do not pile up while the homeserver is away.
+ * In a channel whose room is deferred, that would be for ever.
+ */
 export const dueSchedules = (db: Db, now: Date, one?: Schedule): Promise<Schedule[]> =>
   table(db)
     .where('next_run_at', '<=', now)
     .where({ ...(one && { id: one.id }) })
     .whereRaw(
-      `NOT EXISTS (SELECT FROM channel_messages m
-         WHERE m.message_id = schedules.last_message_id AND m.delivery = 'pending' AND m.deleted_at IS NULL)`,
+      `NOT EXISTS (SELECT FROM channel_messages m JOIN channels c USING (channel_id)
+         WHERE m.message_id = schedules.last_message_id AND m.delivery = 'pending' AND m.deleted_at IS NULL
+           AND NOT c.room_deferred)`,
     )
     .orderBy(['next_run_at', 'id']);
 

@@ -402,3 +402,14 @@ test('the commands and the example make schedules', async () => {
   ]);
   await example.ctrlC();
 });
+
+test("a schedule repeats in an agent's task, whose messages wait for a room", async () => {
+  const { host, guest } = await scene();
+  const { channel_id } = await ok(
+    host.post<{ channel_id: string }>('/api/tasks', { description: 'Watch the tide', agents: [guest.id] }),
+  );
+  const schedule = await add(host, { channel_id, ...RARELY });
+  await runNow(schedule);
+  await runNow(schedule);
+  expect(await runsOf(host, schedule)).toMatchObject([{ delivery: 'pending' }, { delivery: 'pending' }]);
+});
