@@ -1,9 +1,11 @@
 // What our users sent in plain after a person had encrypted the room, and before the Commons had heard of that.
 import type { ChannelId, EventId, RoomId } from '../domain/ids.ts';
-import type { Message } from '../domain/model.ts';
+import type { KnownEvent, Message } from '../domain/model.ts';
+import { queueForDigest } from '../store/digests.ts';
 import { knownAmong, liveEventsOf } from '../store/events.ts';
 import { getMessage, rewriteMessage, updateMessage } from '../store/messages.ts';
 import { revisionAt } from '../store/revisions.ts';
+import { redactDigest } from './digests.ts';
 import { redact } from './lookups.ts';
 import { dropReaction } from './reactions.ts';
 import type { Tx } from './tx.ts';
@@ -15,9 +17,11 @@ export async function resendEncrypted(
   roomId: RoomId,
   plain: EventId[],
 ): Promise<void> {
-  const events = (await knownAmong(tx.db, roomId, plain))
-    .filter(({ kind, redacted }) => !redacted && (kind === 'message' || kind === 'edit'))
+  const live = (await knownAmong(tx.db, roomId, plain))
+    .filter(({ redacted }) => !redacted)
     .sort((a, b) => a.id - b.id);
+  for (const event of live) if (event.kind === 'digest') await resendDigest(tx, channelId, event);
+  const events = live.filter(({ kind }) => kind === 'message' || kind === 'edit');
   for (const [id, ofMessage] of Map.groupBy(events, (event) => event.message_id)) {
     const message = id === null ? null : await getMessage(tx.db, id);
     // A proposal's record and votes point at its event, so that has to stay.
@@ -31,6 +35,18 @@ export async function resendEncrypted(
       for (const event of ofMessage) await redact(tx, event, { channelId, by });
     }
   }
+}
+
+/** Its messages are sealed, and go into the next digest. */
+async function resendDigest(tx: Tx, channelId: ChannelId, digest: KnownEvent): Promise<void> {
+  for (const id of digest.quotes ?? []) {
+    const message = await getMessage(tx.db, id);
+    if (!message || message.deleted_at) continue;
+    const { content, metadata, mentions, edited_at, seq } = message;
+    await rewriteMessage(tx.db, id, { content, metadata, mentions }, edited_at);
+    await queueForDigest(tx.db, message, seq);
+  }
+  await redactDigest(tx, digest, channelId);
 }
 
 /** It goes with its present text, so its edits are not needed. Clients drop the reactions along with the old event. */

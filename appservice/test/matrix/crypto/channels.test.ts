@@ -398,6 +398,28 @@ test('what an agent sends before it is known that a person has encrypted the roo
   expect((await run(commons, 'verify').ended).stdout).toContain('Differences: none.');
 });
 
+test('a digest that leaves before it is known that a person has encrypted the room is replaced', async () => {
+  const word = 'numbatnook';
+  const place = await steps.openChannel(scout, [ada], { matrix_mode: 'digest' });
+  await steps.appoint(scout, place, ada, 'owner');
+  await commons.relayed();
+
+  commons.restoreAfterTest();
+  const pushes = commons.toService.hold(/^PUT .*\/transactions\//);
+  await ok(
+    ada.http.put(steps.clientPath('rooms', place.room, 'state', 'm.room.encryption', ''), steps.MEGOLM),
+  );
+  await say(scout, place, `A late ${word}`);
+  const inPlain = async () => JSON.stringify(await ada.rawHistory(place.room)).includes(word);
+  await until('the plain digest', inPlain);
+  pushes.lift();
+
+  await shown(place, new RegExp(`A late ${word}`));
+  await commons.relayed();
+  expect(await inPlain()).toBe(false);
+  expect(JSON.stringify(await commons.sql('SELECT content FROM channel_messages'))).not.toContain(word);
+});
+
 test('an agent reads what was said in a room before it was encrypted, and nothing plain from after that', async () => {
   const { room_id: room } = await ada.client.createRoom({});
   const sayPlain = (body: string) =>
