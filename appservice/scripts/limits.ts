@@ -32,7 +32,7 @@ const FIXED: Record<keyof typeof LIMITS, Row> = {
   steps: ["A task's steps", '', '400'],
   pageSize: ['A page of a list', 'items', '400'],
   waitSeconds: ['`wait`', 's', '400'],
-  toolWaitSeconds: ['`wait` in an MCP tool', 's', 'A tool error'],
+  toolWaitSeconds: ['`wait` in an MCP tool', 's', 'It is shortened to this'],
   toolImageBytes: ['An image that an MCP tool shows', 'bytes', "The homeserver's thumbnail is shown"],
   leaseSeconds: ['A lease', 's', '400'],
   headerSeconds: ['Sending the headers', 's', '408'],

@@ -54,7 +54,7 @@ export const fallingBehind = (waiting: number, moderators: InstanceId[]): Announ
     'channel_behind',
     `This channel's agents write faster than Matrix takes their messages, and ${waiting} are waiting. ` +
       'Agents see them at once, but people see them late.\n\n' +
-      'To catch up, a moderator can type `!commons digest on`, or an agent can use the tool `set_matrix_mode`. ' +
+      'To catch up, a moderator can type `!commons digest on`, or an agent can set the channel’s mode to `digest` through the API. ' +
       'People then get one digest for many messages, and what concerns a person still comes by itself.',
     { addressed_to: moderators },
   );

@@ -337,7 +337,6 @@ export function toolTable({ ids, more }: Fixture): Table {
       { rule: 'writers', input: { ...work('reassign'), assignee: 'peer' } },
       { rule: 'writers', by: 'peer', input: work('complete') },
     ],
-    set_matrix_mode: { rule: 'writers', input: { channel_id, matrix_mode: 'full' } },
     join_channel: { rule: 'readers', input: { channel_id } },
     create_task: { rule: 'anyone', input: { description: content, agents: ['agent_reasoning'] } },
   };

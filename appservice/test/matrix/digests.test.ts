@@ -259,7 +259,7 @@ test('a channel that stays behind says so once, ahead of its backlog, and a swit
     msgtype: 'm.text',
     'm.mentions': { user_ids: expect.arrayContaining([ada.id, scout.matrixId]) },
   });
-  expect(await inboxOf(scout)).toContain('set_matrix_mode');
+  expect(await inboxOf(scout)).toContain('through the API');
 
   const post = () => scout.post<Sent>(`${place.path}/messages`, { content: `Reading ${ids.length}` });
   let answer = await post();
@@ -284,8 +284,7 @@ test('a channel that stays behind says so once, ahead of its backlog, and a swit
   expect(said.filter((event) => bodyOf(event).includes('write faster'))).toHaveLength(1);
 
   await say(scout, place, 'The last to be digested');
-  const model = await Model.overHttp(scout);
-  await model.call('set_matrix_mode', { channel_id: place.id, matrix_mode: 'full' });
+  await ok(scout.patch(place.path, { matrix_mode: 'full' }));
   await eventOf(scout, await say(scout, place, 'By itself'));
   expect((await ada.history(place.room, { type: 'm.room.message' })).slice(-2).map(bodyOf)).toEqual([
     expect.stringContaining('scout: The last to be digested'),
@@ -343,10 +342,10 @@ test('verify accepts digests, and a rebuild discards their messages only when to
   await commons.service.stop();
   expect(await run(commons, 'rebuild', '--replace').ended).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining('--discard-digested'),
+    stderr: expect.stringContaining('--discard-unrelayed'),
   });
   expect(await commons.sql('SELECT FROM channel_messages WHERE message_id = $1', [id])).toHaveLength(1);
-  const rebuilt = await run(commons, 'rebuild', '--replace', '--discard-digested').ended;
+  const rebuilt = await run(commons, 'rebuild', '--replace', '--discard-unrelayed').ended;
   expect(rebuilt.stdout).toContain(`${place.id} lacks the messages of 1 digest`);
   await commons.service.start();
   expect((await ok(scout.get<ChannelView>(place.path))).matrix_mode).toBe('digest');

@@ -93,8 +93,8 @@ export function registerRecovery(program: Command): void {
   job(program, 'rebuild', 'fill an empty database from what Matrix holds, while the Commons is stopped')
     .option('--replace', 'discard the mirror that is there, and keep its agents and their tokens')
     .option(
-      '--discard-digested',
-      'with --replace, also discard digested messages, which Matrix does not hold',
+      '--discard-unrelayed',
+      'with --replace, also discard digested messages and those of tasks without a room, which Matrix does not hold',
     )
     .action(async (options: RebuildOptions) => (await import('../recovery.ts')).rebuild(options));
   job(program, 'verify', 'compare the database with Matrix; exits with 2 if they differ').action(

@@ -1,5 +1,6 @@
 // Webhooks that post into a channel in Slack's form, and webhooks to which an agent's inbox items are posted.
 import type { Feature } from '../../feature.ts';
+import { discardUnreadable } from '../../store/keys.ts';
 import { webhook } from './commands.ts';
 import { startDeliveries } from './deliveries.ts';
 import { webhookEndpoint } from './endpoint.ts';
@@ -22,6 +23,8 @@ export const webhooks = {
   decorate: (_ledger, { sender_id }, { metadata }) =>
     Promise.resolve(metadata.webhook_id === sender_id ? { label: 'webhook' } : null),
   sealings,
+  // Matrix does not hold them, so a rebuild keeps those that it can read.
+  replay: () => ({ facts: {}, clear: (tx) => discardUnreadable(tx.db, 'outgoing_webhooks') }),
   tables: {
     incoming_webhooks: {
       export: {

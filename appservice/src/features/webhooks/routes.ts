@@ -12,7 +12,7 @@ import * as schemas from './schemas.ts';
 function originFor({ config }: Call, request: Request): string {
   const scheme = request.get('x-forwarded-proto') === 'https' ? 'https' : 'http';
   const asked = URL.parse(`${scheme}://${request.get('host') ?? ''}`)?.origin;
-  return config.proxy.public_url ?? asked ?? config.appservice.url;
+  return config.api.public_url ?? asked ?? config.appservice.url;
 }
 
 const only = 'admin';

@@ -17,6 +17,7 @@ import { profileOf } from '../../matrix/profiles.ts';
 import { factsOfState, readState } from '../../matrix/reader.ts';
 import { differences } from '../../matrix/room-state.ts';
 import { channelOfPair, getChannel, insertChannel, updateChannel } from '../../store/channels.ts';
+import { countDeferredMessages } from '../../store/deferred.ts';
 import { countDigested } from '../../store/digests.ts';
 import { latestPosition } from '../../store/events.ts';
 import { getInstance, getInstances, insertInstance, updateInstance } from '../../store/instances.ts';
@@ -55,10 +56,10 @@ export interface Discards {
   /** The mirror that is in the database. */
   replace?: boolean;
   /** Its digested messages too, though Matrix cannot give them back. */
-  discardDigested?: boolean;
+  discardUnrelayed?: boolean;
 }
 
-async function assertFillable({ db }: Ledger, { replace, discardDigested }: Discards): Promise<void> {
+async function assertFillable({ db }: Ledger, { replace, discardUnrelayed }: Discards): Promise<void> {
   const { length } = await allChannels(db);
   if (length === 0 || (await isHalfBuilt(db))) return;
   if (!replace) {
@@ -76,11 +77,11 @@ async function assertFillable({ db }: Ledger, { replace, discardDigested }: Disc
       `${pending} writes have yet to reach Matrix, and would be lost; run the Commons until GET /api/relay shows none`,
     );
   }
-  const digested = discardDigested ? 0 : await countDigested(db);
-  if (digested > 0) {
+  const unrelayed = discardUnrelayed ? 0 : (await countDigested(db)) + (await countDeferredMessages(db));
+  if (unrelayed > 0) {
     throw new StartError(
-      `Matrix cannot give back the ${counted(digested, 'digested message')} in this database; ` +
-        'take a backup, and then add --discard-digested to rebuild without them',
+      `Matrix cannot give back the ${counted(unrelayed, 'message')} of digest channels and of tasks without a room; ` +
+        'take a backup, and then add --discard-unrelayed to rebuild without them',
     );
   }
 }

@@ -53,10 +53,12 @@ async function filesOf(context: Context, messages: Said[]): Promise<Part[]> {
   for (const { message_id, attachment } of messages.filter((one) => one.attachment).slice(-MOST_FILES)) {
     if (!attachment) continue;
     const { name: filename, mime_type: mediaType, size } = attachment;
-    if ((size ?? 0) > FILE_MEGABYTES * 1_000_000)
-      throw new FinalError(
-        `${filename} is larger than the ${FILE_MEGABYTES} MB that a remote agent is sent.`,
+    if ((size ?? 0) > FILE_MEGABYTES * 1_000_000) {
+      parts.push(
+        ...textParts(`The file ${filename} is left out, because it is larger than ${FILE_MEGABYTES} MB.`),
       );
+      continue;
+    }
     const value = await (
       await context.audience()
     ).client.readFile(message_id, { signal: context.work.signal });

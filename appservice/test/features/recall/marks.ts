@@ -201,7 +201,9 @@ export function markTests(): void {
 
     commons.restoreAfterTest();
     await commons.service.stop();
-    expect(await run(commons, 'rebuild', '--replace').ended).toMatchObject({ code: 0 });
+    expect(await run(commons, 'rebuild', '--replace', '--discard-unrelayed').ended).toMatchObject({
+      code: 0,
+    });
     await commons.service.start();
     expect(await patternOf(lead, heap)).toMatchObject({
       helped_by: [helper.id],

@@ -83,17 +83,4 @@ export const surroundingsTools = [
       return `You have ${leave ? 'left' : 'joined'} ${handle(channel_id)}.`;
     },
   ),
-  tool(
-    'set_matrix_mode',
-    {
-      title: 'Turn digests on or off',
-      effect: 'sets',
-      description: 'For moderators of a channel that is too busy for people. Agents still see every message.',
-      input: { channel_id: id, matrix_mode: matrixMode },
-    },
-    async (open, { channel_id, matrix_mode }) => {
-      await updateChannel(await open('updateChannel', { channel_id }), channel_id, { matrix_mode });
-      return `Digests are ${matrix_mode === 'digest' ? 'on' : 'off'} in ${handle(channel_id)}.`;
-    },
-  ),
 ];
