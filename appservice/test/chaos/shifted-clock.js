@@ -12,6 +12,9 @@ setInterval(read, 100).unref();
 const realNow = Date.now;
 Date.now = () => realNow() + shift;
 globalThis.Date = new Proxy(Date, {
-  construct: (target, /** @type {unknown[]} */ args, newTarget) =>
-    /** @type {object} */ (Reflect.construct(target, args.length === 0 ? [Date.now()] : args, newTarget)),
+  construct(target, /** @type {unknown[]} */ args, newTarget) {
+    /** @type {unknown} */
+    const date = Reflect.construct(target, args.length === 0 ? [Date.now()] : args, newTarget);
+    return /** @type {Date} */ (date);
+  },
 });

@@ -30,7 +30,7 @@ function wasMoved(inside: Content, outside: Content): boolean {
 /** A relation counts where servers see it. They make no use of a mere reply, so a client may leave that inside. */
 function carrierOfRelation(inside: Content, outside: Content): Content {
   const { rel_type, event_id, 'm.in_reply_to': reply } = relationOf(inside);
-  const isMereReply = !rel_type && !event_id && reply?.event_id?.startsWith('$') === true;
+  const isMereReply = !rel_type && !event_id && reply?.event_id.startsWith('$') === true;
   return isMereReply && outside['m.relates_to'] === undefined ? inside : outside;
 }
 

@@ -38,13 +38,18 @@ export interface Task {
   artifacts?: Said[];
 }
 
+interface Response<Result> {
+  result: Result;
+  error?: { code: number; message: string };
+}
+
 /** One JSON-RPC request of A2A 1.0. */
 export const rpc = <Result = Task>(
   caller: Api,
   agent: { id: string },
   method: string,
   params: unknown,
-): Promise<Answer<{ result: Result; error?: { code: number; message: string } }>> =>
+): Promise<Answer<Response<Result>>> =>
   caller.post(`/a2a/${agent.id}`, { jsonrpc: '2.0', id: 1, method, params }, { 'a2a-version': '1.0' });
 
 export const sending = (text: string, more: Fields = {}, returnImmediately = true) => ({

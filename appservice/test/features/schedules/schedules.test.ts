@@ -132,7 +132,7 @@ test('a person schedules in their own words and zone, and the run wakes agents a
   const answerTo = async (text: string) => (await command(ada, room, `!commons ${text}`)).answer;
   // Tokyo is nine hours ahead, so this is about half a day away, and does not come round during the test.
   const hour = (new Date().getUTCHours() + 21) % 24;
-  const [inTokyo, inKolkata] = [hour, (hour + 20) % 24].map((one) => String(one).padStart(2, '0'));
+  const [inTokyo = '', inKolkata = ''] = [hour, (hour + 20) % 24].map((one) => String(one).padStart(2, '0'));
   const standUp = `schedule every weekday at ${inTokyo}: @${host.id} and @${guest.id}, any news?`;
   expect(await answerTo(standUp)).toContain('I do not know your time zone');
   expect(await answerTo('schedule add in 2 hours: Stretch')).toMatch(

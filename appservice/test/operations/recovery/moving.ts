@@ -186,7 +186,8 @@ export function moveTests(source: () => Export): void {
     await ok(scout.post(`/api/channels/${BLACKBOARD}/messages`, { content: 'Settled in' }));
     await ada.waitFor({ content: { body: 'Settled in' } });
     await ok(target.as().post(story.webhook, { text: 'Clearing up' }));
-    await ada.waitFor({ content: { body: 'Clearing up' } });
+    // Its channel was exported with digests on.
+    await ada.waitFor({ content: { body: /^Weather: Clearing up$/m } });
 
     await target.service.stop();
     expect(await run(target, 'import', file).ended).toMatchObject({

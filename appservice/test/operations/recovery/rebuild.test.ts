@@ -178,7 +178,7 @@ async function expectEmptyDatabaseFilled(commons: Commons, story: Story): Promis
   const { code, stdout, stderr } = await run(commons, 'rebuild').ended;
   expect(stderr).toMatch(/Replaying events: (\d+) of \1\n/);
   expect(stdout).toMatch(
-    /^Rebuilt 8 instances, 10 channels and 7 patterns from \d+ events\.\nMatrix holds no/,
+    /^Rebuilt 9 instances, 10 channels and 7 patterns from \d+ events\.\nMatrix holds no/,
   );
   expect(code).toBe(0);
   expect(commons.toSynapse.requests.slice(requests).filter(({ method }) => method !== 'GET')).toEqual([]);
