@@ -128,8 +128,12 @@ export function pageTests(): void {
       description: 'Open the safe',
       origin_message_id: message_id,
       steps: [{ title: 'Turn the dial', assignee: 'scout' }],
+      watchers: [ada.id],
     };
-    const { task_id } = await ok(scout.post<{ task_id: string }>('/api/tasks', request));
+    const { task_id, channel_id } = await ok(
+      scout.post<{ task_id: string; channel_id: string }>('/api/tasks', request),
+    );
+    await join(commons, ada, channel_id);
     await ok(scout.post(`/api/tasks/${task_id}/claim`, {}));
     await ok(scout.post(`/api/tasks/${task_id}/steps/1/ask`, { question: 'Which drawer?' }));
     await enter(`tasks?task=${task_id}`);

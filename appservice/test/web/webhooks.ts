@@ -14,8 +14,8 @@ export function webhookTests(): void {
     await enter('webhooks');
     await button(page, 'Add a webhook').click();
     const form = page.getByRole('dialog');
-    await form.getByLabel('Name').fill('Grafana');
-    await form.getByLabel('Channel').selectOption('Incidents');
+    await form.getByRole('textbox', { name: 'Name' }).fill('Grafana');
+    await form.getByRole('combobox', { name: 'Channel' }).selectOption('Incidents');
     await form.getByRole('searchbox').fill('Sage');
     await form.getByRole('button', { name: /^Sage( \(offline\))?$/ }).click();
     await button(form, 'Add').click();
