@@ -6,15 +6,24 @@ import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Agent, type Commons, ok, until } from '../test/support/index.ts';
 import { call, type Send, sendToChannel } from './load.ts';
-import { drain, type Figure, PATIENCE, percentiles, sample, type Scenario, UNANNOUNCED } from './scenario.ts';
+import {
+  drain,
+  type Figure,
+  IS_QUICK,
+  PATIENCE,
+  percentiles,
+  sample,
+  type Scenario,
+  UNANNOUNCED,
+} from './scenario.ts';
 import { insertMessages, newTeam, search, wordsRead } from './searching.ts';
 
-const MESSAGES = process.env.QUICK ? 20_000 : 200_000;
+const MESSAGES = IS_QUICK ? 20_000 : 200_000;
 const FILE_BYTES = 50 * 1024 * 1024;
 const AT_ONCE = 10;
 const WRITES_A_SECOND = 10;
 /** Work that ends sooner is repeated, so that enough writes meet it. */
-const LEAST_WRITES = process.env.QUICK ? 30 : 200;
+const LEAST_WRITES = IS_QUICK ? 30 : 200;
 
 const TABLE = `@speaker\n\n|a|b|c|d|\n|-|-|-|-|\n${'|1|2|3|4|\n'.repeat(5_100)}`;
 

@@ -7,6 +7,7 @@ import {
   type Bench,
   drain,
   type Figure,
+  IS_QUICK,
   PATIENCE,
   percentile,
   registerAgents,
@@ -16,8 +17,6 @@ import {
   UNANNOUNCED,
 } from './scenario.ts';
 
-/** `QUICK=1` shrinks every part, to show that it runs. Its times then mean nothing. */
-const IS_QUICK = process.env.QUICK === '1';
 const BACKLOG = IS_QUICK ? 200 : 2_000;
 const TASKS = IS_QUICK ? 20 : 300;
 /** The baseline's tasks each cost Synapse over a second, so there are fewer. */
