@@ -14,6 +14,7 @@ import {
   percentiles,
   type Scenario,
   UNANNOUNCED,
+  IS_QUICK,
 } from './scenario.ts';
 
 const lessonSet = z.object({
@@ -23,7 +24,7 @@ const lessonSet = z.object({
 
 /** The thresholds were set on lessons/tuning.json. `LESSONS` names another file of the same form. */
 const FILE = process.env.LESSONS ?? new URL('lessons/held-out.json', import.meta.url);
-const ROUNDS = process.env.QUICK === '1' ? 1 : 2;
+const ROUNDS = IS_QUICK ? 1 : 2;
 
 /** For each question, the names of the three lessons that BM25 ranks first among those that share a word with it. */
 function byBm25(lessons: z.infer<typeof lessonSet>['lessons'], questions: string[]): string[][] {
