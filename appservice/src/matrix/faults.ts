@@ -55,11 +55,16 @@ export const isFinal = (error: unknown): boolean =>
 export const isPassing = (error: unknown): boolean =>
   error instanceof Unreachable || (error instanceof Refusal && [401, 408, 429].includes(error.status));
 
-/** One of Synapse's workers is away, in the words of the router or of another worker. The rest may answer well. */
+/**
+ * One of Synapse's workers is away, in the words of the router or of another worker. The rest may answer well. A worker
+ * may also try the other for longer than we wait.
+ */
 export const isWorkerAway = (error: unknown): boolean =>
-  error instanceof Refusal &&
-  [502, 503, 504].includes(error.status) &&
-  (error.errcode === null || /Failed to talk to \S+ process/.test(error.message));
+  error instanceof Unreachable
+    ? /TIMED?OUT|ECONNREFUSED/.test(error.detail)
+    : error instanceof Refusal &&
+      [502, 503, 504].includes(error.status) &&
+      (error.errcode === null || /Failed to talk to \S+ process/.test(error.message));
 
 export function nullIfFinal(error: unknown): null {
   if (isFinal(error)) return null;
