@@ -13,7 +13,7 @@ export const databaseUrl = ({ host, port, password }: DatabaseServer, database: 
 /** Runs one statement on the server of this URL, outside any database of ours. */
 export async function administer(url: string, sql: string, values?: unknown[]): Promise<pg.QueryResult> {
   const connectionString = new URL('/postgres', url).href;
-  const client = new pg.Client({ connectionString, ssl: false, connectionTimeoutMillis: 10_000 });
+  const client = new pg.Client({ connectionString, ssl: false, connectionTimeoutMillis: 60_000 });
   // The query's own rejection reports a lost connection.
   client.on('error', () => undefined);
   await client.connect();
