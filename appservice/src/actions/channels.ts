@@ -8,6 +8,7 @@ import { iso, presentChannel } from '../domain/present.ts';
 import type { CreateChannel, ListChannels, Page, UpdateChannel } from '../domain/schemas/requests.ts';
 import type { ChannelView } from '../domain/schemas/views.ts';
 import { apply } from '../ledger/apply.ts';
+import { encryptChannel } from '../ledger/channel-changes.ts';
 import * as ledger from '../ledger/channels.ts';
 import { refuseDigests, whyNoDigests } from '../ledger/digests.ts';
 import { admit } from '../ledger/members.ts';
@@ -91,7 +92,7 @@ async function setEncryption(tx: Tx, access: Access, encrypted: boolean): Promis
       "encrypted: the room is a person's, so only a person can encrypt it, in its settings in Matrix.",
     );
   }
-  await ledger.encryptChannel(tx, channel.channel_id, by);
+  await encryptChannel(tx, channel.channel_id, by);
 }
 
 async function openGroup({ by }: Call, tx: Tx, request: CreateChannel): Promise<Channel> {

@@ -1,9 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { isDeepStrictEqual } from 'node:util';
 import { assertAllowed } from '../domain/allowed-people.ts';
-import { ENDED_FOR_REMOTE_AGENT } from '../domain/digests.ts';
 import { removed } from '../domain/errors.ts';
-import type { ChannelArchived, ChannelChanged, ChannelCreated, Origin } from '../domain/facts.ts';
+import type { ChannelArchived, ChannelCreated } from '../domain/facts.ts';
 import { type ChannelId, type InstanceId, isVirtual, SYSTEM } from '../domain/ids.ts';
 import type { Channel } from '../domain/model.ts';
 import { isJoined, isOpenToAll } from '../domain/permissions.ts';
@@ -11,7 +9,6 @@ import { clip } from '../domain/storable.ts';
 import { assertAdmitted } from '../domain/trust.ts';
 import {
   channelOfPair,
-  channelsReportingTo,
   deleteChannel,
   getChannel,
   insertChannel,
@@ -20,15 +17,11 @@ import {
 } from '../store/channels.ts';
 import { forgetRoom } from '../store/events.ts';
 import { deleteRoomKeys } from '../store/room-keys.ts';
-import { applyRuleSince } from '../store/history-rules.ts';
 import { isRemoved } from '../store/instances.ts';
 import { allMembers, saveMember } from '../store/members.ts';
-import { rewriteMessage } from '../store/messages.ts';
 import { takeEntries } from '../store/outbox.ts';
-import { openStreamsIn } from '../store/streams.ts';
-import { followMode, queueDigest } from './digests.ts';
+import { queueDigest } from './digests.ts';
 import { queueFileDeletion } from './files.ts';
-import { sayAside } from './inbox.ts';
 import { channelOf, ensureInstance } from './lookups.ts';
 import { admit, dissolvePair } from './members.ts';
 import type { Tx } from './tx.ts';
@@ -99,56 +92,6 @@ export async function ensureConversation(
     encrypted: encrypted || existing?.encrypted === true,
   };
   return createChannel(tx, { kind: 'channel_created', channelId: newChannelId(), by, settings });
-}
-
-export async function changeChannel(tx: Tx, fact: ChannelChanged, origin: Origin): Promise<void> {
-  const channel = await channelOf(tx, fact);
-  const { channel_id } = channel;
-  if (isDeepStrictEqual(channel, { ...channel, ...fact.change })) return;
-  if (channel.dm_pair && fact.aspect === 'visibility') return;
-  await updateChannel(tx.db, channel_id, { ...fact.change, updated_at: tx.now });
-  const rule = fact.change.history_visibility;
-  if (rule) {
-    const history_since = new Date(Math.min(origin?.at ?? Infinity, tx.now.getTime()));
-    await updateChannel(tx.db, channel_id, { history_since });
-    await applyRuleSince(tx.db, channel_id, rule, history_since);
-  }
-  tx.tellMembers(channel_id, { type: 'channel', channel_id, event: 'changed' });
-  const { matrix_mode: mode = channel.matrix_mode } = fact.change;
-  // A full outbox must not refuse the switch that would empty it.
-  const options = { stateKey: fact.aspect, isFree: mode !== channel.matrix_mode };
-  if (!origin) await tx.enqueue(fact, { op: 'describe', aspect: fact.aspect }, options);
-  if (mode !== channel.matrix_mode) await followMode(tx, channel_id, mode);
-  if (!fact.change.encrypted) return;
-  await followEncryption(tx, channel_id);
-  if (origin)
-    await tx.enqueue({ channelId: channel_id, by: SYSTEM }, { op: 'replace_plain', since: origin.eventId });
-}
-
-/** What is still being written in the channel, and the work that was asked for there, go on encrypted. */
-async function followEncryption(tx: Tx, channel_id: ChannelId): Promise<void> {
-  for (const { message_id, content, metadata, mentions } of await openStreamsIn(tx.db, channel_id))
-    await rewriteMessage(tx.db, message_id, { content, metadata, mentions }, null);
-  for (const channelId of await channelsReportingTo(tx.db, channel_id))
-    await encryptChannel(tx, channelId, SYSTEM);
-}
-
-export const encryptChannel = (tx: Tx, channelId: ChannelId, by: InstanceId): Promise<void> =>
-  changeChannel(
-    tx,
-    { kind: 'channel_changed', channelId, by, aspect: 'encryption', change: { encrypted: true } },
-    null,
-  );
-
-/** An agent of another server reads a channel through Matrix, so it would miss whatever is digested. */
-export async function endDigestsForRemoteAgent(tx: Tx, channel_id: ChannelId): Promise<void> {
-  const who = { channelId: channel_id, by: SYSTEM };
-  await changeChannel(
-    tx,
-    { kind: 'channel_changed', ...who, aspect: 'settings', change: { matrix_mode: 'full' } },
-    null,
-  );
-  await sayAside(tx, { channel_id, message_id: null }, ENDED_FOR_REMOTE_AGENT);
 }
 
 /** An upgrade makes the old room read-only by itself. */

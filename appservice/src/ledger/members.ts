@@ -19,7 +19,7 @@ import { getInstance } from '../store/instances.ts';
 import { allMembers, currentMembers, getMember, saveMember } from '../store/members.ts';
 import { getSetting, putSetting } from '../store/settings.ts';
 import { tellOfCompany } from './addressing.ts';
-import { endDigestsForRemoteAgent } from './channels.ts';
+import { endDigestsForRemoteAgent } from './channel-changes.ts';
 import { openRoom } from './deferred-rooms.ts';
 import { channelOf, ensureInstance, noteType, operatorOf } from './lookups.ts';
 import { takeDisplayName } from './names.ts';

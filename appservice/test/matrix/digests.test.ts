@@ -1,7 +1,6 @@
 import { beforeAll, beforeEach, expect, test } from '@jest/globals';
 import type { ChannelView, Sent } from '../../src/domain/schemas/views.ts';
 import type { Trace } from '../../src/features/trace/schemas.ts';
-import { Model } from '../api/mcp/model.ts';
 import { run } from '../operations/recovery/picture.ts';
 import * as steps from '../support/channel-steps.ts';
 import { eventOf, NS, openChannel, type Place, read, say } from '../support/channel-steps.ts';

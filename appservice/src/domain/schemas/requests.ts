@@ -77,7 +77,7 @@ export const listStates = page.extend({
 /** Often cut from a longer text, so its line breaks become spaces. */
 const channelName = text(255).overwrite((name) => name.replace(/[\p{Cc}\u2028\u2029]+/gu, ' '));
 
-export const matrixMode = z
+const matrixMode = z
   .enum(words.MATRIX_MODES)
   .describe('With `digest`, Matrix gets one event for many messages. With `full`, it gets one for each.');
 

@@ -2,7 +2,8 @@
 import { isVirtual, SYSTEM } from '../../domain/ids.ts';
 import type { Channel, Instance } from '../../domain/model.ts';
 import { writeEach } from '../../ledger/batches.ts';
-import { changeChannel, directSettings } from '../../ledger/channels.ts';
+import { changeChannel } from '../../ledger/channel-changes.ts';
+import { directSettings } from '../../ledger/channels.ts';
 import { publishLatest } from '../../ledger/instances.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { defaultName } from '../../ledger/lookups.ts';

@@ -1,7 +1,7 @@
 import { SYSTEM } from '../../domain/ids.ts';
 import type { Table } from '../../feature.ts';
 import { writeEach } from '../../ledger/batches.ts';
-import { changeChannel } from '../../ledger/channels.ts';
+import { changeChannel } from '../../ledger/channel-changes.ts';
 import { channelOf } from '../../ledger/lookups.ts';
 import { deleteMessage } from '../../ledger/removals.ts';
 import type { Tx } from '../../ledger/tx.ts';

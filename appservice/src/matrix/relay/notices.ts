@@ -21,7 +21,7 @@ const NO_MORE = 'Further messages for you will come without a notice, until the 
 function behind({ ledger }: RoomJob, { channel_id, message_id }: Message, isQuestion: boolean): string {
   const view = isQuestion
     ? 'waiting'
-    : `talk?${new URLSearchParams({ channel: channel_id, message: message_id })}`;
+    : `talk?${new URLSearchParams({ channel: channel_id, message: message_id }).toString()}`;
   const url = `${publicUrlOf(ledger.config)}/dashboard#/${view}`;
   return `This room is behind, so the message itself will come later. [The dashboard](${url}) has it already.`;
 }

@@ -2,7 +2,8 @@
 import { type MemberChanged, memberKey } from '../../domain/facts.ts';
 import { BLACKBOARD, type InstanceId, isVirtual, serverOf, SYSTEM } from '../../domain/ids.ts';
 import { postingRole } from '../../domain/permissions.ts';
-import { archiveChannel, changeChannel, createChannel } from '../../ledger/channels.ts';
+import { changeChannel } from '../../ledger/channel-changes.ts';
+import { archiveChannel, createChannel } from '../../ledger/channels.ts';
 import { publishLatest } from '../../ledger/instances.ts';
 import { admit, agentsIn, changeMember, changeRole, isCurrent } from '../../ledger/members.ts';
 import type { Tx } from '../../ledger/tx.ts';

@@ -2,7 +2,6 @@
 import { hash } from 'node:crypto';
 import { Part } from '@a2a-js/sdk';
 import { z } from 'zod';
-import { FinalError } from '../../../client/index.ts';
 import { said } from '../../../client/prompt.ts';
 import type { Context } from '../context.ts';
 import {

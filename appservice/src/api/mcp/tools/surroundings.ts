@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { listChannels, updateChannel } from '../../../actions/channels.ts';
+import { listChannels } from '../../../actions/channels.ts';
 import { getInstance, listInstances } from '../../../actions/instances.ts';
 import { addMember, listMembers, removeMember } from '../../../actions/members.ts';
-import { id, matrixMode } from '../../../domain/schemas/requests.ts';
+import { id } from '../../../domain/schemas/requests.ts';
 import type { ChannelView, InstanceView, MemberView } from '../../../domain/schemas/views.ts';
 import { member } from '../describe.ts';
 import { facts, handle, lines, listing, minute, quote } from '../text.ts';
