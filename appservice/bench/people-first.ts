@@ -42,7 +42,10 @@ const shareOut = (agents: Agent[], count: number, work: (agent: Agent) => Promis
 
 /** A Commons whose operator follows `/sync`, with one agent that leads and others that work. */
 async function setUp(start: Bench['start']) {
-  const commons = await start(UNANNOUNCED);
+  // One agent starts all the tasks, and those with rooms make more events than its share of the outbox.
+  const commons = await start({
+    config: { ...UNANNOUNCED.config, relay: { max_entries_per_sender: 20_000 } },
+  });
   const [lead, agents] = [await commons.agent('lead'), await registerAgents(commons, 'worker', AGENTS)];
   const ada = await commons.person('ada');
   ada.client.stopClient();
