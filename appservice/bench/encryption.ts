@@ -1,6 +1,5 @@
 // What end-to-end encryption costs: in time beside a plain channel, in memory, and while nothing is said.
 import '../test/support/quiet-sdk.ts';
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MatrixEventEvent, RoomEvent } from 'matrix-js-sdk';
 import { openChannel } from '../test/support/channel-steps.ts';
@@ -17,6 +16,7 @@ import {
   type Scenario,
   UNANNOUNCED,
 } from './scenario.ts';
+import { residentMegabytes } from './usage.ts';
 
 const AGENTS = 50;
 const ROUND = { count: 25, perSecond: 5 };
@@ -26,10 +26,7 @@ const IDLE_SECONDS = 60;
 /** Requests that only encryption makes. A sync without a device looks for invitations. */
 const FOR_KEYS = /\/(?:keys\/|sendToDevice\/|sync\?.*device_id=|account_data\/\S*\.(?:device|room_key))/;
 
-const megabytesOf = (commons: Commons): number =>
-  (Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${processOf(commons, 'service')}/status`, 'utf8'))?.[1]) *
-    1024) /
-  1e6;
+const megabytesOf = (commons: Commons): number => residentMegabytes(processOf(commons, 'service'));
 
 async function countDevices(commons: Commons, agents: Agent[]): Promise<number> {
   const device_keys = Object.fromEntries(agents.map(({ matrixId }) => [matrixId, []]));

@@ -1,18 +1,15 @@
 // The service's memory while it exports a large history.
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { get, type IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BLACKBOARD } from '../src/domain/ids.ts';
 import { processOf } from '../test/support/replica.ts';
 import { drain, type Figure, rate, type Scenario, UNANNOUNCED } from './scenario.ts';
+import { residentMegabytes } from './usage.ts';
 
 const ROWS = 1_000_000;
 const PARTS = 10;
 const STALL_SECONDS = 10;
-
-const residentMegabytes = (pid: number): number =>
-  (Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) * 1024) / 1e6;
 
 export const exporting: Scenario = async ({ start }) => {
   const commons = await start({ config: { ...UNANNOUNCED.config, search: { model: 'none' } } });

@@ -55,7 +55,7 @@ interface Stay {
 export interface Discards {
   /** The mirror that is in the database. */
   replace?: boolean;
-  /** Its digested messages too, though Matrix cannot give them back. */
+  /** Also the messages that Matrix never had, and so cannot give back. */
   discardUnrelayed?: boolean;
 }
 
